@@ -1,0 +1,35 @@
+"""Predict how long a run will take, and how far to trust the answer, from a few measured runs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from perfcast.errors import PerfcastError, PerfcastWarning
+from perfcast.version import __version__
+
+if TYPE_CHECKING:
+    from perfcast.model.file import load
+    from perfcast.model.fitting import fit
+    from perfcast.model.model import Model
+    from perfcast.readers import read
+
+__all__ = ["Model", "PerfcastError", "PerfcastWarning", "__version__", "fit", "load", "read"]
+
+# Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
+_HOMES = {
+    "Model": "perfcast.model.model",
+    "fit": "perfcast.model.fitting",
+    "load": "perfcast.model.file",
+    "read": "perfcast.readers",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'perfcast' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)

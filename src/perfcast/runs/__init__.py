@@ -1,0 +1,1 @@
+"""What a table of runs means: parameters, target, repeats, failures and encodings."""

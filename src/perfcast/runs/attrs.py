@@ -1,0 +1,25 @@
+"""What a reader knows about a table beyond its cells. It travels in `DataFrame.attrs`."""
+
+from typing import Literal, TypedDict, cast
+
+import pandas as pd
+
+Role = Literal["parameter", "category", "metric", "bookkeeping"]
+
+
+class Attrs(TypedDict, total=False):
+    sources: list[str]  # the files that were read
+    format: str
+    units: dict[str, str]  # by column; durations are in "s"
+    roles: dict[str, Role]  # by column, only where the format settles it
+    target: str  # the format's own main measurement
+    notes: list[str]  # sentences for the user: whatever was skipped, converted or assumed
+
+
+def attrs_of(runs: pd.DataFrame) -> Attrs:
+    return cast(Attrs, runs.attrs)
+
+
+def lower_bound_column(target: str) -> str:
+    """The column in which a timed-out run keeps how long it had run."""
+    return f"{target}_at_least"
