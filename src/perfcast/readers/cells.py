@@ -1,0 +1,60 @@
+"""What the text of one cell means."""
+
+import math
+import re
+from enum import Enum, auto
+from typing import NamedTuple
+
+from perfcast.runs.quantities import bytes_per, is_unit, parse_duration, parse_number, split_quantity
+
+_FAILURE = re.compile(
+    r"|[-–\u2014?.]+|[+-]?(nan|nat|inf|infinity)|n\.?/?a\.?|<na>|null|nil|missing|dnf|skipped|not run|#[a-z/0]+[!?]?"
+    r"|(\w+[ _])?(fail|failed|failure|err|error|crash|crashed|killed|oom|segfault|abort|aborted|cancell?ed)\b.*"
+    r"|out[ _]of[ _]memory|segmentation fault.*|time[ _-]?limit|timed?[ _-]?out|t/o",
+    re.IGNORECASE,
+)
+_BOUND = re.compile(r"(?:>=?|≥|timed?[ _-]?out(?: after)?[ :(>]*) *(\d[^)]*)\)?", re.IGNORECASE)
+_SWAP_MARKS = str.maketrans(",.", ".,")
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    SIZE = auto()  # a number with a multiplier, such as 4M
+    FAILURE = auto()
+    BOUND = auto()  # a run that was stopped after this long
+    TEXT = auto()
+
+
+class Cell(NamedTuple):
+    kind: Kind
+    value: float = math.nan
+    unit: str | None = None  # of the value: "s" for any duration, "B" for any count of bytes
+
+
+def parse_cell(text: str, decimal: str = ".", clock: str = "mm:ss") -> Cell:
+    if _FAILURE.fullmatch(text):
+        return Cell(Kind.FAILURE)
+    bound = _BOUND.fullmatch(text)
+    written = bound[1] if bound else text
+    cell = _quantity(written.translate(_SWAP_MARKS) if decimal == "," else written, clock)
+    return cell._replace(kind=Kind.BOUND) if bound and cell.kind is not Kind.TEXT else cell
+
+
+def _quantity(text: str, clock: str) -> Cell:
+    number, suffix = split_quantity(text) or (None, "")
+    if (value := parse_number(text)) is not None:
+        return Cell(Kind.SIZE if suffix else Kind.NUMBER, value, "B" if bytes_per(suffix) else None)
+    if (seconds := parse_duration(text, clock)) is not None:
+        return Cell(Kind.NUMBER, seconds, "s")
+    if number is not None and is_unit(suffix) and math.isfinite(number):
+        return Cell(Kind.NUMBER, float(number), suffix)
+    return Cell(Kind.TEXT)
+
+
+def is_number(text: str) -> bool:
+    """Whether the text is a quantity under either decimal mark."""
+    return any(not math.isnan(parse_cell(text, decimal).value) for decimal in ".,")
+
+
+def is_failure(text: str) -> bool:
+    return bool(_FAILURE.fullmatch(text))

@@ -1,0 +1,31 @@
+"""What the user can say about a file where its content is ambiguous."""
+
+import codecs
+from dataclasses import dataclass
+
+from perfcast.errors import PerfcastError, unknown
+
+CLOCKS = ("mm:ss", "hh:mm")
+
+
+@dataclass(frozen=True)
+class Options:
+    delimiter: str | None = None
+    decimal: str | None = None
+    header_row: int | None = None  # counted from 1, as editors and spreadsheets do
+    columns: tuple[str, ...] | None = None
+    sheet: str | int | None = None
+    encoding: str | None = None
+    clock: str | None = None
+
+    def check(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise PerfcastError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
+        if self.clock not in (None, *CLOCKS):
+            raise unknown("--clock", self.clock, CLOCKS)
+        if self.header_row is not None and self.header_row < 1:
+            raise PerfcastError(f"--header-row counts from 1, so it cannot be {self.header_row}.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise PerfcastError(f"Unknown --encoding {self.encoding!r}. Try utf-8, utf-16 or cp1252.") from None

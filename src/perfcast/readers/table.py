@@ -1,0 +1,123 @@
+"""From headers and cell texts to a typed table of runs. Every tabular format ends here."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from perfcast.errors import PerfcastError
+from perfcast.readers.columns import RawColumn, convert
+from perfcast.readers.decimals import AMBIGUOUS_COMMA, proven_mark
+from perfcast.readers.options import Options
+from perfcast.readers.source import Source
+from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.quantities import split_header
+
+_NO_NAME = re.compile(r"|unnamed:_\d+")  # the second is what pandas writes back for the first
+_STATISTIC = re.compile(r"\((?:max|mean|avg)\)$", re.IGNORECASE)
+
+
+def cell_text(value: object) -> str:
+    """A typed value as a cell. Python prints floats so that they read back exactly."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value).strip()
+
+
+def typed_table(
+    source: Source,
+    options: Options,
+    headers: Sequence[str],
+    cells: Sequence[Sequence[str]],
+    place: Callable[[int], str],
+    *,
+    usual_decimal: str | None = ".",
+) -> pd.DataFrame:
+    """Type `cells`, which holds a sequence per column. `place` names a row in messages.
+
+    `usual_decimal` decides what 1,234 means when nothing else does. With None the user is asked.
+    """
+
+    def error_at(row: int, problem: str) -> PerfcastError:
+        return source.error(problem, place(row))
+
+    raws = _raw_columns(source, headers, cells, error_at)
+    if not raws:
+        raise source.error("found no runs. Give a table with a header and a row per run.")
+    marks = _decimal_marks(source, raws, options.decimal, usual_decimal)
+    values, bounds, units = {}, {}, {}
+    for raw, mark in zip(raws, marks, strict=True):
+        column = convert(raw, mark, options.clock)
+        values[raw.name] = column.values
+        source.notes += column.notes
+        if column.unit:
+            units[raw.name] = column.unit
+        if column.lower_bounds is not None:
+            bounds[raw.name] = pd.Series(column.lower_bounds)
+    for name, bound in bounds.items():
+        kept = lower_bound_column(name)
+        values[kept] = bound.combine_first(values[kept]) if kept in values else bound
+        if name in units:
+            units[kept] = units[name]
+    runs = pd.DataFrame(values)
+    attrs_of(runs)["units"] = units
+    return runs
+
+
+def _raw_columns(
+    source: Source,
+    headers: Sequence[str],
+    cells: Sequence[Sequence[str]],
+    error_at: Callable[[int, str], PerfcastError],
+) -> list[RawColumn]:
+    raws: dict[str, RawColumn] = {}
+    has_statistics = any(map(_STATISTIC.search, headers))
+    for position, (header, column) in enumerate(zip(headers, cells, strict=True), start=1):
+        name, unit = split_header(header)
+        if has_statistics and header.lower().endswith("(min)"):  # beside "(max)" it does not mean minutes
+            name, unit = "_".join(header.lower().split()), None
+        codes, distinct = pd.factorize(np.asarray(column, dtype=object))
+        texts: list[str] = distinct.tolist()
+        if _NO_NAME.fullmatch(name):
+            if not any(texts):
+                continue
+            if not raws and is_row_index(column):
+                source.notes.append("Skipped the unnamed first column, which numbers the rows.")
+                continue
+            name = f"column_{position}"
+            source.notes.append(f"Column {position} has no name, so it is called {name}.")
+        while name in raws:
+            source.notes.append(f"The name {name} is taken, so column {position} is called {name}_{position}.")
+            name = f"{name}_{position}"
+        raws[name] = RawColumn(name, unit, texts, codes, error_at)
+    return list(raws.values())
+
+
+def is_row_index(column: Sequence[str]) -> bool:
+    """Whole numbers that do not repeat (a filtered or sorted table has gaps), or that count up from 0 in runs."""
+    if not all(cell.isdecimal() and len(cell) < 19 for cell in column):
+        return False
+    numbers = np.array([int(cell) for cell in column])
+    return len(set(column)) == len(column) or bool(np.all((np.diff(numbers) == 1) | (numbers[1:] == 0)))
+
+
+def _decimal_marks(source: Source, raws: list[RawColumn], chosen: str | None, usual: str | None) -> list[str]:
+    """For each column, the mark that its own cells prove, or else the one that the other columns prove."""
+    if chosen:
+        return [chosen] * len(raws)
+    if not any("," in "".join(raw.texts) for raw in raws):
+        return ["."] * len(raws)
+    proven = [proven_mark(raw.texts) for raw in raws]
+    shared = "," if "," in proven else "." if "." in proven else None
+    marks = [mark or shared or usual or "." for mark in proven]
+    for raw, own, mark in zip(raws, proven, marks, strict=True):
+        doubtful = None if own else next(filter(AMBIGUOUS_COMMA.fullmatch, raw.texts), None)
+        if doubtful and not (shared or usual):
+            problem = "may hold a decimal comma or a thousands separator. Pass --decimal , or --decimal . to say which."
+            raise raw.error(raw.texts.index(doubtful), problem)
+        if doubtful and mark == ".":
+            source.notes.append(f"Read the comma of {doubtful} in {raw.name} as thousands; --decimal , overrides that.")
+    if "," in proven:
+        source.notes.append("Read commas as decimal marks, and points as thousands; --decimal overrides that.")
+    return marks
