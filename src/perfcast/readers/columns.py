@@ -1,6 +1,7 @@
 """From a column of cell texts to numbers or labels. Each distinct text is parsed once, which keeps it quick."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -61,7 +62,7 @@ def convert(raw: RawColumn, decimal: str, clock: str | None) -> Column:
             values[index] = odd[index].value
     if _holds_labels(raw, values, odd):
         labels = pd.Series([_GUARDED_FORMULA.sub("", text) or None for text in raw.texts])
-        return Column(labels.take(raw.codes).reset_index(drop=True), raw.unit)
+        return Column(labels.take(raw.codes).reset_index(drop=True), raw.unit, notes=_spelling_notes(raw))
 
     unit = _unify_units(raw, values, odd)
     bounded = np.isin(raw.codes, [index for index, cell in odd.items() if cell.kind is Kind.BOUND])
@@ -115,6 +116,16 @@ def _holds_labels(raw: RawColumn, values: Floats, odd: dict[int, Cell]) -> bool:
         if (measured and (rare or is_time)) or (rare and _MISTYPED.match(raw.texts[index])):
             raise raw.error(index, "is not a number like the others. Correct it, or empty it to mark a failed run.")
     return bool(strays)
+
+
+def _spelling_notes(raw: RawColumn) -> list[str]:
+    """Labels are never merged, since -o and -O differ, but cg and CG are probably one."""
+    first_spelling: dict[str, str] = {}
+    for text in raw.texts:
+        first = first_spelling.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+        if first != text:
+            return [f"Kept {first!r} and {text!r} in {raw.name} apart; if they are one label, spell them alike."]
+    return []
 
 
 def _unify_units(raw: RawColumn, values: Floats, odd: dict[int, Cell]) -> str | None:

@@ -88,7 +88,7 @@ def _unify_kinds(tables: list[pd.DataFrame], notes: list[str]) -> None:
     """A setting that is "auto" in one file and 16 in another is a label in both."""
     labels = {column for table in tables for column in table if pd.api.types.is_string_dtype(table[column].dtype)}
     for table in tables:
-        for column in table.select_dtypes("number").columns.intersection(list(labels)):
+        for column in [column for column in table.select_dtypes("number") if column in labels]:
             texts = [None if pd.isna(value) else str(value).removesuffix(".0") for value in table[column]]
             table[column] = pd.Series(texts, index=table.index, dtype=pd.Series(["text"]).dtype)
             note = f"{column} holds text in some files, so its numbers in the others were read as labels."

@@ -14,7 +14,7 @@ from perfcast.readers.cells import is_failure, is_number
 from perfcast.readers.options import Options
 from perfcast.readers.source import Source
 from perfcast.readers.table import is_row_index, typed_table
-from perfcast.runs.quantities import is_unit
+from perfcast.runs.quantities import is_unit, split_header
 
 Row = tuple[str, ...]
 Rows = dict[int, Row]  # by line number, in order, without the blank ones
@@ -84,10 +84,19 @@ def _take_header(grid: Grid, options: Options) -> Row:
         header = options.columns
     first = next(iter(grid.rows), 0)
     if _holds_units(grid.rows.get(first, ())):
-        units = [unit.strip("[]()-") for unit in grid.rows.pop(first)]
         grid.source.notes.append(f"Read {grid.line_word} {first} as the units of the columns.")
-        return tuple(f"{name} [{unit}]" if unit else name for name, unit in zip_longest(header, units, fillvalue=""))
+        return _with_units(grid, header, first)
     return header
+
+
+def _with_units(grid: Grid, header: Row, line: int) -> Row:
+    named = []
+    for text, cell in zip_longest(header, grid.rows.pop(line), fillvalue=""):
+        (name, own), unit = split_header(text), cell.strip("[]()-")
+        if own and unit and own != unit:
+            raise grid.error(f"the unit of {name} is {unit} here but {own} in the header. Keep one of them.", line)
+        named.append(f"{name} [{unit}]" if name and unit else text)
+    return tuple(named)
 
 
 def _is_certain_header(grid: Grid, line: int | None) -> bool:
@@ -104,11 +113,11 @@ def _find_header(grid: Grid) -> int | None:
     first_run = next(
         (n for n in numeric if _filled(sample[n]) >= filled and (filled > 2 or is_number(sample[n][0]))), None
     )
-    following = dict(zip(sample, list(sample)[1:], strict=False))
+    following = dict(zip(sample, list(sample.values())[1:], strict=False))
 
-    def merit(line: int) -> tuple[bool, int, bool, bool]:
-        row = sample[line]
-        return _filled(row) <= width, _filled(row), not _has_failure(row), following.get(line) in numeric
+    def merit(line: int) -> tuple[bool, int, bool, int]:
+        row, numbers_below = sample[line], sum(map(is_number, following.get(line, ())))
+        return _filled(row) <= width, _filled(row), not _has_failure(row), numbers_below
 
     wordy = [
         line

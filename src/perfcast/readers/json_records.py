@@ -18,8 +18,8 @@ SUFFIXES = (".json", ".jsonl", ".ndjson")
 Record = dict[str, Any]
 Path = tuple[str, ...]
 
-_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
-_BETWEEN_DOCUMENTS = re.compile(r"[\s,]*")
+_START = re.compile(r'\s*(?:```\w*\s*)?(?:\{\s*["}]|\[\s*[\[{\]])')
+_BETWEEN_DOCUMENTS = re.compile(r"(?:[\s,]|```\w*|(?://|#).*)*")  # Markdown fences and comments hold no runs
 
 
 def recognises(source: Source) -> bool:
@@ -52,6 +52,8 @@ def _documents(source: Source) -> list[tuple[int, Any]]:
     documents: list[tuple[int, Any]] = []
     end, counted, line = 0, 0, 1
     while (gap := _BETWEEN_DOCUMENTS.match(text, end)) and (start := gap.end()) < len(text):
+        if re.search("#|//", gap[0]):
+            source.notes.append("Skipped the comments between the JSON values.")
         line, counted = line + text.count("\n", counted, start), start
         try:
             value, end = decoder.raw_decode(text, start)
