@@ -1,7 +1,13 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
+
+import perfcast
+from perfcast.cli import main
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +17,31 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("needs the public measurements; set PERFCAST_SHARED to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def scaling_runs():
+    """Synthetic strong scaling with two solvers, two repeats and 2% noise."""
+    runs = pd.MultiIndex.from_product(
+        [[1, 2, 4, 8, 16, 32], [1000, 2000, 4000], ["cg", "gmres"], [0, 1]], names=["ranks", "size", "solver", "repeat"]
+    ).to_frame(index=False)
+    law = (0.5 + 0.1 * runs["size"] / runs["ranks"]) * np.where(runs["solver"] == "cg", 1, 1.5)
+    return runs.drop(columns="repeat").assign(time=law * np.random.default_rng(0).lognormal(0, 0.02, len(runs)))
+
+
+@pytest.fixture(scope="session")
+def scaling_model(scaling_runs):
+    return perfcast.fit(scaling_runs)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process, and return its exit status and output."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stop.value.code or 0, out=out, err=err)
+
+    return run

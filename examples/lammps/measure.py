@@ -1,6 +1,6 @@
 """Measure LAMMPS on in.lj and print the table that perfcast ships as its example.
 
-    python measure.py > lammps.csv
+python measure.py > lammps.csv
 """
 
 import itertools

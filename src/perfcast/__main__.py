@@ -1,0 +1,3 @@
+from perfcast.cli import main
+
+main()

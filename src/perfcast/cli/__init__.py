@@ -1,0 +1,61 @@
+"""The command line: wiring and terminal output only. Commands import NumPy and pandas when they run."""
+
+import os
+import sys
+import warnings
+from typing import Annotated
+
+import typer
+
+from perfcast.cli import fit, predict, show
+from perfcast.cli.output import say
+from perfcast.errors import PerfcastError, PerfcastWarning
+from perfcast.version import __version__
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (show.show, fit.fit, predict.predict):
+    app.command(no_args_is_help=True)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"perfcast {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _perfcast(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Predict how long a run will take, and how far to trust the answer, from a few measured runs.
+
+    Try it on the shipped example: perfcast predict example:lammps atoms=50000 cutoff=2.5 steps=1000 ranks=2
+    """
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    say(f"warning: {message}")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # Login nodes are shared, and BLAS would start a thread on each of their cores.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a plain-ASCII terminal must not end the command
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", PerfcastWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="perfcast")
+        except PerfcastError as error:
+            say(f"error: {error}")
+            sys.exit(BAD_INPUT)

@@ -1,0 +1,84 @@
+"""Flags that several commands share, declared once so that they mean the same everywhere."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+DataArgument = Annotated[
+    list[str], typer.Argument(metavar="DATA...", help="Files, folders or globs of runs; - reads standard input.")
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+LevelOption = Annotated[float, typer.Option(help="The probability that one new run lands in the interval.")]
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help, show_default=False)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The arguments of `perfcast.read`."""
+
+    input_format: Annotated[str | None, _option("NAME", "The files' format, if it is not recognised.")] = None
+    delimiter: Annotated[str | None, _option("CHAR", "What separates the cells of a text table.")] = None
+    decimal: Annotated[str | None, _option("CHAR", "The decimal mark: . or ,")] = None
+    header_row: Annotated[int | None, _option("LINE", "The line that holds the column names.")] = None
+    columns: Annotated[str | None, _option("A,B", "Column names for a file that has none.")] = None
+    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
+    encoding: Annotated[str | None, _option("NAME", "The text encoding, if it is not recognised.")] = None
+    clock: Annotated[str | None, _option("mm:ss|hh:mm", "What a duration such as 12:30 means.")] = None
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What overrides perfcast's understanding of a table."""
+
+    target: Annotated[str | None, _option("COLUMN", "The measurement to predict.")] = None
+    params: Annotated[str | None, _option("A,B", "The columns to predict it from.")] = None
+    categorical: Annotated[str | None, _option("A,B", "Numeric columns that name choices, not amounts.")] = None
+    unit: Annotated[str | None, _option("UNIT", "The target's unit, where the data gives none.")] = None
+    where: Annotated[list[str] | None, _option("CONDITION", "Use only the runs that meet it: 'ranks <= 128'.")] = None
+
+
+@dataclass(frozen=True)
+class Fitting:
+    method: Annotated[str, typer.Option(metavar="NAME", help="The prediction method.")] = "auto"
+    seed: Annotated[int, typer.Option(metavar="N", help="The same data and seed give the same result.")] = 0
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of a dataclass argument as a flag, and hand the command the dataclass."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: p.annotation for name, p in own.items() if isinstance(p.annotation, type) and _is_group(p.annotation)
+    }
+    flat = [parameter for name, parameter in own.items() if name not in groups]
+    for group in groups.values():
+        flat += [p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(group).parameters.values()]
+
+    @functools.wraps(command)
+    def regrouped(**flags: Any) -> None:
+        for name, group in groups.items():
+            flags[name] = group(**{field.name: flags.pop(field.name) for field in dataclasses.fields(group)})
+        command(**flags)
+
+    regrouped.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    regrouped.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return regrouped
+
+
+def _is_group(annotation: type) -> bool:
+    return dataclasses.is_dataclass(annotation)

@@ -1,0 +1,117 @@
+"""Printing. Results go to stdout, all else to stderr, and the user's text is never taken for markup."""
+
+import json
+import math
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from perfcast.cli.options import Format
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SIGNIFICANT_DIGITS = 4
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def harmless(text: str) -> str:
+    """Control characters spelt out, so that data cannot drive the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    print(harmless(message), file=sys.stderr)
+
+
+def say_lines(lines: list[tuple[str, str]]) -> None:
+    say(_wrapped(lines) + "\n")
+
+
+def print_lines(lines: list[tuple[str, str]]) -> None:
+    print(harmless(_wrapped(lines)))
+
+
+@contextmanager
+def working(activity: str) -> Iterator[None]:
+    """A spinner on a terminal, and nothing in a log."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(activity)):
+        yield
+
+
+def print_table(table: "pd.DataFrame", format: Format) -> None:
+    if format is Format.JSON:
+        print_json(table.to_dict("records"))
+    elif format is Format.CSV:
+        spreadsheet_safe(table).to_csv(sys.stdout, index=False, lineterminator="\n")
+    else:
+        print(_aligned(table))
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_jsonable(value), indent=1, default=str))
+
+
+def print_facts(facts: dict[str, Any], format: Format) -> None:
+    """Nested facts as JSON, or as one CSV row."""
+    import pandas as pd
+
+    if format is Format.JSON:
+        print_json(facts)
+    else:
+        print_table(pd.json_normalize(facts), format)
+
+
+def spreadsheet_safe(table: "pd.DataFrame") -> "pd.DataFrame":
+    """An apostrophe before any text that a spreadsheet would run as a formula."""
+
+    def defuse(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+    texts = {str(name): column.map(defuse) for name, column in table.items() if column.dtype.kind not in "biuf"}
+    safe = table.copy()
+    for name, column in texts.items():
+        safe[name] = column
+    return safe.rename(columns=defuse)
+
+
+def cell_text(value: Any) -> str:
+    if not isinstance(value, float):
+        return "" if value is None else harmless(str(value)).replace("\n", "\\n")
+    if math.isnan(value):
+        return ""
+    return f"{value:.0f}" if 10**SIGNIFICANT_DIGITS <= abs(value) < 1e12 else f"{value:.{SIGNIFICANT_DIGITS}g}"
+
+
+def _aligned(table: "pd.DataFrame") -> str:
+    """Never wrapped or cut to the terminal's width, since a cut number misleads."""
+    columns = []
+    for name, column in table.items():
+        cells = [cell_text(name), *map(cell_text, column.tolist())]
+        width = max(map(len, cells))
+        columns.append([cell.rjust(width) if column.dtype.kind in "iuf" else cell.ljust(width) for cell in cells])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _wrapped(lines: list[tuple[str, str]]) -> str:
+    from perfcast.model.summary import as_text
+
+    return as_text(lines, shutil.get_terminal_size((120, 24)).columns)
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

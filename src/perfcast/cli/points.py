@@ -1,0 +1,58 @@
+"""From NAME=VALUES arguments and --points files to a table of points."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from perfcast.errors import PerfcastError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from perfcast.runs.schema import Schema
+
+
+def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The paths, and the NAME=VALUES. A path may hold an equals sign too."""
+
+    def is_path(argument: str) -> bool:
+        name, equals, _ = argument.partition("=")
+        return not equals or "/" in name or Path(argument[:255]).exists()
+
+    paths = [argument for argument in arguments if is_path(argument)]
+    if not paths:
+        raise PerfcastError("Name a model file or data before the parameter values.")
+    return paths, [argument for argument in arguments if argument not in paths]
+
+
+def values_of(assignments: list[str], schema: "Schema") -> dict[str, list[Any]]:
+    from perfcast.runs.grid import parse_assignments, parse_numbers
+    from perfcast.runs.selection import match_name
+
+    settings = {setting.name: setting for setting in [*schema.parameters, *schema.constants]}
+    values: dict[str, list[Any]] = {}
+    for given, text in parse_assignments(assignments).items():
+        name = match_name(given, settings)
+        if name is None:
+            raise unknown("parameter", given, schema.names)
+        if settings[name].is_category:
+            values[name] = [text] if text in settings[name].levels else text.split(",")
+        else:
+            values[name] = parse_numbers(name, text)
+    return values
+
+
+def gather_points(assignments: list[str], file: str | None, schema: "Schema") -> "pd.DataFrame":
+    """Every combination of the given values, for each row of the file."""
+    from perfcast.readers import read
+    from perfcast.runs.grid import grid
+    from perfcast.runs.selection import match_name
+
+    values = values_of(assignments, schema)
+    if file is None:
+        return grid(values)
+    rows = read(file)
+    for name in values:
+        if match_name(name, rows.columns):
+            raise PerfcastError(f"{name} is both in {file} and on the command line. Give it once.")
+    combined = grid({"": range(len(rows)), **values})
+    return rows.iloc[combined.pop("")].reset_index(drop=True).join(combined)

@@ -1,0 +1,5 @@
+"""Every prediction method as a scikit-learn estimator."""
+
+from perfcast.estimators.auto import AutoRegressor
+
+__all__ = ["AutoRegressor"]

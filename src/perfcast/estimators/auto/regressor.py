@@ -1,0 +1,58 @@
+"""The default method's parts, put together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from perfcast.arrays import Floats
+from perfcast.estimators.auto.laws import fit_laws
+from perfcast.estimators.auto.sample import Sample
+from perfcast.estimators.auto.surface import fit_surface
+from perfcast.estimators.base import FormRegressor
+from perfcast.estimators.calibration import calibrate, student_quantiles
+from perfcast.forms.features import Axis, Features
+from perfcast.forms.forecast import Forecast
+from perfcast.forms.scale import TargetScale
+from perfcast.runs.repeats import Repeats
+
+MEDIAN_INEFFICIENCY = 1.4  # the variance of a median over that of a mean
+
+
+class AutoRegressor(FormRegressor):
+    """A Gaussian process and trees on logarithms, continued beyond the data by scaling laws.
+
+    `categorical` lists the columns that hold codes of categories; `rate` says that higher is better.
+    Equal rows are repeats. After `fit`, `held_out_` has each row's prediction without its configuration.
+    """
+
+    def __init__(self, categorical: Sequence[int] = (), rate: bool = False, random_state: int | None = 0) -> None:
+        self.categorical = categorical
+        self.rate = rate
+        self.random_state = random_state
+
+    def _fit_form(self, x: Floats, y: Floats) -> Forecast:
+        # Matrices of this size gain little from threads, and login nodes are shared.
+        with threadpool_limits(1):
+            return self._fit_forecast(x, y)
+
+    def _fit_forecast(self, x: Floats, y: Floats) -> Forecast:
+        rng = np.random.default_rng(self.random_state)
+        scale, repeats, sign = TargetScale.of(y), Repeats.of(x, y), -1.0 if self.rate else 1.0
+        run_variance = (repeats.noise or 0.0) ** 2
+        of_median = run_variance * np.minimum(MEDIAN_INEFFICIENCY / repeats.counts, 1)
+        sample = Sample(repeats.points, scale.forward(repeats.values), of_median)
+        features = Features([Axis.of(values, category=place in self.categorical) for place, values in enumerate(x.T)])
+
+        surface = fit_surface(features, sample, sign, rng)
+        laws = [
+            fit_laws(features, column, surface.backbone.sample, sign, rng)
+            for column, axis in enumerate(features.axes)
+            if not axis.is_category
+        ]
+
+        held_out = surface.held_out[repeats.owner]
+        errors = (scale.forward(y) - held_out) / np.sqrt(surface.held_out_variance[repeats.owner] + run_variance)
+        inside = calibrate(errors[np.isfinite(errors)], int(np.isfinite(surface.held_out).sum()), expected=0.8)
+        self.held_out_ = scale.backward(held_out)
+        return Forecast(scale, surface.form, surface.backbone.process, run_variance, inside, student_quantiles(1), laws)

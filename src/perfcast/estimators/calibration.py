@@ -1,0 +1,37 @@
+"""From held-out errors to the quantiles of future ones."""
+
+import numpy as np
+from scipy import stats
+
+from perfcast.arrays import Floats
+from perfcast.forms.forecast import Quantiles
+
+NORMAL_SCORES = np.linspace(-5, 5, 101)
+TAIL_DEGREES = 5  # run times have heavier tails than a normal distribution
+TRUSTED_TAIL_COUNT = 6  # with this many errors beyond a quantile, they count as much as the assumed shape
+MATCHED_LEVEL = 0.85  # the assumed shape is scaled to the errors here, near where intervals are asked for
+
+
+def student_quantiles(scale: float, degrees: float = TAIL_DEGREES) -> Quantiles:
+    return Quantiles(NORMAL_SCORES, scale * stats.t.ppf(stats.norm.cdf(NORMAL_SCORES), degrees))
+
+
+def calibrate(errors: Floats, configurations: int, expected: float | None = None) -> Quantiles:
+    """The errors' own quantiles where there are enough of them, and Student's t further out.
+
+    `expected` is the scale that the errors should have, which steadies an estimate from very few.
+    """
+    degrees = 1 / (1 / TAIL_DEGREES + 1 / (configurations + 2))  # an unsure scale fattens the tails
+    scale = np.quantile(np.abs(errors), MATCHED_LEVEL) / stats.t.ppf((1 + MATCHED_LEVEL) / 2, TAIL_DEGREES)
+    if expected is not None:
+        scale = np.sqrt((configurations * scale**2 + 4 * expected**2) / (configurations + 4))
+    assumed = student_quantiles(max(float(scale), 1e-9), degrees).errors
+    probabilities = stats.norm.cdf(NORMAL_SCORES)
+    beyond = np.maximum(configurations * np.minimum(probabilities, 1 - probabilities) - 1, 0)
+    trust = beyond / (beyond + TRUSTED_TAIL_COUNT)
+    mixed = trust * np.quantile(errors, probabilities, method="weibull") + (1 - trust) * assumed
+    # An interval holds the prediction, and grows with its level, even where the errors are one-sided.
+    middle = len(mixed) // 2
+    upper = np.maximum.accumulate(np.maximum(mixed[middle + 1 :], 0)) + 1e-3 * assumed[middle + 1 :]
+    lower = np.minimum.accumulate(np.minimum(mixed[middle - 1 :: -1], 0)) + 1e-3 * assumed[middle - 1 :: -1]
+    return Quantiles(NORMAL_SCORES, np.r_[lower[::-1], 0.0, upper])

@@ -1,0 +1,93 @@
+"""The fitted model that users hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from perfcast.arrays import Floats
+from perfcast.errors import PerfcastError
+from perfcast.files import PathLike
+from perfcast.forms.forecast import Forecaster
+from perfcast.model import summary
+from perfcast.model.reach import Query
+from perfcast.model.validation import Validation
+from perfcast.runs.dataset import Dataset
+from perfcast.runs.schema import Points, Schema
+
+DEFAULT_LEVEL = 0.9
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Model:
+    """What `perfcast.fit` and `perfcast.load` return. Points are a DataFrame or a dict of lists."""
+
+    dataset: Dataset
+    method: str
+    seed: int
+    form: Forecaster
+    validation: Validation
+    importance: dict[str, float]  # each parameter's share of the variation
+
+    @property
+    def schema(self) -> Schema:
+        return self.dataset.schema
+
+    @property
+    def target(self) -> str:
+        return self.schema.target
+
+    @property
+    def params(self) -> list[str]:
+        return self.schema.names
+
+    @property
+    def unit(self) -> str | None:
+        return self.schema.unit
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """The runs that the model was given, failed ones included."""
+        return self.dataset.runs.copy()
+
+    def predict(self, points: Points) -> Floats:
+        """The typical (median) value of the target at each point. Warns of points beyond the data."""
+        query = Query.of(self.dataset, points)
+        query.warn()
+        return self.form(query.x)
+
+    def predict_interval(self, points: Points, level: float = DEFAULT_LEVEL) -> tuple[Floats, Floats]:
+        """The bounds between which one new run lands with probability `level`."""
+        query = Query.of(self.dataset, points)
+        query.warn()
+        _, low, high = self._band(query, level).T
+        return low, high
+
+    def predict_table(self, points: Points, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+        """The parameters, then `predicted`, `low`, `high` and `beyond`: how many times outside the measured range."""
+        query = Query.of(self.dataset, points)
+        query.warn()
+        results = pd.DataFrame(self._band(query, level), columns=["predicted", "low", "high"]).assign(
+            beyond=query.beyond
+        )
+        settings = query.settings.rename(columns=lambda name: f"{name}_parameter" if name in results else name)
+        return pd.concat([settings, results], axis=1)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file, atomically."""
+        from perfcast.model.file import save
+
+        save(self, path)
+
+    def __str__(self) -> str:
+        return summary.as_text(summary.describe_model(self))
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _band(self, query: Query, level: float) -> Floats:
+        """By point: the prediction, and the interval's ends."""
+        if not isinstance(level, int | float | np.floating) or not 0 < level < 1 - 1e-9:
+            raise PerfcastError(f"The level must lie between 0 and 1, such as 0.9 for a 90% interval, not {level!r}.")
+        band = self.form.quantiles(query.x, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
+        return query.widen(band)

@@ -1,0 +1,76 @@
+"""How far points lie from what was measured."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from perfcast.arrays import Floats
+from perfcast.errors import PerfcastError, warn
+from perfcast.runs.dataset import Dataset, count
+from perfcast.runs.schema import Parameter, Points, label
+
+
+@dataclass(frozen=True)
+class Query:
+    """Points, checked and encoded for one model."""
+
+    dataset: Dataset
+    x: Floats
+    fixed: list[tuple[Parameter, Floats]]  # values given for settings that never varied
+
+    @classmethod
+    def of(cls, dataset: Dataset, points: Points) -> "Query":
+        schema = dataset.schema
+        table = schema.table(points)
+        fixed = [
+            (setting, setting.encode(table[setting.name])) for setting in schema.constants if setting.name in table
+        ]
+        query = cls(dataset, schema.encode(table), fixed)
+        for parameter, values in query._columns:
+            if parameter.low > 0 and np.any(values <= 0):
+                raise PerfcastError(
+                    f"{parameter.name} must be positive (measured: {parameter.measured}), not {label(values.min())}."
+                )
+        return query
+
+    @property
+    def settings(self) -> pd.DataFrame:
+        return pd.DataFrame({parameter.name: parameter.decode(values) for parameter, values in self._columns})
+
+    @cached_property
+    def beyond(self) -> Floats:
+        return np.asarray(np.max([parameter.beyond(values) for parameter, values in self._columns], axis=0))
+
+    def widen(self, band: Floats) -> Floats:
+        """Of a setting that never varied nothing is known: the target may well be proportional to it, or inverse."""
+        for setting, values in self.fixed:
+            factor = setting.beyond(values)[:, None] ** np.array([0.0, -1.0, 1.0])
+            band = np.where(band > 0, band * factor, band / factor)
+        return band
+
+    def warn(self) -> None:
+        for parameter, values in self._columns:
+            factors = parameter.beyond(values)
+            if outside := int((factors > 1).sum()):
+                others = f" ({count(outside, 'point')} lie outside)" if outside > 1 else ""
+                warn(_beyond_message(parameter, values[factors.argmax()], factors.max(), others))
+
+    @property
+    def _columns(self) -> list[tuple[Parameter, Floats]]:
+        return [*zip(self.dataset.schema.parameters, self.x.T, strict=True), *self.fixed]
+
+
+def _beyond_message(parameter: Parameter, value: float, factor: float, others: str) -> str:
+    point = f"{parameter.name}={label(value)}"
+    if parameter.count == 1:
+        return (
+            f"{point}, but every run had {parameter.measured}, so the prediction ignores it{others}; "
+            f"runs at other values of {parameter.name} would show its effect."
+        )
+    edge = parameter.high if value > parameter.high else parameter.low
+    check = np.sqrt(value * edge) if parameter.low > 0 and factor > 4 else value
+    check = round(check) if parameter.kind == "integer" else float(f"{check:.3g}")
+    side = "beyond your largest" if value > parameter.high else "below your smallest"
+    return f"{point} is {factor:.3g}x {side} run{others}; a run at {label(check)} would check the trend."

@@ -1,0 +1,104 @@
+"""Turning the parts of a model into JSON and arrays, and back. Only the classes listed here can be built."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from perfcast.forms import basic, features, forecast, forest, laws, process, scale
+from perfcast.model.model import Model
+from perfcast.model.validation import Validation
+from perfcast.runs.dataset import Dataset
+from perfcast.runs.schema import Parameter, Schema, labels
+from perfcast.runs.selection import is_numeric
+
+STORED_CLASSES: dict[str, type] = {
+    cls.__name__: cls
+    for cls in (
+        Model,
+        Dataset,
+        Schema,
+        Parameter,
+        Validation,
+        basic.Chain,
+        basic.Linear,
+        basic.WeightedSum,
+        features.Axis,
+        features.Features,
+        features.TreeFeatures,
+        forecast.Forecast,
+        forecast.Quantiles,
+        forest.Forest,
+        laws.AxisLaws,
+        process.GaussianProcess,
+        process.Kernel,
+        scale.TargetScale,
+    )
+}
+
+
+class Flattener:
+    """Collects the arrays of whatever it turns into JSON. An array that several parts share is kept once."""
+
+    def __init__(self) -> None:
+        self.arrays: list[NDArray[Any]] = []
+        self._places: dict[int, int] = {}
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            if id(value) not in self._places:
+                self._places[id(value)] = len(self.arrays)
+                self.arrays.append(value)
+            return {"array": self._places[id(value)]}
+        if isinstance(value, pd.DataFrame):
+            columns = {name: self._column(column) for name, column in value.items()}
+            return {"table": columns, "attrs": {key: value.attrs[key] for key in _KEPT_ATTRS if key in value.attrs}}
+        if dataclasses.is_dataclass(value) and STORED_CLASSES.get(type(value).__name__) is type(value):
+            fields = {field.name: self(getattr(value, field.name)) for field in dataclasses.fields(value)}
+            return {"class": type(value).__name__, "fields": fields}
+        if isinstance(value, dict):
+            return {"dict": {key: self(item) for key, item in value.items()}}
+        if isinstance(value, list | tuple):
+            return [self(item) for item in value]
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, str | int | float):
+            return value
+        raise TypeError(f"{type(value).__name__} is not in STORED_CLASSES")
+
+    def _column(self, column: pd.Series) -> dict[str, Any]:
+        if is_numeric(column) and column.dtype.kind != "b":
+            plain = isinstance(column.dtype, np.dtype)
+            return {"values": self(column.to_numpy() if plain else column.to_numpy(float, na_value=np.nan))}
+        codes, levels = pd.factorize(labels(column))
+        return {"values": self(codes.astype(np.int32)), "labels": list(levels)}
+
+
+_KEPT_ATTRS = ("sources", "format", "units")
+
+
+def rebuild(plain: Any, array: Callable[[int], NDArray[Any]]) -> Any:
+    match plain:
+        case {"array": int(place)}:
+            return array(place)
+        case {"table": dict(columns), "attrs": dict(attrs)}:
+            table = pd.DataFrame({name: _column(column, array) for name, column in columns.items()})
+            table.attrs.update(attrs)
+            return table
+        case {"class": str(name), "fields": dict(fields)}:
+            return STORED_CLASSES[name](**{key: rebuild(item, array) for key, item in fields.items()})
+        case {"dict": dict(items)}:
+            return {key: rebuild(item, array) for key, item in items.items()}
+        case list():
+            return [rebuild(item, array) for item in plain]
+        case dict():
+            raise ValueError(f"an entry has the unknown keys {list(plain)}")
+    return plain
+
+
+def _column(column: dict[str, Any], array: Callable[[int], NDArray[Any]]) -> Any:
+    values = rebuild(column["values"], array)
+    return np.array(column["labels"], dtype=object)[values] if "labels" in column else values

@@ -1,0 +1,127 @@
+"""A dataset or a model in plain words."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from perfcast.errors import listing
+from perfcast.runs.dataset import Dataset, count
+
+if TYPE_CHECKING:
+    from perfcast.model.model import Model
+
+Line = tuple[str, str]  # a heading, and its text
+
+FEW_CONFIGURATIONS = 8  # below this, the estimate of the error is itself rough
+POOR_MEDAPE = 25.0
+MEANINGS = {
+    "time": "a time, lower is better",
+    "rate": "a rate, higher is better",
+    "quantity": "lower is taken as better",
+}
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.0f}%" if abs(share) >= 0.095 else f"{100 * share:.1f}%"
+
+
+def describe_choices(dataset: Dataset) -> list[Line]:
+    schema = dataset.schema
+    unit = f"in {schema.unit}" if schema.unit else "with no stated unit"
+    kinds = (f"{parameter.name} ({parameter.kind})" for parameter in schema.parameters)
+    lines = [
+        ("Runs", _runs(dataset)),
+        ("Target", f"{schema.target}, {unit}: {MEANINGS[schema.target_kind]}"),
+        ("Parameters", listing(kinds) or "none varies"),
+        ("Constant", listing(f"{constant.name}={constant.measured}" for constant in schema.constants)),
+        ("Left out", listing(f"{name} ({reason})" for name, reason in schema.ignored.items())),
+        ("Noise floor", _noise(dataset) if schema.parameters else ""),
+    ]
+    return [line for line in lines if line[1]]
+
+
+def describe_model(model: "Model") -> list[Line]:
+    lines = [line for line in describe_choices(model.dataset) if line[0] != "Parameters"]
+    lines += [("Method", model.method), ("Error", _error(model))]
+    parameters = sorted(model.schema.parameters, key=lambda parameter: -model.importance[parameter.name])
+    width = max(len(parameter.name) for parameter in parameters)
+    for place, parameter in enumerate(parameters):
+        share = f"{model.importance[parameter.name]:4.0%} of the variation"
+        values = f"one of {parameter.measured}" if parameter.is_category else f"measured {parameter.measured}"
+        lines.append(("" if place else "Parameters", f"{parameter.name:{width}}  {share}; {values}"))
+    return lines + [("Caution", caution) for caution in cautions(model)]
+
+
+def cautions(model: "Model") -> list[str]:
+    found = []
+    if len(model.validation.measured) < FEW_CONFIGURATIONS:
+        found.append("With so few configurations, the error above is itself a rough estimate.")
+    if model.validation.medape > POOR_MEDAPE:
+        found.append("The error is large. More runs would help, or a setting that matters is missing from the table.")
+    return found
+
+
+def facts(model: "Model") -> dict[str, Any]:
+    """The summary for programs."""
+    schema, repeats, validation = model.schema, model.dataset.repeats, model.validation
+    return {
+        "target": schema.target,
+        "kind": schema.target_kind,
+        "unit": schema.unit,
+        "method": model.method,
+        "runs": len(model.dataset.runs),
+        "failed": len(model.dataset.runs) - len(model.dataset.successes),
+        "configurations": len(repeats.values),
+        "outliers": int(repeats.outliers.sum()),
+        "noise": repeats.noise,
+        "medape": validation.medape,
+        "r2": validation.r2,
+        "log_error": validation.log_error,
+        "parameters": {
+            p.name: {"kind": p.kind, "importance": model.importance[p.name]}
+            | ({"levels": p.levels} if p.is_category else {"low": p.low, "high": p.high})
+            for p in schema.parameters
+        },
+        "constants": {constant.name: constant.measured for constant in schema.constants},
+        "ignored": schema.ignored,
+    }
+
+
+def as_text(lines: list[Line], width: int = 110) -> str:
+    indent = max(len(heading) for heading, _ in lines) + 2
+    return "\n".join(
+        textwrap.fill(
+            text, max(width, indent + 20), initial_indent=heading.ljust(indent), subsequent_indent=" " * (indent + 2)
+        )
+        for heading, text in lines
+    )
+
+
+def _runs(dataset: Dataset) -> str:
+    failed = len(dataset.runs) - len(dataset.successes)
+    configurations = len(dataset.repeats.values) if dataset.schema.parameters else 1
+    text = f"{len(dataset.successes):,} of {count(configurations, 'configuration')}"
+    return text + (f", and {failed:,} that failed" if failed else "")
+
+
+def _noise(dataset: Dataset) -> str:
+    repeats = dataset.repeats
+    if repeats.noise is None:
+        return "unknown: no configuration was run twice"
+    text = f"repeats scatter by {percent(repeats.noise)}"
+    if outliers := int(repeats.outliers.sum()):
+        worst = np.exp(np.abs(repeats.scatter[repeats.outliers]).max())
+        text += f"; {count(outliers, 'outlier')} (up to {worst:.3g}x), which the medians ignore"
+    return text
+
+
+def _error(model: "Model") -> str:
+    validation = model.validation
+    figures = {
+        "MedAPE {:.1f}%": validation.medape,
+        "R² {:.3f}": validation.r2,
+        "mean log error {:.3f}": validation.log_error,
+    }
+    known = ", ".join(text.format(value) for text, value in figures.items() if np.isfinite(value))
+    return f"{known or 'none'} on {count(len(validation.measured), 'held-out configuration')}"

@@ -1,0 +1,53 @@
+"""How well a model predicts configurations that it has not seen, and which parameters it relies on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from perfcast.arrays import Floats
+from perfcast.forms.basic import Form
+from perfcast.forms.scale import TargetScale
+from perfcast.model import metrics
+from perfcast.runs.repeats import Repeats
+
+IMPORTANCE_PROBES = 400
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Configurations predicted with all their repeats hidden, beside the median of those repeats."""
+
+    points: Floats
+    measured: Floats
+    predicted: Floats
+
+    @classmethod
+    def of(cls, repeats: Repeats, held_out_by_run: Floats) -> "Validation":
+        predicted = np.empty(len(repeats.values))
+        predicted[repeats.owner] = held_out_by_run
+        checked = np.isfinite(predicted)
+        return cls(repeats.points[checked], repeats.values[checked], predicted[checked])
+
+    @property
+    def medape(self) -> float:
+        return metrics.medape(self.measured, self.predicted)
+
+    @property
+    def r2(self) -> float:
+        return metrics.r2(self.measured, self.predicted)
+
+    @property
+    def log_error(self) -> float:
+        return metrics.log_error(self.measured, self.predicted)
+
+
+def importance(form: Form, repeats: Repeats, seed: int) -> Floats:
+    """Each parameter's share of the change in log prediction when it alone takes another measured value."""
+    rng = np.random.default_rng(seed)
+    scale = TargetScale.of(repeats.values)
+    base, other = (repeats.points[np.resize(rng.permutation(len(repeats.values)), IMPORTANCE_PROBES)] for _ in "ab")
+    other = rng.permutation(other)
+    before = scale.forward(form(base))
+    swaps = (np.where(swapped, other, base) for swapped in np.eye(base.shape[1], dtype=bool))
+    effects = np.array([np.mean((scale.forward(form(points)) - before) ** 2) for points in swaps])
+    return effects / effects.sum() if effects.sum() > 1e-12 else np.zeros(len(effects))

@@ -1,0 +1,146 @@
+"""From a table to a schema and the runs that fit it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from perfcast.errors import PerfcastError, listing
+from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.parameters import is_code, reasons_to_ignore
+from perfcast.runs.quantities import seconds_per
+from perfcast.runs.repeats import Repeats
+from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema
+from perfcast.runs.selection import Names, find_column, find_columns, is_numeric, select_rows
+from perfcast.runs.target import choose_target, target_kind, with_failures_marked
+
+FEWEST_CONFIGURATIONS = 3  # two always lie on a line, which leaves nothing to check it with
+MOST_PARAMETERS = 64
+MOST_LEVELS = 500
+
+
+@dataclass(frozen=True)
+class Dataset:
+    schema: Schema
+    runs: pd.DataFrame  # the parameters, the constants, the target and its lower bounds; failed runs included
+    notes: list[str]  # what was skipped, converted or assumed on the way
+
+    @property
+    def origin(self) -> str:
+        return origin(self.runs)
+
+    @cached_property
+    def successes(self) -> pd.DataFrame:
+        return self.runs[self.runs[self.schema.target].notna()]
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats.of(self.schema.encode(self.successes), self.successes[self.schema.target].to_numpy(float))
+
+    def check_fittable(self) -> None:
+        if not self.schema.parameters:
+            left_out = listing(f"{name} ({reason})" for name, reason in self.schema.ignored.items())
+            remedy = f", or name one with --params. Left out: {left_out}" if left_out else ""
+            raise PerfcastError(
+                f"{self.origin}: no parameter varies across its {count(len(self.successes), 'successful run')}. "
+                f"Measure at least {FEWEST_CONFIGURATIONS} different configurations{remedy}."
+            )
+        if len(self.repeats.values) < FEWEST_CONFIGURATIONS:
+            raise PerfcastError(
+                f"{self.origin}: only {count(len(self.repeats.values), 'configuration')} succeeded. "
+                f"Measure at least {FEWEST_CONFIGURATIONS}."
+            )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def origin(runs: pd.DataFrame) -> str:
+    sources = attrs_of(runs).get("sources") or ["The table"]
+    return sources[0] if len(sources) == 1 else f"{sources[0]} and {count(len(sources) - 1, 'more file')}"
+
+
+def understand(
+    runs: pd.DataFrame,
+    *,
+    target: str | None = None,
+    params: Names | None = None,
+    categorical: Names | None = None,
+    unit: str | None = None,
+    where: Names | None = None,
+) -> Dataset:
+    """Decide what each column is. Each argument overrides one decision."""
+    try:
+        runs = select_rows(_with_plain_labels(runs), where)
+        target = choose_target(runs) if target is None else find_column(target, runs)
+        runs, failure_notes = with_failures_marked(runs, target)
+        schema = _infer_schema(runs, target, params, categorical, _unit(runs, target, unit))
+    except PerfcastError as error:
+        raise PerfcastError(f"{origin(runs)}: {error}") from error
+    kept = [*schema.names, *(constant.name for constant in schema.constants), target, lower_bound_column(target)]
+    table = runs[[name for name in kept if name in runs]].reset_index(drop=True)
+    return Dataset(schema, table, attrs_of(runs).get("notes", []) + failure_notes)
+
+
+def _with_plain_labels(runs: pd.DataFrame) -> pd.DataFrame:
+    runs = runs.rename(columns=str).reset_index(drop=True).infer_objects()
+    if runs.columns.has_duplicates:
+        raise PerfcastError(f"Two columns are called {runs.columns[runs.columns.duplicated()][0]!r}. Rename one.")
+    if runs.empty:
+        raise PerfcastError("There are no runs.")
+    return runs
+
+
+def _unit(runs: pd.DataFrame, target: str, given: str | None) -> str | None:
+    stated = attrs_of(runs).get("units", {}).get(target)
+    if given and stated and given != stated and not (seconds_per(given) and seconds_per(given) == seconds_per(stated)):
+        raise PerfcastError(
+            f"{target} was read in {stated}, not {given}. Drop --unit: it only supplies a missing unit."
+        )
+    return stated or given
+
+
+def _infer_schema(
+    runs: pd.DataFrame, target: str, params: Names | None, categorical: Names | None, unit: str | None
+) -> Schema:
+    successes = runs[runs[target].notna()]
+    if successes.empty:
+        raise PerfcastError(f"Every run failed: {target} has no value. Fix the runs, or name a column with --target.")
+    if successes[target].abs().max() > LARGEST_VALUE:
+        raise PerfcastError(f"{target} has values above {LARGEST_VALUE:g}. Leave a failed run's cell empty.")
+    categories = find_columns(categorical or [], runs)
+    if params is None:
+        ignored = {name: why for name, why in reasons_to_ignore(successes, target).items() if name not in categories}
+        chosen = [name for name in runs.columns if name != target and name not in ignored]
+    else:
+        chosen = find_columns(params, runs)
+        ignored = {name: "not in --params" for name in runs.columns if name not in [*chosen, target]}
+    if target in chosen or target in categories:
+        raise PerfcastError(f"{target} is the target, so it cannot also be a parameter. Drop it, or change --target.")
+    settings = [_parameter(successes, name, name in categories) for name in chosen]
+    parameters = [setting for setting in settings if setting.count > 1]
+    if len(parameters) > MOST_PARAMETERS:
+        raise PerfcastError(f"{len(parameters)} columns vary; the limit is {MOST_PARAMETERS}. Choose with --params.")
+    constants = [setting for setting in settings if setting.count == 1]
+    return Schema(target, target_kind(target, unit), unit, parameters, constants, ignored)
+
+
+def _parameter(runs: pd.DataFrame, name: str, categorical: bool) -> Parameter:
+    column, attrs = runs[name], attrs_of(runs)
+    categorical = categorical or attrs.get("roles", {}).get(name) == "category" or is_code(column)
+    if is_numeric(column) and not categorical:
+        unusable = runs.index[~(np.abs(column.to_numpy(float, na_value=np.nan)) <= LARGEST_VALUE)]
+        if len(unusable):
+            raise PerfcastError(
+                f"The parameter {name} has no usable value in run {listing(unusable + 1)}. Fill it in, leave those "
+                f"runs out with --where '{name} >= {column.min():g}', or leave the column out with --params."
+            )
+    parameter = Parameter.of(column, categorical=categorical, unit=attrs.get("units", {}).get(name))
+    if len(parameter.levels) > MOST_LEVELS:
+        raise PerfcastError(
+            f"{name} has {parameter.count} different labels; the limit is {MOST_LEVELS}. "
+            "Leave it out with --params, or keep fewer with --where."
+        )
+    return parameter

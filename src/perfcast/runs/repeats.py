@@ -1,0 +1,54 @@
+"""One robust value per configuration, and what the repeats say about noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from perfcast.arrays import Floats, Indices, Mask
+
+MAD_TO_DEVIATION = 1.4826  # for normal noise
+OUTLIER_DEVIATIONS = 5.0  # normal noise never gets this far
+SMALLEST_OUTLIER = 0.2  # on very quiet machines, five deviations are still harmless
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """Configurations come in sorted order, so that the order of the rows cannot change a result."""
+
+    points: Floats  # a row per configuration
+    values: Floats  # the median of its runs
+    counts: Indices
+    owner: Indices  # for each run, its configuration
+    scatter: Floats  # for each run, its relative distance from the median; NaN without repeats
+
+    @classmethod
+    def of(cls, points: Floats, values: Floats) -> "Repeats":
+        owner = pd.DataFrame(points).groupby(list(range(points.shape[1]))).ngroup().to_numpy()
+        _, first, counts = np.unique(owner, return_index=True, return_counts=True)
+        medians = pd.Series(values).groupby(owner).median().to_numpy()
+        if values.min() > 0:
+            scatter = np.log(values / medians[owner])
+        else:
+            scatter = (values - medians[owner]) / (np.abs(values).mean() or 1.0)
+        return cls(points[first], medians, counts, owner, np.where(counts[owner] > 1, scatter, np.nan))
+
+    @property
+    def noise(self) -> float | None:
+        """The relative deviation of one run, undisturbed by outliers. None without repeats."""
+        counts = self.counts[self.owner]
+        # The middle one of an odd number of runs is the median itself, and says nothing about noise.
+        order = np.lexsort((self.scatter, self.owner))
+        informative = counts > 1
+        informative[order[(np.cumsum(self.counts) - self.counts // 2 - 1)[self.counts % 2 == 1]]] = False
+        if not informative.any():
+            return None
+        # Runs lie closer to their own median than to the true value: by a factor of √2 for two runs.
+        shrinkage = np.where(counts % 2, 1.0, np.sqrt(1 - 1 / counts))
+        return float(MAD_TO_DEVIATION * np.median(np.abs(self.scatter / shrinkage)[informative]))
+
+    @property
+    def outliers(self) -> Mask:
+        """Runs far from the other repeats. Of two runs that disagree, neither is known to be the odd one."""
+        limit = max(OUTLIER_DEVIATIONS * (self.noise or 0.0), SMALLEST_OUTLIER)
+        return (np.abs(self.scatter) > limit) & (self.counts[self.owner] > 2)

@@ -1,0 +1,102 @@
+import io
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+
+@pytest.fixture
+def data(scaling_runs, tmp_path):
+    scaling_runs.to_csv(tmp_path / "runs.csv", index=False)
+    return tmp_path / "runs.csv"
+
+
+@pytest.fixture
+def model(scaling_model, tmp_path):
+    scaling_model.save(tmp_path / "m.perfcast")
+    return tmp_path / "m.perfcast"
+
+
+def test_fit_says_what_it_chose(cli, data, tmp_path):
+    result = cli("fit", data, "-o", tmp_path / "new.perfcast")
+    assert result.code == 0
+    for expected in ("Target", "MedAPE", "R²", "mean log error", "Noise floor", "measured 1 to 32", "cg, gmres"):
+        assert expected in result.out
+    assert "MedAPE" in cli("show", tmp_path / "new.perfcast").out
+
+
+def test_fit_as_json(cli, data):
+    facts = json.loads(cli("fit", data, "--format", "json", "--where", "solver=cg").out)
+    assert (facts["configurations"], list(facts["parameters"]), facts["constants"]) == (
+        18,
+        ["ranks", "size"],
+        {"solver": "cg"},
+    )
+
+
+def test_predict_a_grid(cli, model):
+    result = cli("predict", model, "ranks=16:64:x2", "size=2k", "solver=cg,gmres", "--format", "csv")
+    table = pd.read_csv(io.StringIO(result.out))
+    assert list(table) == ["ranks", "size", "solver", "predicted", "low", "high", "beyond"]
+    assert table["beyond"].tolist() == [1, 1, 1, 1, 2, 2]
+    assert table["predicted"][0] == pytest.approx(13, rel=0.03)
+    assert result.err.count("warning: ranks=64 is 2x beyond") == 1
+
+
+def test_predict_from_data_and_a_file_of_points(cli, data, tmp_path):
+    (tmp_path / "points.csv").write_text("Ranks;size\n2;1000\n4;4000\n")
+    result = cli("predict", data, "--points", tmp_path / "points.csv", "solver=cg", "--format", "json")
+    assert [row["predicted"] for row in json.loads(result.out)] == pytest.approx([50.5, 100.5], rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "No value for ranks, size, solver"),
+        (["rnks=2"], "Did you mean 'ranks'"),
+        (["ranks=2", "ranks=4"], "given twice"),
+        (["ranks=2", "--target", "size"], "already fitted"),
+    ],
+)
+def test_wrong_predict(cli, model, arguments, message):
+    result = cli("predict", model, *arguments)
+    assert (result.code, result.out) == (2, "")
+    assert message in result.err
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "empty"),
+        (b"ranks,time\n", "header"),
+        (bytes(range(256)) * 4, "binary"),
+        (b"ranks,time\n1,FAILED\n2,\n4,nan\n", "Every run failed"),
+        (b"ranks,time\n1,2.5\n", "at least 3"),
+        (b"ranks,time\n1,2.5\n2,1.5\n", "at least 3"),
+    ],
+)
+def test_unusable_files(cli, tmp_path, content, message):
+    (tmp_path / "bad.csv").write_bytes(content)
+    result = cli("fit", tmp_path / "bad.csv")
+    assert (result.code, result.out) == (2, "")
+    assert message in result.err.splitlines()[-1]
+    assert "bad.csv" in result.err.splitlines()[-1]
+
+
+def test_the_input_is_never_overwritten(cli, data):
+    assert "would be overwritten" in cli("fit", data, "-o", data).err
+
+
+def test_text_stays_text(cli, tmp_path):
+    (tmp_path / "runs.csv").write_text("name,n,time [s]\n=1+1,1,2\n[red]x\x1b[2J,2,3\n=1+1,3,4\n")
+    assert "[red]x\\x1b[2J" in cli("show", tmp_path / "runs.csv").out
+    assert cli("show", tmp_path / "runs.csv", "--format", "csv").out.startswith("name,n,time [s]\n'=1+1,1,2")
+
+
+def test_help_imports_no_numerics():
+    command = [sys.executable, "-X", "importtime", "-m", "perfcast", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "predict" in result.stdout
+    assert not {"numpy", "pandas", "scipy"} & {line.split("|")[-1].strip() for line in result.stderr.splitlines()}

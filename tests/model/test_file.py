@@ -1,0 +1,89 @@
+import json
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import perfcast
+from perfcast import PerfcastError
+from perfcast.files import atomic_write
+
+
+@pytest.fixture
+def saved(scaling_model, tmp_path):
+    scaling_model.save(tmp_path / "m.perfcast")
+    return tmp_path / "m.perfcast"
+
+
+def rewrite_manifest(path, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members["perfcast.json"] = json.dumps(change(json.loads(members["perfcast.json"])))
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
+def test_loading_changes_nothing(scaling_model, saved):
+    loaded = perfcast.load(saved)
+    points = {"ranks": [3, 500], "size": [1500, 10], "solver": ["cg", "gmres"]}
+    pd.testing.assert_frame_equal(loaded.predict_table(points), scaling_model.predict_table(points), check_exact=True)
+    pd.testing.assert_frame_equal(loaded.runs, scaling_model.runs)
+    assert str(loaded) == str(scaling_model)
+
+
+def test_predicting_needs_numpy_and_pandas_alone(saved):
+    program = (
+        "import sys, perfcast; perfcast.load(sys.argv[1]).predict_table({'ranks': 99, 'size': 1000, 'solver': 'cg'});"
+        "print(*{'sklearn', 'scipy', 'xgboost', 'torch'} & set(sys.modules))"
+    )
+    assert subprocess.run([sys.executable, "-c", program, saved], capture_output=True, check=True).stdout.strip() == b""
+
+
+def test_a_damaged_file_is_refused_or_whole(saved, scaling_model, scaling_runs):
+    content = saved.read_bytes()
+    for length in [40, len(content) // 2, len(content) - 1]:
+        saved.write_bytes(content[:length])
+        with pytest.raises(PerfcastError, match="damaged or cut off"):
+            perfcast.load(saved)
+    for place in np.random.default_rng(0).integers(len(content), size=20):
+        saved.write_bytes(content[:place] + bytes([content[place] ^ 0xFF]) + content[place + 1 :])
+        try:
+            loaded = perfcast.load(saved)
+        except PerfcastError:
+            continue
+        np.testing.assert_array_equal(loaded.predict(scaling_runs), scaling_model.predict(scaling_runs))
+
+
+def test_foreign_files(tmp_path):
+    (tmp_path / "text").write_text("ranks,time\n")
+    with zipfile.ZipFile(tmp_path / "zip", "w") as archive:
+        archive.writestr("other.txt", "")
+    for name in ("text", "zip"):
+        with pytest.raises(PerfcastError, match="not a perfcast model"):
+            perfcast.load(tmp_path / name)
+
+
+def test_a_newer_file_asks_for_an_upgrade(saved):
+    rewrite_manifest(saved, lambda manifest: manifest | {"version": 99})
+    with pytest.raises(PerfcastError, match=r"version 99.*Upgrade"):
+        perfcast.load(saved)
+
+
+def test_only_listed_classes_are_built(saved):
+    rewrite_manifest(saved, lambda manifest: manifest | {"model": {"class": "pathlib.Path", "fields": {}}})
+    with pytest.raises(PerfcastError, match="damaged"):
+        perfcast.load(saved)
+
+
+def test_a_failed_write_leaves_the_earlier_file(saved):
+    before = saved.read_bytes()
+    with pytest.raises(PerfcastError, match="No space left"), atomic_write(saved) as file:
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
