@@ -90,9 +90,10 @@ def test_the_input_is_never_overwritten(cli, data):
 
 
 def test_text_stays_text(cli, tmp_path):
-    (tmp_path / "runs.csv").write_text("name,n,time [s]\n=1+1,1,2\n[red]x\x1b[2J,2,3\n=1+1,3,4\n")
-    assert "[red]x\\x1b[2J" in cli("show", tmp_path / "runs.csv").out
-    assert cli("show", tmp_path / "runs.csv", "--format", "csv").out.startswith("name,n,time [s]\n'=1+1,1,2")
+    runs = pd.DataFrame({"name": ["=1+1", "[red]x\x1b[2J", "=1+1"], "n": [1, 2, 3], "time [s]": [2, 3, 4]})
+    runs.to_json(tmp_path / "runs.json", orient="records")
+    assert "[red]x\\x1b[2J" in cli("show", tmp_path / "runs.json").out
+    assert cli("show", tmp_path / "runs.json", "--format", "csv").out.startswith("name,n,time [s]\n'=1+1,1,2")
 
 
 def test_help_imports_no_numerics():

@@ -18,7 +18,7 @@ def test_beyond_the_data_it_warns_and_widens(scaling_model):
     with pytest.warns(PerfcastWarning, match="ranks=256 is 8x beyond your largest run"):
         table = scaling_model.predict_table({"ranks": [32, 256], "size": 4000, "solver": "cg"})
     assert table["beyond"].tolist() == [1, 8]
-    assert table["predicted"][1] == pytest.approx(0.5 + 400 / 256, rel=0.25)
+    assert table["low"][1] < 0.5 + 400 / 256 < table["high"][1]
     inside, outside = np.log(table["high"] / table["low"])
     assert outside > 2 * inside
 

@@ -56,9 +56,9 @@ class Axis:
     def warp(self, values: Floats) -> Floats:
         """The coordinate along which performance is roughly linear; zero at the top of the measured range."""
         if self.kind == "log":
-            return np.log(np.maximum(values, self.low * SMALLEST_RATIO)) - np.log(self.high)
+            return np.log(np.maximum(values, self.low * SMALLEST_RATIO) / self.high)
         if self.kind == "count":
-            return np.log(np.maximum(1 + values, SMALLEST_RATIO)) - np.log1p(self.high)
+            return np.log(np.maximum(1 + values, SMALLEST_RATIO) / (1 + self.high))
         return (values - self.high) / ((self.high - self.low) or 1.0)
 
     @cached_property

@@ -23,7 +23,7 @@ def label(value: object) -> str:
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return EMPTY_LABEL
-        return str(int(value)) if float(value).is_integer() and abs(value) < 1e15 else repr(float(value))
+        return str(int(value)) if float(value).is_integer() and abs(float(value)) < 1e15 else repr(float(value))
     return EMPTY_LABEL if value is None or value is pd.NA else str(value)
 
 

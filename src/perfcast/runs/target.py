@@ -35,7 +35,7 @@ def choose_target(runs: pd.DataFrame) -> str:
     numbers = [name for name in candidates if _holds_numbers(runs[name])]
     varied = [name for name in numbers if runs[name].nunique() > 1] or numbers
     if durations := [name for name in varied if vocabulary.is_duration(name, units.get(name))]:
-        return max(durations, key=lambda name: _rank_as_whole_run(runs[name]))
+        return str(max((runs[name] for name in durations), key=_rank_as_whole_run).name)
     if rates := [name for name in varied if vocabulary.is_rate(name, units.get(name))]:
         return rates[0]
     measured = [name for name in numbers if vocabulary.is_measurement(name, units.get(name))]

@@ -29,7 +29,7 @@ def fit_laws(features: Features, column: int, sample: Sample, sign: float, rng: 
         prior[0], prior[1] = np.mean(y[inputs[:, 1] >= np.quantile(inputs[:, 1], 0.8)]) - 1, exponents
 
         def residuals(step: Floats) -> Floats:
-            return np.r_[(combine(inputs @ (prior + width * step.reshape(-1, 3)))[0] - y) / misfit, step]
+            return np.append((combine(inputs @ (prior + width * step.reshape(-1, 3)))[0] - y) / misfit, step)
 
         def jacobian(step: Floats) -> Floats:
             shares = combine(inputs @ (prior + width * step.reshape(-1, 3)))[1]

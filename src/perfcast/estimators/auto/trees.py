@@ -1,6 +1,7 @@
 """Trees, for what is too rough for the Gaussian process or too plentiful."""
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
@@ -42,7 +43,7 @@ def boost_residuals(features: Features, training: Sample, stopping: Sample, seed
     inputs = TreeFeatures(features)
 
     def single(x: Floats) -> Floats:
-        return in_chunks(lambda chunk: inputs(chunk).astype(np.float32), x, 2**15)  # type: ignore[arg-type,return-value]
+        return in_chunks(lambda chunk: inputs(chunk).astype(np.float32), x, 2**15)
 
     settings = {
         "objective": "reg:pseudohubererror",
@@ -60,7 +61,7 @@ def boost_residuals(features: Features, training: Sample, stopping: Sample, seed
     return Chain([inputs, forest])
 
 
-def _grow(grower: ExtraTreeRegressor, x: Floats, y: Floats) -> ExtraTreeRegressor:
+def _grow(grower: ExtraTreeRegressor, x: NDArray[np.float32], y: Floats) -> ExtraTreeRegressor:
     # The public `fit` checks its settings each time, which takes longer than growing a small tree.
     with config_context(skip_parameter_validation=True):
         return grower.fit(x, y, check_input=False)
