@@ -140,5 +140,5 @@ def _follows(runs: pd.DataFrame, name: str, settings: list[str], target: str) ->
 
 
 def _spread_out(column: pd.Series) -> Floats:
-    values = column.to_numpy(float, na_value=np.nan)
+    values: Floats = np.asarray(column.to_numpy(float, na_value=np.nan))
     return np.log(values) if np.nanmin(values) > 0 else values / float(np.nanmax(np.abs(values)) or 1.0)

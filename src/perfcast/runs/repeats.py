@@ -24,9 +24,9 @@ class Repeats:
 
     @classmethod
     def of(cls, points: Floats, values: Floats) -> "Repeats":
-        owner = pd.DataFrame(points).groupby(list(range(points.shape[1]))).ngroup().to_numpy(np.intp)
+        owner = np.asarray(pd.DataFrame(points).groupby(list(range(points.shape[1]))).ngroup(), dtype=np.intp)
         _, first, counts = np.unique(owner, return_index=True, return_counts=True)
-        medians = pd.Series(values).groupby(owner).median().to_numpy(np.float64)
+        medians = np.asarray(pd.Series(values).groupby(owner).median(), dtype=np.float64)
         if values.min() > 0:
             scatter = np.log(values / medians[owner])
         else:
