@@ -56,6 +56,7 @@ def test_predict_from_data_and_a_file_of_points(cli, data, tmp_path):
     [
         ([], "No value for ranks, size, solver"),
         (["rnks=2"], "Did you mean 'ranks'"),
+        (["ranks", "2"], "NAME=VALUE"),
         (["ranks=2", "ranks=4"], "given twice"),
         (["ranks=2", "--target", "size"], "already fitted"),
     ],
@@ -86,7 +87,8 @@ def test_unusable_files(cli, tmp_path, content, message):
 
 
 def test_the_input_is_never_overwritten(cli, data):
-    assert "would be overwritten" in cli("fit", data, "-o", data).err
+    for name in (data, data.parent, data.parent / "*.csv"):
+        assert "would be overwritten" in cli("fit", name, "-o", data).err
 
 
 def test_text_stays_text(cli, tmp_path):

@@ -118,3 +118,12 @@ def test_real_outliers_among_repeats(shared):
     medians = runs.groupby(["ranks", "cells"], as_index=False).median()
     assert model.schema.target_kind == "rate"
     assert np.median(np.abs(np.log(model.predict(medians) / medians["fom"]))) < 0.05
+
+
+def test_a_point_off_the_weak_scaling_line_is_beyond_the_data():
+    ranks = np.array([1, 2, 4, 8, 16])
+    model = perfcast.fit(pd.DataFrame({"ranks": ranks, "atoms": 1000 * ranks, "time": 10 + np.log2(ranks) / 2}))
+    with pytest.warns(PerfcastWarning, match="only changed together"):
+        table = model.predict_table({"ranks": [16, 1], "atoms": 16000})
+    assert table["beyond"].round().tolist() == [1, 16]
+    assert table["high"][1] > 150

@@ -104,3 +104,74 @@ def test_noise_is_recovered_despite_outliers(repeats):
     found = Repeats.of(points, values)
     assert found.noise == pytest.approx(0.05, rel=0.15)
     assert found.outliers[::97].all() == (repeats > 2)
+
+
+GRID = pd.MultiIndex.from_product([[1, 2, 4, 8], [100, 200, 400]], names=["ranks", "size"]).to_frame(index=False)
+TIMES = GRID["size"] / GRID["ranks"] * np.random.default_rng(0).lognormal(0, 0.02, 12)
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("exit_status", 0, 137),
+        ("status", 0, 137),
+        ("status", True, False),
+        ("completed", True, False),
+        ("timed_out", False, True),
+        ("result", "PASSED", "FAILED"),
+        ("state", "CD", "TO"),
+        ("error", None, "segfault"),
+    ],
+)
+def test_ways_to_say_that_a_run_failed(name, good, bad):
+    dataset = understand(GRID.assign(time=TIMES, **{name: [good] * 11 + [bad]}))
+    assert (len(dataset.successes), dataset.schema.names) == (11, ["ranks", "size"])
+
+
+@pytest.mark.parametrize("marker", [-1, 0])
+def test_a_marker_in_place_of_a_time(marker):
+    dataset = understand(GRID.assign(time=[*TIMES[:11], marker]))
+    assert len(dataset.successes) == 11
+    assert f"time is {marker}" in dataset.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("columns", "target"),
+    [
+        ({"wtime": TIMES, "max_rss": TIMES * 9}, "wtime"),
+        ({"t": TIMES, "node_hours": TIMES * 9}, "t"),
+        ({"time/step": TIMES, "mem": TIMES * 9}, "time/step"),
+        ({"zeit": TIMES, "version": 3}, "zeit"),
+        ({"sim_time": [10, 20, 40] * 4, "gflops": TIMES}, "gflops"),
+        ({"mean": TIMES, "min": TIMES / 2, "max": TIMES * 2}, "mean"),
+        ({"total_comm_time": TIMES / 9, "exec_time": TIMES}, "exec_time"),
+        ({"setup_ms": TIMES * 9, "solve_s": TIMES}, "solve_s"),
+        ({"time": 1.7e9 + 60 * np.arange(12), "runtime": TIMES}, "runtime"),
+        ({"time1": TIMES, "time2": TIMES * 1.01}, "time"),
+    ],
+)
+def test_target_among_rivals(columns, target):
+    assert understand(GRID.assign(**columns)).schema.target == target
+
+
+def test_a_file_name_that_sways_the_target_is_a_parameter():
+    runs = pd.concat([GRID.assign(input_file="a.in", time=TIMES), GRID.assign(input_file="b.in", time=2 * TIMES)])
+    assert understand(runs).schema.names == ["ranks", "size", "input_file"]
+
+
+def test_a_short_sweep_is_no_row_number():
+    runs = pd.DataFrame({"refinement": [1, 2, 3, 4, 5], "time": TIMES[:5], "mem": TIMES[:5] * 3})
+    assert understand(runs).schema.names == ["refinement"]
+
+
+def test_the_types_of_a_users_frame():
+    runs = GRID.astype({"size": str}).assign(grid=[[1, 2], [2, 2]] * 6, time=pd.to_timedelta(TIMES, unit="s"))
+    dataset = understand(runs.set_index("ranks"))
+    assert [parameter.kind for parameter in dataset.schema.parameters] == ["integer", "integer", "category"]
+    assert (dataset.schema.unit, dataset.runs["time"][0]) == ("s", pytest.approx(TIMES[0]))
+
+
+def test_points_are_converted_to_the_parameters_unit():
+    schema = understand(GRID.rename(columns={"size": "size [MB]"}).assign(time=TIMES)).schema
+    for points in ({"ranks": 1, "size [GB]": 0.2}, {"ranks": 1, "size": "0.2GB"}):
+        assert schema.encode(schema.table(points)).tolist() == [[1, 200]]

@@ -55,7 +55,16 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.simplefilter("default", PerfcastWarning)
         warnings.showwarning = _show_warning
         try:
-            app(arguments, prog_name="perfcast")
+            try:
+                app(arguments, prog_name="perfcast")
+            finally:
+                sys.stdout.flush()
         except PerfcastError as error:
             say(f"error: {error}")
+            sys.exit(BAD_INPUT)
+        except OSError as error:
+            # Python flushes stdout again on its way out, which would fail again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            if not isinstance(error, BrokenPipeError):
+                say(f"error: {error.strerror or error}: {error.filename or 'the output is incomplete'}.")
             sys.exit(BAD_INPUT)

@@ -1,5 +1,6 @@
 """From DATA and MODEL arguments to runs and models."""
 
+import os
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,7 +39,10 @@ def say_notes(notes: list[str]) -> None:
 def is_saved_model(data: list[str]) -> bool:
     from perfcast.model.file import is_model_file
 
-    return len(data) == 1 and (data[0].endswith(".perfcast") or (Path(data[0]).is_file() and is_model_file(data[0])))
+    saved = data[0].endswith(".perfcast") or (os.path.isfile(data[0]) and is_model_file(data[0]))  # noqa: PTH113
+    if saved and len(data) > 1:
+        raise PerfcastError(f"{data[0]} is a model, so {data[1]!r} cannot be more data. Write a value as NAME=VALUE.")
+    return saved
 
 
 def fit_model(data: list[str], reading: Reading, meaning: Meaning, fitting: Fitting) -> "Model":
@@ -68,8 +72,10 @@ def obtain_model(data: list[str], reading: Reading, meaning: Meaning, fitting: F
 
 def check_output(output: Path | None, inputs: list[str]) -> None:
     """Before any work: the result can be saved, and not over its own input."""
+    from perfcast.readers import files_of
+
     if output is None:
         return
     check_writable(output)
-    if any(output.resolve() == Path(name).resolve() for name in inputs):
+    if output.exists() and any(output.resolve() == Path(name).resolve() for name in files_of(inputs)):
         raise PerfcastError(f"{output} is an input, and would be overwritten. Choose another name.")

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from perfcast.cli.inputs import read_runs
+from perfcast.cli.options import Reading
 from perfcast.errors import PerfcastError, unknown
 
 if TYPE_CHECKING:
@@ -32,27 +34,29 @@ def values_of(assignments: list[str], schema: "Schema") -> dict[str, list[Any]]:
     values: dict[str, list[Any]] = {}
     for given, text in parse_assignments(assignments).items():
         name = match_name(given, settings)
+        if left_out := match_name(given, schema.ignored):
+            raise PerfcastError(f"The fit left {left_out} out ({schema.ignored[left_out]}). --params would include it.")
         if name is None:
             raise unknown("parameter", given, schema.names)
         if settings[name].is_category:
             values[name] = [text] if text in settings[name].levels else text.split(",")
         else:
-            values[name] = parse_numbers(name, text)
+            values[name] = parse_numbers(name, text, settings[name].unit)
     return values
 
 
-def gather_points(assignments: list[str], file: str | None, schema: "Schema") -> "pd.DataFrame":
+def gather_points(assignments: list[str], file: str | None, schema: "Schema", reading: Reading) -> "pd.DataFrame":
     """Every combination of the given values, for each row of the file."""
-    from perfcast.readers import read
     from perfcast.runs.grid import grid
     from perfcast.runs.selection import match_name
 
     values = values_of(assignments, schema)
     if file is None:
         return grid(values)
-    rows = read(file)
+    rows = read_runs([file], reading)
     for name in values:
         if match_name(name, rows.columns):
             raise PerfcastError(f"{name} is both in {file} and on the command line. Give it once.")
     combined = grid({"": range(len(rows)), **values})
-    return rows.iloc[combined.pop("")].reset_index(drop=True).join(combined)
+    points = rows.iloc[combined.pop("")].reset_index(drop=True)
+    return points.assign(**{str(name): column for name, column in combined.items()})

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli.inputs import obtain_model
+from perfcast.cli.inputs import is_saved_model, obtain_model
 from perfcast.cli.options import Fitting, Format, FormatOption, LevelOption, Meaning, Reading, with_option_groups
 from perfcast.cli.output import print_table, say
 from perfcast.cli.points import gather_points, split_arguments
@@ -29,7 +29,9 @@ def predict(
     """How long will it take?"""
     data, assignments = split_arguments(arguments)
     model = obtain_model(data, reading, meaning, fitting)
-    print_table(model.predict_table(gather_points(assignments, points, model.schema), level), format)
+    # With a saved model, the only file that the reading flags can mean is that of the points.
+    table = gather_points(assignments, points, model.schema, reading if is_saved_model(data) else Reading())
+    print_table(model.predict_table(table, level), format)
     if format is Format.TABLE:
         unit = f" in {model.unit}" if model.unit else ""
         say(f"{model.target}{unit}; {100 * level:g}% of single runs should land between low and high.")

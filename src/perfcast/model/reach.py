@@ -10,6 +10,7 @@ from perfcast.arrays import Floats
 from perfcast.errors import PerfcastError, warn
 from perfcast.runs.dataset import Dataset, count
 from perfcast.runs.schema import Parameter, Points, label
+from perfcast.runs.ties import Tie
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,14 @@ class Query:
 
     @cached_property
     def beyond(self) -> Floats:
-        return np.asarray(np.max([parameter.beyond(values) for parameter, values in self._columns], axis=0))
+        outside = [parameter.beyond(values) for parameter, values in self._columns]
+        return np.asarray(np.max(outside + [factors for _, factors in self._untied], axis=0))
 
     def widen(self, band: Floats) -> Floats:
-        """Of a setting that never varied nothing is known: the target may well be proportional to it, or inverse."""
-        for setting, values in self.fixed:
-            factor = setting.beyond(values)[:, None] ** np.array([0.0, -1.0, 1.0])
+        """Of a setting that never varied on its own nothing is known: the target may be proportional, or inverse."""
+        unknowns = [setting.beyond(values) for setting, values in self.fixed] + [factors for _, factors in self._untied]
+        for factors in unknowns:
+            factor = factors[:, None] ** np.array([0.0, -1.0, 1.0])
             band = np.where(band > 0, band * factor, band / factor)
         return band
 
@@ -56,6 +59,17 @@ class Query:
             if outside := int((factors > 1).sum()):
                 others = f" ({count(outside, 'point')} lie outside)" if outside > 1 else ""
                 warn(_beyond_message(parameter, values[factors.argmax()], factors.max(), others))
+        for tie, factors in self._untied:
+            if np.any(factors > 1):
+                warn(
+                    f"{tie.first} and {tie.second} only changed together in your runs, and a point lies "
+                    f"{factors.max():.3g}x off that line, so its prediction is a guess; vary one of them alone."
+                )
+
+    @property
+    def _untied(self) -> list[tuple[Tie, Floats]]:
+        values = dict(zip(self.dataset.schema.names, self.x.T, strict=True))
+        return [(tie, tie.beyond(values[tie.first], values[tie.second])) for tie in self.dataset.schema.ties]
 
     @property
     def _columns(self) -> list[tuple[Parameter, Floats]]:

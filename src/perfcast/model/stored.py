@@ -14,6 +14,7 @@ from perfcast.model.validation import Validation
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Parameter, Schema, labels
 from perfcast.runs.selection import is_numeric
+from perfcast.runs.ties import Tie
 
 STORED_CLASSES: dict[str, type] = {
     cls.__name__: cls
@@ -22,6 +23,7 @@ STORED_CLASSES: dict[str, type] = {
         Dataset,
         Schema,
         Parameter,
+        Tie,
         Validation,
         basic.Chain,
         basic.Linear,

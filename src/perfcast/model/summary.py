@@ -54,7 +54,10 @@ def describe_model(model: "Model") -> list[Line]:
 
 
 def cautions(model: "Model") -> list[str]:
-    found = []
+    found = [
+        f"{tie.first} and {tie.second} only changed together, so predict them in the same proportion."
+        for tie in model.schema.ties
+    ]
     if len(model.validation.measured) < FEW_CONFIGURATIONS:
         found.append("With so few configurations, the error above is itself a rough estimate.")
     if model.validation.medape > POOR_MEDAPE:

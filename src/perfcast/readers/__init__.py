@@ -13,7 +13,7 @@ from perfcast.readers.options import Options
 from perfcast.readers.source import expand, load
 from perfcast.runs.attrs import attrs_of
 
-__all__ = ["Data", "read"]
+__all__ = ["Data", "files_of", "read"]
 
 Data = PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]
 
@@ -60,6 +60,11 @@ def read(
     if notes:
         attrs_of(runs)["notes"] = [*notes, *attrs_of(runs).get("notes", [])]
     return runs
+
+
+def files_of(names: Sequence[str]) -> list[str]:
+    """The files that `read` would open."""
+    return [file for name in names for file in expand(_name_of(name), known_suffixes())[0]]
 
 
 def _name_of(item: object) -> str:

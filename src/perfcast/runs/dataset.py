@@ -8,12 +8,15 @@ import pandas as pd
 
 from perfcast.errors import PerfcastError, listing
 from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.failures import with_failures_marked
+from perfcast.runs.frames import plain_frame
 from perfcast.runs.parameters import is_code, reasons_to_ignore
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema
 from perfcast.runs.selection import Names, find_column, find_columns, is_numeric, select_rows
-from perfcast.runs.target import choose_target, target_kind, with_failures_marked
+from perfcast.runs.target import choose_target, target_kind, with_repeats_stacked
+from perfcast.runs.ties import find_ties
 
 FEWEST_CONFIGURATIONS = 3  # two always lie on a line, which leaves nothing to check it with
 MOST_PARAMETERS = 64
@@ -72,8 +75,14 @@ def understand(
     where: Names | None = None,
 ) -> Dataset:
     """Decide what each column is. Each argument overrides one decision."""
+    given = {"target": target, "params": params, "categorical": categorical, "unit": unit, "where": where}
+    for name, value in given.items():
+        several = pd.api.types.is_list_like(value) and name not in ("target", "unit")
+        if not (value is None or isinstance(value, str) or several):
+            raise PerfcastError(f"`{name}` must be text, not {value!r}.")
     try:
-        runs = select_rows(_with_plain_labels(runs), where)
+        runs = select_rows(plain_frame(runs), where)
+        runs, repeat_notes = with_repeats_stacked(runs) if target is None or target not in runs else (runs, [])
         target = choose_target(runs) if target is None else find_column(target, runs)
         runs, failure_notes = with_failures_marked(runs, target)
         schema = _infer_schema(runs, target, params, categorical, _unit(runs, target, unit))
@@ -81,16 +90,7 @@ def understand(
         raise PerfcastError(f"{origin(runs)}: {error}") from error
     kept = [*schema.names, *(constant.name for constant in schema.constants), target, lower_bound_column(target)]
     table = runs[[name for name in kept if name in runs]].reset_index(drop=True)
-    return Dataset(schema, table, attrs_of(runs).get("notes", []) + failure_notes)
-
-
-def _with_plain_labels(runs: pd.DataFrame) -> pd.DataFrame:
-    runs = runs.rename(columns=str).reset_index(drop=True).infer_objects()
-    if runs.columns.has_duplicates:
-        raise PerfcastError(f"Two columns are called {runs.columns[runs.columns.duplicated()][0]!r}. Rename one.")
-    if runs.empty:
-        raise PerfcastError("There are no runs.")
-    return runs
+    return Dataset(schema, table, attrs_of(runs).get("notes", []) + repeat_notes + failure_notes)
 
 
 def _unit(runs: pd.DataFrame, target: str, given: str | None) -> str | None:
@@ -110,7 +110,7 @@ def _infer_schema(
         raise PerfcastError(f"Every run failed: {target} has no value. Fix the runs, or name a column with --target.")
     if successes[target].abs().max() > LARGEST_VALUE:
         raise PerfcastError(f"{target} has values above {LARGEST_VALUE:g}. Leave a failed run's cell empty.")
-    categories = find_columns(categorical or [], runs)
+    categories = [] if categorical is None else find_columns(categorical, runs)
     if params is None:
         ignored = {name: why for name, why in reasons_to_ignore(successes, target).items() if name not in categories}
         chosen = [name for name in runs.columns if name != target and name not in ignored]
@@ -124,7 +124,8 @@ def _infer_schema(
     if len(parameters) > MOST_PARAMETERS:
         raise PerfcastError(f"{len(parameters)} columns vary; the limit is {MOST_PARAMETERS}. Choose with --params.")
     constants = [setting for setting in settings if setting.count == 1]
-    return Schema(target, target_kind(target, unit), unit, parameters, constants, ignored)
+    ties = find_ties(successes[[p.name for p in parameters if not p.is_category and p.count > 2]])
+    return Schema(target, target_kind(target, unit), unit, parameters, constants, ignored, ties)
 
 
 def _parameter(runs: pd.DataFrame, name: str, categorical: bool) -> Parameter:

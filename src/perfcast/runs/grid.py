@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.errors import PerfcastError
-from perfcast.runs.quantities import parse_number
+from perfcast.runs.quantities import parse_in_unit
 
 MOST_GRID_POINTS = 2_000_000
 _ROUND_OFF = 1e-9  # 0.1:0.3:0.1 must reach its end
@@ -28,14 +28,14 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def parse_numbers(name: str, text: str) -> list[float]:
+def parse_numbers(name: str, text: str, unit: str | None = None) -> list[float]:
     """A list of numbers and ranges, with commas between them."""
     # 000 is never meant as a value of its own, so this is a thousands separator or a slip.
     if re.search(r",0\d\d(,|$)", text):
         raise PerfcastError(f"{name}={text}: commas separate values here. Write large numbers as 1e6 or 1M.")
     values = []
     for item in text.split(","):
-        values += _parse_range(name, item) if ":" in item else [_parse_number(name, item)]
+        values += _parse_range(name, item, unit) if ":" in item else [_parse_number(name, item, unit)]
     return values
 
 
@@ -55,20 +55,20 @@ def grid(values: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
     )
 
 
-def _parse_number(name: str, text: str) -> float:
-    number = parse_number(text)
+def _parse_number(name: str, text: str, unit: str | None) -> float:
+    number = parse_in_unit(text, unit)
     if number is None or not math.isfinite(number):
         raise PerfcastError(f"{name} needs numbers such as 512, 1e6 or 4M, not {text!r}.")
     return number
 
 
-def _parse_range(name: str, text: str) -> list[float]:
+def _parse_range(name: str, text: str, unit: str | None) -> list[float]:
     parts = text.split(":")
     if len(parts) > 3:
         raise PerfcastError(f"Cannot read {name}={text}. {_RANGE_FORMS}.")
     step_text = parts[2].strip() if len(parts) == 3 else "1"
     geometric = step_text[:1] in ("x", "X", "*")
-    start, stop, step = (_parse_number(name, part) for part in (*parts[:2], step_text[geometric:]))
+    start, stop, step = (_parse_number(name, part, unit) for part in (*parts[:2], step_text[geometric:]))
     if stop < start or (step <= 1 or start <= 0 if geometric else step <= 0):
         raise PerfcastError(f"{name}={text} never reaches its end. {_RANGE_FORMS}, from small to large.")
     steps = (math.log(stop) - math.log(start)) / math.log(step) if geometric else (stop - start) / step

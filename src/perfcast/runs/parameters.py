@@ -6,9 +6,9 @@ import pandas as pd
 from perfcast.arrays import Floats
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.failures import outcome_of
 from perfcast.runs.schema import labels
 from perfcast.runs.selection import is_numeric
-from perfcast.runs.target import is_outcome
 
 BOOKKEEPING = "bookkeeping"
 MEASURED = "another measurement"
@@ -16,9 +16,13 @@ COUNTER = "repeat counter"
 
 EXPLAINED = 0.8  # a column that the settings explain this well (adjusted R²) follows from them
 MIRRORS_TARGET = 0.995  # a correlation that no mere setting reaches beside other settings
+SMALLEST_SWAY = 0.15  # as a log ratio; like nodes differ by less
 MOST_CODES = 12  # an integer column with more values than this is a quantity, whatever its name
 ENOUGH_ROWS = 5000  # to judge a column by
-_DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[ T].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}(?: .*)?"
+_DATE = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[ T].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}(?: .*)?"
+    r"|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .*\d{4}.*"
+)
 
 
 def reasons_to_ignore(runs: pd.DataFrame, target: str) -> dict[str, str]:
@@ -38,6 +42,10 @@ def reasons_to_ignore(runs: pd.DataFrame, target: str) -> dict[str, str]:
         if reason := _counting_reason(runs, name, rest, target, alone=len(varied) == 1):
             reasons[name] = reason
             settings = rest
+    # A column that is named like bookkeeping but sways the target, such as input_file, is a setting after all.
+    for name in [name for name, reason in reasons.items() if reason == BOOKKEEPING and name not in roles]:
+        if not vocabulary.mentions(name, vocabulary.COUNTER | {"seed"}) and _sways(runs, name, settings, target):
+            del reasons[name]
     reasons |= {name: MEASURED for name in named if not _was_chosen(runs, name, settings)}
     reasons |= {name: MEASURED for name in noisy if settings and _follows(runs, name, settings, target)}
     return reasons
@@ -58,7 +66,7 @@ def _plain_reason(runs: pd.DataFrame, name: str, target: str) -> str | None:
         return "empty"
     if role:
         return {"metric": MEASURED, "bookkeeping": BOOKKEEPING}.get(role)
-    if is_outcome(name):
+    if outcome_of(column) is not None:
         return "outcome of the run"
     if vocabulary.is_bookkeeping(name) or column.dtype.kind == "M":
         return BOOKKEEPING
@@ -71,10 +79,10 @@ def _looks_noisy(column: pd.Series) -> bool:
     """People choose round values and reuse them; instruments do neither."""
     if not is_numeric(column) or vocabulary.is_input(str(column.name)):
         return False
-    return column.nunique() > 0.6 * column.count() and not _is_round(column)
+    return column.nunique() > 0.6 * column.count() and not is_round(column)
 
 
-def _is_round(column: pd.Series) -> bool:
+def is_round(column: pd.Series) -> bool:
     values = column.dropna().head(ENOUGH_ROWS).to_numpy(float)
     two_digits = np.array([float(f"{value:.2g}") for value in values]) == values
     power_of_two = np.abs(np.frexp(values)[0]) == 0.5
@@ -83,14 +91,19 @@ def _is_round(column: pd.Series) -> bool:
 
 def _counting_reason(runs: pd.DataFrame, name: str, settings: list[str], target: str, *, alone: bool) -> str | None:
     column = runs[name]
-    if alone or vocabulary.is_input(name):
+    if alone or (vocabulary.is_input(name) and is_numeric(column)):
         return None
     if not is_numeric(column):
-        return "different in every run" if column.is_unique and len(column) > 3 else None
+        if column.nunique() > 3 and column.is_unique:
+            return "different in every run"
+        return (
+            "a name for the other settings" if column.nunique() > 5 and _names_settings(runs, name, settings) else None
+        )
     values = np.unique(column.to_numpy(float))
     if values[0] not in (0, 1) or np.any(values % 1):
         return None
-    if column.is_unique and len(values) > 3 and values[-1] < 1.25 * len(values):
+    unlike_a_sweep = len(values) > MOST_CODES or set(vocabulary.words(name)) <= vocabulary.NUMBERING
+    if settings and column.is_unique and unlike_a_sweep and values[-1] < 1.25 * len(values):
         return "row number"
     if not vocabulary.mentions(name, vocabulary.COUNTER) or values[-1] > len(values):
         return None
@@ -100,12 +113,31 @@ def _counting_reason(runs: pd.DataFrame, name: str, settings: list[str], target:
     return COUNTER if np.ptp(within.groupby(column).median().to_numpy()) < np.log(1.5) else None
 
 
+def _names_settings(runs: pd.DataFrame, name: str, settings: list[str]) -> bool:
+    """Whether there is exactly one label per configuration, as with `p4_n100`."""
+    if not any(is_numeric(runs[setting]) for setting in settings):
+        return False
+    return (
+        runs[name].nunique() == len(runs[settings].drop_duplicates()) == len(runs[[name, *settings]].drop_duplicates())
+    )
+
+
+def _sways(runs: pd.DataFrame, name: str, settings: list[str], target: str) -> bool:
+    """Whether the column explains most of the scatter among what would otherwise be repeats."""
+    if not settings or not 1 < runs[name].nunique() <= min(len(runs) / 3, MOST_CODES):
+        return False
+    logs = pd.Series(_spread_out(runs[target]), runs.index)
+    within = logs - logs.groupby([runs[setting] for setting in settings], dropna=False).transform("mean")
+    effect = within.groupby(runs[name], dropna=False).transform("mean")
+    return bool(effect.max() - effect.min() > SMALLEST_SWAY and (effect**2).sum() > EXPLAINED * (within**2).sum())
+
+
 def _was_chosen(runs: pd.DataFrame, name: str, settings: list[str]) -> bool:
     """A requested `memory` of 4, 8 or 16, tried across the other settings, is a setting despite its name."""
     column = runs[name]
     if not settings:
-        return _is_round(column)
-    if not _is_round(column) or column.nunique() > len(column) / 2:
+        return is_round(column)
+    if not is_round(column) or column.nunique() > len(column) / 2:
         return False
     tried = runs.groupby(settings, dropna=False)[name].nunique()
     return bool(tried.mean() > max(1, 0.6 * column.nunique()))
@@ -113,6 +145,11 @@ def _was_chosen(runs: pd.DataFrame, name: str, settings: list[str]) -> bool:
 
 def _follows(runs: pd.DataFrame, name: str, settings: list[str], target: str) -> bool:
     """A sampled setting is independent of the other settings; a measurement depends on them."""
+    order = list(runs.columns)
+    if order.index(name) > order.index(target) > min(map(order.index, settings)):
+        return True  # inputs first, then outputs
+    if (runs[name] % 1 == 0).all() and order.index(name) < order.index(target):
+        return False  # a derived size, such as elements per rank
     runs = runs.dropna(subset=[name]).sort_values([*settings, name])
     runs = runs.iloc[:: max(1, len(runs) // ENOUGH_ROWS)]
     values, measured = _spread_out(runs[name]), _spread_out(runs[target])
@@ -134,9 +171,7 @@ def _follows(runs: pd.DataFrame, name: str, settings: list[str], target: str) ->
         return True
     # What is left of it mirrors what is left of the target, as speed-up or core-hours would.
     mirrors = abs(left @ target_left) > MIRRORS_TARGET * np.linalg.norm(left) * np.linalg.norm(target_left)
-    exact = mirrors and abs(np.linalg.norm(left) - np.linalg.norm(target_left)) < 1e-3 * np.linalg.norm(left)
-    after_target = runs.columns.get_loc(name) > runs.columns.get_loc(target)  # type: ignore[operator]
-    return bool(exact or after_target)
+    return bool(mirrors and np.isclose(np.linalg.norm(left), np.linalg.norm(target_left), rtol=1e-3))
 
 
 def _spread_out(column: pd.Series) -> Floats:

@@ -113,3 +113,25 @@ def _plain(text: str) -> str:
 
 def _finite(number: Decimal) -> float | None:
     return float(number) if math.isfinite(number) else None
+
+
+def conversion(unit: str, into: str) -> float | None:
+    """The factor between two units of time, or two of bytes; None for any other pair."""
+    for measure in (seconds_per, _bytes_per):
+        if (given := measure(unit)) and (wanted := measure(into)):
+            return given / wanted
+    return None
+
+
+def parse_in_unit(text: str, unit: str | None) -> float | None:
+    """A number in `unit`, from text that may name another unit: `2GB` is 2000 for MB."""
+    parts = re.fullmatch(r"(.*[\d.])\s*([^\W\d]+)", text.strip())
+    if unit and parts and (factor := conversion(parts[2], unit)) and (number := parse_number(parts[1])) is not None:
+        return number * factor
+    return parse_number(text)
+
+
+def _bytes_per(unit: str) -> float | None:
+    if unit.lower() in ("b", "byte", "bytes"):
+        return 1.0
+    return parse_number(f"1{unit}") if unit.endswith("B") else None

@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError, listing, unknown
-from perfcast.runs.quantities import parse_number
+from perfcast.errors import PerfcastError, listing, unknown, warn
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.quantities import conversion, parse_in_unit, parse_number, split_header
 from perfcast.runs.selection import is_numeric, match_name
+from perfcast.runs.ties import Tie
 
 Points = pd.DataFrame | Mapping[str, Any]
 TargetKind = Literal["time", "rate", "quantity"]
@@ -70,7 +72,7 @@ class Parameter:
         if is_numeric(column):
             values = column.to_numpy(float, na_value=np.nan)
         else:
-            values = np.array([parse_number(text) for text in labels(column)], dtype=float)
+            values = np.array([parse_in_unit(text, self.unit) for text in labels(column)], dtype=float)
         bad = np.flatnonzero(~(np.abs(values) <= LARGEST_VALUE))
         if bad.size:
             raise PerfcastError(
@@ -106,7 +108,7 @@ class Parameter:
 
 
 def _same_level(level: str, text: str) -> bool:
-    number = parse_number(level)
+    number = {"true": 1.0, "false": 0.0}.get(level.lower(), parse_number(level))
     return level.lower() == text.strip().lower() or (number is not None and number == parse_number(text))
 
 
@@ -118,6 +120,7 @@ class Schema:
     parameters: list[Parameter]
     constants: list[Parameter] = field(default_factory=list)  # settings that never varied
     ignored: dict[str, str] = field(default_factory=dict)  # every other column, and why
+    ties: list[Tie] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -131,6 +134,7 @@ class Schema:
         """Points as a table with this schema's spelling of each name, checked for completeness."""
         known = [*self.names, *(constant.name for constant in self.constants), self.target, *self.ignored]
         table = _as_table(points)
+        units = [attrs_of(table).get("units", {}).get(name) or split_header(str(name))[1] for name in table.columns]
         table.columns = pd.Index([match_name(name, known) or str(name) for name in table.columns])
         if table.columns.has_duplicates:
             raise PerfcastError(f"The points name {table.columns[table.columns.duplicated()][0]!r} twice.")
@@ -143,6 +147,16 @@ class Schema:
             also = f" It does not know {listing(strangers)}." if strangers else ""
             needs = "; ".join(f"{parameter.name} ({parameter.measured})" for parameter in self.parameters)
             raise PerfcastError(f"No value for {listing(missing)}. The model needs: {needs}.{also}")
+        if not isinstance(points, pd.DataFrame):
+            for name in [name for name in table.columns if name in self.ignored]:
+                warn(f"{name} has no effect: the fit left it out ({self.ignored[name]}). --params would include it.")
+        for setting in [*self.parameters, *self.constants]:
+            given = dict(zip(table.columns, units, strict=True)).get(setting.name)
+            if given and setting.unit and given != setting.unit:
+                factor = conversion(given, setting.unit)
+                if factor is None:
+                    raise PerfcastError(f"The model has {setting.name} in {setting.unit}, not {given}. Convert it.")
+                table[setting.name] = setting.encode(table[setting.name]) * factor
         return table
 
     def encode(self, table: pd.DataFrame) -> Floats:
@@ -155,7 +169,8 @@ class Schema:
 
 def _as_table(points: Points) -> pd.DataFrame:
     if isinstance(points, pd.DataFrame):
-        return points.reset_index(drop=True)
+        named_levels = [name for name in points.index.names if name is not None and name not in points.columns]
+        return (points.reset_index(named_levels) if named_levels else points).reset_index(drop=True)
     if not isinstance(points, Mapping):
         raise PerfcastError(f"Points must be a DataFrame or a dict of lists, not {type(points).__name__}.")
     columns = {name: list(values) if pd.api.types.is_list_like(values) else [values] for name, values in points.items()}

@@ -1,4 +1,6 @@
-"""Which column is the measurement, and which of its runs failed."""
+"""Which column is the measurement."""
+
+import re
 
 import numpy as np
 import pandas as pd
@@ -6,12 +8,13 @@ import pandas as pd
 from perfcast.errors import PerfcastError, listing
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of, lower_bound_column
-from perfcast.runs.quantities import parse_number
-from perfcast.runs.schema import TargetKind, labels
+from perfcast.runs.failures import outcome_of
+from perfcast.runs.parameters import is_round
+from perfcast.runs.quantities import seconds_per
+from perfcast.runs.schema import TargetKind
 from perfcast.runs.selection import is_numeric
 
-_FAILURE = r"fail|err|crash|cancel|kill|abort|oom|out.of.mem|segv|segfault|running|pending|preempt"
-_TIMEOUT = r"time.?out|timed.?out|time.?limit"
+YEAR_2001 = 1e9  # in Unix time
 
 
 def choose_target(runs: pd.DataFrame) -> str:
@@ -21,26 +24,31 @@ def choose_target(runs: pd.DataFrame) -> str:
         return attrs["target"]
     units, roles = attrs.get("units", {}), attrs.get("roles", {})
     bounds = {lower_bound_column(name) for name in runs.columns}
-    candidates = [
+    numbers = [
         name
         for name in runs.columns
         if roles.get(name, "metric") == "metric"
         and name not in bounds
+        and is_numeric(runs[name])
         and not vocabulary.is_bookkeeping(name)
         and not vocabulary.mentions(name, vocabulary.DISPERSION)
-        and not is_outcome(name)
+        and not vocabulary.is_input(name, units.get(name))
+        and outcome_of(runs[name]) is None
     ]
-    if exact := [name for name in candidates if name.lower() == "time" and _holds_numbers(runs[name])]:
+    durations = [name for name in numbers if vocabulary.is_duration(name, units.get(name))]
+    clocks = [name for name in durations if name.lower() == "time" and _is_clock(runs[name], len(durations) > 1)]
+    numbers = [name for name in numbers if name not in clocks]
+    if exact := [name for name in numbers if name.lower() == "time"]:
         return exact[0]
-    numbers = [name for name in candidates if _holds_numbers(runs[name])]
-    varied = [name for name in numbers if runs[name].nunique() > 1] or numbers
-    if durations := [name for name in varied if vocabulary.is_duration(name, units.get(name))]:
+    # A constant, or a few round values used again and again, is a setting even if it is called sim_time.
+    numbers = [name for name in numbers if not _looks_set(runs[name])] or numbers
+    if durations := [name for name in numbers if name in durations]:
         return str(max((runs[name] for name in durations), key=_rank_as_whole_run).name)
-    if rates := [name for name in varied if vocabulary.is_rate(name, units.get(name))]:
-        return rates[0]
+    rates = [name for name in numbers if vocabulary.is_rate(name, units.get(name))]
+    typical = [name for name in rates or numbers if vocabulary.mentions(name, vocabulary.TYPICAL)]
     measured = [name for name in numbers if vocabulary.is_measurement(name, units.get(name))]
-    if others := measured or [name for name in numbers if not vocabulary.is_input(name)]:
-        return others[-1]
+    if choices := typical or rates or measured[::-1] or numbers[::-1]:
+        return choices[0]
     raise PerfcastError(
         f"No column looks like a measurement. Name a numeric one with --target: {listing(runs.columns)}."
     )
@@ -52,62 +60,42 @@ def target_kind(target: str, unit: str | None) -> TargetKind:
     return "time" if vocabulary.is_duration(target, unit) else "quantity"
 
 
-def is_outcome(name: str) -> bool:
-    return set(vocabulary.words(name)) - {"job", "run", "code"} in ({word} for word in [*vocabulary.OUTCOME, "return"])
+def with_repeats_stacked(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Columns such as `time1`, `time2`, `time3` with like values are repeats: give each its own row."""
+    numbered = {name: re.fullmatch(r"(.*[a-z])_?\d\d?", name, re.IGNORECASE) for name in runs.columns}
+    for stem in dict.fromkeys(match[1] for match in numbered.values() if match):
+        group = [name for name, match in numbered.items() if match and match[1] == stem and is_numeric(runs[name])]
+        counted = vocabulary.mentions(stem, vocabulary.COUNTER)
+        name = "time" if counted else stem
+        if len(group) < 2 or name in runs or not (counted or vocabulary.is_duration(stem) or vocabulary.is_rate(stem)):
+            continue
+        ratios = runs[group].div(runs[group[0]], axis=0).median()
+        units = attrs_of(runs).get("units", {})
+        if ratios.between(0.8, 1.25).all() and len({units.get(member) for member in group}) == 1:
+            stacked = pd.concat([runs.drop(columns=group).assign(**{name: runs[member]}) for member in group])
+            attrs_of(stacked)["units"] = units | ({name: units[group[0]]} if group[0] in units else {})
+            return stacked.reset_index(drop=True), [f"Read {listing(group)} as repeats of {name}; --target picks one."]
+    return runs, []
 
 
-def with_failures_marked(runs: pd.DataFrame, target: str) -> tuple[pd.DataFrame, list[str]]:
-    """The target as floats, NaN wherever the run failed, and notes on what that changed."""
-    runs = runs.assign(**{target: _as_numbers(runs[target])})
-    notes = []
-    for name in [name for name in runs.columns if is_outcome(name) and name != target]:
-        outcome = labels(runs[name]).str.lower()
-        timed_out = outcome.str.contains(_TIMEOUT) & runs[target].notna()
-        failed = (timed_out | _says_failed(name, outcome)) & runs[target].notna()
-        if timed_out.any():
-            bound = lower_bound_column(target)
-            runs[bound] = runs[target].where(timed_out, runs.get(bound, np.nan))
-        if failed.any():
-            runs[target] = runs[target].mask(failed)
-            notes.append(f"{failed.sum()} runs count as failed because of their {name}.")
-    return runs, notes
+def _is_clock(column: pd.Series, has_rival: bool) -> bool:
+    """A time of day or a Unix time rises down the table, and by little against its size."""
+    values = column.dropna()
+    narrow = len(values) > 2 and values.is_monotonic_increasing and values.max() < 2.5 * values.min()
+    return bool(has_rival and (narrow or values.min() > YEAR_2001))
 
 
-def _says_failed(name: str, outcome: pd.Series) -> pd.Series:
-    if vocabulary.mentions(name, frozenset({"failed"})):
-        return outcome.isin(["1", "true", "yes"])
-    if vocabulary.mentions(name, frozenset({"success", "succeeded", "ok"})):
-        return outcome.isin(["0", "false", "no"])
-    if vocabulary.mentions(name, frozenset({"exit", "exitcode", "return", "returncode", "rc"})):
-        return outcome.str.contains("[1-9]")
-    return outcome.str.contains(_FAILURE)
-
-
-def _holds_numbers(column: pd.Series) -> bool:
-    if is_numeric(column):
-        return column.dtype.kind != "b"
-    return all(parse_number(str(value)) is not None for value in column.dropna().head(100))
+def _looks_set(column: pd.Series) -> bool:
+    return column.nunique() == 1 or (0 < column.nunique() <= column.count() / 3 and is_round(column))
 
 
 def _rank_as_whole_run(column: pd.Series) -> tuple[bool, bool, bool, float]:
     """A total beats its parts, and a typical value beats an extreme."""
     name = str(column.name)
+    seconds = seconds_per((vocabulary.words(name) or [""])[-1]) or 1.0
     return (
-        not vocabulary.mentions(name, frozenset({"cpu", "cputime", "user", "sys", "core", "node", "queue", "wait"})),
+        not vocabulary.mentions(name, vocabulary.NOT_WHOLE_RUN),
         vocabulary.mentions(name, vocabulary.WHOLE_RUN),
-        vocabulary.mentions(name, frozenset({"mean", "avg", "average", "median"})),
-        float(np.nan_to_num(pd.to_numeric(column, errors="coerce").median())),
+        vocabulary.mentions(name, vocabulary.TYPICAL),
+        float(np.nan_to_num(column.median())) * seconds,
     )
-
-
-def _as_numbers(column: pd.Series) -> pd.Series:
-    if not is_numeric(column):
-        numbers = pd.Series([parse_number(str(value)) for value in column], column.index, dtype=float)
-        if (wrong := numbers.isna() & column.notna()).any():
-            raise PerfcastError(
-                f"The target {column.name} must hold numbers, but run {int(np.argmax(wrong)) + 1} has "
-                f"{str(column[wrong].iloc[0])!r}. Leave a failed run empty, or name another column with --target."
-            )
-        column = numbers
-    values = column.to_numpy(float, na_value=np.nan)
-    return pd.Series(np.where(np.isfinite(values), values, np.nan), column.index)

@@ -11,9 +11,11 @@ def _words(text: str) -> frozenset[str]:
 
 DURATION = _words(
     "time times runtime walltime wallclock wall elapsed duration latency seconds secs sec ms msec us usec ns "
-    "minutes hours cputime exectime totaltime looptime makespan tts"
+    "minutes hours wtime etime rtime cputime exectime totaltime looptime makespan tts"
 )
 WHOLE_RUN = _words("total wall walltime wallclock elapsed runtime real overall totaltime solution")
+NOT_WHOLE_RUN = _words("cpu cputime user sys core node queue wait comm communication mpi io setup init compile")
+TYPICAL = _words("mean avg average median")
 RATE = _words(
     "rate throughput bandwidth bw fom flops gflops tflops mflops gflop tflop mlups glups gups speed speedup "
     "performance perf iops fps qps gbps mbps efficiency score"
@@ -26,19 +28,23 @@ DISPERSION = _words("std stddev stdev sd sem variance var cv ci iqr mad")
 # With one of these, a word such as "time" or "rate" names an input: time_steps, learning_rate, power_cap.
 SETTING = _words("limit cap step steps request requested req budget learning sampling order size model tolerance")
 BOOKKEEPING = _words(
-    "id uuid jobid runid seed date datetime timestamp started submitted submit finished host hostname nodelist user "
-    "username account comment comments note notes path file filename dir directory folder log commit hash sha unnamed"
+    "id pid uuid jobid jobname runid seed date datetime timestamp started submitted submit finished host "
+    "hostname nodelist user username account comment comments note notes path file filename dir directory folder log "
+    "commit hash sha unnamed"
 )
 BOOKKEEPING_ALONE = _words("run rep repeat repetition replicate trial attempt job index idx row")
+NUMBERING = _words("no nr num number index idx")
 MOMENT = _words("start end begin stop finish")  # start_time is a date, not a duration
 COUNTER = _words("run runs rep reps repeat repeats repetition repetitions replica trial iter iteration sample pass try")
-OUTCOME = _words("status state outcome exit exitcode returncode rc success succeeded ok failed")
 CHOICE = _words("algorithm algo alg method mode solver variant type kind scheme strategy policy preconditioner")
 PROCESSES = _words(
     "ranks rank nranks procs nprocs nproc processes processors np p tasks ntasks cores ncores cpus ncpus pes "
     "nodes nnodes gpus ngpus workers threads nthreads jobsize"
 )
-SIZE = _words("size n atoms cells elements particles points bytes dofs unknowns rows length nx ny nz grid mesh")
+SIZE = _words(
+    "size n atoms natoms cells ncells elements nelem particles points bytes dofs unknowns rows length "
+    "nx ny nz grid mesh"
+)
 
 
 def words(name: str) -> list[str]:
@@ -62,7 +68,7 @@ def is_duration(name: str, unit: str | None = None) -> bool:
         return False
     if unit and seconds_per(unit):
         return True
-    return mentions(name, DURATION) or (words(name)[:1] == ["t"] and len(words(name)) > 1)
+    return mentions(name, DURATION) or name == "t" or name.lower().startswith("t_") or name.lower().endswith("_s")
 
 
 def is_measurement(name: str, unit: str | None = None) -> bool:
@@ -70,15 +76,15 @@ def is_measurement(name: str, unit: str | None = None) -> bool:
     return other or is_duration(name, unit) or is_rate(name, unit)
 
 
-def is_input(name: str) -> bool:
-    return mentions(name, PROCESSES | SIZE | SETTING) and not is_measurement(name)
+def is_input(name: str, unit: str | None = None) -> bool:
+    return mentions(name, PROCESSES | SIZE | SETTING) and not is_measurement(name, unit)
 
 
 def is_bookkeeping(name: str) -> bool:
     parts = words(name)
     if mentions(name, MOMENT) and (len(parts) == 1 or mentions(name, DURATION)):
         return True
-    if parts and parts[0] in BOOKKEEPING_ALONE and set(parts[1:]) <= {"no", "nr", "num", "number", "index", "idx"}:
+    if parts and parts[0] in BOOKKEEPING_ALONE and set(parts[1:]) <= NUMBERING | {"name"}:
         return True
     # The last word says what a name is: log_file is a file, but file_size is a size.
     return bool(parts) and parts[-1] in BOOKKEEPING
@@ -86,6 +92,6 @@ def is_bookkeeping(name: str) -> bool:
 
 def _is_setting(name: str) -> bool:
     """In `time_per_step`, what follows "per" does not count."""
-    parts = words(name)
+    parts = words(name.replace("/", " per "))
     head = parts[: parts.index("per")] if "per" in parts else parts
     return not SETTING.isdisjoint(head) and head[-1] not in DURATION

@@ -1,0 +1,99 @@
+"""Which runs failed, whatever their target says."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from perfcast.errors import PerfcastError
+from perfcast.runs import vocabulary
+from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.quantities import parse_number
+from perfcast.runs.schema import EMPTY_LABEL, labels
+from perfcast.runs.selection import is_numeric
+
+_SUCCESS = r"ok|success.*|succeeded|pass(?:ed)?|complete[d]?|cd|done|finished|correct"
+_FAILURE = (
+    r".*(?:fail|err|crash|cancel|kill|abort|oom|out.of.mem|segv|segfault|preempt).*|running|pending|f|ca|nf|pd|false"
+)
+_TIMEOUT = r".*(?:time.?out|timed.?out|time.?limit).*|to|dl|deadline"
+_YES, _NO = ["1", "true", "yes"], ["0", "false", "no"]
+_STATUS = {"status", "state", "outcome", "result", "exit", "exitcode", "return", "returncode", "rc"}
+MOST_ZEROS = 0.25  # a larger share of zeros is what the program does, not how it fails
+
+
+class Outcome(NamedTuple):
+    failed: pd.Series
+    timed_out: pd.Series
+
+
+def outcome_of(column: pd.Series) -> Outcome | None:
+    """What a column such as `status` or `exit_code` says about each run; None for any other column."""
+    words = set(vocabulary.words(str(column.name))) - {"job", "run", "code", "is", "message"}
+    of_timeout, of_failure = words in ({"timed", "out"}, {"timedout"}), words in ({"failed"}, {"crashed"}, {"oom"})
+    of_success = len(words) == 1 and words <= {"success", "succeeded", "ok", "completed", "passed", "valid"}
+    of_error = words == {"error"} and not is_numeric(column)
+    if not (of_timeout or of_failure or of_success or of_error or (words and words <= _STATUS)):
+        return None
+    text, never = labels(column).str.lower(), pd.Series(False, column.index)
+    if of_timeout or of_failure:
+        return Outcome(text.isin(_YES), text.isin(_YES) & of_timeout)
+    if of_success:
+        return Outcome(text.isin(_NO), never)
+    timed_out = text.str.fullmatch(_TIMEOUT)
+    if of_error:
+        return Outcome(~text.isin([EMPTY_LABEL, "", "none", "ok", *_NO]), timed_out)
+    if text.str.fullmatch(r"-?\d+(?::\d+)?|\(empty\)").all():
+        nonzero = text.str.contains("[1-9]")
+        is_exit_code = not words <= {"status", "state", "outcome", "result"} or (
+            words == {"status"} and nonzero.mean() < 0.5
+        )
+        return Outcome(nonzero, never) if is_exit_code else None
+    failed = text.str.fullmatch(_FAILURE) | timed_out
+    return Outcome(failed, timed_out) if (failed | text.str.fullmatch(_SUCCESS + "|true")).any() else None
+
+
+def with_failures_marked(runs: pd.DataFrame, target: str) -> tuple[pd.DataFrame, list[str]]:
+    """The target as floats, NaN wherever the run failed, and notes on what that changed."""
+    runs = runs.assign(**{target: _as_numbers(runs[target])})
+    notes = []
+    for name in [name for name in runs.columns if name != target]:
+        if (outcome := outcome_of(runs[name])) is None:
+            continue
+        measured = runs[target].notna()
+        if (timed_out := outcome.timed_out & measured).any():
+            bound = lower_bound_column(target)
+            runs[bound] = runs[target].where(timed_out, runs.get(bound, np.nan))
+        if (failed := outcome.failed & measured).any():
+            runs[target] = runs[target].mask(failed)
+            notes.append(f"Runs that count as failed because of their {name}: {failed.sum()}.")
+    unit = attrs_of(runs).get("units", {}).get(target)
+    if vocabulary.is_duration(target, unit) or vocabulary.is_rate(target, unit):
+        for marker in _failure_markers(runs[target].dropna()):
+            notes.append(
+                f"Runs that count as failed because their {target} is {marker:g}: {(runs[target] == marker).sum()}."
+            )
+            runs[target] = runs[target].mask(runs[target] == marker)
+    return runs, notes
+
+
+def _failure_markers(values: pd.Series) -> list[float]:
+    """Scripts write -1 or 0 for a run that gave no time. A zero next to the timer's resolution is a real one."""
+    positive, negative = np.unique(values[values > 0]), np.unique(values[values < 0])
+    if len(positive) < 2 or len(negative) > 1:
+        return []
+    zero_stands_apart = 0 < (values == 0).mean() <= MOST_ZEROS and positive[0] > 3 * np.diff(positive).min()
+    return [*negative, *([0.0] if zero_stands_apart else [])]
+
+
+def _as_numbers(column: pd.Series) -> pd.Series:
+    if not is_numeric(column):
+        numbers = pd.Series([parse_number(str(value)) for value in column], column.index, dtype=float)
+        if (wrong := numbers.isna() & column.notna()).any():
+            raise PerfcastError(
+                f"The target {column.name} must hold numbers, but run {int(np.argmax(wrong)) + 1} has "
+                f"{str(column[wrong].iloc[0])!r}. Leave a failed run empty, or name another column with --target."
+            )
+        column = numbers
+    values = column.to_numpy(float, na_value=np.nan)
+    return pd.Series(np.where(np.isfinite(values), values, np.nan), column.index)
