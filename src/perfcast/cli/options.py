@@ -6,6 +6,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -22,6 +23,12 @@ DataArgument = Annotated[
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 LevelOption = Annotated[float, typer.Option(help="The probability that one new run lands in the interval.")]
+
+SeedOption = Annotated[int, typer.Option(metavar="N", help="The same data and seed give the same result.")]
+DeviceOption = Annotated[str, typer.Option(metavar="NAME", help="Where PyTorch computes: auto, cpu, cuda or cuda:N.")]
+JobsOption = Annotated[int | None, typer.Option("--jobs", "-j", metavar="N", help="How many cores to use.")]
+FiguresOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the figures to this folder.")]
+FigureFormatOption = Annotated[str, typer.Option(metavar="png|svg|pdf", help="The figures' format.")]
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -56,7 +63,8 @@ class Meaning:
 @dataclass(frozen=True)
 class Fitting:
     method: Annotated[str, typer.Option(metavar="NAME", help="The prediction method.")] = "auto"
-    seed: Annotated[int, typer.Option(metavar="N", help="The same data and seed give the same result.")] = 0
+    seed: SeedOption = 0
+    device: DeviceOption = "auto"
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
