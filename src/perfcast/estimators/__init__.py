@@ -1,5 +1,33 @@
 """Every prediction method as a scikit-learn estimator."""
 
 from perfcast.estimators.auto import AutoRegressor
+from perfcast.estimators.classical import (
+    GaussianProcessRegressor,
+    LinearRegressor,
+    NeighborsRegressor,
+    RidgeRegressor,
+    SupportVectorRegressor,
+)
+from perfcast.estimators.network import DeepNetworkRegressor
+from perfcast.estimators.trees import (
+    DecisionTreeRegressor,
+    ExtraTreesRegressor,
+    GradientBoostingRegressor,
+    RandomForestRegressor,
+    XGBoostRegressor,
+)
 
-__all__ = ["AutoRegressor"]
+__all__ = [
+    "AutoRegressor",
+    "DecisionTreeRegressor",
+    "DeepNetworkRegressor",
+    "ExtraTreesRegressor",
+    "GaussianProcessRegressor",
+    "GradientBoostingRegressor",
+    "LinearRegressor",
+    "NeighborsRegressor",
+    "RandomForestRegressor",
+    "RidgeRegressor",
+    "SupportVectorRegressor",
+    "XGBoostRegressor",
+]

@@ -1,5 +1,6 @@
 """What the default model sees of a point: logarithms, categories and features from the field."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -105,6 +106,15 @@ def is_power_of_two(values: Floats) -> Floats:
 @dataclass(frozen=True)
 class Features:
     axes: list[Axis]
+
+    @classmethod
+    def of(cls, x: Floats, categorical: Sequence[int]) -> "Features":
+        return cls([Axis.of(values, category=place in categorical) for place, values in enumerate(x.T)])
+
+    def distance(self, x: Floats) -> Floats:
+        """By point and column: how far beyond the measured range, in e-folds. Negative below it."""
+        columns = zip(self.axes, x.T, self.clip(x).T, strict=True)
+        return np.column_stack([axis.warp(values) - axis.warp(edge) for axis, values, edge in columns])
 
     def clip(self, x: Floats) -> Floats:
         """The nearest points within the measured ranges."""

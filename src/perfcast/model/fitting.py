@@ -1,11 +1,17 @@
 """`perfcast.fit`."""
 
 import logging
+from typing import cast
 
 import numpy as np
 
-from perfcast.errors import PerfcastError, unknown
-from perfcast.model.methods import METHODS
+from perfcast.errors import PerfcastError
+from perfcast.estimators import AutoRegressor
+from perfcast.estimators.base import FormRegressor
+from perfcast.estimators.devices import choose_device
+from perfcast.forms.forecast import Forecaster
+from perfcast.model.banding import fit_banded
+from perfcast.model.methods import Settings, make_estimator
 from perfcast.model.model import Model
 from perfcast.model.summary import describe_choices
 from perfcast.model.validation import Validation, importance
@@ -26,6 +32,7 @@ def fit(
     where: Names | None = None,
     method: str = "auto",
     seed: int = 0,
+    device: str = "auto",
 ) -> Model:
     """Fit a model to measured runs. `print(model)` says what was chosen and how far to trust it.
 
@@ -38,22 +45,33 @@ def fit(
         where: Conditions that a run must meet, such as "ranks <= 128".
         method: The name of a prediction method.
         seed: The same data and seed give the same model.
+        device: Where `dnn` and `sbm` compute: "auto", "cpu", "cuda" or "cuda:N".
     """
     dataset = understand(read(runs), target=target, params=params, categorical=categorical, unit=unit, where=where)
-    return fit_dataset(dataset, method=method, seed=seed)
+    return fit_dataset(dataset, method=method, seed=seed, device=device)
 
 
-def fit_dataset(dataset: Dataset, *, method: str = "auto", seed: int = 0) -> Model:
-    if method not in METHODS:
-        raise unknown("method", method, METHODS)
+def fit_dataset(dataset: Dataset, *, method: str = "auto", seed: int = 0, device: str = "auto") -> Model:
+    choose_device(device)  # a wrong one is an error even where the method would not use it
+    return fit_estimator(dataset, method, make_estimator(method, Settings.of(dataset.schema, seed, device)), seed)
+
+
+def fit_estimator(dataset: Dataset, method: str, estimator: FormRegressor, seed: int) -> Model:
     check_seed(seed)
     dataset.check_fittable()
     for heading, text in describe_choices(dataset):
         log.info("%s: %s", heading, text)
     schema, runs = dataset.schema, dataset.successes
-    form, held_out = METHODS[method](schema, schema.encode(runs), runs[schema.target].to_numpy(float), seed)
+    x, y = schema.encode(runs), runs[schema.target].to_numpy(float)
+    order = np.lexsort((y, *x.T[::-1]))  # the order of the rows must not change a random method's result
+    form: Forecaster
+    if isinstance(estimator, AutoRegressor):
+        form, held_out = cast(Forecaster, estimator.fit(x[order], y[order]).form_), estimator.held_out_
+    else:
+        form, held_out = fit_banded(estimator, x[order], y[order], schema.category_columns, seed)
+    validation = Validation.of(dataset.repeats, held_out[np.argsort(order)])
     shares = dict(zip(schema.names, importance(form, dataset.repeats, seed).tolist(), strict=True))
-    return Model(dataset, method, int(seed), form, Validation.of(dataset.repeats, held_out), shares)
+    return Model(dataset, method, int(seed), form, validation, shares)
 
 
 def check_seed(seed: int) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError
+from perfcast.errors import PerfcastError, warn
 from perfcast.files import PathLike
 from perfcast.forms.forecast import Forecaster
 from perfcast.model import summary
@@ -54,7 +54,7 @@ class Model:
         """The typical (median) value of the target at each point. Warns of points beyond the data."""
         query = Query.of(self.dataset, points)
         query.warn()
-        return self.form(query.x)
+        return self._checked(self.form(query.x))
 
     def predict_interval(self, points: Points, level: float = DEFAULT_LEVEL) -> tuple[Floats, Floats]:
         """The bounds between which one new run lands with probability `level`."""
@@ -90,4 +90,10 @@ class Model:
         if not isinstance(level, int | float | np.floating) or not 0 < level < 1 - 1e-9:
             raise PerfcastError(f"The level must lie between 0 and 1, such as 0.9 for a 90% interval, not {level!r}.")
         band = self.form.quantiles(query.x, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
+        self._checked(band[:, 0])
         return query.widen(band)
+
+    def _checked(self, predicted: Floats) -> Floats:
+        if np.any(predicted <= 0) and self.dataset.runs[self.target].min() > 0:
+            warn(f"{self.method} predicts a {self.target} of zero or less, so it does not suit these points; use auto.")
+        return predicted

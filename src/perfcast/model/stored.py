@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from perfcast.forms import basic, features, forecast, forest, laws, process, scale
+from perfcast.forms import band, basic, features, forecast, forest, instances, laws, network, process, scale, scaling
 from perfcast.model.model import Model
 from perfcast.model.validation import Validation
 from perfcast.runs.dataset import Dataset
@@ -25,6 +25,7 @@ STORED_CLASSES: dict[str, type] = {
         Parameter,
         Tie,
         Validation,
+        band.Banded,
         basic.Chain,
         basic.Linear,
         basic.WeightedSum,
@@ -34,10 +35,15 @@ STORED_CLASSES: dict[str, type] = {
         forecast.Forecast,
         forecast.Quantiles,
         forest.Forest,
+        instances.Neighbours,
+        instances.RadialExpansion,
         laws.AxisLaws,
+        network.DenseLayers,
         process.GaussianProcess,
         process.Kernel,
         scale.TargetScale,
+        scaling.Affine,
+        scaling.OneHot,
     )
 }
 

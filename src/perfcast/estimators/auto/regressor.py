@@ -11,7 +11,7 @@ from perfcast.estimators.auto.sample import Sample
 from perfcast.estimators.auto.surface import fit_surface
 from perfcast.estimators.base import FormRegressor
 from perfcast.estimators.calibration import calibrate, student_quantiles
-from perfcast.forms.features import Axis, Features
+from perfcast.forms.features import Features
 from perfcast.forms.forecast import Forecast
 from perfcast.forms.scale import TargetScale
 from perfcast.runs.repeats import Repeats
@@ -42,7 +42,7 @@ class AutoRegressor(FormRegressor):
         run_variance = (repeats.noise or 0.0) ** 2
         of_median = run_variance * np.minimum(MEDIAN_INEFFICIENCY / repeats.counts, 1)
         sample = Sample(repeats.points, scale.forward(repeats.values), of_median)
-        features = Features([Axis.of(values, category=place in self.categorical) for place, values in enumerate(x.T)])
+        features = Features.of(x, self.categorical)
 
         surface = fit_surface(features, sample, sign, rng)
         laws = [

@@ -1,0 +1,38 @@
+"""Validation and intervals for the methods that bring neither."""
+
+import numpy as np
+
+from perfcast.arrays import Floats
+from perfcast.errors import PerfcastError
+from perfcast.estimators.auto.sample import folds
+from perfcast.estimators.base import FormRegressor
+from perfcast.estimators.calibration import calibrate, student_quantiles
+from perfcast.forms.band import Banded
+from perfcast.forms.features import Features
+from perfcast.forms.scale import TargetScale
+from perfcast.model.methods import fit_encoded
+from perfcast.runs.repeats import Repeats
+
+FOLDS = 5
+ENOUGH_CHECKED = 1000  # configurations; further folds would cost time and add nothing
+
+
+def fit_banded(
+    estimator: FormRegressor, x: Floats, y: Floats, categorical: tuple[int, ...], seed: int
+) -> tuple[Banded, Floats]:
+    """The fitted form with intervals, and each run's held-out prediction (NaN where it was not checked)."""
+    form = fit_encoded(estimator, x, y, categorical)
+    repeats, held_out, checked = Repeats.of(x, y), np.full(len(y), np.nan), 0
+    for configurations in folds(len(repeats.values), FOLDS, np.random.default_rng(seed)):
+        hidden = configurations[repeats.owner]
+        try:
+            held_out[hidden] = fit_encoded(estimator, x[~hidden], y[~hidden], categorical)(x[hidden])
+        except PerfcastError as error:
+            raise PerfcastError(f"With a fifth of the runs held out for validation: {error}") from error
+        if (checked := checked + int(configurations.sum())) >= ENOUGH_CHECKED:
+            break
+    # Like the logarithm across the measured values, but defined at zero and below.
+    scale = TargetScale(TargetScale.of(y).knee or float(y.min()) / 2, signed=True)
+    errors = (scale.forward(y) - scale.forward(held_out))[np.isfinite(held_out)]
+    features = Features.of(x, categorical)
+    return Banded(form, features, scale, calibrate(errors, checked), student_quantiles(1), bool(y.min() >= 0)), held_out
