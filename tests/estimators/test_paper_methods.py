@@ -18,7 +18,7 @@ DIRECT = {
     "rg": linear_model.Ridge(),
     "knn": neighbors.KNeighborsRegressor(),
     "svm": svm.SVR(gamma="auto"),
-    "gp": gaussian_process.GaussianProcessRegressor(),
+    "gp": gaussian_process.GaussianProcessRegressor(optimizer=None),
     "dt": tree.DecisionTreeRegressor(random_state=0),
     "rfr": ensemble.RandomForestRegressor(1000, random_state=0),
     "etr": ensemble.ExtraTreesRegressor(1000, random_state=0),

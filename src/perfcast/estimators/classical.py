@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import gaussian_process, linear_model, svm
+from sklearn.gaussian_process.kernels import RBF
 
 from perfcast.arrays import Floats
 from perfcast.errors import PerfcastError
@@ -40,7 +41,7 @@ class NeighborsRegressor(MinMaxRegressor):
     def _fit_scaled(self, x: Floats, y: Floats) -> Form:
         if not 1 <= self.n_neighbors <= len(y):
             raise PerfcastError(
-                f"knn cannot take {self.n_neighbors} neighbours from {len(y)} sample(s). Use more runs, or another method."
+                f"knn cannot take {self.n_neighbors} neighbours from {len(y)} sample(s). Use more runs."
             )
         return Neighbours(x, y, self.n_neighbors)
 
@@ -68,7 +69,7 @@ class GaussianProcessRegressor(MinMaxRegressor):
     def _fit_scaled(self, x: Floats, y: Floats) -> Form:
         check_rows("gp", len(y), MOST_PROCESS_ROWS)
         try:
-            fitted = gaussian_process.GaussianProcessRegressor(alpha=self.alpha).fit(x, y)
+            fitted = gaussian_process.GaussianProcessRegressor(RBF(1.0, "fixed"), alpha=self.alpha).fit(x, y)
         except np.linalg.LinAlgError as error:
             raise PerfcastError("gp's kernel matrix is singular on these runs. Use another method.") from error
         return RadialExpansion(x, fitted.alpha_, gamma=0.5)
