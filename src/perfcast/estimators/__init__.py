@@ -8,7 +8,9 @@ from perfcast.estimators.classical import (
     RidgeRegressor,
     SupportVectorRegressor,
 )
+from perfcast.estimators.hyppo import HyppoRegressor
 from perfcast.estimators.network import DeepNetworkRegressor
+from perfcast.estimators.polynomial import PolynomialRegressor
 from perfcast.estimators.trees import (
     DecisionTreeRegressor,
     ExtraTreesRegressor,
@@ -24,8 +26,10 @@ __all__ = [
     "ExtraTreesRegressor",
     "GaussianProcessRegressor",
     "GradientBoostingRegressor",
+    "HyppoRegressor",
     "LinearRegressor",
     "NeighborsRegressor",
+    "PolynomialRegressor",
     "RandomForestRegressor",
     "RidgeRegressor",
     "SupportVectorRegressor",

@@ -29,6 +29,8 @@ METHODS: dict[str, Callable[[], FormRegressor]] = {
     "gbr": estimators.GradientBoostingRegressor,
     "xgb": estimators.XGBoostRegressor,
     "dnn": estimators.DeepNetworkRegressor,
+    "sbm": estimators.PolynomialRegressor,
+    "hyppo": estimators.HyppoRegressor,
 }
 PAPER_METHODS = ("lm", "rg", "knn", "svm", "gp", "dt", "rfr", "etr", "gbr", "xgb", "dnn")
 

@@ -8,7 +8,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from perfcast.forms import band, basic, features, forecast, forest, instances, laws, network, process, scale, scaling
+from perfcast.forms import (
+    band,
+    basic,
+    features,
+    forecast,
+    forest,
+    instances,
+    laws,
+    network,
+    polynomial,
+    process,
+    scale,
+    scaling,
+)
 from perfcast.model.model import Model
 from perfcast.model.validation import Validation
 from perfcast.runs.dataset import Dataset
@@ -39,6 +52,9 @@ STORED_CLASSES: dict[str, type] = {
         instances.RadialExpansion,
         laws.AxisLaws,
         network.DenseLayers,
+        polynomial.LocalPolynomial,
+        polynomial.Polynomial,
+        polynomial.Terms,
         process.GaussianProcess,
         process.Kernel,
         scale.TargetScale,
