@@ -1,0 +1,66 @@
+"""The settings of a study."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from perfcast.errors import PerfcastError, unknown
+from perfcast.model.fitting import check_seed
+from perfcast.model.methods import METHODS
+from perfcast.runs.selection import Names
+
+STUDIES = ("splits", "size", "time", "transfer", "extrapolation")
+FEATURES = {"off": ["off"], "on": ["on"], "both": ["off", "on"]}
+MOST_ROWS = 5000  # a 20% split then trains on 1,000 runs, which takes the slowest method seconds
+MOST_SPLITS = 1000
+
+
+@dataclass(frozen=True)
+class Design:
+    """See `compare` for the meaning of each."""
+
+    study: str = "splits"
+    methods: Names | None = None
+    features: str | None = None
+    size: str | None = None
+    processes: str | None = None
+    splits: int = 10
+    train_share: float | None = None
+    train_up_to: float | None = None
+    max_rows: int = MOST_ROWS
+    seed: int = 0
+    device: str = "auto"
+    hardware: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.study not in STUDIES:
+            raise unknown("study", self.study, STUDIES)
+        if self.features not in (None, *FEATURES):
+            raise unknown("value of --features", self.features, FEATURES)
+        for name in self.method_names or [""]:
+            if name not in METHODS:
+                raise unknown("method", name, METHODS)
+        check_seed(self.seed)
+        if not isinstance(self.splits, Integral) or not 1 <= self.splits <= MOST_SPLITS:
+            raise PerfcastError(f"--splits must be a whole number from 1 to {MOST_SPLITS}, not {self.splits!r}.")
+        if not isinstance(self.max_rows, Integral) or self.max_rows < 0:
+            raise PerfcastError(f"--max-rows must be a whole number, or 0 for every run, not {self.max_rows!r}.")
+        if self.train_share is not None and not (isinstance(self.train_share, Real) and 0 < self.train_share < 1):
+            raise PerfcastError(f"--train-share must lie between 0 and 1, as in 0.2, not {self.train_share!r}.")
+        if self.train_share is not None and self.study in ("size", "extrapolation"):
+            raise PerfcastError(f"--study {self.study} chooses its own training runs. Leave out --train-share.")
+        if self.train_up_to is not None and self.study != "extrapolation":
+            raise PerfcastError("--train-up-to belongs to --study extrapolation. Add that, or leave it out.")
+        if self.study == "transfer" and self.method_names != ["dnn"]:
+            raise PerfcastError("--study transfer retrains dnn and no other method. Leave out --methods.")
+
+    @property
+    def method_names(self) -> list[str]:
+        if self.methods is None:
+            return ["dnn"] if self.study == "transfer" else list(METHODS)
+        names = self.methods.split(",") if isinstance(self.methods, str) else self.methods
+        return list(dict.fromkeys(str(name).strip() for name in names))
+
+    @property
+    def feature_sets(self) -> list[str]:
+        """By default, those that the paper shows for this study."""
+        return FEATURES[self.features or ("both" if self.study in ("splits", "extrapolation") else "off")]

@@ -1,0 +1,88 @@
+"""Running many independent tasks, on this machine's cores or on a Dask cluster."""
+
+import queue
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from perfcast.cores import cores_for
+from perfcast.errors import PerfcastError, optional_import, warn
+from perfcast.studies.slurm import Slurm, check_jobs_remain
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+SECONDS_TO_CONNECT = 10
+SECONDS_BETWEEN_CHECKS = 30  # on a silent cluster; a busy Slurm controller should not be asked more often
+
+
+@dataclass(frozen=True)
+class Lost:
+    """In place of the result of a task that killed every worker that tried it."""
+
+    reason: str
+
+
+def as_they_finish(
+    function: Callable[[Task], Result], tasks: Sequence[Task], jobs: int | None = None, dask: str | Slurm | None = None
+) -> Generator[tuple[int, Result | Lost], None, None]:
+    """Each task's place in `tasks` and its result. Closing the generator cancels the rest."""
+    cores = cores_for(jobs)
+    if tasks:
+        yield from _on_cores(function, tasks, cores) if dask is None else _on_dask(function, tasks, dask)
+
+
+def _on_cores(function: Callable[[Task], Result], tasks: Sequence[Task], cores: int) -> Iterator[tuple[int, Result]]:
+    from joblib import Parallel, delayed, parallel_config
+
+    with parallel_config("loky", inner_max_num_threads=1):
+        # Unbatched, since a quick task says nothing about the next one's length.
+        parallel = Parallel(min(cores, len(tasks)), return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    try:
+        yield from parallel(delayed(_numbered)(function, place, task) for place, task in enumerate(tasks))
+    except BrokenExecutor as error:
+        raise PerfcastError(
+            "A worker process was killed, most likely for lack of memory. Run the command again with fewer --jobs: "
+            "with -o it resumes."
+        ) from error
+
+
+def _numbered(function: Callable[[Task], Result], place: int, task: Task) -> tuple[int, Result]:
+    return place, function(task)
+
+
+def _on_dask(
+    function: Callable[[Task], Result], tasks: Sequence[Task], dask: str | Slurm
+) -> Iterator[tuple[int, Result | Lost]]:
+    distributed = optional_import("distributed", "cluster", "Running on Dask")
+    with ExitStack() as stack:
+        cluster = stack.enter_context(dask.cluster()) if isinstance(dask, Slurm) else None
+        try:
+            client = distributed.Client(cluster or dask, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise PerfcastError(f"No Dask scheduler answers at {dask}: {error}. Check --dask.") from error
+        stack.enter_context(client)
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        places = {client.submit(function, task, pure=False): place for place, task in enumerate(tasks)}
+        for future in places:
+            future.add_done_callback(finished.put)
+        while places:
+            try:
+                future = finished.get(timeout=SECONDS_BETWEEN_CHECKS)
+                result = future.result()
+            except queue.Empty:
+                if cluster:
+                    check_jobs_remain(cluster)
+                if not client.nthreads():
+                    warn("The Dask cluster has no worker at present. Waiting for one.")
+                continue
+            except distributed.KilledWorker:
+                result = Lost("every worker that tried it died, most likely for lack of memory")
+            except Exception as error:  # tasks report their own failures, so this is the cluster's
+                raise PerfcastError(
+                    f"The Dask cluster failed: {error!r}. Its workers need this version of perfcast. "
+                    "Run the command again: with -o it resumes."
+                ) from error
+            yield places.pop(future), result

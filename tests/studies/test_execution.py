@@ -1,0 +1,62 @@
+import os
+import shutil
+import signal
+import subprocess
+
+import pandas as pd
+import pytest
+
+from perfcast import PerfcastError
+from perfcast.studies.compare import compare
+from perfcast.studies.execution import as_they_finish
+from perfcast.studies.slurm import Slurm
+
+STUDY = {"methods": "lm,knn,dt", "splits": 8}
+SCORES = ["method", "features", "split", "medape", "r2", "status"]
+
+
+@pytest.fixture(scope="module")
+def expected(scaling_runs):
+    return compare(scaling_runs, jobs=1, **STUDY).fits[SCORES]
+
+
+def test_two_cores_give_the_same_scores(scaling_runs, expected):
+    pd.testing.assert_frame_equal(compare(scaling_runs, jobs=2, **STUDY).fits[SCORES], expected)
+
+
+def test_a_dead_process_is_explained():
+    with pytest.raises(PerfcastError, match="fewer --jobs"):
+        list(as_they_finish(os._exit, [1, 1], jobs=2))
+
+
+def test_dask_gives_the_same_scores_with_a_worker_killed(scaling_runs, expected):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+        unfinished = []
+
+        def kill_a_worker(done, total):
+            if done == 1:
+                busiest = max(cluster.scheduler.workers.values(), key=lambda worker: len(worker.processing))
+                unfinished.append(len(busiest.processing))
+                os.kill(cluster.workers[busiest.name].pid, signal.SIGKILL)
+
+        result = compare(scaling_runs, dask=cluster.scheduler_address, progress=kill_a_worker, **STUDY)
+    assert unfinished[0] > 0
+    pd.testing.assert_frame_equal(result.fits[SCORES], expected)
+
+
+def test_no_shell_text_reaches_a_job_script():
+    with pytest.raises(PerfcastError, match="--slurm-partition"):
+        Slurm(1, partition="debug\necho hello").check()
+
+
+def test_workers_on_slurm(tmp_path, monkeypatch):
+    pytest.importorskip("dask_jobqueue")
+    monkeypatch.chdir(tmp_path)
+    trial = ["sbatch", "--test-only", "--wrap", "true"]
+    if not shutil.which("sbatch") or subprocess.run(trial, capture_output=True).returncode:
+        pytest.skip("needs a working Slurm on this machine")
+    assert dict(as_they_finish(abs, [-1, -2], dask=Slurm(1, host="127.0.0.1"))) == {0: 1, 1: 2}
+    with pytest.raises(PerfcastError, match="Slurm refuses"):
+        list(as_they_finish(abs, [-1], dask=Slurm(1, partition="absent", host="127.0.0.1")))
