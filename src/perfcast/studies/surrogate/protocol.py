@@ -1,0 +1,166 @@
+"""The steps of Bogale et al.: choose the degree, then the sample count, and do the same for kNN."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfcast.arrays import Floats
+from perfcast.errors import PerfcastError
+from perfcast.estimators.devices import choose_device
+from perfcast.estimators.normal_equations import ILL_CONDITIONED, condition_number, solver_for, warn_of_monomials
+from perfcast.estimators.polynomial import HIGHEST_DEGREE, MOST_TERMS, check_whole
+from perfcast.estimators.polynomial_folds import ROUND_OFF, fewest_training_rows, simplest_best
+from perfcast.estimators.terms import choose_terms
+from perfcast.forms.polynomial import Terms
+from perfcast.forms.scaling import OneHot
+from perfcast.model.fitting import check_seed
+from perfcast.readers import Data, read
+from perfcast.runs.dataset import Dataset, understand
+from perfcast.runs.selection import Names
+from perfcast.studies.plateau import find_plateau
+from perfcast.studies.surrogate.ensemble import Ensemble, count_shuffles
+from perfcast.studies.surrogate.result import Surrogate
+
+MODELS = 100  # the paper's
+MOST_NEIGHBORS = 15  # the paper's best k is 3
+STAGES = 4  # degree and k, then the sample count of each
+SCORES = ["mse", "mse_std", "r2", "r2_std"]
+
+
+def surrogate(
+    runs: Data,
+    target: str | None = None,
+    *,
+    params: Names | None = None,
+    categorical: Names | None = None,
+    unit: str | None = None,
+    where: Names | None = None,
+    max_degree: int = HIGHEST_DEGREE,
+    basis: str = "legendre",
+    models: int = MODELS,
+    seed: int = 0,
+    device: str = "auto",
+    progress: Callable[[int, int], None] | None = None,
+) -> Surrogate:
+    """Which polynomial degree describes the runs, and from how many samples? (Bogale et al., 2025)
+
+    Args:
+        runs: A table with a row per run, or anything that `read` takes. The next five are as in `fit`.
+        max_degree: The highest total degree to try.
+        basis: "legendre", or the paper's "monomial", which spans the same polynomials and loses digits.
+        models: The size of the ensemble. Each shuffle of 10-fold cross-validation gives ten.
+        seed: The same data and seed give the same result.
+        device: Where to solve: auto, cpu, cuda or cuda:N.
+        progress: Called with the steps done and their total.
+    """
+    dataset = understand(read(runs), target=target, params=params, categorical=categorical, unit=unit, where=where)
+    return study_dataset(dataset, max_degree, basis, models, seed, device, progress)
+
+
+def study_dataset(
+    dataset: Dataset,
+    max_degree: int,
+    basis: str,
+    models: int,
+    seed: int,
+    device: str,
+    progress: Callable[[int, int], None] | None = None,
+) -> Surrogate:
+    check_whole("The highest degree", max_degree, lowest=1)
+    check_whole("The number of models", models, lowest=2)
+    check_seed(seed)
+    device = choose_device(device)
+    dataset.check_fittable()
+    points, y = dataset.repeats.points, dataset.repeats.values
+    x = OneHot.of(points, dataset.schema.category_columns)(points)
+    training, variance = fewest_training_rows(len(y)), float(y.var())
+    terms = choose_terms(x, max_degree, min(MOST_TERMS, training), basis)
+    _check_enough(dataset, terms, training)
+
+    done, total = count(1), STAGES * count_shuffles(len(y), models)
+    ensemble = Ensemble(
+        x, y, models, seed, solver_for(device), lambda: progress(next(done), total) if progress else None
+    )
+    degrees = _degree_table(ensemble, terms)
+    degree = 1 + simplest_best(degrees["mse"].to_numpy(), variance)
+    neighbors = _scores(ensemble.neighbors_by_k(min(MOST_NEIGHBORS, training)), variance)
+    neighbors.insert(0, "k", neighbors.index + 1)
+    k = 1 + simplest_best(neighbors["mse"].to_numpy(), variance)
+
+    for_sbm, for_knn = ensemble.sample_counts(terms.count(degree)), ensemble.sample_counts(k)
+    sbm_curve = _curve("sbm", for_sbm, ensemble.polynomials_by_share(terms.up_to(degree), list(for_sbm)), variance)
+    knn_curve = _curve("knn", for_knn, ensemble.neighbors_by_share(k, list(for_knn)), variance)
+    sbm, knn = _at_plateau(sbm_curve, variance), _at_plateau(knn_curve, variance)
+    comparison = pd.DataFrame([{"method": "sbm", "degree": degree, "k": None} | sbm, {"k": k} | knn], dtype=object)
+
+    return Surrogate(
+        degree=degree,
+        samples=sbm["samples"],
+        mse=sbm["mse"],
+        r2=sbm["r2"],
+        flattened=sbm["flattened"],
+        basis=basis,
+        models=int(models),
+        seed=int(seed),
+        device=device,
+        degrees=degrees,
+        left_out=dict.fromkeys(range(terms.degree + 1, max_degree + 1), _why_no_higher(training)),
+        comparison=comparison.astype({"samples": int, "flattened": bool, **dict.fromkeys(SCORES, float)}),
+        neighbors=neighbors,
+        curves=pd.concat([sbm_curve, knn_curve], ignore_index=True),
+        _dataset=dataset,
+        _terms=terms,
+    )
+
+
+def _check_enough(dataset: Dataset, terms: Terms, training: int) -> None:
+    if not np.ptp(dataset.repeats.values):
+        raise PerfcastError(
+            f"{dataset.origin}: {dataset.schema.target} is the same in every configuration, so there is no surface "
+            "to fit. Name another column with --target."
+        )
+    if terms.count(1) > training:
+        raise PerfcastError(
+            f"{dataset.origin}: degree 1 already has {terms.count(1)} terms, and a fold leaves {training} "
+            "configurations to train on. Measure more, or keep fewer parameters with --params."
+        )
+
+
+def _why_no_higher(training: int) -> str:
+    """Terms never just run out: all of them together interpolate every configuration, which is more than a fold's."""
+    if training <= MOST_TERMS:
+        return f"more terms than the {training:,} configurations that a fold leaves to train on"
+    return f"more terms than the limit of {MOST_TERMS}"
+
+
+def _degree_table(ensemble: Ensemble, terms: Terms) -> pd.DataFrame:
+    degrees = range(1, terms.degree + 1)
+    sizes = [terms.count(degree) for degree in degrees]
+    design = terms(ensemble.x)
+    gram = design.T @ design
+    conditions = np.array([condition_number(gram[:size, :size]) for size in sizes])
+    if terms.basis == "monomial" and (poor := np.flatnonzero(conditions > ILL_CONDITIONED)).size:
+        warn_of_monomials(degrees[poor[0]], conditions[poor[0]])
+    scores = _scores(ensemble.polynomials_by_degree(terms), float(ensemble.y.var()))
+    return pd.DataFrame({"degree": degrees, "terms": sizes}).join(scores).assign(condition=conditions)
+
+
+def _scores(errors: Floats, variance: float) -> pd.DataFrame:
+    """R² is against the variance of all configurations, because a fold of one or two has none to speak of."""
+    mean, spread = errors.mean(axis=0), (errors / variance).std(axis=0, ddof=1)
+    return pd.DataFrame(dict(zip(SCORES, [mean, spread * variance, 1 - mean / variance, spread], strict=True)))
+
+
+def _curve(method: str, counts: dict[float, int], errors: Floats, variance: float) -> pd.DataFrame:
+    curve = pd.DataFrame({"method": method, "samples": list(counts.values())}).join(_scores(errors, variance))
+    return curve.assign(slope=curve["mse"].diff(-1) / curve["samples"].diff(-1))
+
+
+def _at_plateau(curve: pd.DataFrame, variance: float) -> dict[str, Any]:
+    plateau = find_plateau(curve["samples"], curve["mse"], ROUND_OFF * variance)
+    row = curve.loc[curve["samples"] == plateau.samples, ["method", "samples", *SCORES]].to_dict("records")[0]
+    verdict = {"flattened": plateau.reached, "first_rise": plateau.first_rise}
+    return {str(name): value for name, value in row.items()} | verdict
