@@ -35,7 +35,7 @@ def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
     if fits.empty:
         return {}
     fits = fits.assign(series=fits["features"].map(INPUTS), panel=fits["dataset"])
-    fits = fits.assign(medape=fits["medape"].clip(lower=SMALLEST_MEDAPE), r2=fits["r2"].clip(lower=LOWEST_R2))
+    fits = fits.assign(medape=fits["medape"].clip(lower=SMALLEST_MEDAPE))
     draw: Draw = {"size": _curves, "extrapolation": _bars}.get(study, _boxes)
     metrics = list(LABELS) if study == "time" else ["medape", "r2"]
     if study == "time":
@@ -79,22 +79,25 @@ def _figure(fits: pd.DataFrame, metric: str, draw: Draw) -> Figure:
         axes.set_title(str(title), fontsize="medium")
         axes.set_ylabel("" if place % columns else LABELS[metric])
     for axes in figure.axes:
-        _scale(axes, fits, metric)
+        _scale(axes, fits, metric, from_decade=draw is _bars)
     series = list(fits["series"].cat.categories)
     handles = [Patch(color=_colour(place)) for place in range(len(series))]
     figure.legend(handles, series, loc="outside upper center", ncols=2, frameon=False)
-    if metric == "r2" and fits["r2"].min() <= LOWEST_R2:
-        figure.supxlabel(f"An R² below {LOWEST_R2} is drawn at {LOWEST_R2}.", fontsize="small")
+    if metric == "r2" and fits["r2"].min() < LOWEST_R2:
+        figure.supxlabel(f"The axis is cut at {LOWEST_R2}; a triangle marks a median below it.", fontsize="small")
     return figure
 
 
-def _scale(axes: Axes, fits: pd.DataFrame, metric: str) -> None:
+def _scale(axes: Axes, fits: pd.DataFrame, metric: str, *, from_decade: bool) -> None:
     axes.grid(axis="y", alpha=0.3)
     axes.set_axisbelow(True)
     if metric == "r2":
-        return
-    if fits[metric].max() > 0:
+        if fits["r2"].min() < LOWEST_R2:
+            axes.set_ylim(LOWEST_R2, 1.05)
+    elif fits[metric].max() > 0:
         axes.set_yscale("log")
+        if from_decade:  # bars that start just below the shortest would exaggerate their differences
+            axes.set_ylim(bottom=10 ** math.floor(math.log10(fits[metric].min() / 2)))
         low, high = axes.get_ylim()
         axes.yaxis.set_major_locator(LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5)))
         # Matplotlib's own labels on a log axis are math text, which the house style turns off.
@@ -106,6 +109,11 @@ def _colour(place: int) -> str:
     return COLOURS[place % len(COLOURS)]
 
 
+def _mark_if_cut_off(axes: Axes, position: float, median: float, colour: str) -> None:
+    if median < LOWEST_R2:
+        axes.plot(position, LOWEST_R2, "v", color=colour, markeredgecolor="black", clip_on=False)
+
+
 def _slots(axes: Axes, fits: pd.DataFrame, metric: str) -> list[tuple[float, float, str, pd.Series]]:
     """The position, width, colour and values of each series of each method."""
     methods, series = (list(fits[name].cat.categories) for name in ("method", "series"))
@@ -115,6 +123,7 @@ def _slots(axes: Axes, fits: pd.DataFrame, metric: str) -> list[tuple[float, flo
     for (method, name), values in fits.groupby(["method", "series"], observed=True)[metric]:
         place = series.index(name)
         position = methods.index(method) + (place + 0.5) * width - GROUP_WIDTH / 2
+        _mark_if_cut_off(axes, position, values.median(), _colour(place))
         slots.append((position, 0.85 * width, _colour(place), values))
     return slots
 
@@ -148,6 +157,8 @@ def _curves(axes: Axes, fits: pd.DataFrame, metric: str) -> None:
         by_share = fits[fits["series"] == name].groupby("train_share")[metric]
         percent = 100 * np.asarray(by_share.median().index, dtype=float)
         axes.plot(percent, by_share.median(), "o-", color=_colour(place), markersize=4)
+        for position, median in zip(percent, by_share.median(), strict=True):
+            _mark_if_cut_off(axes, position, median, _colour(place))
         axes.fill_between(percent, by_share.quantile(0.25), by_share.quantile(0.75), color=_colour(place), alpha=0.2)
     axes.set_xlim(left=0)
     axes.set_xlabel("Training share (%)")
