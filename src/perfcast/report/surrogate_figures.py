@@ -115,7 +115,7 @@ def surface_figure(surfaces: Surfaces) -> Figure:
                 panel.plot(*places, heights, ".", color="grey")
         panel.locator_params(nbins=5)
         for letter, axis in zip("xy", surfaces.axes, strict=False):
-            panel.set(**{f"{letter}label": axis.name})
+            panel.set(**{f"{letter}label": "" if axis.is_category else axis.name})  # the levels take its place
             if axis.is_category:
                 getattr(panel, f"set_{letter}ticks")(range(len(axis.levels)), axis.levels, fontsize="x-small")
         panel.set(**({"ylabel": heights.name, "ylim": limits} if flat else {"zlabel": heights.name, "zlim": limits}))
