@@ -11,11 +11,29 @@ if TYPE_CHECKING:
     from perfcast.model.fitting import fit
     from perfcast.model.model import Model
     from perfcast.readers import read
+    from perfcast.studies.compare import Comparison, compare
+    from perfcast.studies.surrogate import Surrogate, surrogate
 
-__all__ = ["Model", "PerfcastError", "PerfcastWarning", "__version__", "fit", "load", "read"]
+__all__ = [
+    "Comparison",
+    "Model",
+    "PerfcastError",
+    "PerfcastWarning",
+    "Surrogate",
+    "__version__",
+    "compare",
+    "fit",
+    "load",
+    "read",
+    "surrogate",
+]
 
 # Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
 _HOMES = {
+    "Comparison": "perfcast.studies.compare",
+    "Surrogate": "perfcast.studies.surrogate",
+    "compare": "perfcast.studies.compare",
+    "surrogate": "perfcast.studies.surrogate",
     "Model": "perfcast.model.model",
     "fit": "perfcast.model.fitting",
     "load": "perfcast.model.file",

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli import fit, predict, show
+from perfcast.cli import compare, fit, predict, show, surrogate
 from perfcast.cli.output import say
 from perfcast.errors import PerfcastError, PerfcastWarning
 from perfcast.version import __version__
@@ -21,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (show.show, fit.fit, predict.predict):
+for command in (show.show, fit.fit, predict.predict, compare.compare, surrogate.surrogate):
     app.command(no_args_is_help=True)(command)
 
 
