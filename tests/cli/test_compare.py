@@ -65,3 +65,13 @@ def test_bad_input(cli, data, flags, message):
     result = cli("compare", data, *flags.split())
     assert (result.code, result.out) == (2, "")
     assert message in result.err
+
+
+def test_tiny_data_sets_are_named_and_their_missing_r2_explained(cli, tmp_path):
+    tables = [tmp_path / "mira.csv", tmp_path / "edison.csv"]
+    for table in tables:
+        table.write_text("ranks,time\n1,64\n2,33\n4,17\n8,9\n16,5\n32,3\n")
+    result = cli("compare", *tables, *QUICK, "--figures", tmp_path)
+    assert [line.split()[-1] for line in result.err.splitlines() if line.startswith("Data set")] == ["mira", "edison"]
+    assert "mira: a split leaves one run to test on" in result.err
+    assert [path.name for path in tmp_path.glob("*.png")] == ["splits-medape.png"]

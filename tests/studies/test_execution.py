@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pandas as pd
 import pytest
@@ -22,6 +23,28 @@ def expected(scaling_runs):
 
 def test_two_cores_give_the_same_scores(scaling_runs, expected):
     pd.testing.assert_frame_equal(compare(scaling_runs, jobs=2, **STUDY).fits[SCORES], expected)
+
+
+def test_replacing_a_worker_that_grew_is_silent(recwarn):
+    pytest.importorskip("psutil")  # without it joblib does not watch memory
+
+    def grow(place):
+        from joblib.externals.loky import process_executor
+
+        process_executor._MAX_MEMORY_LEAK_SIZE = -float("inf")  # stands in for importing 300 MB of PyTorch
+        process_executor._MEMORY_LEAK_CHECK_DELAY = 0
+        return os.getpid()
+
+    workers = {worker for _, worker in as_they_finish(grow, range(8), jobs=2)}
+    assert len(workers) > 2
+    assert not [warning for warning in recwarn if warning.category is UserWarning]
+
+
+def test_stopping_early_is_silent(recwarn):
+    results = as_they_finish(time.sleep, [0, 5, 5, 5], jobs=2)
+    next(results)
+    results.close()
+    assert not [warning for warning in recwarn if warning.category is UserWarning]
 
 
 def test_a_dead_process_is_explained():

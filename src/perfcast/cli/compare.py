@@ -134,8 +134,9 @@ def _run_study(
     design, cluster = Design(**asdict(studying)), workers.cluster()
     datasets = {name: read_dataset([str(path)], reading, meaning) for name, path in by_name(data).items()}
     plan = Plan.of(datasets, design)
-    for dataset in datasets.values():
-        say_lines(describe_choices(dataset))
+    for name, dataset in datasets.items():
+        heading = [("Data set", name)] if len(datasets) > 1 else []
+        say_lines(heading + describe_choices(dataset))
     say_notes(plan.notes)
     journal = Journal(output / JOURNAL_FILE) if output else None
     if journal and journal.records:

@@ -30,7 +30,7 @@ Draw = Callable[[Axes, pd.DataFrame, str], None]
 
 
 def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
-    """By name. There are none if no fit succeeded."""
+    """By name. A metric that no fit has a value of gets none."""
     study, fits = comparison.study, comparison.fits[comparison.fits["status"] == "ok"]
     if fits.empty:
         return {}
@@ -38,6 +38,7 @@ def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
     fits = fits.assign(medape=fits["medape"].clip(lower=SMALLEST_MEDAPE))
     draw: Draw = {"size": _curves, "extrapolation": _bars}.get(study, _boxes)
     metrics = list(LABELS) if study == "time" else ["medape", "r2"]
+    metrics = [metric for metric in metrics if fits[metric].notna().any()]
     if study == "time":
         inputs = ", " + fits["series"] if fits["features"].nunique() > 1 else ""
         fits = fits.assign(series=fits["hardware"] + inputs, panel=_pooled(fits))
@@ -47,7 +48,7 @@ def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
         fits = fits.assign(panel=fits["source"] + " → " + fits["dataset"])
     with house_style():
         figures = {f"{study}-{metric.split('_')[0]}": _figure(fits, metric, draw) for metric in metrics}
-        if study == "splits" and fits["dataset"].nunique() > 1:
+        if study == "splits" and "r2" in metrics and fits["dataset"].nunique() > 1:
             figures["splits-r2-pooled"] = _figure(fits.assign(panel=_pooled(fits)), "r2", draw)
     return figures
 

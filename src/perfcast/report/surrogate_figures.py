@@ -19,6 +19,7 @@ from perfcast.studies.surrogate.surfaces import Surfaces
 
 METHOD_LABELS = {"sbm": "polynomial", "knn": "kNN"}
 HEADROOM = 0.15  # of the measured range; surfaces are cut there, so that one wild swing does not flatten the rest
+MARKER_INK, MARKER_AREAS = 2000, (8, 50)  # in square points: a few measurements need larger markers to be seen
 
 
 def save_surrogate_figures(study: Surrogate, folder: Path, image_format: str, axes: Names | None = None) -> list[Path]:
@@ -105,7 +106,8 @@ def surface_figure(surfaces: Surfaces) -> Figure:
     for number, (name, surface) in enumerate([("measured", None), *surfaces.predicted.items()], start=1):
         panel: Any = figure.add_subplot(rows, 2, number, projection=None if flat else "3d")
         if surface is None:
-            panel.scatter(*places, heights, c=heights, s=8, vmin=limits[0], vmax=limits[1])
+            area = np.clip(MARKER_INK / len(heights), *MARKER_AREAS)
+            panel.scatter(*places, heights, c=heights, s=area, vmin=limits[0], vmax=limits[1])
             panel.set_title(name, fontsize="medium")
         else:
             _draw_grid(panel, surfaces.axes, surface.grid, limits)

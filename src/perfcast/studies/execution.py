@@ -1,6 +1,7 @@
 """Running many independent tasks, on this machine's cores or on a Dask cluster."""
 
 import queue
+import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack
@@ -16,6 +17,8 @@ Result = TypeVar("Result")
 
 SECONDS_TO_CONNECT = 10
 SECONDS_BETWEEN_CHECKS = 30  # on a silent cluster; a busy Slurm controller should not be asked more often
+# joblib remarks on two routine events: replacing a worker that has grown, and dropping tasks after an interrupt.
+_ROUTINE_WARNINGS = r"A worker stopped while some jobs were given|\d+ tasks (have been|which were)"
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,9 @@ def _on_cores(function: Callable[[Task], Result], tasks: Sequence[Task], cores: 
         # Unbatched, since a quick task says nothing about the next one's length.
         parallel = Parallel(min(cores, len(tasks)), return_as="generator_unordered", batch_size=1, max_nbytes=None)
     try:
-        yield from parallel(delayed(_numbered)(function, place, task) for place, task in enumerate(tasks))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", _ROUTINE_WARNINGS, UserWarning)
+            yield from parallel(delayed(_numbered)(function, place, task) for place, task in enumerate(tasks))
     except BrokenExecutor as error:
         raise PerfcastError(
             "A worker process was killed, most likely for lack of memory. Run the command again with fewer --jobs: "

@@ -42,6 +42,10 @@ class Plan:
         plan = cls(design, [Problem.of(name, dataset, design) for name, dataset in datasets.items()])
         plan.notes += [f"{problem.name}: {note}" for problem in plan.problems for note in problem.notes]
         plan.entries += plan._transfers() if design.study == "transfer" else plan._comparisons()
+        plan.notes += [
+            f"{name}: a split leaves one run to test on, which has no R²."
+            for name in dict.fromkeys(labels["dataset"] for labels, trial in plan.entries if len(trial.test) == 1)
+        ]
         return plan
 
     def _comparisons(self) -> Iterator[Entry]:

@@ -123,6 +123,8 @@ def carry_out(
         if key not in records and (reason := absent.get(trial.method) or trial.obstacle()):
             records[key] = {"status": "skipped", "reason": reason}
     pending = [key for key in trials if key not in records]
+    # joblib restarts a worker that grows after its first task, as one does on importing PyTorch.
+    pending.sort(key=lambda key: trials[key].method != "dnn")
     report = progress or (lambda done, total: None)
     report(len(records), len(trials))
     with closing(as_they_finish(run_trial, [trials[key] for key in pending], jobs, dask)) as results:
