@@ -47,7 +47,8 @@ def is_saved_model(data: list[str]) -> bool:
 
 def fit_model(data: list[str], reading: Reading, meaning: Meaning, fitting: Fitting) -> "Model":
     dataset = read_dataset(data, reading, meaning)
-    dataset.check_fittable()
+    if not fitting.source:
+        dataset.check_fittable()
     with working("Fitting"):
         from perfcast.model.fitting import fit_dataset
 

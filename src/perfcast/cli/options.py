@@ -63,6 +63,8 @@ class Meaning:
 @dataclass(frozen=True)
 class Fitting:
     method: Annotated[str, typer.Option(metavar="NAME", help="The prediction method.")] = "auto"
+    formula: Annotated[str | None, _option("TEXT", "Fit your own model: 'a + b * size / ranks'.")] = None
+    source: Annotated[list[str] | None, _option("MODEL|DATA", "Start from another machine. Repeat for several.")] = None
     seed: SeedOption = 0
     device: DeviceOption = "auto"
 

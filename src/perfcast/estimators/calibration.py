@@ -10,10 +10,18 @@ NORMAL_SCORES = np.linspace(-5, 5, 101)
 TAIL_DEGREES = 5  # run times have heavier tails than a normal distribution
 TRUSTED_TAIL_COUNT = 6  # with this many errors beyond a quantile, they count as much as the assumed shape
 MATCHED_LEVEL = 0.85  # the assumed shape is scaled to the errors here, near where intervals are asked for
+# Beyond the data, a new bottleneck is likelier than a new gain. Measured with benchmarks/accuracy.
+EXTRAPOLATION_DEGREES, SLOW_SURPRISE, FAST_SURPRISE = 3, 1.25, 0.85
 
 
 def student_quantiles(scale: float, degrees: float = TAIL_DEGREES) -> Quantiles:
     return Quantiles(NORMAL_SCORES, scale * stats.t.ppf(stats.norm.cdf(NORMAL_SCORES), degrees))
+
+
+def extrapolation_quantiles(slow_sign: float) -> Quantiles:
+    """`slow_sign` is the sign of the error of a run that is slower than predicted."""
+    errors = student_quantiles(1, EXTRAPOLATION_DEGREES).errors
+    return Quantiles(NORMAL_SCORES, errors * np.where(errors * slow_sign > 0, SLOW_SURPRISE, FAST_SURPRISE))
 
 
 def calibrate(errors: Floats, configurations: int, expected: float | None = None) -> Quantiles:

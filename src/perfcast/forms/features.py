@@ -1,7 +1,7 @@
 """What the default model sees of a point: logarithms, categories and features from the field."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 from typing import Literal, NamedTuple
@@ -16,7 +16,9 @@ MOST_PAIRED = 12  # parameters whose products and ratios the trees get
 FINE_LENGTH, BROAD_LENGTH = 2.0, 0.6  # of the two kinds of curve, in measured ranges
 SMALLEST_RATIO = 1e-12  # stands in for zero and below on a logarithmic axis
 
-Role = Literal["constant", "trend", "twist", "level", "level slope", "power of two", "broad curve", "fine curve"]
+Role = Literal[
+    "constant", "trend", "twist", "level", "level slope", "power of two", "cliff", "broad curve", "fine curve"
+]
 
 
 class Block(NamedTuple):
@@ -104,8 +106,20 @@ def is_power_of_two(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
+class Cliff:
+    """A step between two neighbouring measured values of one column."""
+
+    column: int
+    below: float
+    above: float
+    at: float  # greater values lie in the upper regime
+    jump: float = 0.0  # of the log target, on average over the other parameters
+
+
+@dataclass(frozen=True)
 class Features:
     axes: list[Axis]
+    cliffs: list[Cliff] = field(default_factory=list)
 
     @classmethod
     def of(cls, x: Floats, categorical: Sequence[int]) -> "Features":
@@ -130,7 +144,7 @@ class Features:
             else Block("trend", axis.scaled(values)[:, None])
             for axis, values in zip(self.axes, x.T, strict=True)
         ]
-        return blocks + self._powers(x)
+        return blocks + self._flags(x)
 
     def basis(self, x: Floats) -> list[Block]:
         """Effects that add up, each over the whole space."""
@@ -140,7 +154,7 @@ class Features:
             Block("constant", np.ones((len(x), 1))),
             Block("trend", numbers),
             Block("twist", numbers[:, first] * numbers[:, second]),
-            *self._powers(x),
+            *self._flags(x),
         ]
         for axis, values in zip(self.axes, x.T, strict=True):
             if axis.is_category:
@@ -157,12 +171,13 @@ class Features:
         columns = [axis.scaled(values) for axis, values in zip(self.axes, x.T, strict=True) if not axis.is_category]
         return np.column_stack([np.empty((len(x), 0)), *columns])
 
-    def _powers(self, x: Floats) -> list[Block]:
-        return [
+    def _flags(self, x: Floats) -> list[Block]:
+        powers = [
             Block("power of two", is_power_of_two(values)[:, None] - 0.5)
             for axis, values in zip(self.axes, x.T, strict=True)
             if axis.marks_powers
         ]
+        return powers + [Block("cliff", np.where(x[:, [cliff.column]] > cliff.at, 0.5, -0.5)) for cliff in self.cliffs]
 
 
 def stack(blocks: list[Block]) -> Floats:

@@ -8,12 +8,13 @@ import numpy as np
 
 from perfcast.arrays import Floats
 from perfcast.forms.basic import Form, in_chunks
-from perfcast.forms.laws import AxisLaws
+from perfcast.forms.laws import Continuation
 from perfcast.forms.process import GaussianProcess
 from perfcast.forms.scale import TargetScale
 
 POINTS_AT_ONCE = 8192
-DRIFT = 0.2  # how far a law typically strays, as a log error per e-fold beyond the data
+PULL_DISTANCE = 0.5  # in e-folds
+SPREAD_GAIN = 0.65  # from the variance among the laws to the squared scale of a heavy-tailed error
 
 
 class Forecaster(Form, Protocol):
@@ -42,7 +43,7 @@ class Forecast:
     run_variance: float  # among repeats
     inside: Quantiles  # of held-out errors, in deviations of the process
     outside: Quantiles  # of the error that extrapolation adds, in its own deviations
-    laws: list[AxisLaws]
+    continuations: list[Continuation]
 
     def __call__(self, x: Floats) -> Floats:
         return self.scale.backward(in_chunks(lambda chunk: self._continued(chunk)[0], x, POINTS_AT_ONCE))
@@ -60,16 +61,37 @@ class Forecast:
         return self.scale.backward(in_chunks(scaled_quantiles, x, POINTS_AT_ONCE))
 
     def _continued(self, x: Floats) -> tuple[Floats, Floats]:
-        """Walk out from the nearest measured edge, one parameter at a time."""
-        here = self.process.kernel.features.clip(x)
+        """The scaled prediction, and the variance that the surface does not know of.
+
+        It walks out from the nearest measured edge one parameter at a time, so it is continuous there.
+        """
+        features = self.process.kernel.features
+        here, distance = features.clip(x), features.distance(x)
         centre, variance = self.surface(here), np.zeros(len(x))
-        for laws in self.laws:
-            rows = np.flatnonzero(x[:, laws.column] != here[:, laws.column])
-            if rows.size:
-                start, axis = here[rows], laws.features.axes[laws.column]
-                here[rows, laws.column] = x[rows, laws.column]
-                change, spread = laws.growth(start, here[rows])
-                distance = axis.warp(x[rows, laws.column]) - axis.warp(start[:, laws.column])
-                centre[rows] += change
-                variance[rows] += spread + (DRIFT * distance) ** 2
+        for cliff in features.cliffs:  # between two measured values, it may lie on either side
+            variance += (cliff.jump / 2) ** 2 * (
+                (cliff.below < x[:, cliff.column]) & (x[:, cliff.column] < cliff.above)
+            )
+        for way in self.continuations:
+            rows = np.flatnonzero(distance[:, way.column])
+            if not rows.size:
+                continue
+            start, far = here[rows], distance[rows, way.column]
+            here[rows, way.column] = x[rows, way.column]
+            changes, weights = (self.process(here[rows]) - self.process(start))[None], np.array([way.process_share])
+            if way.laws:
+                at_edge = way.laws.each(start)
+                by_law = way.laws.each(here[rows]) - at_edge
+                if x.shape[1] == 1:
+                    by_law += (at_edge - centre[rows]) * pull_to_law(far)
+                changes = np.vstack([changes, by_law])
+                weights = np.append(weights, (1 - way.process_share) * way.laws.weights)
+            change = weights @ changes
+            centre[rows] += change
+            variance[rows] += SPREAD_GAIN * weights @ (changes - change) ** 2 + (way.drift * far) ** 2
         return centre, variance
+
+
+def pull_to_law(distance: Floats) -> Floats:
+    """On a single curve, the laws know the level better than the last run does: how much of the gap is closed."""
+    return -np.expm1(-np.maximum(distance, 0) / PULL_DISTANCE)

@@ -1,10 +1,12 @@
 """`perfcast.fit`."""
 
 import logging
+from collections.abc import Sequence
 from typing import cast
 
 import numpy as np
 
+from perfcast.arrays import Floats
 from perfcast.errors import PerfcastError
 from perfcast.estimators import AutoRegressor
 from perfcast.estimators.base import FormRegressor
@@ -19,6 +21,8 @@ from perfcast.readers import Data, read
 from perfcast.runs.dataset import Dataset, understand
 from perfcast.runs.selection import Names
 
+Source = Model | Data
+
 log = logging.getLogger("perfcast")
 
 
@@ -31,6 +35,8 @@ def fit(
     unit: str | None = None,
     where: Names | None = None,
     method: str = "auto",
+    formula: str | None = None,
+    source: Source | Sequence[Source] | None = None,
     seed: int = 0,
     device: str = "auto",
 ) -> Model:
@@ -44,15 +50,34 @@ def fit(
         unit: The target's unit, where the data gives none.
         where: Conditions that a run must meet, such as "ranks <= 128".
         method: The name of a prediction method.
+        formula: Your own model, such as "a + b * size / ranks". Names that are not parameters are fitted.
+        source: What was measured on another machine: runs, a model or a model file; a list for several machines.
         seed: The same data and seed give the same model.
         device: Where `dnn` and `sbm` compute: "auto", "cpu", "cuda" or "cuda:N".
     """
     dataset = understand(read(runs), target=target, params=params, categorical=categorical, unit=unit, where=where)
-    return fit_dataset(dataset, method=method, seed=seed, device=device)
+    return fit_dataset(dataset, method=method, formula=formula, source=source, seed=seed, device=device)
 
 
-def fit_dataset(dataset: Dataset, *, method: str = "auto", seed: int = 0, device: str = "auto") -> Model:
+def fit_dataset(
+    dataset: Dataset,
+    *,
+    method: str = "auto",
+    formula: str | None = None,
+    source: Source | Sequence[Source] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> Model:
     choose_device(device)  # a wrong one is an error even where the method would not use it
+    check_seed(seed)
+    sources = list(source) if isinstance(source, list | tuple) else [] if source is None else [source]
+    given = {"--method": method != "auto", "--formula": formula is not None, "--source": bool(sources)}
+    if len(rivals := [flag for flag, used in given.items() if used]) > 1:
+        raise PerfcastError(f"{' and '.join(rivals)} each decide how to fit. Keep one of them.")
+    if sources:
+        from perfcast.model.transfer import fit_transfer
+
+        return fit_transfer(dataset, sources, seed)
     return fit_estimator(dataset, method, make_estimator(method, Settings.of(dataset.schema, seed, device)), seed)
 
 
@@ -69,8 +94,12 @@ def fit_estimator(dataset: Dataset, method: str, estimator: FormRegressor, seed:
         form, held_out = cast(Forecaster, estimator.fit(x[order], y[order]).form_), estimator.held_out_
     else:
         form, held_out = fit_banded(estimator, x[order], y[order], schema.category_columns, seed)
-    validation = Validation.of(dataset.repeats, held_out[np.argsort(order)])
-    shares = dict(zip(schema.names, importance(form, dataset.repeats, seed).tolist(), strict=True))
+    return assemble(dataset, method, seed, form, held_out[np.argsort(order)])
+
+
+def assemble(dataset: Dataset, method: str, seed: int, form: Forecaster, held_out_by_run: Floats) -> Model:
+    validation = Validation.of(dataset.repeats, held_out_by_run)
+    shares = dict(zip(dataset.schema.names, importance(form, dataset.repeats, seed).tolist(), strict=True))
     return Model(dataset, method, int(seed), form, validation, shares)
 
 

@@ -43,10 +43,11 @@ class Settings:
     rate: bool = False
     seed: int = 0
     device: str = "auto"
+    process_counts: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, schema: Schema, seed: int = 0, device: str = "auto") -> "Settings":
-        return cls(schema.category_columns, schema.target_kind == "rate", seed, device)
+        return cls(schema.category_columns, schema.target_kind == "rate", seed, device, schema.process_columns)
 
 
 def missing_requirement(method: str) -> str | None:
@@ -61,6 +62,7 @@ def make_estimator(method: str, settings: Settings) -> FormRegressor:
     estimator = METHODS[method]()
     offered = {
         "categorical": settings.categorical,
+        "process_counts": settings.process_counts,
         "rate": settings.rate,
         "random_state": settings.seed,
         "device": settings.device,

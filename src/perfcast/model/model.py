@@ -1,6 +1,7 @@
 """The fitted model that users hold."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,14 @@ from perfcast.arrays import Floats
 from perfcast.errors import PerfcastError, warn
 from perfcast.files import PathLike
 from perfcast.forms.forecast import Forecaster
-from perfcast.model import summary
+from perfcast.model import findings, summary
 from perfcast.model.reach import Query
 from perfcast.model.validation import Validation
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Points, Schema
+
+if TYPE_CHECKING:
+    from perfcast.forms.transfer import Transfer
 
 DEFAULT_LEVEL = 0.9
 
@@ -28,6 +32,7 @@ class Model:
     form: Forecaster
     validation: Validation
     importance: dict[str, float]  # each parameter's share of the variation
+    transfer: "Transfer | None" = None
 
     @property
     def schema(self) -> Schema:
@@ -50,23 +55,33 @@ class Model:
         """The runs that the model was given, failed ones included."""
         return self.dataset.runs.copy()
 
+    @property
+    def cliffs(self) -> list[findings.Jump]:
+        """Where the target changes abruptly. Each has `parameter`, `below`, `above` and a relative `change`."""
+        return findings.jumps(self.form, self.schema)
+
+    @property
+    def backtests(self) -> list[findings.Hindsight]:
+        """How well hidden runs were predicted. Each has `parameter`, `known_up_to`, `factor` and a relative `error`."""
+        return findings.backtests(self.form, self.schema)
+
     def predict(self, points: Points) -> Floats:
         """The typical (median) value of the target at each point. Warns of points beyond the data."""
         query = Query.of(self.dataset, points)
-        query.warn()
+        query.warn(self.backtests)
         return self._checked(self.form(query.x))
 
     def predict_interval(self, points: Points, level: float = DEFAULT_LEVEL) -> tuple[Floats, Floats]:
         """The bounds between which one new run lands with probability `level`."""
         query = Query.of(self.dataset, points)
-        query.warn()
+        query.warn(self.backtests)
         _, low, high = self._band(query, level).T
         return low, high
 
     def predict_table(self, points: Points, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """The parameters, then `predicted`, `low`, `high` and `beyond`: how many times outside the measured range."""
         query = Query.of(self.dataset, points)
-        query.warn()
+        query.warn(self.backtests)
         results = pd.DataFrame(self._band(query, level), columns=["predicted", "low", "high"]).assign(
             beyond=query.beyond
         )

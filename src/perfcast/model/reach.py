@@ -8,6 +8,7 @@ import pandas as pd
 
 from perfcast.arrays import Floats
 from perfcast.errors import PerfcastError, warn
+from perfcast.model.findings import Hindsight
 from perfcast.runs.dataset import Dataset, count
 from perfcast.runs.schema import Parameter, Points, label
 from perfcast.runs.ties import Tie
@@ -53,12 +54,15 @@ class Query:
             band = np.where(band > 0, band * factor, band / factor)
         return band
 
-    def warn(self) -> None:
+    def warn(self, backtests: list[Hindsight]) -> None:
+        tested = {test.parameter: f" In a backtest, {test.verdict}." for test in backtests}
         for parameter, values in self._columns:
             factors = parameter.beyond(values)
             if outside := int((factors > 1).sum()):
                 others = f" ({count(outside, 'point')} lie outside)" if outside > 1 else ""
-                warn(_beyond_message(parameter, values[factors.argmax()], factors.max(), others))
+                value = values[factors.argmax()]
+                hindsight = tested.get(parameter.name, "") if value > parameter.high else ""
+                warn(_beyond_message(parameter, value, factors.max(), others) + hindsight)
         for tie, factors in self._untied:
             if np.any(factors > 1):
                 warn(

@@ -21,6 +21,7 @@ from perfcast.forms import (
     process,
     scale,
     scaling,
+    transfer,
 )
 from perfcast.model.model import Model
 from perfcast.model.validation import Validation
@@ -43,6 +44,7 @@ STORED_CLASSES: dict[str, type] = {
         basic.Linear,
         basic.WeightedSum,
         features.Axis,
+        features.Cliff,
         features.Features,
         features.TreeFeatures,
         forecast.Forecast,
@@ -50,7 +52,10 @@ STORED_CLASSES: dict[str, type] = {
         forest.Forest,
         instances.Neighbours,
         instances.RadialExpansion,
-        laws.AxisLaws,
+        laws.Backtest,
+        laws.Continuation,
+        laws.LawInputs,
+        laws.Laws,
         network.DenseLayers,
         polynomial.LocalPolynomial,
         polynomial.Polynomial,
@@ -60,6 +65,7 @@ STORED_CLASSES: dict[str, type] = {
         scale.TargetScale,
         scaling.Affine,
         scaling.OneHot,
+        *transfer.STORED,
     )
 }
 

@@ -1,11 +1,14 @@
 """A dataset or a model in plain words."""
 
 import textwrap
+from collections.abc import Iterable
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from perfcast.errors import listing
+from perfcast.model.findings import ROUGH_BACKTEST, percent
 from perfcast.runs.dataset import Dataset, count
 
 if TYPE_CHECKING:
@@ -20,10 +23,6 @@ MEANINGS = {
     "rate": "a rate, higher is better",
     "quantity": "lower is taken as better",
 }
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.0f}%" if abs(share) >= 0.095 else f"{100 * share:.1f}%"
 
 
 def describe_choices(dataset: Dataset) -> list[Line]:
@@ -50,7 +49,14 @@ def describe_model(model: "Model") -> list[Line]:
         share = f"{model.importance[parameter.name]:4.0%} of the variation"
         values = f"one of {parameter.measured}" if parameter.is_category else f"measured {parameter.measured}"
         lines.append(("" if place else "Parameters", f"{parameter.name:{width}}  {share}; {values}"))
+    lines += under("Cliffs", (jump.text(model.schema) for jump in model.cliffs))
+    lines += under("Backtest", (test.text() for test in model.backtests))
+    lines += model.transfer.describe() if model.transfer else []
     return lines + [("Caution", caution) for caution in cautions(model)]
+
+
+def under(heading: str, texts: Iterable[str]) -> list[Line]:
+    return [("" if place else heading, text) for place, text in enumerate(texts)]
 
 
 def cautions(model: "Model") -> list[str]:
@@ -62,6 +68,8 @@ def cautions(model: "Model") -> list[str]:
         found.append("With so few configurations, the error above is itself a rough estimate.")
     if model.validation.medape > POOR_MEDAPE:
         found.append("The error is large. More runs would help, or a setting that matters is missing from the table.")
+    if rough := [test.parameter for test in model.backtests if test.error > ROUGH_BACKTEST]:
+        found.append(f"The trend along {listing(rough)} changed at your largest runs. Measure before going far beyond.")
     return found
 
 
@@ -88,6 +96,9 @@ def facts(model: "Model") -> dict[str, Any]:
         },
         "constants": {constant.name: constant.measured for constant in schema.constants},
         "ignored": schema.ignored,
+        "cliffs": [asdict(jump) for jump in model.cliffs],
+        "backtests": [asdict(test) for test in model.backtests],
+        "transfer": model.transfer.facts() if model.transfer else None,
     }
 
 

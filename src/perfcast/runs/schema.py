@@ -13,6 +13,7 @@ from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import conversion, parse_in_unit, parse_number, split_header
 from perfcast.runs.selection import is_numeric, match_name
 from perfcast.runs.ties import Tie
+from perfcast.runs.vocabulary import counts_processes
 
 Points = pd.DataFrame | Mapping[str, Any]
 TargetKind = Literal["time", "rate", "quantity"]
@@ -129,6 +130,12 @@ class Schema:
     @property
     def category_columns(self) -> tuple[int, ...]:
         return tuple(place for place, parameter in enumerate(self.parameters) if parameter.is_category)
+
+    @property
+    def process_columns(self) -> tuple[int, ...]:
+        """Those that count ranks, nodes or threads."""
+        counts = (p.kind == "integer" and p.low > 0 and counts_processes(p.name) for p in self.parameters)
+        return tuple(place for place, found in enumerate(counts) if found)
 
     def table(self, points: Points) -> pd.DataFrame:
         """Points as a table with this schema's spelling of each name, checked for completeness."""

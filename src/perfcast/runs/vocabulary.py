@@ -39,7 +39,7 @@ COUNTER = _words("run runs rep reps repeat repeats repetition repetitions replic
 CHOICE = _words("algorithm algo alg method mode solver variant type kind scheme strategy policy preconditioner")
 PROCESSES = _words(
     "ranks rank nranks procs nprocs nproc processes processors np p tasks ntasks cores ncores cpus ncpus pes "
-    "nodes nnodes gpus ngpus workers threads nthreads jobsize"
+    "nodes nnodes gpus ngpus workers threads nthreads jobsize ppn"
 )
 SIZE = _words(
     "size n atoms natoms cells ncells elements nelem particles points bytes dofs unknowns rows length "
@@ -78,6 +78,12 @@ def is_measurement(name: str, unit: str | None = None) -> bool:
 
 def is_input(name: str, unit: str | None = None) -> bool:
     return mentions(name, PROCESSES | SIZE | SETTING) and not is_measurement(name, unit)
+
+
+def counts_processes(name: str) -> bool:
+    """`ranks_per_node` does; `cells_per_rank` does not."""
+    parts = words(name.replace("/", " per "))
+    return not PROCESSES.isdisjoint(parts[: parts.index("per")] if "per" in parts else parts)
 
 
 def is_bookkeeping(name: str) -> bool:

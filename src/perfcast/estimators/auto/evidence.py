@@ -18,11 +18,12 @@ LOG_VARIANCES: dict[Role, float] = {
     "level": -2.0,
     "level slope": -3.0,
     "power of two": -3.0,
+    "cliff": -2.0,
     "broad curve": -3.5,
     "fine curve": -6.0,
 }
 MATERN_PRIORS = [(-1.0, 0.0), (-5.0, -1.5)]  # log variance and log length: one for the shape, one for the detail
-LONGER_FOR_FLAGS = 0.7  # most powers of two are not special
+LONGER_FOR_FLAGS = 0.7  # a flag mostly shifts the target and leaves its shape
 TYPICAL_NOISE = 0.03
 VARIANCE_WIDTH, LENGTH_WIDTH = 2.0, 1.2  # of the priors: weak, but enough to keep five points sane
 SMALLEST_SPREAD = 1e-3  # a constant target still needs a scale
@@ -47,7 +48,7 @@ class Evidence:
         self._coordinates, self._coordinate_block = stack(coordinates), _block_of_column(coordinates)
         self._first_matern = 1 + len(basis)
         lengths = np.log(len(coordinates)) / 2 + np.array(
-            [LONGER_FOR_FLAGS * (block.role == "power of two") for block in coordinates]
+            [LONGER_FOR_FLAGS * (block.role in ("power of two", "cliff")) for block in coordinates]
         )
         self.prior = np.concatenate(
             [[2 * np.log(TYPICAL_NOISE / self._spread)], [LOG_VARIANCES[block.role] for block in basis]]

@@ -1,44 +1,166 @@
-"""Fitting scaling laws along one parameter."""
+"""Weighing the scaling hypotheses along one parameter.
+
+No law is exact. What is left of the data is modelled as any function of the other parameters, plus noise, plus a
+drift that grows with the distance from the largest run: that is what makes the largest runs count most.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.linalg import solve_triangular
+from scipy.special import softmax
 
 from perfcast.arrays import Floats
+from perfcast.estimators.auto.hypotheses import HYPOTHESES
+from perfcast.estimators.auto.law_solver import solve
 from perfcast.estimators.auto.sample import Sample
-from perfcast.forms.features import Features
-from perfcast.forms.laws import AxisLaws, combine, law_inputs
+from perfcast.forms.laws import LawInputs, Laws
+from perfcast.forms.process import GaussianProcess, matern
 
-# The exponents near which each law's terms start: work that divides, a constant, overhead that grows.
-EXPONENTS = [(-1, -1, 0), (-1, 0, 0.5), (-1, 0, 1), (-0.5, 0, 0), (0, 0, 0.33), (0, 0.5, 1), (0, 1, 1), (0, 1, 2)]
-EXPONENT_WIDTH, OTHER_WIDTH = 0.15, 3.0
-TYPICAL_MISFIT = 0.05
-MOST_POINTS = 150
+# The sizes that are tried, each with its log prior odds.
+NOISES = {0.004: -1.5, 0.012: -0.8, 0.035: 0.6, 0.1: -0.2, 0.25: -1.8}
+DRIFTS = {0.003: 1.4, 0.03: -0.2, 0.1: -0.3, 0.3: -1.0}
+OWN_DRIFTS = (0.003, 0.01, 0.025, 0.06, 0.15, 0.3)  # of one curve in a table against its neighbours
+OUTLIER_VARIANCE, OUTLIER_LOG_ODDS = 0.25, -2.4
+MOST_FOR_ALL_NOISES = 24  # more points than this settle the noise by themselves
+
+LEVEL_VARIANCE = 9.0
+TILT = 0.05  # the prior change of slope per unit of another parameter
+CATEGORY_LEEWAY = 1.2
+SIMILAR_WITHIN = 0.6  # curves this close in the other parameters' ranges drift alike
+# Evidence counts in full up to about this many points. Beyond, it would be sure of a law that merely fits least badly.
+EFFECTIVE_POINTS, EVIDENCE_GAIN = 3.6, 4.2
+SMALLEST_WEIGHT, MOST_LAWS = 1e-3, 48
 
 
-def fit_laws(features: Features, column: int, sample: Sample, sign: float, rng: np.random.Generator) -> AxisLaws:
-    sample = sample[sample.thinned(MOST_POINTS, rng)]
-    inputs = law_inputs(features, column, sample.x)
-    y = sign * sample.y
-    width = np.full((inputs.shape[1], 3), OTHER_WIDTH)
-    width[1] = EXPONENT_WIDTH
-    # The largest runs say the most about what lies beyond them.
-    misfit = np.sqrt(TYPICAL_MISFIT**2 + sample.variance) * (1 + np.abs(inputs[:, 1]) / 2)
+@dataclass(frozen=True)
+class Misfit:
+    noise: float
+    drift: float
+    own_drift: float = 0.0
+    outlier: int | None = None
 
-    def fit(exponents: tuple[float, ...]) -> tuple[float, Floats]:
-        prior = np.zeros_like(width)
-        prior[0], prior[1] = np.mean(y[inputs[:, 1] >= np.quantile(inputs[:, 1], 0.8)]) - 1, exponents
+    @property
+    def log_odds(self) -> float:
+        return NOISES[self.noise] + DRIFTS[self.drift] + OUTLIER_LOG_ODDS * (self.outlier is not None)
 
-        def residuals(step: Floats) -> Floats:
-            return np.append((combine(inputs @ (prior + width * step.reshape(-1, 3)))[0] - y) / misfit, step)
 
-        def jacobian(step: Floats) -> Floats:
-            shares = combine(inputs @ (prior + width * step.reshape(-1, 3)))[1]
-            slopes = (inputs[:, :, None] * width * shares[:, None, :]).reshape(len(y), -1)
-            return np.vstack([slopes / misfit[:, None], np.eye(width.size)])
+@dataclass(frozen=True)
+class Posterior:
+    laws: Laws  # each hypothesis under each misfit, by misfit
 
-        best = least_squares(residuals, np.zeros(width.size), jacobian, loss="soft_l1", f_scale=2, max_nfev=25)
-        return best.cost, prior + width * best.x.reshape(-1, 3)
+    @property
+    def by_hypothesis(self) -> Floats:
+        """A matrix that averages the laws of each hypothesis."""
+        weights = self.laws.weights + 1e-300
+        member = np.tile(np.eye(len(HYPOTHESES)), len(weights) // len(HYPOTHESES)) * weights
+        return np.asarray(member / member.sum(axis=1, keepdims=True))
 
-    costs, coefficients = map(np.array, zip(*map(fit, EXPONENTS), strict=True))
-    weights = np.exp(-(costs - costs.min()) / max(1, costs.min() / 5))
-    return AxisLaws(features, column, sign, coefficients, weights / weights.sum())
+    def reweighted(self, factor_by_hypothesis: Floats) -> "Posterior":
+        weights = self.laws.weights * np.resize(factor_by_hypothesis, len(self.laws.weights))
+        return replace(self, laws=replace(self.laws, weights=weights / weights.sum()))
+
+    def likeliest(self) -> Laws:
+        laws = self.laws
+        kept = np.argsort(-laws.weights, kind="stable")[: np.clip((laws.weights > SMALLEST_WEIGHT).sum(), 1, MOST_LAWS)]
+        arrays = {name: getattr(laws, name)[kept] for name in ("coefficients", "sharpness", "tilts", "levels")}
+        return replace(laws, **arrays, weights=laws.weights[kept] / laws.weights[kept].sum())
+
+
+def weigh_laws(process: GaussianProcess, sample: Sample, column: int, sign: float, *, of_processes: bool) -> Posterior:
+    problem = _Problem(process, sample, column, sign)
+    misfits = problem.misfits()
+    solutions = solve([*map(problem.covariance, misfits)], problem.inputs, problem.y, problem.leeway, steps=14)
+    odds = [h.odds_for_processes if of_processes else h.odds_otherwise for h in HYPOTHESES]
+    prior = np.add.outer([misfit.log_odds for misfit in misfits], np.log(odds))
+    weights = softmax(prior - solutions.costs * EVIDENCE_GAIN / (1 + len(sample) / EFFECTIVE_POINTS)).ravel()
+    pulls = solutions.pulls.reshape(len(weights), -1)
+    laws = Laws(
+        problem.law_inputs,
+        sign,
+        solutions.coefficients.reshape(len(weights), *solutions.coefficients.shape[2:]),
+        np.resize([hypothesis.sharpness for hypothesis in HYPOTHESES], len(weights)),
+        pulls @ problem.tilt_inputs * problem.tilt_variance,
+        LEVEL_VARIANCE * pulls.sum(axis=1) + sign * sample.y.mean(),
+        weights,
+    )
+    return Posterior(laws)
+
+
+class _Problem:
+    def __init__(self, process: GaussianProcess, sample: Sample, column: int, sign: float) -> None:
+        features = process.kernel.features
+        self.law_inputs = LawInputs.of(features, column, sample.x)
+        self.inputs, self.y = self.law_inputs(sample.x), sign * (sample.y - sample.y.mean())
+        self._along, others = self.inputs[:, 1], self.inputs[:, 3:]
+        self._is_table, self._process_noise = sample.x.shape[1] > 1, process.noise
+
+        widths = [block.columns.shape[1] for block in features.coordinates(sample.x[:1])]
+        owner = np.repeat(np.arange(len(widths)), widths)
+        used = np.isin(owner, LawInputs.others(features, column))
+        axes = [features.axes[place] for place in owner[used]]
+        self.leeway = np.array([CATEGORY_LEEWAY if a.is_category else max(0.6 * a.span, 0.5) for a in axes])
+        self.tilt_inputs, self.tilt_variance = (
+            others * self._along[:, None],
+            (TILT * self.leeway / CATEGORY_LEEWAY) ** 2,
+        )
+
+        self._fixed = (
+            LEVEL_VARIANCE + self.tilt_inputs * self.tilt_variance @ self.tilt_inputs.T + np.diag(sample.variance)
+        )
+        similarity = np.ones_like(self._fixed)
+        if self._is_table:
+            at_edge = sample.x.copy()
+            at_edge[:, column] = features.axes[column].high
+            self._fixed += process.kernel(at_edge, at_edge)
+        if used.any():
+            stretch = process.kernel.stretches[0][used]
+            stretched = others * stretch * np.sqrt(3 / np.mean(stretch**2)) / SIMILAR_WITHIN
+            similarity = matern(stretched, stretched)[0]
+        # A random walk of the level and of the slope, both starting at the largest run.
+        near, far = np.minimum.outer(-self._along, -self._along), np.maximum.outer(-self._along, -self._along)
+        bend = near**2 * (3 * far - near) / 6
+        self._drift, self._own_drift = 0.1 * near + bend, (0.2 * near + bend) * similarity
+
+    def covariance(self, misfit: Misfit) -> Floats:
+        noise = misfit.noise**2 + OUTLIER_VARIANCE * (np.arange(len(self.y)) == misfit.outlier)
+        return np.asarray(
+            self._fixed + np.diag(noise) + misfit.drift**2 * self._drift + misfit.own_drift**2 * self._own_drift
+        )
+
+    def misfits(self) -> list[Misfit]:
+        if self._is_table or len(self.y) > MOST_FOR_ALL_NOISES:
+            best = self._best_misfit()
+            return [replace(best, drift=drift) for drift in DRIFTS]
+        # A few points cannot show an outlier by themselves, but a law through the others can.
+        quiet = product(list(NOISES)[1:3], list(DRIFTS)[:2], self._suspects())
+        spoilt = [Misfit(noise, drift, outlier=suspect) for noise, drift, suspect in quiet]
+        return [Misfit(noise, drift) for noise, drift in product(NOISES, DRIFTS)] + spoilt
+
+    def _suspects(self) -> list[int]:
+        """The point that lies highest above its neighbours, and the last one."""
+        if len(self.y) < 4:
+            return []
+        order = np.argsort(self._along)
+        x, y = self._along[order], self.y[order]
+        between = y[:-2] + (y[2:] - y[:-2]) * (x[1:-1] - x[:-2]) / np.maximum(x[2:] - x[:-2], 1e-12)
+        return [int(order[1 + np.argmax(y[1:-1] - between)]), int(order[-1])]
+
+    def _best_misfit(self) -> Misfit:
+        """The noise and own drift that suit the residuals of a quick first fit."""
+        noise = min(NOISES, key=lambda noise: abs(np.log(noise**2 / self._process_noise / 1.7)))
+        best = Misfit(noise, 0.03, 0.05 * self._is_table)
+        pilot = solve([self.covariance(best)], self.inputs, self.y, self.leeway, steps=8)
+        residuals = pilot.residuals[0, np.argsort(pilot.costs[0])[:3]].T
+
+        def cost(misfit: Misfit) -> float:
+            factor = np.linalg.cholesky(self.covariance(misfit))
+            whitened = solve_triangular(factor, residuals, lower=True)
+            return float((whitened**2).sum(axis=0).min() / 2 + np.log(np.diag(factor)).sum())
+
+        for _ in range(2):
+            if self._is_table:
+                best = min((replace(best, own_drift=drift) for drift in OWN_DRIFTS), key=cost)
+            best = min((replace(best, noise=noise) for noise in NOISES), key=cost)
+        return best

@@ -12,7 +12,6 @@ from perfcast.estimators.auto.sample import Sample, folds
 from perfcast.forms.features import Features
 from perfcast.forms.process import GaussianProcess, Kernel
 
-MOST_TUNING_POINTS = 500  # hyperparameters barely move beyond this, and each step costs its cube
 MOST_RETUNED_POINTS = 150  # below this, tuning on a point flatters its error, so each fold tunes afresh
 FOLDS = 5
 
@@ -30,15 +29,13 @@ class ProcessFit:
     held_out_variance: Floats  # of the true value there, plus the process's noise
 
 
-def fit_process(features: Features, sample: Sample, slow_sign: float, rng: np.random.Generator) -> ProcessFit:
-    """`slow_sign` is the sign of the error of a run that was slowed down."""
-    kernel, noise = tune(features, sample[sample.thinned(MOST_TUNING_POINTS, rng)], slow_sign)
-    fit = condition_robustly(kernel, noise, sample, slow_sign)
+def with_honest_errors(fit: ProcessFit, sample: Sample, slow_sign: float, rng: np.random.Generator) -> ProcessFit:
+    """On few points, hold each one out of the tuning too. `slow_sign` is the sign of a slowed-down run's error."""
     if not 2 < len(sample) <= MOST_RETUNED_POINTS:
         return fit
     held_out, variance = np.empty(len(sample)), np.empty(len(sample))
     for hidden in folds(len(sample), FOLDS, rng):
-        honest = condition_robustly(*tune(features, sample[~hidden], slow_sign), sample, slow_sign)
+        honest = condition_robustly(*tune(fit.process.kernel.features, sample[~hidden], slow_sign), sample, slow_sign)
         held_out[hidden], variance[hidden] = honest.held_out[hidden], honest.held_out_variance[hidden]
     return replace(fit, held_out=held_out, held_out_variance=variance)
 

@@ -6,11 +6,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from perfcast.arrays import Floats
-from perfcast.estimators.auto.laws import fit_laws
+from perfcast.estimators.auto.continuation import continuations
 from perfcast.estimators.auto.sample import Sample
 from perfcast.estimators.auto.surface import fit_surface
 from perfcast.estimators.base import FormRegressor
-from perfcast.estimators.calibration import calibrate, student_quantiles
+from perfcast.estimators.calibration import calibrate, extrapolation_quantiles
 from perfcast.forms.features import Features
 from perfcast.forms.forecast import Forecast
 from perfcast.forms.scale import TargetScale
@@ -22,12 +22,20 @@ MEDIAN_INEFFICIENCY = 1.4  # the variance of a median over that of a mean
 class AutoRegressor(FormRegressor):
     """A Gaussian process and trees on logarithms, continued beyond the data by scaling laws.
 
-    `categorical` lists the columns that hold codes of categories; `rate` says that higher is better.
+    `categorical` lists the columns that hold codes of categories, and `process_counts` those that count ranks,
+    nodes or threads. `rate` says that higher is better.
     Equal rows are repeats. After `fit`, `held_out_` has each row's prediction without its configuration.
     """
 
-    def __init__(self, categorical: Sequence[int] = (), rate: bool = False, random_state: int | None = 0) -> None:
+    def __init__(
+        self,
+        categorical: Sequence[int] = (),
+        process_counts: Sequence[int] = (),
+        rate: bool = False,
+        random_state: int | None = 0,
+    ) -> None:
         self.categorical = categorical
+        self.process_counts = process_counts
         self.rate = rate
         self.random_state = random_state
 
@@ -44,15 +52,13 @@ class AutoRegressor(FormRegressor):
         sample = Sample(repeats.points, scale.forward(repeats.values), of_median)
         features = Features.of(x, self.categorical)
 
-        surface = fit_surface(features, sample, sign, rng)
-        laws = [
-            fit_laws(features, column, surface.backbone.sample, sign, rng)
-            for column, axis in enumerate(features.axes)
-            if not axis.is_category
-        ]
+        surface = fit_surface(features, sample, sign, list(self.process_counts), rng)
+        beyond = continuations(surface.backbone, sign, list(self.process_counts), rng)
 
         held_out = surface.held_out[repeats.owner]
         errors = (scale.forward(y) - held_out) / np.sqrt(surface.held_out_variance[repeats.owner] + run_variance)
         inside = calibrate(errors[np.isfinite(errors)], int(np.isfinite(surface.held_out).sum()), expected=0.8)
         self.held_out_ = scale.backward(held_out)
-        return Forecast(scale, surface.form, surface.backbone.process, run_variance, inside, student_quantiles(1), laws)
+        return Forecast(
+            scale, surface.form, surface.backbone.process, run_variance, inside, extrapolation_quantiles(sign), beyond
+        )

@@ -4,14 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfcast.arrays import Floats
-from perfcast.estimators.auto.process import ProcessFit, fit_process
+from perfcast.arrays import Floats, Indices
+from perfcast.estimators.auto.cliffs import find_cliffs, measured_cliffs
+from perfcast.estimators.auto.process import ProcessFit, condition_robustly, tune, with_honest_errors
 from perfcast.estimators.auto.sample import Sample
 from perfcast.estimators.auto.trees import boost_residuals, fit_forest
 from perfcast.forms.basic import Form, WeightedSum
 from perfcast.forms.features import Features
 
 MOST_PROCESS_POINTS = 1200  # the model file holds their square
+MOST_TUNING_POINTS = 500  # hyperparameters barely move beyond this, and each step costs its cube
 FEWEST_FOR_TREES = 12
 BLEND_PRIOR = (2.0, 0.4, 0.4)  # Dirichlet: the process is usually the better part
 BLEND_DRAWS = 1000
@@ -27,10 +29,15 @@ class Surface:
     held_out_variance: Floats
 
 
-def fit_surface(features: Features, sample: Sample, slow_sign: float, rng: np.random.Generator) -> Surface:
-    if len(sample) > 1.25 * MOST_PROCESS_POINTS:
-        return _fit_large(features, sample, slow_sign, rng)
-    backbone = fit_process(features, sample, slow_sign, rng)
+def fit_surface(
+    features: Features, sample: Sample, slow_sign: float, process_columns: list[int], rng: np.random.Generator
+) -> Surface:
+    large = len(sample) > 1.25 * MOST_PROCESS_POINTS
+    subset = sample.thinned(MOST_PROCESS_POINTS if large else len(sample), rng)
+    backbone = _fit_backbone(features, sample[subset], slow_sign, process_columns, rng)
+    if large:
+        return _boosted(backbone, sample, subset, rng)
+    features = backbone.process.kernel.features
     members: list[tuple[Form, Floats]] = [(backbone.process, backbone.held_out)]
     if len(sample) >= FEWEST_FOR_TREES:
         members += [fit_forest(features, sample, rng, on_trend=on_trend) for on_trend in (False, True)]
@@ -40,6 +47,17 @@ def fit_surface(features: Features, sample: Sample, slow_sign: float, rng: np.ra
         [form for (form, _), weight in zip(members, weights, strict=True) if weight], weights[weights > 0]
     )
     return Surface(form, backbone, weights @ predictions, backbone.held_out_variance)
+
+
+def _fit_backbone(
+    features: Features, sample: Sample, slow_sign: float, process_columns: list[int], rng: np.random.Generator
+) -> ProcessFit:
+    tuning = sample[sample.thinned(MOST_TUNING_POINTS, rng)]
+    smooth = condition_robustly(*tune(features, tuning, slow_sign), tuning, slow_sign)
+    tuned = find_cliffs(smooth, tuning, slow_sign, process_columns)
+    features = replace(features, cliffs=measured_cliffs(tuned, process_columns))
+    fit = condition_robustly(replace(tuned.process.kernel, features=features), tuned.process.noise, sample, slow_sign)
+    return with_honest_errors(fit, sample, slow_sign, rng)
 
 
 def _blend_weights(predictions: Floats, y: Floats, rng: np.random.Generator) -> Floats:
@@ -52,11 +70,9 @@ def _blend_weights(predictions: Floats, y: Floats, rng: np.random.Generator) -> 
     return np.asarray(weights / weights.sum())
 
 
-def _fit_large(features: Features, sample: Sample, slow_sign: float, rng: np.random.Generator) -> Surface:
-    """The process takes a subset, and boosted trees learn from the rest what it missed."""
-    subset = sample.thinned(MOST_PROCESS_POINTS, rng)
-    backbone = fit_process(features, sample[subset], slow_sign, rng)
-    process = backbone.process
+def _boosted(backbone: ProcessFit, sample: Sample, subset: Indices, rng: np.random.Generator) -> Surface:
+    """The process took a subset, and boosted trees learn from the rest what it missed."""
+    process, features = backbone.process, backbone.process.kernel.features
     rest = rng.permutation(np.delete(np.arange(len(sample)), subset))
     size = min(int(CHECKED_SHARE * len(sample)), MOST_CHECKED, len(rest) // 3)
     checked, stopping = rest[:size], rest[size : 2 * size]

@@ -1,0 +1,113 @@
+"""Extrapolation and cliffs, on synthetic runs unless a test takes `shared`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import perfcast
+
+pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
+
+RANKS = 2 ** np.arange(8)
+LAWS = {
+    "Amdahl": lambda p: 2 + 100 / p,
+    "turns back up": lambda p: 1 + 300 / p + 0.05 * p,
+    "logarithmic": lambda p: 5 + 2 * np.log2(p),
+    "linear": lambda p: 3 + 0.2 * p,
+}
+
+
+def curve(law, values=RANKS, noise=0.005, seed=0, axis="ranks", target="time"):
+    scatter = np.random.default_rng(seed).lognormal(0, noise, len(values))
+    return pd.DataFrame({axis: values, target: law(values) * scatter})
+
+
+def cliffs_of(runs):
+    return perfcast.fit(runs).cliffs
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("law", LAWS.values(), ids=LAWS)
+def test_a_textbook_law_is_predicted_at_eight_times_the_ranks(law, seed):
+    row = perfcast.fit(curve(law, seed=seed)).predict_table({"ranks": 1024}).iloc[0]
+    assert row["predicted"] == pytest.approx(law(1024), rel=0.1)
+    assert row["low"] < law(1024) < row["high"]
+
+
+def test_a_rate_saturates():
+    runs = curve(lambda n: 80 * n / (n + 16), axis="size", target="throughput")
+    assert perfcast.fit(runs).predict({"size": 2048}) == pytest.approx(80, rel=0.1)
+
+
+def test_a_category_that_has_not_bent_yet_learns_from_one_that_has():
+    def law(knee):
+        return lambda n: 1 + n / knee
+
+    parts = [curve(law(knee), axis="size", seed=knee).assign(kernel=f"k{knee}") for knee in (4, 8, 16, 32, 256)]
+    predicted = perfcast.fit(pd.concat(parts)).predict({"size": 2048, "kernel": "k256"})
+    assert predicted == pytest.approx(9, rel=0.2)
+
+
+def test_two_axes_go_beyond_at_once(scaling_model):
+    row = scaling_model.predict_table({"ranks": 128, "size": 16000, "solver": "gmres"}).iloc[0]
+    assert row["predicted"] == pytest.approx(19.5, rel=0.15)
+    assert row["low"] < 19.5 < row["high"]
+
+
+@pytest.mark.parametrize("edge", [1, 32])
+def test_prediction_and_interval_are_continuous_at_the_edge(scaling_model, edge):
+    table = scaling_model.predict_table(
+        {"ranks": edge * np.array([1 - 1e-6, 1, 1 + 1e-6]), "size": 3000, "solver": "cg"}
+    )
+    for column in ("predicted", "low", "high"):
+        assert np.ptp(np.log(table[column])) < 1e-3
+
+
+def test_the_interval_is_wider_when_the_runs_cannot_tell_the_laws_apart():
+    def width(runs):
+        low, high = perfcast.fit(runs).predict_interval({"ranks": 8 * runs["ranks"].max()})
+        return np.log(high / low)[0]
+
+    settled = curve(lambda p: 20 + 100 / p)
+    open_ended = curve(lambda p: 2 + 100 / p, RANKS[:4], noise=0.05)
+    assert width(open_ended) > 2 * width(settled)
+
+
+def test_the_backtest_sees_a_trend_that_breaks_at_the_largest_runs():
+    steady = perfcast.fit(curve(lambda p: 100 / p))
+    broken = perfcast.fit(curve(lambda p: 100 / p * np.where(p > 32, 3, 1)))
+    (good,), (bad,) = steady.backtests, broken.backtests
+    assert (good.known_up_to, good.factor) == (32, pytest.approx(4))
+    assert good.error < 0.1
+    assert bad.error == pytest.approx(2, rel=0.2)
+    assert "at 4x beyond the data this model was off by" in str(steady)
+    assert "changed at your largest runs" in str(broken)
+    assert "changed at your largest runs" not in str(steady)
+
+
+def test_cliffs_at_multiples_of_the_core_count_are_named_and_predicted_as_steps():
+    def law(p):
+        return 100 / p * 1.25 ** np.ceil(p / 24)
+
+    model = perfcast.fit(curve(law, np.arange(2, 97, 2), noise=0.015))
+    found = model.cliffs
+    assert [jump.below for jump in found] == [24, 48, 72]
+    assert [jump.change for jump in found] == pytest.approx([0.25] * 3, abs=0.06)
+    assert "above 24 ranks" in str(model)
+    unseen = np.array([23, 25, 47, 49])
+    assert model.predict({"ranks": unseen}) == pytest.approx(law(unseen), rel=0.05)
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.1])
+@pytest.mark.parametrize("law", [*LAWS.values(), lambda p: np.maximum(p, 30)], ids=[*LAWS, "knee"])
+def test_smooth_noisy_runs_have_no_cliff(law, noise):
+    assert cliffs_of(curve(law, np.arange(2, 120, 3), noise)) == []
+
+
+def test_one_slow_run_is_no_cliff():
+    assert cliffs_of(curve(lambda p: 100 / p * np.where(p == 20, 2, 1), np.arange(2, 60, 2), noise=0.02)) == []
+
+
+@pytest.mark.parametrize(("machine", "gap"), [("skylake", (180, 190)), ("broadwell", (110, 130))])
+def test_measured_cache_cliffs_are_found(shared, machine, gap):
+    assert [(jump.below, jump.above) for jump in cliffs_of(shared / f"data/stencil_{machine}.csv")] == [gap]
