@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfcast.estimators.formula import FormulaRegressor
-from perfcast.estimators.law import LawRegressor
+import perfcast
 from perfcast.estimators.law_search import find_law
-from perfcast.model.banding import fit_banded
-from perfcast.model.law import describe_law, law_facts, law_text
+from perfcast.model.law import describe_law, law_facts
+from perfcast.model.law_text import law_text
 from perfcast.runs.dataset import understand
 from perfcast.runs.expressions import Expression
 
@@ -74,13 +73,21 @@ def test_lists_each_level_of_a_category():
     assert "time ≈ k[solver]·(2 + 100/ranks)\nk[solver] = 0.5 for cg, 2 for gmres" in text
 
 
-def test_reads_both_kinds_of_formula_through_their_intervals():
-    _, dataset = found(RANKS, time=2 + 100 / RANKS["ranks"])
-    estimators = {
-        "time ≈ 2 + 100/ranks": LawRegressor(),
-        "time ≈ s + w/ranks, with s = 2, w = 100": FormulaRegressor.of("s + w/ranks", dataset.schema),
-    }
-    for text, estimator in estimators.items():
-        form, _ = fit_banded(estimator, dataset.repeats.points, dataset.repeats.values, (), 0)
-        assert law_text(form, dataset.schema) == text
-        assert "from about 100" in said(form, dataset)
+@pytest.mark.parametrize(
+    ("choice", "text"),
+    [
+        ({}, "time ≈ 2 + 100/ranks"),
+        ({"method": "law"}, "time ≈ 2 + 100/ranks"),
+        ({"formula": "s + w/ranks"}, "time ≈ s + w/ranks, with s = 2, w = 100"),
+    ],
+)
+def test_a_saved_model_keeps_its_law(choice, text, tmp_path):
+    perfcast.fit(RANKS.assign(time=2 + 100 / RANKS["ranks"]), **choice).save(tmp_path / "m.perfcast")
+    model = perfcast.load(tmp_path / "m.perfcast")
+    assert model.law == text
+    assert "from about 100" in str(model)
+
+
+def test_a_formula_and_a_method_exclude_each_other():
+    with pytest.raises(perfcast.PerfcastError, match="--method and --formula"):
+        perfcast.fit(RANKS.assign(time=100 / RANKS["ranks"]), method="xgb", formula="w/ranks")

@@ -9,6 +9,7 @@ from perfcast.estimators.classical import (
     SupportVectorRegressor,
 )
 from perfcast.estimators.hyppo import HyppoRegressor
+from perfcast.estimators.law import LawRegressor
 from perfcast.estimators.network import DeepNetworkRegressor
 from perfcast.estimators.polynomial import PolynomialRegressor
 from perfcast.estimators.trees import (
@@ -27,6 +28,7 @@ __all__ = [
     "GaussianProcessRegressor",
     "GradientBoostingRegressor",
     "HyppoRegressor",
+    "LawRegressor",
     "LinearRegressor",
     "NeighborsRegressor",
     "PolynomialRegressor",

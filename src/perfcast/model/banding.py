@@ -1,9 +1,11 @@
 """Validation and intervals for the methods that bring neither."""
 
+import warnings
+
 import numpy as np
 
 from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError
+from perfcast.errors import PerfcastError, PerfcastWarning
 from perfcast.estimators.auto.sample import folds
 from perfcast.estimators.base import FormRegressor
 from perfcast.estimators.calibration import calibrate, student_quantiles
@@ -26,7 +28,8 @@ def fit_banded(
     for configurations in folds(len(repeats.values), FOLDS, np.random.default_rng(seed)):
         hidden = configurations[repeats.owner]
         try:
-            held_out[hidden] = fit_encoded(estimator, x[~hidden], y[~hidden], categorical)(x[hidden])
+            with warnings.catch_warnings(action="ignore", category=PerfcastWarning):  # the full fit has given them
+                held_out[hidden] = fit_encoded(estimator, x[~hidden], y[~hidden], categorical)(x[hidden])
         except PerfcastError as error:
             raise PerfcastError(f"With a fifth of the runs held out for validation: {error}") from error
         if (checked := checked + int(configurations.sum())) >= ENOUGH_CHECKED:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -11,7 +12,12 @@ from perfcast.errors import PerfcastError
 from perfcast.estimators import AutoRegressor
 from perfcast.estimators.base import FormRegressor
 from perfcast.estimators.devices import choose_device
+from perfcast.estimators.formula import FormulaRegressor
+from perfcast.estimators.law_search import find_law
+from perfcast.forms.band import Banded
 from perfcast.forms.forecast import Forecaster
+from perfcast.forms.formula import Law, UserFormula
+from perfcast.model import metrics
 from perfcast.model.banding import fit_banded
 from perfcast.model.methods import Settings, make_estimator
 from perfcast.model.model import Model
@@ -78,6 +84,9 @@ def fit_dataset(
         from perfcast.model.transfer import fit_transfer
 
         return fit_transfer(dataset, sources, seed)
+    if formula is not None:
+        dataset.check_fittable()
+        return fit_estimator(dataset, "formula", FormulaRegressor.of(formula, dataset.schema), seed)
     return fit_estimator(dataset, method, make_estimator(method, Settings.of(dataset.schema, seed, device)), seed)
 
 
@@ -94,7 +103,24 @@ def fit_estimator(dataset: Dataset, method: str, estimator: FormRegressor, seed:
         form, held_out = cast(Forecaster, estimator.fit(x[order], y[order]).form_), estimator.held_out_
     else:
         form, held_out = fit_banded(estimator, x[order], y[order], schema.category_columns, seed)
-    return assemble(dataset, method, seed, form, held_out[np.argsort(order)])
+    return _with_formula(assemble(dataset, method, seed, form, held_out[np.argsort(order)]))
+
+
+def _with_formula(model: Model) -> Model:
+    """The formula that the model predicts with; for the default method, one that describes the runs."""
+    if isinstance(model.form, Banded):
+        if isinstance(own := model.form.form, Law | UserFormula):
+            return replace(model, formula=own, formula_medape=model.validation.medape)
+        return model
+    law, medape = scored_law(model.dataset)
+    return replace(model, formula=law, formula_medape=medape)
+
+
+def scored_law(dataset: Dataset) -> tuple[Law, float]:
+    repeats, schema = dataset.repeats, dataset.schema
+    law, held_out = find_law(repeats.points, repeats.values, schema.category_columns, schema.target_kind == "rate")
+    checked = np.isfinite(held_out)
+    return law, metrics.medape(repeats.values[checked], held_out[checked]) if checked.any() else np.nan
 
 
 def assemble(dataset: Dataset, method: str, seed: int, form: Forecaster, held_out_by_run: Floats) -> Model:

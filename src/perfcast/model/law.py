@@ -7,10 +7,8 @@ import numpy as np
 
 from perfcast.arrays import Floats
 from perfcast.errors import PerfcastError, listing
-from perfcast.forms.band import Banded
-from perfcast.forms.basic import Chain, Form
 from perfcast.forms.formula import Law, UserFormula
-from perfcast.model.law_text import COEFFICIENT_NAMES, level_names, number, own_coefficients, sum_text, term_text
+from perfcast.model.law_text import law_text, level_names, number, own_coefficients, sum_text, term_text
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Schema, label
 
@@ -35,35 +33,9 @@ class Payoff:
     fastest_at: int | None  # None if it is still getting faster
 
 
-def formula_of(form: Form) -> Law | UserFormula | None:
-    """The formula that a form predicts with, if it has one."""
-    if isinstance(form, Banded):
-        return formula_of(form.form)
-    if isinstance(form, Chain) and len(form.steps) == 1:  # after an encoding, its columns are not the schema's
-        return formula_of(form.steps[0])
-    return form if isinstance(form, Law | UserFormula) else None
-
-
-def law_text(form: Form, schema: Schema) -> str:
-    """Such as `time ≈ 0.8 + 3.1e-6·size/ranks + 0.02·log2(ranks)`. Empty for a form that is no formula."""
-    law = formula_of(form)
-    if law is None:
-        return ""
-    if isinstance(law, UserFormula):
-        values = ", ".join(f"{name} = {number(value)}" for name, value in law.coefficients.items())
-        return f"{schema.target} ≈ {law.text}" + (f", with {values}" if values else "")
-    own = own_coefficients(law)
-    letters = ", ".join(COEFFICIENT_NAMES[: len(law.coefficients)])
-    return f"{schema.target} ≈ {sum_text(law, schema)}" + (
-        f", with {letters} by {schema.names[own.column]}" if own else ""
-    )
-
-
-def describe_law(form: Form, error_medape: float, dataset: Dataset) -> "list[Line]":
+def describe_law(law: Law | UserFormula, error_medape: float, dataset: Dataset) -> "list[Line]":
     """Lines for a summary; `error_medape` is the formula's own held-out error, in percent."""
-    law, schema = formula_of(form), dataset.schema
-    if law is None:
-        return []
+    schema = dataset.schema
     lines = [("Law", law_text(law, schema))]
     if not error_medape <= POOR_MEDAPE:
         return [*lines, ("Law error", _verdict(error_medape))]
@@ -77,11 +49,9 @@ def describe_law(form: Form, error_medape: float, dataset: Dataset) -> "list[Lin
     return lines + [("" if n else heading, text) for heading, texts in sections.items() for n, text in enumerate(texts)]
 
 
-def law_facts(form: Form, error_medape: float, dataset: Dataset) -> dict[str, Any] | None:
+def law_facts(law: Law | UserFormula, error_medape: float, dataset: Dataset) -> dict[str, Any]:
     """The same for programs."""
-    law, schema, reliable = formula_of(form), dataset.schema, bool(error_medape <= POOR_MEDAPE)
-    if law is None:
-        return None
+    schema, reliable = dataset.schema, bool(error_medape <= POOR_MEDAPE)
     facts = {
         "formula": law_text(law, schema),
         "medape": float(error_medape) if np.isfinite(error_medape) else None,

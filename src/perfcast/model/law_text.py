@@ -5,10 +5,22 @@ from fractions import Fraction
 import numpy as np
 
 from perfcast.arrays import Floats
-from perfcast.forms.formula import Law, Multipliers
+from perfcast.forms.formula import Law, Multipliers, UserFormula
 from perfcast.runs.schema import Schema, label
 
 COEFFICIENT_NAMES = "abcd"
+
+
+def law_text(law: Law | UserFormula, schema: Schema) -> str:
+    """Such as `time ≈ 0.8 + 3.1e-6·size/ranks + 0.02·log2(ranks)`."""
+    if isinstance(law, UserFormula):
+        values = ", ".join(f"{name} = {number(value)}" for name, value in law.coefficients.items())
+        return f"{schema.target} ≈ {law.text}" + (f", with {values}" if values else "")
+    own = own_coefficients(law)
+    letters = ", ".join(COEFFICIENT_NAMES[: len(law.coefficients)])
+    return f"{schema.target} ≈ {sum_text(law, schema)}" + (
+        f", with {letters} by {schema.names[own.column]}" if own else ""
+    )
 
 
 def number(value: float) -> str:

@@ -18,6 +18,7 @@ from perfcast.runs.schema import Schema
 
 METHODS: dict[str, Callable[[], FormRegressor]] = {
     "auto": estimators.AutoRegressor,
+    "law": estimators.LawRegressor,
     "lm": estimators.LinearRegressor,
     "rg": estimators.RidgeRegressor,
     "knn": estimators.NeighborsRegressor,

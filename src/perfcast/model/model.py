@@ -10,7 +10,9 @@ from perfcast.arrays import Floats
 from perfcast.errors import PerfcastError, warn
 from perfcast.files import PathLike
 from perfcast.forms.forecast import Forecaster
+from perfcast.forms.formula import Law, UserFormula
 from perfcast.model import findings, summary
+from perfcast.model.law_text import law_text
 from perfcast.model.reach import Query
 from perfcast.model.validation import Validation
 from perfcast.runs.dataset import Dataset
@@ -33,6 +35,8 @@ class Model:
     validation: Validation
     importance: dict[str, float]  # each parameter's share of the variation
     transfer: "Transfer | None" = None
+    formula: Law | UserFormula | None = None
+    formula_medape: float = float("nan")
 
     @property
     def schema(self) -> Schema:
@@ -54,6 +58,11 @@ class Model:
     def runs(self) -> pd.DataFrame:
         """The runs that the model was given, failed ones included."""
         return self.dataset.runs.copy()
+
+    @property
+    def law(self) -> str | None:
+        """A short formula for the target. The default method's predictions do not come from it."""
+        return law_text(self.formula, self.schema) if self.formula else None
 
     @property
     def cliffs(self) -> list[findings.Jump]:

@@ -88,7 +88,11 @@ def _beyond_message(parameter: Parameter, value: float, factor: float, others: s
             f"runs at other values of {parameter.name} would show its effect."
         )
     edge = parameter.high if value > parameter.high else parameter.low
-    check = np.sqrt(value * edge) if parameter.low > 0 and factor > 4 else value
-    check = round(check) if parameter.kind == "integer" else float(f"{check:.3g}")
     side = "beyond your largest" if value > parameter.high else "below your smallest"
-    return f"{point} is {factor:.3g}x {side} run{others}; a run at {label(check)} would check the trend."
+    message = f"{point} is {factor:.3g}x {side} run{others}"
+    if parameter.low <= 0 or factor < 3:
+        return f"{message}, so its interval is wider."
+    doublings = max(1, int(np.log2(factor) / 2))  # about half way
+    check = edge * 2.0 ** (doublings if value > edge else -doublings)
+    check = max(1, round(check)) if parameter.kind == "integer" else float(f"{check:.3g}")
+    return f"{message}; a run at {label(check)} would check the trend."

@@ -9,6 +9,7 @@ import numpy as np
 
 from perfcast.errors import listing
 from perfcast.model.findings import ROUGH_BACKTEST, percent
+from perfcast.model.law import describe_law, law_facts
 from perfcast.runs.dataset import Dataset, count
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ def describe_model(model: "Model") -> list[Line]:
         share = f"{model.importance[parameter.name]:4.0%} of the variation"
         values = f"one of {parameter.measured}" if parameter.is_category else f"measured {parameter.measured}"
         lines.append(("" if place else "Parameters", f"{parameter.name:{width}}  {share}; {values}"))
+    lines += describe_law(model.formula, model.formula_medape, model.dataset) if model.formula else []
     lines += under("Cliffs", (jump.text(model.schema) for jump in model.cliffs))
     lines += under("Backtest", (test.text() for test in model.backtests))
     lines += model.transfer.describe() if model.transfer else []
@@ -96,6 +98,7 @@ def facts(model: "Model") -> dict[str, Any]:
         },
         "constants": {constant.name: constant.measured for constant in schema.constants},
         "ignored": schema.ignored,
+        "law": law_facts(model.formula, model.formula_medape, model.dataset) if model.formula else None,
         "cliffs": [asdict(jump) for jump in model.cliffs],
         "backtests": [asdict(test) for test in model.backtests],
         "transfer": model.transfer.facts() if model.transfer else None,

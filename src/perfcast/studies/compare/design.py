@@ -5,7 +5,7 @@ from numbers import Integral, Real
 
 from perfcast.errors import PerfcastError, unknown
 from perfcast.model.fitting import check_seed
-from perfcast.model.methods import METHODS
+from perfcast.model.methods import METHODS, PAPER_METHODS
 from perfcast.runs.selection import Names
 
 STUDIES = ("splits", "size", "time", "transfer", "extrapolation")
@@ -56,7 +56,7 @@ class Design:
     @property
     def method_names(self) -> list[str]:
         if self.methods is None:
-            return ["dnn"] if self.study == "transfer" else list(METHODS)
+            return ["dnn"] if self.study == "transfer" else [*PAPER_METHODS, "auto", "sbm", "hyppo"]
         names = self.methods.split(",") if isinstance(self.methods, str) else self.methods
         return list(dict.fromkeys(str(name).strip() for name in names))
 
