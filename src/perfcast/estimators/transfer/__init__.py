@@ -1,0 +1,1 @@
+"""Learning a new machine from a few runs and other machines' models."""
