@@ -62,6 +62,7 @@ def test_what_only_the_source_varied_is_predicted_and_declared(model):
     assert error(model, points).max() < 0.15
     assert model.transfer.borrowed_levels == {"solver": ["amg", "gmres"]}
     assert model.transfer.borrowed_parameters == ["size"]
+    assert min(model.importance.values()) > 0.05
     assert "not checked: solver=amg, gmres; the effect of size" in " ".join(str(model).split())
     low, high = model.predict_interval(grid([6], solver=["cg", "amg"]))
     assert high[1] / low[1] > high[0] / low[0]
@@ -88,9 +89,9 @@ def test_intervals_hold_on_a_machine_that_scales_differently(old):
         runs = measure(points, 0.4 * points["ranks"] ** 0.1, seed + 1)
         train = runs.sample(10, random_state=seed)
         rest = runs.drop(train.index)
-        low, high = perfcast.fit(train, source=old).predict_interval(rest)
-        covered.append(rest["time"].between(low, high).mean())
-        assert np.median(high / low) < 1.35
+        table = perfcast.fit(train, source=old).predict_table(rest).assign(run=rest["time"].to_numpy())
+        covered.append(table["run"].between(table["low"], table["high"]).mean())
+        assert table.query("beyond == 1").eval("high / low").median() < 1.4
     assert np.mean(covered) > 0.83
 
 

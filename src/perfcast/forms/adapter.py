@@ -11,6 +11,7 @@ from perfcast.forms.features import Features, stack
 from perfcast.forms.process import Kernel, matern, squared_distances
 
 LEVEL_VARIANCE = 10.0  # of the log ratio between the machines, once its mean is removed: as good as unknown
+DIAGONAL_ROWS = 96  # a diagonal is cut from small squares, so that each kernel is written only once
 
 
 class Guided(NamedTuple):
@@ -53,6 +54,12 @@ class Differences:
             "rough": np.exp(-2 * sum(gaps) / np.sqrt(len(gaps)) - 0.3 * np.abs(guess_a - guess_b.T)),
             "inherited": self._inherited(a.x, b.x),
         }
+
+    def diagonal(self, points: Guided) -> dict[str, Floats]:
+        starts = range(0, max(len(points.x), 1), DIAGONAL_ROWS)
+        pieces = (Guided(*(part[start : start + DIAGONAL_ROWS] for part in points)) for start in starts)
+        squares = [self.between(piece, piece) for piece in pieces]
+        return {name: np.concatenate([np.diag(square[name]) for square in squares]) for name in squares[0]}
 
     def _inherited(self, a: Floats, b: Floats) -> Floats:
         if self.kernel is None:

@@ -12,7 +12,7 @@ from perfcast.forms.features import Features
 from perfcast.forms.forecast import Forecaster, Quantiles
 from perfcast.forms.scale import TargetScale
 
-POINTS_AT_ONCE = 256  # their kernels with each other are formed in full
+POINTS_AT_ONCE = 1024
 DRIFT = 0.1  # log error per e-fold beyond the new runs, where the machines may part in ways that no run has shown
 HEAVY_TAIL_GAIN = 0.5  # from a variance to the squared scale of a heavy-tailed error
 SCEPTICISM = 4  # beyond its runs, the model without a source keeps this power of its weight
@@ -30,7 +30,7 @@ class Guide:
     def processes(self, points: Guided) -> Floats:
         """By adapter: the log predictions, and their variances."""
         to_runs = self.differences.between(points, Guided(*self.runs))
-        own = {name: np.diag(kernel) for name, kernel in self.differences.between(points, points).items()}
+        own = self.differences.diagonal(points)
         return np.array([adapter(points, to_runs, own) for adapter in self.adapters])
 
     def trees(self, points: Guided) -> Floats:

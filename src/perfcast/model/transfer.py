@@ -20,9 +20,11 @@ from perfcast.model.methods import Settings, make_estimator
 from perfcast.model.model import Model
 from perfcast.model.sources import Source, united
 from perfcast.model.summary import describe_choices
+from perfcast.model.validation import importance
 from perfcast.readers import Data
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.quantities import conversion
+from perfcast.runs.repeats import Repeats
 
 MOST_KEPT_POINTS = 500  # of a source's configurations: enough to draw it, and to know its ranges
 
@@ -51,7 +53,14 @@ def fit_transfer(dataset: Dataset, sources: Sequence[Model | Data], seed: int) -
         fit = blend(repeats, scale, schema.category_columns, leads, *_fit_alone(dataset, seed), rng)
     records = [_record(source, dataset, fit, place, *measured[place]) for place, source in enumerate(known)]
     model = assemble(dataset, "auto", seed, fit.form, fit.held_out[repeats.owner])
-    return replace(model, transfer=Transfer(records, fit.error, fit.error_without, *_borrowed(dataset)))
+    # The new runs alone would rate whatever they held still as unimportant.
+    probes = np.vstack([repeats.points, *(lead.points for lead in leads)])
+    shares = importance(fit.form, Repeats.of(probes, fit.form(probes)), seed)
+    return replace(
+        model,
+        importance=dict(zip(schema.names, shares.tolist(), strict=True)),
+        transfer=Transfer(records, fit.error, fit.error_without, *_borrowed(dataset)),
+    )
 
 
 def _fit_alone(dataset: Dataset, seed: int) -> tuple[Forecaster, Floats]:
