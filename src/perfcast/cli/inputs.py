@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from perfcast.cli.options import Fitting, Meaning, Reading
 from perfcast.cli.output import say, say_lines, working
+from perfcast.cli.progress import progress
 from perfcast.errors import PerfcastError
 from perfcast.files import check_writable
 
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 def read_runs(data: list[str], reading: Reading) -> "pd.DataFrame":
     from perfcast.readers import read
 
-    return read(data, **asdict(reading))
+    with progress("Reading") as report:
+        return read(data, **asdict(reading), progress=report)
 
 
 def read_dataset(data: list[str], reading: Reading, meaning: Meaning) -> "Dataset":

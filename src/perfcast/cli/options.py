@@ -40,6 +40,11 @@ class Reading:
     """The arguments of `perfcast.read`."""
 
     input_format: Annotated[str | None, _option("NAME", "The files' format, if it is not recognised.")] = None
+    regex: Annotated[list[str] | None, _option("PATTERN", r"Read any log: 'took (?P<time>\S+)'. Repeatable.")] = None
+    path_pattern: Annotated[str | None, _option("PATTERN", "Parameters in the path: 'p{ranks}_n{size}/out'.")] = None
+    exclusive: Annotated[bool, typer.Option("--exclusive", help="A region's time without its inner regions'.")] = False
+    reduce: Annotated[str, typer.Option(metavar="max|mean|min|sum", help="One time from a profile's ranks.")] = "max"
+    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Skip and list the files that cannot be read.")] = False
     delimiter: Annotated[str | None, _option("CHAR", "What separates the cells of a text table.")] = None
     decimal: Annotated[str | None, _option("CHAR", "The decimal mark: . or ,")] = None
     header_row: Annotated[int | None, _option("LINE", "The line that holds the column names.")] = None

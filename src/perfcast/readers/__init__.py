@@ -1,17 +1,17 @@
 """Reading runs from files, as people really save them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError, listing
+from perfcast.errors import PerfcastError
 from perfcast.files import PathLike
-from perfcast.readers.combine import combine
-from perfcast.readers.formats import FORMATS, format_of, known_suffixes
+from perfcast.readers.batch import Batch
+from perfcast.readers.finding import find
+from perfcast.readers.logs import compile_all
 from perfcast.readers.options import Options
-from perfcast.readers.source import expand, load
-from perfcast.runs.attrs import attrs_of
+from perfcast.readers.profiles import thicket
 
 __all__ = ["Data", "files_of", "read"]
 
@@ -22,6 +22,11 @@ def read(
     data: Data,
     *,
     input_format: str | None = None,
+    regex: Sequence[str] | str | None = None,
+    path_pattern: str | None = None,
+    exclusive: bool = False,
+    reduce: str = "max",
+    skip_bad: bool = False,
     delimiter: str | None = None,
     decimal: str | None = None,
     header_row: int | None = None,
@@ -29,42 +34,61 @@ def read(
     sheet: str | int | None = None,
     encoding: str | None = None,
     clock: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
 ) -> pd.DataFrame:
-    """A row per run, from a file, a folder, a glob, "-" (standard input), a DataFrame or a list of these.
+    r"""A row per run; from a profile, a row per run and region.
 
-    The keywords settle what the content leaves open. `header_row` and a numeric `sheet` count from 1,
-    `columns` names the columns of a file with no header, and `clock` is "mm:ss" or "hh:mm".
     The result's `attrs` hold the units, and a note on whatever was skipped, converted or assumed.
+
+    Args:
+        data: A file, a folder, a glob, a path pattern, "-" (standard input), a DataFrame, a Thicket, or a list.
+        input_format: The files' format, if their content does not show it.
+        regex: For logs of your own: patterns whose named groups become columns, such as r"took (?P<time>\S+)".
+        path_pattern: Parameters in the files' paths, such as "p{ranks}_n{size}/out.txt".
+        exclusive: Leave the time of a profile's inner regions out of the outer ones'.
+        reduce: One time from those of a profile's ranks: "max", "mean", "min" or "sum".
+        skip_bad: Skip and list the files that cannot be read.
+        delimiter: What separates the cells of a text table.
+        decimal: The decimal mark.
+        header_row: The line of the column names, from 1.
+        columns: The names, for a table without a header.
+        sheet: A workbook's sheet, by name or from 1.
+        encoding: The text encoding.
+        clock: What 12:30 means: "mm:ss" or "hh:mm".
+        progress: Called with the number of files read, and their total.
     """
     names = columns.split(",") if isinstance(columns, str) else columns
-    options = Options(delimiter, decimal, header_row, tuple(names) if names else None, sheet, encoding, clock)
+    options = Options(
+        input_format=input_format,
+        regex=(regex,) if isinstance(regex, str) else tuple(regex or ()),
+        path_pattern=path_pattern,
+        exclusive=exclusive,
+        reduce=reduce,
+        skip_bad=skip_bad,
+        delimiter=delimiter,
+        decimal=decimal,
+        header_row=header_row,
+        columns=tuple(names) if names else None,
+        sheet=sheet,
+        encoding=encoding,
+        clock=clock,
+    )
     options.check()
-    tables, notes = [], []
-    seen: set[str] = set()
+    compile_all(options.regex)
+    batch = Batch(options)
     for item in data if isinstance(data, list | tuple) else [data]:
         if isinstance(item, pd.DataFrame):
-            tables.append(item.copy())
-            continue
-        files, passed_over = expand(_name_of(item), known_suffixes())
-        if passed_over:
-            notes.append(f"Skipped files that are not named like tables: {listing(passed_over)}.")
-        for file in files:
-            if (identity := os.path.realpath(file)) in seen:  # its runs would pass for repeats without noise
-                notes.append(f"Read {file} once, though it was named again.")
-            else:
-                seen.add(identity)
-                tables.append(_read_file(file, input_format, options))
-    if not tables:
-        raise PerfcastError("There is nothing to read. Name at least one file of runs.")
-    runs = combine(tables)
-    if notes:
-        attrs_of(runs)["notes"] = [*notes, *attrs_of(runs).get("notes", [])]
-    return runs
+            batch.add_table(item.copy())
+        elif thicket.is_thicket(item):
+            batch.add_table(thicket.read(item, options))
+        else:
+            batch.add_files(find(_name_of(item), options))
+    return batch.read(progress or (lambda done, total: None))
 
 
 def files_of(names: Sequence[str]) -> list[str]:
-    """The files that `read` would open."""
-    return [file for name in names for file in expand(_name_of(name), known_suffixes())[0]]
+    """The files that `read` might open."""
+    return [file for name in names for file in find(_name_of(name), Options(regex=("",))).files]
 
 
 def _name_of(item: object) -> str:
@@ -74,11 +98,3 @@ def _name_of(item: object) -> str:
     if not name or "\0" in name:
         raise PerfcastError(f"{name!r} is not a file name. Name a file of runs.")
     return name
-
-
-def _read_file(name: str, input_format: str | None, options: Options) -> pd.DataFrame:
-    source = load(name, options.encoding)
-    chosen = format_of(source, input_format)
-    runs = FORMATS[chosen].read(source, options)
-    attrs_of(runs).update({"sources": [source.name], "format": chosen, "notes": list(dict.fromkeys(source.notes))})
-    return runs

@@ -1,5 +1,6 @@
 """Joining the tables of several files by column name."""
 
+import numpy as np
 import pandas as pd
 
 from perfcast.errors import PerfcastError, listing
@@ -12,8 +13,8 @@ def combine(tables: list[pd.DataFrame]) -> pd.DataFrame:
     if len(tables) == 1:
         return tables[0]
     described = [attrs_of(table) for table in tables]
-    names = [listing(attrs.get("sources", [f"table {n}"])) for n, attrs in enumerate(described, start=1)]
-    notes = _gathered_notes(described, names) + _compare_columns(tables, names)
+    names = [some(attrs.get("sources") or [f"table {n}"]) for n, attrs in enumerate(described, start=1)]
+    notes = gathered_notes([attrs.get("notes", []) for attrs in described], names) + _compare_columns(tables, names)
     units = _unify_units(tables, names, notes)
     _unify_kinds(tables, notes)
     runs = pd.concat(tables, ignore_index=True)
@@ -24,22 +25,25 @@ def combine(tables: list[pd.DataFrame]) -> pd.DataFrame:
         merged["roles"] = roles
     if len(targets := {attrs["target"] for attrs in described if "target" in attrs}) == 1:
         merged["target"] = targets.pop()
+    if "run" in runs and merged.get("roles", {}).get("region") == "region":
+        table_of_row = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+        runs["run"] = pd.MultiIndex.from_arrays([table_of_row, runs["run"]]).factorize()[0] + 1
     runs.attrs = {}
     attrs_of(runs).update(merged)
     return runs
 
 
-def _gathered_notes(described: list[Attrs], names: list[str]) -> list[str]:
-    """Each note once, after the files that it is about."""
+def gathered_notes(notes_by_file: list[list[str]], names: list[str]) -> list[str]:
+    """Each note once, after the files that it is about unless that is all of them."""
     files: dict[str, list[str]] = {}
-    for attrs, name in zip(described, names, strict=True):
-        for note in attrs.get("notes", []):
+    for notes, name in zip(notes_by_file, names, strict=True):
+        for note in notes:
             files.setdefault(note, []).append(name)
-    return [f"{_some(about)}: {note}" for note, about in files.items()]
+    return [note if len(about) == len(names) else f"{some(about)}: {note}" for note, about in files.items()]
 
 
-def _some(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+def some(names: list[str], shown: int = 1) -> str:
+    return listing(names[:shown]) + f" and {len(names) - shown} more" * (len(names) > shown)
 
 
 def _compare_columns(tables: list[pd.DataFrame], names: list[str]) -> list[str]:
@@ -56,7 +60,7 @@ def _compare_columns(tables: list[pd.DataFrame], names: list[str]) -> list[str]:
                 "Give the columns the same names, or read the files apart."
             )
     return [
-        f"{_some(without)}: There is no column {column}, so it is empty for those runs."
+        f"{some(without)}: There is no column {column}, so it is empty for those runs."
         for column in widest
         if (without := [name for own, name in zip(columns, names, strict=True) if column not in own])
     ]
@@ -80,7 +84,7 @@ def _unify_units(tables: list[pd.DataFrame], names: list[str], notes: list[str])
             for table, name in zip(tables, names, strict=True)
             if column in table and column not in attrs_of(table).get("units", {})
         ]:
-            notes.append(f"{_some(without)}: {column} has no unit, so it was taken as {unit}, which {origin} gives.")
+            notes.append(f"{some(without)}: {column} has no unit, so it was taken as {unit}, which {origin} gives.")
     return {column: unit for column, (unit, _) in first.items()}
 
 

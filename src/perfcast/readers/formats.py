@@ -1,4 +1,4 @@
-"""The table of formats. A new one is a module that satisfies `Reader`, and a line in `FORMATS`."""
+"""The table of formats. A new one is a module that satisfies `Reader`, and a line in `TOOLS`."""
 
 from typing import Protocol
 
@@ -6,40 +6,71 @@ import pandas as pd
 
 from perfcast.errors import unknown
 from perfcast.readers import delimited, excel, json_records, parquet
+from perfcast.readers.apps import lammps, miniamr, minife, minimd, rajaperf
+from perfcast.readers.extrap import experiment, json_lines, talpas, text, whole_json
+from perfcast.readers.harnesses import google_benchmark, gptune, hyperfine, jube, kernel_tuner, reframe, sacct, t4
 from perfcast.readers.options import Options
+from perfcast.readers.profiles import cali, caliper_json, cube
+from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 
 
 class Reader(Protocol):
     @property
     def SUFFIXES(self) -> tuple[str, ...]:
-        """The endings of the files to take from a folder."""
+        """The endings that say a file is in this format, even if it is too damaged to be recognised."""
 
     def recognises(self, source: Source) -> bool:
-        """Whether the content is in this format."""
+        """Whether the content is in this format. It must be quick, and must not raise."""
 
-    def read(self, source: Source, options: Options) -> pd.DataFrame:
-        """A row per run. Notes go to `source.notes`; units, roles and the target to the table's attrs."""
+    def read(self, source: Source, options: Options) -> pd.DataFrame | Records:
+        """A row per run, or per run and region. What was skipped, converted or assumed goes to `source.notes`."""
 
 
-# The first that recognises a file reads it. So binary formats lead, and special cases precede JSON and CSV.
-FORMATS: dict[str, Reader] = {
-    "parquet": parquet,
-    "xlsx": excel,
-    "json": json_records,
-    "csv": delimited,
+# The first that recognises a file reads it. From a folder that holds several, the first is taken.
+TOOLS: dict[str, Reader] = {
+    "caliper": cali,
+    "caliper-json": caliper_json,
+    "cube": cube,
+    "rajaperf": rajaperf,
+    "extrap-experiment": experiment,
+    "extrap-json": whole_json,
+    "talpas": talpas,
+    "extrap-jsonl": json_lines,
+    "extrap-text": text,
+    "kernel-tuner": kernel_tuner,
+    "t4": t4,
+    "gptune": gptune,
+    "hyperfine": hyperfine,
+    "google-benchmark": google_benchmark,
+    "reframe": reframe,
+    "minife": minife,
+    "minimd": minimd,
+    "miniamr": miniamr,
+    "lammps": lammps,
+    "sacct": sacct,
+    "jube": jube,
 }
+TABLES: dict[str, Reader] = {"parquet": parquet, "xlsx": excel, "json": json_records, "csv": delimited}
+FORMATS = TOOLS | TABLES
 _ALIASES = {"jsonl": "json", "tsv": "csv"}
 
 
-def known_suffixes() -> list[str]:
-    return [suffix for reader in FORMATS.values() for suffix in reader.SUFFIXES]
-
-
-def format_of(source: Source, chosen: str | None) -> str:
-    if chosen is None:
-        return next(name for name, reader in FORMATS.items() if reader.recognises(source))
+def format_named(chosen: str) -> str:
     name = _ALIASES.get(chosen.lower(), chosen.lower())
     if name not in FORMATS:
         raise unknown("--input-format", chosen, [*FORMATS, *_ALIASES])
     return name
+
+
+def tool_of(source: Source) -> str | None:
+    recognised = (name for name, reader in TOOLS.items() if reader.recognises(source))
+    return next(recognised, None) or next((name for name in TOOLS if is_named_like(source.name, name)), None)
+
+
+def format_of(source: Source) -> str:
+    return tool_of(source) or next(name for name, reader in TABLES.items() if reader.recognises(source))
+
+
+def is_named_like(file: str, format: str) -> bool:
+    return file.lower().removesuffix(".gz").endswith(FORMATS[format].SUFFIXES)

@@ -6,10 +6,17 @@ from dataclasses import dataclass
 from perfcast.errors import PerfcastError, unknown
 
 CLOCKS = ("mm:ss", "hh:mm")
+REDUCTIONS = ("max", "mean", "min", "sum")
 
 
 @dataclass(frozen=True)
 class Options:
+    input_format: str | None = None
+    regex: tuple[str, ...] = ()
+    path_pattern: str | None = None
+    exclusive: bool = False
+    reduce: str = "max"
+    skip_bad: bool = False
     delimiter: str | None = None
     decimal: str | None = None
     header_row: int | None = None  # counted from 1, as editors and spreadsheets do
@@ -19,6 +26,10 @@ class Options:
     clock: str | None = None
 
     def check(self) -> None:
+        if self.reduce not in REDUCTIONS:
+            raise unknown("--reduce", self.reduce, REDUCTIONS)
+        if self.regex and self.input_format:
+            raise PerfcastError("--regex and --input-format each decide how to read a file. Keep one of them.")
         if self.decimal not in (None, ".", ","):
             raise PerfcastError(f"--decimal must be '.' or ',', not {self.decimal!r}.")
         if self.clock not in (None, *CLOCKS):

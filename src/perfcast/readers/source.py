@@ -1,10 +1,8 @@
 """From what the user named to the bytes and the text of each file."""
 
 import codecs
-import glob
 import gzip
 import io
-import os
 import re
 import sys
 import zlib
@@ -27,6 +25,7 @@ _BYTE_ORDER_MARKS = {  # UTF-32 first, since its little-endian mark starts with 
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _SNIFFED_BYTES = 4096
+SAMPLED_BYTES = 1 << 16
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1b\[[0-9;]*m|\x1a\Z")  # inner BOMs (from cat), colours, DOS's end mark
 _LISTED_LINES = 5
@@ -51,9 +50,21 @@ class Source:
             self.notes.append(f"Skipped {what}: {line_word}{plural} {listing(lines[:_LISTED_LINES])}{more}.")
 
     @cached_property
+    def sample(self) -> str:
+        """The start and the end as text, whatever the content is: enough to recognise a format by."""
+        content, encoding = self.content, _wide_encoding(self.content) or "utf-8"
+        if len(content) > 2 * SAMPLED_BYTES:
+            content = content[:SAMPLED_BYTES] + content[-SAMPLED_BYTES - len(content) % 4 :]
+        return _tidied(content.decode(encoding, errors="replace"))
+
+    @cached_property
+    def lenient_text(self) -> str:
+        """The content decoded, with every line ending as a line feed. A log may hold stray bytes."""
+        return _tidied(self._decode())
+
+    @cached_property
     def text(self) -> str:
-        """The content decoded, with every line ending as a line feed."""
-        text = _INVISIBLE.sub("", self._decode()).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        text = self.lenient_text
         if control := _CONTROL_CHARACTER.search(text):
             line = text.count("\n", 0, control.start()) + 1
             raise self.error(
@@ -73,6 +84,10 @@ class Source:
         return self.content.decode("cp1252", errors="replace")
 
 
+def _tidied(text: str) -> str:
+    return _INVISIBLE.sub("", text).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
 def _wide_encoding(content: bytes) -> str | None:
     for mark, encoding in _BYTE_ORDER_MARKS.items():
         if content.startswith(mark):
@@ -85,31 +100,7 @@ def _wide_encoding(content: bytes) -> str | None:
     return None
 
 
-def expand(name: str, suffixes: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The files that a path, folder or glob stands for, and those in a folder that lack a known suffix."""
-    if name == "-" or name.startswith("example:"):
-        return [name], []
-    path = os.path.expanduser(name)  # noqa: PTH111 (Path would tidy the name that messages quote)
-    if os.path.isdir(path):  # noqa: PTH112 (Path raises on a name that is too long)
-        found = _files(str(Path(glob.escape(path), "**", "*")))
-        tables = [file for file in found if file.lower().removesuffix(".gz").endswith(tuple(suffixes))]
-        if not tables:
-            raise PerfcastError(f"The folder {name} has no file ending in {listing(suffixes)}. Name the files.")
-        return tables, sorted(set(found) - set(tables))
-    if os.path.lexists(path) or not re.search(r"[*?\[]", path):
-        return [path], []
-    if matches := _files(path):
-        return matches, []
-    raise PerfcastError(f"No file matches {name}. Check the pattern and the working folder.")
-
-
-def _files(pattern: str) -> list[str]:
-    matches = glob.glob(pattern, recursive=True)  # noqa: PTH207 (Path.glob takes no absolute pattern)
-    # Excel keeps a lock file called ~$name beside an open workbook.
-    return sorted(match for match in matches if Path(match).is_file() and not Path(match).name.startswith("~$"))
-
-
-def load(name: str, encoding: str | None) -> Source:
+def load(name: str, encoding: str | None = None, *, may_be_empty: bool = False) -> Source:
     source = Source("standard input" if name == "-" else name, _content(name), encoding)
     if source.content.startswith(_GZIP_MAGIC):
         try:
@@ -117,8 +108,8 @@ def load(name: str, encoding: str | None) -> Source:
         except (OSError, EOFError, zlib.error) as error:
             raise source.error(f"the gzip data is damaged or cut off ({error}). Copy the file again.") from error
         check_unpacked_size(source, len(source.content))
-    if not source.content.strip():
-        raise source.error("it is empty. Give a table with a header and a row per run.")
+    if not (may_be_empty or source.content.strip()):
+        raise source.error("it is empty. Give a file that holds runs.")
     return source
 
 

@@ -4,7 +4,7 @@ from typing import Literal, TypedDict, cast
 
 import pandas as pd
 
-Role = Literal["parameter", "category", "metric", "bookkeeping"]
+Role = Literal["parameter", "category", "metric", "bookkeeping", "region"]
 
 
 class Attrs(TypedDict, total=False):
@@ -13,6 +13,7 @@ class Attrs(TypedDict, total=False):
     units: dict[str, str]  # by column; durations are in "s"
     roles: dict[str, Role]  # by column, only where the format settles it
     target: str  # the format's own main measurement
+    exclusive: bool  # whether a region's time leaves out that of the regions inside it
     notes: list[str]  # sentences for the user: whatever was skipped, converted or assumed
 
 

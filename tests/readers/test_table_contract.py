@@ -10,7 +10,7 @@ import pytest
 
 from perfcast import PerfcastError
 from perfcast.readers import read
-from perfcast.readers.formats import FORMATS
+from perfcast.readers.formats import TABLES
 
 RUNS = pd.DataFrame({"solver": ["cg", "none", "amg"], "ranks": [1, 2, 4], "time": [8.25, None, 0.1]})
 
@@ -29,7 +29,7 @@ SAMPLES = {
 }
 
 
-@pytest.fixture(params=FORMATS)
+@pytest.fixture(params=TABLES)
 def name(request):
     return request.param
 

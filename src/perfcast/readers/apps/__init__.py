@@ -1,0 +1,1 @@
+"""What applications and benchmark suites print."""

@@ -1,0 +1,117 @@
+"""Reading many files into one table."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+
+import pandas as pd
+
+from perfcast.errors import PerfcastError, warn
+from perfcast.readers import logs
+from perfcast.readers.combine import combine
+from perfcast.readers.finding import Found
+from perfcast.readers.formats import FORMATS, format_of
+from perfcast.readers.options import Options
+from perfcast.readers.records import Records, join
+from perfcast.readers.source import Source, load
+from perfcast.runs.attrs import attrs_of
+
+# What a reader raises when a damaged file lacks the keys or the types that its format promises.
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class Batch:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._tables: list[pd.DataFrame] = []
+        self._files: dict[str, tuple[str, Found]] = {}
+        self._notes: list[str] = []
+
+    def add_table(self, table: pd.DataFrame) -> None:
+        self._tables.append(table)
+
+    def add_files(self, found: Found) -> None:
+        self._notes += found.notes
+        for file in found.files:
+            if (identity := os.path.realpath(file)) in self._files:  # its runs would pass for repeats without noise
+                self._notes.append(f"Read {file} once, though it was named again.")
+            self._files.setdefault(identity, (file, found))
+
+    def read(self, progress: Callable[[int, int], None]) -> pd.DataFrame:
+        by_format: dict[str, list[tuple[Source, Records]]] = defaultdict(list)
+        problems = []
+        for done, (file, found) in enumerate(self._files.values(), start=1):
+            try:
+                source, format, content = self._read_file(file, found)
+            except PerfcastError as error:
+                if not self._options.skip_bad:
+                    raise PerfcastError(f"{error}{' --skip-bad skips such files.' * (len(self._files) > 1)}") from error
+                problems.append(str(error))
+            else:
+                if isinstance(content, Records):
+                    by_format[format].append((source, content))
+                else:
+                    self._tables.append(content)
+            progress(done, len(self._files))
+        tables = self._tables + [join(files, format) for format, files in by_format.items()]
+        if not tables:
+            raise PerfcastError(
+                f"No file could be read. {problems[0]}"
+                if problems
+                else "There is nothing to read. Name a file of runs."
+            )
+        for problem in problems:
+            warn(f"Skipped {problem}")
+        return self._annotated(combine(tables))
+
+    def _annotated(self, runs: pd.DataFrame) -> pd.DataFrame:
+        attrs = attrs_of(runs)
+        if (self._options.exclusive or self._options.reduce != "max") and "region" not in attrs.get(
+            "roles", {}
+        ).values():
+            raise PerfcastError("--exclusive and --reduce apply when a profile is read, and this is none. Drop them.")
+        if self._options.exclusive:
+            attrs["exclusive"] = True
+        if self._notes:
+            attrs["notes"] = [*self._notes, *attrs.get("notes", [])]
+        return runs
+
+    def _read_file(self, file: str, found: Found) -> tuple[Source, str, pd.DataFrame | Records]:
+        options = self._options
+        source = load(file, options.encoding, may_be_empty=bool(options.regex))
+        format = "log" if options.regex else found.format or format_of(source)
+        try:
+            content = logs.read(source, options) if options.regex else FORMATS[format].read(source, options)
+        except PerfcastError:
+            raise
+        except MALFORMED as error:
+            problem = f"this is not valid {format} data ({error!r:.80}). Copy it again, or name its --input-format."
+            raise source.error(problem) from error
+        if isinstance(content, Records) and not content.rows:
+            raise source.error(f"found no run in this {format} file. Check that the run finished.")
+        if isinstance(content, pd.DataFrame):
+            attrs_of(content).update(
+                {"sources": [source.name], "format": format, "notes": [*dict.fromkeys(source.notes)]}
+            )
+        if found.pattern:
+            if (values := found.pattern.values(file)) is None:
+                raise source.error(f"its path does not match {found.pattern.text}. Correct the pattern.")
+            _add_path_values(source, content, values)
+        # A profile's content is no longer needed, and there may be thousands.
+        return Source(source.name, b"", notes=source.notes), format, content
+
+
+def _add_path_values(source: Source, content: pd.DataFrame | Records, values: dict[str, str]) -> None:
+    """The path overrules the content."""
+    present = content.columns if isinstance(content, pd.DataFrame) else content.shared | content.rows[0]
+    notes = [f"Took {name} from the path, in place of the file's own." for name in values if name in present]
+    if isinstance(content, Records):
+        source.notes += notes
+        content.shared = values | content.shared | values
+        content.rows = [{name: value for name, value in row.items() if name not in values} for row in content.rows]
+        content.roles = {name: role for name, role in content.roles.items() if name not in values}
+        return
+    typed = join([(Source(source.name, b""), Records([dict(values)]))], "path")
+    for name in values:
+        content[name] = typed[name].iloc[0]
+    attrs_of(content)["notes"] += notes + attrs_of(typed)["notes"]

@@ -1,0 +1,5 @@
+SUFFIXES = ()
+
+
+def recognises(source):
+    return False

@@ -1,0 +1,113 @@
+"""Which files a path, folder or glob stands for."""
+
+import glob
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from perfcast.errors import PerfcastError, listing
+from perfcast.readers.combine import some
+from perfcast.readers.formats import TABLES, TOOLS, format_named, is_named_like, tool_of
+from perfcast.readers.options import Options
+from perfcast.readers.patterns import PathPattern
+from perfcast.readers.source import load
+
+LARGEST_SNIFFED = 256 << 20  # bytes; in a run's folder, a larger file is a checkpoint or a core dump
+
+
+@dataclass
+class Found:
+    files: list[str]
+    format: str | None = None  # None leaves it to each file's content
+    pattern: PathPattern | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def find(name: str, options: Options) -> Found:
+    format = format_named(options.input_format) if options.input_format else None
+    pattern = PathPattern(options.path_pattern) if options.path_pattern else None
+    if name == "-" or name.startswith("example:"):
+        return Found([name], format)
+    path = os.path.expanduser(name)  # noqa: PTH111 (Path would tidy the name that messages quote)
+    if os.path.isdir(path):  # noqa: PTH112 (Path raises on a name that is too long)
+        return _in_folder(path, format, pattern, options)
+    if os.path.lexists(path):
+        return Found([path], format, pattern)
+    if pattern is None and PathPattern.has_fields(path):
+        pattern = PathPattern(path)
+        matches = [match for match in _matches(pattern.glob) if pattern.values(match) is not None]
+    elif re.search(r"[*?\[]", path):
+        matches = _matches(path)
+    else:
+        return Found([path], format, pattern)
+    if not matches:
+        raise PerfcastError(f"No file matches {name}. Check the pattern and the working folder.")
+    if files := [match for match in matches if Path(match).is_file()]:
+        return Found(files, format, pattern)
+    return _choose(name, [file for folder in matches for file in _files_under(folder)], format, pattern, options)
+
+
+def _matches(pattern: str) -> list[str]:
+    matches = glob.glob(pattern, recursive=True)  # noqa: PTH207 (Path.glob takes no absolute pattern)
+    # Excel keeps a lock file called ~$name beside an open workbook.
+    return sorted(match for match in matches if not match.rpartition(os.sep)[2].startswith("~$"))
+
+
+def _files_under(folder: str) -> list[str]:
+    return list(filter(os.path.isfile, _matches(str(Path(glob.escape(folder), "**", "*")))))
+
+
+def _in_folder(folder: str, format: str | None, pattern: PathPattern | None, options: Options) -> Found:
+    return _choose(f"The folder {folder}", _files_under(folder), format, pattern, options)
+
+
+def _choose(place: str, files: list[str], format: str | None, pattern: PathPattern | None, options: Options) -> Found:
+    """A tool's files where there are any, and otherwise those named like tables."""
+    matching = [file for file in files if pattern is None or pattern.values(file) is not None]
+    if pattern and not matching:
+        raise PerfcastError(f"{place} has no file that matches {pattern.text}. It has {listing(files[:5]) or 'none'}.")
+    found = Found(matching, format, pattern)
+    if not options.regex:
+        by_tool = {} if format in TABLES else _by_tool(matching)
+        found.format = format or next(iter(by_tool), None)
+        if found.format in TOOLS:
+            found.files = _with_lookalikes(by_tool.pop(found.format, []), matching) or matching
+            found.notes = [f"There are {tool} files too; --input-format {tool} reads those." for tool in by_tool]
+        else:
+            found.files = [file for file in matching if any(is_named_like(file, table) for table in TABLES)]
+    if not found.files:
+        endings = listing(suffix for reader in TABLES.values() for suffix in reader.SUFFIXES)
+        raise PerfcastError(
+            f"{place} has no file ending in {endings}, and none that a known tool wrote. "
+            "Name the files, or give --regex to read logs of your own."
+        )
+    if skipped := sorted(set(files) - set(found.files)):
+        found.notes.append(f"Skipped files that do not look like {found.format or 'runs'}: {some(skipped, 3)}.")
+    return found
+
+
+def _by_tool(files: list[str]) -> dict[str, list[str]]:
+    by_suffix = {suffix: tool for tool, reader in TOOLS.items() for suffix in reader.SUFFIXES}
+    found = defaultdict(list)
+    for file in files:
+        found[by_suffix.get("." + file.rpartition(".")[2]) or _sniff(file)].append(file)
+    return {tool: found[tool] for tool in TOOLS if tool in found}
+
+
+def _sniff(file: str) -> str | None:
+    try:
+        return tool_of(load(file)) if Path(file).stat().st_size <= LARGEST_SNIFFED else None
+    except (PerfcastError, OSError):
+        return None
+
+
+def _with_lookalikes(recognised: list[str], files: list[str]) -> list[str]:
+    """A file named like the recognised ones is probably that of a run that died, which the user must hear of."""
+
+    def shape(file: str) -> str:
+        return re.sub(r"\d+", "0", file.rpartition(os.sep)[2])
+
+    shapes = set(map(shape, recognised))
+    return [file for file in files if shape(file) in shapes]

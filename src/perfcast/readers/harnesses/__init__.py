@@ -1,0 +1,1 @@
+"""What tuners, harnesses and schedulers record."""

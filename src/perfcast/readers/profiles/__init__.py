@@ -1,0 +1,1 @@
+"""Profiles: Caliper, Cube and Thicket."""

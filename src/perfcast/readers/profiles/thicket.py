@@ -1,0 +1,2 @@
+def is_thicket(item):
+    return False

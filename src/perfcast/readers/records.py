@@ -1,0 +1,111 @@
+"""What a tool's file says about its runs. Thousands of these join far faster than as many DataFrames."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfcast.errors import PerfcastError
+from perfcast.readers.columns import RawColumn, convert, narrow
+from perfcast.readers.combine import gathered_notes, some
+from perfcast.readers.source import Source
+from perfcast.readers.table import cell_text
+from perfcast.runs.attrs import Attrs, Role, attrs_of
+from perfcast.runs.calltree import REGION
+
+RUN = "run"  # tells which rows of a profile belong together
+
+
+@dataclass
+class Records:
+    """Values are numbers, None, or text. Text becomes numbers where it can, unless its role says that it is a label."""
+
+    rows: list[dict[str, Any]]
+    shared: dict[str, Any] = field(default_factory=dict)  # true of every row
+    units: dict[str, str] = field(default_factory=dict)  # durations are converted to "s" by the reader
+    roles: dict[str, Role] = field(default_factory=dict)
+    target: str | None = None
+    identity: str | None = None  # files that describe the same runs have the same one, and count once
+    finish: Callable[[pd.DataFrame], pd.DataFrame] | None = None  # what can only be decided across all the files
+
+
+def join(files: list[tuple[Source, Records]], format: str) -> pd.DataFrame:
+    """One table from files of one format. In a profile, a file is one run unless its rows have their own `run`."""
+    files = list({records.identity or id(records): (source, records) for source, records in files}.values())
+    names, parts = [source.name for source, _ in files], [records for _, records in files]
+    roles = {name: role for part in parts for name, role in part.roles.items()}
+    notes = gathered_notes([list(dict.fromkeys(source.notes)) for source, _ in files], names)
+    units, owner = _units(parts, names), np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
+    own_names = [dict.fromkeys(chain.from_iterable(part.rows)) for part in parts]
+
+    columns: dict[str, pd.Series] = {}
+    for name in dict.fromkeys(chain(*(part.shared for part in parts), *own_names)):
+        in_rows = any(name in own for own in own_names)
+        values = _row_values(parts, own_names, name) if in_rows else [part.shared.get(name) for part in parts]
+        places = owner if in_rows else np.arange(len(parts))
+        column, unit, column_notes = _typed(name, values, roles.get(name), [names[place] for place in places])
+        columns[name] = column if in_rows else column.take(owner).reset_index(drop=True)
+        units |= {name: unit} if unit and name not in units else {}
+        notes += column_notes
+        lacking = [names[place] for place, own in enumerate(own_names) if name not in own | parts[place].shared]
+        if lacking and roles.get(name) in ("parameter", "category"):
+            notes.append(f"{some(lacking)}: There is no {name}, so it is empty for those runs.")
+    runs = pd.DataFrame(columns)
+    if roles.get(REGION) == "region":
+        runs[RUN] = pd.MultiIndex.from_arrays([owner, runs.get(RUN, owner)]).factorize()[0] + 1
+        roles[RUN] = "bookkeeping"
+    attrs = Attrs(sources=names, format=format, units=units, roles=roles, notes=notes)
+    if target := next((part.target for part in parts if part.target), None):
+        attrs["target"] = target
+    attrs_of(runs).update(attrs)
+    return parts[0].finish(runs) if parts[0].finish else runs
+
+
+def _row_values(parts: list[Records], own_names: list[dict[str, None]], name: str) -> list[Any]:
+    values: list[Any] = []
+    for part, own in zip(parts, own_names, strict=True):
+        shared = part.shared.get(name)
+        values += [row.get(name, shared) for row in part.rows] if name in own else repeat(shared, len(part.rows))
+    return values
+
+
+def _typed(
+    name: str, values: list[Any], role: Role | None, files: list[str]
+) -> tuple[pd.Series, str | None, list[str]]:
+    """The column, the unit that its cells had, and notes."""
+    kinds = set(map(type, values)) - {type(None)}
+    if role not in ("category", "region") and all(
+        issubclass(k, int | float | np.number) and k is not bool for k in kinds
+    ):
+        numbers = np.array(values, dtype=float)
+        numbers[np.isinf(numbers)] = np.nan
+        return pd.Series(numbers) if role == "metric" else narrow(numbers), None, []
+    codes, distinct = pd.factorize(
+        np.array([value if type(value) is str else cell_text(value) for value in values], object)
+    )
+    texts = [text.strip() for text in distinct]
+    if role in ("category", "region", "bookkeeping"):
+        return pd.Series([text or None for text in texts]).take(codes).reset_index(drop=True), None, []
+    column = convert(
+        RawColumn(name, None, texts, codes, lambda row, why: PerfcastError(f"{files[row]}: {why}")), ".", None
+    )
+    if role == "metric" and column.values.dtype.kind not in "iuf":
+        raise PerfcastError(f"{files[0]}: {name} must hold numbers, such as 1.5, not {texts[0]!r}. Correct the file.")
+    return column.values, column.unit, column.notes
+
+
+def _units(parts: list[Records], names: list[str]) -> dict[str, str]:
+    first: dict[str, tuple[str, str]] = {}
+    for part, name in zip(parts, names, strict=True):
+        for column, unit in part.units.items():
+            wanted, origin = first.setdefault(column, (unit, name))
+            if unit != wanted:
+                raise PerfcastError(f"{column} is in {wanted} in {origin} but in {unit} in {name}. Read them apart.")
+    for part, name in zip(parts, names, strict=True):
+        if part.target in first and part.target not in part.units:
+            unit, origin = first[part.target]
+            raise PerfcastError(f"{part.target} is in {unit} in {origin} but has no unit in {name}. Read them apart.")
+    return {column: unit for column, (unit, _) in first.items()}
