@@ -8,7 +8,8 @@ from perfcast.version import __version__
 
 if TYPE_CHECKING:
     from perfcast.model.file import load
-    from perfcast.model.fitting import fit
+    from perfcast.model.fit import fit
+    from perfcast.model.group import ModelGroup
     from perfcast.model.model import Model
     from perfcast.readers import read
     from perfcast.studies.compare import Comparison, compare
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Comparison",
     "Model",
+    "ModelGroup",
     "PerfcastError",
     "PerfcastWarning",
     "Surrogate",
@@ -35,7 +37,8 @@ _HOMES = {
     "compare": "perfcast.studies.compare",
     "surrogate": "perfcast.studies.surrogate",
     "Model": "perfcast.model.model",
-    "fit": "perfcast.model.fitting",
+    "ModelGroup": "perfcast.model.group",
+    "fit": "perfcast.model.fit",
     "load": "perfcast.model.file",
     "read": "perfcast.readers",
 }

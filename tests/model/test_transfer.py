@@ -200,3 +200,14 @@ def test_log_prediction_at_candidates(old):
     np.testing.assert_allclose(log_prediction(old, points.assign(solver="unheard of")), mean)
     with pytest.raises(perfcast.PerfcastError, match="none of these"):
         log_prediction(old, pd.DataFrame({"tile": [1]}))
+
+
+def test_one_run_of_each_kernel_keeps_the_kernel_a_parameter():
+    speeds = dict(zip("abcdef", [1, 9, 3, 27, 5, 14], strict=True))
+    old = pd.DataFrame(
+        [(k, p, s * 64 / p) for k, s in speeds.items() for p in (1, 2, 4, 8)], columns=["kernel", "ranks", "time"]
+    )
+    new = pd.DataFrame({"kernel": list("abcde"), "ranks": 2, "time": [speeds[k] * 16 for k in "abcde"]})
+    with pytest.warns(PerfcastWarning, match="kernel=f ran only on the source"):
+        predicted = perfcast.fit(new, source=old).predict({"kernel": ["d", "f"], "ranks": 2})
+    assert predicted == pytest.approx([27 * 16, 14 * 16], rel=0.2)

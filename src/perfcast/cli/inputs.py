@@ -1,19 +1,20 @@
 """From DATA and MODEL arguments to runs and models."""
 
 import os
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from perfcast.cli.options import Fitting, Meaning, Reading
+from perfcast.cli.options import Fitting, Grouping, Meaning, Reading
 from perfcast.cli.output import say, say_lines, working
 from perfcast.cli.progress import progress
-from perfcast.errors import PerfcastError
+from perfcast.errors import PerfcastError, listing
 from perfcast.files import check_writable
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from perfcast.model.group import ModelGroup
     from perfcast.model.model import Model
     from perfcast.runs.dataset import Dataset
 
@@ -50,27 +51,60 @@ def is_saved_model(data: list[str]) -> bool:
 def fit_model(data: list[str], reading: Reading, meaning: Meaning, fitting: Fitting) -> "Model":
     dataset = read_dataset(data, reading, meaning)
     if not fitting.source:
-        dataset.check_fittable()
+        dataset.check_fittable()  # before the wait for scikit-learn
     with working("Fitting"):
         from perfcast.model.fitting import fit_dataset
 
         return fit_dataset(dataset, **asdict(fitting))
 
 
-def obtain_model(data: list[str], reading: Reading, meaning: Meaning, fitting: Fitting) -> "Model":
+def fit_models(
+    data: list[str], reading: Reading, meaning: Meaning, fitting: Fitting, grouping: Grouping
+) -> "Model | ModelGroup":
+    if grouping.by is None:
+        return fit_model(data, reading, meaning, fitting)
+    from perfcast.model.group_fitting import fit_groups
+    from perfcast.runs.groups import understand_groups
+
+    groups = understand_groups(read_runs(data, reading), grouping.by, **asdict(meaning))
+    say_notes(groups.overall.notes)
+    with progress("Fitting") as report:
+        return fit_groups(groups, jobs=grouping.jobs, progress=report, **asdict(fitting))
+
+
+def obtain_models(
+    data: list[str], reading: Reading, meaning: Meaning, fitting: Fitting, grouping: Grouping
+) -> "Model | ModelGroup":
     """Load a saved model, or fit one and say what was chosen."""
     from perfcast.model.file import load
-    from perfcast.model.summary import describe_model
+    from perfcast.model.group import ModelGroup
 
     if not is_saved_model(data):
-        model = fit_model(data, reading, meaning, fitting)
-        say_lines(describe_model(model))
+        model = fit_models(data, reading, meaning, fitting, grouping)
+        say_lines(model.describe())
         return model
-    for group in (meaning, fitting):
+    model = load(data[0])
+    if isinstance(model, ModelGroup) and meaning.region:
+        model, meaning = model.select(meaning.region), replace(meaning, region=None)
+    for group in (meaning, fitting, replace(grouping, jobs=None)):
         for field in fields(group):
             if getattr(group, field.name) != field.default:
                 raise PerfcastError(f"{data[0]} is already fitted, so --{field.name} cannot change it. Give the DATA.")
-    return load(data[0])
+    return model
+
+
+def obtain_model(data: list[str], reading: Reading, meaning: Meaning, fitting: Fitting) -> "Model":
+    """For a command that needs one model. Of a profile's, that is the whole program's unless --region picks another."""
+    from perfcast.model.group import ModelGroup
+
+    model = obtain_models(data, reading, meaning, fitting, Grouping())
+    if not isinstance(model, ModelGroup):
+        return model
+    if len(model) == 1:
+        return next(iter(model.values()))
+    if model.whole and not meaning.region:
+        return model.whole
+    raise PerfcastError(f"{data[0]} holds a model for each {model.by}. Pick one with --region: {listing(model)}.")
 
 
 def check_output(output: Path | None, inputs: list[str]) -> None:

@@ -63,6 +63,13 @@ class Meaning:
     categorical: Annotated[str | None, _option("A,B", "Numeric columns that name choices, not amounts.")] = None
     unit: Annotated[str | None, _option("UNIT", "The target's unit, where the data gives none.")] = None
     where: Annotated[list[str] | None, _option("CONDITION", "Use only the runs that meet it: 'ranks <= 128'.")] = None
+    region: Annotated[list[str] | None, _option("GLOB", "The regions of a profile to model: 'MPI_*'.")] = None
+
+
+@dataclass(frozen=True)
+class Grouping:
+    by: Annotated[str | None, _option("COLUMN", "Fit a model for each region, kernel or other group.")] = None
+    jobs: JobsOption = None
 
 
 @dataclass(frozen=True)

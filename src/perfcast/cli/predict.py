@@ -4,8 +4,18 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli.inputs import is_saved_model, obtain_model
-from perfcast.cli.options import Fitting, Format, FormatOption, LevelOption, Meaning, Reading, with_option_groups
+from perfcast.cli.groups import print_ranking
+from perfcast.cli.inputs import is_saved_model, obtain_models
+from perfcast.cli.options import (
+    Fitting,
+    Format,
+    FormatOption,
+    Grouping,
+    LevelOption,
+    Meaning,
+    Reading,
+    with_option_groups,
+)
 from perfcast.cli.output import print_table, say
 from perfcast.cli.points import gather_points, split_arguments
 
@@ -21,17 +31,24 @@ def predict(
     ],
     meaning: Meaning,
     fitting: Fitting,
+    grouping: Grouping,
     reading: Reading,
     points: Annotated[str | None, typer.Option(metavar="FILE", help="A table with a row per point.")] = None,
     level: LevelOption = 0.9,
     format: FormatOption = Format.TABLE,
 ) -> None:
-    """How long will it take?"""
+    """How long will it take? With --by, which regions will take the most?"""
+    from perfcast.model.group import ModelGroup
+
     data, assignments = split_arguments(arguments)
-    model = obtain_model(data, reading, meaning, fitting)
+    model = obtain_models(data, reading, meaning, fitting, grouping)
     # With a saved model, the only file that the reading flags can mean is that of the points.
     table = gather_points(assignments, points, model.schema, reading if is_saved_model(data) else Reading())
-    print_table(model.predict_table(table, level), format)
+    results = model.predict_table(table, level)
+    if isinstance(model, ModelGroup) and format is Format.TABLE:
+        print_ranking(model, results)
+    else:
+        print_table(results, format)
     if format is Format.TABLE:
-        unit = f" in {model.unit}" if model.unit else ""
-        say(f"{model.target}{unit}; {100 * level:g}% of single runs should land between low and high.")
+        unit = f" in {model.schema.unit}" if model.schema.unit else ""
+        say(f"{model.schema.target}{unit}; {100 * level:g}% of single runs should land between low and high.")

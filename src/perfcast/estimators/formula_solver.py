@@ -114,7 +114,14 @@ class FormulaSolver:
             def moved(steps: Floats) -> Floats:
                 return self._completed(start + steps @ units)
 
-            values = moved(least_squares(lambda steps: self._errors(moved(steps)), np.zeros(len(units))).x)
+            def errors_after(steps: Floats) -> Floats:
+                return self._errors(moved(steps))
+
+            values = moved(least_squares(errors_after, np.zeros(len(units))).x)
         sizes = self._sizes(values)
-        found = least_squares(lambda v: self._errors(v * sizes), values / sizes, loss="soft_l1", f_scale=OUTLIER_ERROR)
+
+        def errors(scaled: Floats) -> Floats:
+            return self._errors(scaled * sizes)
+
+        found = least_squares(errors, values / sizes, loss="soft_l1", f_scale=OUTLIER_ERROR)
         return np.asarray(found.x * sizes)

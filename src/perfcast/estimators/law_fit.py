@@ -34,7 +34,7 @@ def nonnegative(gram: Floats, moments: Floats) -> tuple[Floats, Floats]:
     while True:
         solution = (inverse @ moments[..., None])[..., 0]
         if not (solution < 0).any():
-            return solution, inverse
+            return solution, np.asarray(inverse)
         kept &= solution >= np.minimum(solution.min(axis=-1, keepdims=True) * (1 - RIDGE), 0)
         pairs = kept[..., None] & kept[..., None, :]
         inverse = np.linalg.inv(np.where(pairs, gram + RIDGE * identity, identity)) * pairs

@@ -10,6 +10,7 @@ from perfcast.estimators.auto.sample import folds
 from perfcast.estimators.base import FormRegressor
 from perfcast.estimators.calibration import calibrate, student_quantiles
 from perfcast.forms.band import Banded
+from perfcast.forms.basic import Form
 from perfcast.forms.features import Features
 from perfcast.forms.scale import TargetScale
 from perfcast.model.methods import fit_encoded
@@ -34,8 +35,13 @@ def fit_banded(
             raise PerfcastError(f"With a fifth of the runs held out for validation: {error}") from error
         if (checked := checked + int(configurations.sum())) >= ENOUGH_CHECKED:
             break
+    return banded(form, x, y, held_out, checked, categorical), held_out
+
+
+def banded(form: Form, x: Floats, y: Floats, held_out: Floats, checked: int, categorical: tuple[int, ...]) -> Banded:
+    """`held_out` predicts the runs `y`, of `checked` configurations."""
     # Like the logarithm across the measured values, but defined at zero and below.
     scale = TargetScale(TargetScale.of(y).knee or float(y.min()) / 2, signed=True)
     errors = (scale.forward(y) - scale.forward(held_out))[np.isfinite(held_out)]
     features = Features.of(x, categorical)
-    return Banded(form, features, scale, calibrate(errors, checked), student_quantiles(1), bool(y.min() >= 0)), held_out
+    return Banded(form, features, scale, calibrate(errors, checked), student_quantiles(1), bool(y.min() >= 0))

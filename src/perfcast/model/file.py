@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from perfcast.errors import PerfcastError
 from perfcast.files import PathLike, atomic_write
+from perfcast.model.group import ModelGroup
 from perfcast.model.model import Model
 from perfcast.model.stored import Flattener, rebuild
 from perfcast.version import __version__
@@ -23,7 +24,7 @@ LARGEST_MANIFEST = 256 * 2**20
 _ZIP_HEADER_SIZE = 30
 
 
-def save(model: Model, path: PathLike) -> None:
+def save(model: Model | ModelGroup, path: PathLike) -> None:
     flatten = Flattener()
     manifest = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__, "model": flatten(model)}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -34,8 +35,8 @@ def save(model: Model, path: PathLike) -> None:
             _add(archive, f"arrays/{place}.npy", buffer.getvalue())
 
 
-def load(path: PathLike) -> Model:
-    """Read a model that `Model.save` or `perfcast fit -o` wrote."""
+def load(path: PathLike) -> Model | ModelGroup:
+    """Read what `save` or `perfcast fit -o` wrote: a `Model`, or after a fit with `by` a `ModelGroup`."""
     if not is_model_file(path):
         raise PerfcastError(f"{path} is not a perfcast model. `perfcast fit DATA -o FILE.perfcast` makes one.")
     try:
@@ -45,6 +46,13 @@ def load(path: PathLike) -> Model:
         raise
     except Exception as error:  # damage can surface anywhere in zipfile, json, NumPy or the forms
         raise PerfcastError(f"{path} is damaged or cut off ({error}). Copy it again, or fit the model anew.") from error
+
+
+def load_one(path: PathLike) -> Model:
+    model = load(path)
+    if isinstance(model, ModelGroup):
+        raise PerfcastError(f"{path} holds a model for each {model.by}. Fit one of them, with --region or --where.")
+    return model
 
 
 def is_model_file(path: PathLike) -> bool:
@@ -70,7 +78,7 @@ def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
     archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
+def _read(archive: zipfile.ZipFile, path: PathLike) -> Model | ModelGroup:
     unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > LARGEST_UNPACKED or archive.getinfo(MANIFEST).file_size > LARGEST_MANIFEST:
         raise PerfcastError(f"{path} unpacks to {unpacked:,} bytes, more than any model. Fit the model anew.")
@@ -88,8 +96,9 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
         return np.lib.format.read_array(io.BytesIO(archive.read(f"arrays/{place}.npy")), allow_pickle=False)
 
     model = rebuild(manifest["model"], array)
-    if not isinstance(model, Model):
+    if not isinstance(model, Model | ModelGroup):
         raise ValueError("its manifest holds no model")
     # Parts that do not fit together fail here, and not in the middle of the user's job.
-    model.form.quantiles(model.validation.points[:1], np.array([0.5]))
+    for member in model.values() if isinstance(model, ModelGroup) else [model]:
+        member.form.quantiles(member.validation.points[:1], np.array([0.5]))
     return model

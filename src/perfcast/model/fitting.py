@@ -1,9 +1,9 @@
-"""`perfcast.fit`."""
+"""From a dataset to a model."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,51 +18,17 @@ from perfcast.forms.band import Banded
 from perfcast.forms.forecast import Forecaster
 from perfcast.forms.formula import Law, UserFormula
 from perfcast.model import metrics
-from perfcast.model.banding import fit_banded
+from perfcast.model.banding import banded, fit_banded
 from perfcast.model.methods import Settings, make_estimator
 from perfcast.model.model import Model
 from perfcast.model.summary import describe_choices
 from perfcast.model.validation import Validation, importance
-from perfcast.readers import Data, read
-from perfcast.runs.dataset import Dataset, understand
-from perfcast.runs.selection import Names
+from perfcast.readers import Data
+from perfcast.runs.dataset import Dataset
 
 Source = Model | Data
 
 log = logging.getLogger("perfcast")
-
-
-def fit(
-    runs: Data,
-    target: str | None = None,
-    *,
-    params: Names | None = None,
-    categorical: Names | None = None,
-    unit: str | None = None,
-    where: Names | None = None,
-    method: str = "auto",
-    formula: str | None = None,
-    source: Source | Sequence[Source] | None = None,
-    seed: int = 0,
-    device: str = "auto",
-) -> Model:
-    """Fit a model to measured runs. `print(model)` says what was chosen and how far to trust it.
-
-    Args:
-        runs: A table with a row per run, or anything that `read` takes.
-        target: The measured column to predict. By default the time, else a rate.
-        params: The columns to predict it from. By default every setting that varies.
-        categorical: Numeric columns whose values name choices, not amounts.
-        unit: The target's unit, where the data gives none.
-        where: Conditions that a run must meet, such as "ranks <= 128".
-        method: The name of a prediction method.
-        formula: Your own model, such as "a + b * size / ranks". Names that are not parameters are fitted.
-        source: What was measured on another machine: runs, a model or a model file; a list for several machines.
-        seed: The same data and seed give the same model.
-        device: Where `dnn` and `sbm` compute: "auto", "cpu", "cuda" or "cuda:N".
-    """
-    dataset = understand(read(runs), target=target, params=params, categorical=categorical, unit=unit, where=where)
-    return fit_dataset(dataset, method=method, formula=formula, source=source, seed=seed, device=device)
 
 
 def fit_dataset(
@@ -76,7 +42,7 @@ def fit_dataset(
 ) -> Model:
     choose_device(device)  # a wrong one is an error even where the method would not use it
     check_seed(seed)
-    sources = list(source) if isinstance(source, list | tuple) else [] if source is None else [source]
+    sources: list[Any] = list(source) if isinstance(source, list | tuple) else [] if source is None else [source]
     given = {"--method": method != "auto", "--formula": formula is not None, "--source": bool(sources)}
     if len(rivals := [flag for flag, used in given.items() if used]) > 1:
         raise PerfcastError(f"{' and '.join(rivals)} each decide how to fit. Keep one of them.")
@@ -112,15 +78,26 @@ def _with_formula(model: Model) -> Model:
         if isinstance(own := model.form.form, Law | UserFormula):
             return replace(model, formula=own, formula_medape=model.validation.medape)
         return model
-    law, medape = scored_law(model.dataset)
+    (law, held_out), repeats = _law_of(model.dataset), model.dataset.repeats
+    checked = np.isfinite(held_out)
+    medape = metrics.medape(repeats.values[checked], held_out[checked]) if checked.any() else np.nan
     return replace(model, formula=law, formula_medape=medape)
 
 
-def scored_law(dataset: Dataset) -> tuple[Law, float]:
+def _law_of(dataset: Dataset) -> tuple[Law, Floats]:
     repeats, schema = dataset.repeats, dataset.schema
-    law, held_out = find_law(repeats.points, repeats.values, schema.category_columns, schema.target_kind == "rate")
-    checked = np.isfinite(held_out)
-    return law, metrics.medape(repeats.values[checked], held_out[checked]) if checked.any() else np.nan
+    return find_law(repeats.points, repeats.values, schema.category_columns, schema.target_kind == "rate")
+
+
+def fit_law_quickly(dataset: Dataset, seed: int) -> Model:
+    """For thousands of regions: one search for the terms, where the method `law` searches again in each fold."""
+    repeats, schema = dataset.repeats, dataset.schema
+    law, held_out = _law_of(dataset)
+    by_run, y = held_out[repeats.owner], dataset.successes[schema.target].to_numpy(float)
+    if not np.isfinite(held_out).any():
+        return fit_dataset(dataset, method="law", seed=seed)
+    form = banded(law, repeats.points, y, by_run, int(np.isfinite(held_out).sum()), schema.category_columns)
+    return _with_formula(assemble(dataset, "law", seed, form, by_run))
 
 
 def assemble(dataset: Dataset, method: str, seed: int, form: Forecaster, held_out_by_run: Floats) -> Model:

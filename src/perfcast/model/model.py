@@ -1,16 +1,16 @@
 """The fitted model that users hold."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError, warn
+from perfcast.errors import PerfcastError, listing, warn
 from perfcast.files import PathLike
 from perfcast.forms.forecast import Forecaster
 from perfcast.forms.formula import Law, UserFormula
+from perfcast.forms.transfer import Transfer
 from perfcast.model import findings, summary
 from perfcast.model.law_text import law_text
 from perfcast.model.reach import Query
@@ -18,10 +18,12 @@ from perfcast.model.validation import Validation
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Points, Schema
 
-if TYPE_CHECKING:
-    from perfcast.forms.transfer import Transfer
-
 DEFAULT_LEVEL = 0.9
+
+
+def check_level(level: float) -> None:
+    if not isinstance(level, int | float | np.floating) or not 0 < level < 1 - 1e-9:
+        raise PerfcastError(f"The level must lie between 0 and 1, such as 0.9 for a 90% interval, not {level!r}.")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,7 +36,7 @@ class Model:
     form: Forecaster
     validation: Validation
     importance: dict[str, float]  # each parameter's share of the variation
-    transfer: "Transfer | None" = None
+    transfer: Transfer | None = None
     formula: Law | UserFormula | None = None
     formula_medape: float = float("nan")
 
@@ -76,21 +78,18 @@ class Model:
 
     def predict(self, points: Points) -> Floats:
         """The typical (median) value of the target at each point. Warns of points beyond the data."""
-        query = Query.of(self.dataset, points)
-        query.warn(self.backtests)
+        query = self._query(points)
         return self._checked(self.form(query.x))
 
     def predict_interval(self, points: Points, level: float = DEFAULT_LEVEL) -> tuple[Floats, Floats]:
         """The bounds between which one new run lands with probability `level`."""
-        query = Query.of(self.dataset, points)
-        query.warn(self.backtests)
+        query = self._query(points)
         _, low, high = self._band(query, level).T
         return low, high
 
     def predict_table(self, points: Points, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
         """The parameters, then `predicted`, `low`, `high` and `beyond`: how many times outside the measured range."""
-        query = Query.of(self.dataset, points)
-        query.warn(self.backtests)
+        query = self._query(points)
         results = pd.DataFrame(self._band(query, level), columns=["predicted", "low", "high"]).assign(
             beyond=query.beyond
         )
@@ -103,16 +102,27 @@ class Model:
 
         save(self, path)
 
+    def describe(self) -> list[summary.Line]:
+        """The summary that `print` shows, as pairs of a heading and a text."""
+        return summary.describe_model(self)
+
     def __str__(self) -> str:
-        return summary.as_text(summary.describe_model(self))
+        return summary.as_text(self.describe())
 
     def __repr__(self) -> str:
         return str(self)
 
+    def _query(self, points: Points) -> Query:
+        query = Query.of(self.dataset, points)
+        query.warn(self.backtests)
+        for name, levels in (self.transfer.borrowed_levels if self.transfer else {}).items():
+            if asked := sorted(set(levels) & set(query.settings[name])):
+                warn(f"{name}={listing(asked)} ran only on the source machine; one run here would check it.")
+        return query
+
     def _band(self, query: Query, level: float) -> Floats:
         """By point: the prediction, and the interval's ends."""
-        if not isinstance(level, int | float | np.floating) or not 0 < level < 1 - 1e-9:
-            raise PerfcastError(f"The level must lie between 0 and 1, such as 0.9 for a 90% interval, not {level!r}.")
+        check_level(level)
         band = self.form.quantiles(query.x, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
         self._checked(band[:, 0])
         return query.widen(band)

@@ -11,12 +11,13 @@ from perfcast.arrays import Floats
 from perfcast.errors import PerfcastError, listing, warn
 from perfcast.forms.bridge import Bridge, Link
 from perfcast.forms.scale import TargetScale
-from perfcast.model.file import is_model_file, load
+from perfcast.model.file import is_model_file, load_one
 from perfcast.model.fitting import fit_dataset
 from perfcast.model.model import Model
 from perfcast.readers import Data, read
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.dataset import Dataset, understand
+from perfcast.runs.parameters import UNIQUE
 from perfcast.runs.quantities import conversion, parse_number
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.runs.selection import match_name
@@ -35,7 +36,7 @@ class Source:
     def of(cls, given: Model | Data, name: str, target: str | None, seed: int) -> "Source":
         """Runs are fitted, on their column `target` if they have one. `name` serves where there is no file's."""
         if isinstance(given, str | os.PathLike) and _is_saved_model(path := os.fspath(given)):
-            name, given = path, load(path)
+            name, given = path, load_one(path)
         elif isinstance(given, Model):
             name = given.dataset.origin if attrs_of(given.dataset.runs).get("sources") else name
         else:
@@ -104,6 +105,7 @@ class Source:
         return points
 
     def _link(self, column: int, here: Parameter, there: Parameter) -> Link:
+        pairs: list[tuple[float | None, float | None]]
         if here.is_category:
             pairs = [(code, _value(there, level)) for code, level in enumerate(here.levels)]
         elif there.is_category:
@@ -125,6 +127,11 @@ def united(dataset: Dataset, sources: Sequence[Source]) -> Dataset:
     """
     schema = dataset.schema
     settings = [*schema.parameters, *schema.constants]
+    # With one run of each kernel, only the source shows that the column is a setting.
+    labels = [
+        name for name, why in schema.ignored.items() if why == UNIQUE and any(s.counterpart(name) for s in sources)
+    ]
+    settings += [Parameter.of(dataset.successes[name]) for name in labels]
     for source in sources:
         settings = [_widened(setting, source.counterpart(setting.name)) for setting in settings]
     return replace(
@@ -133,6 +140,7 @@ def united(dataset: Dataset, sources: Sequence[Source]) -> Dataset:
             schema,
             parameters=[setting for setting in settings if setting.count > 1],
             constants=[setting for setting in settings if setting.count == 1],
+            ignored={name: why for name, why in schema.ignored.items() if name not in labels},
             ties=[tie for tie in schema.ties if not any(_unties(source, tie) for source in sources)],
         ),
     )

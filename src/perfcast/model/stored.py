@@ -24,6 +24,7 @@ from perfcast.forms import (
     scaling,
     transfer,
 )
+from perfcast.model.group import ModelGroup
 from perfcast.model.model import Model
 from perfcast.model.validation import Validation
 from perfcast.runs.dataset import Dataset
@@ -35,6 +36,7 @@ STORED_CLASSES: dict[str, type] = {
     cls.__name__: cls
     for cls in (
         Model,
+        ModelGroup,
         Dataset,
         Schema,
         Parameter,
@@ -75,6 +77,10 @@ STORED_CLASSES: dict[str, type] = {
 }
 
 
+MOST_INLINE = 128  # numbers; a member of the archive for each small array would make a thousand regions slow
+INLINE_TYPES = ("float64", "int64", "int32")
+
+
 class Flattener:
     """Collects the arrays of whatever it turns into JSON. An array that several parts share is kept once."""
 
@@ -84,6 +90,8 @@ class Flattener:
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, np.ndarray):
+            if value.size <= MOST_INLINE and value.dtype.name in INLINE_TYPES:
+                return {"numbers": value.ravel().tolist(), "type": value.dtype.name, "shape": list(value.shape)}
             if id(value) not in self._places:
                 self._places[id(value)] = len(self.arrays)
                 self.arrays.append(value)
@@ -119,6 +127,8 @@ def rebuild(plain: Any, array: Callable[[int], NDArray[Any]]) -> Any:
     match plain:
         case {"array": int(place)}:
             return array(place)
+        case {"numbers": list(numbers), "type": str(kind), "shape": list(shape)} if kind in INLINE_TYPES:
+            return np.array(numbers, dtype=kind).reshape(shape)
         case {"table": dict(columns), "attrs": dict(attrs)}:
             table = pd.DataFrame({name: _column(column, array) for name, column in columns.items()})
             table.attrs.update(attrs)

@@ -33,6 +33,7 @@ def describe_choices(dataset: Dataset) -> list[Line]:
     lines = [
         ("Runs", _runs(dataset)),
         ("Target", f"{schema.target}, {unit}: {MEANINGS[schema.target_kind]}"),
+        ("Region", schema.region),
         ("Parameters", listing(kinds) or "none varies"),
         ("Constant", listing(f"{constant.name}={constant.measured}" for constant in schema.constants)),
         ("Left out", listing(f"{name} ({reason})" for name, reason in schema.ignored.items())),
@@ -82,6 +83,7 @@ def facts(model: "Model") -> dict[str, Any]:
         "target": schema.target,
         "kind": schema.target_kind,
         "unit": schema.unit,
+        "region": schema.region or None,
         "method": model.method,
         "runs": len(model.dataset.runs),
         "failed": len(model.dataset.runs) - len(model.dataset.successes),

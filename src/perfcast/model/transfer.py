@@ -32,12 +32,12 @@ log = logging.getLogger("perfcast")
 
 
 def fit_transfer(dataset: Dataset, sources: Sequence[Model | Data], seed: int) -> Model:
-    dataset.check_fittable()
     names = [f"source {place + 1}" for place in range(len(sources))] if len(sources) > 1 else ["The source"]
     known = [Source.of(given, name, dataset.schema.target, seed) for given, name in zip(sources, names, strict=True)]
+    dataset = united(dataset, known)
+    dataset.check_fittable()
     for source in known:
         source.check(dataset.schema)
-    dataset = united(dataset, known)
     for heading, text in describe_choices(dataset):
         log.info("%s: %s", heading, text)
 

@@ -11,6 +11,7 @@ _PIECE = re.compile(rf"({_FIELD}|\*\*/|\*|\?)")
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
 # A number where one fits, so that `{size}.{repeat}` and `{cutoff}.log` split as meant.
 _VALUE = r"\d+(?:\.\d+)?(?:[eE][+-]?\d+)?|[^/]+?"
+_NOT_MID_WORD = r"(?:(?<![a-z])|(?![a-z]))"  # p{ranks} is not in "profile"
 MOST_PIECES = 24  # fields and wildcards
 
 
@@ -44,4 +45,4 @@ class PathPattern:
         if (name := piece[1:-1]) in self.names:
             return f"(?P={name})"
         self.names.append(name)
-        return f"(?P<{name}>{_VALUE})"
+        return f"{_NOT_MID_WORD}(?P<{name}>{_VALUE})"

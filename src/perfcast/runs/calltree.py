@@ -1,6 +1,7 @@
 """Regions of a profile, named by their call path: `main/solve/MPI_Wait`."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 
 REGION = "region"
@@ -18,6 +19,16 @@ def steps(path: str) -> list[str]:
 
 def leaf(path: str) -> str:
     return steps(path)[-1].replace("\\/", "/")
+
+
+def short_names(paths: Iterable[str]) -> dict[str, str]:
+    """For each path, as few of its last steps as tell it from the others."""
+    parts = {path: steps(path) for path in paths}
+    endings = Counter(tuple(names[-depth:]) for names in parts.values() for depth in range(1, len(names) + 1))
+    return {
+        path: next(("/".join(names[-n:]) for n in range(1, len(names)) if endings[tuple(names[-n:])] == 1), path)
+        for path, names in parts.items()
+    }
 
 
 def enclosing(path: str, among: Collection[str]) -> str | None:

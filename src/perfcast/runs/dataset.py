@@ -1,6 +1,6 @@
 """From a table to a schema and the runs that fit it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,9 @@ from perfcast.errors import PerfcastError, listing
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.frames import plain_frame
-from perfcast.runs.parameters import is_code, reasons_to_ignore
+from perfcast.runs.parameters import UNIQUE, is_code, reasons_to_ignore
 from perfcast.runs.quantities import seconds_per
+from perfcast.runs.regions import is_profile, one_row_per_run
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema
 from perfcast.runs.selection import Names, find_column, find_columns, is_numeric, select_rows
@@ -73,9 +74,12 @@ def understand(
     categorical: Names | None = None,
     unit: str | None = None,
     where: Names | None = None,
+    region: Names | None = None,
+    by: str | None = None,
 ) -> Dataset:
-    """Decide what each column is. Each argument overrides one decision."""
+    """Decide what each column is. Each argument overrides one decision; `by` is kept, but as no parameter."""
     given = {"target": target, "params": params, "categorical": categorical, "unit": unit, "where": where}
+    given["region"] = region
     for name, value in given.items():
         several = pd.api.types.is_list_like(value) and name not in ("target", "unit")
         if not (value is None or isinstance(value, str) or several):
@@ -84,11 +88,13 @@ def understand(
         runs = select_rows(plain_frame(runs), where)
         runs, repeat_notes = with_repeats_stacked(runs) if target is None or target not in runs else (runs, [])
         target = choose_target(runs) if target is None else find_column(target, runs)
-        runs, failure_notes = with_failures_marked(runs, target)
-        schema = _infer_schema(runs, target, params, categorical, _unit(runs, target, unit))
+        runs, scope = one_row_per_run(runs, target, region) if region or is_profile(runs) else (runs, "")
+        runs, failure_notes = with_failures_marked(runs, target, may_be_zero=bool(region))
+        schema = replace(_infer_schema(runs, target, params, categorical, _unit(runs, target, unit), by), region=scope)
     except PerfcastError as error:
         raise PerfcastError(f"{origin(runs)}: {error}") from error
     kept = [*schema.names, *(constant.name for constant in schema.constants), target, lower_bound_column(target)]
+    kept += [name for name, why in schema.ignored.items() if why == UNIQUE or name == by]
     table = runs[[name for name in kept if name in runs]].reset_index(drop=True)
     return Dataset(schema, table, attrs_of(runs).get("notes", []) + repeat_notes + failure_notes)
 
@@ -103,7 +109,7 @@ def _unit(runs: pd.DataFrame, target: str, given: str | None) -> str | None:
 
 
 def _infer_schema(
-    runs: pd.DataFrame, target: str, params: Names | None, categorical: Names | None, unit: str | None
+    runs: pd.DataFrame, target: str, params: Names | None, categorical: Names | None, unit: str | None, by: str | None
 ) -> Schema:
     successes = runs[runs[target].notna()]
     if successes.empty:
@@ -117,6 +123,8 @@ def _infer_schema(
     else:
         chosen = find_columns(params, runs)
         ignored = {name: "not in --params" for name in runs.columns if name not in [*chosen, target]}
+    if by:
+        chosen, ignored = [name for name in chosen if name != by], ignored | {by: "it names the groups"}
     if target in chosen or target in categories:
         raise PerfcastError(f"{target} is the target, so it cannot also be a parameter. Drop it, or change --target.")
     settings = [_parameter(successes, name, name in categories) for name in chosen]

@@ -53,7 +53,9 @@ def outcome_of(column: pd.Series) -> Outcome | None:
     return Outcome(failed, timed_out) if (failed | text.str.fullmatch(_SUCCESS + "|true")).any() else None
 
 
-def with_failures_marked(runs: pd.DataFrame, target: str) -> tuple[pd.DataFrame, list[str]]:
+def with_failures_marked(
+    runs: pd.DataFrame, target: str, *, may_be_zero: bool = False
+) -> tuple[pd.DataFrame, list[str]]:
     """The target as floats, NaN wherever the run failed, and notes on what that changed."""
     runs = runs.assign(**{target: _as_numbers(runs[target])})
     notes = []
@@ -68,7 +70,7 @@ def with_failures_marked(runs: pd.DataFrame, target: str) -> tuple[pd.DataFrame,
             runs[target] = runs[target].mask(failed)
             notes.append(f"Runs that count as failed because of their {name}: {failed.sum()}.")
     unit = attrs_of(runs).get("units", {}).get(target)
-    if vocabulary.is_duration(target, unit) or vocabulary.is_rate(target, unit):
+    if not may_be_zero and (vocabulary.is_duration(target, unit) or vocabulary.is_rate(target, unit)):
         for marker in _failure_markers(runs[target].dropna()):
             notes.append(
                 f"Runs that count as failed because their {target} is {marker:g}: {(runs[target] == marker).sum()}."

@@ -13,6 +13,7 @@ from perfcast.runs.selection import is_numeric
 BOOKKEEPING = "bookkeeping"
 MEASURED = "another measurement"
 COUNTER = "repeat counter"
+UNIQUE = "different in every run"
 
 EXPLAINED = 0.8  # a column that the settings explain this well (adjusted R²) follows from them
 MIRRORS_TARGET = 0.995  # a correlation that no mere setting reaches beside other settings
@@ -95,7 +96,7 @@ def _counting_reason(runs: pd.DataFrame, name: str, settings: list[str], target:
         return None
     if not is_numeric(column):
         if column.nunique() > 3 and column.is_unique:
-            return "different in every run"
+            return UNIQUE
         return (
             "a name for the other settings" if column.nunique() > 5 and _names_settings(runs, name, settings) else None
         )

@@ -63,7 +63,7 @@ class Parameter:
     def measured(self) -> str:
         if self.is_category:
             return listing(self.levels)
-        span = label(self.low) if self.count == 1 else f"{label(self.low)} to {label(self.high)}"
+        span = label(self.low) if self.low == self.high else f"{label(self.low)} to {label(self.high)}"
         return f"{span} {self.unit}" if self.unit else span
 
     def encode(self, column: pd.Series) -> Floats:
@@ -122,6 +122,7 @@ class Schema:
     constants: list[Parameter] = field(default_factory=list)  # settings that never varied
     ignored: dict[str, str] = field(default_factory=dict)  # every other column, and why
     ties: list[Tie] = field(default_factory=list)
+    region: str = ""  # what the target covers of a profile
 
     @property
     def names(self) -> list[str]:

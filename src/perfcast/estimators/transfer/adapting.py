@@ -101,7 +101,7 @@ def _draw(
         weights = next(weights for weights in tempered if weights @ weights < 1 / FEWEST_EFFECTIVE)
         middle = weights @ scores
         width = np.sqrt(weights @ (scores - middle) ** 2 + 0.1)
-    return variances, log_weights, inverses
+    return variances, log_weights, np.asarray(inverses)
 
 
 def _left_out(inverses: Floats, log_weights: Floats, y: Floats) -> tuple[Floats, Floats]:

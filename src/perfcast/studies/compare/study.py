@@ -33,6 +33,7 @@ def compare(
     categorical: Names | None = None,
     unit: str | None = None,
     where: Names | None = None,
+    region: Names | None = None,
     study: str = "splits",
     methods: Names | None = None,
     features: str | None = None,
@@ -54,7 +55,7 @@ def compare(
 
     Args:
         runs: Anything that `read` takes. Each item of a list, or of a dict by name, is a separate data set.
-        target, params, categorical, unit, where: What the columns mean, as for `fit`.
+        target, params, categorical, unit, where, region: What the columns mean, as for `fit`.
         study: "splits", "size", "time", "transfer" or "extrapolation".
         methods: The names of the methods. By default all.
         features: Whether to add the engineered inputs: "on", "off" or "both". By default as in the paper's study.
@@ -79,7 +80,9 @@ def compare(
     if not runs:
         raise PerfcastError("There is nothing to compare on. Give at least one table of runs.")
     datasets = {
-        str(name): understand(read(data), target=target, params=params, categorical=categorical, unit=unit, where=where)
+        str(name): understand(
+            read(data), target=target, params=params, categorical=categorical, unit=unit, where=where, region=region
+        )
         for name, data in runs.items()
     }
     for name, dataset in datasets.items():

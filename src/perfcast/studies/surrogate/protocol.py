@@ -38,6 +38,7 @@ def surrogate(
     categorical: Names | None = None,
     unit: str | None = None,
     where: Names | None = None,
+    region: Names | None = None,
     max_degree: int = HIGHEST_DEGREE,
     basis: str = "legendre",
     models: int = MODELS,
@@ -56,7 +57,9 @@ def surrogate(
         device: Where to solve: auto, cpu, cuda or cuda:N.
         progress: Called with the steps done and their total.
     """
-    dataset = understand(read(runs), target=target, params=params, categorical=categorical, unit=unit, where=where)
+    dataset = understand(
+        read(runs), target=target, params=params, categorical=categorical, unit=unit, where=where, region=region
+    )
     return study_dataset(dataset, max_degree, basis, models, seed, device, progress)
 
 

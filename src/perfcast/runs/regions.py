@@ -1,0 +1,89 @@
+"""Choosing what to model of a profile: the whole program, or some of its regions."""
+
+import re
+from fnmatch import fnmatchcase
+
+import pandas as pd
+
+from perfcast.errors import PerfcastError, listing
+from perfcast.runs import vocabulary
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.calltree import REGION, enclosing, leaf, outermost
+from perfcast.runs.selection import Names, is_numeric
+
+_PROGRAM = re.compile(r"_*(?:main|program|total|root)_*(?:\(.*\))?|<root>", re.IGNORECASE)
+SHOWN = 4
+
+
+def is_profile(runs: pd.DataFrame) -> bool:
+    """A table's own `region` may be us-east. It is a profile's only if some regions lie inside others."""
+    if REGION not in runs or is_numeric(runs[REGION]):
+        return False
+    if role := attrs_of(runs).get("roles", {}).get(REGION):
+        return role == "region"
+    paths = set(runs[REGION].dropna().astype(str))
+    return any(enclosing(path, paths) for path in paths)
+
+
+def regions_of(runs: pd.DataFrame) -> list[str]:
+    if REGION not in runs:
+        raise PerfcastError("--region picks from a profile, and this has no column called region. Drop the flag.")
+    return [str(path) for path in runs[REGION].dropna().unique()]
+
+
+def matching(paths: list[str], globs: Names) -> list[str]:
+    """The regions whose path or own name matches."""
+    found = []
+    for glob in [globs] if isinstance(globs, str) else globs:
+        named = [path for path in paths if glob in (path, leaf(path))]  # operator[] is no pattern
+        matches = named or [path for path in paths if fnmatchcase(path, glob) or fnmatchcase(leaf(path), glob)]
+        if not matches:
+            raise PerfcastError(f"No region matches {glob!r}. There are: {listing(dict.fromkeys(map(leaf, paths)))}.")
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def one_row_per_run(runs: pd.DataFrame, target: str, globs: Names | None) -> tuple[pd.DataFrame, str]:
+    """The runs without their regions, and a sentence on what the target now covers."""
+    named = matching(regions_of(runs), globs) if globs else []
+    runs = runs[runs[REGION].notna()]
+    paths = [str(path) for path in runs[REGION][runs[target].notna() | bool(runs[target].isna().all())].unique()]
+    chosen = named or paths
+    if not attrs_of(runs).get("exclusive"):
+        chosen = outermost(chosen)
+        programs = [path for path in chosen if _PROGRAM.fullmatch(path)]
+        chosen = programs if len(programs) == 1 and not globs else chosen
+    rows = runs[runs[REGION].isin(chosen)]
+    if len(chosen) == 1:
+        table, scope = rows.drop(columns=REGION), chosen[0]
+    else:
+        table, names = _summed(rows, target), list(dict.fromkeys(map(leaf, chosen)))
+        scope = f"the sum of {len(chosen)} regions: {listing(names[:SHOWN])}" + ", ..." * (len(names) > SHOWN)
+    scope += " (exclusive)" * bool(globs and attrs_of(runs).get("exclusive"))
+    if not globs and len(paths) > 1:
+        scope = f"the whole program, as {scope}. There are {len(paths):,} regions; try --by region, or --region NAME"
+    return table.reset_index(drop=True), scope
+
+
+def _summed(rows: pd.DataFrame, target: str) -> pd.DataFrame:
+    attrs = attrs_of(rows)
+    roles, units = attrs.get("roles", {}), attrs.get("units", {})
+    if vocabulary.is_rate(target, units.get(target)) or not is_numeric(rows[target]):
+        raise PerfcastError(f"{target} does not add up over regions. Pick one with --region, or use --by region.")
+    settings = [
+        name
+        for name in rows.columns
+        if name not in (target, REGION)
+        and roles.get(name) not in ("metric", "bookkeeping")
+        and (name in roles or not (vocabulary.is_bookkeeping(name) or vocabulary.is_measurement(name, units.get(name))))
+    ]
+    plain = pd.DataFrame(rows.to_dict("series"))  # without attrs, which pandas copies at every step
+    configuration = plain.groupby(settings, dropna=False).ngroup() if settings else pd.Series(0, plain.index)
+    run = plain["run"] if "run" in plain else plain.groupby([configuration, plain[REGION]]).cumcount()
+    keys = [configuration.rename("configuration"), run.rename("repeat")]
+    times = plain[target].groupby([*keys, plain[REGION]]).sum(min_count=1).unstack()
+    # A region with fewer repeats than the others still took its time in those runs.
+    totals = times.fillna(times.groupby(level=0).transform("median")).sum(axis=1).where(times.notna().any(axis=1))
+    table = plain[[*settings, target]].groupby(keys).first().assign(**{target: totals})
+    attrs_of(table).update(attrs)
+    return table
