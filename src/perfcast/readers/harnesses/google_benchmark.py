@@ -1,5 +1,94 @@
+"""Google Benchmark's JSON output."""
+
+import re
+from typing import Any
+
+from perfcast.readers.harnesses.collecting import Collector, Measure, is_number
+from perfcast.readers.harnesses.documents import has_keys, load_json
+from perfcast.readers.options import Options
+from perfcast.readers.records import Records
+from perfcast.readers.source import Source
+
 SUFFIXES = ()
 
+_AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")  # all that marks one in old releases
+_FLAG = re.compile(r"(?:real|manual|process)_time|(?:iterations|repeats|min_time|min_warmup_time|threads):[\d.]+")
+_ARGUMENT = re.compile(r"(?:([^:]+):)?(-?\d+)")
+_NOT_COUNTERS = {
+    *("family_index", "per_family_instance_index", "repetitions", "repetition_index"),
+    *("threads", "iterations", "real_time", "cpu_time"),
+}
+_COUNTER_UNITS = {"bytes_per_second": "B/s", "items_per_second": "items/s", "max_bytes_used": "B"}
 
-def recognises(source):
-    return False
+
+def recognises(source: Source) -> bool:
+    return has_keys(source, "benchmarks", "run_type") or has_keys(source, "benchmarks", "real_time", "cpu_time")
+
+
+def read(source: Source, options: Options) -> Records:
+    document, runs = load_json(source), Collector(source)
+    context = document.get("context", {})
+    host = {"host": context["host_name"]} if "host_name" in context else {}
+    arguments = set()
+    for name, entry in _measured(source, document["benchmarks"]):
+        benchmark, parameters = _split_name(name, entry)
+        arguments.add(tuple(parameters))
+        failed = entry.get("error_occurred") or entry.get("skipped") or "real_time" not in entry
+        reason = entry.get("error_message") or entry.get("skip_message") or "no time recorded"
+        runs.add(
+            parameters,
+            {"time": Measure(None, "s")} if failed else _metrics(entry),
+            categories={"benchmark": benchmark},
+            bookkeeping={"status": f"failed: {reason}" if failed else "ok"},
+            undecided=host,
+        )
+    source.notes.append("time is the real time of one iteration of the benchmark's loop.")
+    if len(arguments) > 1:
+        source.notes.append("The benchmarks take different arguments; pick one with --where benchmark=NAME.")
+    if context.get("cpu_scaling_enabled"):
+        source.notes.append("CPU frequency scaling was on, so the times may be noisy.")
+    return runs.records
+
+
+def _measured(source: Source, entries: list[Any]) -> list[tuple[str, Any]]:
+    """Each repetition with its name; or the mean, where only aggregates were reported."""
+    named = [(*_name_and_aggregate(entry), entry) for entry in entries]
+    repeated = {name for name, aggregate, _ in named if not aggregate}
+    means = [(name, entry) for name, aggregate, entry in named if aggregate == "mean" and name not in repeated]
+    if means:
+        source.notes.append("Read the mean as one run where the repetitions were not reported.")
+    if sum(bool(aggregate) for _, aggregate, _ in named) > len(means):
+        source.notes.append("Skipped the aggregates (median, stddev and the like), which are not runs.")
+    return [(name, entry) for name, aggregate, entry in named if not aggregate] + means
+
+
+def _name_and_aggregate(entry: Any) -> tuple[str, str | None]:
+    name, suffixed = entry["name"], _AGGREGATE.fullmatch(entry["name"])
+    if entry.get("run_type", "aggregate" if suffixed else "iteration") != "aggregate":
+        return name, None
+    stem, suffix = suffixed.groups() if suffixed else (name, "unnamed")
+    return entry.get("run_name", stem), entry.get("aggregate_name", suffix)
+
+
+def _split_name(name: str, entry: Any) -> tuple[str, dict[str, int]]:
+    """BM_Copy/small/64/depth:2/real_time is BM_Copy/small, with arg1=64 and depth=2."""
+    first, *segments = name.split("/")
+    words, threads = [first], entry.get("threads", 1)
+    arguments: dict[str, int] = {}
+    for segment in segments:
+        if segment.startswith("threads:"):
+            threads = int(segment.removeprefix("threads:"))
+        elif _FLAG.fullmatch(segment):
+            continue
+        elif argument := _ARGUMENT.fullmatch(segment):
+            arguments[argument[1] or f"arg{len(arguments) + 1}"] = int(argument[2])
+        else:
+            words.append(segment)
+    return "/".join(words), arguments | {"threads": threads}
+
+
+def _metrics(entry: Any) -> dict[str, Measure]:
+    unit = entry.get("time_unit", "ns")  # the only unit before the key existed
+    counters = {name: value for name, value in entry.items() if is_number(value) and name not in _NOT_COUNTERS}
+    times = {"time": Measure(entry["real_time"], unit), "cpu_time": Measure(entry.get("cpu_time"), unit)}
+    return times | {name: Measure(counters[name], _COUNTER_UNITS.get(name)) for name in counters if name not in times}

@@ -1,5 +1,51 @@
+"""GPTune's history database."""
+
+from typing import Any
+
+from perfcast.readers.harnesses.collecting import Collector, Measure, is_number
+from perfcast.readers.harnesses.documents import has_keys, load_json
+from perfcast.readers.options import Options
+from perfcast.readers.records import Records
+from perfcast.readers.source import Source
+from perfcast.runs.vocabulary import is_duration
+
 SUFFIXES = ()
 
 
-def recognises(source):
-    return False
+def recognises(source: Source) -> bool:
+    # The fitted surrogates can push "func_eval" out of the sample.
+    return has_keys(source, "tuning_problem_name") or has_keys(source, "func_eval", "tuning_parameter")
+
+
+def read(source: Source, options: Options) -> Records:
+    runs = Collector(source, target=None)
+    for evaluation in load_json(source)["func_eval"]:
+        results = evaluation["evaluation_result"]
+        if all(value is None for value in results.values()):
+            source.notes.append("Skipped the evaluations that are still pending.")
+            continue
+        inputs = _inputs(evaluation)
+        # Text is how GPTune stores a categorical value, even one such as "2".
+        labels = {name: value for name, value in inputs.items() if isinstance(value, str)}
+        extras = {
+            name: value for name, value in (evaluation.get("additional_output") or {}).items() if is_number(value)
+        }
+        runs.add(
+            {name: value for name, value in inputs.items() if name not in labels},
+            {name: Measure(value) for name, value in (extras | results).items()},
+            categories=labels,
+        )
+        runs.records.target = runs.records.target or next(filter(is_duration, results), next(iter(results)))
+    source.notes.append("The outputs are what the objective function returned; GPTune records no unit.")
+    return runs.records
+
+
+def _inputs(evaluation: Any) -> dict[str, Any]:
+    machine = evaluation.get("machine_configuration") or {}
+    inputs = {"machine": machine["machine_name"]} if "machine_name" in machine else {}
+    processors = [value for value in machine.values() if isinstance(value, dict)]
+    if len(processors) == 1:
+        inputs |= {name: processors[0][name] for name in ("nodes", "cores") if name in processors[0]}
+    for part in ("constants", "task_parameter"):
+        inputs |= evaluation.get(part) or {}
+    return inputs | dict(evaluation["tuning_parameter"])

@@ -1,5 +1,90 @@
+"""Kernel Tuner's cache files, including those that an interrupted search left open."""
+
+import json
+import re
+from typing import Any
+
+from perfcast.errors import PerfcastError
+from perfcast.readers.harnesses.collecting import Collector, Measure, is_number
+from perfcast.readers.harnesses.documents import has_keys, load_json
+from perfcast.readers.options import Options
+from perfcast.readers.records import Records
+from perfcast.readers.source import Source
+
 SUFFIXES = ()
 
+_TUNER_OVERHEADS = {"verification_time", "benchmark_time", "strategy_time", "framework_time"}
+_UNITS = {  # of what the tuner and its observers write; a user's own metrics state none
+    name: unit
+    for unit, names in {
+        "ms": "time compile_time",
+        "J": "nvml_energy ps_energy",
+        "W": "nvml_power ps_power",
+        "MHz": "core_freq mem_freq",
+        "°C": "temperature",
+    }.items()
+    for name in names.split()
+}
+_CACHE_START = re.compile(r'"cache"\s*:\s*\{')
+_ENTRY_START = re.compile(r'[\s,]*("(?:[^"\\]|\\.)*")\s*:\s*(?=\{)')
 
-def recognises(source):
-    return False
+
+def recognises(source: Source) -> bool:
+    return has_keys(source, "tune_params_keys", "tune_params")
+
+
+def read(source: Source, options: Options) -> Records:
+    document, runs = _document(source), Collector(source)
+    names, size = document["tune_params_keys"], _problem_size(document.get("problem_size"))
+    labels = {name: document[f"{name}_name"] for name in ("device", "kernel") if f"{name}_name" in document}
+    for entry in document["cache"].values():
+        failed = "__error__" in entry or not is_number(entry.get("time"))
+        metrics = {"time": Measure(None, "ms")} | {
+            name: Measure(value, _UNITS.get(name))
+            for name, value in entry.items()
+            if is_number(value) and name not in names and name not in _TUNER_OVERHEADS and not failed
+        }
+        status = entry.get("__error__", entry.get("time") or "failed") if failed else "ok"
+        runs.add(
+            size | {name: entry[name] for name in names}, metrics, categories=labels, bookkeeping={"status": status}
+        )
+    source.notes.append("time is that of one kernel launch: the mean of the tuner's repeats.")
+    return runs.records
+
+
+def _problem_size(size: Any) -> dict[str, Any]:
+    if isinstance(size, list) and len(size) > 1:
+        return {f"problem_size_{axis}": extent for axis, extent in zip("xyz", size, strict=False)}
+    return {"problem_size": size[0] if isinstance(size, list) else size} if size else {}
+
+
+def _document(source: Source) -> Any:
+    try:
+        return load_json(source)
+    except PerfcastError:
+        if (document := _left_open(source)) is None:
+            raise
+        return document
+
+
+def _left_open(source: Source) -> Any:
+    """The whole entries of a cache that stops early. None if the damage is of another kind."""
+    text, decoder = source.text, json.JSONDecoder()
+    if not (start := _CACHE_START.search(text)):
+        return None
+    try:
+        document = json.loads(text[: start.end()] + "}}")
+    except json.JSONDecodeError:
+        return None
+    end = stop = start.end()
+    while key := _ENTRY_START.match(text, end):
+        try:
+            document["cache"][key[1]], end = decoder.raw_decode(text, key.end())
+            stop = end
+        except json.JSONDecodeError as error:
+            stop = error.pos
+            break
+    if "}" in text[stop:] and text[end:].strip(", \t\n}"):
+        return None
+    source.notes.append("The search was interrupted or is still running; read the entries that are whole.")
+    return document

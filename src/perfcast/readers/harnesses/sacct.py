@@ -1,5 +1,157 @@
+"""Slurm's accounting, as `sacct -P` or `-p` prints it. A job and its steps become one run."""
+
+import re
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from perfcast.readers.harnesses.allocation import without_redundant_sizes
+from perfcast.readers.harnesses.collecting import Collector, Measure
+from perfcast.readers.harnesses.job_settings import settings_in, split_job_name, submitted_settings
+from perfcast.readers.harnesses.lines import first_line, whole_lines
+from perfcast.readers.harnesses.sacct_fields import (
+    DATE,
+    STATE,
+    UNFINISHED,
+    Fields,
+    is_header,
+    listed_fields,
+    seconds_between,
+)
+from perfcast.readers.options import Options
+from perfcast.readers.records import Records
+from perfcast.readers.source import Source
+from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.quantities import parse_duration
+
 SUFFIXES = ()
 
+_AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([KMGTP]?)")
+_SCRIPT_STEP = re.compile(r"\d\.(?:batch|extern)\|")
+_MPI_DAEMON = re.compile(r"orted|prted|(?:hydra_)?(?:pmi|bstrap)_proxy")  # mpirun's steps have a task per node
+_SIZES = {"nodes": ("nnodes", "allocnodes", "node"), "cpus": ("alloccpus", "ncpus", "cpu"), "gpus": ("gres/gpu",)}
+_LABELS = ("cluster", "partition")
+FEWEST_TO_JUDGE_NAMES = 4  # fewer jobs with as many names may well be different programs
 
-def recognises(source):
-    return False
+
+@dataclass
+class _Job:
+    fields: Fields
+    steps: list[Fields] = field(default_factory=list)
+
+    @property
+    def launches(self) -> list[Fields]:
+        """The steps that srun started, as opposed to the batch script and the container round it."""
+        return [step for step in self.steps if step["jobid"].partition(".")[2][:1].isdigit()]
+
+
+def recognises(source: Source) -> bool:
+    cells = first_line(source).split("|")
+    is_job = any(map(STATE.fullmatch, cells)) and any(cell[:1].isdigit() for cell in cells)
+    return is_header(cells) or (
+        is_job and (any(map(DATE.fullmatch, cells)) or bool(_SCRIPT_STEP.search(source.sample)))
+    )
+
+
+def read(source: Source, options: Options) -> Records:
+    runs, jobs = Collector(source), _jobs(source, options)
+    finished = [job for job in jobs if not re.fullmatch(UNFINISHED, job.fields["state"])]
+    if len(finished) < len(jobs):
+        source.notes.append("Skipped the jobs that are pending or still running.")
+    for job in finished:
+        _add(source, runs, job)
+    source.notes.append("time is the whole job's elapsed time, to the second, without its wait in the queue.")
+    runs.records.finish = _finish
+    return runs.records
+
+
+def _jobs(source: Source, options: Options) -> list[_Job]:
+    jobs: list[_Job] = []
+    latest: dict[str, _Job] = {}
+    for fields in listed_fields(source, options):
+        job_id, _, step = fields["jobid"].partition(".")
+        if step and job_id in latest:
+            latest[job_id].steps.append(fields)
+            continue
+        jobs.append(_Job(fields))
+        if step:
+            source.notes.append("Read each step whose job is not listed as a run of its own.")
+        else:
+            latest[job_id] = jobs[-1]
+    if jobs and _stops_within(source, jobs[-1]):
+        source.notes.append(f"Skipped job {jobs.pop().fields['jobid']}, since the list of its steps is cut off.")
+    return jobs
+
+
+def _stops_within(source: Source, job: _Job) -> bool:
+    """Whether the text ends in part of one of the job's steps, which may have failed or used the most memory."""
+    step, last = job.fields["jobid"] + ".", source.text.rpartition("\n")[2].strip()
+    is_step = step.startswith(last) or any(cell.startswith(step) for cell in last.split("|"))
+    return bool(last) and is_step and last not in whole_lines(source, "|").values()
+
+
+def _add(source: Source, runs: Collector, job: _Job) -> None:
+    fields, state = job.fields, job.fields["state"].split()[0]
+    if state == "COMPLETED" and any(step["state"] != "COMPLETED" for step in job.launches):
+        state = "STEP_FAILED"
+        source.notes.append("A job counts as failed if a step did, whatever its script returned; sacct -X hides steps.")
+    metrics = {"time": Measure(None, "s")} | (_metrics(job) if state == "COMPLETED" else {})
+    if state == "TIMEOUT":
+        metrics[lower_bound_column("time")] = Measure(_elapsed(fields), "s")
+    name, named = split_job_name(fields.get("jobname", ""))
+    settings = submitted_settings(fields.get("submitline", "")) | settings_in(fields.get("comment", "")) | named
+    sizes = _sizes(source, job)
+    runs.add(
+        {size: value for size, value in sizes.items() if size not in settings},
+        metrics,
+        categories=({"job_name": name} if name else {})
+        | {label: fields[label] for label in _LABELS if label in fields},
+        bookkeeping={"state": state, "job_id": fields["jobid"]},
+        undecided=settings,
+    )
+
+
+def _amount(text: str, step: int = 1024) -> float | None:
+    match = _AMOUNT.fullmatch(text)
+    return float(match[1]) * step ** " KMGTP".index(match[2] or " ") if match else None
+
+
+def _elapsed(fields: Fields) -> float | None:
+    if "elapsed" in fields:
+        return parse_duration(fields["elapsed"])
+    return _amount(fields["elapsedraw"]) if "elapsedraw" in fields else seconds_between(fields["start"], fields["end"])
+
+
+def _sizes(source: Source, job: _Job) -> dict[str, int]:
+    fields = dict(re.findall(r"([^,=]+)=([^,]+)", job.fields.get("alloctres", ""))) | job.fields
+    programs = [step for step in job.launches if not _MPI_DAEMON.fullmatch(step.get("jobname", ""))]
+    longest = max(programs, key=lambda step: _elapsed(step) or 0, default=fields)
+    texts = {"ranks": longest.get("ntasks", "")} | {
+        size: next(filter(None, map(fields.get, names)), "") for size, names in _SIZES.items()
+    }
+    if any("." in text for text in texts.values()):
+        source.notes.append("Counts such as 1.46K are rounded; sacct --noconvert prints them in full.")
+    return {size: round(count) for size, text in texts.items() if (count := _amount(text))}
+
+
+def _metrics(job: _Job) -> dict[str, Measure]:
+    fields = job.fields
+    peaks = [_amount(part.get("maxrss", "")) or 0 for part in (fields, *job.steps)]
+    extras = {
+        "max_rss": Measure(max(peaks), "B"),
+        "cpu_time": Measure(parse_duration(fields.get("totalcpu", "")), "s"),
+        "energy": Measure(_amount(fields.get("consumedenergyraw", fields.get("consumedenergy", "")), 1000), "J"),
+    }
+    # Slurm prints 0 for what it did not gather.
+    return {"time": Measure(_elapsed(fields), "s")} | {name: extra for name, extra in extras.items() if extra.value}
+
+
+def _finish(runs: pd.DataFrame) -> pd.DataFrame:
+    if (again := runs.duplicated()).any():
+        runs = runs[~again].reset_index(drop=True)
+        attrs_of(runs)["notes"].append(f"Jobs that are listed twice, and count once: {again.sum()}.")
+    runs = without_redundant_sizes(runs, "job_name")
+    if "job_name" in runs and len(runs) >= FEWEST_TO_JUDGE_NAMES and runs["job_name"].is_unique:
+        attrs_of(runs)["roles"]["job_name"] = "bookkeeping"
+        attrs_of(runs)["notes"].append("Every job has a name of its own, so the jobs were taken to run one program.")
+    return runs

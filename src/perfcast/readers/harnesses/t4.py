@@ -1,5 +1,42 @@
+"""T4, the results format that auto-tuners share."""
+
+from statistics import fmean
+from typing import Any
+
+from perfcast.readers.harnesses.collecting import Collector, Measure
+from perfcast.readers.harnesses.documents import has_keys, load_json
+from perfcast.readers.options import Options
+from perfcast.readers.records import Records
+from perfcast.readers.source import Source
+
 SUFFIXES = ()
 
 
-def recognises(source):
-    return False
+def recognises(source: Source) -> bool:
+    return has_keys(source, "results", "configuration", "invalidity")
+
+
+def read(source: Source, options: Options) -> Records:
+    document, runs = load_json(source), Collector(source)
+    unit = document.get("metadata", {}).get("timeunit")
+    unit = "ms" if unit == "miliseconds" else unit  # Kernel Tuner's spelling
+    for result in document["results"]:
+        invalidity = result["invalidity"]
+        valid = invalidity == "correct"
+        metrics = _metrics(result, unit) if valid else {"time": Measure(None, unit)}
+        runs.add(result["configuration"], metrics, bookkeeping={"status": "ok" if valid else f"failed: {invalidity}"})
+    source.notes.append("time is that of one kernel launch: the mean of the tuner's repeats.")
+    return runs.records
+
+
+def _metrics(result: Any, time_unit: str | None) -> dict[str, Measure]:
+    times = result.get("times", {})
+    metrics = {"time": Measure(fmean(times["runtimes"]) if times.get("runtimes") else None, time_unit)}
+    for measurement in result.get("measurements", []):
+        name = measurement["name"]
+        metrics[name] = Measure(
+            measurement["value"], measurement.get("unit") or (time_unit if name == "time" else None)
+        )
+    if compilation := times.get("compilation", times.get("compilation_time")):
+        metrics["compile_time"] = Measure(compilation, time_unit)
+    return metrics
