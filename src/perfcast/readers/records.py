@@ -29,12 +29,14 @@ class Records:
     roles: dict[str, Role] = field(default_factory=dict)
     target: str | None = None
     identity: str | None = None  # files that describe the same runs have the same one, and count once
+    preference: int = 0  # of files with one identity, the highest is read
     finish: Callable[[pd.DataFrame], pd.DataFrame] | None = None  # what can only be decided across all the files
 
 
 def join(files: list[tuple[Source, Records]], format: str) -> pd.DataFrame:
     """One table from files of one format. In a profile, a file is one run unless its rows have their own `run`."""
-    files = list({records.identity or id(records): (source, records) for source, records in files}.values())
+    best_last = sorted(files, key=lambda file: file[1].preference)
+    files = list({part.identity or id(part): (source, part) for source, part in files + best_last}.values())
     names, parts = [source.name for source, _ in files], [records for _, records in files]
     roles = {name: role for part in parts for name, role in part.roles.items()}
     notes = gathered_notes([list(dict.fromkeys(source.notes)) for source, _ in files], names)

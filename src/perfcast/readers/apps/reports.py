@@ -1,0 +1,80 @@
+"""What the readers of applications' own reports share."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+import pandas as pd
+
+from perfcast.errors import listing
+from perfcast.readers.records import Records
+from perfcast.readers.source import Source
+from perfcast.runs.attrs import Role, attrs_of
+
+NUMBER = r"\d+\.?\d*(?:[eE][-+]?\d+)?"
+
+Row = dict[str, Any]
+
+
+def reports(text: str, banner: re.Pattern[str]) -> list[str]:
+    """The text of each run, since a job may run the program many times into one file."""
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as in a log that was pasted from a web page
+    starts = [match.start() for match in banner.finditer(text)][1:]
+    return [text[start:end] for start, end in zip([0, *starts], [*starts, len(text)], strict=True)]
+
+
+def fields(text: str, patterns: Collection[str]) -> Row:
+    """The named groups of each pattern's first match, as numbers where they are numbers."""
+    matches = filter(None, (re.search(pattern, text, re.MULTILINE) for pattern in patterns))
+    return {
+        name: float(value) if re.fullmatch(NUMBER, value) else value
+        for match in matches
+        for name, value in match.groupdict().items()
+        if value is not None
+    }
+
+
+def checked(source: Source, row: Row, needed: Collection[str]) -> Row:
+    """A report without a time is that of a failed run, if it says which run that was."""
+    if "time" not in row:
+        if missing := [name for name in needed if row.get(name) is None]:
+            raise source.error(
+                f"found neither a run's time nor its {' and '.join(missing)}. "
+                "The run probably died at its start: run it again, or leave the file out."
+            )
+        source.notes.append("A run has no final time, so it counts as failed: it died, or is still running.")
+    return row | {"time": row.get("time")}
+
+
+def as_records(
+    rows: list[Row], parameters: dict[str, Role], units: dict[str, str] | None = None, identity: str | None = None
+) -> Records:
+    """Times and the columns in `units` are metrics. Any other that is not among `parameters` is a minor setting."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    all_units = {name: "s" for name in names if name.endswith("time")} | (units or {})
+    roles: dict[str, Role] = {name: "metric" if name in all_units else "bookkeeping" for name in names}
+    roles |= {name: role for name, role in parameters.items() if name in names}
+    order = sorted(names, key=lambda name: (name not in parameters, name != "time", name not in all_units))
+    return Records(
+        [{name: row.get(name) for name in order} for row in rows],
+        units={name: unit for name, unit in all_units.items() if name in names},
+        roles=roles,
+        target="time",
+        identity=identity,
+        preference=len(names),
+        finish=_with_varied_settings,
+    )
+
+
+def _with_varied_settings(runs: pd.DataFrame) -> pd.DataFrame:
+    """A minor setting becomes a parameter where it tells apart runs that would otherwise pass for repeats."""
+    roles, finished = attrs_of(runs)["roles"], runs[runs["time"].notna()]
+    for name in [name for name in runs.columns if roles.get(name) == "bookkeeping"]:
+        settings = [other for other in runs.columns if roles.get(other) not in ("metric", "bookkeeping")]
+        known = finished[finished[name].notna()]
+        if len(known[[*settings, name]].drop_duplicates()) > len(known[settings].drop_duplicates()):
+            is_amount = len(known) == len(finished) and known[name].dtype.kind in "iuf"
+            roles[name] = "parameter" if is_amount else "category"
+    if tied := [name for name in runs.columns if roles.get(name) == "bookkeeping" and finished[name].nunique() > 1]:
+        attrs_of(runs)["notes"].append(f"Left out settings that change only when a parameter does: {listing(tied)}.")
+    return runs

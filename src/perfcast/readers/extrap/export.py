@@ -1,0 +1,59 @@
+"""A table of runs as Extra-P's JSON Lines."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from perfcast.errors import PerfcastError, listing, warn
+from perfcast.readers.extrap.measurements import ARROW
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.calltree import REGION, leaf, steps
+from perfcast.runs.failures import with_failures_marked
+from perfcast.runs.parameters import is_code
+from perfcast.runs.schema import labels
+from perfcast.runs.selection import is_numeric
+
+
+def as_json_lines(runs: pd.DataFrame, params: list[str], metrics: list[str]) -> Iterator[str]:
+    """A line, without its line feed, for each run, region and metric. The first metric tells which runs failed."""
+    roles = attrs_of(runs).get("roles", {})
+    has_regions = roles.get(REGION) == "region"
+    params = [name for name in params if not (has_regions and name == REGION)]
+    named = [n for n in params if roles.get(n) == "category" or not is_numeric(runs[n]) or is_code(runs[n])]
+    numeric = [name for name in params if name not in named]
+    if not (numeric and metrics):
+        raise PerfcastError("Extra-P needs a numeric parameter and a metric. Name them with --params and --target.")
+    if not has_regions:  # in a profile, zero is a region's time and marks no failure
+        runs, _ = with_failures_marked(runs, metrics[0])
+    runs = _complete(runs, numeric, metrics[0])
+    if categories := [name for name in named if runs[name].nunique(dropna=False) > 1]:
+        warn(f"Extra-P takes only numeric parameters, so each value of {listing(categories)} starts its own call path.")
+    levels = [[f"{name}={label}" for label in labels(runs[name])] for name in categories]
+    regions = [map(leaf, steps(str(path))) for path in runs[REGION]] if has_regions else [iter(())] * len(runs)
+    # An arrow within a name, as in operator->, would start another level.
+    callpaths = [
+        ARROW.join(name.replace(ARROW, "- >") for name in [*choices, *region])
+        for region, *choices in zip(regions, *levels, strict=True)
+    ]
+    return _lines(runs[numeric].to_dict("records"), callpaths, runs[metrics].astype(float).to_dict("records"))
+
+
+def _complete(runs: pd.DataFrame, numeric: list[str], target: str) -> pd.DataFrame:
+    failed = runs[target].isna()
+    unplaced = ~failed & ~runs[numeric].astype(float).abs().lt(math.inf).all(axis="columns")
+    if failed.any():
+        warn(f"Extra-P has no failed runs, so rows without {target} were left out: {failed.sum()}.")
+    if unplaced.any():
+        warn(f"Rows that lack a parameter's value were left out: {unplaced.sum()}.")
+    return runs[~(failed | unplaced)]
+
+
+def _lines(points: list[dict[Any, Any]], callpaths: list[str], measured: list[dict[Any, float]]) -> Iterator[str]:
+    for point, callpath, values in zip(points, callpaths, measured, strict=True):
+        place = {"params": point} | ({"callpath": callpath} if callpath else {})
+        for metric, value in values.items():
+            if math.isfinite(value):
+                yield json.dumps(place | {"metric": metric, "value": value})

@@ -1,0 +1,13 @@
+code: miniAMR
+ranks: 8
+x_block_size: 6
+y_block_size: 8
+z_block_size: 10
+code: 0
+num_refine: 3
+num_tsteps: 40
+total_time_ave: 4.500000
+total_time_max: 4.750000
+compute_time_ave: 3.000000
+total_comm_ave: 1.000000
+   total_post_recv_ave: 0.125000
