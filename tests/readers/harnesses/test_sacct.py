@@ -108,3 +108,7 @@ def test_real_listings(formats, read_content, cells):
 def test_a_job_whose_steps_are_cut_off_is_skipped(read_content):
     runs = read_content("JobID|State|Elapsed\n1|COMPLETED|00:02:00\n2|COMPLETED|00:00:12\n2.0|FAI")
     assert runs["time"].tolist() == [120]
+
+
+def test_a_copied_prompt_does_not_turn_steps_into_runs(samples, read_content):
+    assert len(read_content("$ sacct -P | head -20\n" + (samples / "sacct/jobs.txt").read_text())) == 5

@@ -20,7 +20,7 @@ _NAME = re.compile(r'"?\w[\w .-]*(?:\[.*\])?"?')
 
 
 def recognises(source: Source) -> bool:
-    names = [name.strip() for name in re.split("[,|]", first_line(source).strip("|"))]
+    names = [name.strip() for name in re.split("[,;\t|]", first_line(source).strip("|"))]
     has_own_column = len(names) > 1 and all(map(_NAME.fullmatch, names)) and any(map(_OWN_COLUMN.fullmatch, names))
     return has_own_column or bool(_TITLED_TABLE.match(source.sample.lstrip()))
 

@@ -14,7 +14,7 @@ from perfcast.readers.harnesses.sacct_fields import (
     STATE,
     UNFINISHED,
     Fields,
-    is_header,
+    header_line,
     listed_fields,
     seconds_between,
 )
@@ -48,7 +48,7 @@ class _Job:
 def recognises(source: Source) -> bool:
     cells = first_line(source).split("|")
     is_job = any(map(STATE.fullmatch, cells)) and any(cell[:1].isdigit() for cell in cells)
-    return is_header(cells) or (
+    return bool(header_line(source)) or (
         is_job and (any(map(DATE.fullmatch, cells)) or bool(_SCRIPT_STEP.search(source.sample)))
     )
 

@@ -12,6 +12,7 @@ from perfcast.runs.quantities import parse_duration
 
 Fields = dict[str, str]  # by Slurm's name, in lower case
 
+PREAMBLE_LINES = 10  # a listing copied from a terminal starts with the prompt and the command
 UNFINISHED = "PENDING|RUNNING|SUSPENDED|REQUEUED|RESIZING|COMPLETING|CONFIGURING"
 STATE = re.compile(
     r"COMPLETED|CANCELLED(?: by \S+)?|FAILED|TIMEOUT|OUT_OF_MEMORY|"
@@ -23,7 +24,12 @@ _FREE_TEXT = ("submitline", "comment", "jobname", "constraints", "workdir")  # s
 _REMEDY = "Run sacct -P -o JobID,JobName,State,Elapsed,NNodes,NTasks,MaxRSS"
 
 
-def is_header(cells: list[str]) -> bool:
+def header_line(source: Source) -> int | None:
+    lines = source.sample.split("\n", PREAMBLE_LINES)[:PREAMBLE_LINES]
+    return next((number for number, line in enumerate(lines, start=1) if _is_header(line.strip().split("|"))), None)
+
+
+def _is_header(cells: list[str]) -> bool:
     names = set(cells)
     return (
         bool(names & {"JobID", "JobIDRaw"})
@@ -36,15 +42,18 @@ def listed_fields(source: Source, options: Options) -> Iterator[Fields]:
     rows = {number: line.split("|") for number, line in whole_lines(source, "|").items()}
     if not rows:
         return
+    top = header_line(source) or 0
+    source.note_skipped("what stands above the header", [number for number in rows if number < top])
+    rows = {number: cells for number, cells in rows.items() if number >= top} or rows
     first = next(iter(rows.values()))
-    if is_header(first):
+    if _is_header(first):
         names = first
     elif options.columns:
         names = [*options.columns, *[""] * (len(first) == len(options.columns) + 1 and not first[-1])]  # -p ends in |
     else:
         names = _proven_names(source, list(rows.values()))
     for number, cells in rows.items():
-        if is_header(cells):
+        if _is_header(cells):
             names = cells
         else:
             yield _fields(source, [name.lower() for name in names], cells, number)
