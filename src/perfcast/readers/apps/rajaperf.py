@@ -1,5 +1,158 @@
+"""RAJAPerf's CSV reports. One run writes several, which share the start of their names."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from perfcast.errors import PerfcastError
+from perfcast.readers.options import Options
+from perfcast.readers.records import Records
+from perfcast.readers.source import Source, load
+from perfcast.runs.attrs import Role, attrs_of
+
 SUFFIXES = ()
 
+_TIMING = re.compile(r"\s*(Mean|Min|Max)\w* Runtime Report \(sec\.\)")
+_KERNELS = re.compile(r"\s*Kernels run (?:without MPI|on (\d+) MPI ranks?)[ ,]*\nKernels? *,( *Variant *,)?")
+_REPORT_NAME = re.compile(r"-(?:timing(?:-[A-Z][a-z]+)?|kernels|kernel-details|kernel-run-data)\.csv(?:\.gz)?$")
+_TIMED_REPORTS = ("kernel-run-data", "timing-Average", "timing")  # the most informative first
+_KERNEL_REPORTS = ("kernel-details", "kernels")
+_HEADINGS = ("Kernel", "Variant", "Tuning")
+_RATES = {  # by heading: the column and its unit
+    "Mean Bandwidth (GiB per sec.)": ("bandwidth", "GiB/s"),
+    "Mean flops (gigaFLOP per sec.)": ("flop_rate", "GFLOP/s"),
+}
+_ROLES: dict[str, Role] = {
+    "kernel": "category",
+    "variant": "category",
+    "tuning": "category",
+    "time": "metric",
+    "bandwidth": "metric",
+    "flop_rate": "metric",
+}
+_COVERS = "time is for "  # starts the note on what the time covers
 
-def recognises(source):
-    return False
+Line = tuple[int, list[str]]
+
+
+def recognises(source: Source) -> bool:
+    return bool(_TIMING.match(source.sample) or _KERNELS.match(source.sample))
+
+
+def read(source: Source, options: Options) -> Records:
+    report = source
+    if (kernels := _KERNELS.match(source.text)) and not kernels[2]:
+        if not (timed := _sibling(source, _TIMED_REPORTS, options)):
+            raise source.error(
+                "it describes kernels but holds no times. Keep the run's *-timing-Average.csv beside it."
+            )
+        report = timed
+    details = _sibling(source, _KERNEL_REPORTS, options)
+    if title := _TIMING.match(report.text):
+        rows, preference = list(_timing_rows(report)), 0 if title[1] == "Mean" else -1
+        report.notes.append(f"{_COVERS}all repetitions of a kernel: the {title[1].lower()} over passes.")
+        if not details:
+            report.notes.append("There is no size: keep the run's *-kernels.csv or *-kernel-details.csv beside it.")
+    elif _KERNELS.match(report.text):
+        rows, preference = list(_run_data_rows(report)), 1
+        report.notes.append(f"{_COVERS}one repetition of a kernel: the mean over passes.")
+    else:
+        raise report.error("this is no RAJAPerf report. Give a *-timing-Average.csv or *-kernel-run-data.csv.")
+    source.notes = report.notes
+
+    settings = _settings_by_kernel(details) if details else {}
+    if details and (missing := [row["kernel"] for row in rows if row["kernel"] not in settings]):
+        raise details.error(f"it lacks the kernel {missing[0]}. Copy the file again.")
+    heading = _KERNELS.match((details or report).text)
+    return Records(
+        [row | settings.get(row["kernel"], {}) | row for row in rows],
+        shared={"ranks": int(heading[1] or 1)} if heading else {},
+        units={"time": "s"} | {name: unit for name, unit in _RATES.values() if rows and name in rows[0]},
+        roles={name: role for name, role in _ROLES.items() if rows and name in rows[0]},
+        target="time",
+        identity=_REPORT_NAME.sub("", str(Path(source.name).resolve())),
+        preference=preference,
+        finish=_finish,
+    )
+
+
+def _sibling(source: Source, reports: tuple[str, ...], options: Options) -> Source | None:
+    prefix, named = _REPORT_NAME.subn("", source.name)
+    names = (f"{prefix}-{report}.csv{ending}" for report in reports for ending in ("", ".gz"))
+    return next((load(name, options.encoding) for name in names if named and Path(name).is_file()), None)
+
+
+def _lines(report: Source) -> list[Line]:
+    """The cells below the title. Columns are padded to one width, so a short last line was cut off."""
+    texts = report.text.split("\n")
+    if len(texts) > 1 and 0 < len(texts[-1]) < len(texts[-2]):
+        report.note_skipped("a cut-off last line", [len(texts)])
+        texts.pop()
+    lines = [(n, [cell.strip() for cell in text.split(",")]) for n, text in enumerate(texts, 1) if text.strip(" ,")][1:]
+    for number, cells in lines:
+        if len(cells) != len(lines[0][1]):
+            problem = f"expected {len(lines[0][1])} cells but found {len(cells)}. Copy the file again."
+            raise report.error(problem, f"line {number}")
+    return lines
+
+
+def _by_heading(report: Source) -> list[tuple[int, dict[str, str]]]:
+    (_, headings), *lines = _lines(report)
+    return [(number, dict(zip(["Kernel", *headings[1:]], cells, strict=True))) for number, cells in lines]
+
+
+def _number(report: Source, text: str, line: int) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise report.error(f"expected a number but found {text!r}. Copy the file again.", f"line {line}") from None
+
+
+def _timing_rows(report: Source) -> Iterator[dict[str, Any]]:
+    """A column for each variant and tuning. The oldest reports have no row of tunings."""
+    lines = _lines(report)
+    headings = [cells[1:] for _, cells in lines if cells[0] in _HEADINGS]
+    for number, (kernel, *cells) in lines[len(headings) :]:
+        for text, *labels in zip(cells, *headings, strict=True):
+            if text.lower() == "not run":
+                report.notes.append("Left out the variants that are marked 'Not run'.")
+            else:
+                choice = dict(zip(("variant", "tuning"), labels, strict=False))
+                yield {"kernel": kernel, **choice, "time": _number(report, text, number)}
+
+
+def _run_data_rows(report: Source) -> Iterator[dict[str, Any]]:
+    for number, cells in _by_heading(report):
+        row: dict[str, Any] = {heading.lower(): cells[heading] for heading in _HEADINGS}
+        row["size"] = _number(report, cells["Problem size"], number)
+        measured = {"time": cells["Mean time per rep (sec.)"]}
+        measured |= {name: cells[heading] for heading, (name, _) in _RATES.items() if heading in cells}
+        if failed := cells.get("Checksum") == "FAILED":
+            report.notes.append("A kernel whose checksum failed counts as a failed run.")
+        yield row | {name: None if failed else _number(report, text, number) for name, text in measured.items()}
+
+
+def _settings_by_kernel(details: Source) -> dict[str, dict[str, float]]:
+    return {
+        cells["Kernel"]: {
+            "size": _number(details, cells["Problem size"], number),
+            "reps": _number(details, cells["Reps"], number),
+        }
+        for number, cells in _by_heading(details)
+    }
+
+
+def _finish(runs: pd.DataFrame) -> pd.DataFrame:
+    attrs = attrs_of(runs)
+    covers = [note for note in attrs["notes"] if _COVERS in note]
+    if len(covers) > 1:
+        raise PerfcastError(
+            f"These times do not compare. {covers[0]} {covers[1]} Read one kind, as in '*-timing-Average.csv'."
+        )
+    if "reps" in runs:
+        matters = "all repetitions" in covers[0] and runs.groupby("kernel")["reps"].nunique().max() > 1
+        attrs["roles"]["reps"] = "parameter" if matters else "bookkeeping"
+    return runs[sorted(runs.columns, key=lambda name: _ROLES.get(name) == "metric")]

@@ -1,5 +1,56 @@
-SUFFIXES = ()
+"""Caliper's own `.cali` files, one run each."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from perfcast.readers.options import Options
+from perfcast.readers.profiles.caliper import PATH, Record, profile
+from perfcast.readers.profiles.timers import Column, describe
+from perfcast.readers.records import Records
+from perfcast.readers.source import Source
+
+SUFFIXES = (".cali",)
+
+_NUMERIC_TYPES = ("int", "uint", "double")
+_CALL_STACK = "source.function#callpath.address"  # a sampled profile's call path
+# The metadata is written last, and names the node just before it. That shows it whole without a line ending.
+_WHOLE_END = re.compile(r"__rec=node,id=(\d+),.*\n__rec=globals,ref=(?:\d+=)*\1")
 
 
-def recognises(source):
-    return False
+def recognises(source: Source) -> bool:
+    return source.sample.lstrip().startswith("__rec=node,")
+
+
+def read(source: Source, options: Options) -> Records:
+    from caliperreader import CaliperStreamReader
+    from caliperreader.readererror import ReaderError
+
+    text, reader = source.lenient_text, CaliperStreamReader()
+    lines = text.split("\n")
+    records: list[Record] = []
+    unread = iter(lines)
+    try:
+        reader.read(filter(str.strip, unread), records.append)
+    except (ReaderError, StopIteration, AttributeError, LookupError, TypeError, ValueError) as error:
+        place = f"line {len(lines) - len(list(unread))}"
+        raise source.error("this Caliper record is damaged or cut off. Copy the file again.", place) from error
+    if "\n__rec=globals" not in text or (lines[-1].strip() and not _WHOLE_END.fullmatch("\n".join(lines[-2:]))):
+        raise source.error(
+            "the profile ends before the run's metadata does. Copy the file again, or repeat the run.",
+            f"line {len(lines) - (not lines[-1])}",
+        )
+    if _CALL_STACK in reader.attributes():
+        records = [{**record, PATH: _as_list(record.get(_CALL_STACK))} for record in records]
+    return profile(source, records, _columns(reader, set().union(*records)), reader.globals, options)
+
+
+def _columns(reader: Any, used: set[str]) -> Iterator[Column | None]:
+    for name in filter(used.__contains__, reader.attributes()):
+        attribute = reader.attribute(name)
+        if attribute.is_value() and attribute.attribute_type() in _NUMERIC_TYPES:
+            yield describe(name, attribute.get("attribute.alias"), attribute.get("attribute.unit"))
+
+
+def _as_list(names: list[str] | str | None) -> list[str] | None:
+    return [names] if isinstance(names, str) else names
