@@ -73,6 +73,11 @@ def test_a_profile_without_ranks_claims_no_slowest_one(read_content):
     assert "does not tell its ranks apart" in notes[0]
 
 
+def test_the_metadata_around_the_libraries_is_kept(read_content):
+    content = SPOT.read_text().replace("launchdate", "libraries").replace("1700000000", r"[libm.so\,libc.so]")
+    pd.testing.assert_frame_equal(read_content(content), read(SPOT))
+
+
 def test_other_metrics_are_inclusive_too():
     assert times(BY_RANK, "count") == {"main": 21, "main/solve": 20}
     assert times(SPLIT, "msgs_sent") == {"main": 5, "main/solve": 5}
@@ -126,6 +131,7 @@ def test_a_benchpark_tree_gives_only_the_chosen_settings(tmp_path):
             "process_problem_size": size / ranks,
             "region_cost": 1,
             "figure_of_merit": 1e5 / (seconds + 0.123),
+            "libraries": r"[/lib/libm.so\,/lib/libc.so]",
             "launchdate": 1_700_000_000 + number,
         }
         write_cali(folder / "heat.cali", seconds, metadata)

@@ -16,6 +16,7 @@ _NUMERIC_TYPES = ("int", "uint", "double")
 _CALL_STACK = "source.function#callpath.address"  # a sampled profile's call path
 # The metadata is written last, and names the node just before it. That shows it whole without a line ending.
 _WHOLE_END = re.compile(r"__rec=node,id=(\d+),.*\n__rec=globals,ref=(?:\d+=)*\1")
+_LIBRARIES = re.compile(r"__rec=node,id=(\d+),attr=8,data=libraries,")
 
 
 def recognises(source: Source) -> bool:
@@ -26,7 +27,7 @@ def read(source: Source, options: Options) -> Records:
     from caliperreader import CaliperStreamReader
     from caliperreader.readererror import ReaderError
 
-    text, reader = source.lenient_text, CaliperStreamReader()
+    text, reader = _without_libraries(source.lenient_text), CaliperStreamReader()
     lines = text.split("\n")
     records: list[Record] = []
     unread = iter(lines)
@@ -43,6 +44,15 @@ def read(source: Source, options: Options) -> Records:
     if _CALL_STACK in reader.attributes():
         records = [{**record, PATH: _as_list(record.get(_CALL_STACK))} for record in records]
     return profile(source, records, _columns(reader, set().union(*records)), reader.globals, options)
+
+
+def _without_libraries(text: str) -> str:
+    """The list of shared libraries is no parameter, and takes much of the time to parse."""
+    if not (attribute := _LIBRARIES.search(text)):
+        return text
+    before, marker, after = text.partition(f",attr={attribute[1]},data=")
+    line, ending, rest = after.partition("\n")
+    return before + marker + "".join(re.findall(r",parent=\d+$", line)) + ending + rest
 
 
 def _columns(reader: Any, used: set[str]) -> Iterator[Column | None]:

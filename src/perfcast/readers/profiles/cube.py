@@ -84,7 +84,7 @@ def _measurements(source: Source, archive: Archive, options: Options) -> Records
         name, seconds = re.sub(r"\W+", "_", metric.name.lower()), seconds_per(metric.units or "")
         own = options.exclusive or name == "visits"  # how often a region ran says nothing of those inside it
         for row, nodes in zip(rows, regions.values(), strict=True):
-            by_location = sum(values.cnode_values(node, own, not own).astype(float) for node in nodes)
+            by_location = np.sum([values.cnode_values(node, own, not own) for node in nodes], axis=0, dtype=float)
             row[name] = float(getattr(np, options.reduce)(by_location[threads].clip(min=0))) * (seconds or 1.0)
         roles[name] = "metric"
         if seconds or metric.units == "bytes":

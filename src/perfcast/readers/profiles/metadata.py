@@ -41,7 +41,7 @@ def settings_of(metadata: Mapping[str, Any]) -> dict[str, Any]:
         for name, value in metadata.items()
         if value != "" and not _is_noise(name)
     }
-    counts = {}
+    counts: dict[str, Any] = {}
     for count, names in _COUNTS.items():
         for name in names:
             if name in rest and counts.setdefault(count, rest[name]) == rest[name]:
@@ -70,7 +70,8 @@ def keep_parameters(runs: pd.DataFrame) -> pd.DataFrame:
     kept = [name for name in varied if roles.get(name) == "parameter"]
     candidates = [name for name in varied if name in undecided]
     followers: dict[str, list[str]] = {}
-    for name in sorted(candidates, key=lambda name: (not is_numeric(runs[name]), name == "nodes")):
+    labels = [name for name in candidates if not is_numeric(runs[name])]
+    for name in sorted(candidates, key=lambda name: (name in labels, name == "nodes")):
         if causes := _causes(each_run, name, kept):
             roles[name] = "bookkeeping"
             followers.setdefault(listing(causes), []).append(name)
@@ -84,7 +85,7 @@ def _was_measured(column: pd.Series) -> bool:
     """A name is not enough: LULESH's `region_cost` is a setting, which its round value shows."""
     name = str(column.name)
     named = vocabulary.is_measurement(name) or "merit" in vocabulary.words(name)
-    return named and is_numeric(column) and column.notna().any() and not is_round(column)
+    return named and is_numeric(column) and column.count() > 0 and not is_round(column)
 
 
 def _is_mere_path(column: pd.Series) -> bool:
@@ -110,7 +111,7 @@ def _causes(runs: pd.DataFrame, name: str, settings: list[str]) -> list[str]:
             monotonic = values.is_monotonic_increasing or values.is_monotonic_decreasing
             if monotonic and (values.is_unique or _PLACEMENT.fullmatch(name)):
                 return [setting]
-    if name == "nodes" and (counts := [count for count in ("ranks", "threads") if count in numbers]):
+    if name == "nodes" and (counts := [count for count in numbers if count in ("ranks", "threads")]):
         return counts if distinct(*counts) == distinct(name, *counts) else []
     return _factors(runs[[*numbers, name]].drop_duplicates())
 
