@@ -1,6 +1,7 @@
 """What perfcast raises and warns, and helpers that keep the messages alike."""
 
 import difflib
+import sys
 import warnings
 from collections.abc import Iterable
 from importlib import import_module
@@ -19,7 +20,11 @@ class PerfcastWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, PerfcastWarning, stacklevel=3)
+    """Python shows the line of the user's that led here."""
+    frame, depth = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("perfcast."):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, PerfcastWarning, stacklevel=depth)
 
 
 def listing(names: Iterable[object]) -> str:

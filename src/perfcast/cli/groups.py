@@ -46,6 +46,9 @@ def _print_some(group: "ModelGroup", table: "pd.DataFrame", total: int) -> None:
     from perfcast.runs.calltree import short_names
 
     names = short_names(group) if group.whole else {}
-    print_table(table.assign(**{group.by: [names.get(name, name) for name in table[group.by]]}), Format.TABLE)
+    print_table(
+        table.assign(**{group.by: [names.get(name, name).replace("\\/", "/") for name in table[group.by]]}),
+        Format.TABLE,
+    )
     if total > len(table):
         print(f"... and {total - len(table):,} smaller; --format csv prints them all.")

@@ -10,8 +10,6 @@ from perfcast.forms.features import Features
 from perfcast.forms.forecast import Quantiles
 from perfcast.forms.scale import TargetScale
 
-BLIND_DRIFT = 0.6  # log error per e-fold beyond the data: such a method may miss a proportional trend entirely
-
 
 @dataclass(frozen=True)
 class Banded:
@@ -23,13 +21,14 @@ class Banded:
     inside: Quantiles
     outside: Quantiles
     never_negative: bool
+    drift: float  # the log error per e-fold beyond the data
 
     def __call__(self, x: Floats) -> Floats:
         return self.form(x)
 
     def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
         predicted = self.form(x)[:, None]
-        drift = BLIND_DRIFT * np.linalg.norm(self.features.distance(x), axis=1, keepdims=True)
+        drift = self.drift * np.linalg.norm(self.features.distance(x), axis=1, keepdims=True)
         reach = np.hypot(self.inside.at(probabilities), drift * self.outside.at(probabilities))
         bounds = self.scale.backward(self.scale.forward(predicted) + np.sign(probabilities - 0.5) * reach)
         if self.never_negative:

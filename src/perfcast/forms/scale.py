@@ -7,6 +7,7 @@ import numpy as np
 from perfcast.arrays import Floats
 
 LARGEST_LOG = 600.0  # exp() of this is still finite
+ALWAYS_ZERO = 1e-300  # the knee of a target that has no other value
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class TargetScale:
         sizes = np.abs(values[values != 0])
         signed = bool(values.min() < 0)
         # Values that cross zero have no relative errors, so most of them go in the linear part.
-        knee = np.quantile(sizes, 0.9 if signed else 0.1) if sizes.size else 1e-300
+        knee = np.quantile(sizes, 0.9 if signed else 0.1) if sizes.size else ALWAYS_ZERO
         return cls(max(float(knee), float(np.abs(values).max()) * 1e-12), signed)
 
     def forward(self, values: Floats) -> Floats:
@@ -32,4 +33,6 @@ class TargetScale:
     def backward(self, scaled: Floats) -> Floats:
         if not self.knee:
             return np.exp(np.clip(scaled, -LARGEST_LOG, LARGEST_LOG))
+        if self.knee == ALWAYS_ZERO:
+            return np.zeros_like(scaled)
         return self.knee * np.sinh(np.clip(scaled, -LARGEST_LOG / 2 if self.signed else 0.0, LARGEST_LOG / 2))

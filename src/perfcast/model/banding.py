@@ -12,11 +12,14 @@ from perfcast.estimators.calibration import calibrate, student_quantiles
 from perfcast.forms.band import Banded
 from perfcast.forms.basic import Form
 from perfcast.forms.features import Features
+from perfcast.forms.formula import Law, UserFormula
 from perfcast.forms.scale import TargetScale
 from perfcast.model.methods import fit_encoded
 from perfcast.runs.repeats import Repeats
 
 FOLDS = 5
+BLIND_DRIFT = 0.6  # most methods may miss a proportional trend entirely
+LAW_DRIFT = 0.25  # gives laws a coverage near 90% on benchmarks/accuracy
 ENOUGH_CHECKED = 1000  # configurations; further folds would cost time and add nothing
 
 
@@ -44,4 +47,5 @@ def banded(form: Form, x: Floats, y: Floats, held_out: Floats, checked: int, cat
     scale = TargetScale(TargetScale.of(y).knee or float(y.min()) / 2, signed=True)
     errors = (scale.forward(y) - scale.forward(held_out))[np.isfinite(held_out)]
     features = Features.of(x, categorical)
-    return Banded(form, features, scale, calibrate(errors, checked), student_quantiles(1), bool(y.min() >= 0))
+    drift = LAW_DRIFT if isinstance(form, Law | UserFormula) else BLIND_DRIFT
+    return Banded(form, features, scale, calibrate(errors, checked), student_quantiles(1), bool(y.min() >= 0), drift)

@@ -108,8 +108,7 @@ class ModelGroup(Mapping[str, Model]):
         save(self, path)
 
     def describe(self) -> list[summary.Line]:
-        lines = summary.describe_choices(self.dataset)
-        lines = [line for line in lines if line[0] not in ("Region", "Noise floor", "Runs")]
+        lines = summary.describe_columns(replace(self.schema, region="") if self.whole else self.schema)
         by_law = sum(model.method == "law" for model in self.values())
         text = f"{count(len(self), 'model')}, by {self.by}"
         text += f"; the {by_law:,} smallest use their law alone" if 0 < by_law < len(self) else ""

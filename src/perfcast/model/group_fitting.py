@@ -25,7 +25,8 @@ def fit_groups(
     """`fitting` holds the arguments of `fit_dataset`."""
     if fitting.get("source"):
         raise PerfcastError("--source transfers one model. Pick a group with --region or --where, in place of --by.")
-    groups.overall.check_fittable()
+    if groups.are_regions:
+        groups.overall.check_fittable()
     skipped = {name: why for name, dataset in groups.members.items() if (why := _too_few(dataset))}
     names = [name for name in groups.members if name not in skipped]
     if not names:

@@ -11,6 +11,7 @@ from perfcast.errors import listing
 from perfcast.model.findings import ROUGH_BACKTEST, percent
 from perfcast.model.law import describe_law, law_facts
 from perfcast.runs.dataset import Dataset, count
+from perfcast.runs.schema import Schema
 
 if TYPE_CHECKING:
     from perfcast.model.model import Model
@@ -27,17 +28,19 @@ MEANINGS = {
 
 
 def describe_choices(dataset: Dataset) -> list[Line]:
-    schema = dataset.schema
+    noise = [("Noise floor", _noise(dataset))] if dataset.schema.parameters else []
+    return [("Runs", _runs(dataset)), *describe_columns(dataset.schema), *noise]
+
+
+def describe_columns(schema: Schema) -> list[Line]:
     unit = f"in {schema.unit}" if schema.unit else "with no stated unit"
     kinds = (f"{parameter.name} ({parameter.kind})" for parameter in schema.parameters)
     lines = [
-        ("Runs", _runs(dataset)),
         ("Target", f"{schema.target}, {unit}: {MEANINGS[schema.target_kind]}"),
         ("Region", schema.region),
         ("Parameters", listing(kinds) or "none varies"),
         ("Constant", listing(f"{constant.name}={constant.measured}" for constant in schema.constants)),
         ("Left out", listing(f"{name} ({reason})" for name, reason in schema.ignored.items())),
-        ("Noise floor", _noise(dataset) if schema.parameters else ""),
     ]
     return [line for line in lines if line[1]]
 
@@ -71,6 +74,8 @@ def cautions(model: "Model") -> list[str]:
         found.append("With so few configurations, the error above is itself a rough estimate.")
     if model.validation.medape > POOR_MEDAPE:
         found.append("The error is large. More runs would help, or a setting that matters is missing from the table.")
+    elif model.validation.r2 < 0:
+        found.append("No parameter shows a clear effect: the mean of the runs would predict as well.")
     if rough := [test.parameter for test in model.backtests if test.error > ROUGH_BACKTEST]:
         found.append(f"The trend along {listing(rough)} changed at your largest runs. Measure before going far beyond.")
     return found

@@ -127,7 +127,7 @@ def _infer_schema(
         chosen, ignored = [name for name in chosen if name != by], ignored | {by: "it names the groups"}
     if target in chosen or target in categories:
         raise PerfcastError(f"{target} is the target, so it cannot also be a parameter. Drop it, or change --target.")
-    settings = [_parameter(successes, name, name in categories) for name in chosen]
+    settings = [_parameter(_having(successes, name, by), name, name in categories) for name in chosen]
     parameters = [setting for setting in settings if setting.count > 1]
     if len(parameters) > MOST_PARAMETERS:
         raise PerfcastError(f"{len(parameters)} columns vary; the limit is {MOST_PARAMETERS}. Choose with --params.")
@@ -136,14 +136,25 @@ def _infer_schema(
     return Schema(target, target_kind(target, unit), unit, parameters, constants, ignored, ties)
 
 
+def _having(runs: pd.DataFrame, name: str, by: str | None) -> pd.DataFrame:
+    """The runs of the groups that have this setting at all."""
+    return runs[runs[name].notna().groupby(runs[by], dropna=False).transform("any")] if by else runs
+
+
 def _parameter(runs: pd.DataFrame, name: str, categorical: bool) -> Parameter:
     column, attrs = runs[name], attrs_of(runs)
     categorical = categorical or attrs.get("roles", {}).get(name) == "category" or is_code(column)
     if is_numeric(column) and not categorical:
         unusable = runs.index[~(np.abs(column.to_numpy(float, na_value=np.nan)) <= LARGEST_VALUE)]
         if len(unusable):
+            kinds = (other for other in runs.columns if not is_numeric(runs[other]) and runs[other].nunique() > 1)
+            if kind := next((k for k in kinds if column.isna().groupby(runs[k]).nunique().max() == 1), None):
+                raise PerfcastError(
+                    f"Only some values of {kind} have the parameter {name}. Fit them apart with --by {kind}, or pick "
+                    f"one with --where {kind}=NAME: {listing(runs[kind].dropna().unique())}."
+                )
             raise PerfcastError(
-                f"The parameter {name} has no usable value in run {listing(unusable + 1)}. Fill it in, leave those "
+                f"The parameter {name} has no usable value in run {listing(unusable[:5] + 1)}. Fill it in, leave those "
                 f"runs out with --where '{name} >= {column.min():g}', or leave the column out with --params."
             )
     parameter = Parameter.of(column, categorical=categorical, unit=attrs.get("units", {}).get(name))

@@ -55,7 +55,9 @@ def understand_groups(runs: pd.DataFrame, by: str, **meaning: Any) -> Groups:
     sources = [origin(runs)] if attrs_of(runs).get("sources") else []
     members = {}
     for name, places in table.groupby(names.to_numpy(), sort=False).indices.items():
-        members[str(name)] = _narrowed(overall, table.take(np.asarray(places)).reset_index(drop=True), str(name) * are_regions)
+        members[str(name)] = _narrowed(
+            overall, table.take(np.asarray(places)).reset_index(drop=True), str(name) * are_regions
+        )
         attrs_of(members[str(name)].runs)["sources"] = sources
     return Groups(by, overall, members, are_regions)
 
@@ -64,7 +66,8 @@ def _narrowed(overall: Dataset, runs: pd.DataFrame, region: str) -> Dataset:
     schema = overall.schema
     measured = runs[schema.target].notna().to_numpy()
     rows = runs if measured.all() or not measured.any() else runs[measured]
-    settings = [Parameter.of(rows[p.name], categorical=p.is_category, unit=p.unit) for p in schema.parameters]
+    present = [p for p in schema.parameters if p.is_category or rows[p.name].notna().all()]
+    settings = [Parameter.of(rows[p.name], categorical=p.is_category, unit=p.unit) for p in present]
     varied = [setting for setting in settings if setting.count > 1]
     names = {setting.name for setting in varied}
     own = replace(

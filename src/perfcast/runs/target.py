@@ -30,6 +30,7 @@ def choose_target(runs: pd.DataFrame) -> str:
         if roles.get(name, "metric") == "metric"
         and name not in bounds
         and is_numeric(runs[name])
+        and (runs[name].notna().any() or vocabulary.is_measurement(name, units.get(name)))
         and not vocabulary.is_bookkeeping(name)
         and not vocabulary.mentions(name, vocabulary.DISPERSION)
         and not vocabulary.is_input(name, units.get(name))

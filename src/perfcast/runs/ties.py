@@ -28,7 +28,7 @@ class Tie:
 
 
 def find_ties(numbers: pd.DataFrame) -> list[Tie]:
-    logs = {str(name): np.log(column.to_numpy(float)) for name, column in numbers.items() if column.min() > 0}
+    logs = {str(name): np.log(column.to_numpy(float)) for name, column in numbers.items() if (column > 0).all()}
     ties: list[Tie] = []
     for (first, x), (second, y) in combinations(logs.items(), 2):
         if not np.ptp(x) or not np.ptp(y) or second in (tie.second for tie in ties):

@@ -14,7 +14,9 @@ DURATION = _words(
     "minutes hours wtime etime rtime cputime exectime totaltime looptime makespan tts"
 )
 WHOLE_RUN = _words("total wall walltime wallclock elapsed runtime real overall totaltime solution")
-NOT_WHOLE_RUN = _words("cpu cputime user sys core node queue wait comm communication mpi io setup init compile")
+NOT_WHOLE_RUN = _words(
+    "cpu cputime user sys core node queue wait comm communication communicate mpi io setup init compile prepare"
+)
 TYPICAL = _words("mean avg average median")
 RATE = _words(
     "rate throughput bandwidth bw fom flops gflops tflops mflops gflop tflop mlups glups gups speed speedup "
