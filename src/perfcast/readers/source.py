@@ -85,7 +85,10 @@ class Source:
 
 
 def _tidied(text: str) -> str:
-    return _INVISIBLE.sub("", text).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    plain = text.isascii() and "\x1b" not in text and "\x1a" not in text  # far quicker than searching it
+    return (
+        (text if plain else _INVISIBLE.sub("", text)).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    )
 
 
 def _wide_encoding(content: bytes) -> str | None:

@@ -12,6 +12,7 @@ from perfcast.runs.selection import is_numeric
 
 BOOKKEEPING = "bookkeeping"
 MEASURED = "another measurement"
+METADATA = "metadata"
 COUNTER = "repeat counter"
 UNIQUE = "different in every run"
 
@@ -21,7 +22,7 @@ SMALLEST_SWAY = 0.15  # as a log ratio; like nodes differ by less
 MOST_CODES = 12  # an integer column with more values than this is a quantity, whatever its name
 ENOUGH_ROWS = 5000  # to judge a column by
 _DATE = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[ T].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}(?: .*)?"
+    r"\d{4}(?:[-/]\d\d?[-/]\d\d?|\.\d\d\.\d\d)(?:[ T].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}(?: .*)?"
     r"|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .*\d{4}.*"
 )
 
@@ -66,7 +67,7 @@ def _plain_reason(runs: pd.DataFrame, name: str, target: str) -> str | None:
     if column.isna().all():
         return "empty"
     if role:
-        return {"metric": MEASURED, "bookkeeping": BOOKKEEPING}.get(role)
+        return {"metric": MEASURED, "bookkeeping": METADATA}.get(role)
     if outcome_of(column) is not None:
         return "outcome of the run"
     if vocabulary.is_bookkeeping(name) or column.dtype.kind == "M":

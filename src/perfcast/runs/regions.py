@@ -84,6 +84,8 @@ def _summed(rows: pd.DataFrame, target: str) -> pd.DataFrame:
     times = plain[target].groupby([*keys, plain[REGION]]).sum(min_count=1).unstack()
     # A region with fewer repeats than the others still took its time in those runs.
     totals = times.fillna(times.groupby(level=0).transform("median")).sum(axis=1).where(times.notna().any(axis=1))
-    table = plain[[*settings, target]].groupby(keys).first().assign(**{target: totals})
+    by_run = plain.drop(columns=[REGION, target]).groupby(keys)
+    of_the_run = by_run.nunique().max() <= 1  # a region's own metrics would now mislead
+    table = by_run.first().loc[:, of_the_run].assign(**{target: totals})
     attrs_of(table).update(attrs)
     return table

@@ -141,7 +141,7 @@ class Schema:
     def table(self, points: Points) -> pd.DataFrame:
         """Points as a table with this schema's spelling of each name, checked for completeness."""
         known = [*self.names, *(constant.name for constant in self.constants), self.target, *self.ignored]
-        table = _as_table(points)
+        table = as_table(points)
         units = [attrs_of(table).get("units", {}).get(name) or split_header(str(name))[1] for name in table.columns]
         table.columns = pd.Index([match_name(name, known) or str(name) for name in table.columns])
         if table.columns.has_duplicates:
@@ -175,7 +175,7 @@ class Schema:
         return pd.DataFrame({p.name: p.decode(column) for p, column in zip(self.parameters, encoded.T, strict=True)})
 
 
-def _as_table(points: Points) -> pd.DataFrame:
+def as_table(points: Points) -> pd.DataFrame:
     if isinstance(points, pd.DataFrame):
         named_levels = [name for name in points.index.names if name is not None and name not in points.columns]
         return (points.reset_index(named_levels) if named_levels else points).reset_index(drop=True)
