@@ -1,6 +1,5 @@
 """Logs of the user's own, path patterns, and folders of many files."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -76,7 +75,7 @@ def test_a_broken_file_among_many_stops_the_read_unless_skipped(tree):
     sample = min((Path(__file__).parent / "samples/lammps").iterdir())
     tree({"runs/slurm-13.out": "srun: error: node failure\n", "runs/in.lj": "units lj\n"})
     for job in (11, 12):
-        shutil.copy(sample, f"runs/slurm-{job}.out")
+        tree({f"runs/slurm-{job}.out": sample.read_text().replace("Loop time of 2.625", f"Loop time of 2.{job}")})
     with pytest.raises(PerfcastError, match=r"slurm-13\.out.*--skip-bad"):
         read("runs")
     with pytest.warns(PerfcastWarning, match=r"Skipped runs/slurm-13\.out"):

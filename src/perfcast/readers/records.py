@@ -38,8 +38,10 @@ def join(files: list[tuple[Source, Records]], format: str) -> pd.DataFrame:
     best_last = sorted(files, key=lambda file: file[1].preference)
     files = list({part.identity or id(part): (source, part) for source, part in files + best_last}.values())
     names, parts = [source.name for source, _ in files], [records for _, records in files]
-    roles = {name: role for part in parts for name, role in part.roles.items()}
+    distinct, roles = set(names), {name: role for part in parts for name, role in part.roles.items()}
     notes = gathered_notes([list(dict.fromkeys(source.notes)) for source, _ in files], names)
+    if twins := [source.name for source, _ in best_last if source.name not in distinct]:
+        notes.append(f"Skipped files that report the same runs as another: {some(twins, 3)}.")
     units, owner = _units(parts, names), np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
     own_names = [dict.fromkeys(chain.from_iterable(part.rows)) for part in parts]
 

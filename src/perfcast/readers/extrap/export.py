@@ -13,6 +13,7 @@ from perfcast.runs.attrs import attrs_of
 from perfcast.runs.calltree import REGION, leaf, steps
 from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.parameters import is_code
+from perfcast.runs.regions import is_profile
 from perfcast.runs.schema import labels
 from perfcast.runs.selection import is_numeric
 
@@ -20,7 +21,7 @@ from perfcast.runs.selection import is_numeric
 def as_json_lines(runs: pd.DataFrame, params: list[str], metrics: list[str]) -> Iterator[str]:
     """A line, without its line feed, for each run, region and metric. The first metric tells which runs failed."""
     roles = attrs_of(runs).get("roles", {})
-    has_regions = roles.get(REGION) == "region"
+    has_regions = is_profile(runs)
     params = [name for name in params if not (has_regions and name == REGION)]
     named = [n for n in params if roles.get(n) == "category" or not is_numeric(runs[n]) or is_code(runs[n])]
     numeric = [name for name in params if name not in named]
