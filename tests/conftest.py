@@ -9,6 +9,8 @@ import pytest
 import perfcast
 from perfcast.cli import main
 
+REQUIRE_COMPONENTS = "PERFCAST_REQUIRE_COMPONENTS"
+
 
 @pytest.fixture(scope="session")
 def shared():
@@ -45,3 +47,25 @@ def cli(capsys):
         return SimpleNamespace(code=stop.value.code or 0, out=out, err=err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def missing():
+    """Skip for want of a component. CI installs them all, so there it fails."""
+    return pytest.fail if os.environ.get(REQUIRE_COMPONENTS) else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def slurm(missing):
+    """Only the throw-away Slurm: on a login node, the tests must not spend anyone's allocation."""
+    if not os.environ.get("PERFCAST_TEST_SLURM"):
+        missing("needs the Slurm that .ci/slurm starts")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(call):
+    """A library that `importorskip` misses is a missing component too."""
+    report = yield
+    if report.skipped and os.environ.get(REQUIRE_COMPONENTS) and "could not import" in str(call.excinfo.value):
+        report.outcome, report.longrepr = "failed", str(call.excinfo.value)
+    return report

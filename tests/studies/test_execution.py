@@ -1,7 +1,5 @@
 import os
-import shutil
 import signal
-import subprocess
 import time
 
 import pandas as pd
@@ -74,12 +72,11 @@ def test_no_shell_text_reaches_a_job_script():
         Slurm(1, partition="debug\necho hello").check()
 
 
-def test_workers_on_slurm(tmp_path, monkeypatch):
+def test_workers_on_slurm_give_the_same_scores(slurm, scaling_runs, expected, tmp_path, monkeypatch):
     pytest.importorskip("dask_jobqueue")
     monkeypatch.chdir(tmp_path)
-    trial = ["sbatch", "--test-only", "--wrap", "true"]
-    if not shutil.which("sbatch") or subprocess.run(trial, capture_output=True).returncode:
-        pytest.skip("needs a working Slurm on this machine")
-    assert dict(as_they_finish(abs, [-1, -2], dask=Slurm(1, host="127.0.0.1"))) == {0: 1, 1: 2}
+    result = compare(scaling_runs, dask=Slurm(1, host="127.0.0.1"), **STUDY)
+    pd.testing.assert_frame_equal(result.fits[SCORES], expected)
+    assert list(tmp_path.glob("slurm-*.out"))
     with pytest.raises(PerfcastError, match="Slurm refuses"):
         list(as_they_finish(abs, [-1], dask=Slurm(1, partition="absent", host="127.0.0.1")))

@@ -13,6 +13,7 @@ from perfcast.readers.formats import TABLES, TOOLS, format_named, is_named_like,
 from perfcast.readers.options import Options
 from perfcast.readers.patterns import PathPattern
 from perfcast.readers.source import load
+from perfcast.readers.sweep import JOURNAL
 
 LARGEST_SNIFFED = 256 << 20  # bytes; in a run's folder, a larger file is a checkpoint or a core dump
 
@@ -35,9 +36,15 @@ def find(name: str, options: Options) -> Found:
         return _in_folder(path, format, pattern, options)
     if os.path.lexists(path):
         return Found([path], format, pattern)
+    notes: list[str] = []
     if pattern is None and PathPattern.has_fields(path):
         pattern = PathPattern(path)
-        matches = [match for match in _matches(pattern.glob) if pattern.values(match) is not None]
+        nearby = _matches(pattern.glob)
+        matches = [match for match in nearby if pattern.values(match) is not None]
+        holding = {os.path.dirname(match) for match in nearby}  # noqa: PTH120
+        empty = [folder for folder in _matches(os.path.dirname(pattern.glob)) if Path(folder).is_dir()]  # noqa: PTH120
+        if missed := sorted(set(nearby) - set(matches) | set(empty) - holding):
+            notes.append(f"Skipped what does not match {name}: {some(missed, 3)}.")
     elif re.search(r"[*?\[]", path):
         matches = _matches(path)
     else:
@@ -45,8 +52,9 @@ def find(name: str, options: Options) -> Found:
     if not matches:
         raise PerfcastError(f"No file matches {name}. Check the pattern and the working folder.")
     if files := [match for match in matches if Path(match).is_file()]:
-        return Found(files, format, pattern)
-    return _choose(name, [file for folder in matches for file in _files_under(folder)], format, pattern, options)
+        return Found(files, format, pattern, notes)
+    files = [file for folder in matches for file in _files_under(folder, format, options)]
+    return _choose(name, files, format, pattern, options)
 
 
 def _matches(pattern: str) -> list[str]:
@@ -55,12 +63,16 @@ def _matches(pattern: str) -> list[str]:
     return sorted(match for match in matches if not match.rpartition(os.sep)[2].startswith("~$"))
 
 
-def _files_under(folder: str) -> list[str]:
+def _files_under(folder: str, format: str | None, options: Options) -> list[str]:
+    """A sweep's journal stands for its folder, unless the user asks for what the runs wrote."""
+    journal = str(Path(folder, JOURNAL))
+    if format in (None, "sweep") and not options.regex and _sniff(journal) == "sweep":
+        return [journal]
     return list(filter(os.path.isfile, _matches(str(Path(glob.escape(folder), "**", "*")))))
 
 
 def _in_folder(folder: str, format: str | None, pattern: PathPattern | None, options: Options) -> Found:
-    return _choose(f"The folder {folder}", _files_under(folder), format, pattern, options)
+    return _choose(f"The folder {folder}", _files_under(folder, format, options), format, pattern, options)
 
 
 def _choose(place: str, files: list[str], format: str | None, pattern: PathPattern | None, options: Options) -> Found:

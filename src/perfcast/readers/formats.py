@@ -5,7 +5,7 @@ from typing import Protocol
 import pandas as pd
 
 from perfcast.errors import unknown
-from perfcast.readers import delimited, excel, json_records, parquet
+from perfcast.readers import delimited, excel, json_records, parquet, sweep
 from perfcast.readers.apps import lammps, miniamr, minife, minimd, rajaperf
 from perfcast.readers.extrap import experiment, json_lines, talpas, text, whole_json
 from perfcast.readers.harnesses import google_benchmark, gptune, hyperfine, jube, kernel_tuner, reframe, sacct, t4
@@ -29,6 +29,7 @@ class Reader(Protocol):
 
 # The first that recognises a file reads it. From a folder that holds several, the first is taken.
 TOOLS: dict[str, Reader] = {
+    "sweep": sweep,
     "caliper": cali,
     "caliper-json": caliper_json,
     "cube": cube,

@@ -1,0 +1,128 @@
+"""The journal in a sweep's folder: a header, then a JSON line per event. docs/sweeps.md describes the format."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from perfcast.errors import listing
+from perfcast.readers.harnesses.collecting import Collector, Measure
+from perfcast.readers.options import Options
+from perfcast.readers.records import Records
+from perfcast.readers.source import Source
+from perfcast.runs.attrs import lower_bound_column
+
+SUFFIXES = ()
+JOURNAL = "journal.jsonl"
+VERSION = 1
+HEADER = b'{"perfcast_sweep": %d}\n' % VERSION
+OK, TIMEOUT = "ok", "timeout"
+
+Event = dict[str, Any]
+_HEADER = re.compile(rb'\{"perfcast_sweep": (\d{1,9})\}\r?\n')
+_RUN = {"run", "parameters", "derived", "repeat"}
+_REQUIRED = {
+    "sweep": {"definition", "target", "notes"},
+    "started": _RUN,
+    "finished": _RUN | {"status", "outcome", "metrics", "units", "notes"},
+    "interrupted": {"run"},
+    "round": {"points"},
+    "restarted": set(),
+}
+
+
+def key_of(parameters: Mapping[str, Any], repeat: int = 0) -> str:
+    """What makes two runs the same run."""
+    return json.dumps([parameters, repeat], sort_keys=True)
+
+
+def folder_of(run: int) -> str:
+    return f"runs/{run:05d}"
+
+
+@dataclass
+class History:
+    """What the events add up to."""
+
+    sweep: Event = field(default_factory=dict)  # the latest description
+    open: dict[int, Event] = field(default_factory=dict)  # started, and not heard of since
+    finished: dict[str, Event] = field(default_factory=dict)  # by key; a retry replaces the failure
+    rounds: list[Event] = field(default_factory=list)
+    last_run: int = 0
+
+    @classmethod
+    def of(cls, source: Source) -> "History":
+        header = _HEADER.match(source.content)
+        if header is None:
+            raise source.error("this is not the journal of a sweep. Name a folder that `perfcast run` wrote.")
+        if int(header[1]) != VERSION:
+            raise source.error(f"the journal has format {int(header[1])}, and {VERSION} is known. Upgrade perfcast.")
+        history, damaged = cls(), []
+        for number, line in enumerate(source.content.splitlines()[1:], start=2):
+            try:
+                history.add(json.loads(line))
+            except (ValueError, LookupError, TypeError, RecursionError):
+                damaged.append(number)
+        source.note_skipped("what was cut off or damaged", damaged)
+        return history
+
+    def add(self, event: Event) -> None:
+        if lacking := _REQUIRED[event["event"]] - set(event):
+            raise KeyError(lacking)
+        self.last_run = max(self.last_run, event.get("run", 0))
+        match event["event"]:
+            case "sweep":
+                self.sweep = event
+            case "started":
+                self.open[event["run"]] = event
+            case "finished":
+                self.finished[key_of(event["parameters"], event["repeat"])] = event
+                self.open.pop(event["run"], None)
+            case "interrupted":
+                self.open.pop(event["run"], None)
+            case "round":
+                self.rounds.append(event)
+            case "restarted":
+                self.finished, self.rounds = {}, []
+
+    @property
+    def runs(self) -> list[Event]:
+        """The table's rows, in its order."""
+        return sorted(self.finished.values(), key=lambda run: run["run"])
+
+    @property
+    def successes(self) -> list[Event]:
+        return [run for run in self.finished.values() if run["status"] == OK]
+
+
+def recognises(source: Source) -> bool:
+    return bool(_HEADER.match(source.content))
+
+
+def read(source: Source, options: Options) -> Records:
+    history = History.of(source)
+    if not history.finished:
+        raise source.error("no run is recorded yet. `perfcast run` with the sweep file records those that have ended.")
+    target = history.sweep.get("target", "time")
+    runs, finished = Collector(source, target), history.runs
+    names = dict.fromkeys([target, *(name for run in finished for name in run["metrics"])])
+    for run in finished:
+        metrics = {name: Measure(run["metrics"].get(name), run["units"].get(name)) for name in names}
+        if run["status"] == TIMEOUT:
+            metrics[lower_bound_column("time")] = Measure(run["outcome"].get("seconds"), "s")
+        # Derived values add nothing to what a model knows, and `predict` would demand each of them.
+        bookkeeping = run["derived"] | {"repeat": run["repeat"], "status": run["status"]}
+        bookkeeping["folder"] = folder_of(run["run"])
+        texts = {name: value for name, value in run["parameters"].items() if isinstance(value, str)}  # "1.10" is no 1.1
+        others = {name: value for name, value in run["parameters"].items() if name not in texts}
+        runs.add(others, metrics, categories=texts, bookkeeping=bookkeeping)
+        source.notes += run["notes"]
+    source.notes += history.sweep.get("notes", [])
+    if derived := finished[0]["derived"]:
+        source.notes.append(
+            f"Derived from the parameters, so left out of a fit unless in --params: {listing(derived)}."
+        )
+    if history.open:
+        source.notes.append(f"Runs started but not yet recorded: {len(history.open)}. `perfcast run` records them.")
+    return runs.records

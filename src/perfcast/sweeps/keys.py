@@ -1,0 +1,141 @@
+"""The keys of a sweep file, and what each may hold. docs/sweeps.md explains them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from perfcast.errors import listing, unknown
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("text cannot hold a null character")
+    return str(value) if type(value) in (int, float) else value
+
+
+def _as_arguments(value: object) -> object:
+    if isinstance(value, str):
+        raise ValueError('write a list with a text for each argument, as in ["./app", "--size", "{size}"]')
+    return value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+Arguments = Annotated[list[Text], BeforeValidator(_as_arguments)]
+Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Count = Annotated[int, Field(ge=1)]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: object) -> object:
+        valid = [field.alias or name for name, field in cls.model_fields.items()]
+        if isinstance(given, dict) and (strangers := [key for key in given if key not in valid]):
+            raise unknown("key", strangers[0], valid)
+        return given
+
+
+class Range(_Table):
+    start: float = Field(alias="from")
+    to: float
+    step: float | None = None
+    factor: float | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.step is not None and self.factor is not None:
+            raise ValueError("give a step or a factor, not both")
+        return self
+
+
+class Metric(_Table):
+    pattern: str | None = None
+    reader: str | None = None
+    column: str | None = None
+    where: Texts = []
+    file: Text | None = None
+    take: Literal["first", "last", "min", "max", "mean", "sum"] | None = None
+    unit: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.pattern is None) == (self.reader is None):
+            raise ValueError("give either a pattern or a reader")
+        if self.pattern is not None and (self.column or self.where):
+            raise ValueError("column and where go with a reader, not with a pattern")
+        return self
+
+
+class Design(_Table):
+    kind: Literal["grid", "random", "sobol", "adaptive"] = "grid"
+    points: Count | None = None
+    goal: Literal["learn", "best"] = "learn"
+    batch: Annotated[int, Field(ge=1, le=1000)] = 4
+    aim: dict[str, Any] | None = None
+    source: Texts = []
+    cost: str | None = None
+    budget: Positive | None = None
+    accuracy: Positive | None = None
+    plateau: bool = False
+
+    @model_validator(mode="after")
+    def _suits_its_kind(self) -> Self:
+        allowed = {"kind"} if self.kind == "grid" else {"kind", "points"}
+        if self.kind != "adaptive" and (extra := sorted(self.model_fields_set - allowed)):
+            raise ValueError(f"a {self.kind} design has no {listing(extra)}; change the kind, or drop that")
+        if self.kind in ("random", "sobol") and self.points is None:
+            raise ValueError("say how many configurations to run, as in points = 50")
+        if self.kind == "adaptive" and not (self.points or self.budget or self.accuracy or self.plateau):
+            raise ValueError("say when to stop, with budget, accuracy, plateau or points")
+        if self.aim is not None and self.goal != "learn":
+            raise ValueError('an aim goes with goal = "learn"')
+        return self
+
+
+class Slurm(_Table):
+    nodes: Text | None = None
+    tasks: Text | None = None
+    cpus_per_task: Text | None = None
+    time: Text | None = None
+    account: Text | None = None
+    partition: Text | None = None
+    options: Arguments = []
+    setup: Texts = []
+    max_queued: Count = 100
+
+
+class Keys(_Table):
+    command: Annotated[Arguments, Field(min_length=1)]
+    launcher: Arguments = []
+    repeats: Count = 1
+    warmups: Annotated[int, Field(ge=0)] = 0
+    timeout: Text | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    target: str = "time"
+    constraints: Texts = []
+    parameters: Annotated[dict[str, Any], Field(min_length=1)]
+    derived: dict[str, Text] = {}
+    environment: dict[str, Text] = {}
+    templates: dict[str, Text] = {}
+    metrics: dict[
+        str, Annotated[Metric, BeforeValidator(lambda value: {"pattern": value} if isinstance(value, str) else value)]
+    ] = {}
+    design: Design = Design()
+    slurm: Slurm | None = None
+
+
+def explained(error: ValidationError) -> str:
+    """Each mistake after the key that holds it."""
+    problems = []
+    for found in error.errors():
+        place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in found["loc"])[1:]
+        problem = found["msg"].removeprefix("Value error, ").rstrip(".")
+        if found["type"] == "missing":
+            problem = "this key is missing; add it"
+        elif found["type"] != "value_error":
+            problem += f", not {found['input']!r:.60}"
+        problems.append(f"{place}: {problem}." if place else f"{problem}.")
+    return " ".join(problems)

@@ -1,0 +1,124 @@
+"""The points that a sweep may run: its parameters' values, what is derived from them, and the constraints."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from perfcast.errors import PerfcastError, listing
+from perfcast.runs.expressions import Expression
+from perfcast.runs.grid import grid, parse_numbers
+from perfcast.runs.selection import evaluate
+from perfcast.sweeps.keys import Keys, Range, explained
+
+Point = dict[str, Any]
+
+
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Say where in the sweep file a mistake is."""
+    try:
+        yield
+    except ValidationError as error:
+        raise PerfcastError(f"{place}: {explained(error)}") from error
+    except PerfcastError as error:
+        raise PerfcastError(f"{place}: {error}") from error
+
+
+@dataclass(frozen=True)
+class Space:
+    values: dict[str, list[Any]]
+    derived: Mapping[str, str]
+    constraints: list[str]
+
+    @classmethod
+    def of(cls, keys: Keys) -> "Space":
+        values = {}
+        for name, given in keys.parameters.items():
+            with at(f"parameters.{name}"):
+                values[name] = _values(name, given)
+        return cls(values, keys.derived, keys.constraints)
+
+    @property
+    def size(self) -> int:
+        """Before the constraints."""
+        return math.prod(map(len, self.values.values()))
+
+    def everything(self) -> pd.DataFrame:
+        return self.allowed(grid(self.values))
+
+    def allowed(self, free: pd.DataFrame) -> pd.DataFrame:
+        """The rows that meet the constraints, with their derived values."""
+        table = self.with_derived(free)
+        for constraint in self.constraints:
+            with at("constraints"):
+                met = np.asarray(evaluate(Expression(constraint), table))
+                if met.dtype != bool:
+                    raise PerfcastError(f"{constraint!r} is no condition. Compare it, as in ranks <= 128.")
+            table = table[np.broadcast_to(met, len(table))]
+        for name in self.derived:
+            if table[name].dtype.kind == "f":
+                if len(undefined := table[~np.isfinite(table[name])]):
+                    point = described(points_of(undefined[list(self.values)].head(1))[0])
+                    raise PerfcastError(f"derived.{name} has no value at {point}. Exclude that with a constraint.")
+                whole = ((table[name] % 1 == 0) & (table[name].abs() < 2**53)).all()
+                table = table.astype({name: "int64"}) if whole else table
+        return table.reset_index(drop=True)
+
+    def with_derived(self, free: pd.DataFrame) -> pd.DataFrame:
+        table = free.copy()
+        for name, text in self.derived.items():
+            with at(f"derived.{name}"):
+                column = np.broadcast_to(evaluate(Expression(text), table), len(table))
+            if column.dtype.kind == "f":  # 0.1 * 30 must be 3
+                distinct, places = np.unique(column, return_inverse=True)
+                column = np.array([value if value.is_integer() else float(f"{value:.15g}") for value in distinct])[
+                    places
+                ]
+            table[name] = column.copy()
+        return table
+
+    def free(self, point: Point) -> Point:
+        return {name: point[name] for name in self.values}
+
+    def needed_for(self, names: set[str]) -> set[str]:
+        """The names, and all that they are derived from."""
+        for name in reversed(list(self.derived)):
+            names = names | set(Expression(self.derived[name]).names) if name in names else names
+        return names
+
+
+def points_of(table: pd.DataFrame) -> list[Point]:
+    return [{str(name): _plain(value) for name, value in row.items()} for row in table.to_dict("records")]
+
+
+def described(point: Point) -> str:
+    return " ".join(f"{name}={value}" for name, value in point.items())
+
+
+def _plain(value: Any) -> Any:
+    """A program that expects a whole number cannot read 1000.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value
+
+
+def _values(name: str, given: object) -> list[Any]:
+    if isinstance(given, dict):
+        span = Range.model_validate(given)
+        step = f"x{span.factor}" if span.factor is not None else 1 if span.step is None else span.step
+        given = parse_numbers(name, f"{span.start}:{span.to}:{step}")
+    values = [_plain(value) for value in (given if isinstance(given, list) else [given])]
+    kinds = {float if type(value) is int else type(value) for value in values}
+    if kinds not in ({float}, {str}, {bool}):
+        raise PerfcastError("give a list of numbers, of texts or of true and false, or { from = 1, to = 8, step = 1 }.")
+    if odd := [
+        value for value in values if (isinstance(value, float) and not math.isfinite(value)) or "\0" in str(value)
+    ]:
+        raise PerfcastError(f"{listing(map(repr, odd))} cannot be passed to a program. Remove it.")
+    if len(set(values)) < len(values):
+        raise PerfcastError("a value is listed twice. To run a point several times, set repeats.")
+    return values

@@ -1,0 +1,87 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+
+from perfcast.sweeps.running import run
+
+PATIENCE = 120  # seconds; only a failing test waits so long
+
+
+class Project:
+    """A sweep file beside ./app, a shell script that logs its folder and its arguments when it starts."""
+
+    def __init__(self, folder):
+        self.folder, self.file, self.output, self.log = folder, folder / "sweep.toml", folder / "out", folder / "log"
+        self.drivers = []
+
+    def write(self, text, app='echo "took $1"', command='["./app", "{n}"]'):
+        self.file.write_text(f"command = {command}\n{text}")
+        (self.folder / "app").write_text(f'#!/bin/sh\necho "${{PWD##*/}} $*" >>"$(dirname "$0")/log"\n{app}\n')
+        (self.folder / "app").chmod(0o755)
+        return self
+
+    def run(self, **options):
+        return run(self.file, self.output, **options)
+
+    def start(self, *flags, **options):
+        """A driver in a process of its own."""
+        command = [sys.executable, "-m", "perfcast", "run", self.file, "-o", self.output, *flags]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        self.drivers.append(subprocess.Popen(command, start_new_session=True, **pipes, **options))
+        return self.drivers[-1]
+
+    def starts(self):
+        return [line.split()[1:] for line in self.log.read_text().splitlines()] if self.log.exists() else []
+
+    def events(self, kind):
+        lines = (self.output / "journal.jsonl").read_text().splitlines()
+        return [json.loads(line) for line in lines if line.startswith(f'{{"event": "{kind}"')]
+
+    def journal_size(self):
+        return (self.output / "journal.jsonl").stat().st_size if (self.output / "journal.jsonl").exists() else 0
+
+    @staticmethod
+    def until(condition):
+        deadline = time.monotonic() + PATIENCE
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.005)
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "a b'c").mkdir()
+    project = Project(tmp_path / "a b'c")
+    yield project
+    for driver in project.drivers:
+        driver.kill()
+        driver.communicate()
+
+
+@pytest.fixture
+def fast_slurm(slurm, monkeypatch):
+    monkeypatch.setattr("perfcast.sweeps.slurm.SHORTEST_PAUSE", 0.2)
+    monkeypatch.setattr("perfcast.sweeps.slurm.LONGEST_PAUSE", 0.6)
+
+
+@pytest.fixture(params=["local", "slurm"])
+def place(request):
+    """The end of a sweep file, for each launcher."""
+    if request.param == "local":
+        return ""
+    request.getfixturevalue("fast_slurm")
+    return "\n[slurm]\n"
+
+
+@pytest.fixture
+def lammps(missing, monkeypatch):
+    if not (shutil.which("lmp") and shutil.which("mpirun")):
+        missing("needs LAMMPS and Open MPI")
+    variables = {"ALLOW_RUN_AS_ROOT": "1", "ALLOW_RUN_AS_ROOT_CONFIRM": "1", "MCA_mpi_yield_when_idle": "1"}
+    for name, value in (variables | {"MCA_oob_tcp_if_include": "lo", "MCA_btl": "self,vader"}).items():
+        monkeypatch.setitem(os.environ, f"OMPI_{name}", value)

@@ -1,0 +1,57 @@
+"""The program prints synthetic times."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from perfcast.sweeps import adaptive
+
+ADAPTIVE = """[parameters]\nn = { from = 10, to = 300 }\n[derived]\ntwice = "2 * n"\n[metrics]\ntime = 'took (\\S+)'
+[design]\nkind = "adaptive"\n"""
+
+
+def test_the_search_finds_the_fastest_and_resumes_to_the_same_points(project, cli):
+    valley = 'echo "took $((500 + ($1 - 200) * ($1 - 200)))"'
+    project.write(ADAPTIVE + "goal = 'best'\npoints = 16", valley)
+    first = [row["n"] for row in json.loads(cli("run", project.file, "--dry-run", "--format", "json").out)]
+    runs = project.run()
+    assert len(runs) == 16 and runs["time"].min() <= 525 and list(runs["n"][:4]) == first
+
+    project.output = project.folder / "in two goes"
+    project.write(ADAPTIVE + "goal = 'best'\npoints = 8", valley).run()
+    assert set(project.write(ADAPTIVE + "goal = 'best'\npoints = 16", valley).run()["n"]) == set(runs["n"])
+    assert len(project.starts()) == 32
+
+
+@pytest.mark.parametrize("aim", ["", "aim = { n = 320 }"])
+def test_it_stops_at_the_wanted_accuracy(project, aim):
+    runs = project.write(ADAPTIVE + f"accuracy = 10\npoints = 40\n{aim}").run()
+    assert "within the wanted accuracy" in runs.attrs["stopped"] and 8 <= len(runs) < 40
+
+
+def test_it_stops_at_the_budget(project):
+    runs = project.write(ADAPTIVE + "budget = 600\ncost = 'n'\nbatch = 2").run()
+    assert "budget" in runs.attrs["stopped"]
+    assert runs["n"][:-1].sum() < 600 < runs["n"].sum() + 300
+    assert len(project.run()) == len(runs)
+
+
+def test_it_stops_where_the_error_no_longer_falls(project, monkeypatch):
+    def fit_with_a_floor(folder, seed):
+        runs = adaptive.read(folder)
+        measured, error = runs["time"].to_numpy(), max(1 / len(runs), 1 / 16)
+        return SimpleNamespace(
+            validation=SimpleNamespace(measured=measured, predicted=measured * (1 + error), medape=1)
+        )
+
+    monkeypatch.setattr(adaptive, "fit", fit_with_a_floor)
+    runs = project.write(ADAPTIVE + "plateau = true").run()
+    assert "plateau" in runs.attrs["stopped"] and len(runs) == 20
+
+
+def test_texts_and_flags_keep_their_spelling_until_no_point_is_left(project):
+    text = "[parameters]\nn = ['1.1', '1.10', '4M']\nflag = [true, false]\n[design]\nkind = 'adaptive'\npoints = 9"
+    runs = project.write(text, command='["./app", "{n}", "{flag}"]').run()
+    assert sorted(project.starts()) == [[n, flag] for n in ("1.1", "1.10", "4M") for flag in ("false", "true")]
+    assert set(runs["n"]) == {"1.1", "1.10", "4M"} and runs.attrs["stopped"] == "no point is left"

@@ -1,0 +1,73 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from perfcast import fit, read
+from perfcast.sweeps.keys import Metric
+from perfcast.sweeps.metrics import measure
+
+SAMPLES = Path(__file__).parents[1] / "readers/samples"
+WEAK = """repeats = 2\nwarmups = 1\n[parameters]\nnodes = [1, 2, 4, 8]
+[derived]\nranks = "4 * nodes"\nn = "900 * nodes"\n[metrics]\ntime = 'took (\\S+)'"""
+
+
+@pytest.mark.parametrize(
+    ("printed", "keys", "value", "unit"),
+    [
+        ("took 1.5", {}, 1.5, "s"),
+        ("took 1.5e3ms,", {}, 1.5, "s"),
+        ("took \x1b[1m2\x1b[0m minutes\r", {}, 120, "s"),
+        ("took 1:02:03", {}, 3723, "s"),
+        ("took 15 for all", {"unit": "ms"}, 15, "ms"),
+        ("took 3\ntook 1", {}, 1, "s"),
+        ("took 3\ntook 1", {"take": "max"}, 3, "s"),
+        ("took nan", {}, None, None),
+    ],
+)
+def test_a_pattern_finds_a_time_with_its_unit(tmp_path, printed, keys, value, unit):
+    (tmp_path / "stderr.txt").write_text(printed + "\n")
+    measured = measure({"time": Metric(pattern=r"took (\S+)", **keys)}, tmp_path, {}, 1)
+    assert (measured.values.get("time"), measured.units.get("time")) == (value, unit)
+    assert bool(measured.problems) == (value is None)
+
+
+def test_a_reader_must_be_told_which_row(tmp_path):
+    (tmp_path / "n4.csv").write_text("phase,time [ms]\nsetup,500\nsolve,2000\n")
+    table = {"reader": "csv", "file": "n{n}.csv", "column": "time"}
+    metrics = {
+        "solve": Metric(**table, where="phase=solve"),
+        "all": Metric(**table, take="sum"),
+        "time": Metric(**table),
+    }
+    measured = measure(metrics, tmp_path, {"n": 4}, 1)
+    assert measured.values == {"solve": 2, "all": 2.5}
+    assert "2 rows" in measured.problems["time"]
+
+
+def test_a_folder_is_data_with_only_the_free_parameters_to_give(project, cli):
+    runs = project.write(WEAK, 'echo "took $1"; echo "a,b" >other.csv').run()
+    assert "found by the pattern" in str(runs.attrs["notes"]) and "Skipped" not in str(runs.attrs["notes"])
+    model = fit(project.output)
+    assert (model.params, model.unit) == (["nodes"], "s")
+    assert model.predict({"nodes": [3]}) == pytest.approx(2700, rel=0.05)
+
+    model.save(project.folder / "m.perfcast")
+    project.write(WEAK.replace("[1, 2, 4, 8]", "[1, 2, 3, 4, 8]"), 'echo "took $1"')
+    flags = ["--dry-run", "--model", project.folder / "m.perfcast", "--format", "json"]
+    shown = cli("run", project.file, "-o", project.output, *flags)
+    rows = json.loads(shown.out)
+    assert [(row["nodes"], row["command"].split()[-1]) for row in rows] == [(3, "2700")] * 2
+    assert rows[0]["cost"] == pytest.approx(12 * 0.75 * 2, rel=0.05)  # ranks x hours, with the warm-up
+    assert "2 runs to do, for about" in shown.err
+    assert len(project.starts()) == 16
+
+
+def test_format_1_stays_readable():
+    runs = read(SAMPLES / "sweep").sort_values(["ranks", "repeat"])
+    assert list(runs["time"].fillna(-1)) == [8, 8, 4, 4, -1, -1, -1, -1]
+    assert list(runs["status"][::2]) == ["ok", "ok", "failed: exit code 3", "timeout"]
+    assert list(runs["time_at_least"].dropna()) == [0.5, 0.5]
+    roles = runs.attrs["roles"]
+    assert [name for name in runs if roles[name] == "parameter"] == ["ranks"]
+    assert roles["status"] == roles["size"] == "bookkeeping"
