@@ -8,6 +8,7 @@
 
 import argparse
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import measured
@@ -20,6 +21,8 @@ from joblib import Parallel, delayed
 
 import perfcast
 
+SOURCES: dict[str, perfcast.Model] = {}
+
 
 def all_cases(folder: Path | None) -> list[Case]:
     cases = [*synthetic.curves(20), *synthetic.tables(10)]
@@ -30,18 +33,23 @@ def all_cases(folder: Path | None) -> list[Case]:
     return cases
 
 
+def source_model(runs: pd.DataFrame, target: str) -> perfcast.Model:
+    """Several cases share a source."""
+    key = runs.to_csv()
+    if key not in SOURCES:
+        SOURCES[key] = perfcast.fit(runs, target)
+    return SOURCES[key]
+
+
 def score(case: Case) -> dict[str, object]:
     warnings.simplefilter("ignore")
-    source = {} if case.source is None else {"source": case.source}
-    table = perfcast.fit(case.train, case.target, **source).predict_table(case.points)
+    source = None if case.source is None else source_model(case.source, case.target)
+    table = perfcast.fit(case.train, case.target, source=source).predict_table(case.points)
     errors = {name: case.error(predicted) for name, predicted in peers.predictions(case).items()}
     if case.source is not None:
-        known = np.all(
-            [case.points[name].isin(case.train[name]) for name in case.points.select_dtypes(exclude="number")]
-        )
-        alone = perfcast.fit(case.train, case.target).predict(case.points) if known else None
-        errors["no source"] = np.nan if alone is None else case.error(alone)
-        errors["with source"] = case.error(table["predicted"].to_numpy()) if known else np.nan
+        with suppress(perfcast.PerfcastError):  # alone, it may never have seen a category
+            errors["no source"] = case.error(perfcast.fit(case.train, case.target).predict(case.points))
+            errors["with source"] = case.error(table["predicted"].to_numpy())
     return errors | {
         "kind": case.kind,
         "family": case.family,

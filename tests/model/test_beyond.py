@@ -98,6 +98,17 @@ def test_cliffs_at_multiples_of_the_core_count_are_named_and_predicted_as_steps(
     assert model.predict({"ranks": unseen}) == pytest.approx(law(unseen), rel=0.05)
 
 
+@pytest.mark.parametrize(("cores", "most"), [(2, 8), (4, 16), (8, 32)])
+def test_a_sawtooth_from_sharing_cores_is_a_series_of_cliffs(cores, most):
+    parts = [
+        curve(lambda p, size=size: size * np.ceil(p / cores) / p, np.arange(1, most + 1), 0.03, size).assign(size=size)
+        for size in (1, 2, 4, 8)
+    ]
+    found = cliffs_of(pd.concat(parts))
+    assert [jump.below for jump in found] == [cores, 2 * cores, 3 * cores]
+    assert found[0].change == pytest.approx(1, abs=0.4)
+
+
 @pytest.mark.parametrize("noise", [0.01, 0.1])
 @pytest.mark.parametrize("law", [*LAWS.values(), lambda p: np.maximum(p, 30)], ids=[*LAWS, "knee"])
 def test_smooth_noisy_runs_have_no_cliff(law, noise):
@@ -111,3 +122,47 @@ def test_one_slow_run_is_no_cliff():
 @pytest.mark.parametrize(("machine", "gap"), [("skylake", (180, 190)), ("broadwell", (110, 130))])
 def test_measured_cache_cliffs_are_found(shared, machine, gap):
     assert [(jump.below, jump.above) for jump in cliffs_of(shared / f"data/stencil_{machine}.csv")] == [gap]
+
+
+@pytest.mark.parametrize("law", LAWS.values(), ids=LAWS)
+def test_a_tied_parameter_changes_nothing_and_may_be_left_out(law):
+    model = perfcast.fit(curve(law).assign(size=1000 * RANKS)[["size", "ranks", "time"]])
+    for point in ({"ranks": 1024}, {"size": 1_024_000}, {"ranks": 1024, "size": 1_024_000}):
+        assert model.predict(point) == pytest.approx(law(1024), rel=0.1)
+    assert "size" not in model.law
+    assert [test.parameter for test in model.backtests] == ["ranks"]
+
+
+def test_a_series_of_cliffs_goes_on_beyond_the_data():
+    def law(p):
+        return 100 * np.ceil(p / 8) / p
+
+    ranks = np.array([33, 64])
+    model = perfcast.fit(curve(law, np.arange(1, 33), noise=0.01))
+    assert model.predict({"ranks": ranks}) == pytest.approx(law(ranks), rel=0.15)
+
+
+@pytest.mark.parametrize(("factor", "levels"), [(2, np.arange(10, 18)), (8, np.arange(1, 6))])
+def test_growth_can_be_exponential(factor, levels):
+    model = perfcast.fit(curve(lambda n: 1e-3 * float(factor) ** n, levels, noise=0.02, axis="level"))
+    assert model.predict({"level": levels[-1] + 3}) == pytest.approx(1e-3 * factor ** (levels[-1] + 3), rel=0.25)
+
+
+def test_a_time_out_contradicts_the_prediction_there_and_further_out():
+    runs = pd.concat([curve(LAWS["Amdahl"]), pd.DataFrame({"ranks": [256], "time_at_least": [60.0]})])
+    model = perfcast.fit(runs)
+    with pytest.warns(perfcast.PerfcastWarning, match="like ranks=256 timed out after 60"):
+        table = model.predict_table({"ranks": [128, 256, 1024]})
+    assert (table["high"] >= 60).tolist() == [False, True, True]
+    assert "timed out where the model expects" in str(model)
+
+
+def test_a_lone_zero_is_a_failed_run():
+    runs = curve(lambda p: np.where(p == 64, 0, 2 + 100 / p)).round(3)
+    assert perfcast.fit(runs).predict({"ranks": 64}) == pytest.approx(3.56, rel=0.05)
+
+
+def test_a_category_survives_the_way_through_extra_p(cli, scaling_runs, tmp_path):
+    scaling_runs.to_csv(tmp_path / "runs.csv", index=False)
+    (tmp_path / "runs.jsonl").write_text(cli("show", tmp_path / "runs.csv", "--format", "extrap-jsonl").out)
+    pd.testing.assert_frame_equal(perfcast.read(tmp_path / "runs.jsonl"), scaling_runs, check_dtype=False)

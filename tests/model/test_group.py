@@ -13,7 +13,7 @@ from perfcast.model import group_fitting
 from perfcast.runs import calltree
 from perfcast.runs.dataset import understand
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*beyond your largest")
+pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
 
 def own_times(ranks):
@@ -67,9 +67,8 @@ def test_without_a_main_region_the_outermost_are_summed_run_by_run():
     assert measured(twice)[4].tolist() == pytest.approx([19, 19], rel=0.01)
 
 
-def test_exclusive_times_add_up_to_the_whole_program():
+def test_times_that_must_be_exclusive_add_up_to_the_whole_program():
     runs = profile(own_times)
-    runs.attrs["exclusive"] = True
     assert measured(runs)[2] == pytest.approx(2006.14, rel=0.01)
 
 
@@ -103,6 +102,8 @@ def test_a_region_in_too_few_runs_does_not_stop_the_rest(group):
     assert group.skipped == {"main/rebalance": "only 2 configurations"}
     assert "main/rebalance" not in group
     assert len(group) == 6
+    with pytest.warns(perfcast.PerfcastWarning, match="Not ranked.*rebalance"):
+        group.predict_table({"ranks": 8})
 
 
 def test_a_group_is_saved_whole_in_one_file(group, tmp_path):

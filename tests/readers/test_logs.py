@@ -56,14 +56,21 @@ def test_each_match_is_a_run_and_a_single_one_is_shared(read_content, cells):
 
 
 @pytest.mark.parametrize(
+    ("log", "times"),
+    [("p 1\np 2\np 4\ntook 2.5\n", [None, None, 2.5]), ("p 1\ntook 9\np 2\np 4\ntook 2.5\n", [9, None, 2.5])],
+)
+def test_a_crashed_run_gets_no_other_runs_time(log, times, read_content, cells):
+    assert cells(read_content(log, regex=[r"^p (?P<p>\d)", TOOK])) == {"p": [1, 2, 4], "time": times}
+
+
+@pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"regex": "took ("}, "not a regular expression"),
         ({"regex": r"took (\d)"}, "names no column"),
         ({"regex": r"ran (?P<time>\d)"}, "found no time in any file"),
-        ({"regex": [TOOK, r"(?P<o>o)"]}, "unevenly"),
         ({"regex": TOOK, "path_pattern": "p{ranks}"}, "path does not match"),
-        ({"regex": TOOK, "exclusive": True}, "when a profile is read"),
+        ({"regex": TOOK, "exclusive": True}, "only a profiler"),
     ],
 )
 def test_a_mistake_is_named(options, message, read_content):

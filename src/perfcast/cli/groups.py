@@ -20,7 +20,7 @@ def print_laws(group: "ModelGroup", format: Format) -> None:
     print_lines(group.describe())
     print()
     laws = group.laws.head(SHOWN)
-    _print_some(group, laws.assign(medape=laws["medape"].map("{:.1f}%".format)), len(group))
+    _print_some(group, laws.assign(medape=laws["medape"].map("{:.1f}%".format, na_action="ignore")), len(group))
 
 
 def print_ranking(group: "ModelGroup", table: "pd.DataFrame") -> None:

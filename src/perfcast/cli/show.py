@@ -78,6 +78,9 @@ def _choices(runs: "pd.DataFrame", meaning: Meaning) -> list[tuple[str, str]]:
 
 def _export(runs: "pd.DataFrame", meaning: Meaning, format: Export) -> None:
     if format is not Export.EXTRAP:
+        roles = runs.attrs.get("roles", {})
+        if settings := [name for name in runs.columns if roles.get(name) in ("parameter", "category")]:
+            say(f"note: This table does not keep the columns' roles. To fit it, pass --params {','.join(settings)}")
         print_table(_with_units(runs) if format is Export.CSV else runs, Format(format.value))
         return
     from perfcast.readers.extrap.export import as_json_lines

@@ -130,6 +130,22 @@ class Features:
         columns = zip(self.axes, x.T, self.clip(x).T, strict=True)
         return np.column_stack([axis.warp(values) - axis.warp(edge) for axis, values, edge in columns])
 
+    def has_series(self, column: int) -> bool:
+        """Whether its cliffs lie at multiples of the first, as those from sharing cores do."""
+        places = np.sort([cliff.at for cliff in self.cliffs if cliff.column == column])
+        return bool(len(places) > 1 and places[1] == 2 * places[0] > 0 and not np.any(places % places[0]))
+
+    def recurring(self, column: int, start: Floats, end: Floats) -> Floats:
+        """The steps to expect between two points past the last cliff, if the cliffs are a series."""
+        if not self.has_series(column):
+            return np.zeros(len(start))
+        cliffs = sorted((cliff for cliff in self.cliffs if cliff.column == column), key=lambda cliff: cliff.at)
+        strength = np.median([cliff.jump / np.log1p(cliffs[0].at / cliff.at) for cliff in cliffs])
+        first, last = (
+            np.maximum(np.ceil(x[:, column] / cliffs[0].at), cliffs[-1].at / cliffs[0].at + 1) for x in (start, end)
+        )
+        return np.asarray(strength * np.log(last / first))
+
     def clip(self, x: Floats) -> Floats:
         """The nearest points within the measured ranges."""
         low = [-np.inf if axis.is_category else axis.low for axis in self.axes]

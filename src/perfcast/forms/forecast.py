@@ -14,6 +14,7 @@ from perfcast.forms.scale import TargetScale
 
 POINTS_AT_ONCE = 8192
 PULL_DISTANCE = 0.5  # in e-folds
+STEP_DOUBT = 0.5  # relative, of cliffs that are expected to recur
 SPREAD_GAIN = 0.65  # from the variance among the laws to the squared scale of a heavy-tailed error
 
 
@@ -86,10 +87,25 @@ class Forecast:
                     by_law += (at_edge - centre[rows]) * pull_to_law(far)
                 changes = np.vstack([changes, by_law])
                 weights = np.append(weights, (1 - way.process_share) * way.laws.weights)
-            change = weights @ changes
-            centre[rows] += change
+            change, steps = weights @ changes, features.recurring(way.column, start, here[rows])
+            centre[rows] += change + steps
+            variance[rows] += (STEP_DOUBT * steps) ** 2
             variance[rows] += SPREAD_GAIN * weights @ (changes - change) ** 2 + (way.drift * far) ** 2
         return centre, variance
+
+
+@dataclass(frozen=True)
+class Narrowed:
+    """A model of some of the columns."""
+
+    columns: list[int]
+    form: Forecaster
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.form(x[:, self.columns])
+
+    def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
+        return self.form.quantiles(x[:, self.columns], probabilities)
 
 
 def pull_to_law(distance: Floats) -> Floats:

@@ -8,6 +8,8 @@ from perfcast.arrays import Floats
 from perfcast.forms.features import Features
 
 LOG_TERM_START = 0.3  # a logarithmic term's value at the smallest run, where the logarithm itself is zero
+OWN_INPUTS = 4  # of a law, before those of the other parameters
+MOST_STEPS = 64  # a parameter with larger values is no exponent, such as a refinement level
 MOST_LEVELS = 40  # a category with more levels shifts a law without changing its shape
 
 
@@ -33,17 +35,19 @@ class LawInputs:
     def of(cls, features: Features, column: int, x: Floats) -> "LawInputs":
         along = features.axes[column].warp(x[:, column])
         uncentred = cls(features, column, float(along.max()), float(np.ptp(along)), np.zeros(1))
-        return cls(features, column, uncentred.top, uncentred.span, uncentred(x)[:, 3:].mean(axis=0))
+        return cls(features, column, uncentred.top, uncentred.span, uncentred(x)[:, OWN_INPUTS:].mean(axis=0))
 
     def __call__(self, x: Floats) -> Floats:
-        """By point: one, log x and log log x (both zero at the largest run), then the other parameters."""
+        """By point: one; log x, log log x and x, all zero at the largest run; then the other parameters."""
         along = self.features.axes[self.column].warp(x[:, self.column]) - self.top
         logarithm = np.log((np.maximum(along + self.span, 0) + LOG_TERM_START) / (self.span + LOG_TERM_START))
         blocks = self.features.coordinates(x)
         others = np.hstack(
             [np.empty((len(x), 0)), *(blocks[p].columns for p in self.others(self.features, self.column))]
         )
-        return np.column_stack([np.ones(len(x)), along, logarithm, others - self.centre])
+        axis = self.features.axes[self.column]
+        steps = np.clip(x[:, self.column] - axis.high, -MOST_STEPS, MOST_STEPS) * (axis.high <= MOST_STEPS)
+        return np.column_stack([np.ones(len(x)), along, logarithm, steps, others - self.centre])
 
 
 def combine(coefficients: Floats, sharpness: Floats, inputs: Floats) -> tuple[Floats, Floats]:
@@ -72,7 +76,7 @@ class Laws:
         """By law and point, the log target, less what depends on the other parameters alone."""
         inputs = self.inputs(x)
         values = combine(self.coefficients, self.sharpness, inputs)[0]
-        return self.sign * (values + self.tilts @ inputs[:, 3:].T * inputs[:, 1] + self.levels[:, None])
+        return self.sign * (values + self.tilts @ inputs[:, OWN_INPUTS:].T * inputs[:, 1] + self.levels[:, None])
 
 
 @dataclass(frozen=True)

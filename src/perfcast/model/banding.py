@@ -44,8 +44,9 @@ def fit_banded(
 def banded(form: Form, x: Floats, y: Floats, held_out: Floats, checked: int, categorical: tuple[int, ...]) -> Banded:
     """`held_out` predicts the runs `y`, of `checked` configurations."""
     # Like the logarithm across the measured values, but defined at zero and below.
-    scale = TargetScale(TargetScale.of(y).knee or float(y.min()) / 2, signed=True)
+    is_formula = isinstance(form, Law | UserFormula)
+    scale = TargetScale(TargetScale.of(y).knee or float(y.min()) / (1e4 if is_formula else 2), signed=True)
     errors = (scale.forward(y) - scale.forward(held_out))[np.isfinite(held_out)]
     features = Features.of(x, categorical)
-    drift = LAW_DRIFT if isinstance(form, Law | UserFormula) else BLIND_DRIFT
+    drift = LAW_DRIFT if is_formula else BLIND_DRIFT
     return Banded(form, features, scale, calibrate(errors, checked), student_quantiles(1), bool(y.min() >= 0), drift)

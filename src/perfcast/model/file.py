@@ -3,6 +3,7 @@
 import functools
 import io
 import json
+import os
 import zipfile
 from typing import Any
 
@@ -53,6 +54,11 @@ def load_one(path: PathLike) -> Model:
     if isinstance(model, ModelGroup):
         raise PerfcastError(f"{path} holds a model for each {model.by}. Fit one of them, with --region or --where.")
     return model
+
+
+def is_saved_model(path: str) -> bool:
+    """Whether this argument names a model, and not runs."""
+    return path.endswith(".perfcast") or (os.path.isfile(path) and is_model_file(path))  # noqa: PTH113
 
 
 def is_model_file(path: PathLike) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfcast.forms.forecast import Forecast, Forecaster
+from perfcast.forms.forecast import Forecast, Forecaster, Narrowed
 from perfcast.runs.schema import Schema, label
 
 ROUGH_BACKTEST = 0.3  # beyond this error, the user should measure before trusting a prediction
@@ -48,9 +48,16 @@ class Hindsight:
         return f"{self.parameter}: {self.verdict} (runs above {label(self.known_up_to)} hidden)"
 
 
+def _unwrapped(form: Forecaster, schema: Schema) -> tuple[Forecaster, Schema]:
+    if not isinstance(form, Narrowed):
+        return form, schema
+    return form.form, replace(schema, parameters=[schema.parameters[place] for place in form.columns])
+
+
 def jumps(form: Forecaster, schema: Schema) -> list[Jump]:
     """Cliffs in neighbouring gaps are one transition, caught half way."""
     found: list[Jump] = []
+    form, schema = _unwrapped(form, schema)
     cliffs = form.process.kernel.features.cliffs if isinstance(form, Forecast) else []
     for cliff in sorted(cliffs, key=lambda cliff: (cliff.column, cliff.at)):
         below = cliff.at if cliff.column in schema.process_columns else cliff.below
@@ -64,6 +71,7 @@ def jumps(form: Forecaster, schema: Schema) -> list[Jump]:
 
 
 def backtests(form: Forecaster, schema: Schema) -> list[Hindsight]:
+    form, schema = _unwrapped(form, schema)
     ways = form.continuations if isinstance(form, Forecast) else []
     return [
         Hindsight(schema.names[way.column], test.known_up_to, test.factor, float(np.expm1(min(test.error, 20))))

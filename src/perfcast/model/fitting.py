@@ -15,7 +15,7 @@ from perfcast.estimators.devices import choose_device
 from perfcast.estimators.formula import FormulaRegressor
 from perfcast.estimators.law_search import find_law
 from perfcast.forms.band import Banded
-from perfcast.forms.forecast import Forecaster
+from perfcast.forms.forecast import Forecaster, Narrowed
 from perfcast.forms.formula import Law, UserFormula
 from perfcast.model import metrics
 from perfcast.model.banding import banded, fit_banded
@@ -42,7 +42,7 @@ def fit_dataset(
 ) -> Model:
     choose_device(device)  # a wrong one is an error even where the method would not use it
     check_seed(seed)
-    sources: list[Any] = list(source) if isinstance(source, list | tuple) else [] if source is None else [source]
+    sources = as_sources(source)
     given = {"--method": method != "auto", "--formula": formula is not None, "--source": bool(sources)}
     if len(rivals := [flag for flag, used in given.items() if used]) > 1:
         raise PerfcastError(f"{' and '.join(rivals)} each decide how to fit. Keep one of them.")
@@ -66,7 +66,12 @@ def fit_estimator(dataset: Dataset, method: str, estimator: FormRegressor, seed:
     order = np.lexsort((y, *x.T[::-1]))  # the order of the rows must not change a random method's result
     form: Forecaster
     if isinstance(estimator, AutoRegressor):
-        form, held_out = cast(Forecaster, estimator.fit(x[order], y[order]).form_), estimator.held_out_
+        # Beyond the data it moves along one parameter at a time, which would leave the line that tied ones lie on.
+        free = [place for place, name in enumerate(schema.names) if name not in schema.followers]
+        seen = replace(schema, parameters=[schema.parameters[place] for place in free])
+        estimator.set_params(categorical=seen.category_columns, process_counts=seen.process_columns)
+        form, held_out = cast(Forecaster, estimator.fit(x[order][:, free], y[order]).form_), estimator.held_out_
+        form = Narrowed(free, form) if schema.followers else form
     else:
         form, held_out = fit_banded(estimator, x[order], y[order], schema.category_columns, seed)
     return _with_formula(assemble(dataset, method, seed, form, held_out[np.argsort(order)]))
@@ -86,7 +91,8 @@ def _with_formula(model: Model) -> Model:
 
 def _law_of(dataset: Dataset) -> tuple[Law, Floats]:
     repeats, schema = dataset.repeats, dataset.schema
-    return find_law(repeats.points, repeats.values, schema.category_columns, schema.target_kind == "rate")
+    points = np.where(np.isin(schema.names, schema.followers), 1.0, repeats.points)
+    return find_law(points, repeats.values, schema.category_columns, schema.target_kind == "rate")
 
 
 def fit_law_quickly(dataset: Dataset, seed: int) -> Model:
@@ -104,6 +110,10 @@ def assemble(dataset: Dataset, method: str, seed: int, form: Forecaster, held_ou
     validation = Validation.of(dataset.repeats, held_out_by_run)
     shares = dict(zip(dataset.schema.names, importance(form, dataset.repeats, seed).tolist(), strict=True))
     return Model(dataset, method, int(seed), form, validation, shares)
+
+
+def as_sources(source: Any) -> list[Source]:
+    return list(source) if isinstance(source, list | tuple) else [] if source is None else [source]
 
 
 def check_seed(seed: int) -> None:

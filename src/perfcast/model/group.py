@@ -80,6 +80,8 @@ class ModelGroup(Mapping[str, Model]):
         check_level(level)
         query = Query.of(self.dataset, points)
         query.warn([])
+        if self.skipped:
+            warn(f"Not ranked, for lack of a model: {listing(self.skipped)}. Measure more configurations of these.")
         both, size = self.schema.decode(np.vstack([query.x, self._before(query.x)])), len(query.x)
         bands = self._bands(both, level)
         with np.errstate(invalid="ignore", divide="ignore"):

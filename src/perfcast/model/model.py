@@ -11,7 +11,7 @@ from perfcast.files import PathLike
 from perfcast.forms.forecast import Forecaster
 from perfcast.forms.formula import Law, UserFormula
 from perfcast.forms.transfer import Transfer
-from perfcast.model import findings, summary
+from perfcast.model import findings, summary, timeouts
 from perfcast.model.law_text import law_text
 from perfcast.model.reach import Query
 from perfcast.model.validation import Validation
@@ -79,7 +79,9 @@ class Model:
     def predict(self, points: Points) -> Floats:
         """The typical (median) value of the target at each point. Warns of points beyond the data."""
         query = self._query(points)
-        return self._checked(self.form(query.x))
+        predicted = self.form(query.x)
+        self._check(query, predicted)
+        return predicted
 
     def predict_interval(self, points: Points, level: float = DEFAULT_LEVEL) -> tuple[Floats, Floats]:
         """The bounds between which one new run lands with probability `level`."""
@@ -124,10 +126,19 @@ class Model:
         """By point: the prediction, and the interval's ends."""
         check_level(level)
         band = self.form.quantiles(query.x, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
-        self._checked(band[:, 0])
+        band[:, 2] = np.maximum(band[:, 2], self._check(query, band[:, 0]))
         return query.widen(band)
 
-    def _checked(self, predicted: Floats) -> Floats:
+    def _check(self, query: Query, predicted: Floats) -> Floats:
+        """Warn of what the runs contradict. Returns the time-outs that exceed the predictions, and else -inf."""
         if np.any(predicted <= 0) and self.dataset.runs[self.target].min() > 0:
             warn(f"{self.method} predicts a {self.target} of zero or less, so it does not suit these points; use auto.")
-        return predicted
+        floors = timeouts.floors(self.dataset, query.x)
+        contradicted = floors > np.maximum(predicted, 0)
+        if contradicted.any():
+            place = int(contradicted.argmax())
+            warn(
+                f"A run like {self.schema.describe(query.x[place])} timed out after {floors[place]:.4g}, more than the "
+                f"predicted {predicted[place]:.4g}. Unless that run hung, the model is wrong there; measure it again."
+            )
+        return np.where(contradicted, floors, -np.inf)

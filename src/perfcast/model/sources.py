@@ -11,7 +11,7 @@ from perfcast.arrays import Floats
 from perfcast.errors import PerfcastError, listing, warn
 from perfcast.forms.bridge import Bridge, Link
 from perfcast.forms.scale import TargetScale
-from perfcast.model.file import is_model_file, load_one
+from perfcast.model.file import is_saved_model, load_one
 from perfcast.model.fitting import fit_dataset
 from perfcast.model.model import Model
 from perfcast.readers import Data, read
@@ -35,7 +35,7 @@ class Source:
     @classmethod
     def of(cls, given: Model | Data, name: str, target: str | None, seed: int) -> "Source":
         """Runs are fitted, on their column `target` if they have one. `name` serves where there is no file's."""
-        if isinstance(given, str | os.PathLike) and _is_saved_model(path := os.fspath(given)):
+        if isinstance(given, str | os.PathLike) and is_saved_model(path := os.fspath(given)):
             name, given = path, load_one(path)
         elif isinstance(given, Model):
             name = given.dataset.origin if attrs_of(given.dataset.runs).get("sources") else name
@@ -158,10 +158,6 @@ def log_prediction(source: Model | Data, points: pd.DataFrame, target: str | Non
     parameters = [Parameter.of(points[name], unit=attrs_of(points).get("units", {}).get(name)) for name in shared]
     x = np.column_stack([parameter.encode(points[name]) for parameter, name in zip(parameters, shared, strict=True)])
     return known.bridge(parameters)(x)[0]
-
-
-def _is_saved_model(path: str) -> bool:
-    return path.endswith(".perfcast") or (os.path.isfile(path) and is_model_file(path))  # noqa: PTH113
 
 
 def _value(parameter: Parameter, level: str) -> float | None:

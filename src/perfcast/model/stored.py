@@ -51,6 +51,7 @@ STORED_CLASSES: dict[str, type] = {
         features.Features,
         features.TreeFeatures,
         forecast.Forecast,
+        forecast.Narrowed,
         forecast.Quantiles,
         forest.Forest,
         formula.Law,
@@ -120,7 +121,7 @@ class Flattener:
         return {"values": self(codes.astype(np.int32)), "labels": list(levels)}
 
 
-_KEPT_ATTRS = ("sources", "format", "units")
+_KEPT_ATTRS = ("sources", "format", "units", "self_timed")
 
 
 def rebuild(plain: Any, array: Callable[[int], NDArray[Any]]) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 from perfcast.errors import listing
 from perfcast.model.findings import ROUGH_BACKTEST, percent
 from perfcast.model.law import describe_law, law_facts
+from perfcast.model.timeouts import timed_out
 from perfcast.runs.dataset import Dataset, count
 from perfcast.runs.schema import Schema
 
@@ -67,9 +68,13 @@ def under(heading: str, texts: Iterable[str]) -> list[Line]:
 
 def cautions(model: "Model") -> list[str]:
     found = [
-        f"{tie.first} and {tie.second} only changed together, so predict them in the same proportion."
+        f"{tie.first} and {tie.second} only changed together. Give one of them, and the other will follow."
         for tie in model.schema.ties
     ]
+    points, bounds = timed_out(model.dataset)
+    if len(points) and (early := bounds > model.form(points)).any():
+        where = model.schema.describe(points[early][0])
+        found.append(f"Runs timed out where the model expects them to finish, as at {where}. Do not trust it there.")
     if len(model.validation.measured) < FEW_CONFIGURATIONS:
         found.append("With so few configurations, the error above is itself a rough estimate.")
     if model.validation.medape > POOR_MEDAPE:

@@ -69,7 +69,7 @@ class Batch:
         if (self._options.exclusive or self._options.reduce != "max") and "region" not in attrs.get(
             "roles", {}
         ).values():
-            raise PerfcastError("--exclusive and --reduce apply when a profile is read, and this is none. Drop them.")
+            raise PerfcastError("--exclusive and --reduce can change only a profiler's own files. Drop them.")
         if self._options.exclusive:
             attrs["exclusive"] = True
         if self._notes:

@@ -13,6 +13,7 @@ from perfcast.errors import PerfcastError, listing
 from perfcast.readers.cells import Cell, Kind, parse_cell
 from perfcast.runs.attrs import lower_bound_column
 from perfcast.runs.quantities import bytes_per, seconds_per
+from perfcast.runs.vocabulary import is_bookkeeping
 
 Floats = NDArray[np.float64]
 
@@ -104,7 +105,7 @@ def _holds_labels(raw: RawColumn, values: Floats, odd: dict[int, Cell]) -> bool:
     counts = np.bincount(raw.codes)
     numeric = ~np.isnan(values)
     numeric_rows = counts[numeric].sum()
-    if counts[strays].sum() > numeric_rows:
+    if counts[strays].sum() > numeric_rows or is_bookkeeping(raw.name):
         return True
     fractional = (values[numeric] % 1 != 0).any()
     measured = is_time or (fractional and numeric.sum() > MOSTLY_DISTINCT * numeric_rows and numeric.sum() > 3)

@@ -1,7 +1,9 @@
 """Any log, through the user's regular expressions."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 
 import pandas as pd
 
@@ -26,32 +28,44 @@ def compile_all(texts: Sequence[str]) -> list[re.Pattern[str]]:
 
 
 def read(source: Source, options: Options) -> Records:
-    """A pattern that matches once describes the whole file. Those that match n times give n runs."""
     patterns, text = compile_all(options.regex), source.lenient_text
-    found = [[match for match in pattern.finditer(text) if any(match.groups())] for pattern in patterns]
-    counts = {len(matches) for matches in found} - {0, 1}
-    if len(counts) > 1:
-        counted = listing(f"{p.pattern!r} {len(matches)} times" for p, matches in zip(patterns, found, strict=True))
-        raise source.error(f"the patterns match unevenly: {counted}. Make each match once, or once for each run.")
-    if counts:
+    matches = [match for pattern in patterns for match in pattern.finditer(text) if any(match.groups())]
+    names = [name for pattern in patterns for name in pattern.groupindex]
+    rows = [dict.fromkeys(names) | _values(source, run) for run in _runs(sorted(matches, key=re.Match.start))]
+    if len(rows) > 1:
         source.notes.append("A pattern matches several times, so each match was read as a run.")
-    rows = [
-        dict.fromkeys(name for pattern in patterns for name in pattern.groupindex) for _ in range(max(counts | {1}))
-    ]
-    for pattern, matches in zip(patterns, found, strict=True):
-        if not matches:
-            source.notes.append(f"Nothing matches {pattern.pattern!r}, so {listing(pattern.groupindex)} is empty.")
-        for row, match in zip(rows, matches * len(rows), strict=False):
-            values = {name: value for name, value in match.groupdict().items() if value is not None}
-            if cut := [name for name in values if match.end(name) == len(text) and "\n" in text]:
-                source.notes.append(f"The file ends inside {cut[0]}, which may be cut off, so it is empty.")
-            row.update({name: value for name, value in values.items() if name not in cut})
-    names = list(rows[0])
+    if missing := [name for name in dict.fromkeys(names) if any(row[name] is None for row in rows)]:
+        source.notes.append(f"Nothing matches {listing(missing)} in a run, so it is empty there.")
     return Records(rows, finish=lambda runs: _checked(runs, names))
+
+
+def _runs(matches: list[re.Match[str]]) -> list[list[re.Match[str]]]:
+    """A run ends where the patterns start over. What matches once, ahead of all that recurs, is true of every run."""
+    counts = Counter(match.re for match in matches)
+    header, order = list(takewhile(lambda match: counts[match.re] == 1, matches)), list(counts)
+    runs: list[list[re.Match[str]]] = []
+    for match in matches[len(header) :]:
+        if not runs or order.index(match.re) <= order.index(runs[-1][-1].re):
+            runs.append(header.copy())
+        runs[-1].append(match)
+    return runs or [header]
+
+
+def _values(source: Source, matches: list[re.Match[str]]) -> dict[str, str]:
+    values = {}
+    for match in matches:
+        for name, value in match.groupdict().items():
+            if match.end(name) == len(match.string):
+                source.notes.append(f"The file ends inside {name}, which may be cut off. End it with a line break.")
+            elif value is not None:
+                values[name] = value
+    return values
 
 
 def _checked(runs: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     if never := [name for name in names if runs[name].isna().all()]:
         example = attrs_of(runs)["sources"][0]
-        raise PerfcastError(f"--regex found no {listing(never)} in any file. Compare the pattern with {example}.")
+        raise PerfcastError(
+            f"--regex found no {listing(never)} in any file. Compare the pattern with {example}, whose last line needs its line break."
+        )
     return runs

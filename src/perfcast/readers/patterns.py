@@ -21,8 +21,9 @@ class PathPattern:
     def __init__(self, text: str) -> None:
         self.text = text
         pieces = _PIECE.split(os.path.normpath(text))
-        self.glob = "".join("*" if re.fullmatch(_FIELD, piece) else piece.replace("[", "[[]") for piece in pieces)
-        self.glob = re.sub(r"\*{2,}(?!/)", "*", self.glob)
+        # Wider than the pattern, so that a misspelt name is seen and can be mentioned.
+        parts = os.path.normpath(text).replace("[", "[[]").split("/")
+        self.glob = "/".join(re.sub(rf"{_FIELD}(?:.*{_FIELD})?", "*", part) for part in parts)
         self.names: list[str] = []
         if not self.has_fields(text) or len(pieces) > 2 * MOST_PIECES + 1:
             raise PerfcastError(

@@ -15,6 +15,7 @@ from perfcast.readers.source import Source
 from perfcast.readers.table import cell_text
 from perfcast.runs.attrs import Attrs, Role, attrs_of
 from perfcast.runs.calltree import REGION
+from perfcast.runs.quantities import parse_number
 
 RUN = "run"  # tells which rows of a profile belong together
 
@@ -98,6 +99,10 @@ def _typed(
     )
     if role == "metric" and column.values.dtype.kind not in "iuf":
         raise PerfcastError(f"{files[0]}: {name} must hold numbers, such as 1.5, not {texts[0]!r}. Correct the file.")
+    words = [place for place, text in enumerate(texts) if text and parse_number(text) is None]
+    if column.values.dtype.kind not in "iuf" and 0 < len(words) < len(texts) / 2:
+        odd = files[int(np.argmax(codes == words[0]))]
+        column.notes.append(f"{name} is {texts[words[0]]!r} in {odd}, so all its values were read as labels.")
     return column.values, column.unit, column.notes
 
 

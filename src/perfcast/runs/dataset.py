@@ -14,7 +14,7 @@ from perfcast.runs.parameters import UNIQUE, is_code, reasons_to_ignore
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.regions import is_profile, one_row_per_run
 from perfcast.runs.repeats import Repeats
-from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema
+from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema, labels
 from perfcast.runs.selection import Names, find_column, find_columns, is_numeric, select_rows
 from perfcast.runs.target import choose_target, target_kind, with_repeats_stacked
 from perfcast.runs.ties import find_ties
@@ -37,6 +37,15 @@ class Dataset:
     @cached_property
     def successes(self) -> pd.DataFrame:
         return self.runs[self.runs[self.schema.target].notna()]
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """The failed runs that the schema can encode: a category that never finished has no code."""
+        runs = self.runs[self.runs[self.schema.target].isna()]
+        for parameter in self.schema.parameters:
+            column = runs[parameter.name]
+            runs = runs[labels(column).isin(parameter.levels) if parameter.is_category else column.notna()]
+        return runs
 
     @cached_property
     def repeats(self) -> Repeats:
@@ -85,18 +94,27 @@ def understand(
         if not (value is None or isinstance(value, str) or several):
             raise PerfcastError(f"`{name}` must be text, not {value!r}.")
     try:
-        runs = select_rows(plain_frame(runs), where)
-        runs, repeat_notes = with_repeats_stacked(runs) if target is None or target not in runs else (runs, [])
-        target = choose_target(runs) if target is None else find_column(target, runs)
-        runs, scope = one_row_per_run(runs, target, region) if region or is_profile(runs) else (runs, "")
-        runs, failure_notes = with_failures_marked(runs, target, may_be_zero=bool(region))
-        schema = replace(_infer_schema(runs, target, params, categorical, _unit(runs, target, unit), by), region=scope)
+        runs, target, scope, notes = measured_runs(runs, target=target, where=where, region=region)
+        schema = _infer_schema(runs, target, params, categorical, _unit(runs, target, unit), by)
     except PerfcastError as error:
         raise PerfcastError(f"{origin(runs)}: {error}") from error
+    schema = replace(schema, region=scope, region_globs=[region] if isinstance(region, str) else list(region or []))
     kept = [*schema.names, *(constant.name for constant in schema.constants), target, lower_bound_column(target)]
     kept += [name for name, why in schema.ignored.items() if why == UNIQUE or name == by]
     table = runs[[name for name in kept if name in runs]].reset_index(drop=True)
-    return Dataset(schema, table, attrs_of(runs).get("notes", []) + repeat_notes + failure_notes)
+    return Dataset(schema, table, attrs_of(runs).get("notes", []) + notes)
+
+
+def measured_runs(
+    runs: pd.DataFrame, *, target: str | None, where: Names | None, region: Names | None
+) -> tuple[pd.DataFrame, str, str, list[str]]:
+    """A row per chosen run, empty in the target if it failed; the target; what it covers of a profile; and notes."""
+    runs = select_rows(plain_frame(runs), where)
+    runs, repeat_notes = with_repeats_stacked(runs) if target is None or target not in runs else (runs, [])
+    target = choose_target(runs) if target is None else find_column(target, runs)
+    runs, scope = one_row_per_run(runs, target, region) if region or is_profile(runs) else (runs, "")
+    runs, failure_notes = with_failures_marked(runs, target, may_be_zero=bool(region))
+    return runs, target, scope, repeat_notes + failure_notes
 
 
 def _unit(runs: pd.DataFrame, target: str, given: str | None) -> str | None:

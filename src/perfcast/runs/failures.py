@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from perfcast.arrays import Floats
 from perfcast.errors import PerfcastError
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of, lower_bound_column
@@ -84,8 +85,14 @@ def _failure_markers(values: pd.Series) -> list[float]:
     positive, negative = np.unique(values[values > 0]), np.unique(values[values < 0])
     if len(positive) < 2 or len(negative) > 1:
         return []
-    zero_stands_apart = 0 < (values == 0).mean() <= MOST_ZEROS and positive[0] > 3 * np.diff(positive).min()
+    zero_stands_apart = 0 < (values == 0).mean() <= MOST_ZEROS and positive[0] > 3 * _resolution(positive)
     return [*negative, *([0.0] if zero_stands_apart else [])]
+
+
+def _resolution(values: Floats) -> float:
+    """The timer's tick is at most the smallest gap, and at most the last decimal place in use."""
+    ticks = (10.0**-places for places in range(12) if np.allclose(values, values.round(places), rtol=1e-12, atol=0))
+    return min(float(np.diff(values).min()), next(ticks, 0.0))
 
 
 def _as_numbers(column: pd.Series) -> pd.Series:

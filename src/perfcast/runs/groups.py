@@ -76,5 +76,6 @@ def _narrowed(overall: Dataset, runs: pd.DataFrame, region: str) -> Dataset:
         constants=[*schema.constants, *(setting for setting in settings if setting.count == 1)],
         ties=[tie for tie in schema.ties if {tie.first, tie.second} <= names],
         region=region or schema.region,
+        region_globs=[region] if region else schema.region_globs,
     )
     return Dataset(own, runs, [])

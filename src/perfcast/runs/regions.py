@@ -49,7 +49,8 @@ def one_row_per_run(runs: pd.DataFrame, target: str, globs: Names | None) -> tup
     runs = runs[runs[REGION].notna()]
     paths = [str(path) for path in runs[REGION][runs[target].notna() | bool(runs[target].isna().all())].unique()]
     chosen = named or paths
-    if not attrs_of(runs).get("exclusive"):
+    exclusive = bool(attrs_of(runs).get("exclusive")) or _proves_exclusive(runs, target)
+    if not exclusive:
         chosen = outermost(chosen)
         programs = [path for path in chosen if _PROGRAM.fullmatch(path)]
         chosen = programs if len(programs) == 1 and not globs else chosen
@@ -59,10 +60,18 @@ def one_row_per_run(runs: pd.DataFrame, target: str, globs: Names | None) -> tup
     else:
         table, names = _summed(rows, target), list(dict.fromkeys(map(leaf, chosen)))
         scope = f"the sum of {len(chosen)} regions: {listing(names[:SHOWN])}" + ", ..." * (len(names) > SHOWN)
-    scope += " (exclusive)" * bool(globs and attrs_of(runs).get("exclusive"))
+    scope += " (exclusive)" * exclusive
     if not globs and len(paths) > 1:
         scope = f"the whole program, as {scope}. There are {len(paths):,} regions; try --by region, or --region NAME"
     return table.reset_index(drop=True), scope
+
+
+def _proves_exclusive(runs: pd.DataFrame, target: str) -> bool:
+    """Of a table of the user's own: whether some region took longer than the one around it ever did."""
+    if REGION in attrs_of(runs).get("roles", {}) or not is_numeric(runs[target]) or not vocabulary.is_duration(target):
+        return False
+    longest = {str(path): time for path, time in runs[target].groupby(runs[REGION]).max().items()}
+    return any(time > 1.05 * longest[parent] for path, time in longest.items() if (parent := enclosing(path, longest)))
 
 
 def _summed(rows: pd.DataFrame, target: str) -> pd.DataFrame:

@@ -123,6 +123,7 @@ class Schema:
     ignored: dict[str, str] = field(default_factory=dict)  # every other column, and why
     ties: list[Tie] = field(default_factory=list)
     region: str = ""  # what the target covers of a profile
+    region_globs: list[str] = field(default_factory=list)  # what picked that; none for the whole program
 
     @property
     def names(self) -> list[str]:
@@ -131,6 +132,11 @@ class Schema:
     @property
     def category_columns(self) -> tuple[int, ...]:
         return tuple(place for place, parameter in enumerate(self.parameters) if parameter.is_category)
+
+    @property
+    def followers(self) -> list[str]:
+        """Parameters that another one determined in every run, and that therefore tell nothing of their own."""
+        return [tie.second for tie in self.ties if tie.is_tight]
 
     @property
     def process_columns(self) -> tuple[int, ...]:
@@ -146,6 +152,8 @@ class Schema:
         table.columns = pd.Index([match_name(name, known) or str(name) for name in table.columns])
         if table.columns.has_duplicates:
             raise PerfcastError(f"The points name {table.columns[table.columns.duplicated()][0]!r} twice.")
+        unit_of = dict(zip(table.columns, units, strict=True))
+        self._complete_ties(table)
         missing = [name for name in self.names if name not in table]
         strangers = [name for name in table.columns if name not in known]
         # A table may carry other columns, but a name that was typed on purpose must not be ignored.
@@ -159,7 +167,7 @@ class Schema:
             for name in [name for name in table.columns if name in self.ignored]:
                 warn(f"{name} has no effect: the fit left it out ({self.ignored[name]}). --params would include it.")
         for setting in [*self.parameters, *self.constants]:
-            given = dict(zip(table.columns, units, strict=True)).get(setting.name)
+            given = unit_of.get(setting.name)
             if given and setting.unit and given != setting.unit:
                 factor = conversion(given, setting.unit)
                 if factor is None:
@@ -167,9 +175,25 @@ class Schema:
                 table[setting.name] = setting.encode(table[setting.name]) * factor
         return table
 
+    def _complete_ties(self, table: pd.DataFrame) -> None:
+        """Of parameters that only changed together, one value is enough."""
+        parameters = dict(zip(self.names, self.parameters, strict=True))
+        for tie in [*(tie.reversed() for tie in self.ties), *self.ties]:
+            if tie.first in table and tie.second not in table:
+                values = tie.follow(parameters[tie.first].encode(table[tie.first]))
+                second = parameters[tie.second]
+                table[tie.second] = second.decode(np.maximum(values.round(), 1) if second.kind == "integer" else values)
+
     def encode(self, table: pd.DataFrame) -> Floats:
         """A column per parameter: its value, or a category's code."""
         return np.column_stack([parameter.encode(table[parameter.name]) for parameter in self.parameters])
+
+    def with_constants(self, points: pd.DataFrame) -> pd.DataFrame:
+        fixed = {p.name: p.decode(np.array([p.low]))[0] for p in self.constants if p.name not in points}
+        return points.assign(**fixed)
+
+    def describe(self, point: Floats) -> str:
+        return listing(f"{name}={label(column.iloc[0])}" for name, column in self.decode(point[None]).items())
 
     def decode(self, encoded: Floats) -> pd.DataFrame:
         return pd.DataFrame({p.name: p.decode(column) for p, column in zip(self.parameters, encoded.T, strict=True)})

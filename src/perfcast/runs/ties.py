@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from perfcast.arrays import Floats
+from perfcast.runs.vocabulary import counts_processes
 
 LOOSEST_TIE = 0.05  # the log distance from the line, as a share of the range that the parameter covers
+TIGHT_SLACK = 0.12  # rounding a grid to whole cells leaves about this much
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,17 @@ class Tie:
     intercept: float
     slack: float
 
+    @property
+    def is_tight(self) -> bool:
+        return self.slack < TIGHT_SLACK
+
+    def reversed(self) -> "Tie":
+        exponent = 1 / self.exponent
+        return Tie(self.second, self.first, exponent, -self.intercept * exponent, self.slack * abs(exponent))
+
+    def follow(self, first: Floats) -> Floats:
+        return np.exp(np.minimum(self.intercept + self.exponent * np.log(np.maximum(first, 1e-300)), 200))
+
     def beyond(self, first: Floats, second: Floats) -> Floats:
         """How many times off the measured line each point lies; 1 on it."""
         distance = np.abs(np.log(second) - self.intercept - self.exponent * np.log(first))
@@ -29,6 +42,7 @@ class Tie:
 
 def find_ties(numbers: pd.DataFrame) -> list[Tie]:
     logs = {str(name): np.log(column.to_numpy(float)) for name, column in numbers.items() if (column > 0).all()}
+    logs = dict(sorted(logs.items(), key=lambda item: not counts_processes(item[0])))  # the others follow the ranks
     ties: list[Tie] = []
     for (first, x), (second, y) in combinations(logs.items(), 2):
         if not np.ptp(x) or not np.ptp(y) or second in (tie.second for tie in ties):

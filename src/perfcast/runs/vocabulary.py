@@ -38,6 +38,8 @@ BOOKKEEPING_ALONE = _words("run rep repeat repetition replicate trial attempt jo
 NUMBERING = _words("no nr num number index idx")
 MOMENT = _words("start end begin stop finish")  # start_time is a date, not a duration
 COUNTER = _words("run runs rep reps repeat repeats repetition repetitions replica trial iter iteration sample pass try")
+INNER_PART = _words("loop kernel solve solver step iter iteration compute cg timestep")
+TUNED = _words("block tile chunk batch buffer group warp vector thread")  # with these, a size is a choice
 CHOICE = _words("algorithm algo alg method mode solver variant type kind scheme strategy policy preconditioner")
 PROCESSES = _words(
     "ranks rank nranks procs nprocs nproc processes processors np p tasks ntasks cores ncores cpus ncpus pes "

@@ -13,9 +13,11 @@ from perfcast.forms.features import Cliff, Features
 FEWEST_SCALES = 7  # with fewer, a jump cannot be told from a bend
 SMALLEST_JUMP = 0.07
 # Squared scores, in deviations. Until it has its own term, a cliff passes for roughness, so a low score earns a trial.
-PROMISING, CONVINCING = 6.5, 25.0
+PROMISING, CONVINCING = 6.5, 30.0
+MEDIAN_SCORE = 0.45  # of a gap without a cliff
 NEW_PER_ROUND, ROUNDS = 4, 2
 JUMP_VARIANCE = 0.3**2
+MOST_IN_SERIES, MOST_CORE_COUNTS = 8, 128
 
 
 def find_cliffs(fit: ProcessFit, sample: Sample, slow_sign: float, process_columns: list[int]) -> ProcessFit:
@@ -25,16 +27,20 @@ def find_cliffs(fit: ProcessFit, sample: Sample, slow_sign: float, process_colum
         features = replace(fit.process.kernel.features, cliffs=cliffs)
         return condition_robustly(*tune(features, sample, slow_sign), sample, slow_sign)
 
+    if series := _series(fit, process_columns):
+        trial = refit(series)
+        kept = _convincing_together(trial)
+        fit = trial if kept == series else refit(kept) if kept else fit
     for _ in range(ROUNDS):
         known = fit.process.kernel.features.cliffs
         candidates = _promising(fit, process_columns)
         if not candidates:
             break
         trial = refit(known + candidates)
-        convincing = _convincing(trial)
-        if len(convincing) <= len(known):
+        convincing = [cliff for cliff in candidates if _score(trial, cliff) > CONVINCING and _is_abrupt(trial, cliff)]
+        if not convincing:
             break
-        fit = trial if len(convincing) == len(known + candidates) else refit(convincing)
+        fit = trial if convincing == candidates else refit(known + convincing)
     return fit
 
 
@@ -66,6 +72,21 @@ def _roundness(value: float) -> int:
     return int(value) & -int(value)  # the largest power of two that divides it
 
 
+def _series(fit: ProcessFit, process_columns: list[int]) -> list[Cliff]:
+    """Steps at each multiple of the core count that best explains the runs. One by one, they would hide each other."""
+    x, whitener = fit.sample.x, fit.process.whitener
+    left, best, best_score = whitener @ (fit.sample.y - fit.process.mean), [], PROMISING / 2
+    for column in process_columns:
+        gaps = _gaps(fit.process.kernel.features, x, column, of_processes=True)
+        for cores in [gap.below for gap in gaps[:MOST_CORE_COUNTS]]:
+            series = [gap for gap in gaps if np.ceil(gap.below / cores) < np.ceil(gap.above / cores)]
+            if 1 < len(series) <= MOST_IN_SERIES and all(a.above != b.below for a, b in pairwise(series)):
+                sharing = whitener @ np.log2(np.ceil(x[:, column] / cores))
+                if (score := (left @ sharing) ** 2 / (sharing @ sharing + 1 / JUMP_VARIANCE)) > best_score:
+                    best, best_score = series, score
+    return best
+
+
 def _promising(fit: ProcessFit, process_columns: list[int]) -> list[Cliff]:
     """Forward selection of steps against the process's covariance, which needs no refit."""
     features, x = fit.process.kernel.features, fit.sample.x
@@ -76,13 +97,15 @@ def _promising(fit: ProcessFit, process_columns: list[int]) -> list[Cliff]:
         return []
     steps = fit.process.whitener @ np.column_stack([x[:, cliff.column] > cliff.at for cliff in candidates])
     left = fit.process.whitener @ (fit.sample.y - fit.process.mean)
-    chosen = []
+    # Cliffs make the whole curve seem rough. The other gaps then score too low, and show by how much.
+    usual = np.median((left @ steps) ** 2 / ((steps**2).sum(axis=0) + 1 / JUMP_VARIANCE))
+    promising, chosen = PROMISING * np.clip(usual / MEDIAN_SCORE, 0.4, 1), []
     for _ in range(NEW_PER_ROUND):
         precision = (steps**2).sum(axis=0) + 1 / JUMP_VARIANCE
         jumps = left @ steps / precision
         scores = np.where(np.abs(jumps) > SMALLEST_JUMP / 2, jumps**2 * precision, 0)
         best = int(scores.argmax())
-        if scores[best] < PROMISING:
+        if scores[best] < promising:
             break
         chosen.append(candidates.pop(best))
         step, steps = steps[:, best], np.delete(steps, best, axis=1)
@@ -104,9 +127,11 @@ def _gaps(features: Features, x: Floats, column: int, of_processes: bool) -> lis
     return [Cliff(column, low, high, low if of_processes else (low + high) / 2) for low, high in gaps]
 
 
-def _convincing(fit: ProcessFit) -> list[Cliff]:
-    cliffs = fit.process.kernel.features.cliffs
-    return [cliff for cliff in cliffs if _score(fit, cliff) > CONVINCING and _is_abrupt(fit, cliff)]
+def _convincing_together(fit: ProcessFit) -> list[Cliff]:
+    """Each of a series needs less evidence, since its place was not free."""
+    scores = {cliff: _score(fit, cliff) for cliff in fit.process.kernel.features.cliffs}
+    kept = [cliff for cliff, score in scores.items() if score > PROMISING]
+    return kept if len(kept) > 1 and sum(sorted(scores[cliff] for cliff in kept)[:-1]) > CONVINCING else []
 
 
 def _across(fit: ProcessFit, cliff: Cliff) -> tuple[Floats, Floats]:

@@ -84,9 +84,13 @@ class _AxisStudy:
 
     def _without_cliffs(self, sample: Sample) -> Sample:
         """As if every run lay in the regime of the largest."""
-        values = sample.x[:, self.column]
+        jumps = self._jumps(sample.x)
+        return replace(sample, y=sample.y - jumps + jumps[sample.x[:, self.column].argmax()])
+
+    def _jumps(self, x: Floats) -> Floats:
+        """The sum of the cliffs that each point has passed."""
         cliffs = [cliff for cliff in self.fit.process.kernel.features.cliffs if cliff.column == self.column]
-        return replace(sample, y=sample.y + sum(c.jump * (values <= c.at) for c in cliffs if c.at < values.max()))
+        return sum((cliff.jump * (x[:, self.column] > cliff.at) for cliff in cliffs), np.zeros(len(x)))
 
     def _backtest(self) -> _Trial | None:
         sample, process = self.fit.sample, self.fit.process
@@ -107,6 +111,8 @@ class _AxisStudy:
         by_law = start + posterior.laws.each(hidden.x) - laws_at_edge
         if sample.x.shape[1] == 1:
             by_law += (laws_at_edge - start) * pull_to_law(distance)
+        if process.kernel.features.has_series(self.column):
+            by_law += self._jumps(hidden.x) - self._jumps(edge)
         by_laws, by_process = posterior.laws.weights @ by_law, earlier(hidden.x)
         errors = np.abs((by_laws + PROCESS_ODDS * by_process) / (1 + PROCESS_ODDS) - hidden.y)
         farthest = distance >= 0.8 * distance.max()

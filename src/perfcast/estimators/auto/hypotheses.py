@@ -8,6 +8,7 @@ class Term(NamedTuple):
     leeway: float  # the deviation of the exponent's prior
     logarithmic: bool = False
     share: float = 0.0  # the centre of the prior of its log ratio to the first term, at the largest run
+    growth: float = 0.0  # of its logarithm per unit of the parameter
 
     def at(self, share: float) -> "Term":
         return self._replace(share=share)
@@ -32,6 +33,7 @@ LINEAR = Term(1, 0.02)
 ROUGHLY_LINEAR = Term(1, 0.25)
 STEEP = Term(2, 0.5)
 ANY_POWER = Term(0, 1)
+EXPONENTIAL = Term(0, 0.005, growth=1.3)
 KNEE, CAPPED = 3.0, -1.0
 
 # The odds are the field's experience: overhead grows slowly with ranks, and work grows about linearly with size.
@@ -45,6 +47,7 @@ HYPOTHESES = [
     Hypothesis((LINEAR,), 0.15, 3),
     Hypothesis((ROUGHLY_LINEAR,), 0.2, 2.5),
     Hypothesis((ANY_POWER,), 0.5, 1),
+    Hypothesis((EXPONENTIAL,), 1e-9, 0.05),
     # Strong scaling
     Hypothesis((DIVIDES, CONSTANT.at(-1)), 2, 0.7),
     Hypothesis((DIVIDES, CONSTANT.at(-1)), 1.5, 1, KNEE),

@@ -7,9 +7,10 @@ from scipy.linalg import lapack
 
 from perfcast.arrays import Floats
 from perfcast.estimators.auto.hypotheses import HYPOTHESES, Hypothesis
-from perfcast.forms.laws import combine
+from perfcast.forms.laws import OWN_INPUTS, combine
 
 SHARE_LEEWAY = 2.5  # a term may be absent, or dominant
+GROWTH_LEEWAY = 0.4  # relative: from doubling at each step to eightfold
 LARGEST_STEP = 2.5  # in a term's log share, beyond which the linearisation means nothing
 MOST_TERMS = max(len(hypothesis.terms) for hypothesis in HYPOTHESES)
 ABSENT = -1e4  # the log size of a term that pads a shorter law
@@ -51,14 +52,15 @@ class _Batch:
     ) -> None:
         self.whiteners, self.inputs, self.y = whiteners, inputs, y
         terms = np.array([hypothesis.terms for hypothesis in hypotheses] * len(whiteners), dtype=float)
-        exponent, exponent_leeway, logarithmic, share = np.moveaxis(terms, -1, 0)
+        exponent, exponent_leeway, logarithmic, share, growth = np.moveaxis(terms, -1, 0)
         self.sharpness = np.array([hypothesis.sharpness for hypothesis in hypotheses] * len(whiteners))
         self.prior = np.zeros((*share.shape, inputs.shape[1]))
         self.prior[..., 0], self.prior[..., 1], self.prior[..., 2] = share, exponent, logarithmic
         # What all terms have in common is left to the covariance, so the first term has only its exponent.
         widths = np.zeros_like(self.prior)
-        widths[..., 1], widths[:, 1:, 0], widths[:, 1:, 3:] = exponent_leeway, SHARE_LEEWAY, leeway
-        self.term, self.input = np.nonzero(widths[0])
+        widths[..., 1], widths[:, 1:, 0], widths[:, 1:, OWN_INPUTS:] = exponent_leeway, SHARE_LEEWAY, leeway
+        self.prior[..., 3], widths[..., 3] = growth, growth * GROWTH_LEEWAY
+        self.term, self.input = np.nonzero(widths.any(axis=0))
         self.widths = widths[:, self.term, self.input]
 
     def minimise(self, steps: int) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ from perfcast.arrays import Floats
 from perfcast.estimators.auto.hypotheses import HYPOTHESES
 from perfcast.estimators.auto.law_solver import solve
 from perfcast.estimators.auto.sample import Sample
-from perfcast.forms.laws import LawInputs, Laws
+from perfcast.forms.laws import OWN_INPUTS, LawInputs, Laws
 from perfcast.forms.process import GaussianProcess, matern
 
 # The sizes that are tried, each with its log prior odds.
@@ -93,7 +93,7 @@ class _Problem:
         features = process.kernel.features
         self.law_inputs = LawInputs.of(features, column, sample.x)
         self.inputs, self.y = self.law_inputs(sample.x), sign * (sample.y - sample.y.mean())
-        self._along, others = self.inputs[:, 1], self.inputs[:, 3:]
+        self._along, others = self.inputs[:, 1], self.inputs[:, OWN_INPUTS:]
         self._is_table, self._process_noise = sample.x.shape[1] > 1, process.noise
 
         widths = [block.columns.shape[1] for block in features.coordinates(sample.x[:1])]

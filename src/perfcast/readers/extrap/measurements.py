@@ -1,9 +1,11 @@
 """What all of Extra-P's formats hold, and how it becomes a table."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from perfcast.readers.extrap.nesting import Repeats, with_nesting_settled
@@ -16,6 +18,7 @@ from perfcast.runs.calltree import REGION, call_path
 
 ARROW = "->"  # between the levels of a call path
 NO_CALLPATH, NO_METRIC = "<root>", "<default>"  # what Extra-P calls those that have no name
+_CHOICE = re.compile(r"(?!operator)(\w+)=([^=]+)")  # how a category is exported
 
 Point = tuple[tuple[str, Any], ...]
 
@@ -62,7 +65,10 @@ def as_records(source: Source, options: Options, measurements: Iterable[Measurem
     parameters: dict[str, Any] = {}
     overlapping = set()
     for point, callpath, metric, values, overlaps in measurements:
-        region = call_path(name.strip() for name in (callpath or NO_CALLPATH).split(ARROW))
+        names = [name.strip() for name in callpath.split(ARROW)] if callpath else []
+        choices = [match for match in takewhile(bool, map(_CHOICE.fullmatch, names)) if match]
+        region = call_path(names[len(choices) :] or [NO_CALLPATH])
+        point = point | {match[1]: match[2] for match in choices}
         parameters |= point
         if values:
             by_metric[_column(metric)][tuple(sorted(point.items()))][region] += values
