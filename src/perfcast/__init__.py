@@ -7,6 +7,11 @@ from perfcast.errors import PerfcastError, PerfcastWarning
 from perfcast.version import __version__
 
 if TYPE_CHECKING:
+    from perfcast.advice.best import best
+    from perfcast.advice.check import check
+    from perfcast.advice.split import split
+    from perfcast.advice.suggest import suggest
+    from perfcast.advice.walltime import TimeLimit, walltime
     from perfcast.model.file import load
     from perfcast.model.fit import fit
     from perfcast.model.group import ModelGroup
@@ -14,6 +19,7 @@ if TYPE_CHECKING:
     from perfcast.readers import read
     from perfcast.studies.compare import Comparison, compare
     from perfcast.studies.surrogate import Surrogate, surrogate
+    from perfcast.sweeps.running import run
 
 __all__ = [
     "Comparison",
@@ -22,25 +28,39 @@ __all__ = [
     "PerfcastError",
     "PerfcastWarning",
     "Surrogate",
+    "TimeLimit",
     "__version__",
+    "best",
+    "check",
     "compare",
     "fit",
     "load",
     "read",
+    "run",
+    "split",
+    "suggest",
     "surrogate",
+    "walltime",
 ]
 
 # Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
 _HOMES = {
     "Comparison": "perfcast.studies.compare",
-    "Surrogate": "perfcast.studies.surrogate",
-    "compare": "perfcast.studies.compare",
-    "surrogate": "perfcast.studies.surrogate",
     "Model": "perfcast.model.model",
     "ModelGroup": "perfcast.model.group",
+    "Surrogate": "perfcast.studies.surrogate",
+    "TimeLimit": "perfcast.advice.walltime",
+    "best": "perfcast.advice.best",
+    "check": "perfcast.advice.check",
+    "compare": "perfcast.studies.compare",
     "fit": "perfcast.model.fit",
     "load": "perfcast.model.file",
     "read": "perfcast.readers",
+    "run": "perfcast.sweeps.running",
+    "split": "perfcast.advice.split",
+    "suggest": "perfcast.advice.suggest",
+    "surrogate": "perfcast.studies.surrogate",
+    "walltime": "perfcast.advice.walltime",
 }
 
 

@@ -1,6 +1,5 @@
 """From DATA and MODEL arguments to runs and models."""
 
-import os
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -40,9 +39,9 @@ def say_notes(notes: list[str]) -> None:
 
 
 def is_saved_model(data: list[str]) -> bool:
-    from perfcast.model.file import is_model_file
+    from perfcast.model import file
 
-    saved = data[0].endswith(".perfcast") or (os.path.isfile(data[0]) and is_model_file(data[0]))  # noqa: PTH113
+    saved = file.is_saved_model(data[0])
     if saved and len(data) > 1:
         raise PerfcastError(f"{data[0]} is a model, so {data[1]!r} cannot be more data. Write a value as NAME=VALUE.")
     return saved
@@ -78,6 +77,7 @@ def obtain_models(
     """Load a saved model, or fit one and say what was chosen."""
     from perfcast.model.file import load
     from perfcast.model.group import ModelGroup
+    from perfcast.runs.target import target_kind
 
     if not is_saved_model(data):
         model = fit_models(data, reading, meaning, fitting, grouping)
@@ -86,7 +86,11 @@ def obtain_models(
     model = load(data[0])
     if isinstance(model, ModelGroup) and meaning.region:
         model, meaning = model.select(meaning.region), replace(meaning, region=None)
-    for group in (meaning, fitting, replace(grouping, jobs=None)):
+    if meaning.unit and not isinstance(model, ModelGroup) and model.unit in (None, meaning.unit):
+        schema = replace(model.schema, unit=meaning.unit, target_kind=target_kind(model.target, meaning.unit))
+        model, meaning = replace(model, dataset=replace(model.dataset, schema=schema)), replace(meaning, unit=None)
+    of_profiles = Reading(exclusive=reading.exclusive, reduce=reading.reduce)
+    for group in (meaning, fitting, of_profiles, replace(grouping, jobs=None)):
         for field in fields(group):
             if getattr(group, field.name) != field.default:
                 raise PerfcastError(f"{data[0]} is already fitted, so --{field.name} cannot change it. Give the DATA.")

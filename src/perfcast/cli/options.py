@@ -21,6 +21,13 @@ class Format(StrEnum):
 DataArgument = Annotated[
     list[str], typer.Argument(metavar="DATA...", help="Files, folders or globs of runs; - reads standard input.")
 ]
+PointsArgument = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="MODEL NAME=VALUES...",
+        help="A model file or data, then values: ranks=512, ranks=512,1024, size=1M:4M:1M or ranks=2:1024:x2.",
+    ),
+]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
 LevelOption = Annotated[float, typer.Option(help="The probability that one new run lands in the interval.")]
 
@@ -31,52 +38,58 @@ FiguresOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Write t
 FigureFormatOption = Annotated[str, typer.Option(metavar="png|svg|pdf", help="The figures' format.")]
 
 
-def _option(metavar: str, help: str) -> Any:
+def option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=False)
+
+
+SourceOption = Annotated[list[str] | None, option("MODEL|DATA", "Start from another machine. Repeat for several.")]
+CostOption = Annotated[str | None, option("EXPRESSION", "A run's cost, if not core-hours: 'nodes * 128 * hours'.")]
+ConstraintOption = Annotated[list[str] | None, option("CONDITION", "What a configuration must meet. Repeatable.")]
+AnyCombinationOption = Annotated[bool, typer.Option("--any-combination", help="Also combinations that the runs avoid.")]
 
 
 @dataclass(frozen=True)
 class Reading:
     """The arguments of `perfcast.read`."""
 
-    input_format: Annotated[str | None, _option("NAME", "The files' format, if it is not recognised.")] = None
-    regex: Annotated[list[str] | None, _option("PATTERN", r"Read any log: 'took (?P<time>\S+)'. Repeatable.")] = None
-    path_pattern: Annotated[str | None, _option("PATTERN", "Parameters in the path: 'p{ranks}_n{size}/out'.")] = None
+    input_format: Annotated[str | None, option("NAME", "The files' format, if it is not recognised.")] = None
+    regex: Annotated[list[str] | None, option("PATTERN", r"Read any log: 'took (?P<time>\S+)'. Repeatable.")] = None
+    path_pattern: Annotated[str | None, option("PATTERN", "Parameters in the path: 'p{ranks}_n{size}/out'.")] = None
     exclusive: Annotated[bool, typer.Option("--exclusive", help="A region's time without its inner regions'.")] = False
     reduce: Annotated[str, typer.Option(metavar="max|mean|min|sum", help="One time from a profile's ranks.")] = "max"
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Skip and list the files that cannot be read.")] = False
-    delimiter: Annotated[str | None, _option("CHAR", "What separates the cells of a text table.")] = None
-    decimal: Annotated[str | None, _option("CHAR", "The decimal mark: . or ,")] = None
-    header_row: Annotated[int | None, _option("LINE", "The line that holds the column names.")] = None
-    columns: Annotated[str | None, _option("A,B", "Column names for a file that has none.")] = None
-    sheet: Annotated[str | None, _option("NAME", "The sheet of a workbook.")] = None
-    encoding: Annotated[str | None, _option("NAME", "The text encoding, if it is not recognised.")] = None
-    clock: Annotated[str | None, _option("mm:ss|hh:mm", "What a duration such as 12:30 means.")] = None
+    delimiter: Annotated[str | None, option("CHAR", "What separates the cells of a text table.")] = None
+    decimal: Annotated[str | None, option("CHAR", "The decimal mark: . or ,")] = None
+    header_row: Annotated[int | None, option("LINE", "The line that holds the column names.")] = None
+    columns: Annotated[str | None, option("A,B", "Column names for a file that has none.")] = None
+    sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.")] = None
+    encoding: Annotated[str | None, option("NAME", "The text encoding, if it is not recognised.")] = None
+    clock: Annotated[str | None, option("mm:ss|hh:mm", "What a duration such as 12:30 means.")] = None
 
 
 @dataclass(frozen=True)
 class Meaning:
     """What overrides perfcast's understanding of a table."""
 
-    target: Annotated[str | None, _option("COLUMN", "The measurement to predict.")] = None
-    params: Annotated[str | None, _option("A,B", "The columns to predict it from.")] = None
-    categorical: Annotated[str | None, _option("A,B", "Numeric columns that name choices, not amounts.")] = None
-    unit: Annotated[str | None, _option("UNIT", "The target's unit, where the data gives none.")] = None
-    where: Annotated[list[str] | None, _option("CONDITION", "Use only the runs that meet it: 'ranks <= 128'.")] = None
-    region: Annotated[list[str] | None, _option("GLOB", "The regions of a profile to model: 'MPI_*'.")] = None
+    target: Annotated[str | None, option("COLUMN", "The measurement to predict.")] = None
+    params: Annotated[str | None, option("A,B", "The columns to predict it from.")] = None
+    categorical: Annotated[str | None, option("A,B", "Numeric columns that name choices, not amounts.")] = None
+    unit: Annotated[str | None, option("UNIT", "The target's unit, where the data gives none.")] = None
+    where: Annotated[list[str] | None, option("CONDITION", "Use only the runs that meet it: 'ranks <= 128'.")] = None
+    region: Annotated[list[str] | None, option("GLOB", "The regions of a profile to model: 'MPI_*'.")] = None
 
 
 @dataclass(frozen=True)
 class Grouping:
-    by: Annotated[str | None, _option("COLUMN", "Fit a model for each region, kernel or other group.")] = None
+    by: Annotated[str | None, option("COLUMN", "Fit a model for each region, kernel or other group.")] = None
     jobs: JobsOption = None
 
 
 @dataclass(frozen=True)
 class Fitting:
     method: Annotated[str, typer.Option(metavar="NAME", help="The prediction method.")] = "auto"
-    formula: Annotated[str | None, _option("TEXT", "Fit your own model: 'a + b * size / ranks'.")] = None
-    source: Annotated[list[str] | None, _option("MODEL|DATA", "Start from another machine. Repeat for several.")] = None
+    formula: Annotated[str | None, option("TEXT", "Fit your own model: 'a + b * size / ranks'.")] = None
+    source: SourceOption = None
     seed: SeedOption = 0
     device: DeviceOption = "auto"
 

@@ -13,17 +13,33 @@ if TYPE_CHECKING:
     from perfcast.runs.schema import Schema
 
 
+def is_path(argument: str) -> bool:
+    """A path may hold an equals sign too."""
+    name, equals, _ = argument.partition("=")
+    return not equals or "/" in name or Path(argument[:255]).exists()
+
+
 def split_arguments(arguments: list[str]) -> tuple[list[str], list[str]]:
-    """The paths, and the NAME=VALUES. A path may hold an equals sign too."""
-
-    def is_path(argument: str) -> bool:
-        name, equals, _ = argument.partition("=")
-        return not equals or "/" in name or Path(argument[:255]).exists()
-
+    """The paths, and the NAME=VALUES."""
     paths = [argument for argument in arguments if is_path(argument)]
     if not paths:
         raise PerfcastError("Name a model file or data before the parameter values.")
     return paths, [argument for argument in arguments if argument not in paths]
+
+
+def plain_values(assignments: list[str]) -> dict[str, list[Any]]:
+    """Where no model says what the parameters are: numbers if the first value is one, and otherwise labels."""
+    from perfcast.runs.grid import parse_assignments, parse_numbers
+    from perfcast.runs.quantities import parse_number
+
+    values: dict[str, list[Any]] = {}
+    for name, text in parse_assignments(assignments).items():
+        if parse_number(text.split(",")[0].split(":")[0]) is None:
+            values[name] = text.split(",")
+        else:
+            numbers = parse_numbers(name, text)
+            values[name] = [int(number) for number in numbers] if all(map(float.is_integer, numbers)) else numbers
+    return values
 
 
 def values_of(assignments: list[str], schema: "Schema") -> dict[str, list[Any]]:

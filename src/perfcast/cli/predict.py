@@ -13,6 +13,7 @@ from perfcast.cli.options import (
     Grouping,
     LevelOption,
     Meaning,
+    PointsArgument,
     Reading,
     with_option_groups,
 )
@@ -22,13 +23,7 @@ from perfcast.cli.points import gather_points, split_arguments
 
 @with_option_groups
 def predict(
-    arguments: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="MODEL NAME=VALUES...",
-            help="A model file or data, then values: ranks=512, ranks=512,1024, size=1M:4M:1M or ranks=2:1024:x2.",
-        ),
-    ],
+    arguments: PointsArgument,
     meaning: Meaning,
     fitting: Fitting,
     grouping: Grouping,

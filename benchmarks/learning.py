@@ -1,0 +1,93 @@
+"""Replay `suggest(goal="learn")` on measured spaces, beside random runs.
+
+    python benchmarks/learning.py DATA_FOLDER [--seeds 3]
+
+Random: 200 runs. Guided: batches, until they have cost a third of those. Both are fitted by the default method and
+scored on 2,000 other runs by the mean of |ln(predicted / measured)|.
+With an aim, only runs of at most a quarter of the aim's first parameter are offered, and both get the same budget.
+"""
+
+import argparse
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import perfcast
+from perfcast.advice.cost import cores
+
+SPACES = ["bcast_stampede2", "kripke_stampede2", "synthetic_smt"]
+AIMS = {"bcast_stampede2": "nodes", "kripke_stampede2": "groups", "synthetic_smt": "size"}
+RANDOM_RUNS, TESTED, MOST_GUIDED = 200, 2000, 600
+
+
+def core_hours(runs: pd.DataFrame) -> np.ndarray:
+    return cores(runs.drop(columns="time")) * runs["time"].to_numpy() / 3600
+
+
+def error(runs: pd.DataFrame, test: pd.DataFrame) -> float:
+    known = np.all(
+        [test[name].isin(runs[name]) for name in test.select_dtypes(exclude="number")] or [[True] * len(test)], axis=0
+    )
+    errors = np.abs(np.log(perfcast.fit(runs, "time").predict(test[known]) / test["time"][known]))
+    return float(errors.mean()) if known.all() else np.inf
+
+
+def guided(pool: pd.DataFrame, runs: pd.DataFrame, budget: float, seed: int, **options: object) -> pd.DataFrame:
+    """Runs are paid for at their measured cost, and the one that would exceed the budget is not made."""
+    while len(runs) < MOST_GUIDED:
+        left = budget - core_hours(runs).sum()
+        count = min(max(4, len(runs) // 3), MOST_GUIDED - len(runs))
+        rows = perfcast.suggest(
+            runs, pool, "time", goal="learn", count=count, budget=left, unit="s", seed=seed, **options
+        )
+        paid = rows[core_hours(rows).cumsum() <= left] if len(rows) else rows
+        runs = pd.concat([runs, paid])
+        if len(paid) < count:
+            break
+    return runs
+
+
+def learn(space: pd.DataFrame, seed: int) -> dict[str, float]:
+    space = space.sample(frac=1, random_state=seed)
+    test, pool = space[: min(TESTED, len(space) // 4)], space[min(TESTED, len(space) // 4) :]
+    random = pool[:RANDOM_RUNS]
+    runs = guided(pool, pool[:0], core_hours(random).sum() / 3, seed)
+    share = core_hours(runs).sum() / core_hours(random).sum()
+    return {"random": error(random, test), "guided": error(runs, test), "runs": len(runs), "share of cost": share}
+
+
+def aim(space: pd.DataFrame, axis: str, seed: int) -> dict[str, float]:
+    space = space.sample(frac=1, random_state=seed)
+    point, pool = space[space[axis] == space[axis].max()][:1], space[space[axis] <= space[axis].max() / 4]
+    start = pool.drop_duplicates(subset=list(pool.select_dtypes(exclude="number")) or None)[:30]
+    start = pd.concat([start, pool[:30]]).drop_duplicates()
+    budget = 1.5 * core_hours(start).sum()
+    rest = pool.drop(start.index)
+    designs = {
+        "before": start,
+        "random": pd.concat([start, rest[core_hours(rest).cumsum() <= budget / 3]]),
+        "aimed": guided(pool, start, budget, seed, aim=point.drop(columns="time")),
+    }
+    results = {}
+    for name, runs in designs.items():
+        row = perfcast.fit(runs, "time").predict_table(point).iloc[0]
+        results[f"width {name}"] = np.log(row["high"] / row["low"])
+        results[f"error {name}"] = abs(np.log(row["predicted"] / point["time"].iloc[0]))
+    return results
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--aim", action="store_true", help="measure the interval at one large run instead")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for name in SPACES:
+        space = pd.read_csv(arguments.data / f"{name}.csv").dropna()
+        rows = [
+            aim(space, AIMS[name], seed) if arguments.aim else learn(space, seed) for seed in range(arguments.seeds)
+        ]
+        print(name, pd.DataFrame(rows).mean().round(4).to_dict(), flush=True)

@@ -1,0 +1,57 @@
+"""What the runs so far say about a pool of candidates, and how that changes as more are chosen."""
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
+
+from perfcast.arrays import Floats
+from perfcast.estimators.auto.evidence import Evidence
+from perfcast.estimators.auto.process import condition
+from perfcast.estimators.auto.sample import Sample
+from perfcast.forms.features import Features, TreeFeatures
+from perfcast.forms.process import Kernel
+
+MOST_POINTS, MOST_TUNING_POINTS = 1000, 300
+SMALLEST_SPREAD = 0.2  # a few like runs do not show that all runs are alike
+
+
+def tuned_kernel(features: Features, sample: Sample, rng: np.random.Generator) -> tuple[Kernel, float]:
+    tuning = sample[sample.thinned(MOST_TUNING_POINTS, rng)]
+    spread = max(float(tuning.y.std()), SMALLEST_SPREAD if len(sample) < 8 else 0)
+    evidence = Evidence(features, tuning.x, tuning.y, spread)
+    return evidence.kernel(evidence.optimise(tuning.variance, steps=30).theta)
+
+
+class Belief:
+    """A Gaussian process's posterior at `points`. Choosing one shrinks the variance near it before it has been run."""
+
+    def __init__(self, kernel: Kernel, noise: float, sample: Sample, points: Floats) -> None:
+        process = condition(kernel, noise, sample).process
+        self._kernel, self._embedded, self.noise = kernel, kernel.embed(points), process.noise
+        between = kernel.between(self._embedded, kernel.embed(sample.x))
+        self.mean: Floats = between @ process.weights + process.mean
+        self._explained = between @ process.whitener.T
+        self.variance: Floats = np.maximum(kernel.diagonal(self._embedded) - (self._explained**2).sum(axis=1), 0)
+
+    def covariance(self, places: slice) -> Floats:
+        """Between every point and those at `places`."""
+        embedded = self._embedded[0][places], self._embedded[1][places]
+        return self._kernel.between(self._embedded, embedded) - self._explained @ self._explained[places].T
+
+    def choose(self, place: int) -> Floats:
+        """Returns u, where the covariance has lost u uᵀ."""
+        update = self.covariance(slice(place, place + 1))[:, 0] / np.sqrt(self.variance[place] + self.noise)
+        self._explained = np.column_stack([self._explained, update])
+        self.variance = np.maximum(self.variance - update**2, 0)
+        return np.asarray(update)
+
+
+def chance_of_success(features: Features, succeeded: Floats, failed: Floats, points: Floats, seed: int) -> Floats:
+    """Runs fail past a limit on a product, such as memory or threads per block, which trees find."""
+    if not len(failed):
+        return np.ones(len(points))
+    inputs = TreeFeatures(features)
+    labels = np.repeat([1.0, 0.0], [len(succeeded), len(failed)])
+    forest = ExtraTreesRegressor(40, max_features=0.5, random_state=seed).fit(
+        inputs(np.vstack([succeeded, failed])), labels
+    )
+    return np.asarray(forest.predict(inputs(points)))

@@ -1,0 +1,94 @@
+"""What is known of each candidate: its measurements where it has run, and otherwise the model's prediction."""
+
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from perfcast.advice.cost import core_columns, cores
+from perfcast.advice.inputs import quietly
+from perfcast.arrays import Floats, Indices
+from perfcast.errors import PerfcastError
+from perfcast.forms.features import Features
+from perfcast.model import timeouts
+from perfcast.model.model import Model
+from perfcast.runs import vocabulary
+from perfcast.runs.dataset import count
+from perfcast.runs.repeats import MAD_TO_DEVIATION
+
+MEDIAN_INEFFICIENCY = 1.25  # the deviation of a median over that of a mean
+MOST_SUCCESSES = 5000  # that are shown to the trees which tell failures apart
+
+
+def estimate(model: Model, points: pd.DataFrame, level: float) -> pd.DataFrame:
+    """`doubt` is the relative deviation of the typical value, and not of one run."""
+    repeats = model.dataset.repeats
+    with quietly():
+        table = model.predict_table(points, level).iloc[:, -4:].set_axis(points.index)
+    place = _places(model.schema.encode(points), repeats.points)
+    has_run, predicted = place >= 0, table["predicted"].to_numpy()
+    with np.errstate(all="ignore"):
+        spread = (
+            np.nan_to_num(np.log(table["high"] / table["low"]), nan=1.0) / 2 / NormalDist().inv_cdf((1 + level) / 2)
+        )
+        factor = np.where(has_run & (predicted > 0), repeats.values[place] / predicted, 1.0)
+    # Without repeats, the noise is at most the model's held-out error.
+    noise = MAD_TO_DEVIATION * np.nan_to_num(model.validation.medape) / 100 if repeats.noise is None else repeats.noise
+    of_runs = noise * np.minimum(MEDIAN_INEFFICIENCY / np.sqrt(repeats.counts[place]), 1)
+    of_model = np.sqrt(np.maximum(spread**2 - noise**2, spread**2 / 4))
+    return table.assign(
+        predicted=np.where(has_run, repeats.values[place], predicted),
+        low=table["low"] * factor,
+        high=table["high"] * factor,
+        basis=np.where(has_run, "measured", "predicted"),
+        doubt=np.where(has_run, of_runs, of_model),
+    )
+
+
+def without_failures(model: Model, points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Leaves out what failed, and what has not run but is more like the failures than the successes."""
+    dataset, schema = model.dataset, model.schema
+    failed = schema.encode(dataset.failures)
+    if not len(failed):
+        return points, []
+    from perfcast.advice.belief import chance_of_success
+
+    x, succeeded = schema.encode(points), dataset.repeats.points
+    is_new, failed = _places(x, succeeded) < 0, np.unique(failed[_places(failed, succeeded) < 0], axis=0)
+    known = _places(x, failed) >= 0
+    features = Features.of(np.vstack([succeeded, failed]), schema.category_columns)
+    step = len(succeeded) // MOST_SUCCESSES + 1
+    doubtful = chance_of_success(features, succeeded[::step], failed[::step], x, model.seed) < 0.5
+    doubtful = is_new & ~known & (doubtful | (timeouts.floors(dataset, x) > np.maximum(model.form(x), 0)))
+    if (known | doubtful).all():
+        raise PerfcastError("These configurations failed, or are like those that did. Give other values.")
+    note = f"Left out {count(int(known.sum()), 'configuration')} that failed, and {doubtful.sum():,} like them."
+    return points[~(known | doubtful)], [note] * bool((known | doubtful).any())
+
+
+def parallel_efficiency(model: Model, points: pd.DataFrame, values: Floats) -> Floats:
+    """Against the same problem on the fewest cores that were measured. In weak scaling, the ideal is constant."""
+    schema = model.schema
+    measured = schema.decode(model.dataset.repeats.points)
+    scales = core_columns(measured)
+    tied = [tie.second for tie in schema.ties if tie.first in scales]
+    smallest = measured.iloc[int(cores(measured).argmin())]
+    base = points.assign(**{name: smallest[name] for name in [*scales, *tied]})
+    with quietly():
+        distinct = base.drop_duplicates()
+        before = estimate(model, distinct, 0.5)["predicted"].to_numpy()[
+            _places(schema.encode(base), schema.encode(distinct))
+        ]
+    growth = cores(points[scales]) / cores(base[scales])
+    with np.errstate(all="ignore"):
+        if schema.target_kind == "rate":
+            return np.asarray(values / before / growth)
+        is_weak = any(not vocabulary.counts_processes(name) for name in tied)
+        return np.asarray(before / values / (1.0 if is_weak else growth))
+
+
+def _places(rows: Floats, among: Floats) -> Indices:
+    """Where each row is among distinct ones; -1 if it is not."""
+    if not len(among) or not len(rows):
+        return np.full(len(rows), -1)
+    return np.asarray(pd.MultiIndex.from_arrays(list(among.T)).get_indexer(pd.MultiIndex.from_arrays(list(rows.T))))

@@ -1,0 +1,81 @@
+"""`perfcast.walltime`: what time limit to ask for."""
+
+import math
+from dataclasses import dataclass
+
+from perfcast.advice.inputs import Modelled, as_model, as_seconds, seconds_per_unit
+from perfcast.errors import PerfcastError, warn
+from perfcast.model import timeouts
+from perfcast.model.model import Model
+from perfcast.runs import vocabulary
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.quantities import parse_number
+from perfcast.runs.schema import Points
+
+AFTER_TIME_OUT = 2.0  # a run that was killed gave no sign of how far it had got
+LONGEST_LIMIT = 365 * 86400
+WHOLE_JOBS = {"sacct", "hyperfine"}
+# These formats time what the user's own script or table says, which perfcast cannot know.
+UNKNOWN_COVERAGE = {"csv", "json", "xlsx", "parquet", "log", "jube", "reframe", "gptune", "sweep", ""}
+
+
+@dataclass(frozen=True)
+class TimeLimit:
+    """As text, it is what `sbatch -t` takes. All fields are in seconds."""
+
+    seconds: int  # whole minutes, since Slurm rounds up to them
+    predicted: float
+    quantile: float  # what the run stays below with the chosen probability
+    margin: float
+
+    def __str__(self) -> str:
+        days, minutes = divmod(self.seconds // 60, 24 * 60)
+        return f"{days}-" * bool(days) + f"{minutes // 60:02}:{minutes % 60:02}:00"
+
+
+def walltime(model: Modelled, point: Points, *, probability: float = 0.95, margin: float | str = "10%") -> TimeLimit:
+    """A time limit that one run at `point` meets with the given probability, plus a margin.
+
+    `margin` is a percentage, a duration such as "5m" or a number of seconds, or a sum such as "10%+5m".
+    """
+    model = as_model(model)
+    unit = seconds_per_unit(model.schema, "A time limit")
+    if not 0.5 < probability < 1 - 1e-9:
+        raise PerfcastError(f"The probability must lie between 0.5 and 1, such as 0.95, not {probability!r}.")
+    table = model.schema.table(point)
+    if len(table) != 1:
+        raise PerfcastError(
+            f"A time limit is for one run, and these values make {len(table)}. Give one value for each."
+        )
+    predicted, _, high, _ = model.predict_table(point, 2 * probability - 1).iloc[0, -4:].to_numpy(float) * unit
+    if killed := float(timeouts.floors(model.dataset, model.schema.encode(table))[0]) * unit:
+        high = max(high, AFTER_TIME_OUT * killed)
+        warn(f"A like run timed out after {killed:.4g} s, so the limit is at least {AFTER_TIME_OUT:g} times that.")
+    if part := _part_timed(model):
+        warn(f"{part}, which leaves out start-up and I/O. Cover them with a margin, as in --margin 10%+5m.")
+    extra = _margin(margin, high)
+    if not 0 < high + extra < LONGEST_LIMIT:
+        raise PerfcastError(f"The model allows for {high:.3g} s, which is no usable limit. Measure nearer this point.")
+    return TimeLimit(60 * math.ceil((high + extra) / 60), float(predicted), float(high), extra)
+
+
+def _margin(margin: float | str, seconds: float) -> float:
+    if not isinstance(margin, str):
+        return as_seconds(margin, "The margin")
+    total = 0.0
+    for part in map(str.strip, margin.split("+")):
+        share = parse_number(part[:-1]) if part.endswith("%") else None
+        total += seconds * share / 100 if share is not None and share >= 0 else as_seconds(part, "The margin")
+    return total
+
+
+def _part_timed(model: Model) -> str | None:
+    """Why the target is only part of a job, if that is known."""
+    format, target = attrs_of(model.dataset.runs).get("format", ""), model.target
+    if model.schema.region:
+        return f"{target} comes from a profile"
+    if vocabulary.mentions(target, vocabulary.NOT_WHOLE_RUN | vocabulary.INNER_PART):
+        return f"{target} seems to be part of the run"
+    if attrs_of(model.dataset.runs).get("self_timed") or format not in WHOLE_JOBS | UNKNOWN_COVERAGE:
+        return None if vocabulary.mentions(target, frozenset({"wall"})) else f"{target} is the program's own timer"
+    return None
