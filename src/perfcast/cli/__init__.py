@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli import compare, fit, predict, show, surrogate
+from perfcast.cli import best, check, compare, fit, predict, run, show, split, suggest, surrogate, walltime
 from perfcast.cli.output import say
 from perfcast.errors import PerfcastError, PerfcastWarning
 from perfcast.version import __version__
@@ -21,7 +21,19 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (show.show, fit.fit, predict.predict, compare.compare, surrogate.surrogate):
+for command in (
+    show.show,
+    fit.fit,
+    predict.predict,
+    best.best,
+    walltime.walltime,
+    split.split,
+    check.check,
+    suggest.suggest,
+    run.run,
+    compare.compare,
+    surrogate.surrogate,
+):
     app.command(no_args_is_help=True)(command)
 
 
