@@ -26,7 +26,7 @@ AXES = {
     "relearn": "ranks",
     "specmpi_endeavor": "ranks",
     "specmpi_sgi_icex": "ranks",
-    "syr2k": "m",
+    "syr2k": "tile3",
 }
 
 

@@ -38,6 +38,11 @@ def test_a_limit_exceeds_that_of_a_like_run_that_timed_out(measure):
     assert perfcast.walltime(model, {"ranks": 8}).seconds < 900
 
 
+def test_there_is_no_limit_for_a_size_that_was_never_varied(measure):
+    with pytest.raises(PerfcastError, match="Every run had size=10"):
+        perfcast.walltime(measure(amdahl(60), ranks=[1, 2, 4], size=[10]), {"ranks": 2, "size": 20})
+
+
 def test_a_limit_needs_a_unit_and_stands_alone_on_stdout(cli, measure, tmp_path):
     measure(amdahl(600), ranks=[1, 2, 4, 8]).rename(columns={"time": "loop_time"}).to_csv(
         data := tmp_path / "r.csv", index=False

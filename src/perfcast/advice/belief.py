@@ -1,5 +1,8 @@
 """What the runs so far say about a pool of candidates, and how that changes as more are chosen."""
 
+from dataclasses import dataclass, field
+from itertools import combinations
+
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
@@ -7,11 +10,35 @@ from perfcast.arrays import Floats
 from perfcast.estimators.auto.evidence import Evidence
 from perfcast.estimators.auto.process import condition
 from perfcast.estimators.auto.sample import Sample
-from perfcast.forms.features import Features, TreeFeatures
+from perfcast.forms.features import Axis, Block, Features, TreeFeatures
 from perfcast.forms.process import Kernel
 
 MOST_POINTS, MOST_TUNING_POINTS = 1000, 300
+MOST_MULTIPLIED, SHORT_LIST = 6, 8
 SMALLEST_SPREAD = 0.2  # a few like runs do not show that all runs are alike
+
+
+@dataclass(frozen=True)
+class TuningFeatures(Features):
+    """In a tuning space, products matter, such as threads per block, and so does the exact value of a short list."""
+
+    products: list[tuple[int, int, Axis]] = field(default_factory=list)
+
+    @classmethod
+    def extending(cls, features: Features, x: Floats) -> "TuningFeatures":
+        logs = [place for place, axis in enumerate(features.axes) if axis.kind == "log"][:MOST_MULTIPLIED]
+        return cls(features.axes, products=[(a, b, Axis.of(x[:, a] * x[:, b])) for a, b in combinations(logs, 2)])
+
+    def basis(self, x: Floats) -> list[Block]:
+        return super().basis(x) + [axis.curves(x[:, a] * x[:, b])[0] for a, b, axis in self.products]
+
+    def coordinates(self, x: Floats) -> list[Block]:
+        exact = [
+            Block("exact value", axis.one_hot(values) / np.sqrt(2))
+            for axis, values in zip(self.axes, x.T, strict=True)
+            if not axis.is_category and 2 < len(axis.knots) <= SHORT_LIST
+        ]
+        return super().coordinates(x) + exact
 
 
 def tuned_kernel(features: Features, sample: Sample, rng: np.random.Generator) -> tuple[Kernel, float]:

@@ -47,7 +47,8 @@ def candidates_for(
         points = points[rows_where(points, constraint)]
         if points.empty:
             raise PerfcastError(f"No configuration meets {constraint!r}. Loosen it, or give wider ranges.")
-    notes, kept = [], []
+    notes: list[str] = []
+    kept: list[str] = []
     for rule in rules:
         valid = rows_where(points, rule)
         if not valid.any():

@@ -42,6 +42,6 @@ def check(model: Modelled, runs: Data, *, false_alarms: float = 0.05, where: Nam
         slowdown = predicted / measured if is_rate else measured / predicted
     results = pd.DataFrame(dict(zip(RESULTS, (measured, predicted, limit, slowdown), strict=True)), band.index)
     settings = band.iloc[:, :-4].rename(columns=lambda name: f"{name}_parameter" if name in [*RESULTS, "run"] else name)
-    found = settings.join(results)[~(measured >= limit if is_rate else measured <= limit)]
+    found: pd.DataFrame = settings.join(results)[~(measured >= limit if is_rate else measured <= limit)]
     found.attrs = {"checked": len(table)}
     return found.rename_axis("run")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special, stats
 
-from perfcast.advice.belief import MOST_POINTS, Belief, chance_of_success, tuned_kernel
+from perfcast.advice.belief import MOST_POINTS, Belief, TuningFeatures, chance_of_success, tuned_kernel
 from perfcast.advice.cost import Cost
 from perfcast.advice.space import Space
 from perfcast.arrays import Floats, Indices
@@ -40,7 +40,7 @@ class Chooser:
 
     def forecast(self, places: Indices | slice = slice(None)) -> tuple[Floats, Floats]:
         """The target and the cost that are expected of candidates in the pool."""
-        return self._priced(self._belief(self._sample, self._x[places]).mean, places)
+        return self._priced(self._belief(self._features, self._sample, self._x[places]).mean, places)
 
     def fastest(self, count: int, budget: float | None) -> list[int]:
         """By expected improvement. A failed run counts as the worst seen."""
@@ -50,7 +50,8 @@ class Chooser:
         if not self._space.sources:  # only the order matters, and a few very slow runs must not set the scale
             y = RANK_SPREAD * special.ndtri((stats.rankdata(y) - 0.5) / len(y))
         sample = Sample(np.vstack([sample.x, self._failed]), y, np.r_[sample.variance, np.zeros(len(worst))])
-        belief = self._belief(sample, self._x, keep=np.argsort(sign * y)[: MOST_POINTS // 2])
+        features = TuningFeatures.extending(self._features, np.vstack([self._x, sample.x]))
+        belief = self._belief(features, sample, self._x, keep=np.argsort(sign * y)[: MOST_POINTS // 2])
         expected = sign * belief.mean
         best = float(np.min(sign * y))
 
@@ -73,7 +74,7 @@ class Chooser:
         reference = self._aim
         if not len(reference):
             reference = self._seen(space.candidates[self._rng.permutation(len(space.candidates))[:REFERENCE_POINTS]])
-        belief = self._belief(self._sample, np.vstack([self._x, reference]))
+        belief = self._belief(self._features, self._sample, np.vstack([self._x, reference]))
         covariance = belief.covariance(slice(size, None))[:size]
         costs = self._priced(belief.mean[:size], slice(None))[1]
         success = chance_of_success(
@@ -97,11 +98,11 @@ class Chooser:
     def _offset(self, x: Floats) -> Floats:
         return x[:, -1] if self._space.sources else np.zeros(len(x))
 
-    def _belief(self, sample: Sample, points: Floats, keep: Indices | None = None) -> Belief:
+    def _belief(self, features: Features, sample: Sample, points: Floats, keep: Indices | None = None) -> Belief:
         rows = sample.thinned(MOST_POINTS, self._rng)
         sample = sample[rows if keep is None else np.union1d(rows, keep)]
         left = replace(sample, y=sample.y - self._offset(sample.x))
-        belief = Belief(*tuned_kernel(self._features, left, self._rng), left, points)
+        belief = Belief(*tuned_kernel(features, left, self._rng), left, points)
         belief.mean += self._offset(points)
         return belief
 

@@ -78,7 +78,7 @@ class Cost:
             if seconds is not None:
                 return cores(points) * seconds / SECONDS_PER_HOUR
             power = {"time": 1, "rate": -1, "quantity": 0}[self.schema.target_kind]
-            return cores(points) * np.maximum(values, np.finfo(float).tiny) ** power
+            return np.asarray(cores(points) * np.maximum(values, np.finfo(float).tiny) ** power)
         expression = Expression(self.expression)
         times = {} if seconds is None else {"seconds": seconds, "hours": seconds / SECONDS_PER_HOUR}
         if not times and {"seconds", "hours"} & set(expression.names) - {self.schema.target, *points.columns}:

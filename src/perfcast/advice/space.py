@@ -11,7 +11,7 @@ from perfcast.arrays import Floats, Indices
 from perfcast.errors import PerfcastError, listing, warn
 from perfcast.model.fitting import Source as Given
 from perfcast.model.sources import Source, log_prediction
-from perfcast.runs.attrs import lower_bound_column
+from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.dataset import MOST_LEVELS, MOST_PARAMETERS, Dataset, measured_runs, origin, understand
 from perfcast.runs.frames import plain_frame
 from perfcast.runs.parameters import is_code
@@ -46,7 +46,9 @@ class Space:
             raise PerfcastError("There are no candidates. Give a table with a row for each run that could be made.")
         known = [Source.of(given, "The source", meaning.get("target"), seed) for given in sources]
         table, schema = _measured(runs, meaning, known)
-        settings = plain_frame(candidates)
+        offered = candidates.copy()  # where the runs say that 1.10 is a label, it is one here too
+        attrs_of(offered)["roles"] = attrs_of(table).get("roles", {}) | attrs_of(candidates).get("roles", {})
+        settings = plain_frame(offered)
         settings = settings.rename(columns=lambda name: match_name(name, [*table.columns, schema.target]) or name)
         outputs = [name for name in settings if name in (schema.target, lower_bound_column(schema.target))]
         settings = settings.drop(columns=outputs)

@@ -47,6 +47,11 @@ def walltime(model: Modelled, point: Points, *, probability: float = 0.95, margi
         raise PerfcastError(
             f"A time limit is for one run, and these values make {len(table)}. Give one value for each."
         )
+    for setting in model.schema.constants:
+        if setting.name in table and setting.beyond(setting.encode(table[setting.name]))[0] > 1:
+            raise PerfcastError(
+                f"Every run had {setting.name}={setting.measured}, so its effect is unknown. Measure other values."
+            )
     predicted, _, high, _ = model.predict_table(point, 2 * probability - 1).iloc[0, -4:].to_numpy(float) * unit
     if killed := float(timeouts.floors(model.dataset, model.schema.encode(table))[0]) * unit:
         high = max(high, AFTER_TIME_OUT * killed)
@@ -76,6 +81,6 @@ def _part_timed(model: Model) -> str | None:
         return f"{target} comes from a profile"
     if vocabulary.mentions(target, vocabulary.NOT_WHOLE_RUN | vocabulary.INNER_PART):
         return f"{target} seems to be part of the run"
-    if attrs_of(model.dataset.runs).get("self_timed") or format not in WHOLE_JOBS | UNKNOWN_COVERAGE:
+    if "wall_time" in model.schema.ignored or format not in WHOLE_JOBS | UNKNOWN_COVERAGE:
         return None if vocabulary.mentions(target, frozenset({"wall"})) else f"{target} is the program's own timer"
     return None

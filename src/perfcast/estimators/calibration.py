@@ -1,12 +1,15 @@
 """From held-out errors to the quantiles of future ones."""
 
+from functools import lru_cache
+
 import numpy as np
-from scipy import stats
+from scipy.special import ndtr, stdtrit
 
 from perfcast.arrays import Floats
 from perfcast.forms.forecast import Quantiles
 
 NORMAL_SCORES = np.linspace(-5, 5, 101)
+PROBABILITIES = ndtr(NORMAL_SCORES)
 TAIL_DEGREES = 5  # run times have heavier tails than a normal distribution
 TRUSTED_TAIL_COUNT = 6  # with this many errors beyond a quantile, they count as much as the assumed shape
 MATCHED_LEVEL = 0.85  # the assumed shape is scaled to the errors here, near where intervals are asked for
@@ -15,7 +18,12 @@ EXTRAPOLATION_DEGREES, SLOW_SURPRISE, FAST_SURPRISE = 3, 1.25, 0.85
 
 
 def student_quantiles(scale: float, degrees: float = TAIL_DEGREES) -> Quantiles:
-    return Quantiles(NORMAL_SCORES, scale * stats.t.ppf(stats.norm.cdf(NORMAL_SCORES), degrees))
+    return Quantiles(NORMAL_SCORES, scale * _student(degrees))
+
+
+@lru_cache
+def _student(degrees: float) -> Floats:
+    return np.asarray(stdtrit(degrees, PROBABILITIES))
 
 
 def extrapolation_quantiles(slow_sign: float) -> Quantiles:
@@ -30,14 +38,13 @@ def calibrate(errors: Floats, configurations: int, expected: float | None = None
     `expected` is the scale that the errors should have, which steadies an estimate from very few.
     """
     degrees = 1 / (1 / TAIL_DEGREES + 1 / (configurations + 2))  # an unsure scale fattens the tails
-    scale = np.quantile(np.abs(errors), MATCHED_LEVEL) / stats.t.ppf((1 + MATCHED_LEVEL) / 2, TAIL_DEGREES)
+    scale = np.quantile(np.abs(errors), MATCHED_LEVEL) / stdtrit(TAIL_DEGREES, (1 + MATCHED_LEVEL) / 2)
     if expected is not None:
         scale = np.sqrt((configurations * scale**2 + 4 * expected**2) / (configurations + 4))
     assumed = student_quantiles(max(float(scale), 1e-9), degrees).errors
-    probabilities = stats.norm.cdf(NORMAL_SCORES)
-    beyond = np.maximum(configurations * np.minimum(probabilities, 1 - probabilities) - 1, 0)
+    beyond = np.maximum(configurations * np.minimum(PROBABILITIES, 1 - PROBABILITIES) - 1, 0)
     trust = beyond / (beyond + TRUSTED_TAIL_COUNT)
-    mixed = trust * np.quantile(errors, probabilities, method="weibull") + (1 - trust) * assumed
+    mixed = trust * np.quantile(errors, PROBABILITIES, method="weibull") + (1 - trust) * assumed
     # An interval holds the prediction, and grows with its level, even where the errors are one-sided.
     middle = len(mixed) // 2
     upper = np.maximum.accumulate(np.maximum(mixed[middle + 1 :], 0)) + 1e-3 * assumed[middle + 1 :]

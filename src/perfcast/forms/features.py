@@ -17,7 +17,16 @@ FINE_LENGTH, BROAD_LENGTH = 2.0, 0.6  # of the two kinds of curve, in measured r
 SMALLEST_RATIO = 1e-12  # stands in for zero and below on a logarithmic axis
 
 Role = Literal[
-    "constant", "trend", "twist", "level", "level slope", "power of two", "cliff", "broad curve", "fine curve"
+    "constant",
+    "trend",
+    "twist",
+    "level",
+    "level slope",
+    "power of two",
+    "exact value",
+    "cliff",
+    "broad curve",
+    "fine curve",
 ]
 
 

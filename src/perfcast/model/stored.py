@@ -121,7 +121,7 @@ class Flattener:
         return {"values": self(codes.astype(np.int32)), "labels": list(levels)}
 
 
-_KEPT_ATTRS = ("sources", "format", "units", "self_timed")
+_KEPT_ATTRS = ("sources", "format", "units")
 
 
 def rebuild(plain: Any, array: Callable[[int], NDArray[Any]]) -> Any:

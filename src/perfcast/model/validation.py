@@ -10,7 +10,7 @@ from perfcast.forms.scale import TargetScale
 from perfcast.model import metrics
 from perfcast.runs.repeats import Repeats
 
-IMPORTANCE_PROBES = 400
+IMPORTANCE_PROBES = 200
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def importance(form: Form, repeats: Repeats, seed: int) -> Floats:
     scale = TargetScale.of(repeats.values)
     base, other = (repeats.points[np.resize(rng.permutation(len(repeats.values)), IMPORTANCE_PROBES)] for _ in "ab")
     other = rng.permutation(other)
-    before = scale.forward(form(base))
-    swaps = (np.where(swapped, other, base) for swapped in np.eye(base.shape[1], dtype=bool))
-    effects = np.array([np.mean((scale.forward(form(points)) - before) ** 2) for points in swaps])
+    swaps = [np.where(swapped, other, base) for swapped in np.eye(base.shape[1], dtype=bool)]
+    predicted = scale.forward(form(np.vstack([base, *swaps]))).reshape(-1, IMPORTANCE_PROBES)
+    effects = np.mean((predicted[1:] - predicted[0]) ** 2, axis=1)
     return effects / effects.sum() if effects.sum() > 1e-12 else np.zeros(len(effects))

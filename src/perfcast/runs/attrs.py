@@ -14,7 +14,6 @@ class Attrs(TypedDict, total=False):
     roles: dict[str, Role]  # by column, only where the format settles it
     target: str  # the format's own main measurement
     exclusive: bool  # whether a region's time leaves out that of the regions inside it
-    self_timed: bool  # whether the time is the program's own, which leaves out its start-up
     notes: list[str]  # sentences for the user: whatever was skipped, converted or assumed
 
 

@@ -36,7 +36,8 @@ class Dataset:
 
     @cached_property
     def successes(self) -> pd.DataFrame:
-        return self.runs[self.runs[self.schema.target].notna()]
+        measured = ~np.isnan(self.runs[self.schema.target].to_numpy(float))
+        return self.runs if measured.all() else self.runs[measured]
 
     @cached_property
     def failures(self) -> pd.DataFrame:

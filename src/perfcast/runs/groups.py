@@ -64,9 +64,9 @@ def understand_groups(runs: pd.DataFrame, by: str, **meaning: Any) -> Groups:
 
 def _narrowed(overall: Dataset, runs: pd.DataFrame, region: str) -> Dataset:
     schema = overall.schema
-    measured = runs[schema.target].notna().to_numpy()
+    measured = ~np.isnan(runs[schema.target].to_numpy())
     rows = runs if measured.all() or not measured.any() else runs[measured]
-    present = [p for p in schema.parameters if p.is_category or rows[p.name].notna().all()]
+    present = [p for p in schema.parameters if p.is_category or not np.isnan(rows[p.name].to_numpy(float)).any()]
     settings = [Parameter.of(rows[p.name], categorical=p.is_category, unit=p.unit) for p in present]
     varied = [setting for setting in settings if setting.count > 1]
     names = {setting.name for setting in varied}

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from perfcast.arrays import Floats, Indices, Mask
 
@@ -24,9 +23,11 @@ class Repeats:
 
     @classmethod
     def of(cls, points: Floats, values: Floats) -> "Repeats":
-        owner = np.asarray(pd.DataFrame(points).groupby(list(range(points.shape[1]))).ngroup(), dtype=np.intp)
-        _, first, counts = np.unique(owner, return_index=True, return_counts=True)
-        medians = np.asarray(pd.Series(values).groupby(owner).median(), dtype=np.float64)
+        order = np.lexsort((values, *points.T[::-1]))
+        is_first = np.r_[True, (points[order[1:]] != points[order[:-1]]).any(axis=1)]
+        owner, starts = np.empty(len(values), dtype=np.intp), np.flatnonzero(is_first)
+        owner[order], first, counts = np.cumsum(is_first) - 1, order[starts], np.diff(starts, append=len(values))
+        medians = (values[order[starts + (counts - 1) // 2]] + values[order[starts + counts // 2]]) / 2
         if values.min() > 0:
             scatter = np.log(values / medians[owner])
         else:

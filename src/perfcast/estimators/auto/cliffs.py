@@ -13,7 +13,7 @@ from perfcast.forms.features import Cliff, Features
 FEWEST_SCALES = 7  # with fewer, a jump cannot be told from a bend
 SMALLEST_JUMP = 0.07
 # Squared scores, in deviations. Until it has its own term, a cliff passes for roughness, so a low score earns a trial.
-PROMISING, CONVINCING = 6.5, 30.0
+PROMISING, CONVINCING = 6.5, 25.0
 MEDIAN_SCORE = 0.45  # of a gap without a cliff
 NEW_PER_ROUND, ROUNDS = 4, 2
 JUMP_VARIANCE = 0.3**2
@@ -37,10 +37,12 @@ def find_cliffs(fit: ProcessFit, sample: Sample, slow_sign: float, process_colum
         if not candidates:
             break
         trial = refit(known + candidates)
-        convincing = [cliff for cliff in candidates if _score(trial, cliff) > CONVINCING and _is_abrupt(trial, cliff)]
-        if not convincing:
-            break
-        fit = trial if convincing == candidates else refit(known + convincing)
+        convincing = [cliff for cliff in candidates if _is_convincing(trial, cliff)]
+        if convincing != candidates:
+            # Beside false steps the curve seemed smoother than it is, so the others must convince without them.
+            trial = refit(known + convincing) if convincing else fit
+            return trial if all(_is_convincing(trial, cliff) for cliff in convincing) else fit
+        fit = trial
     return fit
 
 
@@ -82,7 +84,7 @@ def _series(fit: ProcessFit, process_columns: list[int]) -> list[Cliff]:
             series = [gap for gap in gaps if np.ceil(gap.below / cores) < np.ceil(gap.above / cores)]
             if 1 < len(series) <= MOST_IN_SERIES and all(a.above != b.below for a, b in pairwise(series)):
                 sharing = whitener @ np.log2(np.ceil(x[:, column] / cores))
-                if (score := (left @ sharing) ** 2 / (sharing @ sharing + 1 / JUMP_VARIANCE)) > best_score:
+                if (score := float((left @ sharing) ** 2 / (sharing @ sharing + 1 / JUMP_VARIANCE))) > best_score:
                     best, best_score = series, score
     return best
 
@@ -125,6 +127,11 @@ def _gaps(features: Features, x: Floats, column: int, of_processes: bool) -> lis
     gaps = [(float(low), float(high)) for low, high in pairwise(values[1:-1]) if low not in taken]
     # Processes fill a socket or a node exactly, and the next one pays.
     return [Cliff(column, low, high, low if of_processes else (low + high) / 2) for low, high in gaps]
+
+
+def _is_convincing(fit: ProcessFit, cliff: Cliff) -> bool:
+    places = len(np.unique(fit.sample.x[:, cliff.column]))  # the more there are, the luckier the best one
+    return _score(fit, cliff) > CONVINCING + 3 * np.log(places) and _is_abrupt(fit, cliff)
 
 
 def _convincing_together(fit: ProcessFit) -> list[Cliff]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfcast.arrays import Floats, Mask
+from perfcast.arrays import Floats, Indices, Mask
 from perfcast.estimators.auto.laws import Posterior, weigh_laws
 from perfcast.estimators.auto.process import ProcessFit, condition
 from perfcast.estimators.auto.sample import Sample
@@ -13,6 +13,7 @@ from perfcast.forms.forecast import pull_to_law
 from perfcast.forms.laws import Backtest, Continuation
 
 POINTS_OVER_ALL_AXES, MOST_POINTS, FEWEST_POINTS = 560, 160, 60  # the laws cost about the square of their points
+MOST_HIDDEN = 80
 PROCESS_ODDS = 0.07  # of the Gaussian process against the laws, before the backtest
 BACKTEST_SAY = 0.3  # small, since the evidence already holds the hidden runs
 UNAVOIDABLE_ERROR = 0.03  # keeps one lucky backtest from deciding everything
@@ -80,7 +81,14 @@ class _AxisStudy:
         sample = self._without_cliffs(self.fit.sample[rows])
         favour = 2 * self.axis.scaled(sample.x[:, self.column]) + self.luck[rows]  # mostly the larger runs
         chosen = np.sort(np.argsort(-favour)[: self.points])
-        return weigh_laws(self.fit.process, sample[chosen], self.column, self.sign, of_processes=self.of_processes)
+        quick = self.points < MOST_POINTS  # there are many axes to do
+        return weigh_laws(
+            self.fit.process, sample[chosen], self.column, self.sign, of_processes=self.of_processes, quick=quick
+        )
+
+    def _luckiest(self, rows: Mask, count: int) -> Indices:
+        places = np.flatnonzero(rows)
+        return np.sort(places[np.argsort(-self.luck[places])[:count]])
 
     def _without_cliffs(self, sample: Sample) -> Sample:
         """As if every run lay in the regime of the largest."""
@@ -90,7 +98,7 @@ class _AxisStudy:
     def _jumps(self, x: Floats) -> Floats:
         """The sum of the cliffs that each point has passed."""
         cliffs = [cliff for cliff in self.fit.process.kernel.features.cliffs if cliff.column == self.column]
-        return sum((cliff.jump * (x[:, self.column] > cliff.at) for cliff in cliffs), np.zeros(len(x)))
+        return np.greater.outer(x[:, self.column], [cliff.at for cliff in cliffs]) @ np.array([c.jump for c in cliffs])
 
     def _backtest(self) -> _Trial | None:
         sample, process = self.fit.sample, self.fit.process
@@ -102,11 +110,15 @@ class _AxisStudy:
         if len(kept) < 2:
             return None
         known = along <= kept[-1]
-        hidden, distance = sample[~known], along[~known] - kept[-1]
+        tried = self._luckiest(~known, MOST_HIDDEN)
+        hidden, distance = sample[tried], along[tried] - kept[-1]
         edge = hidden.x.copy()
         edge[:, self.column] = limit = sample.x[known, self.column].max()
 
-        posterior, earlier = self._weigh(known), condition(process.kernel, process.noise, sample[known]).process
+        posterior, earlier = (
+            self._weigh(known),
+            condition(process.kernel, process.noise, sample[self._luckiest(known, 3 * self.points)]).process,
+        )
         start, laws_at_edge = earlier(edge), posterior.laws.each(edge)
         by_law = start + posterior.laws.each(hidden.x) - laws_at_edge
         if sample.x.shape[1] == 1:

@@ -48,7 +48,7 @@ class Evidence:
         self._coordinates, self._coordinate_block = stack(coordinates), _block_of_column(coordinates)
         self._first_matern = 1 + len(basis)
         lengths = np.log(len(coordinates)) / 2 + np.array(
-            [LONGER_FOR_FLAGS * (block.role in ("power of two", "cliff")) for block in coordinates]
+            [LONGER_FOR_FLAGS * (block.role in ("power of two", "cliff", "exact value")) for block in coordinates]
         )
         self.prior = np.concatenate(
             [[2 * np.log(TYPICAL_NOISE / self._spread)], [LOG_VARIANCES[block.role] for block in basis]]
@@ -75,6 +75,15 @@ class Evidence:
         noise, variances, amplitudes, stretches = self._unpack(theta)
         unit = self._spread**2
         return Kernel(self._features, variances * unit, amplitudes * unit, stretches), (noise + JITTER) * unit
+
+    def theta(self, kernel: Kernel, noise: float) -> Floats:
+        """The inverse of `kernel`."""
+        unit = self._spread**2
+        variances = kernel.variances[np.unique(self._basis_block, return_index=True)[1]]
+        lengths = np.sqrt(3) / kernel.stretches[:, np.unique(self._coordinate_block, return_index=True)[1]]
+        return np.log(
+            np.r_[noise / unit, variances / unit, np.column_stack([kernel.amplitudes / unit, lengths]).ravel()]
+        )
 
     def cost(self, theta: Floats, known_variance: Floats) -> tuple[float, Floats]:
         noise, variances, amplitudes, stretches = self._unpack(theta)

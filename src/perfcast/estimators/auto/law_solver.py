@@ -26,8 +26,10 @@ class Solutions:
     pulls: Floats  # the residuals times the inverse covariance
 
 
-def solve(covariances: list[Floats], inputs: Floats, y: Floats, leeway: Floats, steps: int) -> Solutions:
-    """`leeway` is the prior deviation of each other parameter's effect on a term's share."""
+def solve(
+    covariances: list[Floats], inputs: Floats, y: Floats, leeway: Floats, steps: int, start: Floats | None = None
+) -> Solutions:
+    """`leeway` is the prior deviation of each other parameter's effect on a share. `start` is by hypothesis."""
     factors = np.linalg.cholesky(np.array(covariances))
     whiteners = np.array([lapack.dtrtri(factor, lower=1)[0] for factor in factors])
     shape = (len(covariances), len(HYPOTHESES))
@@ -37,7 +39,9 @@ def solve(covariances: list[Floats], inputs: Floats, y: Floats, leeway: Floats, 
     for terms in range(1, MOST_TERMS + 1):
         places = [place for place, hypothesis in enumerate(HYPOTHESES) if len(hypothesis.terms) == terms]
         batch = _Batch([HYPOTHESES[place] for place in places], whiteners, inputs, y, leeway)
-        coefficients[:, places, :terms], costs[:, places] = batch.minimise(steps if terms > 1 else 1)
+        coefficients[:, places, :terms], costs[:, places] = batch.minimise(
+            steps if terms > 1 else 1, None if start is None else start[places, :terms]
+        )
     flat = coefficients.reshape(-1, *coefficients.shape[2:])
     residuals = y - combine(flat, np.tile(sharpness, shape[0]), inputs)[0].reshape(*shape, -1)
     costs += np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1)[:, None]
@@ -63,9 +67,12 @@ class _Batch:
         self.term, self.input = np.nonzero(widths.any(axis=0))
         self.widths = widths[:, self.term, self.input]
 
-    def minimise(self, steps: int) -> tuple[Floats, Floats]:
+    def minimise(self, steps: int, start: Floats | None) -> tuple[Floats, Floats]:
         unknowns, identity = np.zeros_like(self.widths), np.eye(self.widths.shape[1])
-        damping = np.full(len(unknowns), 1.0 if steps > 1 else 0.0)
+        if start is not None:
+            moved = (np.tile(start, (len(self.whiteners), 1, 1)) - self.prior)[:, self.term, self.input]
+            np.divide(moved, self.widths, out=unknowns, where=self.widths > 0)
+        damping = np.full(len(unknowns), 1.0 if steps > 1 and start is None else 0.0)
         shares, residuals, cost = self._evaluate(unknowns)
         for _ in range(steps):
             jacobian = self._jacobian(shares)

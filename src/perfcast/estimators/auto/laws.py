@@ -21,6 +21,7 @@ from perfcast.forms.process import GaussianProcess, matern
 # The sizes that are tried, each with its log prior odds.
 NOISES = {0.004: -1.5, 0.012: -0.8, 0.035: 0.6, 0.1: -0.2, 0.25: -1.8}
 DRIFTS = {0.003: 1.4, 0.03: -0.2, 0.1: -0.3, 0.3: -1.0}
+QUICK_DRIFTS = (0.003, 0.1)
 OWN_DRIFTS = (0.003, 0.01, 0.025, 0.06, 0.15, 0.3)  # of one curve in a table against its neighbours
 OUTLIER_VARIANCE, OUTLIER_LOG_ODDS = 0.25, -2.4
 MOST_FOR_ALL_NOISES = 24  # more points than this settle the noise by themselves
@@ -68,10 +69,13 @@ class Posterior:
         return replace(laws, **arrays, weights=laws.weights[kept] / laws.weights[kept].sum())
 
 
-def weigh_laws(process: GaussianProcess, sample: Sample, column: int, sign: float, *, of_processes: bool) -> Posterior:
+def weigh_laws(
+    process: GaussianProcess, sample: Sample, column: int, sign: float, *, of_processes: bool, quick: bool
+) -> Posterior:
     problem = _Problem(process, sample, column, sign)
-    misfits = problem.misfits()
-    solutions = solve([*map(problem.covariance, misfits)], problem.inputs, problem.y, problem.leeway, steps=14)
+    misfits, start = problem.misfits(quick)
+    covariances = [*map(problem.covariance, misfits)]
+    solutions = solve(covariances, problem.inputs, problem.y, problem.leeway, 14 if start is None else 5, start)
     odds = [h.odds_for_processes if of_processes else h.odds_otherwise for h in HYPOTHESES]
     prior = np.add.outer([misfit.log_odds for misfit in misfits], np.log(odds))
     weights = softmax(prior - solutions.costs * EVIDENCE_GAIN / (1 + len(sample) / EFFECTIVE_POINTS)).ravel()
@@ -129,14 +133,15 @@ class _Problem:
             self._fixed + np.diag(noise) + misfit.drift**2 * self._drift + misfit.own_drift**2 * self._own_drift
         )
 
-    def misfits(self) -> list[Misfit]:
+    def misfits(self, quick: bool) -> tuple[list[Misfit], Floats | None]:
+        """Those to try, and the coefficients of a first fit, if one was made."""
         if self._is_table or len(self.y) > MOST_FOR_ALL_NOISES:
-            best = self._best_misfit()
-            return [replace(best, drift=drift) for drift in DRIFTS]
+            best, start = self._best_misfit()
+            return [replace(best, drift=drift) for drift in (QUICK_DRIFTS if quick else DRIFTS)], start
         # A few points cannot show an outlier by themselves, but a law through the others can.
         quiet = product(list(NOISES)[1:3], list(DRIFTS)[:2], self._suspects())
         spoilt = [Misfit(noise, drift, outlier=suspect) for noise, drift, suspect in quiet]
-        return [Misfit(noise, drift) for noise, drift in product(NOISES, DRIFTS)] + spoilt
+        return [Misfit(noise, drift) for noise, drift in product(NOISES, DRIFTS)] + spoilt, None
 
     def _suspects(self) -> list[int]:
         """The point that lies highest above its neighbours, and the last one."""
@@ -147,7 +152,7 @@ class _Problem:
         between = y[:-2] + (y[2:] - y[:-2]) * (x[1:-1] - x[:-2]) / np.maximum(x[2:] - x[:-2], 1e-12)
         return [int(order[1 + np.argmax(y[1:-1] - between)]), int(order[-1])]
 
-    def _best_misfit(self) -> Misfit:
+    def _best_misfit(self) -> tuple[Misfit, Floats]:
         """The noise and own drift that suit the residuals of a quick first fit."""
         noise = min(NOISES, key=lambda noise: abs(np.log(noise**2 / self._process_noise / 1.7)))
         best = Misfit(noise, 0.03, 0.05 * self._is_table)
@@ -163,4 +168,4 @@ class _Problem:
             if self._is_table:
                 best = min((replace(best, own_drift=drift) for drift in OWN_DRIFTS), key=cost)
             best = min((replace(best, noise=noise) for noise in NOISES), key=cost)
-        return best
+        return best, pilot.coefficients[0]

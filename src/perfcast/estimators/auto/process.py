@@ -14,6 +14,7 @@ from perfcast.forms.process import GaussianProcess, Kernel
 
 MOST_RETUNED_POINTS = 150  # below this, tuning on a point flatters its error, so each fold tunes afresh
 FOLDS = 5
+PILOT_POINTS = 170
 
 OUTLIER_ROUNDS = 2
 OUTLIER_ODDS = {"slow": 0.03, "fast": 0.008}  # interference slows runs down
@@ -41,12 +42,29 @@ def with_honest_errors(fit: ProcessFit, sample: Sample, slow_sign: float, rng: n
 
 
 def tune(features: Features, sample: Sample, slow_sign: float) -> tuple[Kernel, float]:
-    evidence = Evidence(features, sample.x, sample.y, float(sample.y.std()))
+    """A step costs the cube of the points, so a large sample is tuned on a part, and `polished` afterwards."""
+    spread, rounds = float(sample.y.std()), OUTLIER_ROUNDS
+    if _is_large(sample):
+        sample, rounds = sample[sample.thinned(PILOT_POINTS, np.random.default_rng(0))], 1
+    evidence = Evidence(features, sample.x, sample.y, spread)
     theta, doubted = evidence.optimise(sample.variance, steps=30).theta, sample
-    for _ in range(OUTLIER_ROUNDS):
+    for _ in range(rounds):
         doubted = _doubt_outliers(condition(*evidence.kernel(theta), doubted), sample, slow_sign)
         theta = evidence.optimise(doubted.variance, theta, steps=15).theta
     return evidence.kernel(theta)
+
+
+def polished(fit: ProcessFit) -> ProcessFit:
+    process, sample = fit.process, fit.sample
+    if not _is_large(sample):
+        return fit
+    evidence = Evidence(process.kernel.features, sample.x, sample.y, float(sample.y.std()))
+    theta = evidence.optimise(sample.variance, evidence.theta(process.kernel, process.noise), steps=12).theta
+    return condition(*evidence.kernel(theta), sample)
+
+
+def _is_large(sample: Sample) -> bool:
+    return len(sample) > 1.5 * PILOT_POINTS
 
 
 def condition_robustly(kernel: Kernel, noise: float, sample: Sample, slow_sign: float) -> ProcessFit:

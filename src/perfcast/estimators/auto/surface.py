@@ -6,14 +6,14 @@ import numpy as np
 
 from perfcast.arrays import Floats, Indices
 from perfcast.estimators.auto.cliffs import find_cliffs, measured_cliffs
-from perfcast.estimators.auto.process import ProcessFit, condition_robustly, tune, with_honest_errors
+from perfcast.estimators.auto.process import ProcessFit, condition_robustly, polished, tune, with_honest_errors
 from perfcast.estimators.auto.sample import Sample
 from perfcast.estimators.auto.trees import boost_residuals, fit_forest
 from perfcast.forms.basic import Form, WeightedSum
 from perfcast.forms.features import Features
 
 MOST_PROCESS_POINTS = 1200  # the model file holds their square
-MOST_TUNING_POINTS = 500  # hyperparameters barely move beyond this, and each step costs its cube
+MOST_TUNING_POINTS = 450  # hyperparameters barely move beyond this, and each step costs its cube
 FEWEST_FOR_TREES = 12
 BLEND_PRIOR = (2.0, 0.4, 0.4)  # Dirichlet: the process is usually the better part
 BLEND_DRAWS = 1000
@@ -54,7 +54,7 @@ def _fit_backbone(
 ) -> ProcessFit:
     tuning = sample[sample.thinned(MOST_TUNING_POINTS, rng)]
     smooth = condition_robustly(*tune(features, tuning, slow_sign), tuning, slow_sign)
-    tuned = find_cliffs(smooth, tuning, slow_sign, process_columns)
+    tuned = polished(find_cliffs(smooth, tuning, slow_sign, process_columns))
     features = replace(features, cliffs=measured_cliffs(tuned, process_columns))
     fit = condition_robustly(replace(tuned.process.kernel, features=features), tuned.process.noise, sample, slow_sign)
     return with_honest_errors(fit, sample, slow_sign, rng)

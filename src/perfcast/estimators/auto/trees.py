@@ -14,6 +14,7 @@ from perfcast.forms.forest import Forest, Tree
 
 FOLDS = 8
 TREES_PER_FOLD = 12
+MOST_FOR_ALL_TREES = 300  # with more points the process leaves the trees little, and they cost more
 TRIMMED_SHARE = 4  # a quarter of the trees at each end, since one outlier spoils every tree that reaches it
 TREND_RIDGE = 0.01
 
@@ -25,12 +26,13 @@ def fit_forest(features: Features, sample: Sample, rng: np.random.Generator, *, 
     single = np.ascontiguousarray(inputs, dtype=np.float32)
     state = np.random.RandomState(rng.integers(2**31))
     trees, trends, held_out = [], [], np.empty(len(sample))
+    trees_per_fold = TREES_PER_FOLD if len(sample) <= MOST_FOR_ALL_TREES else TREES_PER_FOLD // 3
     for hidden in folds(len(sample), FOLDS, rng):
         trend = _fit_trend(inputs[~hidden], sample.y[~hidden], plain)
         known, residual = single[~hidden], (sample.y - trend(inputs))[~hidden]
         grower = ExtraTreeRegressor(max_features=0.7, random_state=state)
         # Rounded, so that round-off from a change of unit cannot decide between equally good splits.
-        grown = [Tree.of_scikit(_grow(grower, known, residual.round(6))) for _ in range(TREES_PER_FOLD)]
+        grown = [Tree.of_scikit(_grow(grower, known, residual.round(6))) for _ in range(trees_per_fold)]
         held_out[hidden] = trend(inputs[hidden]) + _trimmed_forest(grown)(inputs[hidden])
         trees += grown
         trends.append(trend)
