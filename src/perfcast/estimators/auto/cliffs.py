@@ -37,11 +37,11 @@ def find_cliffs(fit: ProcessFit, sample: Sample, slow_sign: float, process_colum
         if not candidates:
             break
         trial = refit(known + candidates)
-        convincing = [cliff for cliff in candidates if _is_convincing(trial, cliff)]
+        convincing = _convincing(trial, candidates)
         if convincing != candidates:
             # Beside false steps the curve seemed smoother than it is, so the others must convince without them.
             trial = refit(known + convincing) if convincing else fit
-            return trial if all(_is_convincing(trial, cliff) for cliff in convincing) else fit
+            return trial if _convincing(trial, convincing) == convincing else fit
         fit = trial
     return fit
 
@@ -129,9 +129,12 @@ def _gaps(features: Features, x: Floats, column: int, of_processes: bool) -> lis
     return [Cliff(column, low, high, low if of_processes else (low + high) / 2) for low, high in gaps]
 
 
-def _is_convincing(fit: ProcessFit, cliff: Cliff) -> bool:
-    places = len(np.unique(fit.sample.x[:, cliff.column]))  # the more there are, the luckier the best one
-    return _score(fit, cliff) > CONVINCING + 3 * np.log(places) and _is_abrupt(fit, cliff)
+def _convincing(fit: ProcessFit, cliffs: list[Cliff]) -> list[Cliff]:
+    """The first must allow for luck, which grows with the number of places that were tried."""
+    scores = {cliff: _score(fit, cliff) for cliff in cliffs}
+    kept = [cliff for cliff in cliffs if scores[cliff] > CONVINCING and _is_abrupt(fit, cliff)]
+    luck = {cliff: 3 * np.log(len(np.unique(fit.sample.x[:, cliff.column]))) for cliff in kept}
+    return kept if any(scores[cliff] > CONVINCING + luck[cliff] for cliff in kept) else []
 
 
 def _convincing_together(fit: ProcessFit) -> list[Cliff]:
