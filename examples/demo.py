@@ -1,4 +1,4 @@
-"""Fit the shipped LAMMPS runs without their largest size, then predict a run of that size."""
+"""Fit the shipped LAMMPS runs without their largest size, predict a run of that size, and write a report."""
 
 import warnings
 
@@ -15,3 +15,6 @@ with warnings.catch_warnings(action="ignore", category=perfcast.PerfcastWarning)
 print(f"\nLeft out: 32000 atoms, cutoff 2.5, 200 steps, 2 ranks ({answer.beyond:.1f}x beyond the data)")
 print(f"Predicted {answer.predicted:.2f} s (90% interval: {answer.low:.2f} to {answer.high:.2f} s)")
 print(f"Measured  {left_out['time'].median():.2f} s (median of {len(left_out)} runs)")
+
+perfcast.write_report(perfcast.fit(runs), "report.html", title="LAMMPS, the shipped example")
+print("\nWrote report.html, on all the runs. Open it in a browser.")

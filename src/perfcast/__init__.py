@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from perfcast.model.group import ModelGroup
     from perfcast.model.model import Model
     from perfcast.readers import read
+    from perfcast.report.writing import figures, write_report
     from perfcast.studies.compare import Comparison, compare
     from perfcast.studies.surrogate import Surrogate, surrogate
     from perfcast.sweeps.running import run
@@ -33,6 +34,7 @@ __all__ = [
     "best",
     "check",
     "compare",
+    "figures",
     "fit",
     "load",
     "read",
@@ -41,6 +43,7 @@ __all__ = [
     "suggest",
     "surrogate",
     "walltime",
+    "write_report",
 ]
 
 # Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
@@ -53,6 +56,7 @@ _HOMES = {
     "best": "perfcast.advice.best",
     "check": "perfcast.advice.check",
     "compare": "perfcast.studies.compare",
+    "figures": "perfcast.report.writing",
     "fit": "perfcast.model.fit",
     "load": "perfcast.model.file",
     "read": "perfcast.readers",
@@ -61,6 +65,7 @@ _HOMES = {
     "suggest": "perfcast.advice.suggest",
     "surrogate": "perfcast.studies.surrogate",
     "walltime": "perfcast.advice.walltime",
+    "write_report": "perfcast.report.writing",
 }
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli import best, check, compare, fit, predict, run, show, split, suggest, surrogate, walltime
+from perfcast.cli import best, check, compare, fit, predict, report, run, show, split, suggest, surrogate, walltime
 from perfcast.cli.output import say
 from perfcast.errors import PerfcastError, PerfcastWarning
 from perfcast.version import __version__
@@ -25,6 +25,7 @@ for command in (
     show.show,
     fit.fit,
     predict.predict,
+    report.report,
     best.best,
     walltime.walltime,
     split.split,

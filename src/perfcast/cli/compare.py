@@ -21,9 +21,9 @@ from perfcast.cli.options import (
 )
 from perfcast.cli.output import print_table, say, say_lines, spreadsheet_safe
 from perfcast.cli.progress import progress
-from perfcast.errors import PerfcastError, unknown
+from perfcast.errors import PerfcastError
 from perfcast.files import atomic_write, check_writable
-from perfcast.report.static import IMAGE_FORMATS
+from perfcast.report.static import prepare_figures, save_figures
 
 if TYPE_CHECKING:
     from perfcast.studies.compare import Comparison
@@ -87,6 +87,7 @@ def compare(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Save the results here, and resume from here.")
     ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML page of the results.")] = None,
     figures: FiguresOption = None,
     figure_format: FigureFormatOption = "png",
     format: FormatOption = Format.TABLE,
@@ -98,12 +99,12 @@ def compare(
     from perfcast.studies.compare.results import RESULTS_FILE
     from perfcast.studies.compare.study import describe_failures
 
-    if figure_format not in IMAGE_FORMATS:
-        raise unknown("figure format", figure_format, IMAGE_FORMATS)
-    for folder in filter(None, (output, figures)):
-        _make_folder(folder)
+    prepare_figures(figures, figure_format)
+    if output:
+        _make_folder(output)
+    check_output(report, data)
     if merge and (studying, workers, meaning, reading) != (Studying(), Workers(), Meaning(), Reading()):
-        raise PerfcastError("--merge fits nothing, so it takes only -o, --figures, --format and --each-fit.")
+        raise PerfcastError("--merge fits nothing, so it takes only -o, --report, --figures, --format and --each-fit.")
     check_output(output and output / RESULTS_FILE, data)
     comparison = Comparison.merge(data) if merge else _run_study(data, studying, workers, meaning, reading, output)
     for line in describe_failures(comparison):
@@ -115,10 +116,15 @@ def compare(
             file.write(spreadsheet_safe(comparison.fits).to_csv(index=False).encode(errors="backslashreplace"))
         say(f"Saved {output / RESULTS_FILE}")
     print_table(comparison.fits if each_fit else comparison.ranking, format)
-    if figures:
-        from perfcast.report.comparison_figures import save_comparison_figures
+    if report:
+        from perfcast.report.writing import write_report
 
-        for path in save_comparison_figures(comparison, figures, figure_format):
+        write_report(comparison, report)
+        say(f"Saved {report}")
+    if figures:
+        from perfcast.report.comparison_figures import comparison_figures
+
+        for path in save_figures(comparison_figures(comparison), figures, figure_format):
             say(f"Saved {path}")
 
 

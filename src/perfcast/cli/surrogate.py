@@ -20,9 +20,8 @@ from perfcast.cli.options import (
 )
 from perfcast.cli.output import print_json, print_lines, print_table, say, say_lines, working
 from perfcast.cli.progress import progress
-from perfcast.errors import PerfcastError, unknown
-from perfcast.files import check_writable
-from perfcast.report.static import IMAGE_FORMATS
+from perfcast.errors import PerfcastError
+from perfcast.report.static import prepare_figures, save_figures
 
 if TYPE_CHECKING:
     from perfcast.studies.surrogate import Surrogate
@@ -43,6 +42,7 @@ def surrogate(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the chosen polynomial here.")
     ] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML page of the results.")] = None,
     figures: FiguresOption = None,
     figure_format: FigureFormatOption = "png",
     axes: Annotated[str | None, typer.Option(metavar="A,B", help="The parameters that the surfaces span.")] = None,
@@ -53,34 +53,30 @@ def surrogate(
     from perfcast.studies.surrogate.surfaces import choose_axes
 
     check_output(output, data)
-    if figure_format not in IMAGE_FORMATS:
-        raise unknown("figure format", figure_format, IMAGE_FORMATS)
-    if axes and not figures:
-        raise PerfcastError("--axes chooses what the figures show. Add --figures DIR.")
+    check_output(report, data)
+    if axes and not (figures or report):
+        raise PerfcastError("--axes chooses what the figures show. Add --figures DIR or --report FILE.")
+    prepare_figures(figures, figure_format)
     dataset = read_dataset(data, reading, meaning)
     choose_axes(dataset.schema, axes)  # a mistyped name must not wait for the study
-    if figures:
-        _prepare_folder(figures)
-    with progress("Validating") as report:
-        study = study_dataset(dataset, max_degree, basis, models, seed, device, report)
+    with progress("Validating") as advance:
+        study = study_dataset(dataset, max_degree, basis, models, seed, device, advance)
     _print_study(study, format)
     if output:
         with working("Fitting"):
             study.fit().save(output)
         say(f"Saved {output}")
+    if report:
+        from perfcast.report.study_pages import surrogate_page
+        from perfcast.report.writing import write_page
+
+        write_page(surrogate_page(study, axes), report)
+        say(f"Saved {report}")
     if figures:
-        from perfcast.report.surrogate_figures import save_surrogate_figures
+        from perfcast.report.surrogate_figures import surrogate_figures
 
-        for path in save_surrogate_figures(study, figures, figure_format, axes):
+        for path in save_figures(surrogate_figures(study, axes), figures, figure_format):
             say(f"Saved {path}")
-
-
-def _prepare_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise PerfcastError(f"Cannot use {folder} for figures: {error.strerror}. Name a folder.") from error
-    check_writable(folder / "surrogate")
 
 
 def _print_study(study: "Surrogate", format: Format) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 from perfcast.arrays import Floats
 from perfcast.errors import PerfcastError, PerfcastWarning, listing, unknown, warn
 from perfcast.files import PathLike
-from perfcast.model import summary
+from perfcast.model import notebook, summary
 from perfcast.model.model import DEFAULT_LEVEL, Model, check_level
 from perfcast.model.reach import Query
 from perfcast.runs.dataset import Dataset, count
@@ -122,6 +122,10 @@ class ModelGroup(Mapping[str, Model]):
 
     def __repr__(self) -> str:
         return str(self)
+
+    def _repr_html_(self) -> str:
+        laws = self.laws.to_html(index=False, max_rows=40, float_format="{:.3g}".format)
+        return notebook.as_html(self.describe()) + notebook.without_mathematics(laws)
 
     def _before(self, x: Floats) -> Floats:
         parameters = self.schema.parameters

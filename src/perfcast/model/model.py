@@ -11,7 +11,7 @@ from perfcast.files import PathLike
 from perfcast.forms.forecast import Forecaster
 from perfcast.forms.formula import Law, UserFormula
 from perfcast.forms.transfer import Transfer
-from perfcast.model import findings, summary, timeouts
+from perfcast.model import findings, notebook, summary, timeouts
 from perfcast.model.law_text import law_text
 from perfcast.model.reach import Query
 from perfcast.model.validation import Validation
@@ -113,6 +113,9 @@ class Model:
 
     def __repr__(self) -> str:
         return str(self)
+
+    def _repr_html_(self) -> str:
+        return notebook.as_html(self.describe())
 
     def _query(self, points: Points) -> Query:
         query = Query.of(self.dataset, points)

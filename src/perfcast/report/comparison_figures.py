@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from perfcast.report.static import COLOURS, house_style, save_figure
+from perfcast.report.static import COLOURS, house_style
 from perfcast.studies.compare import Comparison
 
 LABELS = {
@@ -51,13 +50,6 @@ def comparison_figures(comparison: Comparison) -> dict[str, Figure]:
         if study == "splits" and "r2" in metrics and fits["dataset"].nunique() > 1:
             figures["splits-r2-pooled"] = _figure(fits.assign(panel=_pooled(fits)), "r2", draw)
     return figures
-
-
-def save_comparison_figures(comparison: Comparison, folder: Path, image_format: str) -> list[Path]:
-    figures = {folder / f"{name}.{image_format}": figure for name, figure in comparison_figures(comparison).items()}
-    for path, figure in figures.items():
-        save_figure(figure, path)
-    return list(figures)
 
 
 def _pooled(fits: pd.DataFrame) -> str:

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from perfcast.errors import unknown
-from perfcast.files import PathLike, atomic_write
+from perfcast.errors import PerfcastError, unknown
+from perfcast.files import PathLike, atomic_write, check_writable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,6 +34,26 @@ def house_style() -> Iterator[None]:
         }
     ):
         yield
+
+
+def prepare_figures(folder: Path | None, image_format: str) -> None:
+    """Before any work: the figures can be saved."""
+    if image_format not in IMAGE_FORMATS:
+        raise unknown("figure format", image_format, IMAGE_FORMATS)
+    if folder is None:
+        return
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise PerfcastError(f"Cannot use {folder} for figures: {error.strerror}. Name a folder.") from error
+    check_writable(folder / f"figure.{image_format}")
+
+
+def save_figures(figures: dict[str, "Figure"], folder: Path, image_format: str) -> list[Path]:
+    paths = [folder / f"{name}.{image_format}" for name in figures]
+    for figure, path in zip(figures.values(), paths, strict=True):
+        save_figure(figure, path)
+    return paths
 
 
 def save_figure(figure: "Figure", path: PathLike) -> None:

@@ -1,7 +1,6 @@
 """The figures of Bogale et al.: error by degree, error by sample count, and the surfaces."""
 
 import textwrap
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from perfcast.arrays import Floats
-from perfcast.report.static import COLOURS, house_style, save_figure
+from perfcast.report.static import COLOURS, house_style
 from perfcast.runs.schema import Parameter
 from perfcast.runs.selection import Names
 from perfcast.studies.surrogate import Surrogate
@@ -22,17 +21,13 @@ HEADROOM = 0.15  # of the measured range; surfaces are cut there, so that one wi
 MARKER_INK, MARKER_AREAS = 2000, (8, 50)  # in square points: a few measurements need larger markers to be seen
 
 
-def save_surrogate_figures(study: Surrogate, folder: Path, image_format: str, axes: Names | None = None) -> list[Path]:
+def surrogate_figures(study: Surrogate, axes: Names | None = None) -> dict[str, Figure]:
     with house_style():
-        figures = {
-            "degrees": degree_figure(study),
-            "samples": sample_figure(study),
-            "surfaces": surface_figure(study.surfaces(axes)),
+        return {
+            "surrogate-degrees": degree_figure(study),
+            "surrogate-samples": sample_figure(study),
+            "surrogate-surfaces": surface_figure(study.surfaces(axes)),
         }
-    paths = [folder / f"surrogate-{name}.{image_format}" for name in figures]
-    for figure, path in zip(figures.values(), paths, strict=True):
-        save_figure(figure, path)
-    return paths
 
 
 def degree_figure(study: Surrogate) -> Figure:

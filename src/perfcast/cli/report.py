@@ -1,0 +1,70 @@
+"""`perfcast report`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from perfcast.cli.inputs import check_output, is_saved_model, obtain_models, read_runs, say_notes
+from perfcast.cli.options import (
+    FigureFormatOption,
+    FiguresOption,
+    Fitting,
+    Grouping,
+    Meaning,
+    Reading,
+    option,
+    with_option_groups,
+)
+from perfcast.cli.output import say, say_lines, working
+from perfcast.cli.points import split_arguments, values_of
+from perfcast.report.static import prepare_figures, save_figures
+
+USUAL_OUTPUT = Path("report.html")
+
+
+@with_option_groups
+def report(
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="DATA|MODEL [NAME=VALUE...]",
+            help="Data or a model file, then the point to aim at, such as ranks=4096; by default 4x the largest run.",
+        ),
+    ],
+    meaning: Meaning,
+    fitting: Fitting,
+    grouping: Grouping,
+    reading: Reading,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="The page; without --figures, report.html by default."),
+    ] = None,
+    title: Annotated[str | None, option("TEXT", "The page's heading.")] = None,
+    figures: FiguresOption = None,
+    figure_format: FigureFormatOption = "png",
+) -> None:
+    """Show me: one HTML file that works offline, or figures for a paper."""
+    data, assignments = split_arguments(arguments)
+    output = output or (None if figures else USUAL_OUTPUT)
+    check_output(output, data)
+    prepare_figures(figures, figure_format)
+    from perfcast.report import writing
+
+    if is_saved_model(data):
+        model = obtain_models(data, reading, meaning, fitting, grouping)
+    else:
+        runs = read_runs(data, reading)
+        with working("Fitting"):
+            model = writing.fit_for_report(runs, **asdict(meaning), **asdict(fitting), **asdict(grouping))
+        say_notes(model.dataset.notes)
+        say_lines(model.describe())
+    values = values_of(assignments, model.schema)
+    if output:
+        with working("Drawing"):
+            writing.write_report(model, output, values, title=title)
+        say(f"Saved {output}")
+    if figures:
+        for path in save_figures(writing.figures(model, values), figures, figure_format):
+            say(f"Saved {path}")

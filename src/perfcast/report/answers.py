@@ -1,0 +1,139 @@
+"""The opening of a model's page, in plain words."""
+
+import numpy as np
+
+from perfcast.advice.best import best
+from perfcast.advice.candidates import candidates_for
+from perfcast.advice.suggest import suggest
+from perfcast.errors import PerfcastError
+from perfcast.model import summary
+from perfcast.model.findings import percent
+from perfcast.model.model import DEFAULT_LEVEL, Model
+from perfcast.model.summary import Line, under
+from perfcast.report.chart import amount, figure, miss
+from perfcast.report.content import Tile
+from perfcast.report.coverage import coverage
+from perfcast.report.curves import is_weak
+from perfcast.report.focus import Focus
+from perfcast.runs.dataset import count
+from perfcast.runs.vocabulary import words
+
+SUGGESTED = 3
+WORKLOADS = {"benchmark", "app", "application", "kernel", "case", "problem", "input", "workload"}  # nobody's to tune
+LAW_HEADINGS = ("Law", "Law error", "Scaling", "Cliffs")
+
+
+def lead(model: Model) -> str:
+    error, tests = model.validation.medape, model.backtests
+    if not np.isfinite(error):
+        return f"No run could be held out, so nothing says how well this model predicts {model.target}."
+    text = f"Within the measured ranges, this model typically predicts {model.target} to within {percent(error / 100)}"
+    text += ", which is too rough to plan with." if error > summary.POOR_MEDAPE else "."
+    if not tests:
+        return f"{text} Beyond them it is untested."
+    least, worst = (pick(tests, key=lambda test: test.error) for pick in (min, max))
+    if len(tests) == 1:
+        return f"{text} In a backtest {worst.factor:.2g}× beyond them, it was off by {miss(worst.error)}."
+    ends = (f"{miss(test.error)} ({test.parameter})" for test in (least, worst))
+    return f"{text} In backtests beyond them, it was off by between {' and '.join(ends)}."
+
+
+def tiles(model: Model, focus: Focus) -> list[Tile]:
+    found, checked, noise = [], len(model.validation.measured), model.dataset.repeats.noise
+    if checked:
+        (share,), runs = coverage(model, np.array([DEFAULT_LEVEL]))
+        error = percent(model.validation.medape / 100)
+        found.append(Tile("Typical error", error, f"the median, on {count(checked, 'held-out configuration')}"))
+        detail = f"of {count(runs, 'held-out run')}, which also calibrated it"
+        found.append(Tile(f"Inside the {DEFAULT_LEVEL:.0%} interval", f"{share:.0%}", detail))
+    if noise is not None:
+        found.append(Tile("Noise", percent(noise), "the scatter among repeats of a run"))
+    row = model.predict_table(model.schema.decode(focus.target[None])).iloc[0]
+    if focus.given or row["beyond"] > 1:
+        where = focus.describe(focus.target, list(focus.given) or focus.axes[:1])
+        detail = f"likely {figure(row['low'])} to {amount(row['high'], model.schema)}"
+        detail += f"; {row['beyond']:.2g}× beyond the runs" * int(row["beyond"] > 1)
+        found.append(Tile(f"At {where}", amount(row["predicted"], model.schema), detail))
+    return found
+
+
+def answers(model: Model, focus: Focus) -> list[Line]:
+    described, heading = [], ""
+    for own, text in model.describe():
+        heading = own or heading
+        described.append((heading, (own, text)))
+
+    def told(*headings: str) -> list[Line]:
+        return [line for heading, line in described if heading in headings]
+
+    return [
+        *under("Caution", summary.cautions(model)),
+        *_prediction(model, focus),
+        *told(*LAW_HEADINGS, "Source", "Sources", "Borrowed"),
+        *_best(model, focus),
+        *_next(model, focus),
+    ]
+
+
+def _prediction(model: Model, focus: Focus) -> list[Line]:
+    row = model.predict_table(model.schema.decode(focus.target[None])).iloc[0]
+    if not focus.given and row["beyond"] <= 1:
+        return []
+    text = (
+        f"{amount(row['predicted'], model.schema)} at {focus.describe(focus.target)}. {DEFAULT_LEVEL:.0%} of runs "
+        f"should land between {figure(row['low'])} and {amount(row['high'], model.schema)}."
+    )
+    text += " That is an extrapolation, which cannot foresee a new bottleneck." * int(row["beyond"] > 1)
+    broken = focus.broken_rules(focus.target[None])
+    return [("Prediction", text + f" It may be invalid: every run has {broken}." * bool(broken))]
+
+
+def _best(model: Model, focus: Focus) -> list[Line]:
+    """Among the measured ranges, for the largest problem."""
+    schema, point = model.schema, focus.target
+    fixed = [c for c in focus.free if c in focus.sizes or (c in focus.given and c not in schema.process_columns)]
+    fixed += [
+        c
+        for c in focus.free
+        if c not in fixed and (is_weak(model, focus, c) or WORKLOADS & set(words(schema.names[c])))
+    ]
+    for column in set(fixed) & set(focus.axes) - set(focus.given):
+        point[column] = min(point[column], schema.parameters[column].high)
+    if not (chosen := focus.held(fixed)):
+        return []
+    settings = schema.decode(point[None])
+    try:
+        table = best(model, {schema.names[c]: settings.iloc[0, c] for c in fixed})
+    except PerfcastError as error:
+        return [("Best", f"None found. {error}")]
+    winner, tied = schema.encode(table.iloc[:1, : len(schema.names)].set_axis(schema.names, axis=1))[0], table["tied"]
+    text = f"{focus.describe(winner, chosen)}: {amount(table['predicted'].iloc[0], schema)}, {table['basis'].iloc[0]}"
+    text += f", for {focus.describe(point, sorted(fixed))}." if fixed else "."
+    return [("Best", text + f" Statistically tied with {count(int(tied.sum()) - 1, 'other')}." * int(tied.sum() > 1))]
+
+
+def _next(model: Model, focus: Focus) -> list[Line]:
+    schema, point, values = model.schema, focus.target, {}
+    outside = [c for c in focus.axes if point[c] > schema.parameters[c].high]
+    for column in outside:
+        parameter, measured = schema.parameters[column], np.unique(model.dataset.repeats.points[:, column])
+        further = parameter.high + (point[column] - parameter.high) * np.array([1 / 6, 1 / 3, 2 / 3])
+        values[parameter.name] = [*measured, *(further.round() if parameter.kind == "integer" else further)]
+    try:
+        offered = candidates_for(model.dataset, values, [], any_combination=False, seed=model.seed).points
+        rows = suggest(
+            model,
+            offered,
+            goal="learn",
+            count=SUGGESTED,
+            aim=schema.decode(point[None]) if outside else None,
+            categorical=[schema.names[column] for column in schema.category_columns] or None,
+            seed=model.seed,
+        )
+    except PerfcastError as error:
+        return [("Measure next", f"No suggestion. {error}")]
+    if rows.empty:
+        return [("Measure next", "Every combination has been run. Wider ranges would tell more.")]
+    purpose = "sharpen the prediction above" if outside else "improve the model"
+    runs = [focus.describe(row) for row in schema.encode(rows)]
+    return under("Measure next", [f"These would {purpose} most for their cost:", *runs])

@@ -1,0 +1,111 @@
+"""The sections that say why to trust a model: held-out errors, the sources of a transfer, and the data as read."""
+
+import numpy as np
+import pandas as pd
+
+from perfcast.arrays import Floats
+from perfcast.model import summary
+from perfcast.model.model import Model
+from perfcast.report.chart import GREY, WILD_ERROR, Axis, Chart, Mark, View, miss, with_unit
+from perfcast.report.content import Section, Table
+from perfcast.report.coverage import coverage, places
+from perfcast.report.curves import comparable
+from perfcast.report.focus import spread
+from perfcast.report.static import COLOURS
+from perfcast.runs.dataset import Dataset, count
+
+LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
+MOST_POINTS, MOST_ROWS = 1500, 100
+
+
+def bars(name: str, title: str, axis: str, values: dict[str, float], caption: str = "") -> Chart:
+    marks = [Mark("bars", list(values.values()), np.arange(len(values)))]
+    return Chart(name, title, Axis(axis, from_zero=True), Axis("", levels=list(values)), marks, caption)
+
+
+def accuracy_section(model: Model) -> Section:
+    schema, validation, charts = model.schema, model.validation, []
+    if len(validation.measured):
+        shown = spread(np.argsort(validation.measured), MOST_POINTS)
+        measured, predicted = validation.measured[shown], validation.predicted[shown]
+        marks = [_diagonal(np.r_[measured, predicted], "exact"), Mark("points", measured, predicted, "configuration")]
+        some = f" {len(shown):,} of {len(validation.measured):,} are shown." * (len(shown) < len(validation.measured))
+        axes = Axis.of_target(schema, "measured "), Axis.of_target(schema, "predicted ")
+        caption = f"Each configuration was predicted with all its runs hidden.{some}"
+        charts += [
+            Chart("held-out", "Held-out prediction against measurement", *axes, marks, caption),
+            _coverage(model),
+        ]
+    if model.backtests:
+        errors = {"within the data": validation.medape}
+        tests = {f"{test.parameter}, {test.factor:.2g}× beyond": test.error for test in model.backtests}
+        errors |= {name: 100 * error for name, error in tests.items() if error < WILD_ERROR}
+        caption = "The largest runs were hidden, and predicted from the smaller ones."
+        caption += "".join(f" Off the chart: {n}, by {miss(e)}." for n, e in tests.items() if e >= WILD_ERROR)
+        charts.append(bars("backtest", "Backtest", "error (%)", errors, caption))
+    if len(schema.parameters) > 1:
+        shares = {name: 100 * share for name, share in sorted(model.importance.items(), key=lambda item: -item[1])}
+        caption = "How much the prediction moves when one parameter alone changes."
+        charts.append(bars("importance", "Parameter importance", "share of the variation (%)", shares, caption))
+    return Section("Accuracy", "How the model did on runs that it had not seen.", [View(charts)] if charts else [])
+
+
+def _diagonal(values: Floats, label: str) -> Mark:
+    ends = [np.nanmin(values), np.nanmax(values)]
+    return Mark("guide", ends, ends, label, GREY)
+
+
+def _coverage(model: Model) -> Chart:
+    shares, runs = coverage(model, LEVELS)
+    marks = [_diagonal(np.array([0, 100]), "as promised"), Mark("line", 100 * LEVELS, 100 * shares, "observed")]
+    marks.append(Mark("points", 100 * LEVELS, 100 * shares))
+    axes = Axis("level of the interval (%)", from_zero=True), Axis("runs inside (%)", from_zero=True)
+    caption = (
+        f"Of {count(runs, 'held-out run')}. The intervals were calibrated on these same errors, "
+        "so this is no independent test, and it says nothing beyond the data."
+    )
+    return Chart("coverage", "Coverage of the intervals", *axes, marks, caption)
+
+
+def transfer_section(model: Model) -> Section:
+    if not (transfer := model.transfer):
+        return Section("Both machines")
+    repeats, charts = model.dataset.repeats, []
+    for number, source in enumerate(transfer.sources, start=1):
+        points = np.where(np.isnan(source.points), repeats.points[0], source.points)
+        predicted, place = model.form(points), places(points, repeats.points)
+        marks = [
+            Mark("rings", source.values[place < 0], predicted[place < 0], "predicted here"),
+            Mark("points", source.values[place >= 0], repeats.values[place[place >= 0]], "measured here", COLOURS[3]),
+        ]
+        marks += [_diagonal(source.values, "equal")] * comparable(model, source)
+        x = Axis(f"source: {with_unit(source.target, source.unit)}", log=True)
+        y, caption = Axis.of_target(model.schema, "here: "), f"Each mark is a configuration of {source.name}."
+        charts.append(Chart(f"source-{number}", "This machine against the source", x, y, marks, caption))
+    errors = {"no source": transfer.error_without}
+    errors |= {f"source {number}": source.error for number, source in enumerate(transfer.sources, start=1)}
+    errors |= {"all sources": transfer.error} if len(transfer.sources) > 1 else {}
+    errors = {name: 100 * float(np.expm1(error)) for name, error in errors.items()}
+    charts.append(bars("transfer", "What the source adds", "mean held-out error (%)", errors))
+    return Section("Both machines", "The model started from runs on another machine.", [View(charts)])
+
+
+def data_section(dataset: Dataset, lines: list[summary.Line]) -> Section:
+    schema, runs = dataset.schema, dataset.runs
+    lines = [("Read from", dataset.origin), *(line for line in lines if line[0] != "Parameters")]
+    lines += summary.under("Notes", dataset.notes)
+    rows = [(p.name, p.kind, p.count, p.measured) for p in schema.parameters]
+    tables = [Table("Parameters", pd.DataFrame(rows, columns=["parameter", "kind", "values", "measured"]))]
+    if len(failed := runs[runs[schema.target].isna()]):
+        tables.append(_some("Failed runs", failed.dropna(axis=1, how="all"), "The fit leaves them out."))
+    if "Noise floor" in dict(lines) and (odd := dataset.repeats.outliers).any():
+        medians = dataset.repeats.values[dataset.repeats.owner[odd]]
+        table = dataset.successes[odd][[*schema.names, schema.target]].assign(**{"median of its repeats": medians})
+        table = table.rename(columns={schema.target: with_unit(schema.target, schema.unit)})
+        tables.append(_some("Outliers", table, "Far from their repeats. The fit uses medians, which ignore them."))
+    return Section("Data", "What was read, and what was made of it.", lines=lines, tables=tables)
+
+
+def _some(title: str, rows: pd.DataFrame, caption: str) -> Table:
+    more = f" The first {MOST_ROWS} of {len(rows):,}." * (len(rows) > MOST_ROWS)
+    return Table(title, rows.head(MOST_ROWS), caption + more)

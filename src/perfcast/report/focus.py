@@ -1,0 +1,188 @@
+"""Which few slices of a many-parameter model to show, and how far beyond the runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfcast.advice.best import problem_sizes
+from perfcast.advice.rules import implied_rules, shortened
+from perfcast.arrays import Floats, Mask
+from perfcast.errors import PerfcastError, listing, unknown
+from perfcast.model.findings import Jump
+from perfcast.model.model import Model
+from perfcast.model.reach import Query
+from perfcast.runs.dataset import Dataset
+from perfcast.runs.expressions import Expression
+from perfcast.runs.schema import Parameter, Schema, label
+from perfcast.runs.selection import match_name, rows_where
+
+USUAL_REACH = 4  # times the largest run: about as far as a backtest can check
+FEWEST_FOR_A_CURVE = 3  # measured values
+
+
+@dataclass(frozen=True)
+class Focus:
+    dataset: Dataset
+    given: dict[int, float]  # the user's values, by column
+    free: list[int]  # the columns that follow no other; the best for an axis first
+    growing: list[int]  # counts of processes and problem sizes, whose curves go on beyond the runs
+    sizes: list[int]
+    rules: list[str]
+    cliffs: list[Jump]
+
+    @classmethod
+    def of(cls, model: Model, values: Mapping[str, Any], dataset: Dataset | None = None) -> "Focus":
+        """`dataset` is that of a whole group, for which `model` stands."""
+        dataset = dataset or model.dataset
+        schema, rules = dataset.schema, implied_rules(dataset)
+        following = {tie.second for tie in schema.ties}
+        rules = [rule for rule in rules if following.isdisjoint(Expression(rule).names)]
+        bound = {name for rule in rules for name in Expression(rule).names}
+        pinned = {name for rule in rules if _pins(rule) for name in Expression(rule).names}
+        sizes = [schema.names.index(name) for name in problem_sizes(model) if name in schema.names]
+        growing = [c for c in [*schema.process_columns, *sizes] if schema.names[c] not in bound]
+        growing = [column for column in growing if schema.parameters[column].low > 0]
+        given = _given(schema, values)
+
+        def unsuitability(column: int) -> tuple[Any, ...]:
+            p = schema.parameters[column]
+            asked = column in given and given[column] > p.high
+            few, weight = p.count < FEWEST_FOR_A_CURVE, model.importance.get(p.name, 0.0)
+            return p.is_category, not asked, few, p.name in pinned, column not in schema.process_columns, -weight
+
+        free = [column for column, name in enumerate(schema.names) if name not in following]
+        focus = cls(dataset, given, sorted(free, key=unsuitability), growing, sizes, rules, model.cliffs)
+        Query.of(dataset, schema.decode(focus.target[None]))  # refuses impossible values
+        return focus
+
+    @property
+    def schema(self) -> Schema:
+        return self.dataset.schema
+
+    @property
+    def axes(self) -> list[int]:
+        return [column for column in self.free if not self.schema.parameters[column].is_category]
+
+    @property
+    def target(self) -> Floats:
+        """The user's values in the largest measured problem, or else a few times beyond it."""
+        points = self.dataset.repeats.points
+        keys = [-np.abs(points[:, c] - self.given[c]) if c in self.given else points[:, c] for c in self._leading]
+        point = points[np.lexsort(keys[::-1])[-1]].copy() if keys else points[0].copy()
+        largest = point.copy()
+        largest[self.sizes] = points[:, self.sizes].max(axis=0)
+        point = largest if self.valid(largest[None])[0] else point
+        for column in [] if self.given else self.axes[:1]:
+            point[column] = self.reach(column)
+        point[list(self.given)] = list(self.given.values())
+        return np.asarray(self.completed(point[None])[0])
+
+    @property
+    def _leading(self) -> list[int]:
+        return list(dict.fromkeys([*self.given, *self.axes[:1], *self.sizes]))
+
+    def reach(self, column: int) -> float:
+        high = self.schema.parameters[column].high
+        if column in self.given:
+            return max(high, self.given[column])
+        return USUAL_REACH * high if column in self.growing else high
+
+    def ticks(self, column: int, steps: int, *, beyond: bool, evenly: bool = False) -> Floats:
+        """Where to predict. Between the values that a rule binds, there may be nothing to run."""
+        p, measured = self.schema.parameters[column], np.unique(self.dataset.repeats.points[:, column])
+        space = np.geomspace if p.low > 0 and not evenly else np.linspace
+        if self.binds(column):
+            inside = spread(measured, 2 * steps)
+        else:
+            inside = np.r_[measured if len(measured) <= 2 * steps else [], space(p.low, p.high, steps)]
+        edges = [end for jump in self.cliffs if jump.parameter == p.name for end in (jump.below, jump.above)]
+        ends = [min(p.low, self.given.get(column, p.low)), self.reach(column)] if beyond else []
+        ticks = np.concatenate([[p.low, p.high], inside, edges, *map(space, [p.low, p.high], ends, [steps // 2] * 2)])
+        return np.unique(ticks.round() if p.kind == "integer" else [float(f"{tick:.12g}") for tick in ticks])
+
+    def completed(self, points: Floats) -> Floats:
+        """With each follower where its leader puts it."""
+        if not self.schema.ties:
+            return points
+        table = self.schema.decode(points).iloc[:, self.free]
+        return self.schema.encode(self.schema.table(table))
+
+    def valid(self, points: Floats) -> Mask:
+        table = self.schema.decode(points)
+        return np.asarray(np.all([np.ones(len(points)), *(rows_where(table, rule) for rule in self.rules)], axis=0))
+
+    def binds(self, *columns: int) -> bool:
+        """Whether one rule names them all."""
+        return any({self.schema.names[c] for c in columns} <= set(Expression(rule).names) for rule in self.rules)
+
+    def broken_rules(self, points: Floats) -> str:
+        table = self.schema.decode(points)
+        return "; ".join(shortened(rule) for rule in self.rules if not rows_where(table, rule).all())
+
+    def slices(self, drawn: list[int], most: int) -> list[Floats]:
+        """Points that set the columns which are not drawn: measured settings, with each value at least once."""
+        held, points = self.held(drawn), self.dataset.repeats.points
+        if not held:
+            return [self.target]
+        _, first, counts = np.unique(points[:, held], axis=0, return_index=True, return_counts=True)
+        differences = (points[first][:, held] != self.target[held]).sum(axis=1)
+        fullness = np.where(differences == 0, 2 * counts, counts)  # the target's slice leads, unless it is much emptier
+        settings = points[first[np.lexsort((differences, -fullness))]]
+        if any(column in self.given for column in held):
+            settings = np.vstack([self.target, settings])
+        nearest = settings[np.argsort((settings[:, held] != settings[0, held]).sum(axis=1), kind="stable")]
+        each = [np.unique(nearest[:, column], return_index=True)[1] for column in held]
+        turns = sorted((turn, row) for rows in each for turn, row in enumerate(np.sort(rows)))
+        ordered = np.vstack([nearest[[row for _, row in turns]], settings[:most]])
+        return list(ordered[~pd.DataFrame(ordered[:, held]).duplicated().to_numpy()][:most])
+
+    def held(self, drawn: list[int]) -> list[int]:
+        return [column for column in sorted(self.free) if column not in drawn]
+
+    def settings(self, point: Floats, columns: list[int]) -> dict[str, str]:
+        return {self.schema.names[c]: value_text(self.schema.parameters[c], point[c]) for c in columns}
+
+    def describe(self, point: Floats, columns: list[int] | None = None) -> str:
+        settings = self.settings(point, sorted(self.free) if columns is None else columns)
+        return listing(f"{name}={value}" for name, value in settings.items())
+
+
+def value_text(parameter: Parameter, value: float) -> str:
+    return label(parameter.decode(np.array([value]))[0])
+
+
+def spread(values: Any, most: int) -> Any:
+    """At most so many, evenly from the first to the last."""
+    return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
+
+
+def alike(points: Floats, point: Floats, columns: list[int]) -> Mask:
+    return np.asarray((points[:, columns] == point[columns]).all(axis=1))
+
+
+def _pins(rule: str) -> bool:
+    """Such as `ppn * threads == 64`, which leaves too few values for a curve."""
+    return "%" not in rule and "<" not in rule
+
+
+def _given(schema: Schema, values: Mapping[str, Any]) -> dict[int, float]:
+    given = {}
+    for name, value in values.items():
+        if (found := match_name(name, schema.names)) is None:
+            raise unknown("parameter that varies", name, schema.names)
+        column = schema.names.index(found)
+        listed = list(value) if pd.api.types.is_list_like(value) else [value]
+        if len(listed) != 1:
+            raise PerfcastError(f"A report aims at one point, so give {found} one value, not {len(listed)}.")
+        given[column] = float(schema.parameters[column].encode(pd.Series(listed))[0])
+    for tie in schema.ties:
+        first, second = schema.names.index(tie.first), schema.names.index(tie.second)
+        if second in given and first in given:
+            raise PerfcastError(f"{tie.first} and {tie.second} only changed together. Give one of them.")
+        if second in given:
+            leader = float(tie.reversed().follow(np.array([given.pop(second)]))[0])
+            given[first] = round(leader) if schema.parameters[first].kind == "integer" else leader
+    return given

@@ -1,0 +1,92 @@
+"""A page as one file that needs no network."""
+
+import base64
+import hashlib
+import json
+from dataclasses import asdict
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, StrictUndefined
+from numpy.typing import ArrayLike
+
+from perfcast.report.chart import Chart, Mark, View, figure
+from perfcast.report.content import Page, Table
+from perfcast.runs.schema import label
+from perfcast.runs.selection import is_numeric
+from perfcast.version import __version__
+
+DIGITS = 5  # finer than a screen, and than most timers' noise
+
+
+def render(page: Page) -> str:
+    sections = [section for section in page.sections if section.views or section.lines or section.tables]
+    views = [[_view(view) for view in section.views] for section in sections]
+    scripts = [
+        (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+        _asset("charts.js"),
+        _asset("page.js"),
+    ]
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    return environment.from_string(_asset("page.html")).render(
+        page=page,
+        sections=sections,
+        cells=_cells,
+        # Within a script element, only "<" can end the text early.
+        views=json.dumps(views, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+        style=_asset("page.css"),
+        scripts=scripts,
+        allowed_scripts=" ".join(map(_fingerprint, scripts)),
+        version=__version__,
+    )
+
+
+def _asset(name: str) -> str:
+    return (files("perfcast.report") / "assets" / name).read_text("utf-8")
+
+
+def _fingerprint(script: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+
+
+def _view(view: View) -> dict[str, Any]:
+    return {"settings": list(view.settings.items()), "note": view.note, "charts": list(map(_chart, view.charts))}
+
+
+def _chart(chart: Chart) -> dict[str, Any]:
+    plain = {name: getattr(chart, name) for name in ("name", "title", "caption", "solid", "measured_span")}
+    scales = {name: asdict(scale) for name, scale in chart.scales().items()}
+    return plain | scales | {"marks": [_mark(mark) for mark in chart.marks if np.size(mark.x)]}
+
+
+def _mark(mark: Mark) -> dict[str, Any]:
+    numbers = {name: getattr(mark, name) for name in ("x", "y", "z", "low", "high")}
+    numbers = {name: _rounded(values) for name, values in numbers.items() if np.size(values)}
+    return {"kind": mark.kind, "label": mark.label, "colour": mark.colour, **numbers}
+
+
+def _rounded(values: ArrayLike) -> list[Any]:
+    array = np.asarray(values, dtype=float)
+    if array.ndim > 1:
+        return [_rounded(row) for row in array]
+    return [
+        int(value) if value.is_integer() else float(f"{value:.{DIGITS}g}") if np.isfinite(value) else None
+        for value in array.tolist()
+    ]
+
+
+def _cells(table: Table) -> list[list[tuple[str, float | None]]]:
+    """By row and column: the text, and for a number the value to sort by."""
+
+    def cell(value: Any, numeric: bool) -> tuple[str, float | None]:
+        if pd.isna(value):
+            return "", None
+        if not numeric:
+            return label(value), None
+        return f"{value:,.0f}" if float(value).is_integer() else figure(value), float(value)
+
+    columns = [column.infer_objects() for _, column in table.rows.items()]
+    cells = [[cell(value, is_numeric(column) and column.dtype.kind != "b") for value in column] for column in columns]
+    return [list(row) for row in zip(*cells, strict=True)]

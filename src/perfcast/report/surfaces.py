@@ -1,0 +1,66 @@
+"""The model over two parameters, as a surface and as a heat map."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from perfcast.arrays import Floats
+from perfcast.model.model import Model
+from perfcast.report.chart import Axis, Chart, Mark, View
+from perfcast.report.content import Section
+from perfcast.report.focus import Focus, alike, spread
+
+STEPS, MOST_TICKS = 24, 64
+MOST_PAIRS, MOST_POINTS = 6, 1000
+MOST_VIEWS, MOST_NUMBERS = 90, 80_000  # the latter keep the page's data near a megabyte
+ENOUGH_VALUES = 10  # measured along an axis
+EVEN_MEDIAN = 0.4  # of the range; the median of values in even steps lies near 0.5
+OVER = "Draw over"
+
+
+def surface_section(model: Model, focus: Focus) -> Section:
+    def unsuitability(pair: tuple[int, int]) -> tuple[bool, int]:
+        return focus.binds(*pair), -min(ENOUGH_VALUES, *(model.schema.parameters[column].count for column in pair))
+
+    pairs = sorted(combinations(focus.axes, 2), key=unsuitability)[:MOST_PAIRS]
+    views = []
+    for pair in map(list, pairs):
+        x, y = (spread(focus.ticks(c, STEPS, beyond=False, evenly=_is_even(model, c)), MOST_TICKS) for c in pair)
+        most = min(MOST_VIEWS, MOST_NUMBERS // (len(x) * len(y))) // len(pairs)
+        own = [_view(model, focus, pair, x, y, point) for point in focus.slices(pair, most)]
+        views += own if focus.given else sorted(own, key=lambda view: -np.size(view.charts[0].marks[0].z))
+    return Section("Surface", "The model within the measured ranges. Dots are measured configurations.", views)
+
+
+def surface_charts(x: Axis, y: Axis, z: Axis, marks: list[Mark]) -> list[Chart]:
+    heat_map = Chart("heatmap", "Heat map", x, y, marks, z=z)
+    return [replace(heat_map, name="surface", title="Surface", solid=True), heat_map]
+
+
+def _is_even(model: Model, column: int) -> bool:
+    """Whether the measured values lie in even steps, and not in even ratios."""
+    values = np.unique(model.dataset.repeats.points[:, column])
+    return bool(values[0] <= 0 or np.median(values) >= values[0] + EVEN_MEDIAN * np.ptp(values))
+
+
+def _view(model: Model, focus: Focus, pair: list[int], x: Floats, y: Floats, point: Floats) -> View:
+    schema, repeats, held = model.schema, model.dataset.repeats, focus.held(pair)
+    mesh = np.tile(point, (len(x) * len(y), 1))
+    mesh[:, pair] = np.column_stack([along.ravel() for along in np.meshgrid(x, y)])
+    mesh = focus.completed(mesh)
+    heights = np.where(focus.valid(mesh), model.form(mesh), np.nan).reshape(len(y), len(x))
+    here = spread(np.flatnonzero(alike(repeats.points, point, held)), MOST_POINTS)
+    first, second = repeats.points[here][:, pair].T
+    rows, columns = (np.isfinite(heights).any(axis=side) | np.isnan(heights).all() for side in (1, 0))
+    marks = [
+        Mark("grid", x[columns], y[rows], z=heights[rows][:, columns]),
+        Mark("points", first, second, z=repeats.values[here]),
+    ]
+    across, along = (replace(Axis.of(schema.parameters[c]), log=not _is_even(model, c)) for c in pair)
+    broken = focus.broken_rules(mesh)
+    return View(
+        surface_charts(across, along, Axis.of_target(schema), marks),
+        {OVER: " × ".join(schema.names[column] for column in pair)} | focus.settings(point, held),
+        f"Combinations that may be invalid are left out: every run has {broken}." * bool(broken),
+    )
