@@ -47,7 +47,7 @@ HYPOTHESES = [
     Hypothesis((LINEAR,), 0.15, 3),
     Hypothesis((ROUGHLY_LINEAR,), 0.2, 2.5),
     Hypothesis((ANY_POWER,), 0.5, 1),
-    Hypothesis((EXPONENTIAL,), 1e-9, 0.05),
+    Hypothesis((EXPONENTIAL,), 0.05, 0.05),
     # Strong scaling
     Hypothesis((DIVIDES, CONSTANT.at(-1)), 2, 0.7),
     Hypothesis((DIVIDES, CONSTANT.at(-1)), 1.5, 1, KNEE),

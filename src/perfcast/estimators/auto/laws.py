@@ -32,6 +32,7 @@ CATEGORY_LEEWAY = 1.2
 SIMILAR_WITHIN = 0.6  # curves this close in the other parameters' ranges drift alike
 # Evidence counts in full up to about this many points. Beyond, it would be sure of a law that merely fits least badly.
 EFFECTIVE_POINTS, EVIDENCE_GAIN = 3.6, 4.2
+SLOWEST_GROWTH = 0.5  # in the logarithm, for each unit of the parameter
 SMALLEST_WEIGHT, MOST_LAWS = 1e-3, 48
 
 
@@ -78,6 +79,11 @@ def weigh_laws(
     solutions = solve(covariances, problem.inputs, problem.y, problem.leeway, 14 if start is None else 5, start)
     odds = [h.odds_for_processes if of_processes else h.odds_otherwise for h in HYPOTHESES]
     prior = np.add.outer([misfit.log_odds for misfit in misfits], np.log(odds))
+    # Slowed down, exponential growth would mimic a power within the data, and run away beyond it.
+    is_exponential = np.array([hypothesis.terms[0].growth > 0 for hypothesis in HYPOTHESES])
+    prior[
+        is_exponential & (of_processes | (solutions.coefficients[:, :, 0, OWN_INPUTS - 1] < SLOWEST_GROWTH))
+    ] = -np.inf
     weights = softmax(prior - solutions.costs * EVIDENCE_GAIN / (1 + len(sample) / EFFECTIVE_POINTS)).ravel()
     pulls = solutions.pulls.reshape(len(weights), -1)
     laws = Laws(
