@@ -93,6 +93,6 @@ def _surface(panel: Any, chart: Chart, scales: dict[str, Scale]) -> None:
     panel.plot_surface(*np.meshgrid(*grid[:2]), grid[2], cmap="viridis", rstride=1, cstride=1, alpha=0.9)
     panel.scatter(*points, color="black", s=5)
     for letter, scale in scales.items():
-        getattr(panel, f"set_{letter}ticks")(placed(letter, scale.ticks), scale.texts)
+        getattr(panel, f"set_{letter}ticks")(placed(letter, scale.ticks), scale.texts, fontsize="x-small")
         panel.set(**{f"{letter}label": scale.label})
     panel.set_box_aspect(None, zoom=0.88)  # leaves room for the axis labels
