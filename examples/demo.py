@@ -8,11 +8,11 @@ runs = perfcast.read("example:lammps")
 model = perfcast.fit(runs, where="atoms < 32000")
 print(model)
 
-left_out = runs.query("atoms == 32000 and cutoff == 2.5 and steps == 200 and ranks == 2")
+left_out = runs.query("atoms == 32000 and cutoff == 2.5 and steps == 100 and ranks == 2")
 with warnings.catch_warnings(action="ignore", category=perfcast.PerfcastWarning):
     answer = model.predict_table(left_out).iloc[0]
 
-print(f"\nLeft out: 32000 atoms, cutoff 2.5, 200 steps, 2 ranks ({answer.beyond:.1f}x beyond the data)")
+print(f"\nLeft out: 32000 atoms, cutoff 2.5, 100 steps, 2 ranks ({answer.beyond:.1f}x beyond the data)")
 print(f"Predicted {answer.predicted:.2f} s (90% interval: {answer.low:.2f} to {answer.high:.2f} s)")
 print(f"Measured  {left_out['time'].median():.2f} s (median of {len(left_out)} runs)")
 

@@ -130,7 +130,7 @@ def as_text(lines: list[Line], width: int = 110) -> str:
 def _runs(dataset: Dataset) -> str:
     failed = len(dataset.runs) - len(dataset.successes)
     configurations = len(dataset.repeats.values) if dataset.schema.parameters else 1
-    text = f"{len(dataset.successes):,} of {count(configurations, 'configuration')}"
+    text = f"{len(dataset.successes):,} in {count(configurations, 'configuration')}"
     return text + (f", and {failed:,} that failed" if failed else "")
 
 

@@ -1,0 +1,79 @@
+"""The manual, the examples and the layers stay true."""
+
+import ast
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import perfcast
+from perfcast.sweeps.file import load_sweep
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["cli", "report", "sweeps", "advice", "studies", "model", "estimators", "readers", "forms", "runs"]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("*/README.md")]
+
+
+def blocks(page, language):
+    return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL))
+
+
+def run_commands(page, folder):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(
+        ["bash", "-ec", blocks(page, "sh")], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert (folder / "report.html").stat().st_size > 0
+    return done.stdout
+
+
+def test_the_readme_prints_what_it_shows(tmp_path):
+    shown = [float(cell) for cell in blocks("README.md", "text").split()[8:]]
+    printed = [float(cell) for cell in run_commands("README.md", tmp_path).split()[-len(shown) :]]
+    assert printed == pytest.approx(shown, rel=0.03)
+    subprocess.run([sys.executable, "-c", blocks("README.md", "python")], check=True, capture_output=True)
+
+
+def test_the_tutorial_ends_with_a_good_prediction_for_the_new_machine(tmp_path):
+    predicted = float(run_commands("docs/tutorial.md", tmp_path).split()[-4])
+    assert predicted == pytest.approx(20 + 8000 / 64 / 2 + 36, rel=0.3)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_name_exists_and_is_documented():
+    page = (ROOT / "docs/python.md").read_text()
+    assert [name for name in perfcast.__all__ if not getattr(perfcast, name) or f"`{name}" not in page] == [
+        "__version__"
+    ]
+
+
+@pytest.mark.parametrize("file", ROOT.glob("examples/*/sweep.toml"), ids=lambda file: file.parent.name)
+def test_an_example_sweep_loads(file):
+    assert len(load_sweep(file).candidates()) > 10
+
+
+def test_the_shipped_kernel_runs_show_the_cliffs_of_two_cores():
+    model = perfcast.fit(ROOT / "examples/kernels/measurements.csv", where="kernel=trapezoid")
+    assert [cliff.below for cliff in model.cliffs] == [2, 4, 6]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_down(layer):
+    trees = (ast.parse(file.read_text()) for file in (ROOT / "src/perfcast" / layer).rglob("*.py"))
+    imports = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
+    used = {
+        f"{node.module}.{name.name}".split(".")[1]
+        for node in imports
+        if node.module.startswith("perfcast")
+        for name in node.names
+    }
+    assert used.isdisjoint(LAYERS[: LAYERS.index(layer)])
