@@ -61,7 +61,7 @@ def test_what_failed_and_its_like_are_left_out(measure):
     runs.loc[runs["block"] * runs["tile"] > 256, "time"] = np.nan
     table = perfcast.best(runs, {"block": [32, 64, 192, 256], "tile": [1, 2, 4, 8]}, any_combination=True)
     assert (table["block"] * table["tile"]).max() == 256
-    assert "4 configurations that failed" in table.attrs["notes"][0]
+    assert "7 configurations that failed, or" in table.attrs["notes"][0]
 
 
 def test_it_keeps_to_the_combinations_that_the_runs_keep_to(measure):
@@ -77,6 +77,21 @@ def test_weak_scaling_stays_on_its_line_and_is_judged_against_a_constant_time(me
     runs = measure(lambda p: 10 + np.log2(p["ranks"]), ranks=2 ** np.arange(9))
     winner = perfcast.best(runs.assign(size=100 * runs["ranks"]), efficiency=0.7).iloc[0]
     assert (winner["ranks"], winner["size"]) == (16, 1600)
+
+
+def test_a_time_that_never_falls_is_weak_scaling(measure):
+    table = perfcast.best(measure(lambda p: 10 + np.log2(p["ranks"]), ranks=2 ** np.arange(9)), efficiency=0.7)
+    assert (table["ranks"][0], "weak scaling" in table.attrs["notes"][0]) == (16, True)
+
+
+@pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
+def test_nothing_between_two_failures_is_chosen(measure):
+    runs = measure(lambda p: (900 / p["nodes"]).where(p["nodes"] < 32), nodes=[1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128])
+    model, small = perfcast.fit(runs), measure(lambda p: 9 / p["nodes"], nodes=[1, 2, 4])
+    assert 16 <= perfcast.best(model, {"nodes": range(1, 65)})["nodes"][0] < 32
+    assert 16 <= perfcast.split({"large": model, "small": small}, 64)["nodes"][0] < 32
+    with pytest.warns(PerfcastWarning, match="runs like it, failed"):
+        perfcast.walltime(model, {"nodes": 48})
 
 
 def test_a_rate_is_best_when_highest(measure):

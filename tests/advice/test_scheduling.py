@@ -124,3 +124,22 @@ def test_a_rate_regresses_when_it_falls(measure):
         columns={"time": "gflops"}
     )
     assert perfcast.check(runs, pd.DataFrame({"ranks": [4, 8], "gflops": [40, 20]})).index.tolist() == [2]
+
+
+def test_each_region_is_checked_against_its_own_model(measure):
+    def profile(seed, io):
+        laws = {"main": amdahl(900), "main/io": lambda p: io + 0 * p["ranks"]}
+        return pd.concat(
+            [measure(law, seed=seed, ranks=[1, 2, 4, 8]).assign(region=name) for name, law in laws.items()]
+        )
+
+    regions = perfcast.fit(profile(0, 2), by="region")
+    assert perfcast.check(regions, profile(1, 2)).empty
+    assert perfcast.check(regions, profile(1, 6))["region"].tolist() == ["main/io"] * 8
+
+
+def test_a_bare_margin_and_a_rate_in_seconds_are_refused(u_shape):
+    with pytest.raises(PerfcastError, match="needs a unit"):
+        perfcast.walltime(u_shape, POINT, margin=0.1)
+    with pytest.raises(PerfcastError, match="fitted as a rate"):
+        perfcast.walltime(pd.DataFrame({"ranks": [1, 2, 4], "gflops": [3, 6, 11]}), {"ranks": 2}, unit="s")

@@ -101,7 +101,7 @@ def test_cores_are_counted_once(names, expected):
     [
         ({"goal": "fast"}, "Unknown goal"),
         ({"count": 0}, "whole number"),
-        ({"aim": {"ranks": 4}}, "goes with the goal learn"),
+        ({"goal": "best", "aim": {"ranks": 4}}, "goes with the goal learn"),
         ({"goal": "learn", "aim": {"ranks": 4}}, "no value for size"),
         ({"budget": -1}, "0 or more"),
         ({"candidates": {"rnaks": [1, 2]}}, "no column rnaks"),
@@ -112,6 +112,12 @@ def test_cores_are_counted_once(names, expected):
 def test_a_mistake_is_named(options, message):
     with pytest.raises(PerfcastError, match=message):
         perfcast.suggest(scaling_runs(SCALING[::7]), **{"candidates": SCALING} | options)
+
+
+def test_a_size_that_never_varied_is_not_taken_as_free():
+    runs = scaling_runs(SCALING.query("size == 4000 and ranks < 64"))
+    rows = perfcast.suggest(runs, {"ranks": [1, 2, 64, 128], "size": [4000, 400_000]}, goal="learn", budget=5)
+    assert rows["size"].tolist() == [4000, 4000]
 
 
 def test_from_the_command_line(cli, tmp_path):

@@ -1,6 +1,6 @@
 """What the runs so far say about a pool of candidates, and how that changes as more are chosen."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -76,7 +76,7 @@ def chance_of_success(features: Features, succeeded: Floats, failed: Floats, poi
     """Runs fail past a limit on a product, such as memory or threads per block, which trees find."""
     if not len(failed):
         return np.ones(len(points))
-    inputs = TreeFeatures(features)
+    inputs = TreeFeatures(Features([replace(axis, marks_powers=False) for axis in features.axes]))
     labels = np.repeat([1.0, 0.0], [len(succeeded), len(failed)])
     forest = ExtraTreesRegressor(40, max_features=0.5, random_state=seed).fit(
         inputs(np.vstack([succeeded, failed])), labels

@@ -8,8 +8,9 @@ import pandas as pd
 
 from perfcast.advice.candidates import candidates_for
 from perfcast.advice.cost import Cost, core_columns, cores
-from perfcast.advice.estimates import estimate, parallel_efficiency, without_failures
+from perfcast.advice.estimates import estimate, parallel_efficiency, scales_weakly, without_failures
 from perfcast.advice.inputs import Modelled, as_model, in_target_unit, quietly
+from perfcast.advice.walltime import part_timed
 from perfcast.arrays import Floats, Mask
 from perfcast.errors import PerfcastError, listing, unknown, warn
 from perfcast.forms.formula import Law
@@ -70,6 +71,7 @@ def best(
     table["cost"], table["cores"] = price(settings, table["predicted"].to_numpy()), cores(settings)
     if set(core_columns(settings)) & set(schema.names) and schema.target_kind != "quantity":
         table["efficiency"] = parallel_efficiency(model, points, table["predicted"].to_numpy())
+        notes += ["The runs look like weak scaling, so efficiency is against a constant time."] * scales_weakly(model)
     elif efficiency is not None:
         raise PerfcastError(
             f"Efficiency needs a time or a rate, and ranks or nodes that vary. There are {listing(schema.names)}."
@@ -79,6 +81,8 @@ def best(
     tests = {repr(condition): rows_where(known, condition) for condition in conditions if condition not in early}
     if deadline is not None:
         limit = in_target_unit(schema, deadline, "The deadline")
+        if part := part_timed(model):
+            warn(f"{part}, which leaves out start-up and I/O. Allow for them in the deadline.")
         tests[f"the deadline (the fastest may take {table['high'].min():.4g} {schema.unit})"] = (
             table["high"].to_numpy() <= limit
         )

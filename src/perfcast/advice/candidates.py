@@ -1,7 +1,7 @@
 """The configurations that could be run: measured or given values, in every combination that seems valid."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,10 +35,6 @@ def candidates_for(
     ties = [] if any_combination else schema.ties
     following = {tie.first if tie.second in given else tie.second for tie in ties} - set(given)
     lists = {name: sorted(measured[name].unique()) for name in schema.names if name not in following} | given
-    # Where the user has set every parameter of a rule to single values, they have overruled it.
-    rules = [] if any_combination else implied_rules(dataset)
-    rules = [rule for rule in rules if any(len(lists.get(name, ())) > 1 for name in Expression(rule).names)]
-    rules = [rule for rule in rules if following.isdisjoint(Expression(rule).names)]
     total = math.prod(map(len, lists.values()))
     points = grid(lists) if total <= DRAWN else _drawn(lists, measured, np.random.default_rng(seed))
     points = schema.table(points)
@@ -47,9 +43,25 @@ def candidates_for(
         points = points[rows_where(points, constraint)]
         if points.empty:
             raise PerfcastError(f"No configuration meets {constraint!r}. Loosen it, or give wider ranges.")
-    notes: list[str] = []
+    points, notes = (points, []) if any_combination else valid_among(dataset, points, following)
+    if total > DRAWN or len(points) > MOST_COMBINED:
+        is_new = points[schema.names].merge(measured.assign(_run=True), how="left")["_run"].isna().to_numpy()
+        luck = np.random.default_rng(seed).random(len(points)) + is_new
+        points = points.iloc[np.sort(np.argsort(luck)[:MOST_COMBINED])]
+        notes.append(f"Of {total:,} combinations, {len(points):,} were weighed: the measured ones and a sample.")
+    return Candidates(points.reset_index(drop=True), notes)
+
+
+def valid_among(
+    dataset: Dataset, points: pd.DataFrame, following: Set[str] = frozenset()
+) -> tuple[pd.DataFrame, list[str]]:
+    """Where the user has set every parameter of a rule to one value, they have overruled it."""
     kept: list[str] = []
-    for rule in rules:
+    varied = {name for name in points if points[name].nunique() > 1}
+    for rule in implied_rules(dataset):
+        names = set(Expression(rule).names)
+        if names.isdisjoint(varied) or not names.isdisjoint(following):
+            continue
         valid = rows_where(points, rule)
         if not valid.any():
             raise PerfcastError(
@@ -57,14 +69,7 @@ def candidates_for(
                 "Give values that keep to it, or pass --any-combination."
             )
         points, kept = points[valid], kept + [shortened(rule)] * (not valid.all())
-    if kept:
-        notes.append(f"Kept to what every run has: {'; '.join(kept)}. --any-combination lifts that.")
-    if total > DRAWN or len(points) > MOST_COMBINED:
-        is_new = points[schema.names].merge(measured.assign(_run=True), how="left")["_run"].isna().to_numpy()
-        luck = np.random.default_rng(seed).random(len(points)) + is_new
-        points = points.iloc[np.sort(np.argsort(luck)[:MOST_COMBINED])]
-        notes.append(f"Of {total:,} combinations, {len(points):,} were weighed: the measured ones and a sample.")
-    return Candidates(points.reset_index(drop=True), notes)
+    return points, [f"Kept to what every run has: {'; '.join(kept)}. --any-combination lifts that."] * bool(kept)
 
 
 def _given(dataset: Dataset, values: Mapping[str, Any]) -> dict[str, list[Any]]:

@@ -1,29 +1,55 @@
 """`perfcast.check`: are new runs slower than a model allows?"""
 
+import os
+
 import numpy as np
 import pandas as pd
 
 from perfcast.advice.inputs import Modelled, as_model
-from perfcast.errors import PerfcastError
+from perfcast.errors import PerfcastError, listing, warn
+from perfcast.model.file import is_saved_model, load
+from perfcast.model.group import ModelGroup
+from perfcast.model.model import Model
 from perfcast.readers import Data, read
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.dataset import measured_runs, origin
+from perfcast.runs.frames import plain_frame
 from perfcast.runs.quantities import conversion
-from perfcast.runs.selection import Names
+from perfcast.runs.schema import labels
+from perfcast.runs.selection import Names, find_column, select_rows
 
 RESULTS = ["measured", "predicted", "limit", "slowdown"]
 
 
-def check(model: Modelled, runs: Data, *, false_alarms: float = 0.05, where: Names | None = None) -> pd.DataFrame:
+def check(
+    model: Modelled | ModelGroup, runs: Data, *, false_alarms: float = 0.05, where: Names | None = None
+) -> pd.DataFrame:
     """The runs that failed, or were slower than `limit`; empty if all is well. The index counts the runs from 1.
 
     `false_alarms` is the chance that any run is listed when nothing has changed, however many there are.
+    With a `ModelGroup`, each region or group is checked against its own model.
     """
-    model = as_model(model)
-    schema = model.schema
     if not 1e-6 <= false_alarms < 0.5:
         raise PerfcastError(f"The chance of a false alarm must lie between 1e-6 and 0.5, not {false_alarms!r}.")
+    known = load(model) if isinstance(model, str | os.PathLike) and is_saved_model(os.fspath(model)) else model
     table = read(runs)
+    if not isinstance(known, ModelGroup):
+        return _slow_runs(as_model(known), table, false_alarms, where)
+    table = select_rows(plain_frame(table), where)
+    names = labels(table[find_column(known.by, table)])
+    if strangers := sorted(set(names) - set(known)):
+        warn(f"Not checked, for lack of a model: {listing(strangers)}.")
+    parts = {name: table[names == name] for name in known if (names == name).any()}
+    if not parts:
+        raise PerfcastError(f"{origin(table)} has no {known.by} that the model knows. It knows {listing(known)}.")
+    found = {name: _slow_runs(known[name], part, false_alarms / len(parts), None) for name, part in parts.items()}
+    slow = pd.concat(found, names=[known.by]).reset_index(known.by)
+    slow.attrs = {"checked": sum(part.attrs["checked"] for part in found.values())}
+    return slow
+
+
+def _slow_runs(model: Model, table: pd.DataFrame, false_alarms: float, where: Names | None) -> pd.DataFrame:
+    schema = model.schema
     try:
         table, target, _, _ = measured_runs(
             table, target=schema.target, where=where, region=schema.region_globs or None

@@ -1,6 +1,7 @@
 """Choosing runs one after another, each as if those before it had been made."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,15 @@ from scipy import special, stats
 
 from perfcast.advice.belief import MOST_POINTS, Belief, TuningFeatures, chance_of_success, tuned_kernel
 from perfcast.advice.cost import Cost
+from perfcast.advice.inputs import quietly
 from perfcast.advice.space import Space
 from perfcast.arrays import Floats, Indices
+from perfcast.errors import PerfcastError, listing, warn
 from perfcast.estimators.auto.sample import Sample
 from perfcast.forms.features import Axis, Features
 from perfcast.forms.scale import TargetScale
+from perfcast.model.model import Model
+from perfcast.runs import vocabulary
 from perfcast.runs.repeats import Repeats
 
 RANK_SPREAD = 0.4  # gives normal scores the spread of log times, which the priors expect
@@ -22,7 +27,8 @@ NO_EVIDENCE = 1e6  # the variance of a stand-in run
 
 
 class Chooser:
-    def __init__(self, space: Space, pool: Indices, cost: Cost, rng: np.random.Generator) -> None:
+    def __init__(self, space: Space, pool: Indices, cost: Cost, model: Model | None, rng: np.random.Generator) -> None:
+        self._model = model
         self._space, self._pool, self._cost, self._rng = space, pool, cost, rng
         succeeded = np.isfinite(space.values)
         values = space.values[succeeded]
@@ -77,10 +83,7 @@ class Chooser:
         belief = self._belief(self._features, self._sample, np.vstack([self._x, reference]))
         covariance = belief.covariance(slice(size, None))[:size]
         costs = self._priced(belief.mean[:size], slice(None))[1]
-        success = chance_of_success(
-            self._features, self._sample.x, self._failed, self._x, int(self._rng.integers(2**31))
-        )
-        worth = success**2 / np.maximum(costs, 1e-6 * costs.max() or 1.0) ** COST_POWER
+        worth = self._chances(slice(None)) ** 2 / np.maximum(costs, 1e-6 * costs.max() or 1.0) ** COST_POWER
 
         def gain() -> Floats:
             return np.asarray((covariance**2).sum(axis=1) / (belief.variance[:size] + belief.noise) * worth)
@@ -107,8 +110,35 @@ class Chooser:
         return belief
 
     def _priced(self, scaled: Floats, places: Indices | slice) -> tuple[Floats, Floats]:
-        values = self._scale.backward(scaled)
-        return values, self._cost(self._space.settings.iloc[self._pool[places]], values)
+        space, values = self._space, self._scale.backward(scaled)
+        settings = space.settings.iloc[self._pool[places]]
+        if self._model:
+            with quietly(), suppress(PerfcastError):  # it cannot predict a category that it has not seen
+                values = self._model.predict(settings)
+        if not space.sources and space.schema.target_kind == "time":
+            # Of a size that never varied, the careful guess is that the time grows with it.
+            x, tried = self._x[places], self._sample.x
+            for column in np.flatnonzero((np.ptp(tried, axis=0) == 0) & (tried[0] > 0)):
+                if vocabulary.is_input(name := space.schema.names[column]) and not vocabulary.counts_processes(name):
+                    values = values * np.maximum(x[:, column] / tried[0, column], 1)
+        return values, self._cost(settings, values)
+
+    def _chances(self, places: Indices | slice) -> Floats:
+        return chance_of_success(self._features, self._sample.x, self._failed, self._x[places], 0)
+
+    def warn_of(self, places: Indices, *, priced: bool) -> None:
+        if not len(places):
+            return
+        if risky := int((self._chances(places) < 0.5).sum()):
+            warn(f"{risky} of these resemble runs that failed or timed out, and may do so too.")
+        beyond = self._x[places] > 2 * np.abs(self._sample.x).max(axis=0)
+        far = [
+            p.name
+            for p, column in zip(self._space.schema.parameters, beyond.T, strict=False)
+            if column.any() and not p.is_category
+        ]
+        if far and priced:
+            warn(f"Some of these lie far beyond your runs in {listing(far)}, so they may cost much more than expected.")
 
 
 def _greedily(

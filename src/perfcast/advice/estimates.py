@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfcast.advice.cost import core_columns, cores
 from perfcast.advice.inputs import quietly
-from perfcast.arrays import Floats, Indices
+from perfcast.arrays import Floats, Indices, Mask
 from perfcast.errors import PerfcastError
 from perfcast.forms.features import Features
 from perfcast.model import timeouts
@@ -17,6 +17,7 @@ from perfcast.runs.dataset import count
 from perfcast.runs.repeats import MAD_TO_DEVIATION
 
 MEDIAN_INEFFICIENCY = 1.25  # the deviation of a median over that of a mean
+NO_FASTER = 0.9  # a time that stays above this share of its first value is taken as weak scaling
 MOST_SUCCESSES = 5000  # that are shown to the trees which tell failures apart
 
 
@@ -26,7 +27,7 @@ def estimate(model: Model, points: pd.DataFrame, level: float) -> pd.DataFrame:
     with quietly():
         table = model.predict_table(points, level).iloc[:, -4:].set_axis(points.index)
     place = _places(model.schema.encode(points), repeats.points)
-    has_run, predicted = place >= 0, table["predicted"].to_numpy()
+    has_run, predicted = (place >= 0) & (table["beyond"].to_numpy() == 1), table["predicted"].to_numpy()
     with np.errstate(all="ignore"):
         spread = (
             np.nan_to_num(np.log(table["high"] / table["low"]), nan=1.0) / 2 / NormalDist().inv_cdf((1 + level) / 2)
@@ -46,11 +47,19 @@ def estimate(model: Model, points: pd.DataFrame, level: float) -> pd.DataFrame:
 
 
 def without_failures(model: Model, points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Leaves out what failed, and what has not run but is more like the failures than the successes."""
+    doomed = has_failed_like(model, points)
+    if doomed.all():
+        raise PerfcastError("These configurations failed, or are like those that did. Give other values.")
+    note = f"Left out {count(int(doomed.sum()), 'configuration')} that failed, or that resemble failures."
+    return points[~doomed], [note] * bool(doomed.any())
+
+
+def has_failed_like(model: Model, points: pd.DataFrame) -> Mask:
+    """What only ever failed, and what has not run but is more like the failures than the successes."""
     dataset, schema = model.dataset, model.schema
     failed = schema.encode(dataset.failures)
     if not len(failed):
-        return points, []
+        return np.zeros(len(points), dtype=bool)
     from perfcast.advice.belief import chance_of_success
 
     x, succeeded = schema.encode(points), dataset.repeats.points
@@ -59,32 +68,40 @@ def without_failures(model: Model, points: pd.DataFrame) -> tuple[pd.DataFrame, 
     features = Features.of(np.vstack([succeeded, failed]), schema.category_columns)
     step = len(succeeded) // MOST_SUCCESSES + 1
     doubtful = chance_of_success(features, succeeded[::step], failed[::step], x, model.seed) < 0.5
-    doubtful = is_new & ~known & (doubtful | (timeouts.floors(dataset, x) > np.maximum(model.form(x), 0)))
-    if (known | doubtful).all():
-        raise PerfcastError("These configurations failed, or are like those that did. Give other values.")
-    note = f"Left out {count(int(known.sum()), 'configuration')} that failed, and {doubtful.sum():,} like them."
-    return points[~(known | doubtful)], [note] * bool((known | doubtful).any())
+    return np.asarray(known | is_new & (doubtful | (timeouts.floors(dataset, x) > np.maximum(model.form(x), 0))))
 
 
 def parallel_efficiency(model: Model, points: pd.DataFrame, values: Floats) -> Floats:
     """Against the same problem on the fewest cores that were measured. In weak scaling, the ideal is constant."""
+    before, growth = _on_fewest_cores(model, points)
+    with np.errstate(all="ignore"):
+        if model.schema.target_kind == "rate":
+            return np.asarray(values / before / growth)
+        return np.asarray(before / values / (1.0 if scales_weakly(model) else growth))
+
+
+def scales_weakly(model: Model) -> bool:
+    """Whether the work grows with the cores, as a tie shows or as a time that never falls suggests."""
+    schema, repeats = model.schema, model.dataset.repeats
+    step = len(repeats.values) // MOST_SUCCESSES + 1
+    measured = schema.decode(repeats.points[::step])
+    if any(tie.first in core_columns(measured) and not vocabulary.counts_processes(tie.second) for tie in schema.ties):
+        return True
+    fell = repeats.values[::step] < NO_FASTER * _on_fewest_cores(model, measured)[0]
+    return schema.target_kind == "time" and bool(fell.mean() < 0.05)
+
+
+def _on_fewest_cores(model: Model, points: pd.DataFrame) -> tuple[Floats, Floats]:
+    """The target of each point's problem there, and how many times more cores the point has."""
     schema = model.schema
     measured = schema.decode(model.dataset.repeats.points)
     scales = core_columns(measured)
-    tied = [tie.second for tie in schema.ties if tie.first in scales]
     smallest = measured.iloc[int(cores(measured).argmin())]
-    base = points.assign(**{name: smallest[name] for name in [*scales, *tied]})
-    with quietly():
-        distinct = base.drop_duplicates()
-        before = estimate(model, distinct, 0.5)["predicted"].to_numpy()[
-            _places(schema.encode(base), schema.encode(distinct))
-        ]
-    growth = cores(points[scales]) / cores(base[scales])
-    with np.errstate(all="ignore"):
-        if schema.target_kind == "rate":
-            return np.asarray(values / before / growth)
-        is_weak = any(not vocabulary.counts_processes(name) for name in tied)
-        return np.asarray(before / values / (1.0 if is_weak else growth))
+    moved = [*scales, *(tie.second for tie in schema.ties if tie.first in scales)]
+    base = points.assign(**{name: smallest[name] for name in moved})
+    distinct = base.drop_duplicates()
+    values = estimate(model, distinct, 0.5)["predicted"].to_numpy()
+    return values[_places(schema.encode(base), schema.encode(distinct))], cores(points[scales]) / cores(base[scales])
 
 
 def _places(rows: Floats, among: Floats) -> Indices:

@@ -3,6 +3,7 @@
 import math
 import os
 import warnings
+from dataclasses import replace
 from typing import Any
 
 from perfcast.errors import PerfcastError, PerfcastWarning
@@ -12,6 +13,7 @@ from perfcast.model.model import Model
 from perfcast.readers import Data
 from perfcast.runs.quantities import parse_duration, parse_number, seconds_per
 from perfcast.runs.schema import Schema
+from perfcast.runs.target import target_kind
 
 Modelled = Model | Data
 
@@ -27,6 +29,17 @@ def as_model(given: Modelled) -> Model:
     from perfcast.model.fit import fit
 
     return fit(given)
+
+
+def with_unit(model: Model, unit: str | None) -> Model:
+    """Supplies a unit that the runs lacked."""
+    schema = model.schema
+    if unit in (None, schema.unit):
+        return model
+    kind = target_kind(schema.target, unit)
+    if schema.unit or (kind == "rate") != (schema.target_kind == "rate"):
+        raise PerfcastError(f"{schema.target} was fitted as a {schema.target_kind}, and is not in {unit}. Drop --unit.")
+    return replace(model, dataset=replace(model.dataset, schema=replace(schema, unit=unit, target_kind=kind)))
 
 
 def seconds_per_unit(schema: Schema, purpose: str) -> float:

@@ -110,6 +110,8 @@ def _shared_names(settings: pd.DataFrame, runs: pd.DataFrame, schema: Schema) ->
 
 
 def _completed(aim: pd.DataFrame, settings: pd.DataFrame) -> pd.DataFrame:
+    if strangers := [name for name in aim if not match_name(name, settings.columns)]:
+        raise PerfcastError(f"The aim has {listing(strangers)}, and the candidates do not. Give them values of it.")
     aim = aim.rename(columns=lambda name: find_column(name, settings))
     if missing := [name for name in settings if name not in aim and settings[name].nunique() > 1]:
         raise PerfcastError(f"The aim has no value for {listing(missing)}. Give one for each parameter.")

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.cost import kind_of_count
+from perfcast.advice.estimates import has_failed_like
 from perfcast.advice.inputs import Modelled, as_model, quietly
 from perfcast.arrays import Floats, Indices
-from perfcast.errors import PerfcastError, listing, unknown
+from perfcast.errors import PerfcastError, listing, unknown, warn
 from perfcast.model.model import Model
 from perfcast.runs.quantities import seconds_per
 
@@ -107,7 +108,13 @@ class _Code:
         )
         if given.dtype.kind not in "iuf" or not len(given) or given[0] < 1 or np.any(given % 1):
             raise PerfcastError(f"The nodes of {name} must be whole numbers, 1 or more, as in nodes=8:96:8.")
-        return cls(model, fixed, parameter.name, int(per_node), given[given <= max(nodes, given[0])].astype(int))
+        counts = given[given <= max(nodes, given[0])].astype(int)
+        doomed = has_failed_like(model, schema.table(fixed | {parameter.name: counts * int(per_node)}))
+        if doomed.all():
+            raise PerfcastError(f"{name} failed on these node counts, or on like ones. Allow others.")
+        if doomed.any():
+            warn(f"{name} has failed runs, so {doomed.sum()} node counts, from {counts[doomed][0]}, are left out.")
+        return cls(model, fixed, parameter.name, int(per_node), counts[~doomed])
 
     def predict(self, counts: Indices) -> pd.DataFrame:
         return self.model.predict_table(self.fixed | {self.parameter: counts * self.per_node})

@@ -1,5 +1,6 @@
 """`perfcast.suggest`: what to measure next."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -12,9 +13,11 @@ from threadpoolctl import threadpool_limits
 from perfcast.advice.choosing import Chooser
 from perfcast.advice.cost import Cost
 from perfcast.advice.filling import spread_out
+from perfcast.advice.inputs import as_model, with_unit
 from perfcast.advice.space import Space
 from perfcast.arrays import Floats, Indices
 from perfcast.errors import PerfcastError, unknown, warn
+from perfcast.model.file import is_saved_model
 from perfcast.model.fitting import Source, as_sources, check_seed
 from perfcast.model.model import Model
 from perfcast.readers import Data, read
@@ -43,10 +46,10 @@ class Suggestion:
 
 def suggest(
     runs: Data | Model | None,
-    candidates: Data | Mapping[str, Sequence[Any]],
+    candidates: Data | Mapping[str, Any],
     target: str | None = None,
     *,
-    goal: str = "best",
+    goal: str | None = None,
     count: int | None = None,
     budget: float | None = None,
     aim: Points | None = None,
@@ -64,7 +67,8 @@ def suggest(
         runs: What has been measured, failed runs too. It may be empty or None.
         candidates: A table with a row per possible run, or lists of values to combine.
         target: The measured column.
-        goal: "best" seeks the lowest time or the highest rate. "learn" improves the model most for its cost.
+        goal: "best", the default, seeks the lowest time or the highest rate.
+            "learn", the default with an aim, improves the model most for its cost.
         count: How many rows at most. By default 4, or as many as the budget allows.
         budget: What the rows may be expected to cost together, in core-hours or the unit of `cost`.
         aim: With "learn", the point whose prediction matters.
@@ -74,18 +78,33 @@ def suggest(
         seed: The same arguments give the same rows.
     """
     meaning = {"target": target, "categorical": categorical, "unit": unit, "where": where, "region": region}
-    if isinstance(runs, Model):
-        meaning, runs = meaning | {"target": runs.target, "unit": runs.unit}, runs.runs
-    table = pd.DataFrame() if runs is None or (isinstance(runs, list | tuple) and not runs) else read(runs)
-    offered = grid(candidates) if isinstance(candidates, Mapping) else read(candidates)
-    return plan(table, offered, meaning, goal, count, budget, aim, cost, as_sources(source), seed).rows
+    known: Model | pd.DataFrame
+    if isinstance(runs, Model) or (isinstance(runs, str | os.PathLike) and is_saved_model(os.fspath(runs))):
+        known = with_unit(as_model(runs), unit)
+        if target not in (None, known.target) or categorical or where or region:
+            raise PerfcastError(
+                f"The model of {known.target} has settled what its columns mean. Give the runs instead."
+            )
+        meaning = meaning_of(known)
+    else:
+        known = pd.DataFrame() if runs is None or (isinstance(runs, list | tuple) and not runs) else read(runs)
+    if isinstance(candidates, Mapping):
+        offered = grid({name: list(v) if pd.api.types.is_list_like(v) else [v] for name, v in candidates.items()})
+    else:
+        offered = read(candidates)
+    return plan(known, offered, meaning, goal, count, budget, aim, cost, as_sources(source), seed).rows
+
+
+def meaning_of(model: Model) -> dict[str, Any]:
+    categories = [parameter.name for parameter in model.schema.parameters if parameter.is_category]
+    return {"target": model.target, "unit": model.unit, "categorical": categories}
 
 
 def plan(
-    runs: pd.DataFrame,
+    known: pd.DataFrame | Model,
     candidates: pd.DataFrame,
     meaning: dict[str, Any],
-    goal: str,
+    goal: str | None,
     count: int | None,
     budget: float | None,
     aim: Points | None,
@@ -93,6 +112,9 @@ def plan(
     sources: list[Source],
     seed: int,
 ) -> Suggestion:
+    goal = goal or ("best" if aim is None else "learn")
+    model, runs = (known, known.runs) if isinstance(known, Model) else (None, known)
+    sources = [model, *sources] if model and model.transfer else sources  # it knows more than its own runs
     count = _checked(goal, count, budget, aim)
     check_seed(seed)
     space = Space.of(runs, candidates, None if aim is None else as_table(aim), sources, seed, **meaning)
@@ -106,10 +128,12 @@ def plan(
         rows = spread_out(space, pool, min(count, FIRST_DESIGN) if budget else count, rng) if len(pool) else pool
         return Suggestion(candidates.iloc[rows], space, price, None, rows)
     if budget is not None and not price.is_absolute:
-        raise PerfcastError(f"A budget needs the unit of {space.schema.target}, or a cost. Give --unit or --cost.")
+        remedy = "--cost" if space.schema.target_kind == "rate" else "--unit or --cost"
+        raise PerfcastError(f"A budget needs a time with a unit, or a cost. Give {remedy}.")
     with threadpool_limits(1):
-        chooser = Chooser(space, pool, price, rng)
+        chooser = Chooser(space, pool, price, model, rng)
         places = np.array((chooser.fastest if goal == "best" else chooser.most_informative)(count, budget), dtype=int)
+    chooser.warn_of(places, priced=budget is not None)
     return Suggestion(candidates.iloc[pool[places]], space, price, chooser, places)
 
 

@@ -1,9 +1,11 @@
 """`perfcast.walltime`: what time limit to ask for."""
 
 import math
+import re
 from dataclasses import dataclass
 
-from perfcast.advice.inputs import Modelled, as_model, as_seconds, seconds_per_unit
+from perfcast.advice.estimates import has_failed_like
+from perfcast.advice.inputs import Modelled, as_model, as_seconds, seconds_per_unit, with_unit
 from perfcast.errors import PerfcastError, warn
 from perfcast.model import timeouts
 from perfcast.model.model import Model
@@ -33,13 +35,15 @@ class TimeLimit:
         return f"{days}-" * bool(days) + f"{minutes // 60:02}:{minutes % 60:02}:00"
 
 
-def walltime(model: Modelled, point: Points, *, probability: float = 0.95, margin: float | str = "10%") -> TimeLimit:
+def walltime(
+    model: Modelled, point: Points, *, probability: float = 0.95, margin: str = "10%", unit: str | None = None
+) -> TimeLimit:
     """A time limit that one run at `point` meets with the given probability, plus a margin.
 
-    `margin` is a percentage, a duration such as "5m" or a number of seconds, or a sum such as "10%+5m".
+    `margin` is a percentage, a duration such as "5m", or a sum such as "10%+5m". `unit` supplies the target's.
     """
-    model = as_model(model)
-    unit = seconds_per_unit(model.schema, "A time limit")
+    model = with_unit(as_model(model), unit)
+    seconds = seconds_per_unit(model.schema, "A time limit")
     if not 0.5 < probability < 1 - 1e-9:
         raise PerfcastError(f"The probability must lie between 0.5 and 1, such as 0.95, not {probability!r}.")
     table = model.schema.table(point)
@@ -52,11 +56,13 @@ def walltime(model: Modelled, point: Points, *, probability: float = 0.95, margi
             raise PerfcastError(
                 f"Every run had {setting.name}={setting.measured}, so its effect is unknown. Measure other values."
             )
-    predicted, _, high, _ = model.predict_table(point, 2 * probability - 1).iloc[0, -4:].to_numpy(float) * unit
-    if killed := float(timeouts.floors(model.dataset, model.schema.encode(table))[0]) * unit:
+    predicted, _, high, _ = model.predict_table(point, 2 * probability - 1).iloc[0, -4:].to_numpy(float) * seconds
+    if killed := float(timeouts.floors(model.dataset, model.schema.encode(table))[0]) * seconds:
         high = max(high, AFTER_TIME_OUT * killed)
         warn(f"A like run timed out after {killed:.4g} s, so the limit is at least {AFTER_TIME_OUT:g} times that.")
-    if part := _part_timed(model):
+    elif has_failed_like(model, table)[0]:
+        warn("This run, or runs like it, failed. No time limit helps if it fails for another reason.")
+    if part := part_timed(model):
         warn(f"{part}, which leaves out start-up and I/O. Cover them with a margin, as in --margin 10%+5m.")
     extra = _margin(margin, high)
     if not 0 < high + extra < LONGEST_LIMIT:
@@ -64,17 +70,17 @@ def walltime(model: Modelled, point: Points, *, probability: float = 0.95, margi
     return TimeLimit(60 * math.ceil((high + extra) / 60), float(predicted), float(high), extra)
 
 
-def _margin(margin: float | str, seconds: float) -> float:
-    if not isinstance(margin, str):
-        return as_seconds(margin, "The margin")
+def _margin(margin: str, seconds: float) -> float:
     total = 0.0
-    for part in map(str.strip, margin.split("+")):
+    for part in map(str.strip, str(margin).split("+")):
+        if re.fullmatch(r"[\d.]+", part) and part.strip("0."):
+            raise PerfcastError(f"The margin {part} needs a unit, as in 10%, 90s or 5m.")
         share = parse_number(part[:-1]) if part.endswith("%") else None
         total += seconds * share / 100 if share is not None and share >= 0 else as_seconds(part, "The margin")
     return total
 
 
-def _part_timed(model: Model) -> str | None:
+def part_timed(model: Model) -> str | None:
     """Why the target is only part of a job, if that is known."""
     format, target = attrs_of(model.dataset.runs).get("format", ""), model.target
     if model.schema.region:

@@ -5,8 +5,17 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli.inputs import is_saved_model, obtain_model, read_runs, say_notes
-from perfcast.cli.options import DataArgument, Fitting, Format, FormatOption, Meaning, Reading, with_option_groups
+from perfcast.cli.inputs import is_saved_model, obtain_models, read_runs, say_notes
+from perfcast.cli.options import (
+    DataArgument,
+    Fitting,
+    Format,
+    FormatOption,
+    Grouping,
+    Meaning,
+    Reading,
+    with_option_groups,
+)
 from perfcast.cli.output import print_table, say
 
 REGRESSION = 1
@@ -18,6 +27,7 @@ def check(
     data: DataArgument,
     meaning: Meaning,
     fitting: Fitting,
+    grouping: Grouping,
     reading: Reading,
     false_alarms: Annotated[float, typer.Option(help="The chance of any alarm when nothing has changed.")] = 0.05,
     format: FormatOption = Format.TABLE,
@@ -28,8 +38,8 @@ def check(
 
     # With a saved model, the reading flags and --where can only mean the new runs.
     saved = is_saved_model([model])
-    known = obtain_model(
-        [model], Reading() if saved else reading, replace(meaning, where=None) if saved else meaning, fitting
+    known = obtain_models(
+        [model], Reading() if saved else reading, replace(meaning, where=None) if saved else meaning, fitting, grouping
     )
     runs = read_runs(data, reading)
     say_notes(runs.attrs.get("notes", []))

@@ -77,7 +77,6 @@ def obtain_models(
     """Load a saved model, or fit one and say what was chosen."""
     from perfcast.model.file import load
     from perfcast.model.group import ModelGroup
-    from perfcast.runs.target import target_kind
 
     if not is_saved_model(data):
         model = fit_models(data, reading, meaning, fitting, grouping)
@@ -86,9 +85,10 @@ def obtain_models(
     model = load(data[0])
     if isinstance(model, ModelGroup) and meaning.region:
         model, meaning = model.select(meaning.region), replace(meaning, region=None)
-    if meaning.unit and not isinstance(model, ModelGroup) and model.unit in (None, meaning.unit):
-        schema = replace(model.schema, unit=meaning.unit, target_kind=target_kind(model.target, meaning.unit))
-        model, meaning = replace(model, dataset=replace(model.dataset, schema=schema)), replace(meaning, unit=None)
+    if meaning.unit and not isinstance(model, ModelGroup):
+        from perfcast.advice.inputs import with_unit
+
+        model, meaning = with_unit(model, meaning.unit), replace(meaning, unit=None)
     of_profiles = Reading(exclusive=reading.exclusive, reduce=reading.reduce)
     for group in (meaning, fitting, of_profiles, replace(grouping, jobs=None)):
         for field in fields(group):
@@ -99,16 +99,19 @@ def obtain_models(
 
 def obtain_model(data: list[str], reading: Reading, meaning: Meaning, fitting: Fitting) -> "Model":
     """For a command that needs one model. Of a profile's, that is the whole program's unless --region picks another."""
+    from perfcast.advice.inputs import with_unit
     from perfcast.model.group import ModelGroup
 
-    model = obtain_models(data, reading, meaning, fitting, Grouping())
-    if not isinstance(model, ModelGroup):
-        return model
-    if len(model) == 1:
-        return next(iter(model.values()))
-    if model.whole and not meaning.region:
-        return model.whole
-    raise PerfcastError(f"{data[0]} holds a model for each {model.by}. Pick one with --region: {listing(model)}.")
+    unit = None if is_saved_model(data) else meaning.unit
+    model = obtain_models(data, reading, replace(meaning, unit=unit), fitting, Grouping())
+    if isinstance(model, ModelGroup):
+        one = next(iter(model.values())) if len(model) == 1 else None if meaning.region else model.whole
+        if one is None:
+            raise PerfcastError(
+                f"{data[0]} holds a model for each {model.by}. Pick one with --region: {listing(model)}."
+            )
+        model = one
+    return with_unit(model, None if unit else meaning.unit)
 
 
 def check_output(output: Path | None, inputs: list[str]) -> None:

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from perfcast.cli.inputs import is_saved_model, read_runs, say_notes
+from perfcast.cli.inputs import is_saved_model, obtain_model, read_runs, say_notes
 from perfcast.cli.options import (
     AnyCombinationOption,
     ConstraintOption,
     CostOption,
+    Fitting,
     Format,
     FormatOption,
     Meaning,
@@ -44,7 +45,9 @@ def suggest(
     count: Annotated[
         int | None, typer.Option("--count", "-n", metavar="N", help="How many runs; by default 4.")
     ] = None,
-    budget: Annotated[float | None, typer.Option(metavar="COST", help="What they may cost, in core-hours.")] = None,
+    budget: Annotated[
+        float | None, typer.Option(metavar="COST", help="What they may cost together; see --cost.")
+    ] = None,
     cost: CostOption = None,
     constraint: ConstraintOption = None,
     any_combination: AnyCombinationOption = False,
@@ -55,23 +58,18 @@ def suggest(
     """What should I measure next?"""
     import pandas as pd
 
-    from perfcast.advice.suggest import plan
-    from perfcast.model.file import load_one
+    from perfcast.advice.suggest import meaning_of, plan
     from perfcast.runs.grid import grid
 
     data = [argument for argument in arguments or [] if is_path(argument)]
     assignments = [argument for argument in arguments or [] if argument not in data]
-    flags = asdict(meaning)
-    if data and is_saved_model(data):
-        model = load_one(data[0])
-        runs, flags = model.runs, flags | {"target": model.target, "unit": model.unit}
-    else:
-        runs = read_runs(data, reading) if data else pd.DataFrame()
+    model = obtain_model(data, reading, meaning, Fitting()) if data and is_saved_model(data) else None
+    runs = model.runs if model else read_runs(data, reading) if data else pd.DataFrame()
+    flags = meaning_of(model) if model else asdict(meaning)
     offered = _candidates(runs, flags, assignments, candidates, constraint or [], any_combination, seed)
     point = grid(plain_values([part for text in aim for part in text.split()])) if aim else None
     with working("Choosing"):
-        chosen = goal or ("learn" if aim else "best")
-        suggestion = plan(runs, offered, flags, chosen, count, budget, point, cost, [*(source or [])], seed)
+        suggestion = plan(model or runs, offered, flags, goal, count, budget, point, cost, [*(source or [])], seed)
         forecast = suggestion.forecast()
     rows = suggestion.rows
     if forecast is not None:
@@ -101,7 +99,7 @@ def _candidates(
     any_combination: bool,
     seed: int,
 ) -> "pd.DataFrame":
-    from perfcast.advice.candidates import candidates_for
+    from perfcast.advice.candidates import candidates_for, valid_among
     from perfcast.runs.dataset import understand
     from perfcast.runs.grid import grid
     from perfcast.runs.selection import match_name, select_rows
@@ -120,7 +118,12 @@ def _candidates(
     dataset = None if runs.empty else understand(runs, **meaning)
     # With a range for every parameter, the user has described the whole space.
     if dataset is None or (values and all(match_name(name, values) for name in dataset.schema.names)):
-        return select_rows(grid(values), constraints)
+        points = select_rows(grid(values), constraints)
+        if dataset is None or any_combination or not dataset.schema.parameters:
+            return points
+        points, notes = valid_among(dataset, points.rename(columns=lambda n: match_name(n, dataset.schema.names) or n))
+        say_notes(notes)
+        return points
     dataset.check_fittable()
     found = candidates_for(
         dataset, values_of(assignments, dataset.schema), constraints, any_combination=any_combination, seed=seed

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from perfcast.advice.estimates import NO_FASTER
 from perfcast.arrays import Floats, Mask
 from perfcast.forms.transfer import SourceRecord
 from perfcast.model.model import DEFAULT_LEVEL, Model
@@ -16,7 +17,6 @@ from perfcast.runs.vocabulary import counts_processes
 STEPS = 28
 MOST_CURVES, MOST_RUNS = 5, 300  # in a chart, and beside a curve
 MOST_VIEWS, MOST_AXES = 96, 6  # these keep the page's data near a megabyte
-NO_FASTER = 0.9  # a time that stays above this share of its first value is taken as weak scaling
 ALONG = "Draw along"
 HOW_TO_READ = (
     f"Dots are measured runs, and lines are the model. {DEFAULT_LEVEL:.0%} of new runs should land in the band. "
