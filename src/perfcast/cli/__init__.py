@@ -1,5 +1,6 @@
 """The command line: wiring and terminal output only. Commands import NumPy and pandas when they run."""
 
+import io
 import os
 import sys
 import warnings
@@ -62,6 +63,8 @@ def main(arguments: list[str] | None = None) -> None:
     # Login nodes are shared, and BLAS would start a thread on each of their cores.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # Python has None for a closed stream, and print would then mix the warnings into the results.
+    sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # a plain-ASCII terminal must not end the command
     with warnings.catch_warnings():
@@ -74,6 +77,9 @@ def main(arguments: list[str] | None = None) -> None:
                 sys.stdout.flush()
         except PerfcastError as error:
             say(f"error: {error}")
+            sys.exit(BAD_INPUT)
+        except MemoryError:
+            say("error: out of memory. Use fewer runs or points, or a compute node; `ulimit -v` shows your limit.")
             sys.exit(BAD_INPUT)
         except OSError as error:
             # Python flushes stdout again on its way out, which would fail again.

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from perfcast.cli.options import Format
@@ -25,7 +25,8 @@ def harmless(text: str) -> str:
 
 
 def say(message: str) -> None:
-    print(harmless(message), file=sys.stderr)
+    with suppress(OSError):  # a log on a full disk must not cost the result, or change the exit status
+        print(harmless(message), file=sys.stderr)
 
 
 def say_lines(lines: list[tuple[str, str]]) -> None:
@@ -52,6 +53,8 @@ def working(activity: str) -> Iterator[None]:
 def print_table(table: "pd.DataFrame", format: Format) -> None:
     if format is Format.JSON:
         print_json(table.to_dict("records"))
+    elif format is Format.CSV and sys.stdout.isatty():
+        print(harmless(spreadsheet_safe(table).to_csv(index=False, lineterminator="\n")), end="")
     elif format is Format.CSV:
         spreadsheet_safe(table).to_csv(sys.stdout, index=False, lineterminator="\n")
     else:
@@ -76,7 +79,10 @@ def spreadsheet_safe(table: "pd.DataFrame") -> "pd.DataFrame":
     """An apostrophe before any text that a spreadsheet would run as a formula."""
 
     def defuse(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+        if not isinstance(cell, str):
+            return cell
+        # The csv module leaves a lone carriage return unquoted, where it would start a new row.
+        return "'" * cell.startswith(_FORMULA_STARTS) + cell.replace("\r\n", "\n").replace("\r", "\n")
 
     texts = {str(name): column.map(defuse) for name, column in table.items() if column.dtype.kind not in "biuf"}
     safe = table.copy()

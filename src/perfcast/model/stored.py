@@ -2,7 +2,8 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, Union, cast, get_args, get_origin
 
 import numpy as np
 import pandas as pd
@@ -122,6 +123,7 @@ class Flattener:
 
 
 _KEPT_ATTRS = ("sources", "format", "units")
+_WIDEST_INTEGER = 1000  # bits; it must convert to a float
 
 
 def rebuild(plain: Any, array: Callable[[int], NDArray[Any]]) -> Any:
@@ -135,7 +137,7 @@ def rebuild(plain: Any, array: Callable[[int], NDArray[Any]]) -> Any:
             table.attrs.update(attrs)
             return table
         case {"class": str(name), "fields": dict(fields)}:
-            return STORED_CLASSES[name](**{key: rebuild(item, array) for key, item in fields.items()})
+            return _built(STORED_CLASSES[name], {key: rebuild(item, array) for key, item in fields.items()})
         case {"dict": dict(items)}:
             return {key: rebuild(item, array) for key, item in items.items()}
         case list():
@@ -143,6 +145,29 @@ def rebuild(plain: Any, array: Callable[[int], NDArray[Any]]) -> Any:
         case dict():
             raise ValueError(f"an entry has the unknown keys {list(plain)}")
     return plain
+
+
+def _built(cls: type, fields: dict[str, Any]) -> Any:
+    for field in dataclasses.fields(cls):
+        if field.name in fields and not _fits(fields[field.name], field.type):
+            raise ValueError(f"{cls.__name__}.{field.name} has the wrong type")
+    return cls(**fields)
+
+
+def _fits(value: Any, annotation: Any) -> bool:
+    """As far as JSON can tell: a tuple comes back as a list, and a protocol stands for any stored class."""
+    kind, parts = get_origin(annotation) or annotation, get_args(annotation)
+    if kind in (Union, UnionType):
+        return any(_fits(value, part) for part in parts)
+    if kind is dict:
+        return isinstance(value, dict) and all(_fits(item, parts[1]) for item in value.values())
+    if kind in (list, tuple):
+        return isinstance(value, list) and all(any(_fits(item, part) for part in parts) for item in value)
+    if kind in (int, float):
+        return isinstance(value, float) or (isinstance(value, int) and value.bit_length() <= _WIDEST_INTEGER)
+    if kind in (str, NoneType, np.ndarray, pd.DataFrame) or dataclasses.is_dataclass(kind):
+        return isinstance(value, cast(type, kind))
+    return kind is not ... and (dataclasses.is_dataclass(value) or not getattr(kind, "_is_protocol", False))
 
 
 def _column(column: dict[str, Any], array: Callable[[int], NDArray[Any]]) -> Any:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError, warn
+from perfcast.errors import PerfcastError, listing, warn
 from perfcast.readers import logs
 from perfcast.readers.combine import combine
 from perfcast.readers.finding import Found
@@ -53,7 +53,7 @@ class Batch:
                 else:
                     self._tables.append(content)
             progress(done, len(self._files))
-        tables = self._tables + [join(files, format) for format, files in by_format.items()]
+        tables = self._tables + [_joined(files, format) for format, files in by_format.items()]
         if not tables:
             raise PerfcastError(
                 f"No file could be read. {problems[0]}"
@@ -99,6 +99,16 @@ class Batch:
             _add_path_values(source, content, values)
         # A profile's content is no longer needed, and there may be thousands.
         return Source(source.name, b"", notes=source.notes), format, content
+
+
+def _joined(files: list[tuple[Source, Records]], format: str) -> pd.DataFrame:
+    try:
+        return join(files, format)
+    except PerfcastError:
+        raise
+    except MALFORMED as error:
+        names = listing(source.name for source, _ in files)
+        raise PerfcastError(f"{names}: a value is not valid {format} data ({error!r:.80}). Correct it.") from error
 
 
 def _add_path_values(source: Source, content: pd.DataFrame | Records, values: dict[str, str]) -> None:

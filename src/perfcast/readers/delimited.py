@@ -10,9 +10,10 @@ from perfcast.errors import PerfcastError
 from perfcast.readers.cells import is_number
 from perfcast.readers.grid import SAMPLED_ROWS, Grid, Row, Rows, grid_table, usual
 from perfcast.readers.options import Options
-from perfcast.readers.source import Source
+from perfcast.readers.source import Source, check_shape
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat")
+LONGEST_LINE = 1_000_000  # characters; every delimiter is tried on it
 
 SPACES, WIDE_GAPS = " ", "  "  # in a table with wide gaps, a cell may hold single spaces
 _CANDIDATES = ("\t", ";", "|", ",", SPACES, WIDE_GAPS)  # the earlier wins a tie
@@ -30,13 +31,18 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source, options: Options) -> pd.DataFrame:
+    check_shape(source, source.text.count("\n"), 1)
     lines = source.text.split("\n")
+    if len(longest := max(lines, key=len)) > LONGEST_LINE:
+        problem = f"it has {len(longest):,} characters; the limit is {LONGEST_LINE:,}. Give a line to each run."
+        raise source.error(problem, f"line {lines.index(longest) + 1}")
     ends_abruptly = bool(lines[-1].strip())
     if hint := _EXCEL_HINT.match(source.text):
         lines[0] = ""
     comments = _take_comments(source, lines)
     chosen = options.delimiter or (hint and hint[1])
     delimiter = _checked(chosen) if chosen else _sniff(lines[(options.header_row or 1) - 1 :])
+    check_shape(source, len(lines) - lines.count(""), len(_split(lines[len(lines) // 2], delimiter)))
     grid = Grid(
         source,
         _rows(source, lines, delimiter),

@@ -4,13 +4,14 @@ import datetime
 import io
 import warnings
 import zipfile
+from collections.abc import Iterable
 
 import pandas as pd
 
 from perfcast.errors import PerfcastError, listing, optional_import, unknown
 from perfcast.readers.grid import Grid, Rows, grid_table
 from perfcast.readers.options import Options
-from perfcast.readers.source import Source, check_unpacked_size
+from perfcast.readers.source import Source, check_shape, check_unpacked_size
 from perfcast.readers.table import cell_text
 
 SUFFIXES = (".xlsx", ".xlsm")
@@ -39,7 +40,7 @@ def _sheets(source: Source) -> dict[str, Rows]:
             sheets = {}
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some writers state a size that is too small
-                sheets[sheet.title] = _rows(list(sheet.iter_rows(values_only=True)))
+                sheets[sheet.title] = _rows(source, sheet.iter_rows(values_only=True))
             return sheets
     except PerfcastError:
         raise
@@ -47,9 +48,13 @@ def _sheets(source: Source) -> dict[str, Rows]:
         raise source.error(f"cannot read the workbook ({error}). Save it again, or export it as CSV.") from error
 
 
-def _rows(values: list[tuple[object, ...]]) -> Rows:
-    rows = {number: row for number, cells in enumerate(values, start=1) if any(row := tuple(map(_text, cells)))}
-    width = max(map(len, rows.values()), default=0)
+def _rows(source: Source, values: Iterable[tuple[object, ...]]) -> Rows:
+    rows, width = {}, 0
+    for number, cells in enumerate(values, start=1):
+        if any(row := tuple(map(_text, cells))):
+            filled = max(place for place, cell in enumerate(row, start=1) if cell)  # a style can reach the last column
+            rows[number], width = row[:filled], max(width, filled)
+            check_shape(source, len(rows), width)
     return {number: row + ("",) * (width - len(row)) for number, row in rows.items()}
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from perfcast.errors import PerfcastError
 from perfcast.readers.cells import is_failure, is_number
 from perfcast.readers.options import Options
-from perfcast.readers.source import Source
+from perfcast.readers.source import Source, check_shape
 from perfcast.readers.table import is_row_index, typed_table
 from perfcast.runs.quantities import is_unit, split_header
 
@@ -47,6 +47,7 @@ def grid_table(grid: Grid, options: Options) -> pd.DataFrame:
     if not grid.rows:
         raise grid.source.error("found no runs. Give a table with a header and a row per run.")
     header = _take_header(grid, options)
+    check_shape(grid.source, len(grid.rows), len(header))
     _skip_footer(grid, header)
     if not grid.rows:
         raise grid.source.error("found a header but no runs. Add a row per run; if it is a run, pass --columns.")

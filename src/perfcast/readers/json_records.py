@@ -10,7 +10,7 @@ import pandas as pd
 
 from perfcast.errors import listing
 from perfcast.readers.options import Options
-from perfcast.readers.source import Source
+from perfcast.readers.source import Source, check_shape
 from perfcast.readers.table import cell_text, typed_table
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -141,6 +141,7 @@ def _text(value: Any) -> str:
 
 def _table(source: Source, options: Options, runs: list[tuple[str, dict[Path, str]]]) -> pd.DataFrame:
     paths = list(dict.fromkeys(path for _, run in runs for path in run))
+    check_shape(source, len(runs), len(paths))
     # A nested key keeps its own name where that is enough: params.ranks is ranks, but time.mean stays whole.
     uses = Counter(path[-1] for path in paths)
     headers = [

@@ -19,7 +19,7 @@ def compile_all(texts: Sequence[str]) -> list[re.Pattern[str]]:
     for text in texts:
         try:
             pattern = re.compile(re.sub(r"\(\?<(?=[A-Za-z_])", "(?P<", text), re.MULTILINE)
-        except (re.error, RecursionError, OverflowError) as error:
+        except (re.error, ValueError, RecursionError, OverflowError) as error:
             raise PerfcastError(f"--regex {text!r} is not a regular expression: {error}. Correct it.") from error
         if not pattern.groupindex:
             raise PerfcastError(rf"--regex {text!r} names no column. Name each value, as in 'took (?P<time>\S+)'.")
@@ -66,6 +66,7 @@ def _checked(runs: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     if never := [name for name in names if runs[name].isna().all()]:
         example = attrs_of(runs)["sources"][0]
         raise PerfcastError(
-            f"--regex found no {listing(never)} in any file. Compare the pattern with {example}, whose last line needs its line break."
+            f"--regex found no {listing(never)} in any file. Compare the pattern with {example}, "
+            "whose last line needs its line break."
         )
     return runs

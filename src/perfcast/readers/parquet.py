@@ -4,7 +4,7 @@ import pandas as pd
 
 from perfcast.errors import PerfcastError, optional_import
 from perfcast.readers.options import Options
-from perfcast.readers.source import Source, check_unpacked_size
+from perfcast.readers.source import Source, check_shape, check_unpacked_size
 from perfcast.readers.table import cell_text, typed_table
 
 SUFFIXES = (".parquet", ".pq")
@@ -26,6 +26,7 @@ def _columns(source: Source) -> dict[str, list[str]]:
     parquet = optional_import("pyarrow.parquet", "parquet", f"Reading {source.name}")
     try:
         file = parquet.ParquetFile(arrow.BufferReader(source.content))
+        check_shape(source, file.metadata.num_rows, file.metadata.num_columns)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         check_unpacked_size(source, sum(group.total_byte_size for group in groups))
         table = file.read(use_threads=False).flatten()

@@ -11,10 +11,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
+from typing import IO
 
 from perfcast.errors import PerfcastError, listing, unknown
 
 UNPACKED_LIMIT = 1 << 30  # bytes; far above any table of runs, and it stops a small archive from filling the memory
+LARGEST_FILE = 1 << 30  # bytes; a larger one is a checkpoint or a core dump
+MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 5_000_000, 10_000, 50_000_000  # a cell is a Python object while it is read
 EXAMPLES = {"example:lammps": "lammps.csv"}
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -29,6 +32,7 @@ SAMPLED_BYTES = 1 << 16
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1b\[[0-9;]*m|\x1a\Z")  # inner BOMs (from cat), colours, DOS's end mark
 _LISTED_LINES = 5
+_CHUNK = 1 << 20
 
 
 @dataclass
@@ -105,9 +109,10 @@ def _wide_encoding(content: bytes) -> str | None:
 
 def load(name: str, encoding: str | None = None, *, may_be_empty: bool = False) -> Source:
     source = Source("standard input" if name == "-" else name, _content(name), encoding)
+    _check_size(source.name, len(source.content))
     if source.content.startswith(_GZIP_MAGIC):
         try:
-            source.content = gzip.GzipFile(fileobj=io.BytesIO(source.content)).read(UNPACKED_LIMIT + 1)
+            source.content = read_past(UNPACKED_LIMIT, gzip.GzipFile(fileobj=io.BytesIO(source.content)))
         except (OSError, EOFError, zlib.error) as error:
             raise source.error(f"the gzip data is damaged or cut off ({error}). Copy the file again.") from error
         check_unpacked_size(source, len(source.content))
@@ -118,20 +123,44 @@ def load(name: str, encoding: str | None = None, *, may_be_empty: bool = False) 
 
 def check_unpacked_size(source: Source, size: int) -> None:
     if size > UNPACKED_LIMIT:
-        raise source.error(f"it unpacks to more than {UNPACKED_LIMIT >> 20} MiB. Give the runs as a plain CSV file.")
+        raise source.error(f"it unpacks to more than {UNPACKED_LIMIT >> 20} MiB. Keep only the runs that you need.")
+
+
+def check_shape(source: Source, rows: int, columns: int) -> None:
+    sizes = {"rows": (rows, MOST_ROWS), "columns": (columns, MOST_COLUMNS), "cells": (rows * columns, MOST_CELLS)}
+    for what, (size, limit) in sizes.items():
+        if size > limit:
+            raise source.error(f"it has {size:,} {what}; the limit is {limit:,}. Keep only those that you need.")
+
+
+def read_past(limit: int, file: IO[bytes] | io.BufferedIOBase) -> bytes:
+    """Everything, or a little more than `limit`. One `read(limit)` would reserve that much even for a small file."""
+    content = io.BytesIO()
+    while content.tell() <= limit and (chunk := file.read(_CHUNK)):
+        content.write(chunk)
+    return content.getvalue()
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > LARGEST_FILE:
+        raise PerfcastError(f"{name} is larger than {LARGEST_FILE >> 20} MiB. Keep only the runs that you need.")
 
 
 def _content(name: str) -> bytes:
     if name == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise PerfcastError("'-' reads standard input, but nothing is piped in. Pipe a table, or name a file.")
-        return sys.stdin.buffer.read() if hasattr(sys.stdin, "buffer") else sys.stdin.read().encode()
+        return read_past(LARGEST_FILE, sys.stdin.buffer) if hasattr(sys.stdin, "buffer") else sys.stdin.read().encode()
     if name.startswith("example:"):
         if name not in EXAMPLES:
             raise unknown("example", name, EXAMPLES)
         return (resources.files("perfcast") / "data" / EXAMPLES[name]).read_bytes()
     try:
-        return Path(name).read_bytes()
+        with Path(name).open("rb") as file:
+            _check_size(name, Path(name).stat().st_size)
+            return read_past(LARGEST_FILE, file)  # a pipe or a device has no size
+    except PerfcastError:
+        raise
     except FileNotFoundError:
         raise PerfcastError(f"{name} does not exist. Check the name and the working folder.") from None
     except (OSError, ValueError) as error:

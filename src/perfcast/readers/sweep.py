@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import UnionType
 from typing import Any
 
 from perfcast.errors import listing
@@ -29,6 +30,13 @@ _REQUIRED = {
     "interrupted": {"run"},
     "round": {"points"},
     "restarted": set(),
+}
+_TYPES: dict[str, type | UnionType] = {
+    **dict.fromkeys(["run", "repeat"], int),
+    **dict.fromkeys(["status", "target"], str),
+    **dict.fromkeys(["parameters", "derived", "outcome", "metrics", "units", "definition"], dict),
+    **dict.fromkeys(["notes", "points"], list),
+    "planned": int | None,
 }
 
 
@@ -70,6 +78,8 @@ class History:
     def add(self, event: Event) -> None:
         if lacking := _REQUIRED[event["event"]] - set(event):
             raise KeyError(lacking)
+        if not all(isinstance(event[key], kind) for key, kind in _TYPES.items() if key in event):
+            raise TypeError(event)
         self.last_run = max(self.last_run, event.get("run", 0))
         match event["event"]:
             case "sweep":

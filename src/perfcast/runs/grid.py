@@ -36,6 +36,8 @@ def parse_numbers(name: str, text: str, unit: str | None = None) -> list[float]:
     values = []
     for item in text.split(","):
         values += _parse_range(name, item, unit) if ":" in item else [_parse_number(name, item, unit)]
+        if len(values) > MOST_GRID_POINTS:
+            raise PerfcastError(f"{name} has more than {MOST_GRID_POINTS:,} values. Use fewer.")
     return values
 
 

@@ -78,13 +78,14 @@ def load_sweep(path: PathLike) -> Sweep:
     path = Path(path).expanduser()
     with at(path):
         try:
-            keys = Keys.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+            document = tomllib.loads(path.read_text("utf-8-sig"))
         except OSError as error:
             raise PerfcastError(f"{error.strerror}. Name a sweep file, such as sweep.toml.") from error
-        except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        except (ValueError, RecursionError) as error:
             raise PerfcastError(
                 f"this is not valid TOML: {error}. Note that a pattern needs 'single quotes'."
             ) from error
+        keys = Keys.model_validate(document)
         _check_names(keys)
         metrics.check(keys)
         templates = {name: _template(name, path.parent, file) for name, file in keys.templates.items()}

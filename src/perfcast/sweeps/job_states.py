@@ -1,5 +1,6 @@
 """What Slurm says of jobs, and what that means together with what each job wrote."""
 
+import os
 import subprocess
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -32,8 +33,10 @@ class NoAnswerError(Exception):
 
 
 def ask(*arguments: str) -> str:
+    # A filter in the user's profile, such as SQUEUE_PARTITION, would make running jobs look gone.
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
     try:
-        answer = subprocess.run(arguments, capture_output=True, text=True, timeout=SECONDS_FOR_AN_ANSWER)
+        answer = subprocess.run(arguments, capture_output=True, text=True, timeout=SECONDS_FOR_AN_ANSWER, env=env)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise NoAnswerError(f"{arguments[0]}: {getattr(error, 'strerror', 'no answer')}") from error
     if answer.returncode:

@@ -6,6 +6,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from perfcast.errors import listing, unknown
 
+MOST_REPEATS = 10_000  # every run is planned before the first starts
+
 
 def _as_text(value: object) -> object:
     if isinstance(value, str) and "\0" in value:
@@ -110,7 +112,7 @@ class Slurm(_Table):
 class Keys(_Table):
     command: Annotated[Arguments, Field(min_length=1)]
     launcher: Arguments = []
-    repeats: Count = 1
+    repeats: Annotated[Count, Field(le=MOST_REPEATS)] = 1
     warmups: Annotated[int, Field(ge=0)] = 0
     timeout: Text | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0

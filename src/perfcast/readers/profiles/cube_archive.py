@@ -9,7 +9,7 @@ import zlib
 from typing import Any
 from xml.etree import ElementTree
 
-from perfcast.readers.source import UNPACKED_LIMIT, Source, check_unpacked_size
+from perfcast.readers.source import UNPACKED_LIMIT, Source, check_unpacked_size, read_past
 
 _COMPRESSED_DATA = b"ZCUBEX.DATA"
 
@@ -29,7 +29,7 @@ class Archive:
                 }
         anchor = self._members["anchor.xml"]
         if not anchor.startswith(b"<"):
-            anchor = gzip.GzipFile(fileobj=io.BytesIO(anchor)).read(UNPACKED_LIMIT + 1)
+            anchor = read_past(UNPACKED_LIMIT, gzip.GzipFile(fileobj=io.BytesIO(anchor)))
             self._count(len(anchor))
         self.anchor = parse_anchor_xml(ElementTree.parse(io.BytesIO(anchor)))
 

@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+MEMORY, SECONDS = 3 << 30, 60
+
+
+@pytest.fixture
+def capped(tmp_path):
+    """Start the command line in `tmp_path` under caps on memory and CPU time, after the Python lines in `setup`."""
+
+    def start(*arguments, setup="", **streams):
+        script = f"""
+import os, resource, signal, sys
+from perfcast.cli import main
+resource.setrlimit(resource.RLIMIT_AS, ({MEMORY}, {MEMORY}))
+resource.setrlimit(resource.RLIMIT_CPU, ({SECONDS}, {SECONDS}))
+{setup}
+main()
+"""
+        return subprocess.run(
+            [sys.executable, "-c", script, *arguments],
+            cwd=tmp_path,
+            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            text=True,
+            timeout=4 * SECONDS,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams,
+        )
+
+    return start

@@ -1,0 +1,70 @@
+"""Whatever ends a command, there is no traceback, and the earlier file is whole."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+FIT = ("fit", "runs.csv", "-o", "m.perfcast")
+NOBODY = 65534
+
+
+def interrupt_in(function):
+    """A real SIGINT, at a moment that does not depend on timing."""
+    return f"""signal.signal(signal.SIGINT, signal.default_int_handler)
+import numpy.linalg
+{function} = lambda *arguments, **options: signal.raise_signal(signal.SIGINT)"""
+
+
+@pytest.fixture
+def tmp_path():
+    """pytest's own lies in a folder that no other user can enter."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def earlier_files(tmp_path):
+    files = {"runs.csv": "n,time\n1,8\n2,4.2\n4,2.3\n8,1.4\n", "m.perfcast": "earlier"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    yield
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == files
+
+
+@pytest.mark.parametrize("function", ["numpy.linalg.solve", "os.fsync"])
+def test_ctrl_c_while_fitting_or_saving(function, capped):
+    result = capped(*FIT, setup=interrupt_in(function))
+    assert result.returncode == 130 and "Traceback" not in result.stderr
+
+
+def test_a_full_disk(capped):
+    result = capped(*FIT, "--method", "law", setup="resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))")
+    assert result.returncode == 2 and result.stderr.endswith("Any earlier file is intact.\n")
+
+
+def test_a_read_only_folder(capped, tmp_path):
+    tmp_path.chmod(0o555)
+    result = capped(*FIT, setup=f"import perfcast.model.fit\nos.getuid() or os.setuid({NOBODY})")
+    tmp_path.chmod(0o700)
+    assert result.returncode == 2 and result.stderr.endswith("is read-only. Choose another place.\n")
+
+
+def test_output_to_a_full_disk(capped):
+    with Path("/dev/full").open("w") as full:
+        result = capped("show", "runs.csv", stdout=full)
+        assert (result.returncode, result.stderr) == (2, "error: No space left on device: the output is incomplete.\n")
+        assert capped("run", "a.toml", "--status", "--cancel", stderr=full).returncode == 2
+
+
+def test_a_closed_pipe(capped):
+    reading, writing = os.pipe()
+    os.close(reading)
+    result = capped("show", "runs.csv", stdout=writing)
+    os.close(writing)
+    assert result.returncode and result.stderr == ""
+
+
+def test_a_closed_stdout(capped):
+    assert capped("--version", setup="os.close(1); sys.stdout = None").stderr == ""

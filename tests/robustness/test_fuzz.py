@@ -1,0 +1,175 @@
+"""Damaged input is used or refused with a PerfcastError. PERFCAST_FUZZ_SECONDS=30 searches on for that long."""
+
+import copy
+import itertools
+import json
+import os
+import random
+import re
+import time
+import traceback
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import perfcast
+from perfcast.model.file import MANIFEST
+from perfcast.runs.expressions import Expression
+from perfcast.runs.grid import parse_numbers
+from perfcast.sweeps.file import load_sweep
+from perfcast.sweeps.preview import preview
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::perfcast.PerfcastWarning", "ignore::SyntaxWarning", "ignore:Possible nested set"
+)
+
+SAMPLES = Path(__file__).parents[1] / "readers" / "samples"
+WORDS = [
+    *["0", "-1", "1e999", "1e-999", "nan", "inf", "null", "true", "[]", "{}", "[[1]]", "1:2:3", "1,5", "5%"],
+    *["3ms", "2GiB", ">9", "²", "٣", "µ", "é", "{x}", "{n}", "n", "**", "x2", "~x"],
+    *"\"',;:|#=(){}[]\\/*.-\t\n\0 ",
+    "",
+    "9" * 400,
+    "9" * 5000,
+]
+VALUES = [None, True, -1, 0, 1.5, 10**12, 10**400, float("nan"), "", "x", [], [[]], [None], [10**9, 10**9], {}]
+TABLES = [
+    "ranks,size,solver,time (s)\n1,1k,cg,9.5\n2,2k,cg,5\n4,1k,gmres,>3\n8,2k,gmres,1:30\n",
+    "# ranks  time\n1   9,5 s\n2   500 ms\n4   failed\n",
+    "| n | time |\n|---|---|\n| 1 | 2.5 |\n| 2 | 1.5 |\n",
+    '[{"n": 1, "p": {"a": [2, 2]}, "time": [1.5, 1.6]}, {"n": 2, "p": {"a": [1, 4]}, "time": [2.5]}]',
+]
+SWEEP = """command = ["echo", "{n}", "{m}", "{kind}"]
+repeats = 2
+timeout = "{n}m"
+constraints = ["n * 2 <= 64"]
+[parameters]
+n = { from = 1, to = 8, factor = 2 }
+kind = ["a", "b"]
+[derived]
+m = "n * 10"
+[environment]
+THREADS = "{n}"
+[templates]
+"in.txt" = "sweep.toml"
+[metrics]
+time = { pattern = 'took (\\S+)', unit = "ms" }
+[design]
+kind = "grid"
+"""
+
+
+def damaged(text, rng):
+    pieces = re.findall(r"[\w.]+|\W", text)
+    for _ in range(rng.randint(1, 3)):
+        at = rng.randrange(len(pieces) + 1)
+        pieces[at : at + rng.choice([0, 1, 1, 1, 1, 1, 8, 200])] = [rng.choice(rng.choice([WORDS, pieces or WORDS]))]
+    return "".join(pieces)
+
+
+def retyped(document, rng):
+    """A copy of a JSON value, with one entry replaced."""
+    parent = document = copy.deepcopy(document)
+    while True:
+        key = rng.choice(list(parent) if isinstance(parent, dict) else range(len(parent)))
+        if not (isinstance(parent[key], dict | list) and parent[key] and rng.random() < 0.92):
+            parent[key] = rng.choice(VALUES)
+            return document
+        parent = parent[key]
+
+
+def fuzz(attempt, rounds):
+    """Fails with a seed for each place that raised something else, or if nothing was ever used or ever refused."""
+    deadline = time.monotonic() + float(os.environ.get("PERFCAST_FUZZ_SECONDS", 0))
+    faults, endings = {}, set()
+    for seed in itertools.takewhile(lambda seed: seed < rounds or time.monotonic() < deadline, itertools.count()):
+        try:
+            attempt(random.Random(seed))
+            endings.add("used")
+        except perfcast.PerfcastError:
+            endings.add("refused")
+        except Exception as error:
+            frame = [frame for frame in traceback.extract_tb(error.__traceback__) if "perfcast/" in frame.filename][-1:]
+            faults.setdefault(str(frame), f"seed {seed}: {error!r:.100} {frame}")
+    assert not faults, "\n".join(faults.values())
+    assert endings == {"used", "refused"}
+
+
+def test_tables_and_logs(tmp_path):
+    files = sorted(file for file in SAMPLES.rglob("*") if file.is_file())
+    texts = [(file.name, file.read_text("latin-1")) for file in files] + [("runs.txt", text) for text in TABLES] * 4
+
+    def attempt(rng):
+        name, text = rng.choice(texts)
+        (tmp_path / name).write_bytes(damaged(text, rng).encode("latin-1" if "\0" in text else "utf-8", "replace"))
+        perfcast.read(tmp_path / name)
+
+    fuzz(attempt, 100)
+
+
+def test_patterns(tmp_path):
+    log = tmp_path / "p4_n100" / "out.txt"
+    log.parent.mkdir()
+    log.write_text("size 100\ntook 1.5 s\ntook 1.7 s\n")
+
+    def attempt(rng):
+        patterns = {"regex": r"took (?P<time>\S+) (s|ms){1,2}", "path_pattern": "p{ranks}_n{size}/*.txt"}
+        chosen = rng.choice(list(patterns))
+        perfcast.read(log, **patterns | {chosen: damaged(patterns[chosen], rng)})
+
+    fuzz(attempt, 100)
+
+
+def test_expressions_and_ranges():
+    table = pd.DataFrame({"n": [1, 2], "kind": ["a", "b"]})
+    values = {name: column.to_numpy() for name, column in table.items()}
+    expressions = ["n <= 2 and kind in ('a', 'b')", "max(n, 2) ** -log2(n) if not `n` % 2 else 'a'", "1 < n = 2"]
+
+    def attempt(rng):
+        if rng.random() < 0.5:
+            Expression(damaged(rng.choice(expressions), rng))(values)
+        else:
+            parse_numbers("n", damaged("1,2:64:x2,1k:4k:1k,0.5:2", rng), rng.choice([None, "s", "B"]))
+
+    fuzz(attempt, 500)
+
+
+def test_sweep_files(tmp_path):
+    def attempt(rng):
+        (tmp_path / "sweep.toml").write_text(damaged(SWEEP, rng))
+        preview(load_sweep(tmp_path / "sweep.toml"), None, os.environ, False, None)
+
+    fuzz(attempt, 150)
+
+
+def test_journals(tmp_path, cli):
+    header, *lines = (SAMPLES / "sweep" / "journal.jsonl").read_text().splitlines()
+
+    def attempt(rng):
+        events = lines.copy()
+        at = rng.randrange(len(events) - 1)
+        events[at] = json.dumps(retyped(json.loads(events[at]), rng))
+        (tmp_path / "journal.jsonl").write_text("\n".join([header, *events[: rng.choice([1, 99, 99])], ""]))
+        cli("run", tmp_path, "--status")
+        perfcast.read(tmp_path)
+
+    fuzz(attempt, 30)
+
+
+def test_model_files(tmp_path, scaling_model):
+    scaling_model.save(tmp_path / "whole.perfcast")
+    with zipfile.ZipFile(tmp_path / "whole.perfcast") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(members[MANIFEST])
+
+    def attempt(rng):
+        with zipfile.ZipFile(tmp_path / "damaged.perfcast", "w") as archive:
+            for name, content in (members | {MANIFEST: json.dumps(retyped(manifest, rng))}).items():
+                archive.writestr(name, content)
+        model = perfcast.load(tmp_path / "damaged.perfcast")
+        model.predict_table({"ranks": [4, 64], "size": 2000, "solver": "cg"})
+        str(model)
+
+    fuzz(attempt, 60)

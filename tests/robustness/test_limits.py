@@ -1,0 +1,90 @@
+"""Past each limit of docs/limits.md there is a refusal, under caps on memory and time."""
+
+import gzip
+import io
+import json
+import os
+import re
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from perfcast.model.file import FORMAT, MANIFEST
+
+
+def table(header, rows):
+    return "".join(",".join(map(str, row)) + "\n" for row in [header, *rows]).encode()
+
+
+def model_with_a_huge_array():
+    archive, array = io.BytesIO(), io.BytesIO()
+    np.lib.format.write_array_header_1_0(array, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)})
+    with zipfile.ZipFile(archive, "w") as file:
+        file.writestr(MANIFEST, json.dumps({"format": FORMAT, "version": 1, "model": {"array": 0}}))
+        file.writestr("arrays/0.npy", array.getvalue())
+    return archive.getvalue()
+
+
+def parquet_of_many_rows():
+    pytest.importorskip("pyarrow")
+    return pd.DataFrame({"time": np.zeros(5_000_001, np.int8)}).to_parquet()
+
+
+SWEEP = b'command = ["echo", "{n}"]\n%s\n[parameters]\nn = { from = 1, to = %d, step = 1 }\n'
+CASES = {
+    "unpacked": ("show", lambda: gzip.compress(bytes(1 << 20)) * 8000, "unpacks to more than 64 MiB"),
+    "rows": ("show", lambda: b"n,time\n" + b"1,2\n" * 5_000_001, "rows; the limit is 5,000,000"),
+    "parquet rows": ("show", parquet_of_many_rows, "rows; the limit is 5,000,000"),
+    "columns": ("show", lambda: table([f"c{n}" for n in range(10_001)], [range(10_001)] * 2), "10,001 columns"),
+    "cells": ("show", lambda: json.dumps([{f"c{n}": 1} for n in range(8000)]).encode(), "64,000,000 cells"),
+    "line": ("show", lambda: b"1," * 10**7, "the limit is 1,000,000"),
+    "nesting": ("show", lambda: b'{"a":' * 100_000, "nested too deeply"),
+    "labels": ("fit", lambda: table(["kind", "time"], [(f"k{n // 2}", n + 1) for n in range(1002)]), "limit is 500"),
+    "expression": (f"fit --where {'n+' * 1001}n", lambda: b"n,time\n1,2\n", "the limit is 2000"),
+    "grid": ("suggest a=1:2000 b=1:2000", lambda: b"a,b,time\n1,1,2\n2,2,3\n", "the limit is 2,000,000"),
+    "array": ("predict n=1", model_with_a_huge_array, "damaged"),
+    "sweep nesting": ("run --dry-run", lambda: b"a = " + b"[" * 100_000, "not valid TOML"),
+    "sweep runs": ("run --dry-run", lambda: SWEEP % (b"repeats = 1_000_000_000", 2), "repeats"),
+}
+
+
+# One process for all the cases, since starting it takes longer than they do. Filling a whole GiB is slow too.
+IN_TURN = """
+from perfcast.readers import source
+source.UNPACKED_LIMIT = source.LARGEST_FILE = 64 << 20
+for arguments in {commands}:
+    try:
+        main(arguments)
+    except SystemExit as stop:
+        print(f"exit {{stop.code}}", file=sys.stderr)
+"""
+
+
+def test_each_limit_refuses_in_one_line(capped, tmp_path):
+    commands, messages = [["show", "/dev/zero"]], ["larger than 64 MiB"]
+    for name, (command, content, message) in CASES.items():
+        (tmp_path / name).write_bytes(content())
+        verb, *flags = command.split()
+        commands.append([verb, name, *flags])
+        messages.append(message)
+    answers = capped("--version", setup=IN_TURN.format(commands=commands)).stderr.split("exit 2\n")
+    for answer, message in zip(answers[:-1], messages, strict=True):
+        assert re.fullmatch(f"error: .*{message}.*\n", answer)
+
+
+def test_under_a_tight_memory_limit(capped, tmp_path):
+    (tmp_path / "runs.csv.gz").write_bytes(gzip.compress(b"n,time\n1,2\n2,3\n"))
+    (tmp_path / "core").touch()
+    os.truncate(tmp_path / "core", 8 << 30)  # sparse
+    setup = """import contextlib, perfcast
+print(perfcast.read("example:lammps").empty)
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (100 << 20),) * 2)
+print(len(perfcast.read("runs.csv.gz")))
+with contextlib.suppress(SystemExit):
+    main(["show", "core"])"""
+    result = capped("show", "/dev/zero", setup=setup)
+    assert result.stdout == "False\n2\n"
+    assert re.fullmatch("error: core is larger than 1024 MiB.*\nerror: out of memory.*\n", result.stderr)
