@@ -5,7 +5,7 @@ import re
 import unicodedata
 from decimal import Decimal
 
-_UNSIGNED = r"(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?"
+_UNSIGNED = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?"
 _GROUPED = r"[1-9]\d{0,2}(?:[,_' ]\d{3})+(?:\.\d*)?"
 _QUANTITY = re.compile(rf"([+-]?(?:{_GROUPED}|{_UNSIGNED})) ?(\D*)", re.ASCII)
 _FORTRAN_EXPONENT = re.compile(r"(?<=\d)[dD](?=[+-]\d+$)")

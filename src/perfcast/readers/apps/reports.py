@@ -11,7 +11,7 @@ from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import Role, attrs_of
 
-NUMBER = r"\d+\.?\d*(?:[eE][-+]?\d+)?"
+NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
 
 Row = dict[str, Any]
 
