@@ -37,14 +37,17 @@ def calibrate(errors: Floats, configurations: int, expected: float | None = None
 
     `expected` is the scale that the errors should have, which steadies an estimate from very few.
     """
+    places = np.arange(len(errors))  # np.quantile's overhead would show over a thousand regions
     degrees = 1 / (1 / TAIL_DEGREES + 1 / (configurations + 2))  # an unsure scale fattens the tails
-    scale = np.quantile(np.abs(errors), MATCHED_LEVEL) / stdtrit(TAIL_DEGREES, (1 + MATCHED_LEVEL) / 2)
+    scale = np.interp(MATCHED_LEVEL * (len(errors) - 1), places, np.sort(np.abs(errors))) / stdtrit(
+        TAIL_DEGREES, (1 + MATCHED_LEVEL) / 2
+    )
     if expected is not None:
         scale = np.sqrt((configurations * scale**2 + 4 * expected**2) / (configurations + 4))
     assumed = student_quantiles(max(float(scale), 1e-9), degrees).errors
     beyond = np.maximum(configurations * np.minimum(PROBABILITIES, 1 - PROBABILITIES) - 1, 0)
     trust = beyond / (beyond + TRUSTED_TAIL_COUNT)
-    mixed = trust * np.quantile(errors, PROBABILITIES, method="weibull") + (1 - trust) * assumed
+    mixed = trust * np.interp(PROBABILITIES * (len(errors) + 1) - 1, places, np.sort(errors)) + (1 - trust) * assumed
     # An interval holds the prediction, and grows with its level, even where the errors are one-sided.
     middle = len(mixed) // 2
     upper = np.maximum.accumulate(np.maximum(mixed[middle + 1 :], 0)) + 1e-3 * assumed[middle + 1 :]

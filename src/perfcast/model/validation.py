@@ -45,9 +45,10 @@ def importance(form: Form, repeats: Repeats, seed: int) -> Floats:
     """Each parameter's share of the change in log prediction when it alone takes another measured value."""
     rng = np.random.default_rng(seed)
     scale = TargetScale.of(repeats.values)
-    base, other = (repeats.points[np.resize(rng.permutation(len(repeats.values)), IMPORTANCE_PROBES)] for _ in "ab")
+    probes = min(IMPORTANCE_PROBES, max(60, 3 * len(repeats.values)))
+    base, other = (repeats.points[np.resize(rng.permutation(len(repeats.values)), probes)] for _ in "ab")
     other = rng.permutation(other)
     swaps = [np.where(swapped, other, base) for swapped in np.eye(base.shape[1], dtype=bool)]
-    predicted = scale.forward(form(np.vstack([base, *swaps]))).reshape(-1, IMPORTANCE_PROBES)
+    predicted = scale.forward(form(np.vstack([base, *swaps]))).reshape(-1, probes)
     effects = np.mean((predicted[1:] - predicted[0]) ** 2, axis=1)
     return effects / effects.sum() if effects.sum() > 1e-12 else np.zeros(len(effects))

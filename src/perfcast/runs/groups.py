@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.errors import PerfcastError
-from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.attrs import lower_bound_column
 from perfcast.runs.calltree import REGION
 from perfcast.runs.dataset import Dataset, origin, understand
 from perfcast.runs.failures import with_failures_marked
@@ -52,13 +52,9 @@ def understand_groups(runs: pd.DataFrame, by: str, **meaning: Any) -> Groups:
     schema = overall.schema
     kept = [*schema.names, schema.target, lower_bound_column(schema.target)]
     table = pd.DataFrame({name: rows[name].to_numpy() for name in kept if name in rows})
-    sources = [origin(runs)] if attrs_of(runs).get("sources") else []
     members = {}
     for name, places in table.groupby(names.to_numpy(), sort=False).indices.items():
-        members[str(name)] = _narrowed(
-            overall, table.take(np.asarray(places)).reset_index(drop=True), str(name) * are_regions
-        )
-        attrs_of(members[str(name)].runs)["sources"] = sources
+        members[str(name)] = _narrowed(overall, table.take(np.asarray(places)), str(name) * are_regions)
     return Groups(by, overall, members, are_regions)
 
 
@@ -66,8 +62,9 @@ def _narrowed(overall: Dataset, runs: pd.DataFrame, region: str) -> Dataset:
     schema = overall.schema
     measured = ~np.isnan(runs[schema.target].to_numpy())
     rows = runs if measured.all() or not measured.any() else runs[measured]
-    present = [p for p in schema.parameters if p.is_category or not np.isnan(rows[p.name].to_numpy(float)).any()]
-    settings = [Parameter.of(rows[p.name], categorical=p.is_category, unit=p.unit) for p in present]
+    columns = [(parameter, rows[parameter.name]) for parameter in schema.parameters]
+    present = [(p, column) for p, column in columns if p.is_category or not np.isnan(column.to_numpy(float)).any()]
+    settings = [Parameter.of(column, categorical=p.is_category, unit=p.unit) for p, column in present]
     varied = [setting for setting in settings if setting.count > 1]
     names = {setting.name for setting in varied}
     own = replace(
