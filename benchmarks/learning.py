@@ -18,6 +18,7 @@ import perfcast
 from perfcast.advice.cost import cores
 
 SPACES = ["bcast_stampede2", "kripke_stampede2", "synthetic_smt"]
+TUNING_SPACES = ["convolution_a100", "convolution_a4000", "convolution_mi250x"]
 AIMS = {"bcast_stampede2": "nodes", "kripke_stampede2": "groups", "synthetic_smt": "size"}
 RANDOM_RUNS, TESTED, MOST_GUIDED = 200, 2000, 600
 
@@ -78,14 +79,27 @@ def aim(space: pd.DataFrame, axis: str, seed: int) -> dict[str, float]:
     return results
 
 
+def search(space: pd.DataFrame, seed: int) -> float:
+    """ln(best found / optimum) after 15 batches of 4."""
+    runs = space[:0]
+    for _ in range(15):
+        rows = perfcast.suggest(runs, space.drop(columns="time"), "time", goal="best", count=4, seed=seed)
+        runs = pd.concat([runs, space.loc[rows.index]], ignore_index=True)
+    return float(np.log(runs["time"].min() / space["time"].min()))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--aim", action="store_true", help="measure the interval at one large run instead")
+    parser.add_argument("--search", action="store_true", help="seek the fastest configuration instead, on 15 seeds")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    for name in SPACES:
+    for name in TUNING_SPACES if arguments.search else []:
+        space = pd.read_csv(arguments.data / f"{name}.csv")
+        print(name, round(np.mean([search(space, seed) for seed in range(15)]), 3), flush=True)
+    for name in [] if arguments.search else SPACES:
         space = pd.read_csv(arguments.data / f"{name}.csv").dropna()
         rows = [
             aim(space, AIMS[name], seed) if arguments.aim else learn(space, seed) for seed in range(arguments.seeds)

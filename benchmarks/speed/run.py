@@ -140,7 +140,7 @@ def many_predictions(arguments: argparse.Namespace) -> Iterator[Row]:
         perfcast.fit(workloads.table(300, 0)).save(model := Path(folder, "m.perfcast"))
         few, many = (in_own_process("predict", points, model) for points in (100_000, 1_000_000))
     growth = many["seconds"] / few["seconds"]
-    text = f"a million with intervals: {many['seconds']:.0f} s, {growth:.1f}x a tenth of them, {many['bytes'] / GIGABYTE:.2f} GB"
+    text = f"a million: {many['seconds']:.0f} s, {growth:.1f}x a tenth of them, {many['bytes'] / GIGABYTE:.2f} GB"
     yield text, growth < 12 and many["bytes"] < GIGABYTE
 
 

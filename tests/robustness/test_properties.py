@@ -58,7 +58,6 @@ def test_the_order_of_columns_barely_matters(mirrored, model):
     assert band(mirrored, points) == pytest.approx(band(model, points), rel=0.03)
 
 
-@pytest.mark.xfail(strict=True, reason="the model leaves the data one parameter at a time, in the columns' order")
 def test_the_order_of_columns_barely_matters_beyond_two_parameters(mirrored, model):
     assert mirrored.predict(POINTS) == pytest.approx(model.predict(POINTS), rel=0.01)
 

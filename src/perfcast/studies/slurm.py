@@ -1,5 +1,6 @@
 """Dask workers as Slurm jobs, through dask-jobqueue."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -70,7 +71,9 @@ class Slurm:
 
 
 def check_jobs_remain(cluster: Any) -> None:
-    queue = subprocess.run(["squeue", "--noheader", "--name", cluster.job_name], capture_output=True, text=True)
+    unfiltered = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    command = ["squeue", "--noheader", "--name", cluster.job_name]
+    queue = subprocess.run(command, capture_output=True, text=True, env=unfiltered)
     if not queue.returncode and not queue.stdout.strip():
         raise PerfcastError(
             "Every Slurm job ended before the study did; slurm-*.out says why. Check --slurm-time and --slurm-host, "

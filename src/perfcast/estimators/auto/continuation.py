@@ -43,12 +43,16 @@ def continuations(
     lawful = [place for place in lawful if axes[place].low < axes[place].high]
     points = int(np.clip(POINTS_OVER_ALL_AXES / max(len(lawful), 1), FEWEST_POINTS, MOST_POINTS))
     luck = rng.gumbel(size=len(fit.sample))
+    # A prediction takes them in this order, which must not be that of the table's columns.
+    order = sorted(
+        range(len(axes)), key=lambda place: (place not in process_columns, -axes[place].high, axes[place].low)
+    )
     return [
         _AxisStudy(fit, column, sign, column in process_columns, points, luck).continuation()
         if column in lawful
         else Continuation(column, None, 1.0, LAWLESS_DRIFT, None)
-        for column, axis in enumerate(axes)
-        if not axis.is_category
+        for column in order
+        if not axes[column].is_category
     ]
 
 
@@ -98,7 +102,8 @@ class _AxisStudy:
     def _jumps(self, x: Floats) -> Floats:
         """The sum of the cliffs that each point has passed."""
         cliffs = [cliff for cliff in self.fit.process.kernel.features.cliffs if cliff.column == self.column]
-        return np.greater.outer(x[:, self.column], [cliff.at for cliff in cliffs]) @ np.array([c.jump for c in cliffs])
+        passed = np.greater.outer(x[:, self.column], [cliff.at for cliff in cliffs])
+        return np.asarray(passed @ np.array([cliff.jump for cliff in cliffs]))
 
     def _backtest(self) -> _Trial | None:
         sample, process = self.fit.sample, self.fit.process

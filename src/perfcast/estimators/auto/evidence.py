@@ -81,9 +81,8 @@ class Evidence:
         unit = self._spread**2
         variances = kernel.variances[np.unique(self._basis_block, return_index=True)[1]]
         lengths = np.sqrt(3) / kernel.stretches[:, np.unique(self._coordinate_block, return_index=True)[1]]
-        return np.log(
-            np.r_[noise / unit, variances / unit, np.column_stack([kernel.amplitudes / unit, lengths]).ravel()]
-        )
+        materns = np.column_stack([kernel.amplitudes / unit, lengths])
+        return np.log(np.concatenate([[noise / unit], variances / unit, materns.ravel()]))
 
     def cost(self, theta: Floats, known_variance: Floats) -> tuple[float, Floats]:
         noise, variances, amplitudes, stretches = self._unpack(theta)
