@@ -6,6 +6,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 import perfcast
+from perfcast.estimators.auto import process
 from perfcast.model import methods
 
 QUICKER = {"n_estimators": 40, "width": 64}
@@ -22,7 +23,8 @@ def method(request, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_passes_scikit_learns_checks(method):
+def test_passes_scikit_learns_checks(method, monkeypatch):
+    monkeypatch.setattr(process, "MOST_RETUNED_POINTS", 0)  # it changes only the held-out errors, and is slow
     results = check_estimator(methods.METHODS[method](), on_fail=None)
     assert [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"] == []
     assert len(results) > 40

@@ -39,7 +39,8 @@ def test_ctrl_c_while_fitting_or_saving(function, capped):
     assert result.returncode == 130 and "Traceback" not in result.stderr
 
 
-def test_a_full_disk(capped):
+def test_a_full_disk(capped, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would cache a cut-off module
     result = capped(*FIT, "--method", "law", setup="resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))")
     assert result.returncode == 2 and result.stderr.endswith("Any earlier file is intact.\n")
 

@@ -86,7 +86,8 @@ def test_ctrl_c_leaves_no_row_and_a_second_driver_is_refused(project, monkeypatc
     assert len(project.starts()) == 4
 
 
-def test_a_full_disk_loses_nothing(project):
+def test_a_full_disk_loses_nothing(project, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # Python would cache a cut-off module
     project.write(TIMED + "n = { from = 1, to = 9 }")
     driver = project.start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)))
     assert "Finished runs are safe" in driver.communicate()[1] and driver.returncode == 2

@@ -21,6 +21,7 @@ from perfcast.runs import vocabulary
 from perfcast.runs.repeats import Repeats
 
 RANK_SPREAD = 0.4  # gives normal scores the spread of log times, which the priors expect
+MOST_FOR_A_SMOOTH_SPACE = 2  # parameters
 REFERENCE_POINTS = 400  # of the candidates, over which the model's error is averaged
 COST_POWER = 0.75  # below 1, since each run also takes a job and a start-up, however short it is
 NO_EVIDENCE = 1e6  # the variance of a stand-in run
@@ -53,7 +54,8 @@ class Chooser:
         sign, sample = self._space.sign, self._sample
         worst = np.full(len(self._failed), sign * np.max(sign * sample.y))
         y = np.r_[sample.y, worst]
-        if not self._space.sources:  # only the order matters, and a few very slow runs must not set the scale
+        # In a rugged space only the order matters, and a few very slow runs must not set the scale.
+        if not self._space.sources and len(self._space.schema.parameters) > MOST_FOR_A_SMOOTH_SPACE:
             y = RANK_SPREAD * special.ndtri((stats.rankdata(y) - 0.5) / len(y))
         sample = Sample(np.vstack([sample.x, self._failed]), y, np.r_[sample.variance, np.zeros(len(worst))])
         features = TuningFeatures.extending(self._features, np.vstack([self._x, sample.x]))

@@ -54,7 +54,9 @@ class Axis:
         if category:
             return cls("category", low, high, distinct)
         whole = bool(np.all(distinct % 1 == 0))
-        knots = distinct[np.unique(np.linspace(0, len(distinct) - 1, MOST_KNOTS).round().astype(int))]
+        knots = distinct
+        if len(distinct) > MOST_KNOTS:
+            knots = distinct[np.linspace(0, len(distinct) - 1, MOST_KNOTS).round().astype(int)]
         if linear or low < 0 or (low == 0 and not whole):
             return cls("linear", low, high, knots)
         powers = is_power_of_two(distinct).sum()

@@ -91,7 +91,7 @@ def _with_formula(model: Model) -> Model:
 
 def _law_of(dataset: Dataset) -> tuple[Law, Floats]:
     repeats, schema = dataset.repeats, dataset.schema
-    points = np.where(np.isin(schema.names, schema.followers), 1.0, repeats.points)
+    points = np.where([name in schema.followers for name in schema.names], 1.0, repeats.points)
     return find_law(points, repeats.values, schema.category_columns, schema.target_kind == "rate")
 
 

@@ -13,7 +13,7 @@ from perfcast.runs.dataset import Dataset, origin, understand
 from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.frames import plain_frame
 from perfcast.runs.regions import is_profile, matching, regions_of
-from perfcast.runs.schema import Parameter, labels
+from perfcast.runs.schema import Parameter, Schema, labels
 from perfcast.runs.selection import find_column, select_rows
 
 MOST_GROUPS = 20_000
@@ -52,27 +52,29 @@ def understand_groups(runs: pd.DataFrame, by: str, **meaning: Any) -> Groups:
     schema = overall.schema
     kept = [*schema.names, schema.target, lower_bound_column(schema.target)]
     table = pd.DataFrame({name: rows[name].to_numpy() for name in kept if name in rows})
+    # Most regions were measured at the same configurations, which then need to be described only once.
+    configuration = table.groupby(schema.names or np.zeros(len(table)), dropna=False).ngroup().to_numpy()
+    succeeded = table[schema.target].notna().to_numpy()
+    schemas: dict[bytes, Schema] = {}
     members = {}
-    for name, places in table.groupby(names.to_numpy(), sort=False).indices.items():
-        members[str(name)] = _narrowed(overall, table.take(np.asarray(places)), str(name) * are_regions)
+    for name, found in table.groupby(names.to_numpy(), sort=False).indices.items():
+        places = np.asarray(found)
+        measured = places[succeeded[places]] if succeeded[places].any() else places
+        if (key := np.unique(configuration[measured]).tobytes()) not in schemas:
+            schemas[key] = _narrowed(schema, table.take(measured))
+        own = replace(schemas[key], region=str(name), region_globs=[str(name)]) if are_regions else schemas[key]
+        members[str(name)] = Dataset(own, table.take(places), [])
     return Groups(by, overall, members, are_regions)
 
 
-def _narrowed(overall: Dataset, runs: pd.DataFrame, region: str) -> Dataset:
-    schema = overall.schema
-    measured = ~np.isnan(runs[schema.target].to_numpy())
-    rows = runs if measured.all() or not measured.any() else runs[measured]
-    columns = [(parameter, rows[parameter.name]) for parameter in schema.parameters]
-    present = [(p, column) for p, column in columns if p.is_category or not np.isnan(column.to_numpy(float)).any()]
-    settings = [Parameter.of(column, categorical=p.is_category, unit=p.unit) for p, column in present]
+def _narrowed(schema: Schema, runs: pd.DataFrame) -> Schema:
+    present = [p for p in schema.parameters if p.is_category or runs[p.name].notna().all()]
+    settings = [Parameter.of(runs[p.name], categorical=p.is_category, unit=p.unit) for p in present]
     varied = [setting for setting in settings if setting.count > 1]
     names = {setting.name for setting in varied}
-    own = replace(
+    return replace(
         schema,
         parameters=varied,
         constants=[*schema.constants, *(setting for setting in settings if setting.count == 1)],
         ties=[tie for tie in schema.ties if {tie.first, tie.second} <= names],
-        region=region or schema.region,
-        region_globs=[region] if region else schema.region_globs,
     )
-    return Dataset(own, runs, [])

@@ -71,7 +71,8 @@ class Parameter:
             given = labels(column)
             return given.map({text: self._code(text) for text in given.unique()}).to_numpy(float)
         if is_numeric(column):
-            values = column.to_numpy(float, na_value=np.nan)
+            plain = isinstance(column.dtype, np.dtype)
+            values = column.to_numpy(float) if plain else column.to_numpy(float, na_value=np.nan)
         else:
             values = np.array([parse_in_unit(text, self.unit) for text in labels(column)], dtype=float)
         bad = np.flatnonzero(~(np.abs(values) <= LARGEST_VALUE))

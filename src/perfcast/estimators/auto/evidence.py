@@ -82,7 +82,7 @@ class Evidence:
         variances = kernel.variances[np.unique(self._basis_block, return_index=True)[1]]
         lengths = np.sqrt(3) / kernel.stretches[:, np.unique(self._coordinate_block, return_index=True)[1]]
         materns = np.column_stack([kernel.amplitudes / unit, lengths])
-        return np.log(np.concatenate([[noise / unit], variances / unit, materns.ravel()]))
+        return np.asarray(np.log(np.r_[noise / unit, variances / unit, materns.ravel()]))
 
     def cost(self, theta: Floats, known_variance: Floats) -> tuple[float, Floats]:
         noise, variances, amplitudes, stretches = self._unpack(theta)

@@ -23,7 +23,7 @@ def find_processes(names: list[str]) -> list[str]:
     totals = [name for name in names if vocabulary.mentions(name, vocabulary.PROCESSES) and not _is_ratio(name)]
     nodes = [name for name in totals if vocabulary.mentions(name, _NODES)]
     threads = [name for name in totals if vocabulary.mentions(name, _THREADS)]
-    ranks = [name for name in totals if name not in nodes + threads]
+    ranks = [name for name in totals if name not in nodes + threads and not _counts_per_node(name)]
     per_node = [name for name in names if _counts_per_node(name)]
     return _axes(names, _PROCESS_GRID) or ranks[:1] or nodes[:1] + per_node[:1] or threads[:1]
 
