@@ -14,7 +14,7 @@ from perfcast.sweeps.file import load_sweep
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["cli", "report", "sweeps", "advice", "studies", "model", "estimators", "readers", "forms", "runs"]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("*/README.md")]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("*/README.md")])
 
 
 def blocks(page, language):
@@ -56,7 +56,7 @@ def test_every_public_name_exists_and_is_documented():
     ]
 
 
-@pytest.mark.parametrize("file", ROOT.glob("examples/*/sweep.toml"), ids=lambda file: file.parent.name)
+@pytest.mark.parametrize("file", sorted(ROOT.glob("examples/*/sweep.toml")), ids=lambda file: file.parent.name)
 def test_an_example_sweep_loads(file):
     assert len(load_sweep(file).candidates()) > 10
 

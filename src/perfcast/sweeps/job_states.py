@@ -12,7 +12,7 @@ from perfcast.sweeps.launcher import Interrupted, Outcome, State
 
 ENDED = frozenset(
     ["BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"]
-)
+) | {"REVOKED"}
 SECONDS_FOR_AN_ANSWER = 120
 SECONDS_BEFORE_A_SCRIPT = 10  # a job's clock starts this much earlier than its script's, at most
 _SIGNALLED = 128  # the shell adds this to the number of the signal that ended a command

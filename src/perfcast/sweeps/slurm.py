@@ -49,7 +49,7 @@ class SlurmLauncher:
                 stderr=subprocess.PIPE,
                 text=True,
                 cwd=jobs,
-                env=self._environment,
+                env={name: value for name, value in self._environment.items() if name != "SBATCH_WAIT"},
                 pass_fds=[] if self._lock is None else [self._lock],
                 start_new_session=True,
             )
