@@ -173,3 +173,14 @@ def test_model_files(tmp_path, scaling_model):
         str(model)
 
     fuzz(attempt, 60)
+
+
+def test_a_caliper_node_that_is_its_own_parent_is_refused(tmp_path):
+    (tmp_path / "run.cali").write_text("__rec=node,id=20,attr=8,data=x,parent=20\n__rec=globals,ref=20\n")
+    with pytest.raises(perfcast.PerfcastError, match="line 1"):
+        perfcast.read(tmp_path / "run.cali")
+
+
+def test_a_path_field_with_an_odd_name_is_refused():
+    with pytest.raises(perfcast.PerfcastError, match="path pattern"):
+        perfcast.read("runs", path_pattern="p{ranks²}")

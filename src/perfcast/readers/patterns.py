@@ -6,7 +6,7 @@ from pathlib import Path
 
 from perfcast.errors import PerfcastError
 
-_FIELD = r"\{[A-Za-z_]\w*\}"
+_FIELD = r"\{[A-Za-z_][A-Za-z0-9_]*\}"
 _PIECE = re.compile(rf"({_FIELD}|\*\*/|\*|\?)")
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
 # A number where one fits, so that `{size}.{repeat}` and `{cutoff}.log` split as meant.

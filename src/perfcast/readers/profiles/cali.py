@@ -30,7 +30,14 @@ def read(source: Source, options: Options) -> Records:
     text, reader = _without_libraries(source.lenient_text), CaliperStreamReader()
     lines = text.split("\n")
     records: list[Record] = []
-    unread = iter(lines)
+    unread, import_node = iter(lines), reader.db.import_node
+
+    def import_acyclic(node: int, attribute: int, data: str, parent: int) -> None:
+        if parent == node:  # caliper-reader would follow it for ever
+            raise ValueError(parent)
+        import_node(node, attribute, data, parent)
+
+    reader.db.import_node = import_acyclic
     try:
         reader.read(filter(str.strip, unread), records.append)
     except (ReaderError, StopIteration, AttributeError, LookupError, TypeError, ValueError) as error:
