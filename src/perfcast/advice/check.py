@@ -1,7 +1,5 @@
 """`perfcast.check`: are new runs slower than a model allows?"""
 
-import os
-
 import numpy as np
 import pandas as pd
 
@@ -31,7 +29,7 @@ def check(
     """
     if not 1e-6 <= false_alarms < 0.5:
         raise PerfcastError(f"The chance of a false alarm must lie between 1e-6 and 0.5, not {false_alarms!r}.")
-    known = load(model) if isinstance(model, str | os.PathLike) and is_saved_model(os.fspath(model)) else model
+    known = load(model) if is_saved_model(model) else model
     table = read(runs)
     if not isinstance(known, ModelGroup):
         return _slow_runs(as_model(known), table, false_alarms, where)

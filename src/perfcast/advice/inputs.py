@@ -1,7 +1,6 @@
 """What the functions that give advice accept."""
 
 import math
-import os
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -24,7 +23,7 @@ def as_model(given: Modelled) -> Model:
         return given
     if isinstance(given, ModelGroup):
         raise PerfcastError(f"This needs one model. Pick one of the group by its {given.by}, as in group[name].")
-    if isinstance(given, str | os.PathLike) and is_saved_model(os.fspath(given)):
+    if is_saved_model(given):
         return load_one(given)
     from perfcast.model.fit import fit
 

@@ -1,6 +1,5 @@
 """`perfcast.suggest`: what to measure next."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -79,7 +78,7 @@ def suggest(
     """
     meaning = {"target": target, "categorical": categorical, "unit": unit, "where": where, "region": region}
     known: Model | pd.DataFrame
-    if isinstance(runs, Model) or (isinstance(runs, str | os.PathLike) and is_saved_model(os.fspath(runs))):
+    if isinstance(runs, Model) or is_saved_model(runs):
         known = with_unit(as_model(runs), unit)
         if target not in (None, known.target) or categorical or where or region:
             raise PerfcastError(

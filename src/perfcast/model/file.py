@@ -5,7 +5,7 @@ import io
 import json
 import os
 import zipfile
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,8 +56,11 @@ def load_one(path: PathLike) -> Model:
     return model
 
 
-def is_saved_model(path: str) -> bool:
+def is_saved_model(given: object) -> TypeGuard[PathLike]:
     """Whether this argument names a model, and not runs."""
+    if not isinstance(given, str | os.PathLike):
+        return False
+    path: str = os.fspath(given)
     return path.endswith(".perfcast") or (os.path.isfile(path) and is_model_file(path))  # noqa: PTH113
 
 

@@ -92,7 +92,7 @@ def _fitted(subject: Fitted | Data, values: Mapping[str, Any] | None) -> Fitted:
         raise PerfcastError("Values name a point for a model to predict, and a study has none. Leave them out.")
     if isinstance(subject, Model | ModelGroup | Comparison | Surrogate):
         return subject
-    if isinstance(subject, str | os.PathLike) and is_saved_model(os.fspath(subject)):
+    if is_saved_model(subject):
         return load(subject)
     return fit_for_report(read(subject))
 
