@@ -14,11 +14,11 @@ from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures
 from threadpoolctl import threadpool_limits
 
 import perfcast
-from perfcast.estimators.devices import describe_device
-from perfcast.estimators.normal_equations import solve_with_numpy
-from perfcast.estimators.polynomial import HIGHEST_DEGREE, MOST_TERMS
-from perfcast.estimators.polynomial_folds import PolynomialFolds, shuffled_folds
-from perfcast.estimators.terms import choose_terms
+from perfcast.methods.common.devices import describe_device
+from perfcast.methods.polynomial.folds import PolynomialFolds, shuffled_folds
+from perfcast.methods.polynomial.normal_equations import solve_with_numpy
+from perfcast.methods.polynomial.regressor import HIGHEST_DEGREE, MOST_TERMS
+from perfcast.methods.polynomial.terms import choose_terms
 from perfcast.runs.dataset import understand
 
 ROUNDS = 5  # the two take turns, and the fastest time of each counts

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 import perfcast
-from perfcast.model.methods import PAPER_METHODS
+from perfcast.methods.table import PAPER_METHODS
 
 # The tables that have a process count, as the applications of Malakar et al. do.
 APPLICATIONS = ["bcast_stampede2", "kripke_stampede2", "hsmgp", "relearn", "specmpi_endeavor"]

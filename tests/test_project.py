@@ -13,7 +13,7 @@ import perfcast
 from perfcast.sweeps.file import load_sweep
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["cli", "report", "sweeps", "advice", "studies", "model", "estimators", "readers", "forms", "runs"]
+LAYERS = ["cli", "report", "readers", "runs", "support"]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("*/README.md")])
 
 

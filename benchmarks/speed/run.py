@@ -30,7 +30,7 @@ from sklearn.model_selection import cross_val_predict
 
 import perfcast
 from perfcast.estimators import DeepNetworkRegressor
-from perfcast.model.methods import missing_requirement
+from perfcast.methods.table import missing_requirement
 
 HERE = Path(__file__).parent
 GIGABYTE = 1e9

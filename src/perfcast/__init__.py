@@ -3,21 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from perfcast.errors import PerfcastError, PerfcastWarning
+from perfcast.support.errors import PerfcastError, PerfcastWarning
 from perfcast.version import __version__
 
 if TYPE_CHECKING:
     from perfcast.advice.best import best
     from perfcast.advice.check import check
     from perfcast.advice.split import split
-    from perfcast.advice.suggest import suggest
+    from perfcast.advice.suggest.plan import suggest
     from perfcast.advice.walltime import TimeLimit, walltime
-    from perfcast.model.file import load
-    from perfcast.model.fit import fit
+    from perfcast.api.fit import fit
     from perfcast.model.group import ModelGroup
     from perfcast.model.model import Model
     from perfcast.readers import read
     from perfcast.report.writing import figures, write_report
+    from perfcast.storage.file import load
     from perfcast.studies.compare import Comparison, compare
     from perfcast.studies.surrogate import Surrogate, surrogate
     from perfcast.sweeps.running import run
@@ -57,12 +57,12 @@ _HOMES = {
     "check": "perfcast.advice.check",
     "compare": "perfcast.studies.compare",
     "figures": "perfcast.report.writing",
-    "fit": "perfcast.model.fit",
-    "load": "perfcast.model.file",
+    "fit": "perfcast.api.fit",
+    "load": "perfcast.storage.file",
     "read": "perfcast.readers",
     "run": "perfcast.sweeps.running",
     "split": "perfcast.advice.split",
-    "suggest": "perfcast.advice.suggest",
+    "suggest": "perfcast.advice.suggest.plan",
     "surrogate": "perfcast.studies.surrogate",
     "walltime": "perfcast.advice.walltime",
     "write_report": "perfcast.report.writing",

@@ -6,8 +6,8 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 import perfcast
-from perfcast.estimators.auto import process
-from perfcast.model import methods
+from perfcast.methods import table as methods
+from perfcast.methods.auto.process import fitting as process
 
 QUICKER = {"n_estimators": 40, "width": 64}
 

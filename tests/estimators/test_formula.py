@@ -6,7 +6,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
 from perfcast import PerfcastError, PerfcastWarning
-from perfcast.estimators.formula import FormulaRegressor
+from perfcast.methods.formula.regressor import FormulaRegressor
 from perfcast.runs.dataset import understand
 from perfcast.runs.expressions import Expression
 

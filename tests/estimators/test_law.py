@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import nnls
 from sklearn.utils.estimator_checks import check_estimator
 
-from perfcast.estimators.law import LawRegressor
-from perfcast.estimators.law_fit import nonnegative
-from perfcast.estimators.law_search import find_law
+from perfcast.methods.law.coefficients import nonnegative
+from perfcast.methods.law.regressor import LawRegressor
+from perfcast.methods.law.search import find_law
 
 RANKS = 2.0 ** np.arange(8)
 GRID = np.array([(ranks, size) for ranks in (1, 4, 16, 64, 256) for size in (1e6, 2e6, 4e6, 8e6, 16e6)])

@@ -8,8 +8,8 @@ from sklearn.preprocessing import MinMaxScaler
 
 from perfcast import PerfcastError
 from perfcast.estimators import DeepNetworkRegressor
-from perfcast.estimators.devices import choose_device
-from perfcast.model.methods import METHODS, Settings, fit_form
+from perfcast.methods.common.devices import choose_device
+from perfcast.methods.table import METHODS, Settings, fit_form
 
 X, NEW = np.random.default_rng(0).uniform([1, 100, -1], [64, 900, 1], (2, 40, 3))
 Y = X[:, 1] / X[:, 0] + X[:, 2] + 5

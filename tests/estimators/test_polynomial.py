@@ -4,11 +4,11 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.estimator_checks import check_estimator
 
 from perfcast import PerfcastError, PerfcastWarning
-from perfcast.estimators.hyppo import HyppoRegressor
-from perfcast.estimators.normal_equations import solve_with_numpy, solve_with_torch
-from perfcast.estimators.polynomial import PolynomialRegressor
-from perfcast.estimators.polynomial_folds import PolynomialFolds, shuffled_folds, training_rows
-from perfcast.estimators.terms import choose_terms
+from perfcast.methods.polynomial.folds import PolynomialFolds, shuffled_folds, training_rows
+from perfcast.methods.polynomial.hyppo import HyppoRegressor
+from perfcast.methods.polynomial.normal_equations import solve_with_numpy, solve_with_torch
+from perfcast.methods.polynomial.regressor import PolynomialRegressor
+from perfcast.methods.polynomial.terms import choose_terms
 
 
 def sample(rows=300, columns=2, seed=0):

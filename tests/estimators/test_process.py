@@ -3,11 +3,11 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.gaussian_process.kernels import Matern
 
-from perfcast.estimators.auto.evidence import Evidence
-from perfcast.estimators.auto.process import condition
-from perfcast.estimators.auto.sample import Sample
-from perfcast.forms.features import Axis, Features
-from perfcast.forms.process import matern
+from perfcast.methods.auto.process.evidence import Evidence
+from perfcast.methods.auto.process.fitting import condition
+from perfcast.methods.auto.process.form import matern
+from perfcast.methods.common.features import Axis, Features
+from perfcast.methods.common.sample import Sample
 
 
 @pytest.fixture

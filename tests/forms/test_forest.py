@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
-from perfcast.forms.forest import Forest, Tree
+from perfcast.methods.common.forest import Forest, Tree
 
 
 def test_agrees_with_scikit_learn():

@@ -9,7 +9,7 @@ import pytest
 
 import perfcast
 from perfcast import PerfcastError
-from perfcast.files import atomic_write
+from perfcast.support.files import atomic_write
 
 
 @pytest.fixture

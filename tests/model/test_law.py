@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import perfcast
-from perfcast.estimators.law_search import find_law
+from perfcast.methods.law.search import find_law
+from perfcast.methods.law.text import law_text
 from perfcast.model.law import describe_law, law_facts
-from perfcast.model.law_text import law_text
 from perfcast.runs.dataset import understand
 from perfcast.runs.expressions import Expression
 

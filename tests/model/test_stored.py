@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import perfcast
-from perfcast.model.file import FORMAT_VERSION
-from perfcast.model.methods import METHODS, make_estimator
+from perfcast.methods.table import METHODS, make_estimator
+from perfcast.storage.file import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "stored"
 POINTS = {"ranks": [3, 64], "solver": "cg"}
@@ -37,8 +37,8 @@ def test_the_current_version_has_a_file_for_every_method():
 
 def small_models():
     """On synthetic runs, with every kind of stored part among them."""
+    from perfcast.methods.table import Settings
     from perfcast.model.fitting import fit_estimator
-    from perfcast.model.methods import Settings
     from perfcast.runs.dataset import understand
 
     runs = pd.DataFrame([(p, solver) for p in range(1, 17) for solver in ("cg", "amg")], columns=["ranks", "solver"])

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import perfcast
-from perfcast.errors import PerfcastWarning
-from perfcast.model.sources import log_prediction
+from perfcast.methods.transfer.sources import log_prediction
+from perfcast.support.errors import PerfcastWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::perfcast.errors.PerfcastWarning")
 

@@ -15,9 +15,9 @@ import pandas as pd
 import pytest
 
 import perfcast
-from perfcast.model.file import MANIFEST
 from perfcast.runs.expressions import Expression
 from perfcast.runs.grid import parse_numbers
+from perfcast.storage.file import MANIFEST
 from perfcast.sweeps.file import load_sweep
 from perfcast.sweeps.preview import preview
 

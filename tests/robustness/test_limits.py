@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfcast.model.file import FORMAT, MANIFEST
+from perfcast.storage.file import FORMAT, MANIFEST
 
 
 def table(header, rows):

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
 import perfcast
-from perfcast.estimators.polynomial_folds import shuffled_folds
+from perfcast.methods.polynomial.folds import shuffled_folds
 from perfcast.studies.surrogate import surrogate
 
 

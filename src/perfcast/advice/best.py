@@ -11,13 +11,14 @@ from perfcast.advice.cost import Cost, core_columns, cores
 from perfcast.advice.estimates import estimate, parallel_efficiency, scales_weakly, without_failures
 from perfcast.advice.inputs import Modelled, as_model, in_target_unit, quietly
 from perfcast.advice.walltime import part_timed
-from perfcast.arrays import Floats, Mask
-from perfcast.errors import PerfcastError, listing, unknown, warn
-from perfcast.forms.formula import Law
+from perfcast.methods.law.form import Law
 from perfcast.model.model import DEFAULT_LEVEL, Model
 from perfcast.runs import vocabulary
 from perfcast.runs.expressions import Expression
 from perfcast.runs.selection import match_name, rows_where
+from perfcast.support.arrays import Floats, Mask
+from perfcast.support.errors import PerfcastError, unknown, warn
+from perfcast.support.text import listing
 
 GOALS = ("time", "cost", "ranks")
 USUAL_EFFICIENCY = 0.7

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.rules import implied_rules, shortened
-from perfcast.errors import PerfcastError, listing, unknown
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.expressions import Expression
 from perfcast.runs.grid import grid
 from perfcast.runs.selection import match_name, rows_where
+from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.text import listing
 
 MOST_COMBINED = 100_000  # beyond this, the measured configurations and a seeded sample of the others
 DRAWN = 1_000_000  # of which the rules may keep few

@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.inputs import Modelled, as_model
-from perfcast.errors import PerfcastError, listing, warn
-from perfcast.model.file import is_saved_model, load
 from perfcast.model.group import ModelGroup
 from perfcast.model.model import Model
 from perfcast.readers import Data, read
@@ -15,6 +13,9 @@ from perfcast.runs.frames import plain_frame
 from perfcast.runs.quantities import conversion
 from perfcast.runs.schema import labels
 from perfcast.runs.selection import Names, find_column, select_rows
+from perfcast.storage.file import is_saved_model, load
+from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.text import listing
 
 RESULTS = ["measured", "predicted", "limit", "slowdown"]
 

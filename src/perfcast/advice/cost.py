@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError
 from perfcast.runs import vocabulary
 from perfcast.runs.expressions import Expression
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.schema import Schema
 from perfcast.runs.selection import evaluate, is_numeric
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
 
 SECONDS_PER_HOUR = 3600
 

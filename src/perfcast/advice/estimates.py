@@ -7,14 +7,14 @@ import pandas as pd
 
 from perfcast.advice.cost import core_columns, cores
 from perfcast.advice.inputs import quietly
-from perfcast.arrays import Floats, Indices, Mask
-from perfcast.errors import PerfcastError
-from perfcast.forms.features import Features
+from perfcast.methods.common.features import Features
 from perfcast.model import timeouts
 from perfcast.model.model import Model
 from perfcast.runs import vocabulary
-from perfcast.runs.dataset import count
 from perfcast.runs.repeats import MAD_TO_DEVIATION
+from perfcast.support.arrays import Floats, Indices, Mask
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import pluralise
 
 MEDIAN_INEFFICIENCY = 1.25  # the deviation of a median over that of a mean
 NO_FASTER = 0.9  # a time that stays above this share of its first value is taken as weak scaling
@@ -50,7 +50,7 @@ def without_failures(model: Model, points: pd.DataFrame) -> tuple[pd.DataFrame, 
     doomed = has_failed_like(model, points)
     if doomed.all():
         raise PerfcastError("These configurations failed, or are like those that did. Give other values.")
-    note = f"Left out {count(int(doomed.sum()), 'configuration')} that failed, or that resemble failures."
+    note = f"Left out {pluralise(int(doomed.sum()), 'configuration')} that failed, or that resemble failures."
     return points[~doomed], [note] * bool(doomed.any())
 
 
@@ -60,7 +60,7 @@ def has_failed_like(model: Model, points: pd.DataFrame) -> Mask:
     failed = schema.encode(dataset.failures)
     if not len(failed):
         return np.zeros(len(points), dtype=bool)
-    from perfcast.advice.belief import chance_of_success
+    from perfcast.advice.suggest.posterior import chance_of_success
 
     x, succeeded = schema.encode(points), dataset.repeats.points
     is_new, failed = _places(x, succeeded) < 0, np.unique(failed[_places(failed, succeeded) < 0], axis=0)

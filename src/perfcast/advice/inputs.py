@@ -5,14 +5,14 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-from perfcast.errors import PerfcastError, PerfcastWarning
-from perfcast.model.file import is_saved_model, load_one
 from perfcast.model.group import ModelGroup
 from perfcast.model.model import Model
 from perfcast.readers import Data
 from perfcast.runs.quantities import parse_duration, parse_number, seconds_per
 from perfcast.runs.schema import Schema
 from perfcast.runs.target import target_kind
+from perfcast.storage.file import is_saved_model, load_one
+from perfcast.support.errors import PerfcastError, PerfcastWarning
 
 Modelled = Model | Data
 
@@ -25,7 +25,7 @@ def as_model(given: Modelled) -> Model:
         raise PerfcastError(f"This needs one model. Pick one of the group by its {given.by}, as in group[name].")
     if is_saved_model(given):
         return load_one(given)
-    from perfcast.model.fit import fit
+    from perfcast.api.fit import fit
 
     return fit(given)
 

@@ -7,10 +7,10 @@ from keyword import iskeyword
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Parameter, label
 from perfcast.runs.selection import rows_where
+from perfcast.support.arrays import Floats
 
 # In units of -ln(the chance that independent parameters would keep the rule in every run).
 SURPRISE_OF_A_VALUE, SURPRISE_OF_A_BOUND = 5.0, 12.0

@@ -11,10 +11,11 @@ import pandas as pd
 from perfcast.advice.cost import kind_of_count
 from perfcast.advice.estimates import has_failed_like
 from perfcast.advice.inputs import Modelled, as_model, quietly
-from perfcast.arrays import Floats, Indices
-from perfcast.errors import PerfcastError, listing, unknown, warn
 from perfcast.model.model import Model
 from perfcast.runs.quantities import seconds_per
+from perfcast.support.arrays import Floats, Indices
+from perfcast.support.errors import PerfcastError, unknown, warn
+from perfcast.support.text import listing
 
 MOST_NODES = 200_000
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from perfcast.advice.estimates import has_failed_like
 from perfcast.advice.inputs import Modelled, as_model, as_seconds, seconds_per_unit, with_unit
-from perfcast.errors import PerfcastError, warn
 from perfcast.model import timeouts
 from perfcast.model.model import Model
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import parse_number
 from perfcast.runs.schema import Points
+from perfcast.support.errors import PerfcastError, warn
 
 AFTER_TIME_OUT = 2.0  # a run that was killed gave no sign of how far it had got
 LONGEST_LIMIT = 365 * 86400

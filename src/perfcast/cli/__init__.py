@@ -1,6 +1,7 @@
 """The command line: wiring and terminal output only. Commands import NumPy and pandas when they run."""
 
 import io
+import logging
 import os
 import sys
 import warnings
@@ -10,7 +11,9 @@ import typer
 
 from perfcast.cli import best, check, compare, fit, predict, report, run, show, split, suggest, surrogate, walltime
 from perfcast.cli.output import say
-from perfcast.errors import PerfcastError, PerfcastWarning
+from perfcast.support import notes
+from perfcast.support.errors import PerfcastError, PerfcastWarning
+from perfcast.support.options import naming_flags
 from perfcast.version import __version__
 
 BAD_INPUT = 2
@@ -55,6 +58,11 @@ def _perfcast(
     """
 
 
+class _NotePrinter(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"note: {record.getMessage()}")
+
+
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     say(f"warning: {message}")
 
@@ -67,7 +75,9 @@ def main(arguments: list[str] | None = None) -> None:
     sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # a plain-ASCII terminal must not end the command
-    with warnings.catch_warnings():
+    notes.log.handlers = [_NotePrinter()]
+    notes.log.setLevel(logging.INFO)
+    with warnings.catch_warnings(), naming_flags():
         warnings.simplefilter("default", PerfcastWarning)
         warnings.showwarning = _show_warning
         try:

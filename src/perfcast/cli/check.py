@@ -34,7 +34,7 @@ def check(
 ) -> None:
     """Are these new runs slower than they should be? Exits with 1 if so."""
     from perfcast.advice.check import check
-    from perfcast.runs.dataset import count
+    from perfcast.support.text import pluralise
 
     # With a saved model, the reading flags and --where can only mean the new runs.
     saved = is_saved_model([model])
@@ -46,7 +46,7 @@ def check(
     found = check(known, runs, false_alarms=false_alarms, where=meaning.where)
     if len(found) or format is not Format.TABLE:
         print_table(found.reset_index(), format)
-    failed, checked = int(found["measured"].isna().sum()), count(found.attrs["checked"], "run")
+    failed, checked = int(found["measured"].isna().sum()), pluralise(found.attrs["checked"], "run")
     if found.empty:
         say(f"No regression in {checked}.")
         return

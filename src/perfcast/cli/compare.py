@@ -21,9 +21,9 @@ from perfcast.cli.options import (
 )
 from perfcast.cli.output import print_table, say, say_lines, spreadsheet_safe
 from perfcast.cli.progress import progress
-from perfcast.errors import PerfcastError
-from perfcast.files import atomic_write, check_writable
 from perfcast.report.static import prepare_figures, save_figures
+from perfcast.support.errors import PerfcastError
+from perfcast.support.files import atomic_write, check_writable
 
 if TYPE_CHECKING:
     from perfcast.studies.compare import Comparison

@@ -25,8 +25,8 @@ def print_laws(group: "ModelGroup", format: Format) -> None:
 
 def print_ranking(group: "ModelGroup", table: "pd.DataFrame") -> None:
     """For each point, the largest groups and every one whose share grows."""
-    from perfcast.model.findings import percent
     from perfcast.runs.schema import label
+    from perfcast.support.text import format_percent
 
     settings = list(table.columns[1 : table.columns.get_loc("predicted")])
     for start in range(0, len(table), len(group)):
@@ -35,8 +35,8 @@ def print_ranking(group: "ModelGroup", table: "pd.DataFrame") -> None:
         print("\n" * bool(start) + harmless(f"At {point}:"))
         rows = rows[(rows.index < SHOWN) | rows["grows"]]
         shown = rows[[group.by, "predicted", "low", "high"]].assign(
-            share=rows["share"].map(percent, na_action="ignore"),
-            trend=("GROWS from " + rows["share_before"].fillna(0).map(percent)).where(rows["grows"], ""),
+            share=rows["share"].map(format_percent, na_action="ignore"),
+            trend=("GROWS from " + rows["share_before"].fillna(0).map(format_percent)).where(rows["grows"], ""),
             law=rows["law"],
         )
         _print_some(group, shown, len(group))

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from perfcast.cli.options import Fitting, Grouping, Meaning, Reading
 from perfcast.cli.output import say, say_lines, working
 from perfcast.cli.progress import progress
-from perfcast.errors import PerfcastError, listing
-from perfcast.files import check_writable
+from perfcast.support.errors import PerfcastError
+from perfcast.support.files import check_writable
+from perfcast.support.text import listing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +40,7 @@ def say_notes(notes: list[str]) -> None:
 
 
 def is_saved_model(data: list[str]) -> bool:
-    from perfcast.model import file
+    from perfcast.storage import file
 
     saved = file.is_saved_model(data[0])
     if saved and len(data) > 1:
@@ -75,8 +76,8 @@ def obtain_models(
     data: list[str], reading: Reading, meaning: Meaning, fitting: Fitting, grouping: Grouping
 ) -> "Model | ModelGroup":
     """Load a saved model, or fit one and say what was chosen."""
-    from perfcast.model.file import load
     from perfcast.model.group import ModelGroup
+    from perfcast.storage.file import load
 
     if not is_saved_model(data):
         model = fit_models(data, reading, meaning, fitting, grouping)

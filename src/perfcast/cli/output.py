@@ -110,7 +110,7 @@ def _aligned(table: "pd.DataFrame") -> str:
 
 
 def _wrapped(lines: list[tuple[str, str]]) -> str:
-    from perfcast.model.summary import as_text
+    from perfcast.support.text import as_text
 
     return as_text(lines, shutil.get_terminal_size((120, 24)).columns)
 

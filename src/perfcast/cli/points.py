@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from perfcast.cli.inputs import read_runs
 from perfcast.cli.options import Reading
-from perfcast.errors import PerfcastError, unknown
+from perfcast.support.errors import PerfcastError, unknown
 
 if TYPE_CHECKING:
     import pandas as pd

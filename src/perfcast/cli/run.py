@@ -10,7 +10,7 @@ from perfcast.cli.inputs import obtain_model
 from perfcast.cli.options import Fitting, Format, FormatOption, Meaning, Reading
 from perfcast.cli.output import print_table, say
 from perfcast.cli.progress import progress
-from perfcast.errors import PerfcastError
+from perfcast.support.errors import PerfcastError
 
 NOTHING_SUCCEEDED, INTERRUPTED = 1, 130
 # The command line limits its own threads through the environment, and the measured program must not inherit that.
@@ -84,7 +84,7 @@ def run(
 def _dry_run(
     file: Path, output: Path | None, environment: dict[str, str], retry_failed: bool, data: str | None, format: Format
 ) -> None:
-    from perfcast.runs.dataset import count
+    from perfcast.support.text import pluralise
     from perfcast.sweeps.file import load_sweep
     from perfcast.sweeps.preview import preview
 
@@ -95,4 +95,4 @@ def _dry_run(
     batch = " in the next batch" * (sweep.keys.design.kind == "adaptive")
     unit = f"by {sweep.keys.design.cost}" if sweep.keys.design.cost else "core-hours"
     cost = f", for about {table['cost'].sum():.3g} {unit}" if model and len(table) else ""
-    say(f"{count(len(table), 'run')} to do{batch}{cost}.")
+    say(f"{pluralise(len(table), 'run')} to do{batch}{cost}.")

@@ -10,7 +10,7 @@ from perfcast.cli.groups import print_laws
 from perfcast.cli.inputs import is_saved_model, read_runs, say_notes
 from perfcast.cli.options import DataArgument, Format, Meaning, Reading, with_option_groups
 from perfcast.cli.output import print_lines, print_table, say
-from perfcast.errors import PerfcastError
+from perfcast.support.errors import PerfcastError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,10 +33,10 @@ def show(
     format: Annotated[Export, typer.Option("--format", help="How to print the result.")] = Export.TABLE,
 ) -> None:
     """What did you read? With another --format, the whole tidy table."""
-    from perfcast.model.file import load
     from perfcast.model.group import ModelGroup
     from perfcast.runs.regions import matching, regions_of
     from perfcast.runs.selection import select_rows
+    from perfcast.storage.file import load
 
     model = load(data[0]) if is_saved_model(data) else None
     everything = model.runs if model is not None else read_runs(data, reading)

@@ -9,7 +9,7 @@ from perfcast.cli.inputs import obtain_model
 from perfcast.cli.options import Fitting, Format, FormatOption, Meaning, Reading, option, with_option_groups
 from perfcast.cli.output import print_table, say
 from perfcast.cli.points import is_path, plain_values, values_of
-from perfcast.errors import PerfcastError
+from perfcast.support.errors import PerfcastError
 
 OWN_NAMES = ("nodes", "ranks_per_node")
 

@@ -21,7 +21,7 @@ from perfcast.cli.options import (
 )
 from perfcast.cli.output import cell_text, print_table, say, working
 from perfcast.cli.points import is_path, plain_values, values_of
-from perfcast.errors import PerfcastError
+from perfcast.support.errors import PerfcastError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,7 +58,7 @@ def suggest(
     """What should I measure next?"""
     import pandas as pd
 
-    from perfcast.advice.suggest import meaning_of, plan
+    from perfcast.advice.suggest.plan import meaning_of, plan
     from perfcast.runs.grid import grid
 
     data = [argument for argument in arguments or [] if is_path(argument)]

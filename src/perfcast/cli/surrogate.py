@@ -20,8 +20,8 @@ from perfcast.cli.options import (
 )
 from perfcast.cli.output import print_json, print_lines, print_table, say, say_lines, working
 from perfcast.cli.progress import progress
-from perfcast.errors import PerfcastError
 from perfcast.report.static import prepare_figures, save_figures
+from perfcast.support.errors import PerfcastError
 
 if TYPE_CHECKING:
     from perfcast.studies.surrogate import Surrogate

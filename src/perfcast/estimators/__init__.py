@@ -1,24 +1,24 @@
 """Every prediction method as a scikit-learn estimator."""
 
-from perfcast.estimators.auto import AutoRegressor
-from perfcast.estimators.classical import (
+from perfcast.methods.auto.regressor import AutoRegressor
+from perfcast.methods.baselines.classical import (
     GaussianProcessRegressor,
     LinearRegressor,
     NeighborsRegressor,
     RidgeRegressor,
     SupportVectorRegressor,
 )
-from perfcast.estimators.hyppo import HyppoRegressor
-from perfcast.estimators.law import LawRegressor
-from perfcast.estimators.network import DeepNetworkRegressor
-from perfcast.estimators.polynomial import PolynomialRegressor
-from perfcast.estimators.trees import (
+from perfcast.methods.baselines.network import DeepNetworkRegressor
+from perfcast.methods.baselines.trees import (
     DecisionTreeRegressor,
     ExtraTreesRegressor,
     GradientBoostingRegressor,
     RandomForestRegressor,
     XGBoostRegressor,
 )
+from perfcast.methods.law.regressor import LawRegressor
+from perfcast.methods.polynomial.hyppo import HyppoRegressor
+from perfcast.methods.polynomial.regressor import PolynomialRegressor
 
 __all__ = [
     "AutoRegressor",

@@ -4,14 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfcast.forms.forecast import Forecast, Forecaster, Narrowed
+from perfcast.methods.auto.form import Forecast, Forecaster, Narrowed
 from perfcast.runs.schema import Schema, label
+from perfcast.support.text import format_percent
 
 ROUGH_BACKTEST = 0.3  # beyond this error, the user should measure before trusting a prediction
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:,.0f}%" if abs(share) >= 0.095 else f"{100 * share:.1f}%"
 
 
 @dataclass(frozen=True)
@@ -24,7 +21,7 @@ class Jump:
     change: float  # relative: 0.2 is a rise of 20%
 
     def text(self, schema: Schema) -> str:
-        size = f"{schema.target} {'jumps' if self.change > 0 else 'drops'} {percent(abs(self.change))}"
+        size = f"{schema.target} {'jumps' if self.change > 0 else 'drops'} {format_percent(abs(self.change))}"
         below, above = label(self.below), label(self.above)
         if schema.names.index(self.parameter) in schema.process_columns:
             return f"{size} above {below} {self.parameter}" + f" (by {above})" * (self.above > 1.1 * self.below + 1)
@@ -42,7 +39,7 @@ class Hindsight:
 
     @property
     def verdict(self) -> str:
-        return f"at {round(self.factor, 1):g}x beyond the data this model was off by {percent(self.error)}"
+        return f"at {round(self.factor, 1):g}x beyond the data this model was off by {format_percent(self.error)}"
 
     def text(self) -> str:
         return f"{self.parameter}: {self.verdict} (runs above {label(self.known_up_to)} hidden)"

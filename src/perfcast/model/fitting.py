@@ -7,24 +7,24 @@ from typing import Any, cast
 
 import numpy as np
 
-from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError
 from perfcast.estimators import AutoRegressor
-from perfcast.estimators.base import FormRegressor
-from perfcast.estimators.devices import choose_device
-from perfcast.estimators.formula import FormulaRegressor
-from perfcast.estimators.law_search import find_law
-from perfcast.forms.band import Banded
-from perfcast.forms.forecast import Forecaster, Narrowed
-from perfcast.forms.formula import Law, UserFormula
+from perfcast.methods.auto.form import Forecaster, Narrowed
+from perfcast.methods.common.band import Banded
+from perfcast.methods.common.banding import banded, fit_banded
+from perfcast.methods.common.devices import choose_device
+from perfcast.methods.common.regressor import FormRegressor
+from perfcast.methods.formula.regressor import FormulaRegressor
+from perfcast.methods.law.form import Law, UserFormula
+from perfcast.methods.law.search import find_law
+from perfcast.methods.table import Settings, make_estimator
 from perfcast.model import metrics
-from perfcast.model.banding import banded, fit_banded
-from perfcast.model.methods import Settings, make_estimator
 from perfcast.model.model import Model
 from perfcast.model.summary import describe_choices
 from perfcast.model.validation import Validation, importance
 from perfcast.readers import Data
 from perfcast.runs.dataset import Dataset
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
 
 Source = Model | Data
 
@@ -47,7 +47,7 @@ def fit_dataset(
     if len(rivals := [flag for flag, used in given.items() if used]) > 1:
         raise PerfcastError(f"{' and '.join(rivals)} each decide how to fit. Keep one of them.")
     if sources:
-        from perfcast.model.transfer import fit_transfer
+        from perfcast.methods.transfer.fitting import fit_transfer
 
         return fit_transfer(dataset, sources, seed)
     if formula is not None:

@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError, PerfcastWarning, listing, unknown, warn
-from perfcast.files import PathLike
 from perfcast.model import notebook, summary
 from perfcast.model.model import DEFAULT_LEVEL, Model, check_level
 from perfcast.model.reach import Query
-from perfcast.runs.dataset import Dataset, count
+from perfcast.runs.dataset import Dataset
 from perfcast.runs.regions import matching
 from perfcast.runs.schema import Points, Schema
 from perfcast.runs.selection import Names
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError, PerfcastWarning, unknown, warn
+from perfcast.support.files import PathLike
+from perfcast.support.text import Line, as_text, listing, pluralise
 
 GROWTH, SMALLEST_SHARE = 1.25, 0.01  # a share is flagged if it grows by this factor, to at least this much
 
@@ -105,20 +106,20 @@ class ModelGroup(Mapping[str, Model]):
 
     def save(self, path: PathLike) -> None:
         """Write all the models to one model file, atomically."""
-        from perfcast.model.file import save
+        from perfcast.storage.file import save
 
         save(self, path)
 
-    def describe(self) -> list[summary.Line]:
+    def describe(self) -> list[Line]:
         lines = summary.describe_columns(replace(self.schema, region="") if self.whole else self.schema)
         by_law = sum(model.method == "law" for model in self.values())
-        text = f"{count(len(self), 'model')}, by {self.by}"
+        text = f"{pluralise(len(self), 'model')}, by {self.by}"
         text += f"; the {by_law:,} smallest use their law alone" if 0 < by_law < len(self) else ""
         skipped = listing(f"{name} ({why})" for name, why in self.skipped.items())
         return [*lines, ("Groups", text), *([("No model", skipped)] if skipped else [])]
 
     def __str__(self) -> str:
-        return summary.as_text(self.describe()) + "\n\n" + self.laws.to_string(index=False, max_rows=40)
+        return as_text(self.describe()) + "\n\n" + self.laws.to_string(index=False, max_rows=40)
 
     def __repr__(self) -> str:
         return str(self)

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from perfcast.cores import cores_for
-from perfcast.errors import PerfcastError, PerfcastWarning, warn
 from perfcast.model.fitting import fit_dataset, fit_law_quickly
 from perfcast.model.group import ModelGroup
 from perfcast.model.model import Model
-from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset, count
+from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset
 from perfcast.runs.groups import Groups
+from perfcast.support.cores import cores_for
+from perfcast.support.errors import PerfcastError, PerfcastWarning, warn
+from perfcast.support.text import pluralise
 
 MOST_FULL_FITS = 24  # the default method takes about a second a group; the smaller groups get their law alone
 LAWS_PER_FULL_FIT, WORTH_A_PROCESS = 60, 6  # in full fits: what starting a worker costs
@@ -57,7 +58,7 @@ def _too_few(dataset: Dataset) -> str | None:
     if dataset.successes.empty:
         return "every run failed"
     configurations = len(dataset.repeats.values) if dataset.schema.parameters else 1
-    return f"only {count(configurations, 'configuration')}" if configurations < FEWEST_CONFIGURATIONS else None
+    return f"only {pluralise(configurations, 'configuration')}" if configurations < FEWEST_CONFIGURATIONS else None
 
 
 def _fit(dataset: Dataset, quick: bool, fitting: dict[str, Any]) -> tuple[Model | str, list[str]]:

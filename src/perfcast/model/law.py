@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError, listing
-from perfcast.forms.formula import Law, UserFormula
-from perfcast.model.law_text import law_text, level_names, number, own_coefficients, sum_text, term_text
+from perfcast.methods.law.form import Law, UserFormula
+from perfcast.methods.law.text import law_text, level_names, number, own_coefficients, sum_text, term_text
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Schema, label
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing
 
 if TYPE_CHECKING:
-    from perfcast.model.summary import Line
+    from perfcast.support.text import Line
 
 ROUGH_MEDAPE = 10.0  # above this, a formula shows the trend but not the values
 POOR_MEDAPE = 25.0  # above this, nothing is concluded from it

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from perfcast.arrays import Floats
+from perfcast.support.arrays import Floats
 
 
 def medape(measured: Floats, predicted: Floats) -> float:

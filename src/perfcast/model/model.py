@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError, listing, warn
-from perfcast.files import PathLike
-from perfcast.forms.forecast import Forecaster
-from perfcast.forms.formula import Law, UserFormula
-from perfcast.forms.transfer import Transfer
+from perfcast.methods.auto.form import Forecaster
+from perfcast.methods.law.form import Law, UserFormula
+from perfcast.methods.law.text import law_text
+from perfcast.methods.transfer.record import Transfer
 from perfcast.model import findings, notebook, summary, timeouts
-from perfcast.model.law_text import law_text
 from perfcast.model.reach import Query
 from perfcast.model.validation import Validation
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Points, Schema
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.files import PathLike
+from perfcast.support.text import Line, as_text, listing
 
 DEFAULT_LEVEL = 0.9
 
@@ -100,16 +101,16 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write the model file, atomically."""
-        from perfcast.model.file import save
+        from perfcast.storage.file import save
 
         save(self, path)
 
-    def describe(self) -> list[summary.Line]:
+    def describe(self) -> list[Line]:
         """The summary that `print` shows, as pairs of a heading and a text."""
         return summary.describe_model(self)
 
     def __str__(self) -> str:
-        return summary.as_text(self.describe())
+        return as_text(self.describe())
 
     def __repr__(self) -> str:
         return str(self)

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from perfcast.model.summary import Line
+from perfcast.support.text import Line
 
 CELL = 'style="text-align: left; vertical-align: top; white-space: pre-wrap"'
 

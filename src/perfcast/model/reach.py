@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError, warn
 from perfcast.model.findings import Hindsight
-from perfcast.runs.dataset import Dataset, count
+from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Parameter, Points, label
 from perfcast.runs.ties import Tie
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.text import pluralise
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Query:
         for parameter, values in self._columns:
             factors = parameter.beyond(values)
             if outside := int((factors > 1).sum()):
-                others = f" ({count(outside, 'point')} lie outside)" if outside > 1 else ""
+                others = f" ({pluralise(outside, 'point')} lie outside)" if outside > 1 else ""
                 value = values[factors.argmax()]
                 hindsight = tested.get(parameter.name, "") if value > parameter.high else ""
                 warn(_beyond_message(parameter, value, factors.max(), others) + hindsight)

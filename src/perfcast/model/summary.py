@@ -1,23 +1,20 @@
 """A dataset or a model in plain words."""
 
-import textwrap
-from collections.abc import Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from perfcast.errors import listing
-from perfcast.model.findings import ROUGH_BACKTEST, percent
+from perfcast.model.findings import ROUGH_BACKTEST
 from perfcast.model.law import describe_law, law_facts
 from perfcast.model.timeouts import timed_out
-from perfcast.runs.dataset import Dataset, count
+from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Schema
+from perfcast.support.text import Line, format_percent, listing, pluralise, under
 
 if TYPE_CHECKING:
     from perfcast.model.model import Model
 
-Line = tuple[str, str]  # a heading, and its text
 
 FEW_CONFIGURATIONS = 8  # below this, the estimate of the error is itself rough
 POOR_MEDAPE = 25.0
@@ -60,10 +57,6 @@ def describe_model(model: "Model") -> list[Line]:
     lines += under("Backtest", (test.text() for test in model.backtests))
     lines += model.transfer.describe() if model.transfer else []
     return lines + [("Caution", caution) for caution in cautions(model)]
-
-
-def under(heading: str, texts: Iterable[str]) -> list[Line]:
-    return [("" if place else heading, text) for place, text in enumerate(texts)]
 
 
 def cautions(model: "Model") -> list[str]:
@@ -117,20 +110,10 @@ def facts(model: "Model") -> dict[str, Any]:
     }
 
 
-def as_text(lines: list[Line], width: int = 110) -> str:
-    indent = max(len(heading) for heading, _ in lines) + 2
-    return "\n".join(
-        textwrap.fill(
-            text, max(width, indent + 20), initial_indent=heading.ljust(indent), subsequent_indent=" " * (indent + 2)
-        )
-        for heading, text in lines
-    )
-
-
 def _runs(dataset: Dataset) -> str:
     failed = len(dataset.runs) - len(dataset.successes)
     configurations = len(dataset.repeats.values) if dataset.schema.parameters else 1
-    text = f"{len(dataset.successes):,} in {count(configurations, 'configuration')}"
+    text = f"{len(dataset.successes):,} in {pluralise(configurations, 'configuration')}"
     return text + (f", and {failed:,} that failed" if failed else "")
 
 
@@ -138,10 +121,10 @@ def _noise(dataset: Dataset) -> str:
     repeats = dataset.repeats
     if repeats.noise is None:
         return "unknown: no configuration was run twice"
-    text = f"repeats scatter by {percent(repeats.noise)}"
+    text = f"repeats scatter by {format_percent(repeats.noise)}"
     if outliers := int(repeats.outliers.sum()):
         worst = np.exp(np.abs(repeats.scatter[repeats.outliers]).max())
-        text += f"; {count(outliers, 'outlier')} (up to {worst:.3g}x), which the medians ignore"
+        text += f"; {pluralise(outliers, 'outlier')} (up to {worst:.3g}x), which the medians ignore"
     return text
 
 
@@ -153,4 +136,4 @@ def _error(model: "Model") -> str:
         "mean log error {:.3f}": validation.log_error,
     }
     known = ", ".join(text.format(value) for text, value in figures.items() if np.isfinite(value))
-    return f"{known or 'none'} on {count(len(validation.measured), 'held-out configuration')}"
+    return f"{known or 'none'} on {pluralise(len(validation.measured), 'held-out configuration')}"

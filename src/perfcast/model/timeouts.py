@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from perfcast.arrays import Floats
 from perfcast.runs.attrs import lower_bound_column
 from perfcast.runs.dataset import Dataset
+from perfcast.support.arrays import Floats
 
 ALIKE = 1.25  # values within this factor make like runs
 MOST_WEIGHED = 500  # the longest; each is compared with every point

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfcast.arrays import Floats
-from perfcast.forms.basic import Form
-from perfcast.forms.scale import TargetScale
+from perfcast.methods.common.forms import Form
+from perfcast.methods.common.scale import TargetScale
 from perfcast.model import metrics
 from perfcast.runs.repeats import Repeats
+from perfcast.support.arrays import Floats
 
 IMPORTANCE_PROBES = 200
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError
-from perfcast.files import PathLike
 from perfcast.readers.batch import Batch
 from perfcast.readers.finding import find
 from perfcast.readers.logs import compile_all
 from perfcast.readers.options import Options
 from perfcast.readers.profiles import thicket
+from perfcast.support.errors import PerfcastError
+from perfcast.support.files import PathLike
 
 __all__ = ["Data", "files_of", "read"]
 

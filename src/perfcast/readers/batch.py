@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError, listing, warn
 from perfcast.readers import logs
 from perfcast.readers.combine import combine
 from perfcast.readers.finding import Found
@@ -15,6 +14,8 @@ from perfcast.readers.options import Options
 from perfcast.readers.records import Records, join
 from perfcast.readers.source import Source, load
 from perfcast.runs.attrs import attrs_of
+from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.text import listing
 
 # What a reader raises when a damaged file lacks the keys or the types that its format promises.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from perfcast.errors import PerfcastError, listing
 from perfcast.readers.cells import Cell, Kind, parse_cell
 from perfcast.runs.attrs import lower_bound_column
 from perfcast.runs.quantities import bytes_per, seconds_per
 from perfcast.runs.vocabulary import is_bookkeeping
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing
 
 Floats = NDArray[np.float64]
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import PerfcastError, listing
 from perfcast.runs.attrs import Attrs, attrs_of, lower_bound_column
 from perfcast.runs.quantities import bytes_per
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing
 
 
 def combine(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -6,11 +6,11 @@ from itertools import islice
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError
 from perfcast.readers.cells import is_number
 from perfcast.readers.grid import SAMPLED_ROWS, Grid, Row, Rows, grid_table, usual
 from perfcast.readers.options import Options
 from perfcast.readers.source import Source, check_shape
+from perfcast.support.errors import PerfcastError
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat")
 LONGEST_LINE = 1_000_000  # characters; every delimiter is tried on it

@@ -8,11 +8,12 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError, listing, optional_import, unknown
 from perfcast.readers.grid import Grid, Rows, grid_table
 from perfcast.readers.options import Options
 from perfcast.readers.source import Source, check_shape, check_unpacked_size
 from perfcast.readers.table import cell_text
+from perfcast.support.errors import PerfcastError, optional_import, unknown
+from perfcast.support.text import listing
 
 SUFFIXES = (".xlsx", ".xlsm")
 

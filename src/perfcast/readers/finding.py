@@ -7,13 +7,14 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from perfcast.errors import PerfcastError, listing
 from perfcast.readers.combine import some
 from perfcast.readers.formats import TABLES, TOOLS, format_named, is_named_like, tool_of
 from perfcast.readers.options import Options
 from perfcast.readers.patterns import PathPattern
 from perfcast.readers.source import load
 from perfcast.readers.sweep import JOURNAL
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing
 
 LARGEST_SNIFFED = 256 << 20  # bytes; in a run's folder, a larger file is a checkpoint or a core dump
 

@@ -4,7 +4,6 @@ from typing import Protocol
 
 import pandas as pd
 
-from perfcast.errors import unknown
 from perfcast.readers import delimited, excel, json_records, parquet, sweep
 from perfcast.readers.apps import lammps, miniamr, minife, minimd, rajaperf
 from perfcast.readers.extrap import experiment, json_lines, talpas, text, whole_json
@@ -13,6 +12,7 @@ from perfcast.readers.options import Options
 from perfcast.readers.profiles import cali, caliper_json, cube
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
+from perfcast.support.errors import unknown
 
 
 class Reader(Protocol):

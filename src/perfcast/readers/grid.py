@@ -9,12 +9,12 @@ from itertools import islice, zip_longest
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import PerfcastError
 from perfcast.readers.cells import is_failure, is_number
 from perfcast.readers.options import Options
 from perfcast.readers.source import Source, check_shape
 from perfcast.readers.table import is_row_index, typed_table
 from perfcast.runs.quantities import is_unit, split_header
+from perfcast.support.errors import PerfcastError
 
 Row = tuple[str, ...]
 Rows = dict[int, Row]  # by line number, in order, without the blank ones

@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.errors import listing
 from perfcast.readers.options import Options
 from perfcast.readers.source import Source, check_shape
 from perfcast.readers.table import cell_text, typed_table
+from perfcast.support.text import listing
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 

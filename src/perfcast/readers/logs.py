@@ -7,11 +7,12 @@ from itertools import takewhile
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError, listing
 from perfcast.readers.options import Options
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import attrs_of
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing
 
 
 def compile_all(texts: Sequence[str]) -> list[re.Pattern[str]]:

@@ -3,7 +3,7 @@
 import codecs
 from dataclasses import dataclass
 
-from perfcast.errors import PerfcastError, unknown
+from perfcast.support.errors import PerfcastError, unknown
 
 CLOCKS = ("mm:ss", "hh:mm")
 REDUCTIONS = ("max", "mean", "min", "sum")

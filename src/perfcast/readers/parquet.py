@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError, optional_import
 from perfcast.readers.options import Options
 from perfcast.readers.source import Source, check_shape, check_unpacked_size
 from perfcast.readers.table import cell_text, typed_table
+from perfcast.support.errors import PerfcastError, optional_import
 
 SUFFIXES = (".parquet", ".pq")
 

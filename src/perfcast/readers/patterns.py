@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from perfcast.errors import PerfcastError
+from perfcast.support.errors import PerfcastError
 
 _FIELD = r"\{[A-Za-z_][A-Za-z0-9_]*\}"
 _PIECE = re.compile(rf"({_FIELD}|\*\*/|\*|\?)")

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import PerfcastError
 from perfcast.readers.columns import RawColumn, convert, narrow
 from perfcast.readers.combine import gathered_notes, some
 from perfcast.readers.source import Source
@@ -16,6 +15,7 @@ from perfcast.readers.table import cell_text
 from perfcast.runs.attrs import Attrs, Role, attrs_of
 from perfcast.runs.calltree import REGION
 from perfcast.runs.quantities import parse_number
+from perfcast.support.errors import PerfcastError
 
 RUN = "run"  # tells which rows of a profile belong together
 

@@ -13,7 +13,8 @@ from importlib import resources
 from pathlib import Path
 from typing import IO
 
-from perfcast.errors import PerfcastError, listing, unknown
+from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.text import listing
 
 UNPACKED_LIMIT = 1 << 30  # bytes; far above any table of runs, and it stops a small archive from filling the memory
 LARGEST_FILE = 1 << 30  # bytes; a larger one is a checkpoint or a core dump

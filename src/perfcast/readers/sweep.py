@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from types import UnionType
 from typing import Any
 
-from perfcast.errors import listing
 from perfcast.readers.harnesses.collecting import Collector, Measure
 from perfcast.readers.options import Options
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import lower_bound_column
+from perfcast.support.text import listing
 
 SUFFIXES = ()
 JOURNAL = "journal.jsonl"

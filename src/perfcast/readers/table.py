@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import PerfcastError
 from perfcast.readers.columns import RawColumn, convert
 from perfcast.readers.decimals import AMBIGUOUS_COMMA, proven_mark
 from perfcast.readers.options import Options
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.quantities import split_header
+from perfcast.support.errors import PerfcastError
 
 _NO_NAME = re.compile(r"|unnamed:_\d+")  # the second is what pandas writes back for the first
 _STATISTIC = re.compile(r"\((?:max|mean|avg)\)$", re.IGNORECASE)

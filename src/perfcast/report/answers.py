@@ -4,19 +4,17 @@ import numpy as np
 
 from perfcast.advice.best import best
 from perfcast.advice.candidates import candidates_for
-from perfcast.advice.suggest import suggest
-from perfcast.errors import PerfcastError
+from perfcast.advice.suggest.plan import suggest
 from perfcast.model import summary
-from perfcast.model.findings import percent
 from perfcast.model.model import DEFAULT_LEVEL, Model
-from perfcast.model.summary import Line, under
 from perfcast.report.chart import amount, figure, miss
 from perfcast.report.content import Tile
 from perfcast.report.coverage import coverage
 from perfcast.report.curves import is_weak
 from perfcast.report.focus import Focus
-from perfcast.runs.dataset import count
 from perfcast.runs.vocabulary import words
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import Line, format_percent, pluralise, under
 
 SUGGESTED = 3
 WORKLOADS = {"benchmark", "app", "application", "kernel", "case", "problem", "input", "workload"}  # nobody's to tune
@@ -27,7 +25,8 @@ def lead(model: Model) -> str:
     error, tests = model.validation.medape, model.backtests
     if not np.isfinite(error):
         return f"No run could be held out, so nothing says how well this model predicts {model.target}."
-    text = f"Within the measured ranges, this model typically predicts {model.target} to within {percent(error / 100)}"
+    typical = format_percent(error / 100)
+    text = f"Within the measured ranges, this model typically predicts {model.target} to within {typical}"
     text += ", which is too rough to plan with." if error > summary.POOR_MEDAPE else "."
     if not tests:
         return f"{text} Beyond them it is untested."
@@ -42,12 +41,12 @@ def tiles(model: Model, focus: Focus) -> list[Tile]:
     found, checked, noise = [], len(model.validation.measured), model.dataset.repeats.noise
     if checked:
         (share,), runs = coverage(model, np.array([DEFAULT_LEVEL]))
-        error = percent(model.validation.medape / 100)
-        found.append(Tile("Typical error", error, f"the median, on {count(checked, 'held-out configuration')}"))
-        detail = f"of {count(runs, 'held-out run')}, which also calibrated it"
+        error = format_percent(model.validation.medape / 100)
+        found.append(Tile("Typical error", error, f"the median, on {pluralise(checked, 'held-out configuration')}"))
+        detail = f"of {pluralise(runs, 'held-out run')}, which also calibrated it"
         found.append(Tile(f"Inside the {DEFAULT_LEVEL:.0%} interval", f"{share:.0%}", detail))
     if noise is not None:
-        found.append(Tile("Noise", percent(noise), "the scatter among repeats of a run"))
+        found.append(Tile("Noise", format_percent(noise), "the scatter among repeats of a run"))
     row = model.predict_table(model.schema.decode(focus.target[None])).iloc[0]
     if focus.given or row["beyond"] > 1:
         where = focus.describe(focus.target, list(focus.given) or focus.axes[:1])
@@ -109,7 +108,9 @@ def _best(model: Model, focus: Focus) -> list[Line]:
     winner, tied = schema.encode(table.iloc[:1, : len(schema.names)].set_axis(schema.names, axis=1))[0], table["tied"]
     text = f"{focus.describe(winner, chosen)}: {amount(table['predicted'].iloc[0], schema)}, {table['basis'].iloc[0]}"
     text += f", for {focus.describe(point, sorted(fixed))}." if fixed else "."
-    return [("Best", text + f" Statistically tied with {count(int(tied.sum()) - 1, 'other')}." * int(tied.sum() > 1))]
+    return [
+        ("Best", text + f" Statistically tied with {pluralise(int(tied.sum()) - 1, 'other')}." * int(tied.sum() > 1))
+    ]
 
 
 def _next(model: Model, focus: Focus) -> list[Line]:

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from perfcast.arrays import Floats
-from perfcast.model.findings import percent
 from perfcast.report.static import COLOURS
 from perfcast.runs.schema import Parameter, Schema
+from perfcast.support.arrays import Floats
+from perfcast.support.text import format_percent
 
 GREY = "#6b7280"
 MOST_TICKS = 7  # more would touch on a phone
@@ -31,7 +31,7 @@ def figure(value: float) -> str:
 
 def miss(error: float) -> str:
     """A relative error. Thousands of percent read better as a factor."""
-    return percent(error) if error < WILD_ERROR else f"a factor of {figure(1 + error)}"
+    return format_percent(error) if error < WILD_ERROR else f"a factor of {figure(1 + error)}"
 
 
 def amount(value: float, schema: Schema) -> str:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from perfcast.model.summary import Line
 from perfcast.report.chart import View
+from perfcast.support.text import Line
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats, Indices
-from perfcast.forms.forecast import Forecast, Narrowed
+from perfcast.methods.auto.form import Forecast, Narrowed
 from perfcast.model.model import Model
+from perfcast.support.arrays import Floats, Indices
 
 
 def coverage(model: Model, levels: Floats) -> tuple[Floats, int]:

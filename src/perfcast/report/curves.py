@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perfcast.advice.estimates import NO_FASTER
-from perfcast.arrays import Floats, Mask
-from perfcast.forms.transfer import SourceRecord
+from perfcast.methods.transfer.record import SourceRecord
 from perfcast.model.model import DEFAULT_LEVEL, Model
 from perfcast.report.chart import GREY, Axis, Chart, Mark, View
 from perfcast.report.content import Section
 from perfcast.report.focus import Focus, alike, spread
 from perfcast.report.static import COLOURS
 from perfcast.runs.vocabulary import counts_processes
+from perfcast.support.arrays import Floats, Mask
 
 STEPS = 28
 MOST_CURVES, MOST_RUNS = 5, 300  # in a chart, and beside a curve

@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
-from perfcast.model import summary
 from perfcast.model.model import Model
 from perfcast.report.chart import GREY, WILD_ERROR, Axis, Chart, Mark, View, miss, with_unit
 from perfcast.report.content import Section, Table
@@ -12,7 +10,9 @@ from perfcast.report.coverage import coverage, places
 from perfcast.report.curves import comparable
 from perfcast.report.focus import spread
 from perfcast.report.static import COLOURS
-from perfcast.runs.dataset import Dataset, count
+from perfcast.runs.dataset import Dataset
+from perfcast.support.arrays import Floats
+from perfcast.support.text import Line, pluralise, under
 
 LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
 MOST_POINTS, MOST_ROWS = 1500, 100
@@ -61,7 +61,7 @@ def _coverage(model: Model) -> Chart:
     marks.append(Mark("points", 100 * LEVELS, 100 * shares))
     axes = Axis("level of the interval (%)", from_zero=True), Axis("runs inside (%)", from_zero=True)
     caption = (
-        f"Of {count(runs, 'held-out run')}. The intervals were calibrated on these same errors, "
+        f"Of {pluralise(runs, 'held-out run')}. The intervals were calibrated on these same errors, "
         "so this is no independent test, and it says nothing beyond the data."
     )
     return Chart("coverage", "Coverage of the intervals", *axes, marks, caption)
@@ -90,10 +90,10 @@ def transfer_section(model: Model) -> Section:
     return Section("Both machines", "The model started from runs on another machine.", [View(charts)])
 
 
-def data_section(dataset: Dataset, lines: list[summary.Line]) -> Section:
+def data_section(dataset: Dataset, lines: list[Line]) -> Section:
     schema, runs = dataset.schema, dataset.runs
     lines = [("Read from", dataset.origin), *(line for line in lines if line[0] != "Parameters")]
-    lines += summary.under("Notes", dataset.notes)
+    lines += under("Notes", dataset.notes)
     rows = [(p.name, p.kind, p.count, p.measured) for p in schema.parameters]
     tables = [Table("Parameters", pd.DataFrame(rows, columns=["parameter", "kind", "values", "measured"]))]
     if len(failed := runs[runs[schema.target].isna()]):

@@ -9,8 +9,6 @@ import pandas as pd
 
 from perfcast.advice.best import problem_sizes
 from perfcast.advice.rules import implied_rules, shortened
-from perfcast.arrays import Floats, Mask
-from perfcast.errors import PerfcastError, listing, unknown
 from perfcast.model.findings import Jump
 from perfcast.model.model import Model
 from perfcast.model.reach import Query
@@ -18,6 +16,9 @@ from perfcast.runs.dataset import Dataset
 from perfcast.runs.expressions import Expression
 from perfcast.runs.schema import Parameter, Schema, label
 from perfcast.runs.selection import match_name, rows_where
+from perfcast.support.arrays import Floats, Mask
+from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.text import listing
 
 USUAL_REACH = 4  # times the largest run: about as far as a backtest can check
 FEWEST_FOR_A_CURVE = 3  # measured values

@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import listing
-from perfcast.model.findings import percent
 from perfcast.model.group import ModelGroup
 from perfcast.model.model import DEFAULT_LEVEL, Model
 from perfcast.model.summary import describe_choices
@@ -23,7 +21,8 @@ from perfcast.report.focus import Focus
 from perfcast.report.surfaces import surface_section
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.calltree import short_names
-from perfcast.runs.dataset import Dataset, count
+from perfcast.runs.dataset import Dataset
+from perfcast.support.text import format_percent, listing, pluralise
 
 MOST_DRAWN, MOST_BARS, MOST_NAMED = 40, 12, 3  # groups
 
@@ -47,7 +46,9 @@ def model_sections(model: Model, focus: Focus) -> list[Section]:
 
 def model_page(model: Model, values: Mapping[str, Any]) -> Page:
     focus, dataset = Focus.of(model, values), model.dataset
-    subtitle = f"{with_unit(model.target, model.unit)} by {listing(model.params)} · {count(len(dataset.runs), 'run')}"
+    subtitle = (
+        f"{with_unit(model.target, model.unit)} by {listing(model.params)} · {pluralise(len(dataset.runs), 'run')}"
+    )
     opening = answers.lead(model), answers.tiles(model, focus), answers.answers(model, focus)
     return Page(title_of(dataset), f"{subtitle} · method {model.method}", *opening, model_sections(model, focus))
 
@@ -98,7 +99,7 @@ def group_page(group: ModelGroup, values: Mapping[str, Any]) -> Page:
     sections = group_sections(group, focus, ranking)
     growing = _by_gain(ranking[ranking["grows"]]).head(MOST_NAMED)
     shifts = [
-        f"{names[row['name']]}, from {percent(row['share_before'])} to {percent(row['share'])}"
+        f"{names[row['name']]}, from {format_percent(row['share_before'])} to {format_percent(row['share'])}"
         for row in growing.to_dict("records")
     ]
     lines = [("Growing", f"At {where}, these gain the most share: {'; '.join(shifts)}.")] * bool(shifts)
@@ -108,16 +109,21 @@ def group_page(group: ModelGroup, values: Mapping[str, Any]) -> Page:
         about = dict(describe_choices(group.dataset) + group.describe())
         data = data_section(group.dataset, [line for line in about.items() if line[0] != "Region"])
         sections = [*sections, replace(scaling, title="Whole program"), *others, data]
-        subtitle = f"{page.subtitle} · {count(len(group), 'region')}"
+        subtitle = f"{page.subtitle} · {pluralise(len(group), 'region')}"
         return replace(page, subtitle=subtitle, answers=lines + page.answers, sections=sections)
     errors, first = group.laws["medape"].dropna() / 100, ranking.iloc[0]
     lead = f"There is a model of {group.schema.target} for each {group.by}."
     tiles = [Tile(f"Largest at {where}", amount(first["predicted"], group.schema), str(first["name"]))]
     if len(errors):
-        lead += f" Their typical held-out errors run from {percent(errors.min())} to {percent(errors.max())}."
-        tiles.insert(0, Tile("Typical error", percent(errors.median()), f"the median of {count(len(errors), 'model')}"))
+        lead += (
+            f" Their typical held-out errors run from {format_percent(errors.min())} to {format_percent(errors.max())}."
+        )
+        tiles.insert(
+            0,
+            Tile("Typical error", format_percent(errors.median()), f"the median of {pluralise(len(errors), 'model')}"),
+        )
     data = data_section(group.dataset, group.describe())
-    return Page(title_of(group.dataset), count(len(group), "model"), lead, tiles, lines, [*sections, data])
+    return Page(title_of(group.dataset), pluralise(len(group), "model"), lead, tiles, lines, [*sections, data])
 
 
 def _by_gain(ranking: pd.DataFrame) -> pd.DataFrame:

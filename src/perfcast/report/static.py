@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from perfcast.errors import PerfcastError, unknown
-from perfcast.files import PathLike, atomic_write, check_writable
+from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.files import PathLike, atomic_write, check_writable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

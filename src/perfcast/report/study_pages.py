@@ -3,9 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import listing
-from perfcast.model.findings import percent
-from perfcast.model.summary import describe_choices, under
+from perfcast.model.summary import describe_choices
 from perfcast.report.chart import Axis, Chart, Mark, View, figure, with_unit
 from perfcast.report.comparison_figures import INPUTS, LABELS, LOWEST_R2, SMALLEST_MEDAPE, WHISKERS
 from perfcast.report.content import Page, Section, Table, Tile
@@ -15,11 +13,11 @@ from perfcast.report.model_pages import title_of
 from perfcast.report.static import COLOURS
 from perfcast.report.surfaces import MOST_POINTS, surface_charts
 from perfcast.report.surrogate_figures import METHOD_LABELS
-from perfcast.runs.dataset import count
 from perfcast.runs.selection import Names
 from perfcast.studies.compare import Comparison
 from perfcast.studies.surrogate import Surrogate
 from perfcast.studies.surrogate.result import describe_surrogate
+from perfcast.support.text import format_percent, listing, pluralise, under
 
 CONTESTS = {"dataset": "Data set", "source": "Source", "hardware": "Hardware"}
 
@@ -31,7 +29,7 @@ def comparison_page(comparison: Comparison) -> Page:
     results = [
         "".join(f"{str(name).replace('_', ' ')} {row[name]}: " for name in contest)
         + f"{row['method']} on {INPUTS.get(row['features'], 'its inputs')}, with a median error of "
-        + percent(row["medape"] / 100)
+        + format_percent(row["medape"] / 100)
         for row in winners
     ]
     names = list(dict.fromkeys(row["method"] for row in winners))
@@ -40,7 +38,7 @@ def comparison_page(comparison: Comparison) -> Page:
     )
     tiles = [Tile("Best method", listing(names), "by its error on held-out runs")] * bool(names)
     tiles += [
-        Tile("Methods", str(fits["method"].nunique()), f"on {count(fits['dataset'].nunique(), 'data set')}"),
+        Tile("Methods", str(fits["method"].nunique()), f"on {pluralise(fits['dataset'].nunique(), 'data set')}"),
         Tile("Fits", f"{len(done):,}", f"{len(fits) - len(done):,} more failed or were skipped"),
     ]
     views = [
@@ -113,7 +111,7 @@ def surrogate_page(study: Surrogate, axes: Names | None = None) -> Page:
         f"A polynomial of degree {study.degree} has the least held-out error. {study.samples:,} samples {enough}.",
         [
             Tile("Degree", str(study.degree), f"of {len(study.degrees)} tried"),
-            Tile("Samples", f"{study.samples:,}", f"of {count(len(dataset.repeats.values), 'configuration')}"),
+            Tile("Samples", f"{study.samples:,}", f"of {pluralise(len(dataset.repeats.values), 'configuration')}"),
             Tile("R²", f"{study.r2:.3f}", f"MSE {figure(study.mse)}, on held-out configurations"),
         ],
         [line for line in describe_surrogate(study) if line not in about_data],

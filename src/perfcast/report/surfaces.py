@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from perfcast.arrays import Floats
 from perfcast.model.model import Model
 from perfcast.report.chart import Axis, Chart, Mark, View
 from perfcast.report.content import Section
 from perfcast.report.focus import Focus, alike, spread
+from perfcast.support.arrays import Floats
 
 STEPS, MOST_TICKS = 24, 64
 MOST_PAIRS, MOST_POINTS = 6, 1000

@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from perfcast.arrays import Floats
 from perfcast.report.static import COLOURS, house_style
 from perfcast.runs.schema import Parameter
 from perfcast.runs.selection import Names
 from perfcast.studies.surrogate import Surrogate
 from perfcast.studies.surrogate.surfaces import Surfaces
+from perfcast.support.arrays import Floats
 
 METHOD_LABELS = {"sbm": "polynomial", "knn": "kNN"}
 HEADROOM = 0.15  # of the measured range; surfaces are cut there, so that one wild swing does not flatten the rest

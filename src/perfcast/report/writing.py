@@ -10,10 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from perfcast.advice.inputs import quietly
-from perfcast.errors import PerfcastError, listing
-from perfcast.files import PathLike, atomic_write, check_writable
-from perfcast.model.file import is_saved_model, load
-from perfcast.model.fit import fit
+from perfcast.api.fit import fit
 from perfcast.model.group import ModelGroup
 from perfcast.model.model import Model
 from perfcast.readers import Data, files_of, read
@@ -29,8 +26,12 @@ from perfcast.report.surfaces import OVER
 from perfcast.report.surrogate_figures import surrogate_figures
 from perfcast.runs.calltree import REGION
 from perfcast.runs.regions import is_profile
+from perfcast.storage.file import is_saved_model, load
 from perfcast.studies.compare import Comparison
 from perfcast.studies.surrogate import Surrogate
+from perfcast.support.errors import PerfcastError
+from perfcast.support.files import PathLike, atomic_write, check_writable
+from perfcast.support.text import listing
 
 Fitted = Model | ModelGroup | Comparison | Surrogate
 

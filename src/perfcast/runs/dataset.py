@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import PerfcastError, listing
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.frames import plain_frame
@@ -18,6 +17,8 @@ from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema, labels
 from perfcast.runs.selection import Names, find_column, find_columns, is_numeric, select_rows
 from perfcast.runs.target import choose_target, target_kind, with_repeats_stacked
 from perfcast.runs.ties import find_ties
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing, pluralise
 
 FEWEST_CONFIGURATIONS = 3  # two always lie on a line, which leaves nothing to check it with
 MOST_PARAMETERS = 64
@@ -57,23 +58,19 @@ class Dataset:
             left_out = listing(f"{name} ({reason})" for name, reason in self.schema.ignored.items())
             remedy = f", or name one with --params. Left out: {left_out}" if left_out else ""
             raise PerfcastError(
-                f"{self.origin}: no parameter varies across its {count(len(self.successes), 'successful run')}. "
+                f"{self.origin}: no parameter varies across its {pluralise(len(self.successes), 'successful run')}. "
                 f"Measure at least {FEWEST_CONFIGURATIONS} different configurations{remedy}."
             )
         if len(self.repeats.values) < FEWEST_CONFIGURATIONS:
             raise PerfcastError(
-                f"{self.origin}: only {count(len(self.repeats.values), 'configuration')} succeeded. "
+                f"{self.origin}: only {pluralise(len(self.repeats.values), 'configuration')} succeeded. "
                 f"Measure at least {FEWEST_CONFIGURATIONS}."
             )
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
 def origin(runs: pd.DataFrame) -> str:
     sources = attrs_of(runs).get("sources") or ["The table"]
-    return sources[0] if len(sources) == 1 else f"{sources[0]} and {count(len(sources) - 1, 'more file')}"
+    return sources[0] if len(sources) == 1 else f"{sources[0]} and {pluralise(len(sources) - 1, 'more file')}"
 
 
 def understand(

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from perfcast.errors import PerfcastError, listing, unknown
+from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.text import listing
 
 LONGEST_EXPRESSION = 2000  # characters
 DEEPEST_EXPRESSION = 100

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.quantities import parse_number
 from perfcast.runs.schema import EMPTY_LABEL, labels
 from perfcast.runs.selection import is_numeric
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
 
 _SUCCESS = r"ok|success.*|succeeded|pass(?:ed)?|complete[d]?|cd|done|finished|correct"
 _FAILURE = (

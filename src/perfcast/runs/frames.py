@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import parse_number, split_header
 from perfcast.runs.schema import labels
 from perfcast.runs.selection import is_numeric
+from perfcast.support.errors import PerfcastError
 
 
 def plain_frame(frame: pd.DataFrame) -> pd.DataFrame:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import PerfcastError
 from perfcast.runs.quantities import parse_in_unit
+from perfcast.support.errors import PerfcastError
 
 MOST_GRID_POINTS = 2_000_000
 _ROUND_OFF = 1e-9  # 0.1:0.3:0.1 must reach its end

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import PerfcastError
 from perfcast.runs.attrs import lower_bound_column
 from perfcast.runs.calltree import REGION
 from perfcast.runs.dataset import Dataset, origin, understand
@@ -15,6 +14,7 @@ from perfcast.runs.frames import plain_frame
 from perfcast.runs.regions import is_profile, matching, regions_of
 from perfcast.runs.schema import Parameter, Schema, labels
 from perfcast.runs.selection import find_column, select_rows
+from perfcast.support.errors import PerfcastError
 
 MOST_GROUPS = 20_000
 

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.failures import outcome_of
 from perfcast.runs.schema import labels
 from perfcast.runs.selection import is_numeric
+from perfcast.support.arrays import Floats
 
 BOOKKEEPING = "bookkeeping"
 MEASURED = "another measurement"

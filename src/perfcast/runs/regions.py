@@ -5,11 +5,12 @@ from fnmatch import fnmatchcase
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError, listing
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.calltree import REGION, enclosing, leaf, outermost
 from perfcast.runs.selection import Names, is_numeric
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing
 
 _PROGRAM = re.compile(r"_*(?:main|program|total|root)_*(?:\(.*\))?|<root>", re.IGNORECASE)
 SHOWN = 4

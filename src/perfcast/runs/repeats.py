@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfcast.arrays import Floats, Indices, Mask
+from perfcast.support.arrays import Floats, Indices, Mask
 
 MAD_TO_DEVIATION = 1.4826  # for normal noise
 OUTLIER_DEVIATIONS = 5.0  # normal noise never gets this far

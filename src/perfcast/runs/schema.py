@@ -7,13 +7,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError, listing, unknown, warn
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import conversion, parse_in_unit, parse_number, split_header
 from perfcast.runs.selection import is_numeric, match_name
 from perfcast.runs.ties import Tie
 from perfcast.runs.vocabulary import counts_processes
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError, unknown, warn
+from perfcast.support.text import listing
 
 Points = pd.DataFrame | Mapping[str, Any]
 TargetKind = Literal["time", "rate", "quantity"]

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Mask
-from perfcast.errors import PerfcastError, unknown
 from perfcast.runs.expressions import Expression
 from perfcast.runs.quantities import parse_number, split_header
+from perfcast.support.arrays import Mask
+from perfcast.support.errors import PerfcastError, unknown
 
 Names = str | Sequence[str]
 # `machine=aws-eks` or `ranks=2,4`: the common case needs no quotes.

@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import PerfcastError, listing
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.failures import outcome_of
@@ -13,6 +12,8 @@ from perfcast.runs.parameters import is_round
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.schema import TargetKind
 from perfcast.runs.selection import is_numeric
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing
 
 YEAR_2001 = 1e9  # in Unix time
 

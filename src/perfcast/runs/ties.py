@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
 from perfcast.runs.vocabulary import counts_processes
+from perfcast.support.arrays import Floats
 
 LOOSEST_TIE = 0.05  # the log distance from the line, as a share of the range that the parameter covers
 TIGHT_SLACK = 0.12  # rounding a grid to whole cells leaves about this much

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from perfcast.cores import cores_for
-from perfcast.errors import PerfcastError, optional_import, warn
 from perfcast.studies.slurm import Slurm, check_jobs_remain
+from perfcast.support.cores import cores_for
+from perfcast.support.errors import PerfcastError, optional_import, warn
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

@@ -5,8 +5,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from perfcast.errors import PerfcastError, listing, warn
-from perfcast.files import PathLike, check_writable
+from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.files import PathLike, check_writable
+from perfcast.support.text import listing
 
 Record = dict[str, Any]
 HEADER = b'{"perfcast_journal": 1}\n'

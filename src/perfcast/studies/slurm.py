@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from perfcast.errors import PerfcastError, optional_import
+from perfcast.support.errors import PerfcastError, optional_import
 
 # These settings become lines of a shell script.
 _PLAIN_WORD = re.compile(r"\w[\w.,:@+-]*", re.ASCII)

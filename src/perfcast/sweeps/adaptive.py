@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.cost import Cost
-from perfcast.advice.suggest import suggest
-from perfcast.errors import PerfcastError, PerfcastWarning
-from perfcast.model.fit import fit
+from perfcast.advice.suggest.plan import suggest
+from perfcast.api.fit import fit
 from perfcast.model.summary import FEW_CONFIGURATIONS
 from perfcast.readers import read
 from perfcast.readers.sweep import Event, History, key_of
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.schema import Schema
 from perfcast.studies.plateau import find_plateau
+from perfcast.support.errors import PerfcastError, PerfcastWarning
 from perfcast.sweeps import designs
 from perfcast.sweeps.driver import Driver
 from perfcast.sweeps.file import Sweep

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError, listing, warn
 from perfcast.readers.sweep import Event, History, folder_of
+from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.text import listing
 from perfcast.sweeps import metrics, results
 from perfcast.sweeps.driver import Driver
 from perfcast.sweeps.file import Sweep

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError
 from perfcast.readers.sweep import JOURNAL, Event, History, folder_of
+from perfcast.support.errors import PerfcastError
 from perfcast.sweeps.journal import CANCEL, has_driver, history_in
 from perfcast.sweeps.launcher import Active, Outcome, written_outcome
 from perfcast.sweeps.running import was_on_slurm

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import warn
 from perfcast.readers.sweep import key_of
+from perfcast.support.errors import warn
 from perfcast.sweeps.keys import Design
 from perfcast.sweeps.space import Point, Space, points_of
 

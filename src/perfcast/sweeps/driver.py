@@ -5,8 +5,8 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from perfcast.errors import warn
 from perfcast.readers.sweep import OK, Event, History, folder_of, key_of
+from perfcast.support.errors import warn
 from perfcast.sweeps import results
 from perfcast.sweeps.file import Sweep
 from perfcast.sweeps.journal import Journal, is_cancelled

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError, unknown
-from perfcast.files import PathLike
 from perfcast.runs.attrs import attrs_of
+from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.files import PathLike
 from perfcast.sweeps import designs, metrics
 from perfcast.sweeps.keys import Keys
 from perfcast.sweeps.launcher import OWN_FILES

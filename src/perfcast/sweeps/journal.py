@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from perfcast.errors import PerfcastError, warn
 from perfcast.readers.source import Source
 from perfcast.readers.sweep import HEADER, JOURNAL, Event, History
+from perfcast.support.errors import PerfcastError, warn
 
 LOCK, CANCEL, JOBS = "lock", "cancel", "jobs"
 SECONDS_FOR_THE_LOCK = 5  # a dead driver's children hold it until its runs have ended and its sbatch has answered

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from perfcast.errors import listing, unknown
+from perfcast.support.errors import unknown
+from perfcast.support.text import listing
 
 MOST_REPEATS = 10_000  # every run is planned before the first starts
 

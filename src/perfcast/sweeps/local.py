@@ -10,8 +10,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from perfcast.errors import PerfcastError
 from perfcast.readers.sweep import Event, folder_of
+from perfcast.support.errors import PerfcastError
 from perfcast.sweeps import launcher
 from perfcast.sweeps.launcher import Active, Interrupted, Outcome, Recipe, State
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError
 from perfcast.readers import read
 from perfcast.readers.formats import format_named
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import conversion, parse_duration, parse_in_unit, seconds_per
 from perfcast.runs.selection import find_column, is_numeric, select_rows
 from perfcast.runs.vocabulary import is_duration
+from perfcast.support.errors import PerfcastError
 from perfcast.sweeps.keys import Keys, Metric
 from perfcast.sweeps.launcher import ERRORS, OUTPUT
 from perfcast.sweeps.placeholders import fill

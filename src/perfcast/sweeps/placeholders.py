@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from perfcast.errors import PerfcastError, unknown
+from perfcast.support.errors import PerfcastError, unknown
 
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _BRACES = re.compile(r"\{(?P<doubled>\{[^{}]*\})\}|(?<!\$)\{(?P<inside>[^{}\n]*)\}")

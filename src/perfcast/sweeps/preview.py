@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from perfcast.advice.cost import Cost
-from perfcast.errors import PerfcastError
 from perfcast.readers.sweep import History
+from perfcast.support.errors import PerfcastError
 from perfcast.sweeps.changes import is_redefined
 from perfcast.sweeps.driver import due
 from perfcast.sweeps.file import Sweep

@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from perfcast.errors import PerfcastError, warn
 from perfcast.runs.quantities import parse_duration, parse_number
+from perfcast.support.errors import PerfcastError, warn
 from perfcast.sweeps.designs import shuffled
 from perfcast.sweeps.file import Sweep
 from perfcast.sweeps.keys import Slurm

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError
-from perfcast.files import PathLike
 from perfcast.readers import read
 from perfcast.readers.sweep import OK, History
+from perfcast.support.errors import PerfcastError
+from perfcast.support.files import PathLike
 from perfcast.sweeps import changes, designs
 from perfcast.sweeps.driver import Driver, Progress, due
 from perfcast.sweeps.file import Sweep, load_sweep

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from perfcast.errors import PerfcastError, warn
 from perfcast.readers.sweep import Event, folder_of
+from perfcast.support.errors import PerfcastError, warn
 from perfcast.sweeps.job_script import array_script, run_script
 from perfcast.sweeps.job_states import ENDED, Job, NoAnswerError, Task, accounted, ask, ending, queued
 from perfcast.sweeps.journal import JOBS, is_cancelled

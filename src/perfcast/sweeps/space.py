@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from perfcast.errors import PerfcastError, listing
 from perfcast.runs.expressions import Expression
 from perfcast.runs.grid import grid, parse_numbers
 from perfcast.runs.selection import evaluate
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing
 from perfcast.sweeps.keys import Keys, Range, explained
 
 Point = dict[str, Any]

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from perfcast import PerfcastError, read
-from perfcast.errors import PerfcastWarning
 from perfcast.readers.extrap.export import as_json_lines
+from perfcast.support.errors import PerfcastWarning
 
 
 def test_a_profile_comes_back_the_same(read_content):

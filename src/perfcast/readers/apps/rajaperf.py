@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError
 from perfcast.readers.options import Options
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source, load
 from perfcast.runs.attrs import Role, attrs_of
+from perfcast.support.errors import PerfcastError
 
 SUFFIXES = ()
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.errors import listing
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import Role, attrs_of
+from perfcast.support.text import listing
 
 NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
 

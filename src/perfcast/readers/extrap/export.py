@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError, listing, warn
 from perfcast.readers.extrap.measurements import ARROW
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.calltree import REGION, leaf, steps
@@ -16,6 +15,8 @@ from perfcast.runs.parameters import is_code
 from perfcast.runs.regions import is_profile
 from perfcast.runs.schema import labels
 from perfcast.runs.selection import is_numeric
+from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.text import listing
 
 
 def as_json_lines(runs: pd.DataFrame, params: list[str], metrics: list[str]) -> Iterator[str]:

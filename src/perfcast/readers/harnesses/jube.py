@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pandas as pd
 
-from perfcast.errors import listing
 from perfcast.readers import delimited
 from perfcast.readers.harnesses.lines import first_line, whole_lines
 from perfcast.readers.options import Options
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import attrs_of
+from perfcast.support.text import listing
 
 SUFFIXES = ()
 

@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any
 
-from perfcast.errors import PerfcastError
 from perfcast.readers.harnesses.collecting import Collector, Measure, is_number
 from perfcast.readers.harnesses.documents import has_keys, load_json
 from perfcast.readers.options import Options
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
+from perfcast.support.errors import PerfcastError
 
 SUFFIXES = ()
 

@@ -7,7 +7,6 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
-from perfcast.errors import listing
 from perfcast.readers.options import Options
 from perfcast.readers.profiles.metadata import keep_parameters, settings_of
 from perfcast.readers.profiles.timers import RANK, Column, Timer, coverage
@@ -15,6 +14,7 @@ from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs import calltree
 from perfcast.runs.attrs import Role
+from perfcast.support.text import listing
 
 PATH = "path"  # a record's call path, as a list of names
 

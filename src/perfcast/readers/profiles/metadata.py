@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.errors import listing
 from perfcast.readers.records import RUN
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.calltree import REGION
 from perfcast.runs.parameters import is_round
 from perfcast.runs.selection import is_numeric
+from perfcast.support.text import listing
 
 # What Caliper, Adiak and Benchpark call the counts, the most trusted name first.
 _COUNTS = {

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError
 from perfcast.readers.options import Options
 from perfcast.readers.profiles.caliper import PATH, Record, profile
 from perfcast.readers.profiles.timers import RANK, describe
 from perfcast.readers.records import join
 from perfcast.readers.source import Source
+from perfcast.support.errors import PerfcastError
 
 _NODE, _RANK, _THREAD = "node", "rank", "thread"  # any other level of the index names the profile
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from perfcast.errors import PerfcastError, unknown
+from perfcast.methods.table import METHODS, PAPER_METHODS
 from perfcast.model.fitting import check_seed
-from perfcast.model.methods import METHODS, PAPER_METHODS
 from perfcast.runs.selection import Names
+from perfcast.support.errors import PerfcastError, unknown
 
 STUDIES = ("splits", "size", "time", "transfer", "extrapolation")
 FEATURES = {"off": ["off"], "on": ["on"], "both": ["off", "on"]}

@@ -5,12 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError
 from perfcast.runs import vocabulary
 from perfcast.runs.expressions import Expression
 from perfcast.runs.schema import LARGEST_VALUE
 from perfcast.runs.selection import evaluate, is_numeric, match_name
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
 
 _PROCESS_GRID = re.compile(r"(n?p|n?procs?|ranks)_?[xyz]", re.IGNORECASE)
 _DOMAIN = re.compile(r"(n|size|cells|grid)_?[xyz]", re.IGNORECASE)

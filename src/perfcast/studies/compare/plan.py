@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import permutations, product
 
-from perfcast.errors import PerfcastError
-from perfcast.estimators.devices import describe_device
-from perfcast.model.methods import Settings, missing_requirement
+from perfcast.methods.common.devices import describe_device
+from perfcast.methods.table import Settings, missing_requirement
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import label
 from perfcast.studies.compare.design import Design
@@ -14,6 +13,7 @@ from perfcast.studies.compare.problems import Problem, with_one_schema
 from perfcast.studies.compare.splitters import LargestScales, RandomShare, Split
 from perfcast.studies.compare.trials import Rows, Trial
 from perfcast.studies.journal import Record
+from perfcast.support.errors import PerfcastError
 
 PAPER_SHARE = 0.2
 SIZE_SHARES = (0.01, 0.05, 0.1, 0.2, 0.3)

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError, listing
-from perfcast.runs.dataset import Dataset, count
+from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.studies.compare import features
 from perfcast.studies.compare.design import Design
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing, pluralise
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ def _runs_to_study(dataset: Dataset, design: Design) -> tuple[pd.DataFrame, list
     # Sorted, so that the order of the rows cannot change a result.
     runs = runs.iloc[np.lexsort([runs[schema.target].to_numpy(float), *schema.encode(runs).T[::-1]])]
     if failed := len(dataset.runs) - len(runs):
-        notes.append(f"left out {count(failed, 'failed run')}.")
+        notes.append(f"left out {pluralise(failed, 'failed run')}.")
     if 0 < design.max_rows < len(runs):
         notes.append(f"using a random {design.max_rows:,} of {len(runs):,} runs; --max-rows 0 uses them all.")
         runs = runs.iloc[np.sort(np.random.default_rng(design.seed).permutation(len(runs))[: design.max_rows])]

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfcast.errors import PerfcastError, listing
-from perfcast.files import PathLike
 from perfcast.studies.compare.design import STUDIES
+from perfcast.support.errors import PerfcastError
+from perfcast.support.files import PathLike
+from perfcast.support.text import listing
 
 RESULTS_FILE = "results.csv"
 TIMES = ["train_seconds_per_point", "predict_seconds_per_point"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from perfcast.arrays import Indices
+from perfcast.support.arrays import Indices
 
 Split = tuple[Indices, Indices]  # the training rows, and the test rows
 HELD_OUT_SCALES = 0.25  # the paper tests on the largest quarter of its runs

@@ -6,12 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from perfcast.errors import PerfcastError, warn
-from perfcast.estimators.devices import describe_device
-from perfcast.files import PathLike
-from perfcast.model.methods import missing_requirement
+from perfcast.methods.common.devices import describe_device
+from perfcast.methods.table import missing_requirement
 from perfcast.readers import Data, read
-from perfcast.runs.dataset import count, understand
+from perfcast.runs.dataset import understand
 from perfcast.runs.selection import Names
 from perfcast.studies.compare.design import MOST_ROWS, Design
 from perfcast.studies.compare.plan import Plan
@@ -20,6 +18,9 @@ from perfcast.studies.compare.trials import Trial, run_trial
 from perfcast.studies.execution import Lost, as_they_finish
 from perfcast.studies.journal import Journal, Record
 from perfcast.studies.slurm import Slurm
+from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.files import PathLike
+from perfcast.support.text import pluralise
 
 log = logging.getLogger("perfcast")
 Progress = Callable[[int, int], None]
@@ -149,7 +150,7 @@ def describe_failures(comparison: Comparison) -> list[str]:
     """A line per cause, however many methods it stopped."""
     causes = comparison.failures.groupby(["dataset", "status", "reason"], sort=False)
     return [
-        f"{dataset}: {count(int(rows['fits'].sum()), 'fit')} of {', '.join(rows['method'])} {status}: {reason}"
+        f"{dataset}: {pluralise(int(rows['fits'].sum()), 'fit')} of {', '.join(rows['method'])} {status}: {reason}"
         for (dataset, status, reason), rows in causes
     ]
 
@@ -158,7 +159,8 @@ def _resumed(journal: Journal, trials: dict[str, Trial]) -> dict[str, Record]:
     records = {key: record for key, record in journal.records.items() if key in trials}
     if others := len(journal.records) - len(records):
         warn(
-            f"{journal.path} holds {count(others, 'fit')} from other data or settings. They are kept, but not used: "
+            f"{journal.path} holds {pluralise(others, 'fit')} from other data or settings. "
+            f"They are kept, but not used: "
             f"{len(records):,} of this study's {len(trials):,} were found there."
         )
     return records

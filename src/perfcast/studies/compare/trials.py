@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfcast.arrays import Floats, Indices
-from perfcast.estimators.devices import describe_device
+from perfcast.methods.common.devices import describe_device
+from perfcast.methods.table import Settings, fit_form
 from perfcast.model import metrics
-from perfcast.model.methods import Settings, fit_form
-from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, count
+from perfcast.runs.dataset import FEWEST_CONFIGURATIONS
 from perfcast.studies.journal import Record
+from perfcast.support.arrays import Floats, Indices
+from perfcast.support.text import pluralise
 from perfcast.version import __version__
 
 MOST_GP_ROWS = 6000  # its kernel matrix is then 290 MB, and every worker holds a few copies
@@ -66,7 +67,7 @@ class Trial:
         """Why it is not worth trying."""
         for rows in (self.train, self.pretrain):
             if rows is not None and (distinct := len(np.unique(rows.x, axis=0))) < FEWEST_CONFIGURATIONS:
-                return f"only {count(distinct, 'configuration')} to train on, of the {FEWEST_CONFIGURATIONS} needed"
+                return f"only {pluralise(distinct, 'configuration')} to train on, of the {FEWEST_CONFIGURATIONS} needed"
         if not self.test:
             return "no run is left to test on"
         if self.method == "gp" and len(self.train) > MOST_GP_ROWS:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from perfcast.arrays import Floats, Indices
-from perfcast.estimators.normal_equations import Solver
-from perfcast.estimators.polynomial_folds import FOLDS, PolynomialFolds, shuffled_folds, training_rows
-from perfcast.forms.polynomial import Terms
-from perfcast.forms.scaling import Affine
+from perfcast.methods.common.encoding import Affine
+from perfcast.methods.polynomial.folds import FOLDS, PolynomialFolds, shuffled_folds, training_rows
+from perfcast.methods.polynomial.form import Terms
+from perfcast.methods.polynomial.normal_equations import Solver
+from perfcast.support.arrays import Floats, Indices
 
 # Training sizes, in folds. The fractions resolve a curve that flattens within the first tenth of the data.
 SHARES = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 1.5, *range(2, FOLDS))

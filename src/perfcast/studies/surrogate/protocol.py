@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats
-from perfcast.errors import PerfcastError
-from perfcast.estimators.devices import choose_device
-from perfcast.estimators.normal_equations import ILL_CONDITIONED, condition_number, solver_for, warn_of_monomials
-from perfcast.estimators.polynomial import HIGHEST_DEGREE, MOST_TERMS, check_whole
-from perfcast.estimators.polynomial_folds import ROUND_OFF, fewest_training_rows, simplest_best
-from perfcast.estimators.terms import choose_terms
-from perfcast.forms.polynomial import Terms
-from perfcast.forms.scaling import OneHot
+from perfcast.methods.common.devices import choose_device
+from perfcast.methods.common.encoding import OneHot
+from perfcast.methods.polynomial.folds import ROUND_OFF, fewest_training_rows, simplest_best
+from perfcast.methods.polynomial.form import Terms
+from perfcast.methods.polynomial.normal_equations import (
+    ILL_CONDITIONED,
+    condition_number,
+    solver_for,
+    warn_of_monomials,
+)
+from perfcast.methods.polynomial.regressor import HIGHEST_DEGREE, MOST_TERMS, check_whole
+from perfcast.methods.polynomial.terms import choose_terms
 from perfcast.model.fitting import check_seed
 from perfcast.readers import Data, read
 from perfcast.runs.dataset import Dataset, understand
@@ -23,6 +26,8 @@ from perfcast.runs.selection import Names
 from perfcast.studies.plateau import find_plateau
 from perfcast.studies.surrogate.ensemble import Ensemble, count_shuffles
 from perfcast.studies.surrogate.result import Surrogate
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
 
 MODELS = 100  # the paper's
 MOST_NEIGHBORS = 15  # the paper's best k is 3

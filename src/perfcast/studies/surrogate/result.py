@@ -5,15 +5,16 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.estimators.polynomial import PolynomialRegressor
-from perfcast.forms.polynomial import Terms
+from perfcast.methods.polynomial.form import Terms
+from perfcast.methods.polynomial.regressor import PolynomialRegressor
 from perfcast.model.fitting import fit_estimator
 from perfcast.model.model import Model
-from perfcast.model.summary import as_text, describe_choices
-from perfcast.runs.dataset import Dataset, count
+from perfcast.model.summary import describe_choices
+from perfcast.runs.dataset import Dataset
 from perfcast.runs.selection import Names
 from perfcast.studies.plateau import NEGLIGIBLE_GAIN
 from perfcast.studies.surrogate.surfaces import Surfaces, choose_axes, make_surfaces
+from perfcast.support.text import as_text, pluralise
 
 POOR_R2 = 0.9  # the paper's polynomials reach 0.96 and its kNN about 0.9
 
@@ -101,7 +102,10 @@ def describe_surrogate(study: Surrogate) -> list[tuple[str, str]]:
     lines = [
         *describe_choices(study._dataset),
         ("Validation", f"{study.models} models on shuffled folds of {len(repeats.values):,} configurations{merged}"),
-        ("Degree", f"{study.degree}, with {count(study._terms.count(study.degree), f'{study.basis} term')}{at_edge}"),
+        (
+            "Degree",
+            f"{study.degree}, with {pluralise(study._terms.count(study.degree), f'{study.basis} term')}{at_edge}",
+        ),
     ]
     if study.left_out:
         first, last = min(study.left_out), max(study.left_out)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from perfcast.arrays import Floats, Indices
-from perfcast.errors import PerfcastError, unknown
-from perfcast.estimators.normal_equations import solve_with_numpy
-from perfcast.estimators.polynomial import fit_polynomial
-from perfcast.forms.polynomial import Terms
-from perfcast.forms.scaling import OneHot
+from perfcast.methods.common.encoding import OneHot
+from perfcast.methods.polynomial.form import Terms
+from perfcast.methods.polynomial.normal_equations import solve_with_numpy
+from perfcast.methods.polynomial.regressor import fit_polynomial
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Parameter, Schema, label
 from perfcast.runs.selection import Names, match_name
+from perfcast.support.arrays import Floats, Indices
+from perfcast.support.errors import PerfcastError, unknown
 
 GRID_STEPS = 60  # finer than most sweeps, since overfitting shows between the measured points
 SCARCE_SAMPLES_PER_TERM = 2  # few enough for a polynomial to swing between them

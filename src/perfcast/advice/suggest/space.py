@@ -1,0 +1,127 @@
+"""Candidates and runs in one encoding, with what other machines say of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfcast.methods.transfer.sources import Source, log_prediction
+from perfcast.model.fitting import Source as Given
+from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.dataset import MOST_LEVELS, MOST_PARAMETERS, Dataset, measured_runs, origin, understand
+from perfcast.runs.frames import plain_frame
+from perfcast.runs.parameters import is_code
+from perfcast.runs.schema import Parameter, Schema
+from perfcast.runs.selection import find_column, is_numeric, match_name
+from perfcast.runs.target import target_kind
+from perfcast.support.arrays import Floats, Indices
+from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.text import listing
+
+
+@dataclass(frozen=True)
+class Space:
+    schema: Schema  # over the candidates, the runs and the aim
+    settings: pd.DataFrame  # of the candidates, constant ones too
+    candidates: Floats
+    untried: Indices  # distinct candidates
+    tried: Floats  # a row per run
+    values: Floats  # NaN for a failed run
+    aim: Floats
+    sources: list[Source]
+
+    @classmethod
+    def of(
+        cls,
+        runs: pd.DataFrame,
+        candidates: pd.DataFrame,
+        aim: pd.DataFrame | None,
+        sources: Sequence[Given],
+        seed: int,
+        **meaning: Any,
+    ) -> "Space":
+        """`meaning` holds the arguments of `understand`."""
+        if candidates.empty:
+            raise PerfcastError("There are no candidates. Give a table with a row for each run that could be made.")
+        known = [Source.of(given, "The source", meaning.get("target"), seed) for given in sources]
+        table, schema = _measured(runs, meaning, known)
+        offered = candidates.copy()  # where the runs say that 1.10 is a label, it is one here too
+        attrs_of(offered)["roles"] = attrs_of(table).get("roles", {}) | attrs_of(candidates).get("roles", {})
+        settings = plain_frame(offered)
+        settings = settings.rename(columns=lambda name: match_name(name, [*table.columns, schema.target]) or name)
+        outputs = [name for name in settings if name in (schema.target, lower_bound_column(schema.target))]
+        settings = settings.drop(columns=outputs)
+        names = _shared_names(settings, table, schema)
+        aim = settings.iloc[:0] if aim is None else _completed(aim, settings)
+        parts = [part[names] for part in (settings, table, aim) if len(part)]
+        named_codes = [p.name for p in schema.parameters if p.is_category]
+        parameters = [_parameter([part[name] for part in parts], name in named_codes) for name in names]
+        schema = replace(
+            schema, parameters=[parameter for parameter in parameters if parameter.count > 1] or parameters
+        )
+        x, tried, target = (
+            schema.encode(part) if len(part) else np.empty((0, len(schema.parameters)))
+            for part in (settings, table, aim)
+        )
+        repeated = pd.DataFrame(np.vstack([tried, x])).duplicated().to_numpy()[len(tried) :]
+        values = table[schema.target].to_numpy(float) if len(table) else np.empty(0)
+        return cls(schema, settings, x, np.flatnonzero(~repeated), tried, values, target, known)
+
+    @property
+    def sign(self) -> float:
+        """Times this, lower is better."""
+        return -1.0 if self.schema.target_kind == "rate" else 1.0
+
+    def guess(self, x: Floats) -> Floats:
+        """The sources' log prediction; zero without any."""
+        guesses = [log_prediction(source.model, self.schema.decode(x)) for source in self.sources if len(x)]
+        return np.asarray(np.mean(guesses, axis=0)) if guesses else np.zeros(len(x))
+
+
+def _measured(runs: pd.DataFrame, meaning: dict[str, Any], sources: list[Source]) -> tuple[pd.DataFrame, Schema]:
+    """The runs with all their columns and their failures marked. There may be no run yet, or no success."""
+    target, unit = meaning.get("target"), meaning.get("unit")
+    if len(runs):
+        runs, target, _, _ = measured_runs(
+            runs, target=target, where=meaning.get("where"), region=meaning.get("region")
+        )
+        if runs[target].notna().any():
+            dataset: Dataset = understand(runs, **meaning | {"target": target, "where": None, "region": None})
+            return runs, dataset.schema
+    if sources:
+        return runs, replace(sources[0].model.schema, target=target or sources[0].model.target, parameters=[])
+    return runs, Schema(target or "time", target_kind(target or "time", unit), unit, [])
+
+
+def _shared_names(settings: pd.DataFrame, runs: pd.DataFrame, schema: Schema) -> list[str]:
+    names = [str(name) for name in settings if not len(runs) or name in runs]
+    lacking = [name for name in settings if name not in names and settings[name].nunique() > 1]
+    if lacking or not names:
+        raise PerfcastError(
+            f"{origin(runs)} has no column {listing(lacking or settings.columns) or 'to choose'}, which the candidates "
+            f"have. It has {listing(runs.columns)}. Give the columns the same names."
+        )
+    if len(names) > MOST_PARAMETERS:
+        raise PerfcastError(f"The candidates have {len(names)} columns; the limit is {MOST_PARAMETERS}.")
+    if unset := [name for name in schema.names if name not in names]:
+        warn(f"The runs differ in {listing(unset)}, which the candidates lack, so its effect is taken for noise.")
+    return names
+
+
+def _completed(aim: pd.DataFrame, settings: pd.DataFrame) -> pd.DataFrame:
+    if strangers := [name for name in aim if not match_name(name, settings.columns)]:
+        raise PerfcastError(f"The aim has {listing(strangers)}, and the candidates do not. Give them values of it.")
+    aim = aim.rename(columns=lambda name: find_column(name, settings))
+    if missing := [name for name in settings if name not in aim and settings[name].nunique() > 1]:
+        raise PerfcastError(f"The aim has no value for {listing(missing)}. Give one for each parameter.")
+    return aim.assign(**{str(name): settings[name].iloc[0] for name in settings if name not in aim})
+
+
+def _parameter(columns: list[pd.Series], is_category: bool) -> Parameter:
+    column = pd.concat(columns, ignore_index=True)
+    parameter = Parameter.of(column, categorical=is_category or (is_numeric(column) and is_code(column)))
+    if len(parameter.levels) > MOST_LEVELS:
+        raise PerfcastError(f"{column.name} has {parameter.count} labels; the limit is {MOST_LEVELS}. Leave it out.")
+    return parameter

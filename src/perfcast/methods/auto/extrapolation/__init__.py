@@ -1,0 +1,1 @@
+"""Trends that continue a prediction beyond the measured ranges."""

@@ -1,0 +1,177 @@
+"""Weighing the scaling hypotheses along one parameter.
+
+No law is exact. What is left of the data is modelled as any function of the other parameters, plus noise, plus a
+drift that grows with the distance from the largest run: that is what makes the largest runs count most.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import softmax
+
+from perfcast.methods.auto.extrapolation.form import OWN_INPUTS, LawInputs, Laws
+from perfcast.methods.auto.extrapolation.hypotheses import HYPOTHESES
+from perfcast.methods.auto.extrapolation.solver import solve
+from perfcast.methods.auto.process.form import GaussianProcess, matern
+from perfcast.methods.common.sample import Sample
+from perfcast.support.arrays import Floats
+
+# The sizes that are tried, each with its log prior odds.
+NOISES = {0.004: -1.5, 0.012: -0.8, 0.035: 0.6, 0.1: -0.2, 0.25: -1.8}
+DRIFTS = {0.003: 1.4, 0.03: -0.2, 0.1: -0.3, 0.3: -1.0}
+QUICK_DRIFTS = (0.003, 0.1)
+OWN_DRIFTS = (0.003, 0.01, 0.025, 0.06, 0.15, 0.3)  # of one curve in a table against its neighbours
+OUTLIER_VARIANCE, OUTLIER_LOG_ODDS = 0.25, -2.4
+MOST_FOR_ALL_NOISES = 24  # more points than this settle the noise by themselves
+
+LEVEL_VARIANCE = 9.0
+TILT = 0.05  # the prior change of slope per unit of another parameter
+CATEGORY_LEEWAY = 1.2
+SIMILAR_WITHIN = 0.6  # curves this close in the other parameters' ranges drift alike
+# Evidence counts in full up to about this many points. Beyond, it would be sure of a law that merely fits least badly.
+EFFECTIVE_POINTS, EVIDENCE_GAIN = 3.6, 4.2
+SLOWEST_GROWTH = 0.5  # in the logarithm, for each unit of the parameter
+SMALLEST_WEIGHT, MOST_LAWS = 1e-3, 48
+
+
+@dataclass(frozen=True)
+class Misfit:
+    noise: float
+    drift: float
+    own_drift: float = 0.0
+    outlier: int | None = None
+
+    @property
+    def log_odds(self) -> float:
+        return NOISES[self.noise] + DRIFTS[self.drift] + OUTLIER_LOG_ODDS * (self.outlier is not None)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    laws: Laws  # each hypothesis under each misfit, by misfit
+
+    @property
+    def by_hypothesis(self) -> Floats:
+        """A matrix that averages the laws of each hypothesis."""
+        weights = self.laws.weights + 1e-300
+        member = np.tile(np.eye(len(HYPOTHESES)), len(weights) // len(HYPOTHESES)) * weights
+        return np.asarray(member / member.sum(axis=1, keepdims=True))
+
+    def reweighted(self, factor_by_hypothesis: Floats) -> "Posterior":
+        weights = self.laws.weights * np.resize(factor_by_hypothesis, len(self.laws.weights))
+        return replace(self, laws=replace(self.laws, weights=weights / weights.sum()))
+
+    def likeliest(self) -> Laws:
+        laws = self.laws
+        kept = np.argsort(-laws.weights, kind="stable")[: np.clip((laws.weights > SMALLEST_WEIGHT).sum(), 1, MOST_LAWS)]
+        arrays = {name: getattr(laws, name)[kept] for name in ("coefficients", "sharpness", "tilts", "levels")}
+        return replace(laws, **arrays, weights=laws.weights[kept] / laws.weights[kept].sum())
+
+
+def weigh_laws(
+    process: GaussianProcess, sample: Sample, column: int, sign: float, *, of_processes: bool, quick: bool
+) -> Posterior:
+    problem = _Problem(process, sample, column, sign)
+    misfits, start = problem.misfits(quick)
+    covariances = [*map(problem.covariance, misfits)]
+    solutions = solve(covariances, problem.inputs, problem.y, problem.leeway, 14 if start is None else 5, start)
+    odds = [h.odds_for_processes if of_processes else h.odds_otherwise for h in HYPOTHESES]
+    prior = np.add.outer([misfit.log_odds for misfit in misfits], np.log(odds))
+    # Slowed down, exponential growth would mimic a power within the data, and run away beyond it.
+    is_exponential = np.array([hypothesis.terms[0].growth > 0 for hypothesis in HYPOTHESES])
+    prior[
+        is_exponential & (of_processes | (solutions.coefficients[:, :, 0, OWN_INPUTS - 1] < SLOWEST_GROWTH))
+    ] = -np.inf
+    weights = softmax(prior - solutions.costs * EVIDENCE_GAIN / (1 + len(sample) / EFFECTIVE_POINTS)).ravel()
+    pulls = solutions.pulls.reshape(len(weights), -1)
+    laws = Laws(
+        problem.law_inputs,
+        sign,
+        solutions.coefficients.reshape(len(weights), *solutions.coefficients.shape[2:]),
+        np.resize([hypothesis.sharpness for hypothesis in HYPOTHESES], len(weights)),
+        pulls @ problem.tilt_inputs * problem.tilt_variance,
+        LEVEL_VARIANCE * pulls.sum(axis=1) + sign * sample.y.mean(),
+        weights,
+    )
+    return Posterior(laws)
+
+
+class _Problem:
+    def __init__(self, process: GaussianProcess, sample: Sample, column: int, sign: float) -> None:
+        features = process.kernel.features
+        self.law_inputs = LawInputs.of(features, column, sample.x)
+        self.inputs, self.y = self.law_inputs(sample.x), sign * (sample.y - sample.y.mean())
+        self._along, others = self.inputs[:, 1], self.inputs[:, OWN_INPUTS:]
+        self._is_table, self._process_noise = sample.x.shape[1] > 1, process.noise
+
+        widths = [block.columns.shape[1] for block in features.coordinates(sample.x[:1])]
+        owner = np.repeat(np.arange(len(widths)), widths)
+        used = np.isin(owner, LawInputs.others(features, column))
+        axes = [features.axes[place] for place in owner[used]]
+        self.leeway = np.array([CATEGORY_LEEWAY if a.is_category else max(0.6 * a.span, 0.5) for a in axes])
+        self.tilt_inputs, self.tilt_variance = (
+            others * self._along[:, None],
+            (TILT * self.leeway / CATEGORY_LEEWAY) ** 2,
+        )
+
+        self._fixed = (
+            LEVEL_VARIANCE + self.tilt_inputs * self.tilt_variance @ self.tilt_inputs.T + np.diag(sample.variance)
+        )
+        similarity = np.ones_like(self._fixed)
+        if self._is_table:
+            at_edge = sample.x.copy()
+            at_edge[:, column] = features.axes[column].high
+            self._fixed += process.kernel(at_edge, at_edge)
+        if used.any():
+            stretch = process.kernel.stretches[0][used]
+            stretched = others * stretch * np.sqrt(3 / np.mean(stretch**2)) / SIMILAR_WITHIN
+            similarity = matern(stretched, stretched)[0]
+        # A random walk of the level and of the slope, both starting at the largest run.
+        near, far = np.minimum.outer(-self._along, -self._along), np.maximum.outer(-self._along, -self._along)
+        bend = near**2 * (3 * far - near) / 6
+        self._drift, self._own_drift = 0.1 * near + bend, (0.2 * near + bend) * similarity
+
+    def covariance(self, misfit: Misfit) -> Floats:
+        noise = misfit.noise**2 + OUTLIER_VARIANCE * (np.arange(len(self.y)) == misfit.outlier)
+        return np.asarray(
+            self._fixed + np.diag(noise) + misfit.drift**2 * self._drift + misfit.own_drift**2 * self._own_drift
+        )
+
+    def misfits(self, quick: bool) -> tuple[list[Misfit], Floats | None]:
+        """Those to try, and the coefficients of a first fit, if one was made."""
+        if self._is_table or len(self.y) > MOST_FOR_ALL_NOISES:
+            best, start = self._best_misfit()
+            return [replace(best, drift=drift) for drift in (QUICK_DRIFTS if quick else DRIFTS)], start
+        # A few points cannot show an outlier by themselves, but a law through the others can.
+        quiet = product(list(NOISES)[1:3], list(DRIFTS)[:2], self._suspects())
+        spoilt = [Misfit(noise, drift, outlier=suspect) for noise, drift, suspect in quiet]
+        return [Misfit(noise, drift) for noise, drift in product(NOISES, DRIFTS)] + spoilt, None
+
+    def _suspects(self) -> list[int]:
+        """The point that lies highest above its neighbours, and the last one."""
+        if len(self.y) < 4:
+            return []
+        order = np.argsort(self._along)
+        x, y = self._along[order], self.y[order]
+        between = y[:-2] + (y[2:] - y[:-2]) * (x[1:-1] - x[:-2]) / np.maximum(x[2:] - x[:-2], 1e-12)
+        return [int(order[1 + np.argmax(y[1:-1] - between)]), int(order[-1])]
+
+    def _best_misfit(self) -> tuple[Misfit, Floats]:
+        """The noise and own drift that suit the residuals of a quick first fit."""
+        noise = min(NOISES, key=lambda noise: abs(np.log(noise**2 / self._process_noise / 1.7)))
+        best = Misfit(noise, 0.03, 0.05 * self._is_table)
+        pilot = solve([self.covariance(best)], self.inputs, self.y, self.leeway, steps=8)
+        residuals = pilot.residuals[0, np.argsort(pilot.costs[0])[:3]].T
+
+        def cost(misfit: Misfit) -> float:
+            factor = np.linalg.cholesky(self.covariance(misfit))
+            whitened = solve_triangular(factor, residuals, lower=True)
+            return float((whitened**2).sum(axis=0).min() / 2 + np.log(np.diag(factor)).sum())
+
+        for _ in range(2):
+            if self._is_table:
+                best = min((replace(best, own_drift=drift) for drift in OWN_DRIFTS), key=cost)
+            best = min((replace(best, noise=noise) for noise in NOISES), key=cost)
+        return best, pilot.coefficients[0]

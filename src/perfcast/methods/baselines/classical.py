@@ -1,0 +1,79 @@
+"""The linear, instance-based and kernel methods of Malakar et al., with the defaults of scikit-learn 0.19."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import gaussian_process, linear_model, svm
+from sklearn.gaussian_process.kernels import RBF
+
+from perfcast.methods.baselines.forms import Neighbours, RadialExpansion
+from perfcast.methods.baselines.min_max import MinMaxRegressor, check_rows
+from perfcast.methods.common.forms import Form, Linear
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
+
+MOST_PROCESS_ROWS = 10_000  # its kernel matrix and the factor take 1.6 GB
+
+
+class LinearRegressor(MinMaxRegressor):
+    """`lm`: least squares."""
+
+    def _fit_scaled(self, x: Floats, y: Floats) -> Form:
+        return _linear(linear_model.LinearRegression().fit(x, y))
+
+
+class RidgeRegressor(MinMaxRegressor):
+    """`rg`: least squares with a penalty on the coefficients."""
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        self.alpha = alpha
+
+    def _fit_scaled(self, x: Floats, y: Floats) -> Form:
+        return _linear(linear_model.Ridge(self.alpha).fit(x, y))
+
+
+class NeighborsRegressor(MinMaxRegressor):
+    """`knn`: the mean of the nearest rows."""
+
+    def __init__(self, n_neighbors: int = 5) -> None:
+        self.n_neighbors = n_neighbors
+
+    def _fit_scaled(self, x: Floats, y: Floats) -> Form:
+        if not 1 <= self.n_neighbors <= len(y):
+            raise PerfcastError(
+                f"knn cannot take {self.n_neighbors} neighbours from {len(y)} sample(s). Use more runs."
+            )
+        return Neighbours(x, y, self.n_neighbors)
+
+
+class SupportVectorRegressor(MinMaxRegressor):
+    """`svm`: with a radial kernel, whose `gamma` is one over the number of inputs."""
+
+    def __init__(self, C: float = 1.0, epsilon: float = 0.1) -> None:
+        self.C = C
+        self.epsilon = epsilon
+
+    def _fit_scaled(self, x: Floats, y: Floats) -> Form:
+        fitted = svm.SVR(C=self.C, epsilon=self.epsilon, gamma="auto").fit(x, y)
+        return RadialExpansion(
+            fitted.support_vectors_, fitted.dual_coef_[0], 1 / x.shape[1], float(fitted.intercept_[0])
+        )
+
+
+class GaussianProcessRegressor(MinMaxRegressor):
+    """`gp`: with a fixed radial kernel of length 1, and next to no noise."""
+
+    def __init__(self, alpha: float = 1e-10) -> None:
+        self.alpha = alpha
+
+    def _fit_scaled(self, x: Floats, y: Floats) -> Form:
+        check_rows("gp", len(y), MOST_PROCESS_ROWS)
+        try:
+            fitted = gaussian_process.GaussianProcessRegressor(RBF(1.0, "fixed"), alpha=self.alpha).fit(x, y)
+        except np.linalg.LinAlgError as error:
+            raise PerfcastError("gp's kernel matrix is singular on these runs. Use another method.") from error
+        return RadialExpansion(x, fitted.alpha_, gamma=0.5)
+
+
+def _linear(fitted: Any) -> Linear:
+    return Linear(fitted.coef_, float(fitted.intercept_))

@@ -1,0 +1,55 @@
+"""From held-out errors to the quantiles of future ones."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from perfcast.methods.auto.form import Quantiles
+from perfcast.support.arrays import Floats
+
+NORMAL_SCORES = np.linspace(-5, 5, 101)
+PROBABILITIES = ndtr(NORMAL_SCORES)
+TAIL_DEGREES = 5  # run times have heavier tails than a normal distribution
+TRUSTED_TAIL_COUNT = 6  # with this many errors beyond a quantile, they count as much as the assumed shape
+MATCHED_LEVEL = 0.85  # the assumed shape is scaled to the errors here, near where intervals are asked for
+# Beyond the data, a new bottleneck is likelier than a new gain. Measured with benchmarks/accuracy.
+EXTRAPOLATION_DEGREES, SLOW_SURPRISE, FAST_SURPRISE = 3, 1.25, 0.85
+
+
+def student_quantiles(scale: float, degrees: float = TAIL_DEGREES) -> Quantiles:
+    return Quantiles(NORMAL_SCORES, scale * _student(degrees))
+
+
+@lru_cache
+def _student(degrees: float) -> Floats:
+    return np.asarray(stdtrit(degrees, PROBABILITIES))
+
+
+def extrapolation_quantiles(slow_sign: float) -> Quantiles:
+    """`slow_sign` is the sign of the error of a run that is slower than predicted."""
+    errors = student_quantiles(1, EXTRAPOLATION_DEGREES).errors
+    return Quantiles(NORMAL_SCORES, errors * np.where(errors * slow_sign > 0, SLOW_SURPRISE, FAST_SURPRISE))
+
+
+def calibrate(errors: Floats, configurations: int, expected: float | None = None) -> Quantiles:
+    """The errors' own quantiles where there are enough of them, and Student's t further out.
+
+    `expected` is the scale that the errors should have, which steadies an estimate from very few.
+    """
+    places = np.arange(len(errors))  # np.quantile's overhead would show over a thousand regions
+    degrees = 1 / (1 / TAIL_DEGREES + 1 / (configurations + 2))  # an unsure scale fattens the tails
+    scale = np.interp(MATCHED_LEVEL * (len(errors) - 1), places, np.sort(np.abs(errors))) / stdtrit(
+        TAIL_DEGREES, (1 + MATCHED_LEVEL) / 2
+    )
+    if expected is not None:
+        scale = np.sqrt((configurations * scale**2 + 4 * expected**2) / (configurations + 4))
+    assumed = student_quantiles(max(float(scale), 1e-9), degrees).errors
+    beyond = np.maximum(configurations * np.minimum(PROBABILITIES, 1 - PROBABILITIES) - 1, 0)
+    trust = beyond / (beyond + TRUSTED_TAIL_COUNT)
+    mixed = trust * np.interp(PROBABILITIES * (len(errors) + 1) - 1, places, np.sort(errors)) + (1 - trust) * assumed
+    # An interval holds the prediction, and grows with its level, even where the errors are one-sided.
+    middle = len(mixed) // 2
+    upper = np.maximum.accumulate(np.maximum(mixed[middle + 1 :], 0)) + 1e-3 * assumed[middle + 1 :]
+    lower = np.minimum.accumulate(np.minimum(mixed[middle - 1 :: -1], 0)) + 1e-3 * assumed[middle - 1 :: -1]
+    return Quantiles(NORMAL_SCORES, np.r_[lower[::-1], 0.0, upper])

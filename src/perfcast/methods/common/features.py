@@ -1,0 +1,224 @@
+"""What the default model sees of a point: logarithms, categories and features from the field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from perfcast.support.arrays import Floats
+
+MOST_KNOTS = 40  # of one parameter's own curve
+MOST_SLOPE_COLUMNS = 600  # a slope per category and parameter; beyond this they cost more than they give
+MOST_PAIRED = 12  # parameters whose products and ratios the trees get
+FINE_LENGTH, BROAD_LENGTH = 2.0, 0.6  # of the two kinds of curve, in measured ranges
+SMALLEST_RATIO = 1e-12  # stands in for zero and below on a logarithmic axis
+
+Role = Literal[
+    "constant",
+    "trend",
+    "twist",
+    "level",
+    "level slope",
+    "power of two",
+    "exact value",
+    "cliff",
+    "broad curve",
+    "fine curve",
+]
+
+
+class Block(NamedTuple):
+    """Columns that share one variance or one length scale."""
+
+    role: Role
+    columns: Floats
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One column of the input."""
+
+    kind: Literal["log", "count", "linear", "category"]  # a count starts at zero, and is seen as log(1 + x)
+    low: float
+    high: float
+    knots: Floats  # the measured values, thinned if there are many; for a category, its codes
+    marks_powers: bool = False  # whether "is a power of two" is a feature
+
+    @classmethod
+    def of(cls, values: Floats, *, category: bool = False, linear: bool = False) -> "Axis":
+        distinct = np.unique(values)
+        low, high = float(distinct[0]), float(distinct[-1])
+        if category:
+            return cls("category", low, high, distinct)
+        whole = bool(np.all(distinct % 1 == 0))
+        knots = distinct
+        if len(distinct) > MOST_KNOTS:
+            knots = distinct[np.linspace(0, len(distinct) - 1, MOST_KNOTS).round().astype(int)]
+        if linear or low < 0 or (low == 0 and not whole):
+            return cls("linear", low, high, knots)
+        powers = is_power_of_two(distinct).sum()
+        marks_powers = whole and low > 0 and len(distinct) > 3 and 1 < powers < len(distinct)
+        return cls("log" if low > 0 else "count", low, high, knots, bool(marks_powers))
+
+    @property
+    def is_category(self) -> bool:
+        return self.kind == "category"
+
+    def warp(self, values: Floats) -> Floats:
+        """The coordinate along which performance is roughly linear; zero at the top of the measured range."""
+        if self.kind == "log":
+            return np.log(np.maximum(values, self.low * SMALLEST_RATIO) / self.high)
+        if self.kind == "count":
+            return np.log(np.maximum(1 + values, SMALLEST_RATIO) / (1 + self.high))
+        return (values - self.high) / ((self.high - self.low) or 1.0)
+
+    @cached_property
+    def span(self) -> float:
+        return float(-self.warp(np.array([self.low]))[0]) or 1.0
+
+    def scaled(self, values: Floats) -> Floats:
+        """The measured range mapped to -0.5 … 0.5."""
+        return self.warp(values) / self.span + 0.5
+
+    def one_hot(self, values: Floats) -> Floats:
+        """All zeros for a level that was never seen, which then has no effect."""
+        return np.equal.outer(values, self.knots).astype(float)
+
+    def curves(self, values: Floats) -> list[Block]:
+        """Bases whose inner products equal a smooth and a rough Matérn kernel at the knots."""
+        kernels = _curve_kernels(self.scaled(values), self._dense_knots)
+        broad, fine = (kernel @ whitener for kernel, whitener in zip(kernels, self._whiteners, strict=True))
+        return [Block("broad curve", broad), Block("fine curve", fine)]
+
+    @cached_property
+    def _dense_knots(self) -> Floats:
+        """Extra knots in wide gaps let the curve be uncertain there."""
+        knots = self.scaled(self.knots)
+        return np.sort(np.r_[knots, ((knots[1:] + knots[:-1]) / 2)[np.diff(knots) > 0.15]])
+
+    @cached_property
+    def _whiteners(self) -> list[Floats]:
+        knots = self._dense_knots
+        jitter = 1e-8 * np.eye(len(knots))
+        return [np.linalg.inv(np.linalg.cholesky(kernel + jitter)).T for kernel in _curve_kernels(knots, knots)]
+
+
+def _curve_kernels(values: Floats, knots: Floats) -> tuple[Floats, Floats]:
+    distance = np.abs(np.subtract.outer(values, knots))
+    broad = np.sqrt(3) * distance / BROAD_LENGTH
+    return (1 + broad) * np.exp(-broad), np.exp(-distance / FINE_LENGTH)
+
+
+def is_power_of_two(values: Floats) -> Floats:
+    return np.asarray(np.frexp(values)[0] == 0.5, dtype=float)
+
+
+@dataclass(frozen=True)
+class Cliff:
+    """A step between two neighbouring measured values of one column."""
+
+    column: int
+    below: float
+    above: float
+    at: float  # greater values lie in the upper regime
+    jump: float = 0.0  # of the log target, on average over the other parameters
+
+
+@dataclass(frozen=True)
+class Features:
+    axes: list[Axis]
+    cliffs: list[Cliff] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, x: Floats, categorical: Sequence[int]) -> "Features":
+        return cls([Axis.of(values, category=place in categorical) for place, values in enumerate(x.T)])
+
+    def distance(self, x: Floats) -> Floats:
+        """By point and column: how far beyond the measured range, in e-folds. Negative below it."""
+        columns = zip(self.axes, x.T, self.clip(x).T, strict=True)
+        return np.column_stack([axis.warp(values) - axis.warp(edge) for axis, values, edge in columns])
+
+    def has_series(self, column: int) -> bool:
+        """Whether its cliffs lie at multiples of the first, as those from sharing cores do."""
+        places = np.sort([cliff.at for cliff in self.cliffs if cliff.column == column])
+        return bool(len(places) > 1 and places[1] == 2 * places[0] > 0 and not np.any(places % places[0]))
+
+    def recurring(self, column: int, start: Floats, end: Floats) -> Floats:
+        """The steps to expect between two points past the last cliff, if the cliffs are a series."""
+        if not self.has_series(column):
+            return np.zeros(len(start))
+        cliffs = sorted((cliff for cliff in self.cliffs if cliff.column == column), key=lambda cliff: cliff.at)
+        strength = np.median([cliff.jump / np.log1p(cliffs[0].at / cliff.at) for cliff in cliffs])
+        first, last = (
+            np.maximum(np.ceil(x[:, column] / cliffs[0].at), cliffs[-1].at / cliffs[0].at + 1) for x in (start, end)
+        )
+        return np.asarray(strength * np.log(last / first))
+
+    def clip(self, x: Floats) -> Floats:
+        """The nearest points within the measured ranges."""
+        low = [-np.inf if axis.is_category else axis.low for axis in self.axes]
+        high = [np.inf if axis.is_category else axis.high for axis in self.axes]
+        return np.clip(x, low, high)
+
+    def coordinates(self, x: Floats) -> list[Block]:
+        """The space in which nearby points run alike."""
+        blocks = [
+            Block("level", axis.one_hot(values) / np.sqrt(2))
+            if axis.is_category
+            else Block("trend", axis.scaled(values)[:, None])
+            for axis, values in zip(self.axes, x.T, strict=True)
+        ]
+        return blocks + self._flags(x)
+
+    def basis(self, x: Floats) -> list[Block]:
+        """Effects that add up, each over the whole space."""
+        numbers = self.numbers(x)
+        first, second = np.triu_indices(numbers.shape[1], 1)
+        blocks = [
+            Block("constant", np.ones((len(x), 1))),
+            Block("trend", numbers),
+            Block("twist", numbers[:, first] * numbers[:, second]),
+            *self._flags(x),
+        ]
+        for axis, values in zip(self.axes, x.T, strict=True):
+            if axis.is_category:
+                levels = axis.one_hot(values)
+                blocks.append(Block("level", levels))
+                if (width := levels.shape[1] * numbers.shape[1]) <= MOST_SLOPE_COLUMNS:
+                    slopes = levels[:, :, None] * numbers[:, None, :]
+                    blocks.append(Block("level slope", slopes.reshape(len(x), width)))
+            elif len(axis.knots) > 2:
+                blocks += axis.curves(values)
+        return [block for block in blocks if block.columns.shape[1]]
+
+    def numbers(self, x: Floats) -> Floats:
+        columns = [axis.scaled(values) for axis, values in zip(self.axes, x.T, strict=True) if not axis.is_category]
+        return np.column_stack([np.empty((len(x), 0)), *columns])
+
+    def _flags(self, x: Floats) -> list[Block]:
+        powers = [
+            Block("power of two", is_power_of_two(values)[:, None] - 0.5)
+            for axis, values in zip(self.axes, x.T, strict=True)
+            if axis.marks_powers
+        ]
+        return powers + [Block("cliff", np.where(x[:, [cliff.column]] > cliff.at, 0.5, -0.5)) for cliff in self.cliffs]
+
+
+def stack(blocks: list[Block]) -> Floats:
+    return np.hstack([block.columns for block in blocks])
+
+
+@dataclass(frozen=True)
+class TreeFeatures:
+    """The coordinates, then products and ratios of pairs, which trees cannot form themselves."""
+
+    features: Features
+
+    def __call__(self, x: Floats) -> Floats:
+        logs = [axis.warp(values) for axis, values in zip(self.features.axes, x.T, strict=True) if axis.kind == "log"]
+        pairs = [column for a, b in combinations(logs[:MOST_PAIRED], 2) for column in (a + b, a - b)]
+        # Rounded, so that round-off does not tell 2 x 8 from 4 x 4.
+        return np.column_stack([stack(self.features.coordinates(x)), *pairs]).round(6)

@@ -1,0 +1,1 @@
+"""A short formula that perfcast finds for the runs."""

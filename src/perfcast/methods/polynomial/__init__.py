@@ -1,0 +1,1 @@
+"""The polynomial surrogates of Bogale et al. and Johnston et al."""

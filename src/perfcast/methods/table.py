@@ -1,0 +1,91 @@
+"""The named methods. A new one is an estimator and a line in METHODS."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import cast
+
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits
+
+from perfcast import estimators
+from perfcast.methods.common.encoding import OneHot
+from perfcast.methods.common.forms import Chain, Form
+from perfcast.methods.common.regressor import FormRegressor
+from perfcast.runs.schema import Schema
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import install_command, unknown
+
+METHODS: dict[str, Callable[[], FormRegressor]] = {
+    "auto": estimators.AutoRegressor,
+    "law": estimators.LawRegressor,
+    "lm": estimators.LinearRegressor,
+    "rg": estimators.RidgeRegressor,
+    "knn": estimators.NeighborsRegressor,
+    "svm": estimators.SupportVectorRegressor,
+    "gp": estimators.GaussianProcessRegressor,
+    "dt": estimators.DecisionTreeRegressor,
+    "rfr": estimators.RandomForestRegressor,
+    "etr": estimators.ExtraTreesRegressor,
+    "gbr": estimators.GradientBoostingRegressor,
+    "xgb": estimators.XGBoostRegressor,
+    "dnn": estimators.DeepNetworkRegressor,
+    "sbm": estimators.PolynomialRegressor,
+    "hyppo": estimators.HyppoRegressor,
+}
+PAPER_METHODS = ("lm", "rg", "knn", "svm", "gp", "dt", "rfr", "etr", "gbr", "xgb", "dnn")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a method may need to know beside the numbers."""
+
+    categorical: tuple[int, ...] = ()
+    rate: bool = False
+    seed: int = 0
+    device: str = "auto"
+    process_counts: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, schema: Schema, seed: int = 0, device: str = "auto") -> "Settings":
+        return cls(schema.category_columns, schema.target_kind == "rate", seed, device, schema.process_columns)
+
+
+def missing_requirement(method: str) -> str | None:
+    if method == "dnn" and find_spec("torch") is None:
+        return f"dnn needs PyTorch. Run {install_command('torch')}."
+    return None
+
+
+def make_estimator(method: str, settings: Settings) -> FormRegressor:
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    estimator = METHODS[method]()
+    offered = {
+        "categorical": settings.categorical,
+        "process_counts": settings.process_counts,
+        "rate": settings.rate,
+        "random_state": settings.seed,
+        "device": settings.device,
+    }
+    estimator.set_params(**{name: value for name, value in offered.items() if name in estimator.get_params()})
+    return estimator
+
+
+def fit_form(method: str, x: Floats, y: Floats, settings: Settings, *, pretrained: Form | None = None) -> Form:
+    """Fit without validating. `pretrained` is what this function returned for `dnn` on another machine."""
+    estimator = make_estimator(method, settings)
+    if pretrained is None:
+        return fit_encoded(estimator, x, y, settings.categorical)
+    encoding, network = cast(Chain, pretrained).steps
+    return Chain([encoding, estimator.set_params(pretrained=network).fit(encoding(x), y).form_])
+
+
+def fit_encoded(estimator: FormRegressor, x: Floats, y: Floats, categorical: tuple[int, ...]) -> Form:
+    """Fit a copy of the estimator, on one-hot categories unless it knows what categories are."""
+    estimator = clone(estimator)
+    with threadpool_limits(1):
+        if "categorical" in estimator.get_params():
+            return estimator.fit(x, y).form_
+        encoding = OneHot.of(x, categorical)
+        return Chain([encoding, estimator.fit(encoding(x), y).form_])

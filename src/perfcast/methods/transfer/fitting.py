@@ -1,0 +1,121 @@
+"""Fitting a new machine from a few runs and what is known of other machines."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from perfcast.estimators import AutoRegressor
+from perfcast.methods.auto.form import Forecaster
+from perfcast.methods.common.scale import TargetScale
+from perfcast.methods.table import Settings, make_estimator
+from perfcast.methods.transfer.blending import Lead, TransferFit, blend
+from perfcast.methods.transfer.bridge import Bridge
+from perfcast.methods.transfer.record import SourceRecord, Transfer
+from perfcast.methods.transfer.sources import Source, united
+from perfcast.model.fitting import assemble
+from perfcast.model.model import Model
+from perfcast.model.summary import describe_choices
+from perfcast.model.validation import importance
+from perfcast.readers import Data
+from perfcast.runs.dataset import Dataset
+from perfcast.runs.quantities import conversion
+from perfcast.runs.repeats import Repeats
+from perfcast.support.arrays import Floats
+
+MOST_KEPT_POINTS = 500  # of a source's configurations: enough to draw it, and to know its ranges
+
+log = logging.getLogger("perfcast")
+
+
+def fit_transfer(dataset: Dataset, sources: Sequence[Model | Data], seed: int) -> Model:
+    names = [f"source {place + 1}" for place in range(len(sources))] if len(sources) > 1 else ["The source"]
+    known = [Source.of(given, name, dataset.schema.target, seed) for given, name in zip(sources, names, strict=True)]
+    dataset = united(dataset, known)
+    dataset.check_fittable()
+    for source in known:
+        source.check(dataset.schema)
+    for heading, text in describe_choices(dataset):
+        log.info("%s: %s", heading, text)
+
+    schema, repeats, rng = dataset.schema, dataset.repeats, np.random.default_rng(seed)
+    scale = TargetScale.of(dataset.successes[schema.target].to_numpy(float))
+    bridges = [source.bridge(schema.parameters) for source in known]
+    measured = [_measured(source, bridge, dataset, rng) for source, bridge in zip(known, bridges, strict=True)]
+    leads = [
+        Lead(bridge, np.where(np.isnan(points), repeats.points[0], points), _skill(source.model, bridge.scale))
+        for source, bridge, (points, _) in zip(known, bridges, measured, strict=True)
+    ]
+    with threadpool_limits(1):
+        fit = blend(repeats, scale, schema.category_columns, leads, *_fit_alone(dataset, seed), rng)
+    records = [_record(source, dataset, fit, place, *measured[place]) for place, source in enumerate(known)]
+    model = assemble(dataset, "auto", seed, fit.form, fit.held_out[repeats.owner])
+    # The new runs alone would rate whatever they held still as unimportant.
+    probes = np.vstack([repeats.points, *(lead.points for lead in leads)])
+    shares = importance(fit.form, Repeats.of(probes, fit.form(probes)), seed)
+    return replace(
+        model,
+        importance=dict(zip(schema.names, shares.tolist(), strict=True)),
+        transfer=Transfer(records, fit.error, fit.error_without, *_borrowed(dataset)),
+    )
+
+
+def _fit_alone(dataset: Dataset, seed: int) -> tuple[Forecaster, Floats]:
+    """The default model without a source, and its held-out prediction of each configuration."""
+    schema, repeats = dataset.schema, dataset.repeats
+    varied = np.flatnonzero(np.ptp(repeats.points, axis=0))
+    settings = Settings.of(replace(schema, parameters=[schema.parameters[place] for place in varied]), seed)
+    y = dataset.successes[schema.target].to_numpy(float)
+    order = np.lexsort((y, repeats.owner))
+    owner = repeats.owner[order]
+    estimator = cast(AutoRegressor, make_estimator("auto", settings)).fit(repeats.points[owner][:, varied], y[order])
+    held_out = np.empty(len(repeats.values))
+    held_out[owner] = estimator.held_out_
+    return cast(Forecaster, estimator.form_), held_out
+
+
+def _measured(source: Source, bridge: Bridge, dataset: Dataset, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Some of the source's configurations, in the new machine's columns, and their medians."""
+    values = source.model.dataset.repeats.values
+    kept = np.sort(rng.permutation(len(values))[:MOST_KEPT_POINTS])
+    return source.points(bridge, len(dataset.schema.parameters))[kept], values[kept]
+
+
+def _skill(model: Model, scale: TargetScale) -> float:
+    measured, predicted = scale.forward(model.validation.measured), scale.forward(model.validation.predicted)
+    return float(1 - np.mean((measured - predicted) ** 2) / (measured.var() + 1e-12))
+
+
+def _record(
+    source: Source, dataset: Dataset, fit: TransferFit, place: int, points: Floats, values: Floats
+) -> SourceRecord:
+    schema, own = dataset.schema, source.model.schema
+    factor = 1.0 if own.unit == schema.unit else conversion(own.unit or "", schema.unit or "")
+    alike = own.target == schema.target or own.target_kind == schema.target_kind == "time"
+    bridge, ratio = fit.form.guides[place].differences.bridge, None
+    if factor and alike and not (bridge.scale.knee or fit.form.scale.knee):
+        x, guess, _ = fit.form.guides[place].runs
+        ratio = float(np.median(fit.form(x) / np.exp(guess)) / factor)
+    return SourceRecord(
+        name=source.name,
+        target=own.target,
+        unit=schema.unit if factor else own.unit,
+        configurations=len(source.model.dataset.repeats.values),
+        weight=fit.shares[place],
+        error=fit.errors[place],
+        ratio=ratio,
+        points=points,
+        values=values * (factor or 1.0),
+        notes=source.notes,
+    )
+
+
+def _borrowed(dataset: Dataset) -> tuple[dict[str, list[str]], list[str]]:
+    """The categories that the new runs lack, and the numbers that they held still."""
+    columns = list(zip(dataset.schema.parameters, dataset.repeats.points.T, strict=True))
+    levels = {p.name: [level for code, level in enumerate(p.levels) if code not in values] for p, values in columns}
+    still = [p.name for p, values in columns if not p.is_category and not np.ptp(values)]
+    return {name: lacking for name, lacking in levels.items() if lacking}, still

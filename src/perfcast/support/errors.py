@@ -1,0 +1,47 @@
+"""What perfcast raises and warns, and helpers that keep the messages alike."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from perfcast.support.text import listing
+
+
+class PerfcastError(ValueError):
+    """Input that perfcast cannot use. The message names the place and the remedy."""
+
+
+class PerfcastWarning(UserWarning):
+    """Something that the user should know before trusting a result."""
+
+
+def warn(message: str) -> None:
+    """Python shows the line of the user's that led here."""
+    frame, depth = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("perfcast."):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, PerfcastWarning, stacklevel=depth)
+
+
+def unknown(kind: str, name: object, choices: Iterable[object]) -> PerfcastError:
+    """The error for a name that is not among the valid ones."""
+    valid = [str(choice) for choice in choices]
+    nearest = difflib.get_close_matches(str(name), valid, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return PerfcastError(f"Unknown {kind} {str(name)!r}.{hint} Choose from: {listing(valid)}.")
+
+
+def install_command(extra: str) -> str:
+    return f'pip install ".[{extra}]" in a clone of perfcast'
+
+
+def optional_import(module: str, extra: str, purpose: str | Path) -> ModuleType:
+    """Import a library that only an extra installs, or say how to get it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise PerfcastError(f"{purpose} needs {module}. Run {install_command(extra)}.") from error

@@ -1,0 +1,36 @@
+"""Sentences for the user. Internals return them, and only public functions announce them."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterable
+
+from perfcast.support.errors import PerfcastWarning
+
+Note = str  # what was skipped, converted or assumed
+
+log = logging.getLogger("perfcast.notes")
+
+
+class Caution(Note):
+    """A note that the user should see before trusting a result."""
+
+
+def about(subject: str, notes: Iterable[Note]) -> list[Note]:
+    return [type(note)(f"{subject}: {note}") for note in notes]
+
+
+def cautions_among(notes: Iterable[Note]) -> list[Note]:
+    return [note for note in notes if isinstance(note, Caution)]
+
+
+def announce(notes: Iterable[Note]) -> None:
+    """Cautions become warnings, at the user's own line. The other notes are logged."""
+    frame, depth = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("perfcast."):
+        frame, depth = frame.f_back, depth + 1
+    for note in notes:
+        if isinstance(note, Caution):
+            warnings.warn(str(note), PerfcastWarning, stacklevel=depth)
+        else:
+            log.info("%s", note)
