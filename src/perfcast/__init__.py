@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from perfcast.advice.suggest.plan import suggest
     from perfcast.advice.walltime import TimeLimit, walltime
     from perfcast.api.fit import fit
+    from perfcast.api.read import read
     from perfcast.model.group import ModelGroup
     from perfcast.model.model import Model
-    from perfcast.readers import read
     from perfcast.report.writing import figures, write_report
     from perfcast.storage.file import load
     from perfcast.studies.compare import Comparison, compare
@@ -59,7 +59,7 @@ _HOMES = {
     "figures": "perfcast.report.writing",
     "fit": "perfcast.api.fit",
     "load": "perfcast.storage.file",
-    "read": "perfcast.readers",
+    "read": "perfcast.api.read",
     "run": "perfcast.sweeps.running",
     "split": "perfcast.advice.split",
     "suggest": "perfcast.advice.suggest.plan",

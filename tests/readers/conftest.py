@@ -1,6 +1,6 @@
 import pytest
 
-from perfcast.readers import read
+from perfcast import read
 
 
 @pytest.fixture

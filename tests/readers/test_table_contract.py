@@ -8,8 +8,7 @@ from contextlib import suppress
 import pandas as pd
 import pytest
 
-from perfcast import PerfcastError
-from perfcast.readers import read
+from perfcast import PerfcastError, read
 from perfcast.readers.formats import TABLES
 
 RUNS = pd.DataFrame({"solver": ["cg", "none", "amg"], "ranks": [1, 2, 4], "time": [8.25, None, 0.1]})

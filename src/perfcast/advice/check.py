@@ -6,7 +6,7 @@ import pandas as pd
 from perfcast.advice.inputs import Modelled, as_model
 from perfcast.model.group import ModelGroup
 from perfcast.model.model import Model
-from perfcast.readers import Data, read
+from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.dataset import measured_runs, origin
 from perfcast.runs.frames import plain_frame
@@ -31,7 +31,7 @@ def check(
     if not 1e-6 <= false_alarms < 0.5:
         raise PerfcastError(f"The chance of a false alarm must lie between 1e-6 and 0.5, not {false_alarms!r}.")
     known = load(model) if is_saved_model(model) else model
-    table = read(runs)
+    table = read_runs(runs)
     if not isinstance(known, ModelGroup):
         return _slow_runs(as_model(known), table, false_alarms, where)
     table = select_rows(plain_frame(table), where)

@@ -7,7 +7,7 @@ from typing import Any
 
 from perfcast.model.group import ModelGroup
 from perfcast.model.model import Model
-from perfcast.readers import Data
+from perfcast.readers.batch import Data
 from perfcast.runs.quantities import parse_duration, parse_number, seconds_per
 from perfcast.runs.schema import Schema
 from perfcast.runs.target import target_kind

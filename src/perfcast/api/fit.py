@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, overload
 
+from perfcast.api.read import read
 from perfcast.model.fitting import Source, fit_dataset
 from perfcast.model.group import ModelGroup
 from perfcast.model.group_fitting import fit_groups
 from perfcast.model.model import Model
-from perfcast.readers import Data, read
+from perfcast.readers.batch import Data
 from perfcast.runs.dataset import understand
 from perfcast.runs.groups import understand_groups
 from perfcast.runs.selection import Names

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def read_runs(data: list[str], reading: Reading) -> "pd.DataFrame":
-    from perfcast.readers import read
+    from perfcast.api.read import read
 
     with progress("Reading") as report:
         return read(data, **asdict(reading), progress=report)
@@ -117,7 +117,7 @@ def obtain_model(data: list[str], reading: Reading, meaning: Meaning, fitting: F
 
 def check_output(output: Path | None, inputs: list[str]) -> None:
     """Before any work: the result can be saved, and not over its own input."""
-    from perfcast.readers import files_of
+    from perfcast.readers.batch import files_of
 
     if output is None:
         return

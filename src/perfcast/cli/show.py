@@ -86,10 +86,13 @@ def _export(runs: "pd.DataFrame", meaning: Meaning, format: Export) -> None:
     from perfcast.readers.extrap.export import as_json_lines
     from perfcast.runs.dataset import understand
     from perfcast.runs.failures import with_failures_marked
+    from perfcast.support.notes import announce
 
     schema = understand(runs, **asdict(meaning)).schema
     runs = with_failures_marked(runs, schema.target, may_be_zero=bool(schema.region))[0]
-    for line in as_json_lines(runs, schema.names, [schema.target]):
+    lines, notes = as_json_lines(runs, schema.names, [schema.target])
+    announce(notes)
+    for line in lines:
         print(line.rstrip("\n"))
 
 

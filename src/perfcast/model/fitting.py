@@ -21,7 +21,7 @@ from perfcast.model import metrics
 from perfcast.model.model import Model
 from perfcast.model.summary import describe_choices
 from perfcast.model.validation import Validation, importance
-from perfcast.readers import Data
+from perfcast.readers.batch import Data
 from perfcast.runs.dataset import Dataset
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError

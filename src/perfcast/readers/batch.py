@@ -2,27 +2,62 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 
 from perfcast.readers import logs
 from perfcast.readers.combine import combine
-from perfcast.readers.finding import Found
+from perfcast.readers.finding import Found, find
 from perfcast.readers.formats import FORMATS, format_of
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
+from perfcast.readers.profiles import thicket
 from perfcast.readers.records import Records, join
 from perfcast.readers.source import Source, load
 from perfcast.runs.attrs import attrs_of
-from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.errors import PerfcastError
+from perfcast.support.files import PathLike
+from perfcast.support.notes import Caution
 from perfcast.support.text import listing
 
 # What a reader raises when a damaged file lacks the keys or the types that its format promises.
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
+Data = PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]
+Progress = Callable[[int, int], None]  # called with the number of files read, and their total
+
+_DEFAULTS = ReadOptions()
+
+
+def read_runs(data: Data, options: ReadOptions = _DEFAULTS, progress: Progress | None = None) -> pd.DataFrame:
+    """A row per run, or per run and region. Every note, cautions included, is in `attrs["notes"]`."""
+    batch = Batch(options)
+    for item in data if isinstance(data, list | tuple) else [data]:
+        if isinstance(item, pd.DataFrame):
+            batch.add_table(item.copy())
+        elif thicket.is_thicket(item):
+            batch.add_table(thicket.read(item, options))
+        else:
+            batch.add_files(find(_name_of(item), options))
+    return batch.read(progress or (lambda done, total: None))
+
+
+def files_of(names: Sequence[str]) -> list[str]:
+    """The files that `read` might open."""
+    return [file for name in names for file in find(_name_of(name), ReadOptions(regex="(?P<any>)")).files]
+
+
+def _name_of(item: object) -> str:
+    if not isinstance(item, str | os.PathLike):
+        raise PerfcastError(f"Cannot read runs from a {type(item).__name__}. Give a path, a DataFrame or a list.")
+    name = os.fsdecode(item)
+    if not name or "\0" in name:
+        raise PerfcastError(f"{name!r} is not a file name. Name a file of runs.")
+    return name
+
 
 class Batch:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: ReadOptions) -> None:
         self._options = options
         self._tables: list[pd.DataFrame] = []
         self._files: dict[str, tuple[str, Found]] = {}
@@ -61,8 +96,7 @@ class Batch:
                 if problems
                 else "There is nothing to read. Name a file of runs."
             )
-        for problem in problems:
-            warn(f"Skipped {problem}")
+        self._notes += [Caution(f"Skipped {problem}") for problem in problems]
         return self._annotated(combine(tables))
 
     def _annotated(self, runs: pd.DataFrame) -> pd.DataFrame:
@@ -79,10 +113,10 @@ class Batch:
 
     def _read_file(self, file: str, found: Found) -> tuple[Source, str, pd.DataFrame | Records]:
         options = self._options
-        source = load(file, options.encoding, may_be_empty=bool(options.regex))
-        format = "log" if options.regex else found.format or format_of(source)
+        source = load(file, options.encoding, may_be_empty=bool(options.patterns))
+        format = "log" if options.patterns else found.format or format_of(source)
         try:
-            content = logs.read(source, options) if options.regex else FORMATS[format].read(source, options)
+            content = logs.read(source, options) if options.patterns else FORMATS[format].read(source, options)
         except PerfcastError:
             raise
         except MALFORMED as error:

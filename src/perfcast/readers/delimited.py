@@ -8,7 +8,7 @@ import pandas as pd
 
 from perfcast.readers.cells import is_number
 from perfcast.readers.grid import SAMPLED_ROWS, Grid, Row, Rows, grid_table, usual
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.source import Source, check_shape
 from perfcast.support.errors import PerfcastError
 
@@ -30,7 +30,7 @@ def recognises(source: Source) -> bool:
     return True
 
 
-def read(source: Source, options: Options) -> pd.DataFrame:
+def read(source: Source, options: ReadOptions) -> pd.DataFrame:
     check_shape(source, source.text.count("\n"), 1)
     lines = source.text.split("\n")
     if len(longest := max(lines, key=len)) > LONGEST_LINE:

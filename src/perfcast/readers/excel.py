@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from perfcast.readers.grid import Grid, Rows, grid_table
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.source import Source, check_shape, check_unpacked_size
 from perfcast.readers.table import cell_text
 from perfcast.support.errors import PerfcastError, optional_import, unknown
@@ -22,7 +22,7 @@ def recognises(source: Source) -> bool:
     return source.content.startswith(b"PK\x03\x04") and (b"xl/" in source.content or source.name.endswith(SUFFIXES))
 
 
-def read(source: Source, options: Options) -> pd.DataFrame:
+def read(source: Source, options: ReadOptions) -> pd.DataFrame:
     rows = _choose(source, _sheets(source), options.sheet)
     comments = {
         number: (row[0].lstrip("# "), *row[1:]) for number, row in rows.items() if row[0].partition(" ")[0] == "#"

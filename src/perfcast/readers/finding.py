@@ -9,7 +9,7 @@ from pathlib import Path
 
 from perfcast.readers.combine import some
 from perfcast.readers.formats import TABLES, TOOLS, format_named, is_named_like, tool_of
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.patterns import PathPattern
 from perfcast.readers.source import load
 from perfcast.readers.sweep import JOURNAL
@@ -27,7 +27,7 @@ class Found:
     notes: list[str] = field(default_factory=list)
 
 
-def find(name: str, options: Options) -> Found:
+def find(name: str, options: ReadOptions) -> Found:
     format = format_named(options.input_format) if options.input_format else None
     pattern = PathPattern(options.path_pattern) if options.path_pattern else None
     if name == "-" or name.startswith("example:"):
@@ -64,25 +64,27 @@ def _matches(pattern: str) -> list[str]:
     return sorted(match for match in matches if not match.rpartition(os.sep)[2].startswith("~$"))
 
 
-def _files_under(folder: str, format: str | None, options: Options) -> list[str]:
+def _files_under(folder: str, format: str | None, options: ReadOptions) -> list[str]:
     """A sweep's journal stands for its folder, unless the user asks for what the runs wrote."""
     journal = str(Path(folder, JOURNAL))
-    if format in (None, "sweep") and not options.regex and _sniff(journal) == "sweep":
+    if format in (None, "sweep") and not options.patterns and _sniff(journal) == "sweep":
         return [journal]
     return list(filter(os.path.isfile, _matches(str(Path(glob.escape(folder), "**", "*")))))
 
 
-def _in_folder(folder: str, format: str | None, pattern: PathPattern | None, options: Options) -> Found:
+def _in_folder(folder: str, format: str | None, pattern: PathPattern | None, options: ReadOptions) -> Found:
     return _choose(f"The folder {folder}", _files_under(folder, format, options), format, pattern, options)
 
 
-def _choose(place: str, files: list[str], format: str | None, pattern: PathPattern | None, options: Options) -> Found:
+def _choose(
+    place: str, files: list[str], format: str | None, pattern: PathPattern | None, options: ReadOptions
+) -> Found:
     """A tool's files where there are any, and otherwise those named like tables."""
     matching = [file for file in files if pattern is None or pattern.values(file) is not None]
     if pattern and not matching:
         raise PerfcastError(f"{place} has no file that matches {pattern.text}. It has {listing(files[:5]) or 'none'}.")
     found = Found(matching, format, pattern)
-    if not options.regex:
+    if not options.patterns:
         by_tool = {} if format in TABLES else _by_tool(matching)
         found.format = format or next(iter(by_tool), None)
         if found.format in TOOLS:

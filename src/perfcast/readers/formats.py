@@ -8,7 +8,7 @@ from perfcast.readers import delimited, excel, json_records, parquet, sweep
 from perfcast.readers.apps import lammps, miniamr, minife, minimd, rajaperf
 from perfcast.readers.extrap import experiment, json_lines, talpas, text, whole_json
 from perfcast.readers.harnesses import google_benchmark, gptune, hyperfine, jube, kernel_tuner, reframe, sacct, t4
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles import cali, caliper_json, cube
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
@@ -23,7 +23,7 @@ class Reader(Protocol):
     def recognises(self, source: Source) -> bool:
         """Whether the content is in this format. It must be quick, and must not raise."""
 
-    def read(self, source: Source, options: Options) -> pd.DataFrame | Records:
+    def read(self, source: Source, options: ReadOptions) -> pd.DataFrame | Records:
         """A row per run, or per run and region. What was skipped, converted or assumed goes to `source.notes`."""
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.readers.cells import is_failure, is_number
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.source import Source, check_shape
 from perfcast.readers.table import is_row_index, typed_table
 from perfcast.runs.quantities import is_unit, split_header
@@ -43,7 +43,7 @@ class Grid:
             self.rows.pop(line, None)
 
 
-def grid_table(grid: Grid, options: Options) -> pd.DataFrame:
+def grid_table(grid: Grid, options: ReadOptions) -> pd.DataFrame:
     if not grid.rows:
         raise grid.source.error("found no runs. Give a table with a header and a row per run.")
     header = _take_header(grid, options)
@@ -63,12 +63,12 @@ def grid_table(grid: Grid, options: Options) -> pd.DataFrame:
     )
 
 
-def _take_header(grid: Grid, options: Options) -> Row:
+def _take_header(grid: Grid, options: ReadOptions) -> Row:
     """The names of the columns. Removes the header from the rows, and all that stands above it."""
     line = options.header_row or _find_header(grid)
-    if options.columns and not options.header_row and not _is_certain_header(grid, line):
+    if options.column_names and not options.header_row and not _is_certain_header(grid, line):
         grid.skip("comments", grid.comments)
-        return options.columns
+        return tuple(options.column_names)
     if line is None:
         raise grid.error(
             "found data but no header. Name the columns with --columns, or give the header's place with --header-row.",
@@ -80,9 +80,9 @@ def _take_header(grid: Grid, options: Options) -> Row:
     grid.skip("comments", grid.comments)
     grid.skip("what stands above the header", [above for above in grid.rows if above < line])
     grid.skip("repeats of the header", _header_repeats(grid, header))
-    if options.columns:
+    if options.column_names:
         grid.source.notes.append(f"Replaced the header in {grid.line_word} {line} with the names from --columns.")
-        header = options.columns
+        header = tuple(options.column_names)
     first = next(iter(grid.rows), 0)
     if _holds_units(grid.rows.get(first, ())):
         grid.source.notes.append(f"Read {grid.line_word} {first} as the units of the columns.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.source import Source, check_shape
 from perfcast.readers.table import cell_text, typed_table
 from perfcast.support.text import listing
@@ -28,7 +28,7 @@ def recognises(source: Source) -> bool:
     )
 
 
-def read(source: Source, options: Options) -> pd.DataFrame:
+def read(source: Source, options: ReadOptions) -> pd.DataFrame:
     try:
         documents = _documents(source)
         if len(documents) == 1:
@@ -139,7 +139,7 @@ def _text(value: Any) -> str:
     return f"[{', '.join(map(_text, value))}]" if isinstance(value, list) else cell_text(value)
 
 
-def _table(source: Source, options: Options, runs: list[tuple[str, dict[Path, str]]]) -> pd.DataFrame:
+def _table(source: Source, options: ReadOptions, runs: list[tuple[str, dict[Path, str]]]) -> pd.DataFrame:
     paths = list(dict.fromkeys(path for _, run in runs for path in run))
     check_shape(source, len(runs), len(paths))
     # A nested key keeps its own name where that is enough: params.ranks is ranks, but time.mean stays whole.

@@ -2,12 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from itertools import takewhile
 
 import pandas as pd
 
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import attrs_of
@@ -15,21 +14,8 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.text import listing
 
 
-def compile_all(texts: Sequence[str]) -> list[re.Pattern[str]]:
-    patterns = []
-    for text in texts:
-        try:
-            pattern = re.compile(re.sub(r"\(\?<(?=[A-Za-z_])", "(?P<", text), re.MULTILINE)
-        except (re.error, ValueError, RecursionError, OverflowError) as error:
-            raise PerfcastError(f"--regex {text!r} is not a regular expression: {error}. Correct it.") from error
-        if not pattern.groupindex:
-            raise PerfcastError(rf"--regex {text!r} names no column. Name each value, as in 'took (?P<time>\S+)'.")
-        patterns.append(pattern)
-    return patterns
-
-
-def read(source: Source, options: Options) -> Records:
-    patterns, text = compile_all(options.regex), source.lenient_text
+def read(source: Source, options: ReadOptions) -> Records:
+    patterns, text = options.patterns, source.lenient_text
     matches = [match for pattern in patterns for match in pattern.finditer(text) if any(match.groups())]
     names = [name for pattern in patterns for name in pattern.groupindex]
     rows = [dict.fromkeys(names) | _values(source, run) for run in _runs(sorted(matches, key=re.Match.start))]

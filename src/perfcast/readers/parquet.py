@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.source import Source, check_shape, check_unpacked_size
 from perfcast.readers.table import cell_text, typed_table
 from perfcast.support.errors import PerfcastError, optional_import
@@ -14,7 +14,7 @@ def recognises(source: Source) -> bool:
     return source.content.startswith(b"PAR1\x15")
 
 
-def read(source: Source, options: Options) -> pd.DataFrame:
+def read(source: Source, options: ReadOptions) -> pd.DataFrame:
     columns = _columns(source)
     if not any(columns.values()):
         raise source.error("found no runs. Give a table with a row per run.")

@@ -8,7 +8,7 @@ from types import UnionType
 from typing import Any
 
 from perfcast.readers.harnesses.collecting import Collector, Measure
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import lower_bound_column
@@ -110,7 +110,7 @@ def recognises(source: Source) -> bool:
     return bool(_HEADER.match(source.content))
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     history = History.of(source)
     if not history.finished:
         raise source.error("no run is recorded yet. `perfcast run` with the sweep file records those that have ended.")

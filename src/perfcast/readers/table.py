@@ -8,7 +8,7 @@ import pandas as pd
 
 from perfcast.readers.columns import RawColumn, convert
 from perfcast.readers.decimals import AMBIGUOUS_COMMA, proven_mark
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.quantities import split_header
@@ -27,7 +27,7 @@ def cell_text(value: object) -> str:
 
 def typed_table(
     source: Source,
-    options: Options,
+    options: ReadOptions,
     headers: Sequence[str],
     cells: Sequence[Sequence[str]],
     place: Callable[[int], str],

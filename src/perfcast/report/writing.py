@@ -13,7 +13,7 @@ from perfcast.advice.inputs import quietly
 from perfcast.api.fit import fit
 from perfcast.model.group import ModelGroup
 from perfcast.model.model import Model
-from perfcast.readers import Data, files_of, read
+from perfcast.readers.batch import Data, files_of, read_runs
 from perfcast.report.comparison_figures import comparison_figures
 from perfcast.report.content import Page
 from perfcast.report.curves import ALONG
@@ -95,7 +95,7 @@ def _fitted(subject: Fitted | Data, values: Mapping[str, Any] | None) -> Fitted:
         return subject
     if is_saved_model(subject):
         return load(subject)
-    return fit_for_report(read(subject))
+    return fit_for_report(read_runs(subject))
 
 
 def _page(fitted: Fitted, values: Mapping[str, Any]) -> Page:

@@ -12,7 +12,7 @@ from perfcast.advice.cost import Cost
 from perfcast.advice.suggest.plan import suggest
 from perfcast.api.fit import fit
 from perfcast.model.summary import FEW_CONFIGURATIONS
-from perfcast.readers import read
+from perfcast.readers.batch import read_runs
 from perfcast.readers.sweep import Event, History, key_of
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.schema import Schema
@@ -124,7 +124,7 @@ def _runs(history: History, folder: Path) -> pd.DataFrame:
     if not history.finished:
         return pd.DataFrame()
     points = pd.DataFrame([run["parameters"] | run["derived"] for run in history.runs])
-    return read(folder).assign(**{str(name): column for name, column in points.items()})
+    return read_runs(folder).assign(**{str(name): column for name, column in points.items()})
 
 
 def _planned(sweep: Sweep, history: History) -> list[Point]:

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfcast.readers import read
+from perfcast.readers.batch import read_runs
 from perfcast.readers.formats import format_named
+from perfcast.readers.options import ReadOptions
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import conversion, parse_duration, parse_in_unit, seconds_per
 from perfcast.runs.selection import find_column, is_numeric, select_rows
@@ -76,7 +77,7 @@ def measure(metrics: dict[str, Metric], folder: Path, values: Point, ranks: int)
 
     @cache
     def table_of(files: tuple[Path, ...], reader: str) -> pd.DataFrame:
-        return read(list(files), input_format=None if reader == "auto" else reader)
+        return read_runs(list(files), ReadOptions(input_format=None if reader == "auto" else reader))
 
     printed = (folder / OUTPUT, folder / ERRORS)
     copied = ranks > 1 and len(_ALONE.findall(text_of(printed))) >= ranks

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfcast.readers import read
+from perfcast.readers.batch import read_runs
 from perfcast.readers.sweep import OK, History
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
@@ -68,7 +68,7 @@ def run(
                 changes.adopt(driver, description)
                 driver.retried = failed_runs(history) if retry_failed else set()
                 reason = _drive(driver, recipes)
-    runs = read(folder) if history.finished else pd.DataFrame()
+    runs = read_runs(folder) if history.finished else pd.DataFrame()
     runs.attrs["stopped"] = reason
     return runs
 

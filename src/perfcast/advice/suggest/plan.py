@@ -16,7 +16,7 @@ from perfcast.advice.suggest.filling import spread_out
 from perfcast.advice.suggest.space import Space
 from perfcast.model.fitting import Source, as_sources, check_seed
 from perfcast.model.model import Model
-from perfcast.readers import Data, read
+from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.grid import grid
 from perfcast.runs.schema import Points, as_table
 from perfcast.runs.selection import Names
@@ -86,11 +86,11 @@ def suggest(
             )
         meaning = meaning_of(known)
     else:
-        known = pd.DataFrame() if runs is None or (isinstance(runs, list | tuple) and not runs) else read(runs)
+        known = pd.DataFrame() if runs is None or (isinstance(runs, list | tuple) and not runs) else read_runs(runs)
     if isinstance(candidates, Mapping):
         offered = grid({name: list(v) if pd.api.types.is_list_like(v) else [v] for name, v in candidates.items()})
     else:
-        offered = read(candidates)
+        offered = read_runs(candidates)
     return plan(known, offered, meaning, goal, count, budget, aim, cost, as_sources(source), seed).rows
 
 

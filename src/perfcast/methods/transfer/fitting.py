@@ -20,7 +20,7 @@ from perfcast.model.fitting import assemble
 from perfcast.model.model import Model
 from perfcast.model.summary import describe_choices
 from perfcast.model.validation import importance
-from perfcast.readers import Data
+from perfcast.readers.batch import Data
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.quantities import conversion
 from perfcast.runs.repeats import Repeats

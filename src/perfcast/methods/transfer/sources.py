@@ -11,7 +11,7 @@ from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.transfer.bridge import Bridge, Link
 from perfcast.model.fitting import fit_dataset
 from perfcast.model.model import Model
-from perfcast.readers import Data, read
+from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.dataset import Dataset, understand
 from perfcast.runs.parameters import UNIQUE
@@ -41,7 +41,7 @@ class Source:
         elif isinstance(given, Model):
             name = given.dataset.origin if attrs_of(given.dataset.runs).get("sources") else name
         else:
-            runs = read(given)
+            runs = read_runs(given)
             attrs_of(runs)["sources"] = attrs_of(runs).get("sources") or [name]
             dataset = understand(runs, target=match_name(target, runs.columns) if target else None)
             return cls(dataset.origin, fit_dataset(dataset, seed=seed), dataset.notes)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from perfcast.readers.apps.reports import NUMBER, Row, as_records, checked, fields, reports
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import Role
@@ -32,7 +32,7 @@ def recognises(source: Source) -> bool:
     return bool(_BANNER.search(source.sample) or _LOOP.search(source.sample))
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     rows = [row for log in reports(source.lenient_text, _BANNER) for row in _blocks(source, log)]
     source.notes.append("time is the loop time of one run or minimize command, without start-up and reading the input.")
     if stepless := [row for row in rows if row.get("steps") == 0 and row["time"] is not None]:

@@ -3,7 +3,7 @@
 import re
 
 from perfcast.readers.apps.reports import NUMBER, as_records, checked, fields, reports
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import Role
@@ -40,7 +40,7 @@ def recognises(source: Source) -> bool:
     return bool(_BANNER.search(source.sample))
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     found = [fields(report, _PATTERNS) for report in reports(source.lenient_text, _BANNER)]
     source.notes.append("time is miniFE's Total Program Time; cg_time is the solver's part of it.")
     return as_records([checked(source, row, ("ranks", "nz")) for row in found], _PARAMETERS, {"memory": "KiB"})

@@ -3,7 +3,7 @@
 import re
 
 from perfcast.readers.apps.reports import NUMBER, Row, as_records, checked, fields, reports
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import Role
@@ -45,7 +45,7 @@ def recognises(source: Source) -> bool:
     return bool(_BANNER.search(source.sample) or _SUMMARY.search(source.sample))
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     rows = []
     for report in reports(source.lenient_text, _BANNER):
         settings = fields(report, _PATTERNS)

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source, load
 from perfcast.runs.attrs import Role, attrs_of
@@ -42,7 +42,7 @@ def recognises(source: Source) -> bool:
     return bool(_TIMING.match(source.sample) or _KERNELS.match(source.sample))
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     report = source
     if (kernels := _KERNELS.match(source.text)) and not kernels[2]:
         if not (timed := _sibling(source, _TIMED_REPORTS, options)):
@@ -79,7 +79,7 @@ def read(source: Source, options: Options) -> Records:
     )
 
 
-def _sibling(source: Source, reports: tuple[str, ...], options: Options) -> Source | None:
+def _sibling(source: Source, reports: tuple[str, ...], options: ReadOptions) -> Source | None:
     prefix, named = _REPORT_NAME.subn("", source.name)
     names = (f"{prefix}-{report}.csv{ending}" for report in reports for ending in ("", ".gz"))
     return next((load(name, options.encoding) for name in names if named and Path(name).is_file()), None)

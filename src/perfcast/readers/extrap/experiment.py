@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from perfcast.readers.extrap.measurements import Measurement, as_records, numbers, point_of
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import SAMPLED_BYTES, Source, check_unpacked_size
 
@@ -31,7 +31,7 @@ def recognises(source: Source) -> bool:
     return source.content.startswith(b"PK") and _DOCUMENT.encode() in source.content[-SAMPLED_BYTES:]
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     try:
         members = _unpacked(source)
         document = json.loads(members[_DOCUMENT])

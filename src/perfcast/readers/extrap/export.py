@@ -15,11 +15,12 @@ from perfcast.runs.parameters import is_code
 from perfcast.runs.regions import is_profile
 from perfcast.runs.schema import labels
 from perfcast.runs.selection import is_numeric
-from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
 from perfcast.support.text import listing
 
 
-def as_json_lines(runs: pd.DataFrame, params: list[str], metrics: list[str]) -> Iterator[str]:
+def as_json_lines(runs: pd.DataFrame, params: list[str], metrics: list[str]) -> tuple[Iterator[str], list[Note]]:
     """A line, without its line feed, for each run, region and metric. The first metric tells which runs failed."""
     roles = attrs_of(runs).get("roles", {})
     has_regions = is_profile(runs)
@@ -30,9 +31,10 @@ def as_json_lines(runs: pd.DataFrame, params: list[str], metrics: list[str]) -> 
         raise PerfcastError("Extra-P needs a numeric parameter and a metric. Name them with --params and --target.")
     if not has_regions:  # in a profile, zero is a region's time and marks no failure
         runs, _ = with_failures_marked(runs, metrics[0])
-    runs = _complete(runs, numeric, metrics[0])
+    runs, notes = _complete(runs, numeric, metrics[0])
     if categories := [name for name in named if runs[name].nunique(dropna=False) > 1]:
-        warn(f"Extra-P takes only numeric parameters, so each value of {listing(categories)} starts its own call path.")
+        consequence = f"each value of {listing(categories)} starts its own call path"
+        notes.append(Caution(f"Extra-P takes only numeric parameters, so {consequence}."))
     levels = [[f"{name}={label}" for label in labels(runs[name])] for name in categories]
     regions = [map(leaf, steps(str(path))) for path in runs[REGION]] if has_regions else [iter(())] * len(runs)
     # An arrow within a name, as in operator->, would start another level.
@@ -40,17 +42,18 @@ def as_json_lines(runs: pd.DataFrame, params: list[str], metrics: list[str]) -> 
         ARROW.join(name.replace(ARROW, "- >") for name in [*choices, *region])
         for region, *choices in zip(regions, *levels, strict=True)
     ]
-    return _lines(runs[numeric].to_dict("records"), callpaths, runs[metrics].astype(float).to_dict("records"))
+    return _lines(runs[numeric].to_dict("records"), callpaths, runs[metrics].astype(float).to_dict("records")), notes
 
 
-def _complete(runs: pd.DataFrame, numeric: list[str], target: str) -> pd.DataFrame:
+def _complete(runs: pd.DataFrame, numeric: list[str], target: str) -> tuple[pd.DataFrame, list[Note]]:
+    notes: list[Note] = []
     failed = runs[target].isna()
     unplaced = ~failed & ~runs[numeric].astype(float).abs().lt(math.inf).all(axis="columns")
     if failed.any():
-        warn(f"Extra-P has no failed runs, so rows without {target} were left out: {failed.sum()}.")
+        notes.append(Caution(f"Extra-P has no failed runs, so rows without {target} were left out: {failed.sum()}."))
     if unplaced.any():
-        warn(f"Rows that lack a parameter's value were left out: {unplaced.sum()}.")
-    return runs[~(failed | unplaced)]
+        notes.append(Caution(f"Rows that lack a parameter's value were left out: {unplaced.sum()}."))
+    return runs[~(failed | unplaced)], notes
 
 
 def _lines(points: list[dict[Any, Any]], callpaths: list[str], measured: list[dict[Any, float]]) -> Iterator[str]:

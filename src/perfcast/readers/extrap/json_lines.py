@@ -2,7 +2,7 @@
 
 from perfcast.readers.extrap import lines
 from perfcast.readers.extrap.measurements import as_records
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 
@@ -15,5 +15,5 @@ def recognises(source: Source) -> bool:
     return record is not None and (len(record) == 2 or "callpath" in record or "metric" in record)
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     return as_records(source, options, lines.measurements(source, source.text.split("\n"), "params"))

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from perfcast.readers.extrap.nesting import Repeats, with_nesting_settled
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import RUN, Records
 from perfcast.readers.source import Source
 from perfcast.runs import vocabulary
@@ -57,7 +57,7 @@ def point_of(source: Source, names: list[str], coordinates: object, place: str) 
     return dict(zip(names, values, strict=True))
 
 
-def as_records(source: Source, options: Options, measurements: Iterable[Measurement], reduced: str = "") -> Records:
+def as_records(source: Source, options: ReadOptions, measurements: Iterable[Measurement], reduced: str = "") -> Records:
     """The k-th repeats at a point make one run. `reduced` is the reduction over ranks, if the file names it."""
     if options.reduce not in ("max", reduced):
         raise source.error(f"it has no value for each rank, so --reduce {options.reduce} cannot apply. Drop it.")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from statistics import fmean
 from typing import TypeVar
 
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.source import Source
 from perfcast.runs import calltree, vocabulary
 
@@ -18,7 +18,7 @@ _EXTREMES = {"min", "max", "minimum", "maximum"}  # as in Score-P's max_time, wh
 
 
 def with_nesting_settled(
-    source: Source, options: Options, metric: str, points: dict[Point, Repeats], overlapping: set[str]
+    source: Source, options: ReadOptions, metric: str, points: dict[Point, Repeats], overlapping: set[str]
 ) -> dict[Point, Repeats]:
     """One metric's values, inclusive or exclusive as the user asked."""
     parts = {at: {r: v for r, v in regions.items() if r not in overlapping} for at, regions in points.items()}

@@ -4,7 +4,7 @@ import re
 
 from perfcast.readers.extrap import lines
 from perfcast.readers.extrap.measurements import as_records
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 
@@ -19,7 +19,7 @@ def recognises(source: Source) -> bool:
     return record is not None and "callpath" in record
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     as_json = [_as_json(line) for line in source.text.split("\n")]
     return as_records(source, options, lines.measurements(source, as_json, "parameters"))
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from perfcast.readers.extrap.measurements import NO_CALLPATH, NO_METRIC, Measurement, as_records, numbers, point_of
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 
@@ -27,7 +27,7 @@ def recognises(source: Source) -> bool:
     return first.startswith(_KEYWORDS) and "PARAMETER" in source.sample and bool(_POINTS.search(source.sample))
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     return as_records(source, options, _measurements(source))
 
 

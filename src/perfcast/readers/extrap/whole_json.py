@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from perfcast.readers.extrap.measurements import Measurement, as_records, number, numbers, point_of
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 
@@ -21,7 +21,7 @@ def recognises(source: Source) -> bool:
     return sample.lstrip().startswith(("{", "//", "```")) and bool(_NESTED.search(sample) or _JOINED.search(sample))
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     try:
         document = json.loads(source.text)
     except json.JSONDecodeError as error:

@@ -5,7 +5,7 @@ from typing import Any
 
 from perfcast.readers.harnesses.collecting import Collector, Measure, is_number
 from perfcast.readers.harnesses.documents import has_keys, load_json
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 
@@ -25,7 +25,7 @@ def recognises(source: Source) -> bool:
     return has_keys(source, "benchmarks", "run_type") or has_keys(source, "benchmarks", "real_time", "cpu_time")
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     document, runs = load_json(source), Collector(source)
     context = document.get("context", {})
     host = {"host": context["host_name"]} if "host_name" in context else {}

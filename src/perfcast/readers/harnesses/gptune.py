@@ -4,7 +4,7 @@ from typing import Any
 
 from perfcast.readers.harnesses.collecting import Collector, Measure, is_number
 from perfcast.readers.harnesses.documents import has_keys, load_json
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs.vocabulary import is_duration
@@ -17,7 +17,7 @@ def recognises(source: Source) -> bool:
     return has_keys(source, "tuning_problem_name") or has_keys(source, "func_eval", "tuning_parameter")
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     runs = Collector(source, target=None)
     for evaluation in load_json(source)["func_eval"]:
         results = evaluation["evaluation_result"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from perfcast.readers.harnesses.collecting import Collector, Measure
 from perfcast.readers.harnesses.documents import has_keys, load_json
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 
@@ -17,7 +17,7 @@ def recognises(source: Source) -> bool:
     return has_keys(source, "results", "command", "mean", "user", "system", "times")
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     results, runs = load_json(source)["results"], Collector(source)
     for result, command in zip(results, _commands_as_typed(results), strict=True):
         times = result["times"]

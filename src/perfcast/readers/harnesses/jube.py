@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfcast.readers import delimited
 from perfcast.readers.harnesses.lines import first_line, whole_lines
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import attrs_of
 from perfcast.support.text import listing
@@ -25,7 +25,7 @@ def recognises(source: Source) -> bool:
     return has_own_column or bool(_TITLED_TABLE.match(source.sample.lstrip()))
 
 
-def read(source: Source, options: Options) -> pd.DataFrame:
+def read(source: Source, options: ReadOptions) -> pd.DataFrame:
     titles = _TITLED_TABLE.findall(source.text)
     if len(set(titles)) > 1:
         raise source.error(f"found several tables: {listing(titles)}. Print one with `jube result -o NAME`.")

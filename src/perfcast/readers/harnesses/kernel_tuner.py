@@ -6,7 +6,7 @@ from typing import Any
 
 from perfcast.readers.harnesses.collecting import Collector, Measure, is_number
 from perfcast.readers.harnesses.documents import has_keys, load_json
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.support.errors import PerfcastError
@@ -33,7 +33,7 @@ def recognises(source: Source) -> bool:
     return has_keys(source, "tune_params_keys", "tune_params")
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     document, runs = _document(source), Collector(source)
     names, size = document["tune_params_keys"], _problem_size(document.get("problem_size"))
     labels = {name: document[f"{name}_name"] for name in ("device", "kernel") if f"{name}_name" in document}

@@ -8,7 +8,7 @@ from functools import partial
 from perfcast.readers.harnesses.allocation import without_redundant_sizes
 from perfcast.readers.harnesses.collecting import Collector, Measure
 from perfcast.readers.harnesses.lines import first_line, whole_lines
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 
@@ -41,7 +41,7 @@ def recognises(source: Source) -> bool:
     return bool(_OLD_LINE.fullmatch(line)) or (paired and "job_completion_time" in names)
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     if not recognises(source):
         raise source.error("expected a perflog, with NAME_value and NAME_unit columns or ReFrame 3's lines.", "line 1")
     delimiter = "|" if "|" in first_line(source) else ","

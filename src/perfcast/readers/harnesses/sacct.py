@@ -18,7 +18,7 @@ from perfcast.readers.harnesses.sacct_fields import (
     listed_fields,
     seconds_between,
 )
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 from perfcast.runs.attrs import attrs_of, lower_bound_column
@@ -53,7 +53,7 @@ def recognises(source: Source) -> bool:
     )
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     runs, jobs = Collector(source), _jobs(source, options)
     finished = [job for job in jobs if not re.fullmatch(UNFINISHED, job.fields["state"])]
     if len(finished) < len(jobs):
@@ -65,7 +65,7 @@ def read(source: Source, options: Options) -> Records:
     return runs.records
 
 
-def _jobs(source: Source, options: Options) -> list[_Job]:
+def _jobs(source: Source, options: ReadOptions) -> list[_Job]:
     jobs: list[_Job] = []
     latest: dict[str, _Job] = {}
     for fields in listed_fields(source, options):

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import permutations, product
 
 from perfcast.readers.harnesses.lines import whole_lines
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.source import Source
 from perfcast.runs.quantities import parse_duration
 
@@ -38,7 +38,7 @@ def _is_header(cells: list[str]) -> bool:
     )
 
 
-def listed_fields(source: Source, options: Options) -> Iterator[Fields]:
+def listed_fields(source: Source, options: ReadOptions) -> Iterator[Fields]:
     rows = {number: line.split("|") for number, line in whole_lines(source, "|").items()}
     if not rows:
         return
@@ -48,8 +48,11 @@ def listed_fields(source: Source, options: Options) -> Iterator[Fields]:
     first = next(iter(rows.values()))
     if _is_header(first):
         names = first
-    elif options.columns:
-        names = [*options.columns, *[""] * (len(first) == len(options.columns) + 1 and not first[-1])]  # -p ends in |
+    elif options.column_names:
+        names = [
+            *options.column_names,
+            *[""] * (len(first) == len(options.column_names) + 1 and not first[-1]),
+        ]  # -p ends in |
     else:
         names = _proven_names(source, list(rows.values()))
     for number, cells in rows.items():

@@ -5,7 +5,7 @@ from typing import Any
 
 from perfcast.readers.harnesses.collecting import Collector, Measure
 from perfcast.readers.harnesses.documents import has_keys, load_json
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import Records
 from perfcast.readers.source import Source
 
@@ -16,7 +16,7 @@ def recognises(source: Source) -> bool:
     return has_keys(source, "results", "configuration", "invalidity")
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     document, runs = load_json(source), Collector(source)
     unit = document.get("metadata", {}).get("timeunit")
     unit = "ms" if unit == "miliseconds" else unit  # Kernel Tuner's spelling

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles.caliper import PATH, Record, profile
 from perfcast.readers.profiles.timers import Column, describe
 from perfcast.readers.records import Records
@@ -23,7 +23,7 @@ def recognises(source: Source) -> bool:
     return source.sample.lstrip().startswith("__rec=node,")
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     from caliperreader import CaliperStreamReader
     from caliperreader.readererror import ReaderError
 

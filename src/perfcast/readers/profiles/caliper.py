@@ -7,7 +7,7 @@ from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles.metadata import keep_parameters, settings_of
 from perfcast.readers.profiles.timers import RANK, Column, Timer, coverage
 from perfcast.readers.records import Records
@@ -26,7 +26,7 @@ _call_path = lru_cache(maxsize=1 << 14)(calltree.call_path)  # the runs of a stu
 
 
 def profile(
-    source: Source, records: list[Record], columns: Iterable[Column | None], metadata: Record, options: Options
+    source: Source, records: list[Record], columns: Iterable[Column | None], metadata: Record, options: ReadOptions
 ) -> Records:
     inside = [(_call_path(tuple(record[PATH])), record) for record in records if record.get(PATH)]
     known = [column for column in columns if column]
@@ -66,7 +66,7 @@ def profile(
 
 
 def _from_statistics(
-    source: Source, records: list[tuple[str, Record]], timers: dict[Timer, str], options: Options
+    source: Source, records: list[tuple[str, Record]], timers: dict[Timer, str], options: ReadOptions
 ) -> tuple[ByRegion, Timer]:
     """Caliper has already reduced over the ranks. Only sums can then be moved along the call tree."""
     by_kind = {(timer.statistic, timer.inclusive): timer for timer in timers}
@@ -89,13 +89,13 @@ def _from_statistics(
 
 
 def _from_ranks(
-    source: Source, records: list[tuple[str, Record]], timers: dict[Timer, str], options: Options
+    source: Source, records: list[tuple[str, Record]], timers: dict[Timer, str], options: ReadOptions
 ) -> tuple[ByRegion, Timer]:
     timer = max(timers, key=lambda timer: (timer.statistic == "sum", timer.inclusive != options.exclusive))
     return _over_ranks(records, timers[timer], timer.inclusive, options), timer
 
 
-def _over_ranks(records: list[tuple[str, Record]], key: str, inclusive: bool, options: Options) -> ByRegion:
+def _over_ranks(records: list[tuple[str, Record]], key: str, inclusive: bool, options: ReadOptions) -> ByRegion:
     """As in Caliper's own statistics, a rank that never entered a region does not count for it."""
     by_rank = defaultdict(list)
     for region, record in records:
@@ -117,7 +117,7 @@ def _totals(records: list[tuple[str, Record]], key: str) -> ByRegion:
     return totals
 
 
-def _converted(values: ByRegion, options: Options) -> ByRegion:
+def _converted(values: ByRegion, options: ReadOptions) -> ByRegion:
     if options.exclusive:
         return calltree.exclusive(values)
     # A sampled profile has no record of a function that only called others.

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles.caliper import PATH, Record, profile
 from perfcast.readers.profiles.timers import describe
 from perfcast.readers.records import Records
@@ -23,7 +23,7 @@ def recognises(source: Source) -> bool:
     )
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     try:
         document = json.loads(source.lenient_text)
     except json.JSONDecodeError as error:

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles.cube_archive import Archive
 from perfcast.readers.profiles.metadata import keep_parameters, setting_name
 from perfcast.readers.profiles.timers import coverage
@@ -36,7 +36,7 @@ def recognises(source: Source) -> bool:
     return _FIRST_MEMBER.match(source.content) is not None
 
 
-def read(source: Source, options: Options) -> Records:
+def read(source: Source, options: ReadOptions) -> Records:
     from pycubexr.utils.exceptions import CorruptIndexError, UnsupportedMetricFormatError
 
     try:
@@ -64,7 +64,7 @@ def _parameters_in(folder: str) -> dict[str, float]:
     }
 
 
-def _measurements(source: Source, archive: Archive, options: Options) -> Records:
+def _measurements(source: Source, archive: Archive, options: ReadOptions) -> Records:
     groups = archive.anchor.system_tree_nodes[0].all_location_groups()
     # Accelerators and sensors are locations too.
     ranks = [ids for group in groups if (ids := [at.id for at in group.all_locations() if "thread" in at.type])]

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles.caliper import PATH, Record, profile
 from perfcast.readers.profiles.timers import RANK, describe
 from perfcast.readers.records import join
@@ -19,7 +19,7 @@ def is_thicket(item: object) -> bool:
     return all(isinstance(getattr(item, name, None), pd.DataFrame) for name in ("dataframe", "metadata"))
 
 
-def read(item: Any, options: Options) -> pd.DataFrame:
+def read(item: Any, options: ReadOptions) -> pd.DataFrame:
     table, metadata = item.dataframe, item.metadata
     levels = [level for level in table.index.names if level not in (_NODE, _RANK, _THREAD)]
     if _NODE not in table.index.names or not levels or table.columns.nlevels > 1 or table.empty:

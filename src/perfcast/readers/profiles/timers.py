@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from perfcast.readers.options import Options
+from perfcast.readers.options import ReadOptions
 from perfcast.runs.quantities import seconds_per
 
 RANK = "mpi.rank"
@@ -61,7 +61,7 @@ def describe(key: str, alias: str | None = None, unit: str | None = None) -> Col
     return Column(key, "time", None, timer, True)
 
 
-def coverage(options: Options, worker: str = "rank") -> str:
+def coverage(options: ReadOptions, worker: str = "rank") -> str:
     """The note on what a profile's time covers."""
     subject = _SUBJECTS[options.reduce].format(worker)
     return (

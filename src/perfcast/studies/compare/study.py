@@ -8,7 +8,7 @@ from pathlib import Path
 
 from perfcast.methods.common.devices import describe_device
 from perfcast.methods.table import missing_requirement
-from perfcast.readers import Data, read
+from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.dataset import understand
 from perfcast.runs.selection import Names
 from perfcast.studies.compare.design import MOST_ROWS, Design
@@ -82,7 +82,13 @@ def compare(
         raise PerfcastError("There is nothing to compare on. Give at least one table of runs.")
     datasets = {
         str(name): understand(
-            read(data), target=target, params=params, categorical=categorical, unit=unit, where=where, region=region
+            read_runs(data),
+            target=target,
+            params=params,
+            categorical=categorical,
+            unit=unit,
+            where=where,
+            region=region,
         )
         for name, data in runs.items()
     }

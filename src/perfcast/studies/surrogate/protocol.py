@@ -20,7 +20,7 @@ from perfcast.methods.polynomial.normal_equations import (
 from perfcast.methods.polynomial.regressor import HIGHEST_DEGREE, MOST_TERMS, check_whole
 from perfcast.methods.polynomial.terms import choose_terms
 from perfcast.model.fitting import check_seed
-from perfcast.readers import Data, read
+from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.dataset import Dataset, understand
 from perfcast.runs.selection import Names
 from perfcast.studies.plateau import find_plateau
@@ -63,7 +63,7 @@ def surrogate(
         progress: Called with the steps done and their total.
     """
     dataset = understand(
-        read(runs), target=target, params=params, categorical=categorical, unit=unit, where=where, region=region
+        read_runs(runs), target=target, params=params, categorical=categorical, unit=unit, where=where, region=region
     )
     return study_dataset(dataset, max_degree, basis, models, seed, device, progress)
 

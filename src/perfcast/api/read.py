@@ -1,0 +1,56 @@
+"""`perfcast.read`."""
+
+from collections.abc import Callable, Sequence
+
+import pandas as pd
+
+from perfcast.readers.batch import Data, read_runs
+from perfcast.readers.options import ReadOptions
+from perfcast.support.notes import Caution, announce, cautions_among
+from perfcast.support.options import gather
+
+
+def read(
+    data: Data,
+    *,
+    input_format: str | None = None,
+    regex: Sequence[str] | str | None = None,
+    path_pattern: str | None = None,
+    exclusive: bool = False,
+    reduce: str = "max",
+    skip_bad: bool = False,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header_row: int | None = None,
+    columns: Sequence[str] | str | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    clock: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> pd.DataFrame:
+    r"""A row per run; from a profile, a row per run and region.
+
+    The result's `attrs` hold the units, and a note on whatever was skipped, converted or assumed.
+
+    Args:
+        data: A file, a folder, a glob, a path pattern, "-" (standard input), a DataFrame, a Thicket, or a list.
+        input_format: The files' format, if their content does not show it.
+        regex: For logs of your own: patterns whose named groups become columns, such as r"took (?P<time>\S+)".
+        path_pattern: Parameters in the files' paths, such as "p{ranks}_n{size}/out.txt".
+        exclusive: Leave the time of a profile's inner regions out of the outer ones'.
+        reduce: One time from those of a profile's ranks: "max", "mean", "min" or "sum".
+        skip_bad: Skip and list the files that cannot be read.
+        delimiter: What separates the cells of a text table.
+        decimal: The decimal mark.
+        header_row: The line of the column names, from 1.
+        columns: The names, for a table without a header.
+        sheet: A workbook's sheet, by name or from 1.
+        encoding: The text encoding.
+        clock: What 12:30 means: "mm:ss" or "hh:mm".
+        progress: Called with the number of files read, and their total.
+    """
+    runs = read_runs(data, gather(ReadOptions, locals()), progress)
+    if cautions := cautions_among(runs.attrs.get("notes", [])):
+        announce(cautions)
+        runs.attrs["notes"] = [note for note in runs.attrs["notes"] if not isinstance(note, Caution)]
+    return runs
