@@ -1,4 +1,4 @@
-from perfcast.sweeps.job_states import ask
+from perfcast.support.slurm import ask
 
 
 def test_filters_from_the_users_profile_do_not_reach_slurm(monkeypatch):

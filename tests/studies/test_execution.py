@@ -1,14 +1,15 @@
 import os
+import shutil
 import signal
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from perfcast import PerfcastError
-from perfcast.studies.compare import compare
+from perfcast import PerfcastError, compare
 from perfcast.studies.execution import as_they_finish
-from perfcast.studies.slurm import Slurm
+from perfcast.studies.slurm import Slurm, slurm_cluster
 
 STUDY = {"methods": "lm,knn,dt", "splits": 8}
 SCORES = ["method", "features", "split", "medape", "r2", "status"]
@@ -33,21 +34,21 @@ def test_replacing_a_worker_that_grew_is_silent(recwarn):
         process_executor._MEMORY_LEAK_CHECK_DELAY = 0
         return os.getpid()
 
-    workers = {worker for _, worker in as_they_finish(grow, range(8), jobs=2)}
+    workers = {worker for _, worker in as_they_finish(grow, range(8), print, jobs=2)}
     assert len(workers) > 2
     assert not [warning for warning in recwarn if warning.category is UserWarning]
 
 
 def test_stopping_early_is_silent(recwarn):
-    results = as_they_finish(time.sleep, [0, 5, 5, 5], jobs=2)
+    results = as_they_finish(time.sleep, [0, 5, 5, 5], print, jobs=2)
     next(results)
     results.close()
     assert not [warning for warning in recwarn if warning.category is UserWarning]
 
 
 def test_a_dead_process_is_explained():
-    with pytest.raises(PerfcastError, match="fewer --jobs"):
-        list(as_they_finish(os._exit, [1, 1], jobs=2))
+    with pytest.raises(PerfcastError, match="fewer jobs"):
+        list(as_they_finish(os._exit, [1, 1], print, jobs=2))
 
 
 def test_dask_gives_the_same_scores_with_a_worker_killed(scaling_runs, expected):
@@ -67,9 +68,19 @@ def test_dask_gives_the_same_scores_with_a_worker_killed(scaling_runs, expected)
     pd.testing.assert_frame_equal(result.fits[SCORES], expected)
 
 
+def test_a_journal_of_format_1_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr("perfcast.studies.compare.trials.__version__", "0.1.0")  # a part of each key
+    journal, done = shutil.copy(Path(__file__).with_name("journal_1.jsonl"), tmp_path), []
+    runs = pd.DataFrame({"n": range(1, 41), "time": range(3, 83, 2)})
+    study = {"methods": "lm,dt", "features": "off", "splits": 2, "hardware": "test", "jobs": 1}
+    fits = compare(runs, journal=journal, progress=lambda *counts: done.append(counts), **study).fits
+    assert done == [(4, 4)]
+    pd.testing.assert_frame_equal(fits[SCORES], compare(runs, **study).fits[SCORES])
+
+
 def test_no_shell_text_reaches_a_job_script():
-    with pytest.raises(PerfcastError, match="--slurm-partition"):
-        Slurm(1, partition="debug\necho hello").check()
+    with pytest.raises(PerfcastError, match=r"Slurm\.partition may hold only"):
+        slurm_cluster(Slurm(1, partition="debug\necho hello")).__enter__()
 
 
 def test_workers_on_slurm_give_the_same_scores(slurm, scaling_runs, expected, tmp_path, monkeypatch):
@@ -79,4 +90,4 @@ def test_workers_on_slurm_give_the_same_scores(slurm, scaling_runs, expected, tm
     pd.testing.assert_frame_equal(result.fits[SCORES], expected)
     assert list(tmp_path.glob("slurm-*.out"))
     with pytest.raises(PerfcastError, match="Slurm refuses"):
-        list(as_they_finish(abs, [-1], dask=Slurm(1, partition="absent", host="127.0.0.1")))
+        list(as_they_finish(abs, [-1], print, dask=Slurm(1, partition="absent", host="127.0.0.1")))

@@ -135,7 +135,7 @@ def _run_study(
     from perfcast.studies.compare.design import Design
     from perfcast.studies.compare.plan import Plan
     from perfcast.studies.compare.study import by_name, carry_out
-    from perfcast.studies.journal import Journal
+    from perfcast.studies.journal import StudyJournal
 
     design, cluster = Design(**asdict(studying)), workers.cluster()
     datasets = {name: read_dataset([str(path)], reading, meaning) for name, path in by_name(data).items()}
@@ -144,7 +144,7 @@ def _run_study(
         heading = [("Data set", name)] if len(datasets) > 1 else []
         say_lines(heading + describe_choices(dataset))
     say_notes(plan.notes)
-    journal = Journal(output / JOURNAL_FILE) if output else None
+    journal = StudyJournal(output / JOURNAL_FILE) if output else None
     if journal and journal.records:
         say(f"Resuming from {journal.path}")
     with progress("Fitting") as report:

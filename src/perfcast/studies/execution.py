@@ -8,9 +8,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from perfcast.studies.slurm import Slurm, check_jobs_remain
+from perfcast.studies.slurm import Slurm, check_jobs_remain, slurm_cluster
 from perfcast.support.cores import cores_for
-from perfcast.support.errors import PerfcastError, optional_import, warn
+from perfcast.support.errors import PerfcastError, optional_import
+from perfcast.support.notes import Caution, Notify
+from perfcast.support.options import for_worker, option
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -29,12 +31,16 @@ class Lost:
 
 
 def as_they_finish(
-    function: Callable[[Task], Result], tasks: Sequence[Task], jobs: int | None = None, dask: str | Slurm | None = None
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    notify: Notify,
+    jobs: int | None = None,
+    dask: str | Slurm | None = None,
 ) -> Generator[tuple[int, Result | Lost], None, None]:
     """Each task's place in `tasks` and its result. Closing the generator cancels the rest."""
-    cores = cores_for(jobs)
+    cores, function = cores_for(jobs), for_worker(function)
     if tasks:
-        yield from _on_cores(function, tasks, cores) if dask is None else _on_dask(function, tasks, dask)
+        yield from _on_cores(function, tasks, cores) if dask is None else _on_dask(function, tasks, dask, notify)
 
 
 def _on_cores(function: Callable[[Task], Result], tasks: Sequence[Task], cores: int) -> Iterator[tuple[int, Result]]:
@@ -49,8 +55,8 @@ def _on_cores(function: Callable[[Task], Result], tasks: Sequence[Task], cores: 
             yield from parallel(delayed(_numbered)(function, place, task) for place, task in enumerate(tasks))
     except BrokenExecutor as error:
         raise PerfcastError(
-            "A worker process was killed, most likely for lack of memory. Run the command again with fewer --jobs: "
-            "with -o it resumes."
+            "A worker process was killed, most likely for lack of memory. Run the command again with fewer "
+            f"{option('jobs', in_python='jobs')}: with {option('o', in_python='journal=')} it resumes."
         ) from error
 
 
@@ -59,15 +65,15 @@ def _numbered(function: Callable[[Task], Result], place: int, task: Task) -> tup
 
 
 def _on_dask(
-    function: Callable[[Task], Result], tasks: Sequence[Task], dask: str | Slurm
+    function: Callable[[Task], Result], tasks: Sequence[Task], dask: str | Slurm, notify: Notify
 ) -> Iterator[tuple[int, Result | Lost]]:
     distributed = optional_import("distributed", "cluster", "Running on Dask")
     with ExitStack() as stack:
-        cluster = stack.enter_context(dask.cluster()) if isinstance(dask, Slurm) else None
+        cluster = stack.enter_context(slurm_cluster(dask)) if isinstance(dask, Slurm) else None
         try:
             client = distributed.Client(cluster or dask, timeout=SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise PerfcastError(f"No Dask scheduler answers at {dask}: {error}. Check --dask.") from error
+            raise PerfcastError(f"No Dask scheduler answers at {dask}: {error}. Check {option('dask')}.") from error
         stack.enter_context(client)
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         places = {client.submit(function, task, pure=False): place for place, task in enumerate(tasks)}
@@ -81,13 +87,13 @@ def _on_dask(
                 if cluster:
                     check_jobs_remain(cluster)
                 if not client.nthreads():
-                    warn("The Dask cluster has no worker at present. Waiting for one.")
+                    notify([Caution("The Dask cluster has no worker at present. Waiting for one.")])
                 continue
             except distributed.KilledWorker:
                 result = Lost("every worker that tried it died, most likely for lack of memory")
             except Exception as error:  # tasks report their own failures, so this is the cluster's
                 raise PerfcastError(
                     f"The Dask cluster failed: {error!r}. Its workers need this version of perfcast. "
-                    "Run the command again: with -o it resumes."
+                    f"Run the command again: with {option('o', in_python='journal=')} it resumes."
                 ) from error
             yield places.pop(future), result

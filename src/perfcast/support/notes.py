@@ -3,11 +3,12 @@
 import logging
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from perfcast.support.errors import PerfcastWarning
 
 Note = str  # what was skipped, converted or assumed
+Notify = Callable[[Iterable[Note]], None]  # takes the notes of long-running code as they arise
 
 log = logging.getLogger("perfcast.notes")
 

@@ -16,11 +16,11 @@ Result = TypeVar("Result")
 _as_flags = False
 
 
-def option(keyword: str, value: object = None) -> str:
-    """`unit='s'` or `--unit s`; without a value, `unit=` or `--unit`."""
+def option(keyword: str, value: object = None, *, in_python: str | None = None) -> str:
+    """`unit='s'` or `--unit s`; without a value, `unit=` or `--unit`. `in_python` replaces the keyword."""
     if not _as_flags:
-        return f"{keyword}={'' if value is None else repr(value)}"
-    flag = "--" + keyword.replace("_", "-")
+        return in_python or f"{keyword}={'' if value is None else repr(value)}"
+    flag = ("--" if len(keyword) > 1 else "-") + keyword.replace("_", "-")
     return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
 
 

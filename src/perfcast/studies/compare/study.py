@@ -16,10 +16,11 @@ from perfcast.studies.compare.plan import Plan
 from perfcast.studies.compare.results import Comparison, tidy
 from perfcast.studies.compare.trials import Trial, run_trial
 from perfcast.studies.execution import Lost, as_they_finish
-from perfcast.studies.journal import Journal, Record
+from perfcast.studies.journal import Record, StudyJournal
 from perfcast.studies.slurm import Slurm
 from perfcast.support.errors import PerfcastError, warn
 from perfcast.support.files import PathLike
+from perfcast.support.notes import announce
 from perfcast.support.text import pluralise
 
 log = logging.getLogger("perfcast")
@@ -98,7 +99,7 @@ def compare(
     plan = Plan.of(datasets, design)
     for note in plan.notes:
         log.info("%s", note)
-    comparison = carry_out(plan, jobs, dask, None if journal is None else Journal(journal), progress)
+    comparison = carry_out(plan, jobs, dask, None if journal is None else StudyJournal(journal), progress)
     for line in describe_failures(comparison):
         warn(line)
     return comparison
@@ -114,7 +115,7 @@ def by_name(items: Sequence[Data]) -> dict[str, Data]:
 
 
 def carry_out(
-    plan: Plan, jobs: int | None, dask: str | Slurm | None, journal: Journal | None, progress: Progress | None
+    plan: Plan, jobs: int | None, dask: str | Slurm | None, journal: StudyJournal | None, progress: Progress | None
 ) -> Comparison:
     design = plan.design
     if jobs is not None and dask is not None:
@@ -137,7 +138,7 @@ def carry_out(
     pending.sort(key=lambda key: trials[key].method != "dnn")
     report = progress or (lambda done, total: None)
     report(len(records), len(trials))
-    with closing(as_they_finish(run_trial, [trials[key] for key in pending], jobs, dask)) as results:
+    with closing(as_they_finish(run_trial, [trials[key] for key in pending], announce, jobs, dask)) as results:
         for place, result in results:
             key = pending[place]
             records[key] = {"status": "failed", "reason": result.reason} if isinstance(result, Lost) else result
@@ -161,7 +162,8 @@ def describe_failures(comparison: Comparison) -> list[str]:
     ]
 
 
-def _resumed(journal: Journal, trials: dict[str, Trial]) -> dict[str, Record]:
+def _resumed(journal: StudyJournal, trials: dict[str, Trial]) -> dict[str, Record]:
+    announce(journal.notes)
     records = {key: record for key, record in journal.records.items() if key in trials}
     if others := len(journal.records) - len(records):
         warn(
