@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 from perfcast import PerfcastError, read
-from perfcast.readers import source
+from perfcast.readers import input_file
 
 SAMPLE = Path(__file__).parent / "samples/cube/heat.n5.ranks2.r1/profile.cubex"
 ANCHOR = b"""<?xml version="1.0"?><cube version="4.4"><metrics>
@@ -97,7 +97,7 @@ def test_compressed_members_are_read(read_content):
     ids=["xml", "data"],
 )
 def test_members_obey_the_size_limit(members, read_content, monkeypatch):
-    monkeypatch.setattr(source, "UNPACKED_LIMIT", 20_000)
+    monkeypatch.setattr(input_file, "UNPACKED_LIMIT", 20_000)
     with pytest.raises(PerfcastError, match="unpacks to more than"):
         read_content(archive(**members))
 

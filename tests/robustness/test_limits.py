@@ -52,8 +52,8 @@ CASES = {
 
 # One process for all the cases, since starting it takes longer than they do. Filling a whole GiB is slow too.
 IN_TURN = """
-from perfcast.readers import source
-source.UNPACKED_LIMIT = source.LARGEST_FILE = 64 << 20
+from perfcast.readers import input_file
+input_file.UNPACKED_LIMIT = input_file.LARGEST_FILE = 64 << 20
 for arguments in {commands}:
     try:
         main(arguments)

@@ -10,10 +10,10 @@ from perfcast.readers import logs
 from perfcast.readers.combine import combine
 from perfcast.readers.finding import Found, find
 from perfcast.readers.formats import FORMATS, format_of
+from perfcast.readers.input_file import InputFile, load
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles import thicket
 from perfcast.readers.records import Records, join
-from perfcast.readers.source import Source, load
 from perfcast.runs.attrs import attrs_of
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
@@ -74,7 +74,7 @@ class Batch:
             self._files.setdefault(identity, (file, found))
 
     def read(self, progress: Callable[[int, int], None]) -> pd.DataFrame:
-        by_format: dict[str, list[tuple[Source, Records]]] = defaultdict(list)
+        by_format: dict[str, list[tuple[InputFile, Records]]] = defaultdict(list)
         problems = []
         for done, (file, found) in enumerate(self._files.values(), start=1):
             try:
@@ -111,12 +111,12 @@ class Batch:
             attrs["notes"] = [*self._notes, *attrs.get("notes", [])]
         return runs
 
-    def _read_file(self, file: str, found: Found) -> tuple[Source, str, pd.DataFrame | Records]:
+    def _read_file(self, file: str, found: Found) -> tuple[InputFile, str, pd.DataFrame | Records]:
         options = self._options
-        source = load(file, options.encoding, may_be_empty=bool(options.patterns))
+        source = load(file, options)
         format = "log" if options.patterns else found.format or format_of(source)
         try:
-            content = logs.read(source, options) if options.patterns else FORMATS[format].read(source, options)
+            content = logs.read(source) if options.patterns else FORMATS[format].reader.read(source)
         except PerfcastError:
             raise
         except MALFORMED as error:
@@ -133,10 +133,10 @@ class Batch:
                 raise source.error(f"its path does not match {found.pattern.text}. Correct the pattern.")
             _add_path_values(source, content, values)
         # A profile's content is no longer needed, and there may be thousands.
-        return Source(source.name, b"", notes=source.notes), format, content
+        return InputFile(source.name, b"", notes=source.notes), format, content
 
 
-def _joined(files: list[tuple[Source, Records]], format: str) -> pd.DataFrame:
+def _joined(files: list[tuple[InputFile, Records]], format: str) -> pd.DataFrame:
     try:
         return join(files, format)
     except PerfcastError:
@@ -146,7 +146,7 @@ def _joined(files: list[tuple[Source, Records]], format: str) -> pd.DataFrame:
         raise PerfcastError(f"{names}: a value is not valid {format} data ({error!r:.80}). Correct it.") from error
 
 
-def _add_path_values(source: Source, content: pd.DataFrame | Records, values: dict[str, str]) -> None:
+def _add_path_values(source: InputFile, content: pd.DataFrame | Records, values: dict[str, str]) -> None:
     """The path overrules the content."""
     present = content.columns if isinstance(content, pd.DataFrame) else content.shared | content.rows[0]
     notes = [f"Took {name} from the path, in place of the file's own." for name in values if name in present]
@@ -156,7 +156,7 @@ def _add_path_values(source: Source, content: pd.DataFrame | Records, values: di
         content.rows = [{name: value for name, value in row.items() if name not in values} for row in content.rows]
         content.roles = {name: role for name, role in content.roles.items() if name not in values}
         return
-    typed = join([(Source(source.name, b""), Records([dict(values)]))], "path")
+    typed = join([(InputFile(source.name, b""), Records([dict(values)]))], "path")
     for name in values:
         content[name] = typed[name].iloc[0]
     attrs_of(content)["notes"] += notes + attrs_of(typed)["notes"]

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from perfcast.readers.combine import some
 from perfcast.readers.formats import TABLES, TOOLS, format_named, is_named_like, tool_of
+from perfcast.readers.input_file import load
 from perfcast.readers.options import ReadOptions
-from perfcast.readers.patterns import PathPattern
-from perfcast.readers.source import load
+from perfcast.readers.path_patterns import PathPattern
 from perfcast.readers.sweep import JOURNAL
 from perfcast.support.errors import PerfcastError
 from perfcast.support.text import listing
@@ -93,7 +93,7 @@ def _choose(
         else:
             found.files = [file for file in matching if any(is_named_like(file, table) for table in TABLES)]
     if not found.files:
-        endings = listing(suffix for reader in TABLES.values() for suffix in reader.SUFFIXES)
+        endings = listing(suffix for format in TABLES.values() for suffix in format.suffixes)
         raise PerfcastError(
             f"{place} has no file ending in {endings}, and none that a known tool wrote. "
             "Name the files, or give --regex to read logs of your own."
@@ -104,7 +104,7 @@ def _choose(
 
 
 def _by_tool(files: list[str]) -> dict[str, list[str]]:
-    by_suffix = {suffix: tool for tool, reader in TOOLS.items() for suffix in reader.SUFFIXES}
+    by_suffix = {suffix: tool for tool, format in TOOLS.items() for suffix in format.suffixes}
     found = defaultdict(list)
     for file in files:
         found[by_suffix.get("." + file.rpartition(".")[2]) or _sniff(file)].append(file)
@@ -113,7 +113,7 @@ def _by_tool(files: list[str]) -> dict[str, list[str]]:
 
 def _sniff(file: str) -> str | None:
     try:
-        return tool_of(load(file)) if Path(file).stat().st_size <= LARGEST_SNIFFED else None
+        return tool_of(load(file, ReadOptions())) if Path(file).stat().st_size <= LARGEST_SNIFFED else None
     except (PerfcastError, OSError):
         return None
 

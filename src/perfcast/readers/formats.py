@@ -1,58 +1,65 @@
 """The table of formats. A new one is a module that satisfies `Reader`, and a line in `TOOLS`."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import pandas as pd
 
-from perfcast.readers import delimited, excel, json_records, parquet, sweep
+from perfcast.readers import sweep
 from perfcast.readers.apps import lammps, miniamr, minife, minimd, rajaperf
 from perfcast.readers.extrap import experiment, json_lines, talpas, text, whole_json
-from perfcast.readers.harnesses import google_benchmark, gptune, hyperfine, jube, kernel_tuner, reframe, sacct, t4
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.harnesses import google_benchmark, gptune, hyperfine, jube, kernel_tuner, reframe, t4
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.profiles import cali, caliper_json, cube
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
+from perfcast.readers.schedulers import sacct
+from perfcast.readers.tables import delimited, excel, json_records, parquet
 from perfcast.support.errors import unknown
 
 
 class Reader(Protocol):
-    @property
-    def SUFFIXES(self) -> tuple[str, ...]:
-        """The endings that say a file is in this format, even if it is too damaged to be recognised."""
-
-    def recognises(self, source: Source) -> bool:
+    def recognises(self, file: InputFile) -> bool:
         """Whether the content is in this format. It must be quick, and must not raise."""
 
-    def read(self, source: Source, options: ReadOptions) -> pd.DataFrame | Records:
-        """A row per run, or per run and region. What was skipped, converted or assumed goes to `source.notes`."""
+    def read(self, file: InputFile) -> pd.DataFrame | Records:
+        """A row per run, or per run and region. What was skipped, converted or assumed goes to `file.notes`."""
+
+
+class Format(NamedTuple):
+    reader: Reader
+    suffixes: tuple[str, ...] = ()  # file endings that select the format even if the content is not recognised
 
 
 # The first that recognises a file reads it. From a folder that holds several, the first is taken.
-TOOLS: dict[str, Reader] = {
-    "sweep": sweep,
-    "caliper": cali,
-    "caliper-json": caliper_json,
-    "cube": cube,
-    "rajaperf": rajaperf,
-    "extrap-experiment": experiment,
-    "extrap-json": whole_json,
-    "talpas": talpas,
-    "extrap-jsonl": json_lines,
-    "extrap-text": text,
-    "kernel-tuner": kernel_tuner,
-    "t4": t4,
-    "gptune": gptune,
-    "hyperfine": hyperfine,
-    "google-benchmark": google_benchmark,
-    "reframe": reframe,
-    "minife": minife,
-    "minimd": minimd,
-    "miniamr": miniamr,
-    "lammps": lammps,
-    "sacct": sacct,
-    "jube": jube,
+TOOLS = {
+    "sweep": Format(sweep),
+    "caliper": Format(cali, (".cali",)),
+    "caliper-json": Format(caliper_json),
+    "cube": Format(cube, (".cubex",)),
+    "rajaperf": Format(rajaperf),
+    "extrap-experiment": Format(experiment, (".extra-p",)),
+    "extrap-json": Format(whole_json),
+    "talpas": Format(talpas),
+    "extrap-jsonl": Format(json_lines),
+    "extrap-text": Format(text),
+    "kernel-tuner": Format(kernel_tuner),
+    "t4": Format(t4),
+    "gptune": Format(gptune),
+    "hyperfine": Format(hyperfine),
+    "google-benchmark": Format(google_benchmark),
+    "reframe": Format(reframe),
+    "minife": Format(minife),
+    "minimd": Format(minimd),
+    "miniamr": Format(miniamr),
+    "lammps": Format(lammps),
+    "sacct": Format(sacct),
+    "jube": Format(jube),
 }
-TABLES: dict[str, Reader] = {"parquet": parquet, "xlsx": excel, "json": json_records, "csv": delimited}
+TABLES = {
+    "parquet": Format(parquet, (".parquet", ".pq")),
+    "xlsx": Format(excel, excel.SUFFIXES),
+    "json": Format(json_records, json_records.SUFFIXES),
+    "csv": Format(delimited, (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat")),
+}
 FORMATS = TOOLS | TABLES
 _ALIASES = {"jsonl": "json", "tsv": "csv"}
 
@@ -64,14 +71,14 @@ def format_named(chosen: str) -> str:
     return name
 
 
-def tool_of(source: Source) -> str | None:
-    recognised = (name for name, reader in TOOLS.items() if reader.recognises(source))
-    return next(recognised, None) or next((name for name in TOOLS if is_named_like(source.name, name)), None)
+def tool_of(file: InputFile) -> str | None:
+    recognised = (name for name, format in TOOLS.items() if format.reader.recognises(file))
+    return next(recognised, None) or next((name for name in TOOLS if is_named_like(file.name, name)), None)
 
 
-def format_of(source: Source) -> str:
-    return tool_of(source) or next(name for name, reader in TABLES.items() if reader.recognises(source))
+def format_of(file: InputFile) -> str:
+    return tool_of(file) or next(name for name, format in TABLES.items() if format.reader.recognises(file))
 
 
-def is_named_like(file: str, format: str) -> bool:
-    return file.lower().removesuffix(".gz").endswith(FORMATS[format].SUFFIXES)
+def is_named_like(name: str, format: str) -> bool:
+    return name.lower().removesuffix(".gz").endswith(FORMATS[format].suffixes)

@@ -6,23 +6,22 @@ from itertools import takewhile
 
 import pandas as pd
 
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
 from perfcast.runs.attrs import attrs_of
 from perfcast.support.errors import PerfcastError
 from perfcast.support.text import listing
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    patterns, text = options.patterns, source.lenient_text
+def read(file: InputFile) -> Records:
+    patterns, text = file.options.patterns, file.lenient_text
     matches = [match for pattern in patterns for match in pattern.finditer(text) if any(match.groups())]
     names = [name for pattern in patterns for name in pattern.groupindex]
-    rows = [dict.fromkeys(names) | _values(source, run) for run in _runs(sorted(matches, key=re.Match.start))]
+    rows = [dict.fromkeys(names) | _values(file, run) for run in _runs(sorted(matches, key=re.Match.start))]
     if len(rows) > 1:
-        source.notes.append("A pattern matches several times, so each match was read as a run.")
+        file.notes.append("A pattern matches several times, so each match was read as a run.")
     if missing := [name for name in dict.fromkeys(names) if any(row[name] is None for row in rows)]:
-        source.notes.append(f"Nothing matches {listing(missing)} in a run, so it is empty there.")
+        file.notes.append(f"Nothing matches {listing(missing)} in a run, so it is empty there.")
     return Records(rows, finish=lambda runs: _checked(runs, names))
 
 
@@ -38,12 +37,12 @@ def _runs(matches: list[re.Match[str]]) -> list[list[re.Match[str]]]:
     return runs or [header]
 
 
-def _values(source: Source, matches: list[re.Match[str]]) -> dict[str, str]:
+def _values(file: InputFile, matches: list[re.Match[str]]) -> dict[str, str]:
     values = {}
     for match in matches:
         for name, value in match.groupdict().items():
             if match.end(name) == len(match.string):
-                source.notes.append(f"The file ends inside {name}, which may be cut off. End it with a line break.")
+                file.notes.append(f"The file ends inside {name}, which may be cut off. End it with a line break.")
             elif value is not None:
                 values[name] = value
     return values

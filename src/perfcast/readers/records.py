@@ -1,23 +1,25 @@
 """What a tool's file says about its runs. Thousands of these join far faster than as many DataFrames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from perfcast.readers.columns import RawColumn, convert, narrow
 from perfcast.readers.combine import gathered_notes, some
-from perfcast.readers.source import Source
-from perfcast.readers.table import cell_text
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.tables.columns import RawColumn, convert, narrow
+from perfcast.readers.tables.typed import cell_text
 from perfcast.runs.attrs import Attrs, Role, attrs_of
 from perfcast.runs.calltree import REGION
-from perfcast.runs.quantities import parse_number
+from perfcast.runs.quantities import conversion, parse_number, seconds_per
 from perfcast.support.errors import PerfcastError
 
 RUN = "run"  # tells which rows of a profile belong together
+
+Values = Mapping[str, Any]
 
 
 @dataclass
@@ -34,14 +36,74 @@ class Records:
     finish: Callable[[pd.DataFrame], pd.DataFrame] | None = None  # what can only be decided across all the files
 
 
-def join(files: list[tuple[Source, Records]], format: str) -> pd.DataFrame:
+class Measure(NamedTuple):
+    value: Any  # anything but a number counts as missing
+    unit: str | None = None
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+class Collector:
+    """Builds `Records` one run at a time, where each run has its own columns and units."""
+
+    def __init__(self, file: InputFile, target: str | None = "time") -> None:
+        self._file = file
+        self.records = Records([], target=target)
+
+    def add(
+        self,
+        parameters: Values,
+        metrics: Mapping[str, Measure],
+        *,
+        categories: Values | None = None,
+        bookkeeping: Values | None = None,
+        undecided: Values | None = None,
+    ) -> None:
+        """One run. `undecided` columns get no role, so they are judged like those of a plain table."""
+        measured = {name: self._in_column_unit(name, measure) for name, measure in metrics.items()}
+        groups: list[tuple[Role | None, Values | None]] = [
+            ("category", categories),
+            ("parameter", parameters),
+            (None, undecided),
+        ]
+        settings: dict[str, Any] = {}
+        results = {**measured, **(bookkeeping or {})}
+        for role, values in groups:
+            for name, value in (values or {}).items():
+                column = name
+                while column in results or column in settings:
+                    column += "_parameter"
+                    self._file.notes.append(f"The name {name} is taken, so that parameter is called {column}.")
+                settings[column] = value
+                if role:
+                    self.records.roles.setdefault(column, role)
+        self.records.roles |= dict.fromkeys(bookkeeping or {}, "bookkeeping")
+        self.records.roles |= dict.fromkeys(measured, "metric")
+        self.records.rows.append(settings | results | measured)
+
+    def _in_column_unit(self, name: str, measure: Measure) -> float | None:
+        value, unit = float(measure.value) if is_number(measure.value) else None, measure.unit
+        if not unit:
+            return value
+        wanted = self.records.units.setdefault(name, "s" if seconds_per(unit) else unit)
+        if value is None or unit == wanted:
+            return value
+        if not (factor := conversion(unit, wanted)):
+            raise self._file.error(f"{name} is in {wanted} for some runs but in {unit} for others. Read them apart.")
+        # Dividing by 1000 gives the nearest float, where multiplying by 0.001 may not.
+        return value * factor if factor >= 1 else value / float(f"{1 / factor:.15g}")
+
+
+def join(files: list[tuple[InputFile, Records]], format: str) -> pd.DataFrame:
     """One table from files of one format. In a profile, a file is one run unless its rows have their own `run`."""
     best_last = sorted(files, key=lambda file: file[1].preference)
-    files = list({part.identity or id(part): (source, part) for source, part in files + best_last}.values())
-    names, parts = [source.name for source, _ in files], [records for _, records in files]
+    files = list({part.identity or id(part): (file, part) for file, part in files + best_last}.values())
+    names, parts = [file.name for file, _ in files], [records for _, records in files]
     distinct, roles = set(names), {name: role for part in parts for name, role in part.roles.items()}
-    notes = gathered_notes([list(dict.fromkeys(source.notes)) for source, _ in files], names)
-    if twins := [source.name for source, _ in best_last if source.name not in distinct]:
+    notes = gathered_notes([list(dict.fromkeys(file.notes)) for file, _ in files], names)
+    if twins := [file.name for file, _ in best_last if file.name not in distinct]:
         notes.append(f"Skipped files that report the same runs as another: {some(twins, 3)}.")
     units, owner = _units(parts, names), np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
     own_names = [dict.fromkeys(chain.from_iterable(part.rows)) for part in parts]

@@ -7,14 +7,11 @@ from dataclasses import dataclass, field
 from types import UnionType
 from typing import Any
 
-from perfcast.readers.harnesses.collecting import Collector, Measure
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.records import Records
-from perfcast.readers.source import Source
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.records import Collector, Measure, Records
 from perfcast.runs.attrs import lower_bound_column
 from perfcast.support.text import listing
 
-SUFFIXES = ()
 JOURNAL = "journal.jsonl"
 VERSION = 1
 HEADER = b'{"perfcast_sweep": %d}\n' % VERSION
@@ -60,7 +57,7 @@ class History:
     last_run: int = 0
 
     @classmethod
-    def of(cls, source: Source) -> "History":
+    def of(cls, source: InputFile) -> "History":
         header = _HEADER.match(source.content)
         if header is None:
             raise source.error("this is not the journal of a sweep. Name a folder that `perfcast run` wrote.")
@@ -106,11 +103,11 @@ class History:
         return [run for run in self.finished.values() if run["status"] == OK]
 
 
-def recognises(source: Source) -> bool:
+def recognises(source: InputFile) -> bool:
     return bool(_HEADER.match(source.content))
 
 
-def read(source: Source, options: ReadOptions) -> Records:
+def read(source: InputFile) -> Records:
     history = History.of(source)
     if not history.finished:
         raise source.error("no run is recorded yet. `perfcast run` with the sweep file records those that have ended.")

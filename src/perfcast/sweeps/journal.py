@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from perfcast.readers.source import Source
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.sweep import HEADER, JOURNAL, Event, History
 from perfcast.support.errors import PerfcastError, warn
 
@@ -35,7 +35,7 @@ def history_in(folder: Path) -> History:
     """Without a lock or a change. A folder that does not exist has no history."""
     path = folder / JOURNAL
     content = path.read_bytes() if path.exists() else b""
-    return History() if HEADER.startswith(content) else History.of(Source(str(path), content))
+    return History() if HEADER.startswith(content) else History.of(InputFile(str(path), content))
 
 
 @contextmanager

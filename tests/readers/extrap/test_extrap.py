@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from perfcast import PerfcastError, read
-from perfcast.readers import source
+from perfcast.readers import input_file
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 
@@ -132,7 +132,7 @@ def test_kept_repeats(read_content):
 
 
 def test_an_archive_has_a_size_limit(read_content, monkeypatch):
-    monkeypatch.setattr(source, "UNPACKED_LIMIT", 1000)
+    monkeypatch.setattr(input_file, "UNPACKED_LIMIT", 1000)
     with pytest.raises(PerfcastError, match="unpacks to more than"):
         read_content(experiment({"main": {"mean": 2}}, padding=" " * 2000))
 

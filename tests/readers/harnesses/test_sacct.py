@@ -1,7 +1,7 @@
 import pytest
 
 from perfcast import PerfcastError, read
-from perfcast.readers.harnesses.job_settings import split_job_name, submitted_settings
+from perfcast.readers.schedulers.job_settings import split_job_name, submitted_settings
 from perfcast.runs.dataset import understand
 
 

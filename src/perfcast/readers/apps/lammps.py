@@ -5,12 +5,9 @@ import re
 from collections.abc import Iterator
 
 from perfcast.readers.apps.reports import NUMBER, Row, as_records, checked, fields, reports
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
 from perfcast.runs.attrs import Role
-
-SUFFIXES: tuple[str, ...] = ()
 
 _PARAMETERS: dict[str, Role] = dict.fromkeys(("ranks", "threads", "atoms", "steps"), "parameter")
 _BANNER = re.compile(r"^LAMMPS \(\d+ \w+ \d{4}", re.MULTILINE)
@@ -28,25 +25,25 @@ _STEPS_ASKED = r"^run[ \t]+(?P<steps>\d+)(?![^\n]*upto)\s"
 _CPU_USE = r"CPU use with (?P<ranks>\d+) MPI tasks x (?:(?P<threads>\d+)|no) OpenMP"
 
 
-def recognises(source: Source) -> bool:
-    return bool(_BANNER.search(source.sample) or _LOOP.search(source.sample))
+def recognises(file: InputFile) -> bool:
+    return bool(_BANNER.search(file.sample) or _LOOP.search(file.sample))
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    rows = [row for log in reports(source.lenient_text, _BANNER) for row in _blocks(source, log)]
-    source.notes.append("time is the loop time of one run or minimize command, without start-up and reading the input.")
+def read(file: InputFile) -> Records:
+    rows = [row for log in reports(file.lenient_text, _BANNER) for row in _blocks(file, log)]
+    file.notes.append("time is the loop time of one run or minimize command, without start-up and reading the input.")
     if stepless := [row for row in rows if row.get("steps") == 0 and row["time"] is not None]:
-        source.notes.append("Skipped commands that ran no steps.")
+        file.notes.append("Skipped commands that ran no steps.")
         rows = [row for row in rows if row not in stepless]
     if len(rows) > 1:
-        source.notes.append("A log holds several run or minimize commands: each is a row.")
+        file.notes.append("A log holds several run or minimize commands: each is a row.")
     # The log file and the screen output of one run have the same timers.
     timers = [value for row in rows for name, value in row.items() if name.endswith("time")]
     is_distinctive = len(set(timers) - {None}) > 1
     return as_records(rows, _PARAMETERS, {"memory": "MiB"}, str(timers) if is_distinctive else None)
 
 
-def _blocks(source: Source, log: str) -> Iterator[Row]:
+def _blocks(file: InputFile, log: str) -> Iterator[Row]:
     loops = list(_LOOP.finditer(log))
     between = _LOOP.split(log)[:: _LOOP.groups + 1]
     state: Row = {"ranks": None, "threads": 1, "atoms": None}
@@ -58,7 +55,7 @@ def _blocks(source: Source, log: str) -> Iterator[Row]:
         command = "minimize" if "Minimization stats" in after else "run"
         yield state | {"steps": steps, "time": time, "command": command} | sections | fields(before, [_MEMORY])
     if not loops or (_STARTED.search(between[-1]) and "Total wall time" not in between[-1]):
-        yield checked(source, _updated(state, between[-1]) | fields(between[-1], [_STEPS_ASKED]), ("ranks", "atoms"))
+        yield checked(file, _updated(state, between[-1]) | fields(between[-1], [_STEPS_ASKED]), ("ranks", "atoms"))
 
 
 def _updated(state: Row, text: str) -> Row:

@@ -3,12 +3,9 @@
 import re
 
 from perfcast.readers.apps.reports import NUMBER, Row, as_records, checked, fields, reports
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
 from perfcast.runs.attrs import Role
-
-SUFFIXES: tuple[str, ...] = ()
 
 _PARAMETERS: dict[str, Role] = dict.fromkeys(("ranks", "nx", "ny", "nz", "steps"), "parameter")
 _BANNER = re.compile(r"^(?:code: miniAMR| +Mantevo miniAMR) *$", re.MULTILINE)
@@ -56,18 +53,18 @@ _PATTERNS = [
 ]
 
 
-def recognises(source: Source) -> bool:
-    return bool(_BANNER.search(source.sample) or _SUMMARY.search(source.sample))
+def recognises(file: InputFile) -> bool:
+    return bool(_BANNER.search(file.sample) or _SUMMARY.search(file.sample))
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    text = source.lenient_text
+def read(file: InputFile) -> Records:
+    text = file.lenient_text
     if not _BANNER.search(text) and _SUMMARY.search(text):
         rows = [_from_summary(match[0]) for match in _SUMMARY.finditer(text)]
-        source.notes.append("A Summary line gives only the ranks' mean time, and no block size; results.yaml has both.")
+        file.notes.append("A Summary line gives only the ranks' mean time, and no block size; results.yaml has both.")
     else:
-        rows = [checked(source, fields(report, _PATTERNS), ("ranks", "nz")) for report in reports(text, _BANNER)]
-        source.notes.append("time is the slowest rank's, for all the time steps. A run's several reports count once.")
+        rows = [checked(file, fields(report, _PATTERNS), ("ranks", "nz")) for report in reports(text, _BANNER)]
+        file.notes.append("time is the slowest rank's, for all the time steps. A run's several reports count once.")
     timers = [[row.get(name) for name in ("ranks", "mean_time", "compute_time", "comm_time")] for row in rows]
     return as_records(rows, _PARAMETERS, identity=str(timers) if any(row["time"] for row in rows) else None)
 

@@ -3,12 +3,9 @@
 import re
 
 from perfcast.readers.apps.reports import NUMBER, as_records, checked, fields, reports
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
 from perfcast.runs.attrs import Role
-
-SUFFIXES: tuple[str, ...] = ()
 
 _PARAMETERS: dict[str, Role] = dict.fromkeys(("ranks", "threads", "nx", "ny", "nz"), "parameter")
 _BANNER = re.compile(r"^Mini-Application Name: *miniFE", re.MULTILINE)
@@ -36,11 +33,11 @@ _PATTERNS = [
 ]
 
 
-def recognises(source: Source) -> bool:
-    return bool(_BANNER.search(source.sample))
+def recognises(file: InputFile) -> bool:
+    return bool(_BANNER.search(file.sample))
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    found = [fields(report, _PATTERNS) for report in reports(source.lenient_text, _BANNER)]
-    source.notes.append("time is miniFE's Total Program Time; cg_time is the solver's part of it.")
-    return as_records([checked(source, row, ("ranks", "nz")) for row in found], _PARAMETERS, {"memory": "KiB"})
+def read(file: InputFile) -> Records:
+    found = [fields(report, _PATTERNS) for report in reports(file.lenient_text, _BANNER)]
+    file.notes.append("time is miniFE's Total Program Time; cg_time is the solver's part of it.")
+    return as_records([checked(file, row, ("ranks", "nz")) for row in found], _PARAMETERS, {"memory": "KiB"})

@@ -3,12 +3,9 @@
 import re
 
 from perfcast.readers.apps.reports import NUMBER, Row, as_records, checked, fields, reports
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
 from perfcast.runs.attrs import Role
-
-SUFFIXES: tuple[str, ...] = ()
 
 _PARAMETERS: dict[str, Role] = dict.fromkeys(("ranks", "threads", "atoms", "steps"), "parameter")
 _PARAMETERS["force_style"] = "category"
@@ -41,23 +38,23 @@ _COLUMNS = {
 }
 
 
-def recognises(source: Source) -> bool:
-    return bool(_BANNER.search(source.sample) or _SUMMARY.search(source.sample))
+def recognises(file: InputFile) -> bool:
+    return bool(_BANNER.search(file.sample) or _SUMMARY.search(file.sample))
 
 
-def read(source: Source, options: ReadOptions) -> Records:
+def read(file: InputFile) -> Records:
     rows = []
-    for report in reports(source.lenient_text, _BANNER):
+    for report in reports(file.lenient_text, _BANNER):
         settings = fields(report, _PATTERNS)
-        summaries = [_summary(source, names, values) for names, values in _SUMMARY.findall(report)]
-        rows += [checked(source, settings | summary, ("ranks", "atoms")) for summary in summaries or [{}]]
-    source.notes.append("time is miniMD's t_total: all the time steps, without set-up.")
+        summaries = [_summary(file, names, values) for names, values in _SUMMARY.findall(report)]
+        rows += [checked(file, settings | summary, ("ranks", "atoms")) for summary in summaries or [{}]]
+    file.notes.append("time is miniMD's t_total: all the time steps, without set-up.")
     return as_records(rows, _PARAMETERS)
 
 
-def _summary(source: Source, header: str, line: str) -> Row:
+def _summary(file: InputFile, header: str, line: str) -> Row:
     names, values = header.partition("grep_string")[0].split(), line.split()
     cells = {_COLUMNS[name]: value for name, value in zip(names, values, strict=False) if name in _COLUMNS}
     if len(names) != len(values) or not all(re.fullmatch(f"-?{NUMBER}", value) for value in cells.values()):
-        raise source.error(f"the PERF_SUMMARY line does not match the names above it: {line!r:.60}. Copy it again.")
+        raise file.error(f"the PERF_SUMMARY line does not match the names above it: {line!r:.60}. Copy it again.")
     return {name: float(value) for name, value in cells.items()}

@@ -7,13 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile, load
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source, load
 from perfcast.runs.attrs import Role, attrs_of
 from perfcast.support.errors import PerfcastError
-
-SUFFIXES = ()
 
 _TIMING = re.compile(r"\s*(Mean|Min|Max)\w* Runtime Report \(sec\.\)")
 _KERNELS = re.compile(r"\s*Kernels run (?:without MPI|on (\d+) MPI ranks?)[ ,]*\nKernels? *,( *Variant *,)?")
@@ -38,19 +35,17 @@ _COVERS = "time is for "  # starts the note on what the time covers
 Line = tuple[int, list[str]]
 
 
-def recognises(source: Source) -> bool:
-    return bool(_TIMING.match(source.sample) or _KERNELS.match(source.sample))
+def recognises(file: InputFile) -> bool:
+    return bool(_TIMING.match(file.sample) or _KERNELS.match(file.sample))
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    report = source
-    if (kernels := _KERNELS.match(source.text)) and not kernels[2]:
-        if not (timed := _sibling(source, _TIMED_REPORTS, options)):
-            raise source.error(
-                "it describes kernels but holds no times. Keep the run's *-timing-Average.csv beside it."
-            )
+def read(file: InputFile) -> Records:
+    report = file
+    if (kernels := _KERNELS.match(file.text)) and not kernels[2]:
+        if not (timed := _sibling(file, _TIMED_REPORTS)):
+            raise file.error("it describes kernels but holds no times. Keep the run's *-timing-Average.csv beside it.")
         report = timed
-    details = _sibling(source, _KERNEL_REPORTS, options)
+    details = _sibling(file, _KERNEL_REPORTS)
     if title := _TIMING.match(report.text):
         rows, preference = list(_timing_rows(report)), 0 if title[1] == "Mean" else -1
         report.notes.append(f"{_COVERS}all repetitions of a kernel: the {title[1].lower()} over passes.")
@@ -61,7 +56,7 @@ def read(source: Source, options: ReadOptions) -> Records:
         report.notes.append(f"{_COVERS}one repetition of a kernel: the mean over passes.")
     else:
         raise report.error("this is no RAJAPerf report. Give a *-timing-Average.csv or *-kernel-run-data.csv.")
-    source.notes = report.notes
+    file.notes = report.notes
 
     settings = _settings_by_kernel(details) if details else {}
     if details and (missing := [row["kernel"] for row in rows if row["kernel"] not in settings]):
@@ -73,19 +68,19 @@ def read(source: Source, options: ReadOptions) -> Records:
         units={"time": "s"} | {name: unit for name, unit in _RATES.values() if rows and name in rows[0]},
         roles={name: role for name, role in _ROLES.items() if rows and name in rows[0]},
         target="time",
-        identity=_REPORT_NAME.sub("", str(Path(source.name).resolve())),
+        identity=_REPORT_NAME.sub("", str(Path(file.name).resolve())),
         preference=preference,
         finish=_finish,
     )
 
 
-def _sibling(source: Source, reports: tuple[str, ...], options: ReadOptions) -> Source | None:
-    prefix, named = _REPORT_NAME.subn("", source.name)
+def _sibling(file: InputFile, reports: tuple[str, ...]) -> InputFile | None:
+    prefix, named = _REPORT_NAME.subn("", file.name)
     names = (f"{prefix}-{report}.csv{ending}" for report in reports for ending in ("", ".gz"))
-    return next((load(name, options.encoding) for name in names if named and Path(name).is_file()), None)
+    return next((load(name, file.options) for name in names if named and Path(name).is_file()), None)
 
 
-def _lines(report: Source) -> list[Line]:
+def _lines(report: InputFile) -> list[Line]:
     """The cells below the title. Columns are padded to one width, so a short last line was cut off."""
     texts = report.text.split("\n")
     if len(texts) > 1 and 0 < len(texts[-1]) < len(texts[-2]):
@@ -99,19 +94,19 @@ def _lines(report: Source) -> list[Line]:
     return lines
 
 
-def _by_heading(report: Source) -> list[tuple[int, dict[str, str]]]:
+def _by_heading(report: InputFile) -> list[tuple[int, dict[str, str]]]:
     (_, headings), *lines = _lines(report)
     return [(number, dict(zip(["Kernel", *headings[1:]], cells, strict=True))) for number, cells in lines]
 
 
-def _number(report: Source, text: str, line: int) -> float:
+def _number(report: InputFile, text: str, line: int) -> float:
     try:
         return float(text)
     except ValueError:
         raise report.error(f"expected a number but found {text!r}. Copy the file again.", f"line {line}") from None
 
 
-def _timing_rows(report: Source) -> Iterator[dict[str, Any]]:
+def _timing_rows(report: InputFile) -> Iterator[dict[str, Any]]:
     """A column for each variant and tuning. The oldest reports have no row of tunings."""
     lines = _lines(report)
     headings = [cells[1:] for _, cells in lines if cells[0] in _HEADINGS]
@@ -124,7 +119,7 @@ def _timing_rows(report: Source) -> Iterator[dict[str, Any]]:
                 yield {"kernel": kernel, **choice, "time": _number(report, text, number)}
 
 
-def _run_data_rows(report: Source) -> Iterator[dict[str, Any]]:
+def _run_data_rows(report: InputFile) -> Iterator[dict[str, Any]]:
     for number, cells in _by_heading(report):
         row: dict[str, Any] = {heading.lower(): cells[heading] for heading in _HEADINGS}
         row["size"] = _number(report, cells["Problem size"], number)
@@ -135,7 +130,7 @@ def _run_data_rows(report: Source) -> Iterator[dict[str, Any]]:
         yield row | {name: None if failed else _number(report, text, number) for name, text in measured.items()}
 
 
-def _settings_by_kernel(details: Source) -> dict[str, dict[str, float]]:
+def _settings_by_kernel(details: InputFile) -> dict[str, dict[str, float]]:
     return {
         cells["Kernel"]: {
             "size": _number(details, cells["Problem size"], number),

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
 from perfcast.runs.attrs import Role, attrs_of
 from perfcast.support.text import listing
 
@@ -34,15 +34,15 @@ def fields(text: str, patterns: Collection[str]) -> Row:
     }
 
 
-def checked(source: Source, row: Row, needed: Collection[str]) -> Row:
+def checked(file: InputFile, row: Row, needed: Collection[str]) -> Row:
     """A report without a time is that of a failed run, if it says which run that was."""
     if "time" not in row:
         if missing := [name for name in needed if row.get(name) is None]:
-            raise source.error(
+            raise file.error(
                 f"found neither a run's time nor its {' and '.join(missing)}. "
                 "The run probably died at its start: run it again, or leave the file out."
             )
-        source.notes.append("A run has no final time, so it counts as failed: it died, or is still running.")
+        file.notes.append("A run has no final time, so it counts as failed: it died, or is still running.")
     return row | {"time": row.get("time")}
 
 

@@ -13,11 +13,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from perfcast.readers.extrap.measurements import Measurement, as_records, numbers, point_of
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import SAMPLED_BYTES, InputFile, check_unpacked_size
 from perfcast.readers.records import Records
-from perfcast.readers.source import SAMPLED_BYTES, Source, check_unpacked_size
-
-SUFFIXES = (".extra-p",)
 
 _DOCUMENT = "experiment.json"
 _FIRST_OFFSET = 24  # in an index of arrays, after 16 bytes that name the format and 8 that count the offsets
@@ -27,55 +24,53 @@ _OVERLAP_TAG = re.compile(r'"(?:gpu\w*|\w*not_calculable)": true')
 _DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, struct.error)
 
 
-def recognises(source: Source) -> bool:
-    return source.content.startswith(b"PK") and _DOCUMENT.encode() in source.content[-SAMPLED_BYTES:]
+def recognises(file: InputFile) -> bool:
+    return file.content.startswith(b"PK") and _DOCUMENT.encode() in file.content[-SAMPLED_BYTES:]
 
 
-def read(source: Source, options: ReadOptions) -> Records:
+def read(file: InputFile) -> Records:
     try:
-        members = _unpacked(source)
+        members = _unpacked(file)
         document = json.loads(members[_DOCUMENT])
-        measurements = list(_measurements(source, document, members))
+        measurements = list(_measurements(file, document, members))
     except _DAMAGED_ZIP as error:
-        raise source.error(f"the archive is damaged or cut off ({error}). Copy the file again.") from error
+        raise file.error(f"the archive is damaged or cut off ({error}). Copy the file again.") from error
     reduced = _REDUCTIONS.get(document.get("scaling"), "")
     if reduced:
-        source.notes.append(f"Extra-P saved the {reduced} over the ranks, not the slowest rank's value.")
-    if reduced == "sum" and options.reduce != "sum":  # it must not pass for a wall time
+        file.notes.append(f"Extra-P saved the {reduced} over the ranks, not the slowest rank's value.")
+    if reduced == "sum" and file.options.reduce != "sum":  # it must not pass for a wall time
         measurements = [m._replace(metric="summed_time") if m.metric == "time" else m for m in measurements]
-    return as_records(source, options, measurements, reduced)
+    return as_records(file, measurements, reduced)
 
 
-def _unpacked(source: Source) -> dict[str, bytes]:
-    with zipfile.ZipFile(io.BytesIO(source.content)) as archive:
+def _unpacked(file: InputFile) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(file.content)) as archive:
         entries = archive.infolist()
-        check_unpacked_size(source, sum(entry.file_size for entry in entries))
+        check_unpacked_size(file, sum(entry.file_size for entry in entries))
         # Only these two methods stop unpacking at the size that is asked for.
         if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
-            raise source.error("it is not compressed as Extra-P does it. Save it again from Extra-P.")
+            raise file.error("it is not compressed as Extra-P does it. Save it again from Extra-P.")
         return {entry.filename: archive.open(entry).read(entry.file_size) for entry in entries}
 
 
-def _measurements(source: Source, document: dict[str, Any], members: dict[str, bytes]) -> Iterator[Measurement]:
+def _measurements(file: InputFile, document: dict[str, Any], members: dict[str, bytes]) -> Iterator[Measurement]:
     for tagged, metrics in document["measurements"].items():
         callpath, _, tags = tagged.partition(_BEFORE_TAGS)
         overlaps = bool(_OVERLAP_TAG.search(tags))
         if overlaps:
-            source.notes.append("Regions that Extra-P tagged as GPU work or overlap are not added to their parents.")
+            file.notes.append("Regions that Extra-P tagged as GPU work or overlap are not added to their parents.")
         for tagged_metric, entries in metrics.items():
             metric = tagged_metric.partition(_BEFORE_TAGS)[0]
             place = f"{metric} of {callpath}"
             for entry in entries:
-                values = _repeats(source, entry, members)
+                values = _repeats(file, entry, members)
                 if values is None:
-                    source.notes.append(
-                        "Read each point's mean, since the repeats were not kept: noise is understated."
-                    )
-                point = point_of(source, document["parameters"], entry["coordinate"], place)
-                yield Measurement(point, callpath, metric, numbers(source, values or entry["mean"], place), overlaps)
+                    file.notes.append("Read each point's mean, since the repeats were not kept: noise is understated.")
+                point = point_of(file, document["parameters"], entry["coordinate"], place)
+                yield Measurement(point, callpath, metric, numbers(file, values or entry["mean"], place), overlaps)
 
 
-def _repeats(source: Source, entry: dict[str, Any], members: dict[str, bytes]) -> list[float] | None:
+def _repeats(file: InputFile, entry: dict[str, Any], members: dict[str, bytes]) -> list[float] | None:
     if not entry.get("values"):
         return None
     chunk, index = entry["values"]
@@ -86,7 +81,7 @@ def _repeats(source: Source, entry: dict[str, Any], members: dict[str, bytes]) -
     read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = read_header(stream)
     if dtype.kind not in "fiu":  # an array of objects is a pickle
-        raise source.error("its kept values are not plain numbers. Save it again without --keep-values.")
+        raise file.error("its kept values are not plain numbers. Save it again without --keep-values.")
     if shape != (entry.get("repetitions"),):  # then they are those of ranks or threads, not repeats
         return None
     return [float(value) for value in np.frombuffer(content, dtype, shape[0], stream.tell())]

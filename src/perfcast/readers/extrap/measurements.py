@@ -9,9 +9,8 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from perfcast.readers.extrap.nesting import Repeats, with_nesting_settled
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import RUN, Records
-from perfcast.readers.source import Source
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import Role
 from perfcast.runs.calltree import REGION, call_path
@@ -31,7 +30,7 @@ class Measurement(NamedTuple):
     overlaps: bool = False  # it runs beside its caller, as a GPU kernel does, so it is no part of the caller's total
 
 
-def number(source: Source, value: object, place: str) -> float:
+def number(file: InputFile, value: object, place: str) -> float:
     """Extra-P also writes numbers as text: "nan", "inf", "1/3"."""
     try:
         if value is None:
@@ -41,26 +40,26 @@ def number(source: Source, value: object, place: str) -> float:
             return parsed if math.isfinite(parsed) else math.nan
     except (ValueError, ArithmeticError):
         pass
-    raise source.error(f"expected a number such as 1.5, not {value!r:.40}. Correct it.", place)
+    raise file.error(f"expected a number such as 1.5, not {value!r:.40}. Correct it.", place)
 
 
-def numbers(source: Source, values: object, place: str) -> list[float]:
-    return [number(source, value, place) for value in (values if isinstance(values, list) else [values])]
+def numbers(file: InputFile, values: object, place: str) -> list[float]:
+    return [number(file, value, place) for value in (values if isinstance(values, list) else [values])]
 
 
-def point_of(source: Source, names: list[str], coordinates: object, place: str) -> dict[str, float]:
-    values = numbers(source, coordinates, place)
+def point_of(file: InputFile, names: list[str], coordinates: object, place: str) -> dict[str, float]:
+    values = numbers(file, coordinates, place)
     if len(set(names)) < len(names):
-        raise source.error("two parameters have the same name. Rename one.", place)
+        raise file.error("two parameters have the same name. Rename one.", place)
     if len(values) != len(names):
-        raise source.error(f"a point has {len(values)} values for {len(names)} parameters. Give one for each.", place)
+        raise file.error(f"a point has {len(values)} values for {len(names)} parameters. Give one for each.", place)
     return dict(zip(names, values, strict=True))
 
 
-def as_records(source: Source, options: ReadOptions, measurements: Iterable[Measurement], reduced: str = "") -> Records:
+def as_records(file: InputFile, measurements: Iterable[Measurement], reduced: str = "") -> Records:
     """The k-th repeats at a point make one run. `reduced` is the reduction over ranks, if the file names it."""
-    if options.reduce not in ("max", reduced):
-        raise source.error(f"it has no value for each rank, so --reduce {options.reduce} cannot apply. Drop it.")
+    if file.options.reduce not in ("max", reduced):
+        raise file.error(f"it has no value for each rank, so --reduce {file.options.reduce} cannot apply. Drop it.")
     by_metric: dict[str, dict[Point, Repeats]] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     parameters: dict[str, Any] = {}
     overlapping = set()
@@ -74,11 +73,11 @@ def as_records(source: Source, options: ReadOptions, measurements: Iterable[Meas
             by_metric[_column(metric)][tuple(sorted(point.items()))][region] += values
         if overlaps:
             overlapping.add(region)
-    columns = _parameter_columns(source, list(parameters), {REGION, RUN, *by_metric})
+    columns = _parameter_columns(file, list(parameters), {REGION, RUN, *by_metric})
 
     runs: dict[tuple[Point, int], dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for metric, points in by_metric.items():
-        for at, regions in with_nesting_settled(source, options, metric, points, overlapping).items():
+        for at, regions in with_nesting_settled(file, metric, points, overlapping).items():
             for region, values in regions.items():
                 for repeat, value in enumerate(values):
                     runs[at, repeat][region][metric] = value
@@ -94,7 +93,7 @@ def as_records(source: Source, options: ReadOptions, measurements: Iterable[Meas
     roles |= dict.fromkeys(by_metric, "metric")
     if is_profile:
         roles[REGION] = "region"
-    source.notes.append("Extra-P's files give no unit, nor what a value covers; --unit supplies the unit.")
+    file.notes.append("Extra-P's files give no unit, nor what a value covers; --unit supplies the unit.")
     target = min(by_metric, key=lambda name: (name != "time", not vocabulary.is_duration(name)), default=None)
     return Records(rows, roles=roles, target=target)
 
@@ -104,7 +103,7 @@ def _column(metric: str) -> str:
     return "value" if name in ("", NO_METRIC) else f"{name}_metric" if name in (REGION, RUN) else name
 
 
-def _parameter_columns(source: Source, names: list[str], taken: set[str]) -> dict[str, str]:
+def _parameter_columns(file: InputFile, names: list[str], taken: set[str]) -> dict[str, str]:
     columns = {name: f"{name}_parameter" if name in taken else name for name in names}
-    source.notes += [f"The parameter {name} is called {new} here." for name, new in columns.items() if name != new]
+    file.notes += [f"The parameter {name} is called {new} here." for name, new in columns.items() if name != new]
     return columns

@@ -6,8 +6,7 @@ from collections.abc import Callable, Hashable, Iterable
 from statistics import fmean
 from typing import TypeVar
 
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.source import Source
+from perfcast.readers.input_file import InputFile
 from perfcast.runs import calltree, vocabulary
 
 Repeats = dict[str, list[float]]  # by region
@@ -18,7 +17,7 @@ _EXTREMES = {"min", "max", "minimum", "maximum"}  # as in Score-P's max_time, wh
 
 
 def with_nesting_settled(
-    source: Source, options: ReadOptions, metric: str, points: dict[Point, Repeats], overlapping: set[str]
+    file: InputFile, metric: str, points: dict[Point, Repeats], overlapping: set[str]
 ) -> dict[Point, Repeats]:
     """One metric's values, inclusive or exclusive as the user asked."""
     parts = {at: {r: v for r, v in regions.items() if r not in overlapping} for at, regions in points.items()}
@@ -27,15 +26,15 @@ def with_nesting_settled(
         return points
     is_exclusive = _proves_exclusive(families)
     if is_exclusive:
-        action = "kept it so" if options.exclusive else "made it inclusive; --exclusive keeps the file's values"
-        source.notes.append(f"Regions exceed their parents, so {metric} is exclusive in the file: {action}.")
+        action = "kept it so" if file.options.exclusive else "made it inclusive; --exclusive keeps the file's values"
+        file.notes.append(f"Regions exceed their parents, so {metric} is exclusive in the file: {action}.")
     else:
-        action = ", and subtracted the regions inside each" if options.exclusive else ""
-        source.notes.append(f"Regions fit within their parents, so took {metric} as inclusive in the file{action}.")
-    if is_exclusive == options.exclusive:
+        action = ", and subtracted the regions inside each" if file.options.exclusive else ""
+        file.notes.append(f"Regions fit within their parents, so took {metric} as inclusive in the file{action}.")
+    if is_exclusive == file.options.exclusive:
         return points
     convert = calltree.inclusive if is_exclusive else calltree.exclusive
-    return {at: points[at] | _converted(source, regions, convert) for at, regions in parts.items()}
+    return {at: points[at] | _converted(file, regions, convert) for at, regions in parts.items()}
 
 
 def _means(regions: Repeats) -> dict[str, float]:
@@ -63,13 +62,13 @@ def _proves_exclusive(families: list[tuple[float, list[float]]]) -> bool:
     )
 
 
-def _converted(source: Source, regions: Repeats, convert: Callable[[dict[str, float]], dict[str, float]]) -> Repeats:
+def _converted(file: InputFile, regions: Repeats, convert: Callable[[dict[str, float]], dict[str, float]]) -> Repeats:
     means, converted = _means(regions), defaultdict(list)
     for repeat in range(max(map(len, regions.values()), default=0)):
         own = {region: values[repeat] for region, values in regions.items() if repeat < len(values)}
         measured = {region: value for region, value in own.items() if not math.isnan(value)}
         if measured and len(measured) < len(means):
-            source.notes.append("Where a region lacks a repeat, its mean stood in for it within its parent.")
+            file.notes.append("Where a region lacks a repeat, its mean stood in for it within its parent.")
         totals = convert(means | measured)
         for region in own:
             converted[region].append(totals[region] if region in measured else math.nan)

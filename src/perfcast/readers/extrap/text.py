@@ -6,11 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from perfcast.readers.extrap.measurements import NO_CALLPATH, NO_METRIC, Measurement, as_records, numbers, point_of
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
-
-SUFFIXES: tuple[str, ...] = ()
 
 _KEYWORDS = ("PARAMETER", "POINTS", "REGION", "METRIC", "DATA")
 _POINTS = re.compile(r"^[ \t]*POINTS[ \t(]+[-+.\d]", re.MULTILINE)
@@ -22,25 +19,25 @@ class _Line(NamedTuple):
     rest: str
 
 
-def recognises(source: Source) -> bool:
-    first = next((line for line in map(str.strip, source.sample.split("\n")) if line and line[0] != "#"), "")
-    return first.startswith(_KEYWORDS) and "PARAMETER" in source.sample and bool(_POINTS.search(source.sample))
+def recognises(file: InputFile) -> bool:
+    first = next((line for line in map(str.strip, file.sample.split("\n")) if line and line[0] != "#"), "")
+    return first.startswith(_KEYWORDS) and "PARAMETER" in file.sample and bool(_POINTS.search(file.sample))
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    return as_records(source, options, _measurements(source))
+def read(file: InputFile) -> Records:
+    return as_records(file, _measurements(file))
 
 
-def _lines(source: Source) -> Iterator[_Line]:
-    lines = source.text.split("\n")
+def _lines(file: InputFile) -> Iterator[_Line]:
+    lines = file.text.split("\n")
     for number, line in enumerate(lines, start=1):
         words, place = line.split(), f"line {number}"
         if not words or words[0].startswith("#"):  # later in a line, # may be part of a region's name
             continue
         if words[0] not in _KEYWORDS:
-            raise source.error(f"a line must start with one of {', '.join(_KEYWORDS)}, not {words[0]!r:.40}.", place)
+            raise file.error(f"a line must start with one of {', '.join(_KEYWORDS)}, not {words[0]!r:.40}.", place)
         if number == len(lines) and words[0] == "DATA" and _may_be_cut(lines):
-            source.notes.append("Skipped the last value, which may be cut off. If it is whole, end its line.")
+            file.notes.append("Skipped the last value, which may be cut off. If it is whole, end its line.")
             words.pop()
         yield _Line(place, words[0], " ".join(words[1:]))
 
@@ -56,30 +53,30 @@ def _may_be_cut(lines: list[str]) -> bool:
     return not (could_only_lose_decimals or (len(lines[-1].split()) > 2 and last == before))
 
 
-def _measurements(source: Source) -> Iterator[Measurement]:
+def _measurements(file: InputFile) -> Iterator[Measurement]:
     names: list[str] = []
     points: list[dict[str, float]] = []
     labels = {"REGION": NO_CALLPATH, "METRIC": NO_METRIC}
-    for keyword, group in groupby(_lines(source), key=lambda line: line.keyword):
+    for keyword, group in groupby(_lines(file), key=lambda line: line.keyword):
         lines = list(group)
         if keyword == "PARAMETER":
             if points:
-                raise source.error("PARAMETER must come before POINTS. Move it up.", lines[0].place)
+                raise file.error("PARAMETER must come before POINTS. Move it up.", lines[0].place)
             names += [name for line in lines for name in line.rest.split()]
         elif keyword == "POINTS":
-            points += [point for line in lines for point in _points(source, names, line)]
+            points += [point for line in lines for point in _points(file, names, line)]
         elif keyword in labels:
             labels[keyword] = lines[-1].rest
         elif len(lines) != len(points):
             problem = f"found {len(lines)} DATA lines for {len(points)} points. Give one for each, in POINTS' order."
-            raise source.error(problem, lines[0].place)
+            raise file.error(problem, lines[0].place)
         else:
             for point, line in zip(points, lines, strict=True):
-                values = numbers(source, line.rest.split(), line.place)
+                values = numbers(file, line.rest.split(), line.place)
                 yield Measurement(point, labels["REGION"], labels["METRIC"], values)
 
 
-def _points(source: Source, names: list[str], line: _Line) -> list[dict[str, float]]:
+def _points(file: InputFile, names: list[str], line: _Line) -> list[dict[str, float]]:
     """`4 8`, `(4 100) (8 100)` or `((4) (100)) ((8) (100))`."""
     groups: list[list[str]] = []
     depth = 0
@@ -90,9 +87,9 @@ def _points(source: Source, names: list[str], line: _Line) -> list[dict[str, flo
         if token not in "()":
             groups[-1].append(token)
     if depth:
-        raise source.error("the parentheses do not match. Write points as (4 100) (8 100).", line.place)
+        raise file.error("the parentheses do not match. Write points as (4 100) (8 100).", line.place)
     # Without outer parentheses, the coordinates of one point follow each other.
     if len(names) > 1 and all(len(group) == 1 for group in groups):
         flat = [value for (value,) in groups]
         groups = [flat[start : start + len(names)] for start in range(0, len(flat), len(names))]
-    return [point_of(source, names, group, line.place) for group in groups]
+    return [point_of(file, names, group, line.place) for group in groups]

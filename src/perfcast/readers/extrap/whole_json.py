@@ -6,46 +6,43 @@ from collections.abc import Iterator
 from typing import Any
 
 from perfcast.readers.extrap.measurements import Measurement, as_records, number, numbers, point_of
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
-
-SUFFIXES: tuple[str, ...] = ()
 
 _NESTED = re.compile(r'"measurements"\s*:\s*\{\s*"[^"]*"\s*:\s*\{\s*"[^"]*"\s*:\s*\[\s*\{\s*"(?:point|values)"')
 _JOINED = re.compile(r'"(?:parameter_value_pairs|callpath_id)"\s*:')
 
 
-def recognises(source: Source) -> bool:
-    sample = source.sample
+def recognises(file: InputFile) -> bool:
+    sample = file.sample
     return sample.lstrip().startswith(("{", "//", "```")) and bool(_NESTED.search(sample) or _JOINED.search(sample))
 
 
-def read(source: Source, options: ReadOptions) -> Records:
+def read(file: InputFile) -> Records:
     try:
-        document = json.loads(source.text)
+        document = json.loads(file.text)
     except json.JSONDecodeError as error:
-        raise source.error(f"the JSON is not valid ({error.msg}). Correct it.", f"line {error.lineno}") from error
+        raise file.error(f"the JSON is not valid ({error.msg}). Correct it.", f"line {error.lineno}") from error
     form = _joined if isinstance(document["measurements"], list) else _nested
-    return as_records(source, options, form(source, document))
+    return as_records(file, form(file, document))
 
 
-def _nested(source: Source, document: dict[str, Any]) -> Iterator[Measurement]:
+def _nested(file: InputFile, document: dict[str, Any]) -> Iterator[Measurement]:
     for callpath, metrics in document["measurements"].items():
         for metric, entries in metrics.items():
             place = f"{metric} of {callpath}"
             for entry in entries:
-                point = point_of(source, document["parameters"], entry["point"], place)
-                yield Measurement(point, callpath, metric, numbers(source, entry["values"], place))
+                point = point_of(file, document["parameters"], entry["point"], place)
+                yield Measurement(point, callpath, metric, numbers(file, entry["values"], place))
 
 
-def _joined(source: Source, document: dict[str, Any]) -> Iterator[Measurement]:
+def _joined(file: InputFile, document: dict[str, Any]) -> Iterator[Measurement]:
     parameters, callpaths, metrics = (
         {entry["id"]: entry["name"] for entry in document[table]} for table in ("parameters", "callpaths", "metrics")
     )
     points = {
         entry["id"]: {
-            parameters[pair["parameter_id"]]: number(source, pair["parameter_value"], f"coordinate {entry['id']}")
+            parameters[pair["parameter_id"]]: number(file, pair["parameter_value"], f"coordinate {entry['id']}")
             for pair in entry["parameter_value_pairs"]
         }
         for entry in document["coordinates"]
@@ -55,6 +52,6 @@ def _joined(source: Source, document: dict[str, Any]) -> Iterator[Measurement]:
         place = f"measurement {position}"
         for key, table in tables.items():
             if entry.get(key) not in table:
-                raise source.error(f"its {key}, {entry.get(key)}, is not defined. Correct it.", place)
+                raise file.error(f"its {key}, {entry.get(key)}, is not defined. Correct it.", place)
         point, callpath, metric = (table[entry[key]] for key, table in tables.items())
-        yield Measurement(point, callpath, metric, numbers(source, entry["value"], place))
+        yield Measurement(point, callpath, metric, numbers(file, entry["value"], place))

@@ -1,1 +1,1 @@
-"""What tuners, harnesses and schedulers record."""
+"""What tuners and benchmark harnesses record."""

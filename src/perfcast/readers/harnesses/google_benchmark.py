@@ -3,13 +3,9 @@
 import re
 from typing import Any
 
-from perfcast.readers.harnesses.collecting import Collector, Measure, is_number
-from perfcast.readers.harnesses.documents import has_keys, load_json
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.records import Records
-from perfcast.readers.source import Source
-
-SUFFIXES = ()
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.json_documents import has_keys, load_json
+from perfcast.readers.records import Collector, Measure, Records, is_number
 
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")  # all that marks one in old releases
 _FLAG = re.compile(r"(?:real|manual|process)_time|(?:iterations|repeats|min_time|min_warmup_time|threads):[\d.]+")
@@ -21,16 +17,16 @@ _NOT_COUNTERS = {
 _COUNTER_UNITS = {"bytes_per_second": "B/s", "items_per_second": "items/s", "max_bytes_used": "B"}
 
 
-def recognises(source: Source) -> bool:
-    return has_keys(source, "benchmarks", "run_type") or has_keys(source, "benchmarks", "real_time", "cpu_time")
+def recognises(file: InputFile) -> bool:
+    return has_keys(file, "benchmarks", "run_type") or has_keys(file, "benchmarks", "real_time", "cpu_time")
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    document, runs = load_json(source), Collector(source)
+def read(file: InputFile) -> Records:
+    document, runs = load_json(file), Collector(file)
     context = document.get("context", {})
     host = {"host": context["host_name"]} if "host_name" in context else {}
     arguments = set()
-    for name, entry in _measured(source, document["benchmarks"]):
+    for name, entry in _measured(file, document["benchmarks"]):
         benchmark, parameters = _split_name(name, entry)
         arguments.add(tuple(parameters))
         failed = entry.get("error_occurred") or entry.get("skipped") or "real_time" not in entry
@@ -42,23 +38,23 @@ def read(source: Source, options: ReadOptions) -> Records:
             bookkeeping={"status": f"failed: {reason}" if failed else "ok"},
             undecided=host,
         )
-    source.notes.append("time is the real time of one iteration of the benchmark's loop.")
+    file.notes.append("time is the real time of one iteration of the benchmark's loop.")
     if len(arguments) > 1:
-        source.notes.append("The benchmarks take different arguments; pick one with --where benchmark=NAME.")
+        file.notes.append("The benchmarks take different arguments; pick one with --where benchmark=NAME.")
     if context.get("cpu_scaling_enabled"):
-        source.notes.append("CPU frequency scaling was on, so the times may be noisy.")
+        file.notes.append("CPU frequency scaling was on, so the times may be noisy.")
     return runs.records
 
 
-def _measured(source: Source, entries: list[Any]) -> list[tuple[str, Any]]:
+def _measured(file: InputFile, entries: list[Any]) -> list[tuple[str, Any]]:
     """Each repetition with its name; or the mean, where only aggregates were reported."""
     named = [(*_name_and_aggregate(entry), entry) for entry in entries]
     repeated = {name for name, aggregate, _ in named if not aggregate}
     means = [(name, entry) for name, aggregate, entry in named if aggregate == "mean" and name not in repeated]
     if means:
-        source.notes.append("Read the mean as one run where the repetitions were not reported.")
+        file.notes.append("Read the mean as one run where the repetitions were not reported.")
     if sum(bool(aggregate) for _, aggregate, _ in named) > len(means):
-        source.notes.append("Skipped the aggregates (median, stddev and the like), which are not runs.")
+        file.notes.append("Skipped the aggregates (median, stddev and the like), which are not runs.")
     return [(name, entry) for name, aggregate, entry in named if not aggregate] + means
 
 

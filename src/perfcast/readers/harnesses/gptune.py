@@ -2,27 +2,23 @@
 
 from typing import Any
 
-from perfcast.readers.harnesses.collecting import Collector, Measure, is_number
-from perfcast.readers.harnesses.documents import has_keys, load_json
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.records import Records
-from perfcast.readers.source import Source
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.json_documents import has_keys, load_json
+from perfcast.readers.records import Collector, Measure, Records, is_number
 from perfcast.runs.vocabulary import is_duration
 
-SUFFIXES = ()
 
-
-def recognises(source: Source) -> bool:
+def recognises(file: InputFile) -> bool:
     # The fitted surrogates can push "func_eval" out of the sample.
-    return has_keys(source, "tuning_problem_name") or has_keys(source, "func_eval", "tuning_parameter")
+    return has_keys(file, "tuning_problem_name") or has_keys(file, "func_eval", "tuning_parameter")
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    runs = Collector(source, target=None)
-    for evaluation in load_json(source)["func_eval"]:
+def read(file: InputFile) -> Records:
+    runs = Collector(file, target=None)
+    for evaluation in load_json(file)["func_eval"]:
         results = evaluation["evaluation_result"]
         if all(value is None for value in results.values()):
-            source.notes.append("Skipped the evaluations that are still pending.")
+            file.notes.append("Skipped the evaluations that are still pending.")
             continue
         inputs = _inputs(evaluation)
         # Text is how GPTune stores a categorical value, even one such as "2".
@@ -36,7 +32,7 @@ def read(source: Source, options: ReadOptions) -> Records:
             categories=labels,
         )
         runs.records.target = runs.records.target or next(filter(is_duration, results), next(iter(results)))
-    source.notes.append("The outputs are what the objective function returned; GPTune records no unit.")
+    file.notes.append("The outputs are what the objective function returned; GPTune records no unit.")
     return runs.records
 
 

@@ -4,21 +4,17 @@ import re
 from collections import Counter
 from typing import Any
 
-from perfcast.readers.harnesses.collecting import Collector, Measure
-from perfcast.readers.harnesses.documents import has_keys, load_json
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.records import Records
-from perfcast.readers.source import Source
-
-SUFFIXES = ()
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.json_documents import has_keys, load_json
+from perfcast.readers.records import Collector, Measure, Records
 
 
-def recognises(source: Source) -> bool:
-    return has_keys(source, "results", "command", "mean", "user", "system", "times")
+def recognises(file: InputFile) -> bool:
+    return has_keys(file, "results", "command", "mean", "user", "system", "times")
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    results, runs = load_json(source)["results"], Collector(source)
+def read(file: InputFile) -> Records:
+    results, runs = load_json(file)["results"], Collector(file)
     for result, command in zip(results, _commands_as_typed(results), strict=True):
         times = result["times"]
         codes = result.get("exit_codes") or [0] * len(times)
@@ -31,7 +27,7 @@ def read(source: Source, options: ReadOptions) -> Records:
                 metrics["max_rss"] = Measure(peak, "B")
             status = "ok" if code == 0 else "killed" if code is None else f"failed: exit code {code}"
             runs.add(_parameters(result), metrics, categories={"command": command}, bookkeeping={"status": status})
-    source.notes.append("time is the wall time of one run of the command, start-up included.")
+    file.notes.append("time is the wall time of one run of the command, start-up included.")
     return runs.records
 
 

@@ -4,14 +4,10 @@ import json
 import re
 from typing import Any
 
-from perfcast.readers.harnesses.collecting import Collector, Measure, is_number
-from perfcast.readers.harnesses.documents import has_keys, load_json
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.records import Records
-from perfcast.readers.source import Source
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.json_documents import has_keys, load_json
+from perfcast.readers.records import Collector, Measure, Records, is_number
 from perfcast.support.errors import PerfcastError
-
-SUFFIXES = ()
 
 _TUNER_OVERHEADS = {"verification_time", "benchmark_time", "strategy_time", "framework_time"}
 _UNITS = {  # of what the tuner and its observers write; a user's own metrics state none
@@ -29,12 +25,12 @@ _CACHE_START = re.compile(r'"cache"\s*:\s*\{')
 _ENTRY_START = re.compile(r'[\s,]*("(?:[^"\\]|\\.)*")\s*:\s*(?=\{)')
 
 
-def recognises(source: Source) -> bool:
-    return has_keys(source, "tune_params_keys", "tune_params")
+def recognises(file: InputFile) -> bool:
+    return has_keys(file, "tune_params_keys", "tune_params")
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    document, runs = _document(source), Collector(source)
+def read(file: InputFile) -> Records:
+    document, runs = _document(file), Collector(file)
     names, size = document["tune_params_keys"], _problem_size(document.get("problem_size"))
     labels = {name: document[f"{name}_name"] for name in ("device", "kernel") if f"{name}_name" in document}
     for entry in document["cache"].values():
@@ -48,7 +44,7 @@ def read(source: Source, options: ReadOptions) -> Records:
         runs.add(
             size | {name: entry[name] for name in names}, metrics, categories=labels, bookkeeping={"status": status}
         )
-    source.notes.append("time is that of one kernel launch: the mean of the tuner's repeats.")
+    file.notes.append("time is that of one kernel launch: the mean of the tuner's repeats.")
     return runs.records
 
 
@@ -58,18 +54,18 @@ def _problem_size(size: Any) -> dict[str, Any]:
     return {"problem_size": size[0] if isinstance(size, list) else size} if size else {}
 
 
-def _document(source: Source) -> Any:
+def _document(file: InputFile) -> Any:
     try:
-        return load_json(source)
+        return load_json(file)
     except PerfcastError:
-        if (document := _left_open(source)) is None:
+        if (document := _left_open(file)) is None:
             raise
         return document
 
 
-def _left_open(source: Source) -> Any:
+def _left_open(file: InputFile) -> Any:
     """The whole entries of a cache that stops early. None if the damage is of another kind."""
-    text, decoder = source.text, json.JSONDecoder()
+    text, decoder = file.text, json.JSONDecoder()
     if not (start := _CACHE_START.search(text)):
         return None
     try:
@@ -86,5 +82,5 @@ def _left_open(source: Source) -> Any:
             break
     if "}" in text[stop:] and text[end:].strip(", \t\n}"):
         return None
-    source.notes.append("The search was interrupted or is still running; read the entries that are whole.")
+    file.notes.append("The search was interrupted or is still running; read the entries that are whole.")
     return document

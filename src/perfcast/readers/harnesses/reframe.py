@@ -5,14 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from perfcast.readers.harnesses.allocation import without_redundant_sizes
-from perfcast.readers.harnesses.collecting import Collector, Measure
-from perfcast.readers.harnesses.lines import first_line, whole_lines
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.records import Records
-from perfcast.readers.source import Source
-
-SUFFIXES = ()
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.records import Collector, Measure, Records
+from perfcast.readers.schedulers.allocation import without_redundant_sizes
 
 _OLD_LINE = re.compile(r"[^|]*\|reframe [^|]*\|(?P<info>[^|]*)\|jobid=(?P<jobid>[^|]*)\|(?P<rest>.*)")
 _OLD_INFO = re.compile(r"(?P<name>.+) on (?P<system>[^:\s]+):(?P<partition>\S+) using (?P<environ>\S+)")
@@ -34,35 +29,35 @@ class _Entry:
     variables: dict[str, Measure]
 
 
-def recognises(source: Source) -> bool:
-    line = first_line(source)
+def recognises(file: InputFile) -> bool:
+    line = file.first_line
     names = re.split("[|,]", line)
     paired = any(name.endswith("_value") and f"{name.removesuffix('value')}unit" in names for name in names)
     return bool(_OLD_LINE.fullmatch(line)) or (paired and "job_completion_time" in names)
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    if not recognises(source):
-        raise source.error("expected a perflog, with NAME_value and NAME_unit columns or ReFrame 3's lines.", "line 1")
-    delimiter = "|" if "|" in first_line(source) else ","
-    lines = whole_lines(source, delimiter)
-    is_old = _OLD_LINE.fullmatch(first_line(source))
-    runs = Collector(source, target=None)
-    for entry in _joined(_old_entries(source, lines) if is_old else _new_entries(source, lines, delimiter)):
-        _add(source, runs, entry)
-    source.notes.append("Each performance variable is a column, and covers whatever the test measured.")
+def read(file: InputFile) -> Records:
+    if not recognises(file):
+        raise file.error("expected a perflog, with NAME_value and NAME_unit columns or ReFrame 3's lines.", "line 1")
+    delimiter = "|" if "|" in file.first_line else ","
+    lines = file.whole_lines(delimiter)
+    is_old = _OLD_LINE.fullmatch(file.first_line)
+    runs = Collector(file, target=None)
+    for entry in _joined(_old_entries(file, lines) if is_old else _new_entries(file, lines, delimiter)):
+        _add(file, runs, entry)
+    file.notes.append("Each performance variable is a column, and covers whatever the test measured.")
     runs.records.finish = partial(without_redundant_sizes, label="test")
     return runs.records
 
 
-def _measure(source: Source, value: str, unit: str, line: int) -> Measure:
+def _measure(file: InputFile, value: str, unit: str, line: int) -> Measure:
     try:
         return Measure(None if value in _NOTHING else float(value), None if unit in _NOTHING else unit)
     except ValueError:
-        raise source.error(f"the value {value!r} is not a number. Correct the line.", f"line {line}") from None
+        raise file.error(f"the value {value!r} is not a number. Correct the line.", f"line {line}") from None
 
 
-def _old_entries(source: Source, lines: dict[int, str]) -> Iterator[_Entry]:
+def _old_entries(file: InputFile, lines: dict[int, str]) -> Iterator[_Entry]:
     for number, line in lines.items():
         match = _OLD_LINE.fullmatch(line)
         cells = match["rest"].split("|") if match else []
@@ -70,16 +65,16 @@ def _old_entries(source: Source, lines: dict[int, str]) -> Iterator[_Entry]:
         settings = dict(re.findall(r"(?:^|[|,])(num_\w+)=(\w+)", "|".join(cells)))
         variable = next((cell for cell in cells if "=" in cell and cell.partition("=")[0] not in _SIZES), None)
         if not (match and references and variable):
-            raise source.error("expected ...|jobid=ID|NAME=VALUE|ref=... Correct or remove the line.", f"line {number}")
+            raise file.error("expected ...|jobid=ID|NAME=VALUE|ref=... Correct or remove the line.", f"line {number}")
         name, _, value = variable.rpartition("=")
         unit = next((cell for cell in cells[cells.index(variable) :][:3] if "=" not in cell), "")
         tags = dict(re.findall(r"(?:^|,)(\w+)=([^,]+)", cells[-1])) if cells[-1] not in references else {}
         tagged = "".join(f" %{tag}={text}" for tag, text in sorted(tags.items()) if tag not in _SIZES)
         fields = {"info": match["info"], "jobid": match["jobid"], "tagged": tagged} | settings
-        yield _Entry(fields, {name: _measure(source, value, unit, number)})
+        yield _Entry(fields, {name: _measure(file, value, unit, number)})
 
 
-def _new_entries(source: Source, lines: dict[int, str], delimiter: str) -> Iterator[_Entry]:
+def _new_entries(file: InputFile, lines: dict[int, str], delimiter: str) -> Iterator[_Entry]:
     header: list[str] = []
     for number, line in lines.items():
         cells = [cell.strip() for cell in line.split(delimiter)]
@@ -88,11 +83,11 @@ def _new_entries(source: Source, lines: dict[int, str], delimiter: str) -> Itera
             continue
         if len(cells) != len(header):
             problem = f"expected {len(header)} cells, as in the header, but found {len(cells)}. Correct the line."
-            raise source.error(problem, f"line {number}")
+            raise file.error(problem, f"line {number}")
         fields = dict(zip(header, cells, strict=True))
         stems = [name.removesuffix("_value") for name in header if name.endswith("_value")]
         variables = {
-            fields.get(f"{stem}_var", stem): _measure(source, fields[f"{stem}_value"], fields[f"{stem}_unit"], number)
+            fields.get(f"{stem}_var", stem): _measure(file, fields[f"{stem}_value"], fields[f"{stem}_unit"], number)
             for stem in stems
             if f"{stem}_unit" in fields
         }
@@ -113,7 +108,7 @@ def _joined(entries: Iterator[_Entry]) -> list[_Entry]:
     return runs
 
 
-def _add(source: Source, runs: Collector, entry: _Entry) -> None:
+def _add(file: InputFile, runs: Collector, entry: _Entry) -> None:
     info = entry.fields.get("info", "")
     described = _OLD_INFO.fullmatch(info) or _NEW_INFO.fullmatch(info)
     fields = (described.groupdict() if described else {"name": info}) | entry.fields
@@ -125,7 +120,7 @@ def _add(source: Source, runs: Collector, entry: _Entry) -> None:
         if fields.get("fail_phase", "performance") != "performance":
             variables = {name: Measure(None, measure.unit) for name, measure in variables.items()}
         elif any(measure.value is not None for measure in variables.values()):
-            source.notes.append("Kept the runs that only missed their performance reference: they are measurements.")
+            file.notes.append("Kept the runs that only missed their performance reference: they are measurements.")
     runs.add(
         parameters,
         variables,

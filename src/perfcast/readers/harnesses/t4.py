@@ -3,21 +3,17 @@
 from statistics import fmean
 from typing import Any
 
-from perfcast.readers.harnesses.collecting import Collector, Measure
-from perfcast.readers.harnesses.documents import has_keys, load_json
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.records import Records
-from perfcast.readers.source import Source
-
-SUFFIXES = ()
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.json_documents import has_keys, load_json
+from perfcast.readers.records import Collector, Measure, Records
 
 
-def recognises(source: Source) -> bool:
-    return has_keys(source, "results", "configuration", "invalidity")
+def recognises(file: InputFile) -> bool:
+    return has_keys(file, "results", "configuration", "invalidity")
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    document, runs = load_json(source), Collector(source)
+def read(file: InputFile) -> Records:
+    document, runs = load_json(file), Collector(file)
     unit = document.get("metadata", {}).get("timeunit")
     unit = "ms" if unit == "miliseconds" else unit  # Kernel Tuner's spelling
     for result in document["results"]:
@@ -25,7 +21,7 @@ def read(source: Source, options: ReadOptions) -> Records:
         valid = invalidity == "correct"
         metrics = _metrics(result, unit) if valid else {"time": Measure(None, unit)}
         runs.add(result["configuration"], metrics, bookkeeping={"status": "ok" if valid else f"failed: {invalidity}"})
-    source.notes.append("time is that of one kernel launch: the mean of the tuner's repeats.")
+    file.notes.append("time is that of one kernel launch: the mean of the tuner's repeats.")
     return runs.records
 
 

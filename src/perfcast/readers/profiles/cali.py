@@ -4,13 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.profiles.caliper import PATH, Record, profile
 from perfcast.readers.profiles.timers import Column, describe
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
-
-SUFFIXES = (".cali",)
 
 _NUMERIC_TYPES = ("int", "uint", "double")
 _CALL_STACK = "source.function#callpath.address"  # a sampled profile's call path
@@ -19,15 +16,15 @@ _WHOLE_END = re.compile(r"__rec=node,id=(\d+),.*\n__rec=globals,ref=(?:\d+=)*\1"
 _LIBRARIES = re.compile(r"__rec=node,id=(\d+),attr=8,data=libraries,")
 
 
-def recognises(source: Source) -> bool:
-    return source.sample.lstrip().startswith("__rec=node,")
+def recognises(file: InputFile) -> bool:
+    return file.sample.lstrip().startswith("__rec=node,")
 
 
-def read(source: Source, options: ReadOptions) -> Records:
+def read(file: InputFile) -> Records:
     from caliperreader import CaliperStreamReader
     from caliperreader.readererror import ReaderError
 
-    text, reader = _without_libraries(source.lenient_text), CaliperStreamReader()
+    text, reader = _without_libraries(file.lenient_text), CaliperStreamReader()
     lines = text.split("\n")
     records: list[Record] = []
     unread, import_node = iter(lines), reader.db.import_node
@@ -42,15 +39,15 @@ def read(source: Source, options: ReadOptions) -> Records:
         reader.read(filter(str.strip, unread), records.append)
     except (ReaderError, StopIteration, AttributeError, LookupError, TypeError, ValueError) as error:
         place = f"line {len(lines) - len(list(unread))}"
-        raise source.error("this Caliper record is damaged or cut off. Copy the file again.", place) from error
+        raise file.error("this Caliper record is damaged or cut off. Copy the file again.", place) from error
     if "\n__rec=globals" not in text or (lines[-1].strip() and not _WHOLE_END.fullmatch("\n".join(lines[-2:]))):
-        raise source.error(
+        raise file.error(
             "the profile ends before the run's metadata does. Copy the file again, or repeat the run.",
             f"line {len(lines) - (not lines[-1])}",
         )
     if _CALL_STACK in reader.attributes():
         records = [{**record, PATH: _as_list(record.get(_CALL_STACK))} for record in records]
-    return profile(source, records, _columns(reader, set().union(*records)), reader.globals, options)
+    return profile(file, records, _columns(reader, set().union(*records)), reader.globals)
 
 
 def _without_libraries(text: str) -> str:

@@ -4,30 +4,27 @@ import json
 import re
 from typing import Any
 
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.profiles.caliper import PATH, Record, profile
 from perfcast.readers.profiles.timers import describe
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
-
-SUFFIXES = ()
 
 _STRUCTURE = ("data", "columns", "column_metadata", "nodes")
 _COLUMN_METADATA = re.compile(rb'"column_metadata"\s*:\s*\[\s*\{[^{}]*"is_value"')
 
 
-def recognises(source: Source) -> bool:
+def recognises(file: InputFile) -> bool:
     # In a large profile the column metadata lies between the rows and the nodes, outside the sample.
-    return source.sample.lstrip().startswith("{") and any(
-        _COLUMN_METADATA.search(content) for content in (source.sample.encode(), source.content)
+    return file.sample.lstrip().startswith("{") and any(
+        _COLUMN_METADATA.search(content) for content in (file.sample.encode(), file.content)
     )
 
 
-def read(source: Source, options: ReadOptions) -> Records:
+def read(file: InputFile) -> Records:
     try:
-        document = json.loads(source.lenient_text)
+        document = json.loads(file.lenient_text)
     except json.JSONDecodeError as error:
-        raise source.error("the JSON is damaged or cut off. Copy the file again.", f"line {error.lineno}") from error
+        raise file.error("the JSON is damaged or cut off. Copy the file again.", f"line {error.lineno}") from error
     rows, names, descriptions, nodes = (document[key] for key in _STRUCTURE)
     described = dict(zip(names, descriptions, strict=True))
     references = [name for name, about in described.items() if not about["is_value"]]
@@ -45,7 +42,7 @@ def read(source: Source, options: ReadOptions) -> Records:
         if about["is_value"] and not any(isinstance(record[name], str) for record in records)
     ]
     metadata = {name: value for name, value in document.items() if name not in _STRUCTURE}
-    return profile(source, records, columns, metadata, options)
+    return profile(file, records, columns, metadata)
 
 
 def _paths(nodes: list[dict[str, Any]]) -> dict[int, list[str]]:

@@ -11,18 +11,15 @@ from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
-from perfcast.readers.options import ReadOptions
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.profiles.cube_archive import Archive
 from perfcast.readers.profiles.metadata import keep_parameters, setting_name
 from perfcast.readers.profiles.timers import coverage
 from perfcast.readers.records import Records
-from perfcast.readers.source import Source
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import Role
 from perfcast.runs.calltree import REGION, call_path
 from perfcast.runs.quantities import seconds_per
-
-SUFFIXES = (".cubex",)
 
 _FIRST_MEMBER = re.compile(rb"(?:anchor\.xml|remapping\.spec|\d+\.(?:data|index))\0")
 _PAIR = re.compile(r"([A-Za-z]+(?:_[A-Za-z]+)*)=?(\d+(?:[.,]\d+)?)")
@@ -32,23 +29,23 @@ _ADDITIVE_TYPE = re.compile(r"DOUBLE|FLOAT|INTEGER|U?INT\d+")  # unlike MINDOUBL
 _DAMAGED = (AssertionError, EOFError, OSError, ParseError, struct.error, tarfile.TarError, zlib.error)
 
 
-def recognises(source: Source) -> bool:
-    return _FIRST_MEMBER.match(source.content) is not None
+def recognises(file: InputFile) -> bool:
+    return _FIRST_MEMBER.match(file.content) is not None
 
 
-def read(source: Source, options: ReadOptions) -> Records:
+def read(file: InputFile) -> Records:
     from pycubexr.utils.exceptions import CorruptIndexError, UnsupportedMetricFormatError
 
     try:
-        records = _measurements(source, Archive(source), options)
+        records = _measurements(file, Archive(file))
     except (*_DAMAGED, CorruptIndexError, UnsupportedMetricFormatError) as error:
-        raise source.error(
+        raise file.error(
             "this is not a whole Cube 4 archive with one call tree. Copy Score-P's profile.cubex again."
         ) from error
-    parameters = _parameters_in(Path(source.name).resolve().parent.name)
+    parameters = _parameters_in(Path(file.name).resolve().parent.name)
     if not parameters:
-        source.notes.append("The folder's name gives no parameter, as app.n5.r1 would; --path-pattern reads others.")
-    source.notes.append(coverage(options, "thread"))
+        file.notes.append("The folder's name gives no parameter, as app.n5.r1 would; --path-pattern reads others.")
+    file.notes.append(coverage(file.options, "thread"))
     records.shared = parameters | records.shared | parameters
     records.roles |= dict.fromkeys(parameters, "parameter")
     return records
@@ -64,7 +61,7 @@ def _parameters_in(folder: str) -> dict[str, float]:
     }
 
 
-def _measurements(source: Source, archive: Archive, options: ReadOptions) -> Records:
+def _measurements(file: InputFile, archive: Archive) -> Records:
     groups = archive.anchor.system_tree_nodes[0].all_location_groups()
     # Accelerators and sensors are locations too.
     ranks = [ids for group in groups if (ids := [at.id for at in group.all_locations() if "thread" in at.type])]
@@ -80,17 +77,17 @@ def _measurements(source: Source, archive: Archive, options: ReadOptions) -> Rec
         if not _ADDITIVE_TYPE.fullmatch(metric.data_type) or (values := archive.values(metric)) is None:
             continue
         if values.num_locations() != sum(len(group.all_locations()) for group in groups):
-            raise source.error(f"the values of {metric.name} are cut off. Copy the file again.")
+            raise file.error(f"the values of {metric.name} are cut off. Copy the file again.")
         name, seconds = re.sub(r"\W+", "_", metric.name.lower()), seconds_per(metric.units or "")
-        own = options.exclusive or name == "visits"  # how often a region ran says nothing of those inside it
+        own = file.options.exclusive or name == "visits"  # how often a region ran says nothing of those inside it
         for row, nodes in zip(rows, regions.values(), strict=True):
             by_location = np.sum([values.cnode_values(node, own, not own) for node in nodes], axis=0, dtype=float)
-            row[name] = float(getattr(np, options.reduce)(by_location[threads].clip(min=0))) * (seconds or 1.0)
+            row[name] = float(getattr(np, file.options.reduce)(by_location[threads].clip(min=0))) * (seconds or 1.0)
         roles[name] = "metric"
         if seconds or metric.units == "bytes":
             units[name] = "s" if seconds else "B"
     if "time" not in roles:
-        raise source.error("the profile holds no time. Give the profile.cubex that Score-P wrote.")
+        raise file.error("the profile holds no time. Give the profile.cubex that Score-P wrote.")
     counts = {"ranks": len(ranks), "threads": max(map(len, ranks))}
     return Records(rows, counts, units, roles, target="time", finish=keep_parameters)
 

@@ -9,23 +9,25 @@ import zlib
 from typing import Any
 from xml.etree import ElementTree
 
-from perfcast.readers.source import UNPACKED_LIMIT, Source, check_unpacked_size, read_past
+from perfcast.readers.input_file import UNPACKED_LIMIT, InputFile, check_unpacked_size, read_past
 
 _COMPRESSED_DATA = b"ZCUBEX.DATA"
 
 
 class Archive:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, file: InputFile) -> None:
         from pycubexr.parsers.anchor_xml_parser import parse_anchor_xml
         from pycubexr.utils.custom_tarinfo import TarInfoWithoutCheck
 
-        self._source, self._unpacked = source, 0
+        self._file, self._unpacked = file, 0
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Cube 4.8 writes wrong checksums
-            with tarfile.open(fileobj=io.BytesIO(source.content), mode="r:", tarinfo=TarInfoWithoutCheck) as tar:
+            with tarfile.open(fileobj=io.BytesIO(file.content), mode="r:", tarinfo=TarInfoWithoutCheck) as tar:
                 self._count(sum(member.size for member in tar))
                 self._members = {
-                    member.name: file.read() for member in tar if member.isfile() and (file := tar.extractfile(member))
+                    member.name: stream.read()
+                    for member in tar
+                    if member.isfile() and (stream := tar.extractfile(member))
                 }
         anchor = self._members["anchor.xml"]
         if not anchor.startswith(b"<"):
@@ -47,14 +49,14 @@ class Archive:
 
     def _count_segments(self, data: bytes, byte_order: str) -> None:
         """After the header come a count, three numbers for each segment, and the segments."""
-        file = io.BytesIO(data.removeprefix(_COMPRESSED_DATA))
-        (segments,) = struct.unpack(f"{byte_order}q", file.read(8))
-        for _, _, size in struct.iter_unpack(f"{byte_order}3q", file.read(24 * segments)):
-            self._count(len(zlib.decompressobj().decompress(file.read(size), UNPACKED_LIMIT + 1)))
+        stream = io.BytesIO(data.removeprefix(_COMPRESSED_DATA))
+        (segments,) = struct.unpack(f"{byte_order}q", stream.read(8))
+        for _, _, size in struct.iter_unpack(f"{byte_order}3q", stream.read(24 * segments)):
+            self._count(len(zlib.decompressobj().decompress(stream.read(size), UNPACKED_LIMIT + 1)))
 
     def _count(self, size: int) -> None:
         self._unpacked += size
-        check_unpacked_size(self._source, self._unpacked)
+        check_unpacked_size(self._file, self._unpacked)
 
 
 def _opened(content: bytes) -> Any:

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles.caliper import PATH, Record, profile
 from perfcast.readers.profiles.timers import RANK, describe
 from perfcast.readers.records import join
-from perfcast.readers.source import Source
 from perfcast.support.errors import PerfcastError
 
 _NODE, _RANK, _THREAD = "node", "rank", "thread"  # any other level of the index names the profile
@@ -30,13 +30,13 @@ def read(item: Any, options: ReadOptions) -> pd.DataFrame:
     columns = [describe(str(name)) for name in names]
     files = []
     for key, rows in table.groupby(level=levels if len(levels) > 1 else levels[0], sort=False):
-        source = Source(f"Thicket profile {key}", b"")
+        file = InputFile(f"Thicket profile {key}", b"", options)
         if key not in metadata.index:
-            raise source.error("it has no metadata. Filter a Thicket with filter_metadata, which keeps both in step.")
+            raise file.error("it has no metadata. Filter a Thicket with filter_metadata, which keeps both in step.")
         settings = _present(metadata.loc[[key]].to_dict("records")[0])
         if len(levels) > 1 or levels[0] != "profile":  # the user has indexed the profiles by their parameters
             settings |= dict(zip(levels, key if isinstance(key, tuple) else [key], strict=True))
-        files.append((source, profile(source, _records(rows[names]), columns, settings, options)))
+        files.append((file, profile(file, _records(rows[names]), columns, settings)))
     return join(files, "thicket")
 
 

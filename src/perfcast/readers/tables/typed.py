@@ -6,10 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from perfcast.readers.columns import RawColumn, convert
-from perfcast.readers.decimals import AMBIGUOUS_COMMA, proven_mark
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.source import Source
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.tables.cells import AMBIGUOUS_COMMA, proven_mark
+from perfcast.readers.tables.columns import RawColumn, convert
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.quantities import split_header
 from perfcast.support.errors import PerfcastError
@@ -26,8 +25,7 @@ def cell_text(value: object) -> str:
 
 
 def typed_table(
-    source: Source,
-    options: ReadOptions,
+    file: InputFile,
     headers: Sequence[str],
     cells: Sequence[Sequence[str]],
     place: Callable[[int], str],
@@ -40,17 +38,17 @@ def typed_table(
     """
 
     def error_at(row: int, problem: str) -> PerfcastError:
-        return source.error(problem, place(row))
+        return file.error(problem, place(row))
 
-    raws = _raw_columns(source, headers, cells, error_at)
+    raws = _raw_columns(file, headers, cells, error_at)
     if not raws:
-        raise source.error("found no runs. Give a table with a header and a row per run.")
-    marks = _decimal_marks(source, raws, options.decimal, usual_decimal)
+        raise file.error("found no runs. Give a table with a header and a row per run.")
+    marks = _decimal_marks(file, raws, file.options.decimal, usual_decimal)
     values, bounds, units = {}, {}, {}
     for raw, mark in zip(raws, marks, strict=True):
-        column = convert(raw, mark, options.clock)
+        column = convert(raw, mark, file.options.clock)
         values[raw.name] = column.values
-        source.notes += column.notes
+        file.notes += column.notes
         if column.unit:
             units[raw.name] = column.unit
         if column.lower_bounds is not None:
@@ -66,7 +64,7 @@ def typed_table(
 
 
 def _raw_columns(
-    source: Source,
+    file: InputFile,
     headers: Sequence[str],
     cells: Sequence[Sequence[str]],
     error_at: Callable[[int, str], PerfcastError],
@@ -83,12 +81,12 @@ def _raw_columns(
             if not any(texts):
                 continue
             if not raws and is_row_index(column):
-                source.notes.append("Skipped the unnamed first column, which numbers the rows.")
+                file.notes.append("Skipped the unnamed first column, which numbers the rows.")
                 continue
             name = f"column_{position}"
-            source.notes.append(f"Column {position} has no name, so it is called {name}.")
+            file.notes.append(f"Column {position} has no name, so it is called {name}.")
         while name in raws:
-            source.notes.append(f"The name {name} is taken, so column {position} is called {name}_{position}.")
+            file.notes.append(f"The name {name} is taken, so column {position} is called {name}_{position}.")
             name = f"{name}_{position}"
         raws[name] = RawColumn(name, unit, texts, codes, error_at)
     return list(raws.values())
@@ -102,7 +100,7 @@ def is_row_index(column: Sequence[str]) -> bool:
     return len(set(column)) == len(column) or bool(np.all((np.diff(numbers) == 1) | (numbers[1:] == 0)))
 
 
-def _decimal_marks(source: Source, raws: list[RawColumn], chosen: str | None, usual: str | None) -> list[str]:
+def _decimal_marks(file: InputFile, raws: list[RawColumn], chosen: str | None, usual: str | None) -> list[str]:
     """For each column, the mark that its own cells prove, or else the one that the other columns prove."""
     if chosen:
         return [chosen] * len(raws)
@@ -117,7 +115,7 @@ def _decimal_marks(source: Source, raws: list[RawColumn], chosen: str | None, us
             problem = "may hold a decimal comma or a thousands separator. Pass --decimal , or --decimal . to say which."
             raise raw.error(raw.texts.index(doubtful), problem)
         if doubtful and mark == ".":
-            source.notes.append(f"Read the comma of {doubtful} in {raw.name} as thousands; --decimal , overrides that.")
+            file.notes.append(f"Read the comma of {doubtful} in {raw.name} as thousands; --decimal , overrides that.")
     if "," in proven:
-        source.notes.append("Read commas as decimal marks, and points as thousands; --decimal overrides that.")
+        file.notes.append("Read commas as decimal marks, and points as thousands; --decimal overrides that.")
     return marks

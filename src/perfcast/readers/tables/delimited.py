@@ -6,13 +6,11 @@ from itertools import islice
 
 import pandas as pd
 
-from perfcast.readers.cells import is_number
-from perfcast.readers.grid import SAMPLED_ROWS, Grid, Row, Rows, grid_table, usual
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.source import Source, check_shape
+from perfcast.readers.input_file import InputFile, check_shape
+from perfcast.readers.tables.cells import is_number
+from perfcast.readers.tables.grid import SAMPLED_ROWS, Grid, Row, Rows, grid_table, usual
 from perfcast.support.errors import PerfcastError
 
-SUFFIXES = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat")
 LONGEST_LINE = 1_000_000  # characters; every delimiter is tried on it
 
 SPACES, WIDE_GAPS = " ", "  "  # in a table with wide gaps, a cell may hold single spaces
@@ -25,32 +23,32 @@ _RULE = re.compile(r"[\s|+:]*[-=─]{2}[-=─\s|+:]*|\s*(?:\|[\s:]*-[\s:]*)+\|\s
 _SPACED_CELL = re.compile(r'"[^"]*"|[\d.,]+ (?:[nuµm]?s|sec|min|h|[kKMGT]i?B)(?!\S)|\S+(?: \[[^\]]*\]| \([^)]*\))?')
 
 
-def recognises(source: Source) -> bool:
+def recognises(file: InputFile) -> bool:
     """Any file that no other format claims is tried as a text table."""
     return True
 
 
-def read(source: Source, options: ReadOptions) -> pd.DataFrame:
-    check_shape(source, source.text.count("\n"), 1)
-    lines = source.text.split("\n")
+def read(file: InputFile) -> pd.DataFrame:
+    check_shape(file, file.text.count("\n"), 1)
+    lines = file.text.split("\n")
     if len(longest := max(lines, key=len)) > LONGEST_LINE:
         problem = f"it has {len(longest):,} characters; the limit is {LONGEST_LINE:,}. Give a line to each run."
-        raise source.error(problem, f"line {lines.index(longest) + 1}")
+        raise file.error(problem, f"line {lines.index(longest) + 1}")
     ends_abruptly = bool(lines[-1].strip())
-    if hint := _EXCEL_HINT.match(source.text):
+    if hint := _EXCEL_HINT.match(file.text):
         lines[0] = ""
-    comments = _take_comments(source, lines)
-    chosen = options.delimiter or (hint and hint[1])
-    delimiter = _checked(chosen) if chosen else _sniff(lines[(options.header_row or 1) - 1 :])
-    check_shape(source, len(lines) - lines.count(""), len(_split(lines[len(lines) // 2], delimiter)))
+    comments = _take_comments(file, lines)
+    chosen = file.options.delimiter or (hint and hint[1])
+    delimiter = _checked(chosen) if chosen else _sniff(lines[(file.options.header_row or 1) - 1 :])
+    check_shape(file, len(lines) - lines.count(""), len(_split(lines[len(lines) // 2], delimiter)))
     grid = Grid(
-        source,
-        _rows(source, lines, delimiter),
+        file,
+        _rows(file, lines, delimiter),
         {line: _comment_cells(text, delimiter) for line, text in comments.items()},
         delimiter=delimiter,
         ends_abruptly=ends_abruptly,
     )
-    return grid_table(grid, options)
+    return grid_table(grid)
 
 
 def _checked(delimiter: str) -> str:
@@ -60,7 +58,7 @@ def _checked(delimiter: str) -> str:
     return delimiter
 
 
-def _take_comments(source: Source, lines: list[str]) -> dict[int, str]:
+def _take_comments(file: InputFile, lines: list[str]) -> dict[int, str]:
     """Blank the comments and the ruled lines, so that the others keep their numbers."""
     comments, annotated = {}, []
     for index, line in enumerate(lines):
@@ -71,7 +69,7 @@ def _take_comments(source: Source, lines: list[str]) -> dict[int, str]:
         elif "#" in line and (remark := _END_COMMENT.search(line)):
             lines[index] = line[: remark.start()]
             annotated.append(index + 1)
-    source.note_skipped("comments that follow a run", annotated)
+    file.note_skipped("comments that follow a run", annotated)
     return comments
 
 
@@ -109,23 +107,23 @@ def _split(line: str, delimiter: str) -> Row:
     return tuple(map(str.strip, cells))
 
 
-def _rows(source: Source, lines: list[str], delimiter: str) -> Rows:
+def _rows(file: InputFile, lines: list[str], delimiter: str) -> Rows:
     if delimiter in (SPACES, WIDE_GAPS):
         return {number: row for number, line in enumerate(lines, start=1) if any(row := _split(line, delimiter))}
-    return _quoted_rows(source, lines, delimiter, strict=False)
+    return _quoted_rows(file, lines, delimiter, strict=False)
 
 
-def _quoted_rows(source: Source, lines: list[str], delimiter: str, *, strict: bool) -> Rows:
+def _quoted_rows(file: InputFile, lines: list[str], delimiter: str, *, strict: bool) -> Rows:
     reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=strict)
     rows, start = {}, 1
     try:
         for cells in reader:
             if reader.line_num > start and not strict:
                 # Leniency allows padding after a quote, but would let a stray quote swallow the runs below it.
-                return _quoted_rows(source, lines, delimiter, strict=True)
+                return _quoted_rows(file, lines, delimiter, strict=True)
             if any(row := tuple(map(str.strip, cells))):
                 rows[start] = row
             start = reader.line_num + 1
     except csv.Error as error:
-        raise source.error(f"cannot split the cells ({error}). Check the quotes.", f"line {start}") from error
+        raise file.error(f"cannot split the cells ({error}). Check the quotes.", f"line {start}") from error
     return rows

@@ -1,7 +1,8 @@
-"""What the text of one cell means."""
+"""What the text of a cell means, and which decimal mark it proves."""
 
 import math
 import re
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ _FAILURE = re.compile(
     re.IGNORECASE,
 )
 _BOUND = re.compile(r"(?:>=?|≥|timed?[ _-]?out(?: after)?[ :(>]*) *(\d[^)]*)\)?", re.IGNORECASE)
+_END = r"(?:[eE][+-]?\d+| ?[^\d.,\n]*)$"
+AMBIGUOUS_COMMA = re.compile(rf"^[>+-]?[1-9]\d{{0,2}},\d{{3}}{_END}", re.MULTILINE)
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
 
@@ -58,3 +61,20 @@ def is_number(text: str) -> bool:
 
 def is_failure(text: str) -> bool:
     return bool(_FAILURE.fullmatch(text))
+
+
+def _proof(mark: str, other: str) -> re.Pattern[str]:
+    """Matches the numbers that make sense only with `mark` as the decimal mark."""
+    fraction = rf"(?![1-9]\d{{0,2}}[{mark}]\d{{3}}(?![\deE]))[\d:]*[{mark}]\d+"
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:[{other}\s']\d{{3}})+[{mark}]\d+|(?:[{other}]\d{{3}}){{2,}})"
+    return re.compile(rf"^[>+-]?(?:{fraction}|{grouped}){_END}".replace(r"\s", r" \xa0\u202f"), re.MULTILINE)
+
+
+_PROOFS = {".": _proof(".", ","), ",": _proof(",", ".")}
+
+
+def proven_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that most of these cells prove, if any does."""
+    text = "\n".join(cells)
+    points, commas = (len(_PROOFS[mark].findall(text)) for mark in ".,")
+    return "," if commas > points else "." if points else None

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from perfcast.readers.harnesses.allocation import without_redundant_sizes
-from perfcast.readers.harnesses.collecting import Collector, Measure
-from perfcast.readers.harnesses.job_settings import settings_in, split_job_name, submitted_settings
-from perfcast.readers.harnesses.lines import first_line, whole_lines
-from perfcast.readers.harnesses.sacct_fields import (
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.records import Collector, Measure, Records
+from perfcast.readers.schedulers.allocation import without_redundant_sizes
+from perfcast.readers.schedulers.job_settings import settings_in, split_job_name, submitted_settings
+from perfcast.readers.schedulers.sacct_fields import (
     DATE,
     STATE,
     UNFINISHED,
@@ -18,13 +18,8 @@ from perfcast.readers.harnesses.sacct_fields import (
     listed_fields,
     seconds_between,
 )
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.records import Records
-from perfcast.readers.source import Source
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.quantities import parse_duration
-
-SUFFIXES = ()
 
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([KMGTP]?)")
 _SCRIPT_STEP = re.compile(r"\d\.(?:batch|extern)\|")
@@ -45,62 +40,62 @@ class _Job:
         return [step for step in self.steps if step["jobid"].partition(".")[2][:1].isdigit()]
 
 
-def recognises(source: Source) -> bool:
-    cells = first_line(source).split("|")
+def recognises(file: InputFile) -> bool:
+    cells = file.first_line.split("|")
     is_job = any(map(STATE.fullmatch, cells)) and any(cell[:1].isdigit() for cell in cells)
-    return bool(header_line(source)) or (
-        is_job and (any(map(DATE.fullmatch, cells)) or bool(_SCRIPT_STEP.search(source.sample)))
+    return bool(header_line(file)) or (
+        is_job and (any(map(DATE.fullmatch, cells)) or bool(_SCRIPT_STEP.search(file.sample)))
     )
 
 
-def read(source: Source, options: ReadOptions) -> Records:
-    runs, jobs = Collector(source), _jobs(source, options)
+def read(file: InputFile) -> Records:
+    runs, jobs = Collector(file), _jobs(file)
     finished = [job for job in jobs if not re.fullmatch(UNFINISHED, job.fields["state"])]
     if len(finished) < len(jobs):
-        source.notes.append("Skipped the jobs that are pending or still running.")
+        file.notes.append("Skipped the jobs that are pending or still running.")
     for job in finished:
-        _add(source, runs, job)
-    source.notes.append("time is the whole job's elapsed time, to the second, without its wait in the queue.")
+        _add(file, runs, job)
+    file.notes.append("time is the whole job's elapsed time, to the second, without its wait in the queue.")
     runs.records.finish = _finish
     return runs.records
 
 
-def _jobs(source: Source, options: ReadOptions) -> list[_Job]:
+def _jobs(file: InputFile) -> list[_Job]:
     jobs: list[_Job] = []
     latest: dict[str, _Job] = {}
-    for fields in listed_fields(source, options):
+    for fields in listed_fields(file):
         job_id, _, step = fields["jobid"].partition(".")
         if step and job_id in latest:
             latest[job_id].steps.append(fields)
             continue
         jobs.append(_Job(fields))
         if step:
-            source.notes.append("Read each step whose job is not listed as a run of its own.")
+            file.notes.append("Read each step whose job is not listed as a run of its own.")
         else:
             latest[job_id] = jobs[-1]
-    if jobs and _stops_within(source, jobs[-1]):
-        source.notes.append(f"Skipped job {jobs.pop().fields['jobid']}, since the list of its steps is cut off.")
+    if jobs and _stops_within(file, jobs[-1]):
+        file.notes.append(f"Skipped job {jobs.pop().fields['jobid']}, since the list of its steps is cut off.")
     return jobs
 
 
-def _stops_within(source: Source, job: _Job) -> bool:
+def _stops_within(file: InputFile, job: _Job) -> bool:
     """Whether the text ends in part of one of the job's steps, which may have failed or used the most memory."""
-    step, last = job.fields["jobid"] + ".", source.text.rpartition("\n")[2].strip()
+    step, last = job.fields["jobid"] + ".", file.text.rpartition("\n")[2].strip()
     is_step = step.startswith(last) or any(cell.startswith(step) for cell in last.split("|"))
-    return bool(last) and is_step and last not in whole_lines(source, "|").values()
+    return bool(last) and is_step and last not in file.whole_lines("|").values()
 
 
-def _add(source: Source, runs: Collector, job: _Job) -> None:
+def _add(file: InputFile, runs: Collector, job: _Job) -> None:
     fields, state = job.fields, job.fields["state"].split()[0]
     if state == "COMPLETED" and any(step["state"] != "COMPLETED" for step in job.launches):
         state = "STEP_FAILED"
-        source.notes.append("A job counts as failed if a step did, whatever its script returned; sacct -X hides steps.")
+        file.notes.append("A job counts as failed if a step did, whatever its script returned; sacct -X hides steps.")
     metrics = {"time": Measure(None, "s")} | (_metrics(job) if state == "COMPLETED" else {})
     if state == "TIMEOUT":
         metrics[lower_bound_column("time")] = Measure(_elapsed(fields), "s")
     name, named = split_job_name(fields.get("jobname", ""))
     settings = submitted_settings(fields.get("submitline", "")) | settings_in(fields.get("comment", "")) | named
-    sizes = _sizes(source, job)
+    sizes = _sizes(file, job)
     runs.add(
         {size: value for size, value in sizes.items() if size not in settings},
         metrics,
@@ -122,7 +117,7 @@ def _elapsed(fields: Fields) -> float | None:
     return _amount(fields["elapsedraw"]) if "elapsedraw" in fields else seconds_between(fields["start"], fields["end"])
 
 
-def _sizes(source: Source, job: _Job) -> dict[str, int]:
+def _sizes(file: InputFile, job: _Job) -> dict[str, int]:
     fields = dict(re.findall(r"([^,=]+)=([^,]+)", job.fields.get("alloctres", ""))) | job.fields
     programs = [step for step in job.launches if not _MPI_DAEMON.fullmatch(step.get("jobname", ""))]
     longest = max(programs, key=lambda step: _elapsed(step) or 0, default=fields)
@@ -130,7 +125,7 @@ def _sizes(source: Source, job: _Job) -> dict[str, int]:
         size: next(filter(None, map(fields.get, names)), "") for size, names in _SIZES.items()
     }
     if any("." in text for text in texts.values()):
-        source.notes.append("Counts such as 1.46K are rounded; sacct --noconvert prints them in full.")
+        file.notes.append("Counts such as 1.46K are rounded; sacct --noconvert prints them in full.")
     return {size: round(count) for size, text in texts.items() if (count := _amount(text))}
 
 

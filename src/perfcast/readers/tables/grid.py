@@ -9,10 +9,9 @@ from itertools import islice, zip_longest
 import numpy as np
 import pandas as pd
 
-from perfcast.readers.cells import is_failure, is_number
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.source import Source, check_shape
-from perfcast.readers.table import is_row_index, typed_table
+from perfcast.readers.input_file import InputFile, check_shape
+from perfcast.readers.tables.cells import is_failure, is_number
+from perfcast.readers.tables.typed import is_row_index, typed_table
 from perfcast.runs.quantities import is_unit, split_header
 from perfcast.support.errors import PerfcastError
 
@@ -26,7 +25,7 @@ _SUMMARY = re.compile(r"((?:grand |sub)?totals?|sum|mean|average|avg|median|min|
 
 @dataclass
 class Grid:
-    source: Source
+    file: InputFile
     rows: Rows
     comments: Rows = field(default_factory=dict)  # split like rows, since one of them may be the header
     line_word: str = "line"
@@ -34,28 +33,27 @@ class Grid:
     ends_abruptly: bool = False  # the last line has no line break
 
     def error(self, problem: str, line: int) -> PerfcastError:
-        return self.source.error(problem, f"{self.line_word} {line}")
+        return self.file.error(problem, f"{self.line_word} {line}")
 
     def skip(self, what: str, lines: Iterable[int]) -> None:
         skipped = sorted(lines)
-        self.source.note_skipped(what, skipped, self.line_word)
+        self.file.note_skipped(what, skipped, self.line_word)
         for line in skipped:
             self.rows.pop(line, None)
 
 
-def grid_table(grid: Grid, options: ReadOptions) -> pd.DataFrame:
+def grid_table(grid: Grid) -> pd.DataFrame:
     if not grid.rows:
-        raise grid.source.error("found no runs. Give a table with a header and a row per run.")
-    header = _take_header(grid, options)
-    check_shape(grid.source, len(grid.rows), len(header))
+        raise grid.file.error("found no runs. Give a table with a header and a row per run.")
+    header = _take_header(grid)
+    check_shape(grid.file, len(grid.rows), len(header))
     _skip_footer(grid, header)
     if not grid.rows:
-        raise grid.source.error("found a header but no runs. Add a row per run; if it is a run, pass --columns.")
+        raise grid.file.error("found a header but no runs. Add a row per run; if it is a run, pass --columns.")
     header = _square_up(grid, header)
     lines = list(grid.rows)
     return typed_table(
-        grid.source,
-        options,
+        grid.file,
         header,
         list(np.array(list(grid.rows.values()), dtype=object).T),
         lambda row: f"{grid.line_word} {lines[row]}",
@@ -63,8 +61,9 @@ def grid_table(grid: Grid, options: ReadOptions) -> pd.DataFrame:
     )
 
 
-def _take_header(grid: Grid, options: ReadOptions) -> Row:
+def _take_header(grid: Grid) -> Row:
     """The names of the columns. Removes the header from the rows, and all that stands above it."""
+    options = grid.file.options
     line = options.header_row or _find_header(grid)
     if options.column_names and not options.header_row and not _is_certain_header(grid, line):
         grid.skip("comments", grid.comments)
@@ -81,11 +80,11 @@ def _take_header(grid: Grid, options: ReadOptions) -> Row:
     grid.skip("what stands above the header", [above for above in grid.rows if above < line])
     grid.skip("repeats of the header", _header_repeats(grid, header))
     if options.column_names:
-        grid.source.notes.append(f"Replaced the header in {grid.line_word} {line} with the names from --columns.")
+        grid.file.notes.append(f"Replaced the header in {grid.line_word} {line} with the names from --columns.")
         header = tuple(options.column_names)
     first = next(iter(grid.rows), 0)
     if _holds_units(grid.rows.get(first, ())):
-        grid.source.notes.append(f"Read {grid.line_word} {first} as the units of the columns.")
+        grid.file.notes.append(f"Read {grid.line_word} {first} as the units of the columns.")
         return _with_units(grid, header, first)
     return header
 
@@ -207,7 +206,7 @@ def _square_up(grid: Grid, header: Row) -> Row:
             padded.append(line)
         grid.rows[line] = (row + ("",) * len(header))[: len(header)]
     if padded:
-        grid.source.notes.append(
+        grid.file.notes.append(
             f"Took the last cell as empty in rows that lack one: {len(padded)}, from {grid.line_word} {padded[0]} on."
         )
     return header

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from perfcast.readers.cells import Cell, Kind, parse_cell
+from perfcast.readers.tables.cells import Cell, Kind, parse_cell
 from perfcast.runs.attrs import lower_bound_column
 from perfcast.runs.quantities import bytes_per, seconds_per
 from perfcast.runs.vocabulary import is_bookkeeping

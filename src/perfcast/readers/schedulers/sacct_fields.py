@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import permutations, product
 
-from perfcast.readers.harnesses.lines import whole_lines
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.source import Source
+from perfcast.readers.input_file import InputFile
 from perfcast.runs.quantities import parse_duration
 
 Fields = dict[str, str]  # by Slurm's name, in lower case
@@ -24,8 +22,8 @@ _FREE_TEXT = ("submitline", "comment", "jobname", "constraints", "workdir")  # s
 _REMEDY = "Run sacct -P -o JobID,JobName,State,Elapsed,NNodes,NTasks,MaxRSS"
 
 
-def header_line(source: Source) -> int | None:
-    lines = source.sample.split("\n", PREAMBLE_LINES)[:PREAMBLE_LINES]
+def header_line(file: InputFile) -> int | None:
+    lines = file.sample.split("\n", PREAMBLE_LINES)[:PREAMBLE_LINES]
     return next((number for number, line in enumerate(lines, start=1) if _is_header(line.strip().split("|"))), None)
 
 
@@ -38,34 +36,34 @@ def _is_header(cells: list[str]) -> bool:
     )
 
 
-def listed_fields(source: Source, options: ReadOptions) -> Iterator[Fields]:
-    rows = {number: line.split("|") for number, line in whole_lines(source, "|").items()}
+def listed_fields(file: InputFile) -> Iterator[Fields]:
+    rows = {number: line.split("|") for number, line in file.whole_lines("|").items()}
     if not rows:
         return
-    top = header_line(source) or 0
-    source.note_skipped("what stands above the header", [number for number in rows if number < top])
+    top = header_line(file) or 0
+    file.note_skipped("what stands above the header", [number for number in rows if number < top])
     rows = {number: cells for number, cells in rows.items() if number >= top} or rows
     first = next(iter(rows.values()))
     if _is_header(first):
         names = first
-    elif options.column_names:
+    elif file.options.column_names:
         names = [
-            *options.column_names,
-            *[""] * (len(first) == len(options.column_names) + 1 and not first[-1]),
+            *file.options.column_names,
+            *[""] * (len(first) == len(file.options.column_names) + 1 and not first[-1]),
         ]  # -p ends in |
     else:
-        names = _proven_names(source, list(rows.values()))
+        names = _proven_names(file, list(rows.values()))
     for number, cells in rows.items():
         if _is_header(cells):
             names = cells
         else:
-            yield _fields(source, [name.lower() for name in names], cells, number)
+            yield _fields(file, [name.lower() for name in names], cells, number)
 
 
-def _fields(source: Source, names: list[str], cells: list[str], line: int) -> Fields:
+def _fields(file: InputFile, names: list[str], cells: list[str], line: int) -> Fields:
     has_time = {"elapsed", "elapsedraw"} & {*names} or {"start", "end"} <= {*names}
     if not ({"jobid", "jobidraw"} & {*names} and "state" in names and has_time):
-        raise source.error(f"JobID, State and Elapsed are needed to tell which jobs are measurements. {_REMEDY}.")
+        raise file.error(f"JobID, State and Elapsed are needed to tell which jobs are measurements. {_REMEDY}.")
     extra = len(cells) - len(names)
     places = [names.index(name) for name in _FREE_TEXT if name in names] if extra > 0 else []
     rejoined = [[*cells[:at], "|".join(cells[at : at + extra + 1]), *cells[at + extra + 1 :]] for at in places]
@@ -76,7 +74,7 @@ def _fields(source: Source, names: list[str], cells: list[str], line: int) -> Fi
         if _JOB_ID.fullmatch(fields["jobid"]) and STATE.fullmatch(fields["state"]) and has_clock:
             return fields
     problem = f"expected {len(names)} fields, among them a job's id, state and time. Correct or remove the line."
-    raise source.error(problem, f"line {line}")
+    raise file.error(problem, f"line {line}")
 
 
 def seconds_between(start: str, end: str) -> float | None:
@@ -86,7 +84,7 @@ def seconds_between(start: str, end: str) -> float | None:
         return None
 
 
-def _proven_names(source: Source, rows: list[list[str]]) -> list[str]:
+def _proven_names(file: InputFile, rows: list[list[str]]) -> list[str]:
     """Name only the fields that their values give away: one clock or count looks like another."""
     width = min(map(len, rows))
     rows = [row for row in rows if len(row) == width]
@@ -102,11 +100,11 @@ def _proven_names(source: Source, rows: list[list[str]]) -> list[str]:
     } | _timing_places(rows)
     named = {at: name for name, at in reversed(places.items()) if at is not None}
     if not {"JobID", "State", "Start"} <= {*named.values()}:
-        raise source.error(
+        raise file.error(
             "there is no header, and the values do not show which field is which. "
             "Pass the list that sacct's -o had as --columns, such as --columns JobID,State,Elapsed,NNodes."
         )
-    source.notes.append(
+    file.notes.append(
         f"There is no header, so only {', '.join(named[at] for at in sorted(named))} were recognised; "
         "--columns names all the fields."
     )

@@ -13,6 +13,7 @@ from importlib import resources
 from pathlib import Path
 from typing import IO
 
+from perfcast.readers.options import ReadOptions
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.text import listing
 
@@ -32,17 +33,18 @@ _SNIFFED_BYTES = 4096
 SAMPLED_BYTES = 1 << 16
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1b\[[0-9;]*m|\x1a\Z")  # inner BOMs (from cat), colours, DOS's end mark
+_COMPLETE_VALUE = re.compile(r".*\d\d:\d\d:\d\d|[\d.]+[KMGT]")  # a clock, a date or a size
 _LISTED_LINES = 5
 _CHUNK = 1 << 20
 
 
 @dataclass
-class Source:
+class InputFile:
     """One file's content, and the notes that gather while it is read."""
 
     name: str
     content: bytes
-    encoding: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
     notes: list[str] = field(default_factory=list)
 
     def error(self, problem: str, place: str | None = None) -> PerfcastError:
@@ -78,8 +80,21 @@ class Source:
             )
         return text
 
+    @property
+    def first_line(self) -> str:
+        return self.sample.lstrip().partition("\n")[0].strip()
+
+    def whole_lines(self, delimiter: str) -> dict[int, str]:
+        """The non-blank lines, by number, of a log that a tool may still be writing."""
+        lines = self.text.split("\n")
+        numbered = {number: line.strip() for number, line in enumerate(lines, start=1) if line.strip()}
+        if lines[-1].strip() and not _is_whole(list(numbered.values()), delimiter):
+            del numbered[len(lines)]
+            self.note_skipped("a last line that may be cut off (if it is whole, add a line break)", [len(lines)])
+        return numbered
+
     def _decode(self) -> str:
-        declared = self.encoding or _wide_encoding(self.content)
+        declared = self.options.encoding or _wide_encoding(self.content)
         try:
             return self.content.decode(declared or "utf-8")
         except (UnicodeError, LookupError):
@@ -87,6 +102,13 @@ class Source:
                 raise self.error(f"this is not valid {declared} text. Name the right --encoding.") from None
         self.notes.append("The text is not UTF-8, so it was read as cp1252; --encoding overrides that.")
         return self.content.decode("cp1252", errors="replace")
+
+
+def _is_whole(lines: list[str], delimiter: str) -> bool:
+    """Whether the last line ends in a complete value, or in a word that ends another line as wide."""
+    *earlier, last = (line.split(delimiter) for line in lines)
+    ending, endings = last[-1], {cells[-1] for cells in earlier if len(cells) == len(last)}
+    return bool(endings and (_COMPLETE_VALUE.fullmatch(ending) or (ending in endings and not ending[-1:].isdigit())))
 
 
 def _tidied(text: str) -> str:
@@ -108,36 +130,36 @@ def _wide_encoding(content: bytes) -> str | None:
     return None
 
 
-def load(name: str, encoding: str | None = None, *, may_be_empty: bool = False) -> Source:
-    source = Source("standard input" if name == "-" else name, _content(name), encoding)
-    _check_size(source.name, len(source.content))
-    if source.content.startswith(_GZIP_MAGIC):
+def load(name: str, options: ReadOptions) -> InputFile:
+    file = InputFile("standard input" if name == "-" else name, _content(name), options)
+    _check_size(file.name, len(file.content))
+    if file.content.startswith(_GZIP_MAGIC):
         try:
-            source.content = read_past(UNPACKED_LIMIT, gzip.GzipFile(fileobj=io.BytesIO(source.content)))
+            file.content = read_past(UNPACKED_LIMIT, gzip.GzipFile(fileobj=io.BytesIO(file.content)))
         except (OSError, EOFError, zlib.error) as error:
-            raise source.error(f"the gzip data is damaged or cut off ({error}). Copy the file again.") from error
-        check_unpacked_size(source, len(source.content))
-    if not (may_be_empty or source.content.strip()):
-        raise source.error("it is empty. Give a file that holds runs.")
-    return source
+            raise file.error(f"the gzip data is damaged or cut off ({error}). Copy the file again.") from error
+        check_unpacked_size(file, len(file.content))
+    if not (options.patterns or file.content.strip()):
+        raise file.error("it is empty. Give a file that holds runs.")
+    return file
 
 
-def check_unpacked_size(source: Source, size: int) -> None:
+def check_unpacked_size(file: InputFile, size: int) -> None:
     if size > UNPACKED_LIMIT:
-        raise source.error(f"it unpacks to more than {UNPACKED_LIMIT >> 20} MiB. Keep only the runs that you need.")
+        raise file.error(f"it unpacks to more than {UNPACKED_LIMIT >> 20} MiB. Keep only the runs that you need.")
 
 
-def check_shape(source: Source, rows: int, columns: int) -> None:
+def check_shape(file: InputFile, rows: int, columns: int) -> None:
     sizes = {"rows": (rows, MOST_ROWS), "columns": (columns, MOST_COLUMNS), "cells": (rows * columns, MOST_CELLS)}
     for what, (size, limit) in sizes.items():
         if size > limit:
-            raise source.error(f"it has {size:,} {what}; the limit is {limit:,}. Keep only those that you need.")
+            raise file.error(f"it has {size:,} {what}; the limit is {limit:,}. Keep only those that you need.")
 
 
-def read_past(limit: int, file: IO[bytes] | io.BufferedIOBase) -> bytes:
+def read_past(limit: int, stream: IO[bytes] | io.BufferedIOBase) -> bytes:
     """Everything, or a little more than `limit`. One `read(limit)` would reserve that much even for a small file."""
     content = io.BytesIO()
-    while content.tell() <= limit and (chunk := file.read(_CHUNK)):
+    while content.tell() <= limit and (chunk := stream.read(_CHUNK)):
         content.write(chunk)
     return content.getvalue()
 
@@ -157,9 +179,9 @@ def _content(name: str) -> bytes:
             raise unknown("example", name, EXAMPLES)
         return (resources.files("perfcast") / "data" / EXAMPLES[name]).read_bytes()
     try:
-        with Path(name).open("rb") as file:
+        with Path(name).open("rb") as stream:
             _check_size(name, Path(name).stat().st_size)
-            return read_past(LARGEST_FILE, file)  # a pipe or a device has no size
+            return read_past(LARGEST_FILE, stream)  # a pipe or a device has no size
     except PerfcastError:
         raise
     except FileNotFoundError:

@@ -8,12 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.readers.options import ReadOptions
-from perfcast.readers.source import Source, check_shape
-from perfcast.readers.table import cell_text, typed_table
+from perfcast.readers.input_file import InputFile, check_shape
+from perfcast.readers.tables.typed import cell_text, typed_table
 from perfcast.support.text import listing
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
+
 
 Record = dict[str, Any]
 Path = tuple[str, ...]
@@ -22,46 +22,46 @@ _START = re.compile(r'\s*(?:```\w*\s*)?(?:\{\s*["}]|\[\s*[\[{\]])')
 _BETWEEN_DOCUMENTS = re.compile(r"(?:[\s,]|```\w*|(?://|#).*)*")  # Markdown fences and comments hold no runs
 
 
-def recognises(source: Source) -> bool:
-    return bool(_START.match(source.text)) or (
-        source.name.lower().endswith(SUFFIXES) and source.text.lstrip().startswith(("{", "[", "/"))
+def recognises(file: InputFile) -> bool:
+    return bool(_START.match(file.text)) or (
+        file.name.lower().endswith(SUFFIXES) and file.text.lstrip().startswith(("{", "[", "/"))
     )
 
 
-def read(source: Source, options: ReadOptions) -> pd.DataFrame:
+def read(file: InputFile) -> pd.DataFrame:
     try:
-        documents = _documents(source)
+        documents = _documents(file)
         if len(documents) == 1:
-            records = _records(source, documents[0][1])
+            records = _records(file, documents[0][1])
             places = [f"record {number}" for number in range(1, len(records) + 1)]
         else:
             found = [(line, item) for line, value in documents for item in _as_list(value)]
             records, places = [item for _, item in found], [f"line {line}" for line, _ in found]
         runs = [
-            (place, run) for place, record in zip(places, records, strict=True) for run in _runs(source, record, place)
+            (place, run) for place, record in zip(places, records, strict=True) for run in _runs(file, record, place)
         ]
     except RecursionError:
-        raise source.error("the JSON is nested too deeply. Give a list of flat records.") from None
-    return _table(source, options, runs)
+        raise file.error("the JSON is nested too deeply. Give a list of flat records.") from None
+    return _table(file, runs)
 
 
-def _documents(source: Source) -> list[tuple[int, Any]]:
+def _documents(file: InputFile) -> list[tuple[int, Any]]:
     """Each JSON value in the file, and the line on which it starts."""
     # Numbers stay as text, so that they are typed like the cells of any other table.
-    decoder, text = json.JSONDecoder(parse_float=str, parse_int=str), source.text
+    decoder, text = json.JSONDecoder(parse_float=str, parse_int=str), file.text
     documents: list[tuple[int, Any]] = []
     end, counted, line = 0, 0, 1
     while (gap := _BETWEEN_DOCUMENTS.match(text, end)) and (start := gap.end()) < len(text):
         if re.search("#|//", gap[0]):
-            source.notes.append("Skipped the comments between the JSON values.")
+            file.notes.append("Skipped the comments between the JSON values.")
         line, counted = line + text.count("\n", counted, start), start
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             if documents and "\n" not in text[start:]:
-                source.note_skipped("a last record that is cut off", [line])
+                file.note_skipped("a last record that is cut off", [line])
                 break
-            raise source.error(f"the JSON is not valid ({error.msg}). Correct it.", f"line {error.lineno}") from error
+            raise file.error(f"the JSON is not valid ({error.msg}). Correct it.", f"line {error.lineno}") from error
         documents.append((line, value))
     return documents
 
@@ -74,19 +74,19 @@ def _holds(value: Any, kind: type) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, kind) for item in value)
 
 
-def _records(source: Source, document: Any) -> list[Any]:
+def _records(file: InputFile, document: Any) -> list[Any]:
     if _holds(document, list):
-        return _named_rows(source, document[0], document[1:])
+        return _named_rows(file, document[0], document[1:])
     if not isinstance(document, dict):
         return _as_list(document)
     if isinstance(document.get("columns"), list) and _holds(document.get("data"), list):
-        return _named_rows(source, document["columns"], document["data"])
+        return _named_rows(file, document["columns"], document["data"])
     lists = [key for key, value in document.items() if _holds(value, dict)]
     if len(lists) > 1:
-        raise source.error(f"found several lists of records: {listing(lists)}. Keep only the one with the runs.")
+        raise file.error(f"found several lists of records: {listing(lists)}. Keep only the one with the runs.")
     if lists:
         if others := [key for key in document if key not in lists]:
-            source.notes.append(f"Read the runs under {lists[0]!r}, and skipped {listing(others)}.")
+            file.notes.append(f"Read the runs under {lists[0]!r}, and skipped {listing(others)}.")
         return list(document[lists[0]])
     if _holds(values := list(document.values()), dict) and all(value.keys() == values[0].keys() for value in values):
         if all(map(str.isdecimal, values[0])):  # a column under each key, by row number
@@ -96,10 +96,10 @@ def _records(source: Source, document: Any) -> list[Any]:
     return [document]
 
 
-def _named_rows(source: Source, names: list[Any], rows: list[list[Any]]) -> list[Record]:
+def _named_rows(file: InputFile, names: list[Any], rows: list[list[Any]]) -> list[Record]:
     for number, row in enumerate(rows, start=1):
         if len(row) != len(names):
-            raise source.error(f"expected {len(names)} values but found {len(row)}. Correct it.", f"record {number}")
+            raise file.error(f"expected {len(names)} values but found {len(row)}. Correct it.", f"record {number}")
     return [dict(zip(map(str, names), row, strict=True)) for row in rows]
 
 
@@ -111,22 +111,22 @@ def _leaves(record: Record, above: Path = ()) -> Iterator[tuple[Path, Any]]:
             yield (*above, key), value
 
 
-def _runs(source: Source, record: Any, place: str) -> list[dict[Path, str]]:
+def _runs(file: InputFile, record: Any, place: str) -> list[dict[Path, str]]:
     """One flat run, or one for each item where the record lists its repeats or holds whole columns."""
     if not isinstance(record, dict):
-        raise source.error('expected a record such as {"ranks": 4, "time": 1.5}. Give one for each run.', place)
+        raise file.error('expected a record such as {"ranks": 4, "time": 1.5}. Give one for each run.', place)
     leaves = dict(_leaves(record))
     lists = {path: value for path, value in leaves.items() if isinstance(value, list)}
     run = {path: _text(value) for path, value in leaves.items()}
     lengths = {len(value) for value in lists.values()}
     if len(lists) == len(leaves) and len(lengths) > 1:
-        raise source.error("the lists differ in length. Give each column a value for each run.", place)
+        raise file.error("the lists differ in length. Give each column a value for each run.", place)
     # A list such as [4, 4, 2] is one setting. Only measurements have fractions.
     spread = lists if len(lists) == len(leaves) else {path: v for path, v in lists.items() if _is_measured(path, v)}
     if len({len(value) for value in spread.values()}) != 1:
         return [run]
     if len(spread) < len(leaves):
-        source.notes.append(f"Read the lists in {listing(path[-1] for path in spread)} as repeats of a run.")
+        file.notes.append(f"Read the lists in {listing(path[-1] for path in spread)} as repeats of a run.")
     return [run | dict(zip(spread, map(_text, items), strict=True)) for items in zip(*spread.values(), strict=True)]
 
 
@@ -139,9 +139,9 @@ def _text(value: Any) -> str:
     return f"[{', '.join(map(_text, value))}]" if isinstance(value, list) else cell_text(value)
 
 
-def _table(source: Source, options: ReadOptions, runs: list[tuple[str, dict[Path, str]]]) -> pd.DataFrame:
+def _table(file: InputFile, runs: list[tuple[str, dict[Path, str]]]) -> pd.DataFrame:
     paths = list(dict.fromkeys(path for _, run in runs for path in run))
-    check_shape(source, len(runs), len(paths))
+    check_shape(file, len(runs), len(paths))
     # A nested key keeps its own name where that is enough: params.ranks is ranks, but time.mean stays whole.
     uses = Counter(path[-1] for path in paths)
     headers = [
@@ -149,4 +149,4 @@ def _table(source: Source, options: ReadOptions, runs: list[tuple[str, dict[Path
         for path in paths
     ]
     cells = [[run.get(path, "") for _, run in runs] for path in paths]
-    return typed_table(source, options, headers, cells, lambda row: runs[row][0])
+    return typed_table(file, headers, cells, lambda row: runs[row][0])

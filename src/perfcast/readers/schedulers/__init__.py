@@ -1,0 +1,1 @@
+"""The accounting of batch schedulers."""

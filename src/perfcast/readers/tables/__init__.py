@@ -1,0 +1,1 @@
+"""Plain tables: text, JSON, Excel and Parquet."""
