@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import perfcast
-from perfcast.report.chart import Axis, Scale
+from perfcast.report.chart import AxisScale, ChartAxis
 from perfcast.report.coverage import coverage
 from perfcast.report.curves import curves_section
 from perfcast.report.focus import Focus
@@ -91,7 +91,9 @@ def test_coverage_is_that_of_new_runs(method):
 def test_log_ticks_are_few_and_within_the_axis(doubling):
     rng = np.random.default_rng(0)
     for low, span in zip(10 ** rng.uniform(-9, 9, 200), 10 ** rng.uniform(-2, 1, 200), strict=True):
-        scale = Scale.of(Axis("", log=True, doubling=doubling), low * np.array([1, 10**span]), np.empty(0), 0.05)
+        scale = AxisScale.of(
+            ChartAxis("", log=True, doubling=doubling), low * np.array([1, 10**span]), np.empty(0), 0.05
+        )
         assert 2 <= len(set(scale.texts)) == len(scale.ticks) <= 7
         assert scale.limits[0] * 0.999 <= scale.ticks[0] < scale.ticks[-1] <= scale.limits[1] * 1.001
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import perfcast
+from perfcast.cli.figures import prepare_figures, prepare_folder, save_figures
 from perfcast.cli.inputs import check_output, read_dataset, say_notes
 from perfcast.cli.options import (
     DeviceOption,
@@ -21,9 +23,8 @@ from perfcast.cli.options import (
 )
 from perfcast.cli.output import print_table, say, say_lines, spreadsheet_safe
 from perfcast.cli.progress import progress
-from perfcast.report.static import prepare_figures, save_figures
 from perfcast.support.errors import PerfcastError
-from perfcast.support.files import atomic_write, check_writable
+from perfcast.support.files import atomic_write
 
 if TYPE_CHECKING:
     from perfcast.studies.compare import Comparison
@@ -38,7 +39,7 @@ def _option(metavar: str, help: str) -> Any:
 
 @dataclass(frozen=True)
 class Studying:
-    """The fields of a study's `Design`."""
+    """The fields of a study's `CompareOptions`."""
 
     study: Annotated[str, _option("NAME", "splits, size, time, transfer or extrapolation.")] = "splits"
     methods: Annotated[str | None, _option("A,B", "The methods to compare; by default all.")] = None
@@ -101,7 +102,7 @@ def compare(
 
     prepare_figures(figures, figure_format)
     if output:
-        _make_folder(output)
+        prepare_folder(output, JOURNAL_FILE)
     check_output(report, data)
     if merge and (studying, workers, meaning, reading) != (Studying(), Workers(), Meaning(), Reading()):
         raise PerfcastError("--merge fits nothing, so it takes only -o, --report, --figures, --format and --each-fit.")
@@ -117,29 +118,24 @@ def compare(
         say(f"Saved {output / RESULTS_FILE}")
     print_table(comparison.fits if each_fit else comparison.ranking, format)
     if report:
-        from perfcast.report.writing import write_report
-
-        write_report(comparison, report)
+        perfcast.write_report(comparison, report)
         say(f"Saved {report}")
     if figures:
-        from perfcast.report.comparison_figures import comparison_figures
-
-        for path in save_figures(comparison_figures(comparison), figures, figure_format):
-            say(f"Saved {path}")
+        save_figures(perfcast.figures(comparison), figures, figure_format)
 
 
 def _run_study(
     data: list[str], studying: Studying, workers: Workers, meaning: Meaning, reading: Reading, output: Path | None
 ) -> "Comparison":
     from perfcast.model.summary import describe_choices
-    from perfcast.studies.compare.design import Design
-    from perfcast.studies.compare.plan import Plan
+    from perfcast.studies.compare.options import CompareOptions
+    from perfcast.studies.compare.plan import TrialPlan
     from perfcast.studies.compare.study import by_name, carry_out
     from perfcast.studies.journal import StudyJournal
 
-    design, cluster = Design(**asdict(studying)), workers.cluster()
+    design, cluster = CompareOptions(**asdict(studying)), workers.cluster()
     datasets = {name: read_dataset([str(path)], reading, meaning) for name, path in by_name(data).items()}
-    plan = Plan.of(datasets, design)
+    plan = TrialPlan.of(datasets, design)
     for name, dataset in datasets.items():
         heading = [("Data set", name)] if len(datasets) > 1 else []
         say_lines(heading + describe_choices(dataset))
@@ -149,11 +145,3 @@ def _run_study(
         say(f"Resuming from {journal.path}")
     with progress("Fitting") as report:
         return carry_out(plan, workers.jobs, cluster, journal, report)
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise PerfcastError(f"Cannot make the folder {folder}: {error.strerror}. Choose another place.") from error
-    check_writable(folder / JOURNAL_FILE)

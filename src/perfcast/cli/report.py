@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+import perfcast
+from perfcast.cli.figures import prepare_figures, save_figures
 from perfcast.cli.inputs import check_output, is_saved_model, obtain_models, read_runs, say_notes
 from perfcast.cli.options import (
     FigureFormatOption,
@@ -19,7 +21,6 @@ from perfcast.cli.options import (
 )
 from perfcast.cli.output import say, say_lines, working
 from perfcast.cli.points import split_arguments, values_of
-from perfcast.report.static import prepare_figures, save_figures
 
 USUAL_OUTPUT = Path("report.html")
 
@@ -66,5 +67,4 @@ def report(
             writing.write_report(model, output, values, title=title)
         say(f"Saved {output}")
     if figures:
-        for path in save_figures(writing.figures(model, values), figures, figure_format):
-            say(f"Saved {path}")
+        save_figures(perfcast.figures(model, values), figures, figure_format)

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import perfcast
+from perfcast.cli.figures import prepare_figures, save_figures
 from perfcast.cli.inputs import check_output, read_dataset
 from perfcast.cli.options import (
     DataArgument,
@@ -20,7 +22,6 @@ from perfcast.cli.options import (
 )
 from perfcast.cli.output import print_json, print_lines, print_table, say, say_lines, working
 from perfcast.cli.progress import progress
-from perfcast.report.static import prepare_figures, save_figures
 from perfcast.support.errors import PerfcastError
 
 if TYPE_CHECKING:
@@ -67,16 +68,10 @@ def surrogate(
             study.fit().save(output)
         say(f"Saved {output}")
     if report:
-        from perfcast.report.study_pages import surrogate_page
-        from perfcast.report.writing import write_page
-
-        write_page(surrogate_page(study, axes), report)
+        perfcast.write_report(study, report, axes=axes)
         say(f"Saved {report}")
     if figures:
-        from perfcast.report.surrogate_figures import surrogate_figures
-
-        for path in save_figures(surrogate_figures(study, axes), figures, figure_format):
-            say(f"Saved {path}")
+        save_figures(perfcast.figures(study, axes=axes), figures, figure_format)
 
 
 def _print_study(study: "Surrogate", format: Format) -> None:

@@ -7,11 +7,11 @@ from perfcast.advice.candidates import candidates_for
 from perfcast.advice.suggest.plan import suggest
 from perfcast.model import summary
 from perfcast.model.model import DEFAULT_LEVEL, Model
-from perfcast.report.chart import amount, figure, miss
-from perfcast.report.content import Tile
+from perfcast.report.chart import format_amount, format_error, format_number
 from perfcast.report.coverage import coverage
 from perfcast.report.curves import is_weak
 from perfcast.report.focus import Focus
+from perfcast.report.page import Tile
 from perfcast.runs.vocabulary import words
 from perfcast.support.errors import PerfcastError
 from perfcast.support.text import Line, format_percent, pluralise, under
@@ -32,8 +32,8 @@ def lead(model: Model) -> str:
         return f"{text} Beyond them it is untested."
     least, worst = (pick(tests, key=lambda test: test.error) for pick in (min, max))
     if len(tests) == 1:
-        return f"{text} In a backtest {worst.factor:.2g}× beyond them, it was off by {miss(worst.error)}."
-    ends = (f"{miss(test.error)} ({test.parameter})" for test in (least, worst))
+        return f"{text} In a backtest {worst.factor:.2g}× beyond them, it was off by {format_error(worst.error)}."
+    ends = (f"{format_error(test.error)} ({test.parameter})" for test in (least, worst))
     return f"{text} In backtests beyond them, it was off by between {' and '.join(ends)}."
 
 
@@ -50,9 +50,9 @@ def tiles(model: Model, focus: Focus) -> list[Tile]:
     row = model.predict_table(model.schema.decode(focus.target[None])).iloc[0]
     if focus.given or row["beyond"] > 1:
         where = focus.describe(focus.target, list(focus.given) or focus.axes[:1])
-        detail = f"likely {figure(row['low'])} to {amount(row['high'], model.schema)}"
+        detail = f"likely {format_number(row['low'])} to {format_amount(row['high'], model.schema)}"
         detail += f"; {row['beyond']:.2g}× beyond the runs" * int(row["beyond"] > 1)
-        found.append(Tile(f"At {where}", amount(row["predicted"], model.schema), detail))
+        found.append(Tile(f"At {where}", format_amount(row["predicted"], model.schema), detail))
     return found
 
 
@@ -78,10 +78,9 @@ def _prediction(model: Model, focus: Focus) -> list[Line]:
     row = model.predict_table(model.schema.decode(focus.target[None])).iloc[0]
     if not focus.given and row["beyond"] <= 1:
         return []
-    text = (
-        f"{amount(row['predicted'], model.schema)} at {focus.describe(focus.target)}. {DEFAULT_LEVEL:.0%} of runs "
-        f"should land between {figure(row['low'])} and {amount(row['high'], model.schema)}."
-    )
+    predicted, high = (format_amount(row[name], model.schema) for name in ("predicted", "high"))
+    text = f"{predicted} at {focus.describe(focus.target)}. "
+    text += f"{DEFAULT_LEVEL:.0%} of runs should land between {format_number(row['low'])} and {high}."
     text += " That is an extrapolation, which cannot foresee a new bottleneck." * int(row["beyond"] > 1)
     broken = focus.broken_rules(focus.target[None])
     return [("Prediction", text + f" It may be invalid: every run has {broken}." * bool(broken))]
@@ -106,7 +105,8 @@ def _best(model: Model, focus: Focus) -> list[Line]:
     except PerfcastError as error:
         return [("Best", f"None found. {error}")]
     winner, tied = schema.encode(table.iloc[:1, : len(schema.names)].set_axis(schema.names, axis=1))[0], table["tied"]
-    text = f"{focus.describe(winner, chosen)}: {amount(table['predicted'].iloc[0], schema)}, {table['basis'].iloc[0]}"
+    top = table.iloc[0]
+    text = f"{focus.describe(winner, chosen)}: {format_amount(top['predicted'], schema)}, {top['basis']}"
     text += f", for {focus.describe(point, sorted(fixed))}." if fixed else "."
     return [
         ("Best", text + f" Statistically tied with {pluralise(int(tied.sum()) - 1, 'other')}." * int(tied.sum() > 1))

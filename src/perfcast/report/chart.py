@@ -7,35 +7,35 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from perfcast.report.static import COLOURS
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.support.arrays import Floats
 from perfcast.support.text import format_percent
 
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#F0E442"]
 GREY = "#6b7280"
 MOST_TICKS = 7  # more would touch on a phone
 MARGIN = 0.05  # of an axis's span
-BAND_REACH = 2.0  # times beyond the curves; a wide interval must not flatten them
-WILD_ERROR = 3.0
+BAND_REACH = 2.0  # bands widen a log axis by at most this factor, so that the curves stay readable
+HUGE_ERROR = 3.0  # a relative error from which a factor reads better than a percentage
 LOG_SPAN = 4.0  # a parameter that spans less reads better on a linear axis
 
-Kind = Literal["line", "dashed", "guide", "band", "points", "rings", "bars", "ranges", "grid"]
+Kind = Literal["line", "dashed", "guide", "rule", "band", "points", "rings", "cut", "bars", "ranges", "boxes", "grid"]
 
 
-def figure(value: float) -> str:
+def format_number(value: float) -> str:
     """Three digits, or all those of a whole number."""
     if not math.isfinite(value):
         return ""
     return f"{value:,.0f}" if 100 <= abs(value) < 1e10 else f"{value:.3g}"
 
 
-def miss(error: float) -> str:
-    """A relative error. Thousands of percent read better as a factor."""
-    return format_percent(error) if error < WILD_ERROR else f"a factor of {figure(1 + error)}"
+def format_error(error: float) -> str:
+    return format_percent(error) if error < HUGE_ERROR else f"a factor of {format_number(1 + error)}"
 
 
-def amount(value: float, schema: Schema) -> str:
-    return f"{figure(value)} {schema.unit or ''}".strip()
+def format_amount(value: float, schema: Schema) -> str:
+    return f"{format_number(value)} {schema.unit or ''}".strip()
 
 
 def with_unit(name: str, unit: str | None) -> str:
@@ -43,16 +43,17 @@ def with_unit(name: str, unit: str | None) -> str:
 
 
 @dataclass(frozen=True)
-class Axis:
+class ChartAxis:
     label: str
     log: bool = False  # wherever the values allow it
-    levels: list[str] | None = None  # of a category, whose values are places in this list
+    levels: list[str] | None = None  # of a category; the marks' values are indices into this list
     from_zero: bool = False
     doubling: bool = False  # ticks at powers of two
-    whole: bool = False
+    whole: bool = False  # ticks at whole numbers
+    limits: tuple[float, float] | None = None  # by default, those of the values
 
     @classmethod
-    def of(cls, parameter: Parameter, log: bool = False) -> "Axis":
+    def of(cls, parameter: Parameter, log: bool = False) -> "ChartAxis":
         if parameter.is_category:
             return cls(parameter.name, levels=parameter.levels)
         log = parameter.low > 0 and (log or parameter.high >= LOG_SPAN * parameter.low)
@@ -61,12 +62,12 @@ class Axis:
         return cls(with_unit(parameter.name, parameter.unit), log, doubling=doubling, whole=whole)
 
     @classmethod
-    def of_target(cls, schema: Schema, prefix: str = "") -> "Axis":
+    def of_target(cls, schema: Schema, prefix: str = "") -> "ChartAxis":
         return cls(prefix + with_unit(schema.target, schema.unit), log=True)
 
 
 @dataclass(frozen=True)
-class Scale:
+class AxisScale:
     """An axis, once its values are known."""
 
     label: str
@@ -77,23 +78,25 @@ class Scale:
     levels: list[str] | None = None
 
     @classmethod
-    def of(cls, axis: Axis, values: Floats, bands: Floats, margin: float) -> "Scale":
+    def of(cls, axis: ChartAxis, values: Floats, bands: ArrayLike = (), margin: float = MARGIN) -> "AxisScale":
         if axis.levels is not None:
             places = [float(place) for place in range(len(axis.levels))]
             return cls(axis.label, False, (-0.6, len(places) - 0.4), places, axis.levels, axis.levels)
         values = values[np.isfinite(values)] if np.isfinite(values).any() else np.ones(1)
         log, low, high = bool(axis.log and values.min() > 0), values.min(), values.max()
         floor, ceiling = (low / BAND_REACH, high * BAND_REACH) if log else (2 * low - high, 2 * high - low)
-        values = np.r_[values, bands[np.isfinite(bands)].clip(floor, ceiling), [0.0] * axis.from_zero]
+        values = np.r_[
+            values, np.extract(np.isfinite(bands), bands).clip(floor, ceiling), [0.0] if axis.from_zero else []
+        ]
         low, high = (np.log10 if log else np.array)([values.min(), values.max()]).tolist()
         room = margin * (high - low) if high - low > 1e-9 * abs(high) else 0.1 * (abs(high) or 1.0)
-        low, high = low - room * (not axis.from_zero or low < 0), high + room
-        low, high = (10**low, 10**high) if log else (low, high)
+        low, high = low if axis.from_zero and low >= 0 else low - room, high + room
+        low, high = axis.limits or ((10**low, 10**high) if log else (low, high))
         ticks = _ticks(axis, low, high, log)
         return cls(axis.label, log, (low, high), ticks, [_tick_text(tick) for tick in ticks])
 
 
-def _ticks(axis: Axis, low: float, high: float, log: bool) -> list[float]:
+def _ticks(axis: ChartAxis, low: float, high: float, log: bool) -> list[float]:
     from matplotlib.ticker import MaxNLocator
 
     def within(ticks: Any) -> list[float]:
@@ -119,7 +122,10 @@ def _tick_text(tick: float) -> str:
 
 @dataclass(frozen=True)
 class Mark:
-    """A band has `low` and `high` along y. Bars and ranges lie along x. A grid has a row of `z` for each y."""
+    """A band has `low` and `high` along y. Bars, ranges and boxes lie along x. A grid has a row of `z` for each y.
+
+    A rule is a vertical line at x, and a cut is a triangle where a value lies below the axis.
+    """
 
     kind: Kind
     x: ArrayLike
@@ -129,32 +135,46 @@ class Mark:
     low: ArrayLike = ()
     high: ArrayLike = ()
     z: ArrayLike = ()
+    quartiles: ArrayLike = ()  # of boxes, (boxes, 2); `low` and `high` are their whiskers
+    width: float = 0.6  # of bars and boxes, in levels
 
 
 @dataclass(frozen=True)
 class Chart:
     name: str
     title: str
-    x: Axis
-    y: Axis
+    x: ChartAxis
+    y: ChartAxis
     marks: list[Mark]
     caption: str = ""
-    z: Axis | None = None  # the colour of a heat map, or the height of a surface
+    z: ChartAxis | None = None  # the colour of a heat map, or the height of a surface
     solid: bool = False  # a surface, and not a heat map
     measured_span: tuple[float, float] | None = None  # along x; outside it the chart is shaded
 
-    def scales(self) -> dict[str, Scale]:
-        def gathered(*fields: str, kind: str = "") -> Floats:
-            marks = [mark for mark in self.marks if kind in ("", mark.kind)]
+    def scales(self) -> dict[str, AxisScale]:
+        def gathered(*fields: str, kinds: tuple[Kind, ...] = ()) -> Floats:
+            marks = [mark for mark in self.marks if not kinds or mark.kind in kinds]
             return np.concatenate([[], *(np.ravel(getattr(mark, name)) for mark in marks for name in fields)])
 
         margin = 0.0 if self.z else MARGIN  # a heat map fills its frame
-        room_for_figures = 4 if any(mark.kind == "bars" for mark in self.marks) else 1
+        room_for_labels = 4 if any(mark.kind == "bars" for mark in self.marks) else 1
         scales = {
-            "x": Scale.of(self.x, gathered("x"), gathered("low", "high", kind="ranges"), margin * room_for_figures),
-            "y": Scale.of(self.y, gathered("y"), gathered("low", "high", kind="band"), margin),
+            "x": AxisScale.of(
+                self.x, gathered("x"), gathered("low", "high", kinds=("ranges", "boxes")), margin * room_for_labels
+            ),
+            "y": AxisScale.of(self.y, gathered("y"), gathered("low", "high", kinds=("band",)), margin),
         }
-        return scales | ({"z": Scale.of(self.z, gathered("z"), np.empty(0), margin)} if self.z else {})
+        return scales | ({"z": AxisScale.of(self.z, gathered("z"), (), margin)} if self.z else {})
+
+
+@dataclass(frozen=True)
+class Panels:
+    """Charts that are saved as one figure, under one legend."""
+
+    charts: list[Chart]
+    caption: str = ""
+    columns: int = 2
+    size: tuple[float, float] = (5, 3.4)  # of each chart, in inches
 
 
 @dataclass(frozen=True)

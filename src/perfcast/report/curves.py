@@ -7,10 +7,9 @@ import numpy as np
 from perfcast.advice.estimates import NO_FASTER
 from perfcast.methods.transfer.record import SourceRecord
 from perfcast.model.model import DEFAULT_LEVEL, Model
-from perfcast.report.chart import GREY, Axis, Chart, Mark, View
-from perfcast.report.content import Section
-from perfcast.report.focus import Focus, alike, spread
-from perfcast.report.static import COLOURS
+from perfcast.report.chart import COLOURS, GREY, Chart, ChartAxis, Mark, View
+from perfcast.report.focus import Focus, rows_matching, thin_out
+from perfcast.report.page import Section
 from perfcast.runs.vocabulary import counts_processes
 from perfcast.support.arrays import Floats, Mask
 
@@ -85,13 +84,13 @@ def _view(model: Model, focus: Focus, axis: int, family: list[int], point: Float
     curves, marks = [], []
     for colour, member in zip(COLOURS, _members(focus, point, held, family), strict=False):
         points = _along(focus, member, axis, ticks)
-        runs = spread(np.flatnonzero(alike(repeats.points, member, held + family)[repeats.owner]), MOST_RUNS)
+        runs = thin_out(np.flatnonzero(rows_matching(repeats.points, member, held + family)[repeats.owner]), MOST_RUNS)
         name, run_x = focus.describe(member, family), repeats.points[repeats.owner[runs], axis]
         curves.append(Curve(name, colour, points, _band(model, points), focus.valid(points), run_x, results[runs]))
         marks += _marks(curves[-1], focus, axis) + _source_marks(model, member, held + family, axis, colour)
-    x, span = Axis.of(parameter, log=axis in focus.growing), (parameter.low, parameter.high)
+    x, span = ChartAxis.of(parameter, log=axis in focus.growing), (parameter.low, parameter.high)
     title = f"{schema.target} by {parameter.name}"
-    charts = [Chart("scaling", title, x, Axis.of_target(schema), marks, measured_span=span)]
+    charts = [Chart("scaling", title, x, ChartAxis.of_target(schema), marks, measured_span=span)]
     if axis in schema.process_columns and axis in focus.growing and schema.target_kind != "quantity":
         charts += _speed_charts(model, focus, axis, curves, charts[0])
     broken = focus.broken_rules(np.vstack([curve.points for curve in curves]))
@@ -104,9 +103,9 @@ def _members(focus: Focus, point: Floats, held: list[int], family: list[int]) ->
     if not family:
         return point[None]
     points, parameter = focus.dataset.repeats.points, focus.schema.parameters[family[0]]
-    here = np.unique(points[alike(points, point, held), family[0]])
+    here = np.unique(points[rows_matching(points, point, held), family[0]])
     values = here if len(here) > 1 and not parameter.is_category else np.unique(points[:, family[0]])
-    values = values if parameter.is_category else spread(values, MOST_CURVES)
+    values = values if parameter.is_category else thin_out(values, MOST_CURVES)
     members = np.tile(point, (len(values), 1))
     members[:, family[0]] = values
     return members
@@ -125,7 +124,7 @@ def _marks(curve: Curve, focus: Focus, axis: int, *, banded: bool = True) -> lis
     return [*marks, Mark("points", curve.run_x, curve.run_y, "" if curve.name else "measured", colour)]
 
 
-def comparable(model: Model, source: SourceRecord) -> bool:
+def shares_axis(model: Model, source: SourceRecord) -> bool:
     """Whether the source's values can share an axis with the model's."""
     return source.ratio is not None or (source.target == model.target and source.unit in (None, model.unit))
 
@@ -134,7 +133,7 @@ def _source_marks(model: Model, point: Floats, held: list[int], axis: int, colou
     marks = []
     for source in model.transfer.sources if model.transfer else []:
         same = ((source.points[:, held] == point[held]) | np.isnan(source.points[:, held])).all(axis=1)
-        if comparable(model, source) and same.any():
+        if shares_axis(model, source) and same.any():
             marks.append(Mark("rings", source.points[same, axis], source.values[same], "another machine", colour))
     return marks
 
@@ -157,7 +156,7 @@ def _speed_charts(model: Model, focus: Focus, axis: int, curves: list[Curve], sc
 
     against = f"Against the model at {parameter.name}={fewest:g}."
     kind = "Taken as weak scaling: the ideal time is constant." if weak else "Ideal: twice as many are twice as fast."
-    speedup, efficiency = Axis("speed-up (×)", log=True), Axis("efficiency (%)", from_zero=True)
+    speedup, efficiency = ChartAxis("speed-up (×)", log=True), ChartAxis("efficiency (%)", from_zero=True)
     title = "Scaled speed-up" if weak else "Speed-up"
     return [
         replace(scaling, name="speedup", title=title, y=speedup, marks=marks(False), caption=against),
@@ -171,13 +170,13 @@ def _choice_views(model: Model, focus: Focus) -> list[View]:
     parameter, held = model.schema.parameters[axis], focus.held([axis])
     for point in focus.slices([axis], MOST_VIEWS):
         points = _along(focus, point, axis, np.arange(len(parameter.levels), dtype=float))
-        points, here = points[focus.valid(points)], alike(repeats.points, point, held)
+        points, here = points[focus.valid(points)], rows_matching(repeats.points, point, held)
         predicted, low, high = _band(model, points).T
         marks = [
             Mark("ranges", predicted, points[:, axis], "model", COLOURS[0], low, high),
             Mark("rings", repeats.values[here], repeats.points[here, axis], "measured", COLOURS[3]),
         ]
         title = f"{model.target} by {parameter.name}"
-        chart = Chart("choices", title, Axis.of_target(model.schema), Axis.of(parameter), marks)
+        chart = Chart("choices", title, ChartAxis.of_target(model.schema), ChartAxis.of(parameter), marks)
         views.append(View([chart], focus.settings(point, held)))
     return views

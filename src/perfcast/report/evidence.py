@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 
 from perfcast.model.model import Model
-from perfcast.report.chart import GREY, WILD_ERROR, Axis, Chart, Mark, View, miss, with_unit
-from perfcast.report.content import Section, Table
+from perfcast.report.chart import COLOURS, GREY, HUGE_ERROR, Chart, ChartAxis, Mark, View, format_error, with_unit
 from perfcast.report.coverage import coverage, places
-from perfcast.report.curves import comparable
-from perfcast.report.focus import spread
-from perfcast.report.static import COLOURS
+from perfcast.report.curves import shares_axis
+from perfcast.report.focus import thin_out
+from perfcast.report.page import PageTable, Section
 from perfcast.runs.dataset import Dataset
 from perfcast.support.arrays import Floats
 from perfcast.support.text import Line, pluralise, under
@@ -20,17 +19,17 @@ MOST_POINTS, MOST_ROWS = 1500, 100
 
 def bars(name: str, title: str, axis: str, values: dict[str, float], caption: str = "") -> Chart:
     marks = [Mark("bars", list(values.values()), np.arange(len(values)))]
-    return Chart(name, title, Axis(axis, from_zero=True), Axis("", levels=list(values)), marks, caption)
+    return Chart(name, title, ChartAxis(axis, from_zero=True), ChartAxis("", levels=list(values)), marks, caption)
 
 
 def accuracy_section(model: Model) -> Section:
     schema, validation, charts = model.schema, model.validation, []
     if len(validation.measured):
-        shown = spread(np.argsort(validation.measured), MOST_POINTS)
+        shown = thin_out(np.argsort(validation.measured), MOST_POINTS)
         measured, predicted = validation.measured[shown], validation.predicted[shown]
         marks = [_diagonal(np.r_[measured, predicted], "exact"), Mark("points", measured, predicted, "configuration")]
         some = f" {len(shown):,} of {len(validation.measured):,} are shown." * (len(shown) < len(validation.measured))
-        axes = Axis.of_target(schema, "measured "), Axis.of_target(schema, "predicted ")
+        axes = ChartAxis.of_target(schema, "measured "), ChartAxis.of_target(schema, "predicted ")
         caption = f"Each configuration was predicted with all its runs hidden.{some}"
         charts += [
             Chart("held-out", "Held-out prediction against measurement", *axes, marks, caption),
@@ -39,9 +38,9 @@ def accuracy_section(model: Model) -> Section:
     if model.backtests:
         errors = {"within the data": validation.medape}
         tests = {f"{test.parameter}, {test.factor:.2g}× beyond": test.error for test in model.backtests}
-        errors |= {name: 100 * error for name, error in tests.items() if error < WILD_ERROR}
+        errors |= {name: 100 * error for name, error in tests.items() if error < HUGE_ERROR}
         caption = "The largest runs were hidden, and predicted from the smaller ones."
-        caption += "".join(f" Off the chart: {n}, by {miss(e)}." for n, e in tests.items() if e >= WILD_ERROR)
+        caption += "".join(f" Off the chart: {n}, by {format_error(e)}." for n, e in tests.items() if e >= HUGE_ERROR)
         charts.append(bars("backtest", "Backtest", "error (%)", errors, caption))
     if len(schema.parameters) > 1:
         shares = {name: 100 * share for name, share in sorted(model.importance.items(), key=lambda item: -item[1])}
@@ -59,7 +58,7 @@ def _coverage(model: Model) -> Chart:
     shares, runs = coverage(model, LEVELS)
     marks = [_diagonal(np.array([0, 100]), "as promised"), Mark("line", 100 * LEVELS, 100 * shares, "observed")]
     marks.append(Mark("points", 100 * LEVELS, 100 * shares))
-    axes = Axis("level of the interval (%)", from_zero=True), Axis("runs inside (%)", from_zero=True)
+    axes = ChartAxis("level of the interval (%)", from_zero=True), ChartAxis("runs inside (%)", from_zero=True)
     caption = (
         f"Of {pluralise(runs, 'held-out run')}. The intervals were calibrated on these same errors, "
         "so this is no independent test, and it says nothing beyond the data."
@@ -78,9 +77,9 @@ def transfer_section(model: Model) -> Section:
             Mark("rings", source.values[place < 0], predicted[place < 0], "predicted here"),
             Mark("points", source.values[place >= 0], repeats.values[place[place >= 0]], "measured here", COLOURS[3]),
         ]
-        marks += [_diagonal(source.values, "equal")] * comparable(model, source)
-        x = Axis(f"source: {with_unit(source.target, source.unit)}", log=True)
-        y, caption = Axis.of_target(model.schema, "here: "), f"Each mark is a configuration of {source.name}."
+        marks += [_diagonal(source.values, "equal")] * shares_axis(model, source)
+        x = ChartAxis(f"source: {with_unit(source.target, source.unit)}", log=True)
+        y, caption = ChartAxis.of_target(model.schema, "here: "), f"Each mark is a configuration of {source.name}."
         charts.append(Chart(f"source-{number}", "This machine against the source", x, y, marks, caption))
     errors = {"no source": transfer.error_without}
     errors |= {f"source {number}": source.error for number, source in enumerate(transfer.sources, start=1)}
@@ -95,7 +94,7 @@ def data_section(dataset: Dataset, lines: list[Line]) -> Section:
     lines = [("Read from", dataset.origin), *(line for line in lines if line[0] != "Parameters")]
     lines += under("Notes", dataset.notes)
     rows = [(p.name, p.kind, p.count, p.measured) for p in schema.parameters]
-    tables = [Table("Parameters", pd.DataFrame(rows, columns=["parameter", "kind", "values", "measured"]))]
+    tables = [PageTable("Parameters", pd.DataFrame(rows, columns=["parameter", "kind", "values", "measured"]))]
     if len(failed := runs[runs[schema.target].isna()]):
         tables.append(_some("Failed runs", failed.dropna(axis=1, how="all"), "The fit leaves them out."))
     if "Noise floor" in dict(lines) and (odd := dataset.repeats.outliers).any():
@@ -106,6 +105,6 @@ def data_section(dataset: Dataset, lines: list[Line]) -> Section:
     return Section("Data", "What was read, and what was made of it.", lines=lines, tables=tables)
 
 
-def _some(title: str, rows: pd.DataFrame, caption: str) -> Table:
+def _some(title: str, rows: pd.DataFrame, caption: str) -> PageTable:
     more = f" The first {MOST_ROWS} of {len(rows):,}." * (len(rows) > MOST_ROWS)
-    return Table(title, rows.head(MOST_ROWS), caption + more)
+    return PageTable(title, rows.head(MOST_ROWS), caption + more)

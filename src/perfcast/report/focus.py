@@ -96,7 +96,7 @@ class Focus:
         p, measured = self.schema.parameters[column], np.unique(self.dataset.repeats.points[:, column])
         space = np.geomspace if p.low > 0 and not evenly else np.linspace
         if self.binds(column):
-            inside = spread(measured, 2 * steps)
+            inside = thin_out(measured, 2 * steps)
         else:
             inside = np.r_[measured if len(measured) <= 2 * steps else [], space(p.low, p.high, steps)]
         edges = [end for jump in self.cliffs if jump.parameter == p.name for end in (jump.below, jump.above)]
@@ -155,12 +155,12 @@ def value_text(parameter: Parameter, value: float) -> str:
     return label(parameter.decode(np.array([value]))[0])
 
 
-def spread(values: Any, most: int) -> Any:
+def thin_out(values: Any, most: int) -> Any:
     """At most so many, evenly from the first to the last."""
     return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
 
 
-def alike(points: Floats, point: Floats, columns: list[int]) -> Mask:
+def rows_matching(points: Floats, point: Floats, columns: list[int]) -> Mask:
     return np.asarray((points[:, columns] == point[columns]).all(axis=1))
 
 

@@ -13,11 +13,11 @@ from perfcast.model.group import ModelGroup
 from perfcast.model.model import DEFAULT_LEVEL, Model
 from perfcast.model.summary import describe_choices
 from perfcast.report import answers
-from perfcast.report.chart import View, amount, with_unit
-from perfcast.report.content import Page, Section, Table, Tile
+from perfcast.report.chart import View, format_amount, with_unit
 from perfcast.report.curves import HOW_TO_READ, curve_views, curves_section
 from perfcast.report.evidence import accuracy_section, bars, data_section, transfer_section
 from perfcast.report.focus import Focus
+from perfcast.report.page import Page, PageTable, Section, Tile
 from perfcast.report.surfaces import surface_section
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.calltree import short_names
@@ -76,7 +76,7 @@ def group_sections(group: ModelGroup, focus: Focus, ranking: pd.DataFrame) -> li
         "within the data, at the fewest processes. ▲ marks a share that grows. Click a heading to sort."
     )
     rows = pd.DataFrame(columns).dropna(axis=1, how="all")
-    table = Table(f"At {where}", rows, caption, list(ranking["name"]), list(ranking["grows"]))
+    table = PageTable(f"At {where}", rows, caption, list(ranking["name"]), list(ranking["grows"]))
     top = ranking.dropna(subset="predicted").head(MOST_BARS)
     largest = dict(zip(top["name"].map(names), top["predicted"], strict=True))
     chart = bars("ranking", f"The largest at {where}", with_unit(f"predicted {schema.target}", schema.unit), largest)
@@ -113,7 +113,7 @@ def group_page(group: ModelGroup, values: Mapping[str, Any]) -> Page:
         return replace(page, subtitle=subtitle, answers=lines + page.answers, sections=sections)
     errors, first = group.laws["medape"].dropna() / 100, ranking.iloc[0]
     lead = f"There is a model of {group.schema.target} for each {group.by}."
-    tiles = [Tile(f"Largest at {where}", amount(first["predicted"], group.schema), str(first["name"]))]
+    tiles = [Tile(f"Largest at {where}", format_amount(first["predicted"], group.schema), str(first["name"]))]
     if len(errors):
         lead += (
             f" Their typical held-out errors run from {format_percent(errors.min())} to {format_percent(errors.max())}."

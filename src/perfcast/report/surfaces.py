@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 
 from perfcast.model.model import Model
-from perfcast.report.chart import Axis, Chart, Mark, View
-from perfcast.report.content import Section
-from perfcast.report.focus import Focus, alike, spread
+from perfcast.report.chart import Chart, ChartAxis, Mark, View
+from perfcast.report.focus import Focus, rows_matching, thin_out
+from perfcast.report.page import Section
 from perfcast.support.arrays import Floats
 
 STEPS, MOST_TICKS = 24, 64
@@ -26,16 +26,15 @@ def surface_section(model: Model, focus: Focus) -> Section:
     pairs = sorted(combinations(focus.axes, 2), key=unsuitability)[:MOST_PAIRS]
     views = []
     for pair in map(list, pairs):
-        x, y = (spread(focus.ticks(c, STEPS, beyond=False, evenly=_is_even(model, c)), MOST_TICKS) for c in pair)
+        x, y = (thin_out(focus.ticks(c, STEPS, beyond=False, evenly=_is_even(model, c)), MOST_TICKS) for c in pair)
         most = min(MOST_VIEWS, MOST_NUMBERS // (len(x) * len(y))) // len(pairs)
         own = [_view(model, focus, pair, x, y, point) for point in focus.slices(pair, most)]
         views += own if focus.given else sorted(own, key=lambda view: -np.size(view.charts[0].marks[0].z))
     return Section("Surface", "The model within the measured ranges. Dots are measured configurations.", views)
 
 
-def surface_charts(x: Axis, y: Axis, z: Axis, marks: list[Mark]) -> list[Chart]:
-    heat_map = Chart("heatmap", "Heat map", x, y, marks, z=z)
-    return [replace(heat_map, name="surface", title="Surface", solid=True), heat_map]
+def with_heat_map(surface: Chart) -> list[Chart]:
+    return [surface, replace(surface, name="heatmap", title="Heat map", solid=False)]
 
 
 def _is_even(model: Model, column: int) -> bool:
@@ -50,17 +49,17 @@ def _view(model: Model, focus: Focus, pair: list[int], x: Floats, y: Floats, poi
     mesh[:, pair] = np.column_stack([along.ravel() for along in np.meshgrid(x, y)])
     mesh = focus.completed(mesh)
     heights = np.where(focus.valid(mesh), model.form(mesh), np.nan).reshape(len(y), len(x))
-    here = spread(np.flatnonzero(alike(repeats.points, point, held)), MOST_POINTS)
+    here = thin_out(np.flatnonzero(rows_matching(repeats.points, point, held)), MOST_POINTS)
     first, second = repeats.points[here][:, pair].T
     rows, columns = (np.isfinite(heights).any(axis=side) | np.isnan(heights).all() for side in (1, 0))
     marks = [
         Mark("grid", x[columns], y[rows], z=heights[rows][:, columns]),
         Mark("points", first, second, z=repeats.values[here]),
     ]
-    across, along = (replace(Axis.of(schema.parameters[c]), log=not _is_even(model, c)) for c in pair)
+    across, along = (replace(ChartAxis.of(schema.parameters[c]), log=not _is_even(model, c)) for c in pair)
     broken = focus.broken_rules(mesh)
     return View(
-        surface_charts(across, along, Axis.of_target(schema), marks),
+        with_heat_map(Chart("surface", "Surface", across, along, marks, z=ChartAxis.of_target(schema), solid=True)),
         {OVER: " × ".join(schema.names[column] for column in pair)} | focus.settings(point, held),
-        f"Combinations that may be invalid are left out: every run has {broken}." * bool(broken),
+        f"Combinations that may be invalid are left out: every run has {broken}." if broken else "",
     )

@@ -14,18 +14,17 @@ from perfcast.api.fit import fit
 from perfcast.model.group import ModelGroup
 from perfcast.model.model import Model
 from perfcast.readers.batch import Data, files_of, read_runs
-from perfcast.report.comparison_figures import comparison_figures
-from perfcast.report.content import Page
+from perfcast.report.comparison import comparison_page, comparison_panels
 from perfcast.report.curves import ALONG
-from perfcast.report.drawing import draw
+from perfcast.report.drawing import draw, draw_panels
 from perfcast.report.focus import Focus
-from perfcast.report.html import render
 from perfcast.report.model_pages import group_focus, group_page, group_sections, model_page, model_sections, ranking_at
-from perfcast.report.study_pages import comparison_page, surrogate_page
+from perfcast.report.page import Page, render
 from perfcast.report.surfaces import OVER
-from perfcast.report.surrogate_figures import surrogate_figures
+from perfcast.report.surrogate import surrogate_page, surrogate_panels
 from perfcast.runs.calltree import REGION
 from perfcast.runs.regions import is_profile
+from perfcast.runs.selection import Names
 from perfcast.storage.file import is_saved_model, load
 from perfcast.studies.compare import Comparison
 from perfcast.studies.surrogate import Surrogate
@@ -37,7 +36,12 @@ Fitted = Model | ModelGroup | Comparison | Surrogate
 
 
 def write_report(
-    subject: Fitted | Data, path: PathLike, values: Mapping[str, Any] | None = None, *, title: str | None = None
+    subject: Fitted | Data,
+    path: PathLike,
+    values: Mapping[str, Any] | None = None,
+    *,
+    title: str | None = None,
+    axes: Names | None = None,
 ) -> None:
     """Write one HTML file that works offline.
 
@@ -47,6 +51,7 @@ def write_report(
         values: The point to predict, to draw the curves up to, and to rank regions at, such as {"ranks": 4096}.
             By default four times the largest count of processes.
         title: The page's heading. By default the name of the data.
+        axes: For a `Surrogate`, the one or two parameters that its surfaces span.
     """
     check_writable(path)
     inputs = files_of([os.fspath(subject)]) if isinstance(subject, str | os.PathLike) and Path(path).exists() else []
@@ -54,22 +59,20 @@ def write_report(
         raise PerfcastError(f"{path} is an input, and would be overwritten. Choose another name.")
     fitted = _fitted(subject, values)
     with quietly():  # the page itself says what lies beyond the data
-        page = _page(fitted, values or {})
-    write_page(replace(page, title=title or page.title), path)
-
-
-def write_page(page: Page, path: PathLike) -> None:
+        page = _page(fitted, values or {}, axes)
     with atomic_write(path) as file:
-        file.write(render(page).encode(errors="backslashreplace"))
+        file.write(render(replace(page, title=title or page.title)).encode(errors="backslashreplace"))
 
 
-def figures(subject: Fitted | Data, values: Mapping[str, Any] | None = None) -> dict[str, Figure]:
+def figures(
+    subject: Fitted | Data, values: Mapping[str, Any] | None = None, *, axes: Names | None = None
+) -> dict[str, Figure]:
     """Matplotlib figures by name, for a notebook or a paper. The arguments are those of `write_report`."""
     fitted, values = _fitted(subject, values), values or {}
     if isinstance(fitted, Comparison):
-        return comparison_figures(fitted)
+        return {name: draw_panels(panels) for name, panels in comparison_panels(fitted).items()}
     if isinstance(fitted, Surrogate):
-        return surrogate_figures(fitted)
+        return {name: draw_panels(panels) for name, panels in surrogate_panels(fitted, axes).items()}
     with quietly():
         sections, model = [], fitted.whole if isinstance(fitted, ModelGroup) else fitted
         if isinstance(fitted, ModelGroup):
@@ -98,11 +101,11 @@ def _fitted(subject: Fitted | Data, values: Mapping[str, Any] | None) -> Fitted:
     return fit_for_report(read_runs(subject))
 
 
-def _page(fitted: Fitted, values: Mapping[str, Any]) -> Page:
+def _page(fitted: Fitted, values: Mapping[str, Any], axes: Names | None) -> Page:
     if isinstance(fitted, Comparison):
         return comparison_page(fitted)
     if isinstance(fitted, Surrogate):
-        return surrogate_page(fitted)
+        return surrogate_page(fitted, axes)
     return group_page(fitted, values) if isinstance(fitted, ModelGroup) else model_page(fitted, values)
 
 

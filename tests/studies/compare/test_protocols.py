@@ -5,7 +5,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 
 from perfcast import PerfcastError
-from perfcast.studies.compare.features import amount, engineered, find_processes, find_size
+from perfcast.studies.compare.inputs import column_product, engineered, find_processes, find_size
 from perfcast.studies.compare.splitters import LargestScales, RandomShare
 
 X = np.repeat(np.arange(100.0), 3)[:, None]
@@ -52,8 +52,8 @@ def test_axes_are_found_by_name(names, processes, size):
 
 def test_features_of_a_product():
     runs = pd.DataFrame({"a": [2, 4], "b": [4, 8], "app": ["x", "y"]})
-    _, processes = amount(runs, "a*b", [], "--processes")
+    _, processes = column_product(runs, "a*b", [], "--processes")
     assert engineered(np.array([16.0, 16.0]), processes).tolist() == [[2, 1 / 8, 3], [0.5, 1 / 32, 5]]
     for wrong, message in [("a-2", "positive"), ("app", "text"), ("a*c", "Unknown name")]:
         with pytest.raises(PerfcastError, match=message):
-            amount(runs, wrong, [], "--processes")
+            column_product(runs, wrong, [], "--processes")

@@ -41,7 +41,20 @@ function planeTraces(chart, mark) {
     }
     case "bars": {
       const text = mark.x.map((value) => (value === null ? "" : spoken(chart.x, +value.toPrecision(value < 100 ? 2 : 3))));
-      return [{ ...base, type: "bar", orientation: "h", width: 0.6, marker: { color }, text, textposition: "outside", cliponaxis: false }];
+      const [left] = place(chart.x, chart.x.limits), start = chart.x.log ? left : 0;
+      const extent = { base: start, x: x.map((end) => Math.max(end, left) - start), width: mark.width };
+      return [{ ...base, ...extent, type: "bar", orientation: "h", marker: { color }, text, textposition: "outside", cliponaxis: false }];
+    }
+    case "boxes": {
+      const [q1, q3] = [0, 1].map((side) => place(chart.x, mark.quartiles.map((pair) => pair[side])));
+      const box = { y, median: x, q1, q3, lowerfence: place(chart.x, mark.low), upperfence: place(chart.x, mark.high), width: mark.width };
+      return [{ ...box, type: "box", orientation: "h", line: { color, width: 1.5 }, hoverinfo: "skip" }, { ...base, mode: "markers", marker: { color, opacity: 0 } }];
+    }
+    case "rule":
+      return [{ x: [x[0], x[0]], y: place(chart.y, chart.y.limits), mode: "lines", line: { color, dash: "dash", width: 1.3 }, hoverinfo: "skip" }];
+    case "cut": {
+      const marker = { color, size: 9, symbol: chart.y.levels ? "triangle-left" : "triangle-down", line: { color: INK, width: 1 } };
+      return [{ x, y, mode: "markers", marker, cliponaxis: false, hoverinfo: "skip" }];
     }
     case "ranges": {
       const gaps = (ends) => place(chart.x, ends).map((end, row) => Math.abs(end - x[row]));
@@ -51,7 +64,7 @@ function planeTraces(chart, mark) {
     case "rings":
       return [{ ...base, mode: "markers", marker: { color, size: 7, symbol: "circle-open" } }];
     case "points": {
-      const marker = x.length > CROWD ? { size: 4.5, opacity: 0.5 } : { size: 7.5, line: { color: "#fff", width: 0.8 } };
+      const marker = x.length > CROWD || chart.y.levels ? { size: 4.5, opacity: 0.5 } : { size: 7.5, line: { color: "#fff", width: 0.8 } };
       return [{ ...base, mode: "markers", marker: { color, ...marker } }];
     }
     default:

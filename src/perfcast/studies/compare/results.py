@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfcast.studies.compare.design import STUDIES
+from perfcast.studies.compare.options import STUDIES
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
 from perfcast.support.text import listing
@@ -22,7 +22,7 @@ COLUMNS: dict[str, type] = {
 }
 _TEXTS = [name for name, kind in COLUMNS.items() if kind is str]
 # Methods compete only where these are equal.
-_CONTESTS = {"size": ["train_share"], "time": ["hardware"], "transfer": ["source", "dataset"]}
+CONTESTS = {"size": ["train_share"], "time": ["hardware"], "transfer": ["source", "dataset"]}
 _VARIANT = ["method", "features"]
 
 
@@ -40,7 +40,7 @@ class Comparison:
     @property
     def ranking(self) -> pd.DataFrame:
         """Medians over the fits, best first. Over several data sets, the mean of a method's ranks decides."""
-        contest = _CONTESTS.get(self.study, [])
+        contest = CONTESTS.get(self.study, [])
         variant, within_dataset = [*contest, *_VARIANT], list(dict.fromkeys([*contest, "dataset"]))
         groups = self.fits.assign(ok=self.fits["status"] == "ok").groupby(variant, sort=False)
         table = groups[["medape", "r2", *(TIMES if self.study == "time" else [])]].median()

@@ -11,8 +11,8 @@ from perfcast.methods.table import missing_requirement
 from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.dataset import understand
 from perfcast.runs.selection import Names
-from perfcast.studies.compare.design import MOST_ROWS, Design
-from perfcast.studies.compare.plan import Plan
+from perfcast.studies.compare.options import MOST_ROWS, CompareOptions
+from perfcast.studies.compare.plan import TrialPlan
 from perfcast.studies.compare.results import Comparison, tidy
 from perfcast.studies.compare.trials import Trial, run_trial
 from perfcast.studies.execution import Lost, as_they_finish
@@ -74,7 +74,7 @@ def compare(
         journal: A file that keeps each result as it arrives. The same call then resumes from it.
         progress: Called with the number of fits done, and their total.
     """
-    design = Design(
+    options = CompareOptions(
         study, methods, features, size, processes, splits, train_share, train_up_to, max_rows, seed, device, hardware
     )
     if not isinstance(runs, Mapping):
@@ -96,7 +96,7 @@ def compare(
     for name, dataset in datasets.items():
         if 0 < max_rows < len(dataset.successes):
             warn(f"{name}: using a random {max_rows:,} of {len(dataset.successes):,} runs. max_rows=0 uses them all.")
-    plan = Plan.of(datasets, design)
+    plan = TrialPlan.of(datasets, options)
     for note in plan.notes:
         log.info("%s", note)
     comparison = carry_out(plan, jobs, dask, None if journal is None else StudyJournal(journal), progress)
@@ -115,17 +115,17 @@ def by_name(items: Sequence[Data]) -> dict[str, Data]:
 
 
 def carry_out(
-    plan: Plan, jobs: int | None, dask: str | Slurm | None, journal: StudyJournal | None, progress: Progress | None
+    plan: TrialPlan, jobs: int | None, dask: str | Slurm | None, journal: StudyJournal | None, progress: Progress | None
 ) -> Comparison:
-    design = plan.design
+    options = plan.options
     if jobs is not None and dask is not None:
         raise PerfcastError("--jobs counts this machine's cores, which a cluster does not use. Leave it out.")
-    if jobs is None and design.study == "time":
+    if jobs is None and options.study == "time":
         jobs = 1  # fits side by side compete for memory bandwidth
     # A cluster's workers may have a GPU, or PyTorch, where this machine has none.
-    absent = {} if dask else {method: missing_requirement(method) for method in design.method_names}
-    if "dnn" in absent and not absent["dnn"] and design.device != "auto":
-        describe_device(design.device)  # refuses a wrong one before any work is done
+    absent = {} if dask else {method: missing_requirement(method) for method in options.method_names}
+    if "dnn" in absent and not absent["dnn"] and options.device != "auto":
+        describe_device(options.device)  # refuses a wrong one before any work is done
 
     keys = [trial.key() for _, trial in plan.entries]
     trials = {key: trial for key, (_, trial) in zip(keys, plan.entries, strict=True)}
@@ -149,7 +149,7 @@ def carry_out(
     fits = tidy([labels | records[key] for key, (labels, _) in zip(keys, plan.entries, strict=True)])
     ran_on = fits["hardware"][fits["hardware"] != ""]
     usual = ran_on.mode().iloc[0] if len(ran_on) else describe_device("cpu")
-    fits["hardware"] = design.hardware or fits["hardware"].replace("", usual)
+    fits["hardware"] = options.hardware or fits["hardware"].replace("", usual)
     return Comparison(fits, plan.notes)
 
 

@@ -27,7 +27,7 @@ _warmed_up: set[str] = set()
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class TrialRows:
     """Some rows of a table. All the trials on a table share its arrays."""
 
     all_x: Floats
@@ -50,9 +50,9 @@ class Rows:
 class Trial:
     method: str
     settings: Settings
-    train: Rows
-    test: Rows
-    pretrain: Rows | None = None  # another machine's runs
+    train: TrialRows
+    test: TrialRows
+    pretrain: TrialRows | None = None  # another machine's runs
     timed_on: str | None = None  # the hardware, where the times are the point
 
     def key(self) -> str:

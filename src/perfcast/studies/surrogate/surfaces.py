@@ -20,7 +20,7 @@ SCARCE_SAMPLES_PER_TERM = 2  # few enough for a polynomial to swing between them
 
 
 @dataclass(frozen=True)
-class Surface:
+class PredictedSurface:
     degree: int
     samples: int
     grid: pd.DataFrame  # indexed by the first axis, with a column per value of the second, or a single column
@@ -31,7 +31,7 @@ class Surfaces:
     axes: list[Parameter]
     held: dict[str, str]  # the other parameters, at the setting with the most measurements
     measured: pd.DataFrame  # a row per configuration in that slice: the axes and the target
-    predicted: dict[str, Surface]  # "fitted", "underfitted" and "overfitted", where each exists
+    predicted: dict[str, PredictedSurface]  # "fitted", "underfitted" and "overfitted", where each exists
 
 
 def choose_axes(schema: Schema, names: Names | None = None) -> list[int]:
@@ -71,7 +71,7 @@ def make_surfaces(dataset: Dataset, terms: Terms, degree: int, samples: int, see
         polynomial = fit_polynomial(terms.up_to(own_degree), expand(points[rows]), values[rows], solve_with_numpy)
         heights = polynomial(expand(mesh)).reshape(len(ticks[0]), -1)
         grid = pd.DataFrame(heights, labels[0], labels[1] if len(axes) > 1 else [schema.target])
-        predicted[name] = Surface(own_degree, count, grid)
+        predicted[name] = PredictedSurface(own_degree, count, grid)
     return Surfaces(axes, held, measured, predicted)
 
 

@@ -15,7 +15,7 @@ MOST_SPLITS = 1000
 
 
 @dataclass(frozen=True)
-class Design:
+class CompareOptions:
     """See `compare` for the meaning of each."""
 
     study: str = "splits"

@@ -1,9 +1,9 @@
-"""A page as one file that needs no network."""
+"""What a page holds, and its rendering as one file that needs no network. Every string is text, and never markup."""
 
 import base64
 import hashlib
 import json
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from importlib.resources import files
 from typing import Any
 
@@ -12,13 +12,50 @@ import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from numpy.typing import ArrayLike
 
-from perfcast.report.chart import Chart, Mark, View, figure
-from perfcast.report.content import Page, Table
+from perfcast.report.chart import Chart, Mark, View, format_number
 from perfcast.runs.schema import label
 from perfcast.runs.selection import is_numeric
+from perfcast.support.text import Line
 from perfcast.version import __version__
 
 DIGITS = 5  # finer than a screen, and than most timers' noise
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One headline figure."""
+
+    label: str
+    value: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class PageTable:
+    title: str
+    rows: pd.DataFrame
+    caption: str = ""
+    hints: list[str] = field(default_factory=list)  # by row: the full name of its first cell
+    flagged: list[bool] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    introduction: str = ""
+    views: list[View] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    tables: list[PageTable] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    lead: str
+    tiles: list[Tile]
+    answers: list[Line]
+    sections: list[Section]
 
 
 def render(page: Page) -> str:
@@ -34,7 +71,7 @@ def render(page: Page) -> str:
         page=page,
         sections=sections,
         cells=_cells,
-        # Within a script element, only "<" can end the text early.
+        # Escaping "<" keeps a name from closing the script element.
         views=json.dumps(views, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
         style=_asset("page.css"),
         scripts=scripts,
@@ -62,9 +99,9 @@ def _chart(chart: Chart) -> dict[str, Any]:
 
 
 def _mark(mark: Mark) -> dict[str, Any]:
-    numbers = {name: getattr(mark, name) for name in ("x", "y", "z", "low", "high")}
+    numbers = {name: getattr(mark, name) for name in ("x", "y", "z", "low", "high", "quartiles")}
     numbers = {name: _rounded(values) for name, values in numbers.items() if np.size(values)}
-    return {"kind": mark.kind, "label": mark.label, "colour": mark.colour, **numbers}
+    return {"kind": mark.kind, "label": mark.label, "colour": mark.colour, "width": mark.width, **numbers}
 
 
 def _rounded(values: ArrayLike) -> list[Any]:
@@ -77,7 +114,7 @@ def _rounded(values: ArrayLike) -> list[Any]:
     ]
 
 
-def _cells(table: Table) -> list[list[tuple[str, float | None]]]:
+def _cells(table: PageTable) -> list[list[tuple[str, float | None]]]:
     """By row and column: the text, and for a number the value to sort by."""
 
     def cell(value: Any, numeric: bool) -> tuple[str, float | None]:
@@ -85,7 +122,7 @@ def _cells(table: Table) -> list[list[tuple[str, float | None]]]:
             return "", None
         if not numeric:
             return label(value), None
-        return f"{value:,.0f}" if float(value).is_integer() else figure(value), float(value)
+        return f"{value:,.0f}" if float(value).is_integer() else format_number(value), float(value)
 
     columns = [column.infer_objects() for _, column in table.rows.items()]
     cells = [[cell(value, is_numeric(column) and column.dtype.kind != "b") for value in column] for column in columns]

@@ -1,0 +1,145 @@
+"""A data set as the arrays that a study works on, with the engineered inputs of Malakar et al."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from perfcast.runs import vocabulary
+from perfcast.runs.dataset import Dataset
+from perfcast.runs.expressions import Expression
+from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema
+from perfcast.runs.selection import evaluate, is_numeric, match_name
+from perfcast.studies.compare.options import CompareOptions
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing, pluralise
+
+_PROCESS_GRID = re.compile(r"(n?p|n?procs?|ranks)_?[xyz]", re.IGNORECASE)
+_DOMAIN = re.compile(r"(n|size|cells|grid)_?[xyz]", re.IGNORECASE)
+_NODES = frozenset({"nodes", "nnodes"})
+_THREADS = frozenset({"threads", "nthreads"})
+
+
+@dataclass(frozen=True, eq=False)
+class StudyData:
+    name: str
+    schema: Schema
+    raw: Floats
+    extended: Floats  # the raw inputs, then the engineered ones if there are any
+    y: Floats
+    processes: Floats | None
+    notes: list[str]
+
+    @classmethod
+    def of(cls, name: str, dataset: Dataset, options: CompareOptions) -> "StudyData":
+        schema = dataset.schema
+        runs, notes = _runs_to_study(dataset, options)
+        settings = runs[[setting.name for setting in (*schema.parameters, *schema.constants) if setting.name in runs]]
+        numeric = [parameter.name for parameter in schema.parameters if not parameter.is_category]
+        try:
+            divisor, processes = column_product(settings, options.processes, find_processes(numeric), "--processes")
+            dividend, size = column_product(settings, options.size, find_size(numeric), "--size")
+        except PerfcastError as error:
+            raise PerfcastError(f"{dataset.origin}: {error}") from error
+        raw = schema.encode(runs)
+        extended = raw if processes is None else np.hstack([raw, engineered(size, processes)])
+        if "on" in options.feature_sets or options.study == "extrapolation":
+            notes.append(_describe_columns(dividend, divisor))
+        return cls(name, schema, raw, extended, runs[schema.target].to_numpy(float), processes, notes)
+
+    @property
+    def configurations(self) -> int:
+        return len(np.unique(self.raw, axis=0))
+
+
+def with_one_schema(datasets: dict[str, Dataset]) -> dict[str, Dataset]:
+    """For transfer: on every machine, a parameter takes the same column and a category the same code."""
+    varied = [parameter for dataset in datasets.values() for parameter in dataset.schema.parameters]
+    names = list(dict.fromkeys(parameter.name for parameter in varied))
+    for dataset in datasets.values():
+        if missing := [name for name in names if name not in dataset.runs]:
+            raise PerfcastError(
+                f"{dataset.origin} lacks {listing(missing)}. Transfer needs the same parameters on every machine: "
+                "choose them with --params."
+            )
+    categories = {parameter.name for parameter in varied if parameter.is_category}
+    together = pd.concat([dataset.successes[names] for dataset in datasets.values()])
+    shared = [Parameter.of(together[name], categorical=name in categories) for name in names]
+    return {name: replace(data, schema=replace(data.schema, parameters=shared)) for name, data in datasets.items()}
+
+
+def _runs_to_study(dataset: Dataset, options: CompareOptions) -> tuple[pd.DataFrame, list[str]]:
+    runs, schema, notes = dataset.successes, dataset.schema, []
+    # Sorted, so that the order of the rows cannot change a result.
+    runs = runs.iloc[np.lexsort([runs[schema.target].to_numpy(float), *schema.encode(runs).T[::-1]])]
+    if failed := len(dataset.runs) - len(runs):
+        notes.append(f"left out {pluralise(failed, 'failed run')}.")
+    if 0 < options.max_rows < len(runs):
+        notes.append(f"using a random {options.max_rows:,} of {len(runs):,} runs; --max-rows 0 uses them all.")
+        runs = runs.iloc[np.sort(np.random.default_rng(options.seed).permutation(len(runs))[: options.max_rows])]
+    return runs, notes
+
+
+def _describe_columns(size: str, processes: str) -> str:
+    if not processes:
+        return "no column looks like a process count, so there are no engineered inputs; --processes names one."
+    if not size:
+        return f"processes = {processes}. No column looks like a problem size; --size names one."
+    return f"processes = {processes}, size = {size}; --processes and --size change that."
+
+
+def find_processes(names: list[str]) -> list[str]:
+    """The columns whose product counts the processes; none if no name suggests it."""
+    totals = [name for name in names if vocabulary.mentions(name, vocabulary.PROCESSES) and not _is_ratio(name)]
+    nodes = [name for name in totals if vocabulary.mentions(name, _NODES)]
+    threads = [name for name in totals if vocabulary.mentions(name, _THREADS)]
+    ranks = [name for name in totals if name not in nodes + threads and not _counts_per_node(name)]
+    per_node = [name for name in names if _counts_per_node(name)]
+    return _grid_dimensions(names, _PROCESS_GRID) or ranks[:1] or nodes[:1] + per_node[:1] or threads[:1]
+
+
+def find_size(names: list[str]) -> list[str]:
+    """The columns whose product is the problem size. One that is already per process does not count."""
+    others = vocabulary.PROCESSES | {"block", "tile", "batch", "chunk"}
+    sizes = [name for name in names if vocabulary.mentions(name, vocabulary.SIZE) and not _is_ratio(name)]
+    return _grid_dimensions(names, _DOMAIN) or [name for name in sizes if not vocabulary.mentions(name, others)][:1]
+
+
+def column_product(runs: pd.DataFrame, named: str | None, found: list[str], flag: str) -> tuple[str, Floats | None]:
+    """A description, and each run's value: of the user's column or expression, else of the columns found."""
+    if named is None:
+        values = runs[found].to_numpy(float).prod(axis=1)
+        return ("*".join(found), values) if found and _is_usable(values) else ("", None)
+    column = match_name(named, runs.columns)
+    if column and not is_numeric(runs[column]):
+        raise PerfcastError(f"{flag} needs numbers, but {column} holds text. Name another column.")
+    result = np.asarray(runs[column] if column else evaluate(Expression(named), runs))
+    if result.dtype.kind not in "iuf" or not _is_usable(result):
+        raise PerfcastError(f"{flag} {named!r} must be a positive number in every run. Leave others out with --where.")
+    return named, np.broadcast_to(result, len(runs)).astype(float)
+
+
+def engineered(size: Floats | None, processes: Floats) -> Floats:
+    """size / processes, 1 / processes and log2 processes."""
+    work = [] if size is None else [size / processes]
+    return np.column_stack([*work, 1 / processes, np.log2(processes)])
+
+
+def _grid_dimensions(names: list[str], pattern: re.Pattern[str]) -> list[str]:
+    axes = [name for name in names if pattern.fullmatch(name)]
+    return axes if len(axes) > 1 else []
+
+
+def _is_ratio(name: str) -> bool:
+    return "per" in vocabulary.words(name) or "/" in name
+
+
+def _counts_per_node(name: str) -> bool:
+    parts = vocabulary.words(name)
+    return parts == ["ppn"] or (parts[-2:] == ["per", "node"] and parts[0] in vocabulary.PROCESSES - _THREADS)
+
+
+def _is_usable(values: Floats) -> bool:
+    return bool(np.all((values > 1 / LARGEST_VALUE) & (values < LARGEST_VALUE)))
