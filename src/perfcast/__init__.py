@@ -12,14 +12,16 @@ if TYPE_CHECKING:
     from perfcast.advice.split import split
     from perfcast.advice.suggest.plan import suggest
     from perfcast.advice.walltime import TimeLimit, walltime
+    from perfcast.api.compare import compare
     from perfcast.api.fit import fit
     from perfcast.api.read import read
+    from perfcast.api.report import figures, write_report
+    from perfcast.api.surrogate import Surrogate, surrogate
     from perfcast.model.group import ModelGroup
     from perfcast.model.model import Model
-    from perfcast.report.writing import figures, write_report
     from perfcast.storage.file import load
-    from perfcast.studies.compare import Comparison, compare
-    from perfcast.studies.surrogate import Surrogate, surrogate
+    from perfcast.studies.compare.results import Comparison
+    from perfcast.studies.slurm import Slurm
     from perfcast.sweeps.running import run
 
 __all__ = [
@@ -28,6 +30,7 @@ __all__ = [
     "ModelGroup",
     "PerfcastError",
     "PerfcastWarning",
+    "Slurm",
     "Surrogate",
     "TimeLimit",
     "__version__",
@@ -48,24 +51,25 @@ __all__ = [
 
 # Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
 _HOMES = {
-    "Comparison": "perfcast.studies.compare",
+    "Comparison": "perfcast.studies.compare.results",
     "Model": "perfcast.model.model",
     "ModelGroup": "perfcast.model.group",
-    "Surrogate": "perfcast.studies.surrogate",
+    "Slurm": "perfcast.studies.slurm",
+    "Surrogate": "perfcast.api.surrogate",
     "TimeLimit": "perfcast.advice.walltime",
     "best": "perfcast.advice.best",
     "check": "perfcast.advice.check",
-    "compare": "perfcast.studies.compare",
-    "figures": "perfcast.report.writing",
+    "compare": "perfcast.api.compare",
+    "figures": "perfcast.api.report",
     "fit": "perfcast.api.fit",
     "load": "perfcast.storage.file",
     "read": "perfcast.api.read",
     "run": "perfcast.sweeps.running",
     "split": "perfcast.advice.split",
     "suggest": "perfcast.advice.suggest.plan",
-    "surrogate": "perfcast.studies.surrogate",
+    "surrogate": "perfcast.api.surrogate",
     "walltime": "perfcast.advice.walltime",
-    "write_report": "perfcast.report.writing",
+    "write_report": "perfcast.api.report",
 }
 
 

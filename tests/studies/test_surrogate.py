@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
 import perfcast
+from perfcast import surrogate
 from perfcast.methods.polynomial.folds import shuffled_folds
-from perfcast.studies.surrogate import surrogate
 
 
 def cubic(ranks, size):

@@ -51,7 +51,7 @@ def report(
     output = output or (None if figures else USUAL_OUTPUT)
     check_output(output, data)
     prepare_figures(figures, figure_format)
-    from perfcast.report import writing
+    from perfcast.api import report as writing
 
     if is_saved_model(data):
         model = obtain_models(data, reading, meaning, fitting, grouping)

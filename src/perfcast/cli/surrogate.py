@@ -1,13 +1,14 @@
 """`perfcast surrogate`."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import perfcast
 from perfcast.cli.figures import prepare_figures, save_figures
-from perfcast.cli.inputs import check_output, read_dataset
+from perfcast.cli.inputs import check_output, read_runs
 from perfcast.cli.options import (
     DataArgument,
     DeviceOption,
@@ -23,9 +24,6 @@ from perfcast.cli.options import (
 from perfcast.cli.output import print_json, print_lines, print_table, say, say_lines, working
 from perfcast.cli.progress import progress
 from perfcast.support.errors import PerfcastError
-
-if TYPE_CHECKING:
-    from perfcast.studies.surrogate import Surrogate
 
 
 @with_option_groups
@@ -50,40 +48,44 @@ def surrogate(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Which polynomial degree, from how many samples? (Bogale et al.)"""
-    from perfcast.studies.surrogate.protocol import study_dataset
-    from perfcast.studies.surrogate.surfaces import choose_axes
-
     check_output(output, data)
     check_output(report, data)
     if axes and not (figures or report):
         raise PerfcastError("--axes chooses what the figures show. Add --figures DIR or --report FILE.")
     prepare_figures(figures, figure_format)
-    dataset = read_dataset(data, reading, meaning)
-    choose_axes(dataset.schema, axes)  # a mistyped name must not wait for the study
+    runs = read_runs(data, reading)
     with progress("Validating") as advance:
-        study = study_dataset(dataset, max_degree, basis, models, seed, device, advance)
+        study = perfcast.surrogate(
+            runs,
+            **asdict(meaning),
+            max_degree=max_degree,
+            basis=basis,
+            models=models,
+            seed=seed,
+            device=device,
+            axes=axes,
+            progress=advance,
+        )
     _print_study(study, format)
     if output:
         with working("Fitting"):
             study.fit().save(output)
         say(f"Saved {output}")
     if report:
-        perfcast.write_report(study, report, axes=axes)
+        perfcast.write_report(study, report)
         say(f"Saved {report}")
     if figures:
-        save_figures(perfcast.figures(study, axes=axes), figures, figure_format)
+        save_figures(perfcast.figures(study), figures, figure_format)
 
 
-def _print_study(study: "Surrogate", format: Format) -> None:
-    from perfcast.studies.surrogate.result import describe_surrogate
-
+def _print_study(study: "perfcast.Surrogate", format: Format) -> None:
     if format is Format.JSON:
         print_json(study.to_dict())
     elif format is Format.CSV:
-        say_lines(describe_surrogate(study))
+        say_lines(study.describe())
         print_table(study.tidy(), format)
     else:
-        print_lines(describe_surrogate(study))
+        print_lines(study.describe())
         print("\nError by degree")
         print_table(study.degrees, format)
         print("\nThe best polynomial (sbm) and the best kNN")

@@ -14,8 +14,7 @@ from perfcast.report.page import Page, PageTable, Section, Tile
 from perfcast.report.surfaces import MOST_POINTS, with_heat_map
 from perfcast.runs.schema import Schema
 from perfcast.runs.selection import Names
-from perfcast.studies.surrogate import Surrogate
-from perfcast.studies.surrogate.result import describe_surrogate
+from perfcast.studies.surrogate.result import SurrogateResult
 from perfcast.studies.surrogate.surfaces import Surfaces
 from perfcast.support.text import listing, pluralise
 
@@ -25,9 +24,9 @@ HEADROOM = (
 )
 
 
-def surrogate_page(study: Surrogate, axes: Names | None) -> Page:
-    dataset, surfaces = study._dataset, study.surfaces(axes)
-    schema, about_data, views = dataset.schema, describe_choices(dataset), []
+def surrogate_page(study: SurrogateResult, axes: Names | None) -> Page:
+    dataset, surfaces = study.dataset, study.surfaces(axes)
+    schema, views = dataset.schema, []
     shown = replace(surfaces, measured=surfaces.measured.iloc[thin_out(np.arange(len(surfaces.measured)), MOST_POINTS)])
     for name, surface in surfaces.predicted.items():
         chart = _surface_chart(shown, name, schema)
@@ -47,28 +46,28 @@ def surrogate_page(study: Surrogate, axes: Names | None) -> Page:
             Tile("Samples", f"{study.samples:,}", f"of {pluralise(len(dataset.repeats.values), 'configuration')}"),
             Tile("R²", f"{study.r2:.3f}", f"MSE {format_number(study.mse)}, on held-out configurations"),
         ],
-        [line for line in describe_surrogate(study) if line not in about_data],
+        study.findings(),
         [
             Section("Error", errors, [View(_degree_charts(study) + _sample_charts(study))]),
             Section("Surface", "Dots are measured configurations.", views),
             Section("Tables", tables=[PageTable(title, rows) for title, rows in tables.items()]),
-            data_section(dataset, about_data),
+            data_section(dataset, describe_choices(dataset)),
         ],
     )
 
 
-def surrogate_panels(study: Surrogate, axes: Names | None) -> dict[str, Panels]:
+def surrogate_panels(study: SurrogateResult, axes: Names | None) -> dict[str, Panels]:
     degrees = f"Mean and standard deviation of {study.models} models; the dashed line is the choice."
     return {
         "surrogate-degrees": Panels(_degree_charts(study), degrees, size=(5, 3)),
         "surrogate-samples": Panels(
             _sample_charts(study), "A dashed line marks where the error levels off.", 3, (4.3, 3.4)
         ),
-        "surrogate-surfaces": _surface_panels(study.surfaces(axes), study._dataset.schema),
+        "surrogate-surfaces": _surface_panels(study.surfaces(axes), study.dataset.schema),
     }
 
 
-def _degree_charts(study: Surrogate) -> list[Chart]:
+def _degree_charts(study: SurrogateResult) -> list[Chart]:
     degree, k = study.degree, study.comparison.set_index("method")["k"]["knn"]
     return [
         *_score_charts(study, "degree", "degree", study.degrees.assign(method="sbm"), {"sbm": degree}),
@@ -76,7 +75,7 @@ def _degree_charts(study: Surrogate) -> list[Chart]:
     ]
 
 
-def _sample_charts(study: Surrogate) -> list[Chart]:
+def _sample_charts(study: SurrogateResult) -> list[Chart]:
     plateaus = {row["method"]: row["samples"] for row in study.comparison.to_dict("records") if row["flattened"]}
     # MSE′ spans many decades. Scaled so, it keeps its sign and is the exponent of the sample count.
     curves = study.curves.assign(exponent=lambda rows: rows["slope"] * rows["samples"] / rows["mse"])
@@ -86,9 +85,11 @@ def _sample_charts(study: Surrogate) -> list[Chart]:
     return [mse, r2, Chart("slope", "Slope of the error", mse.x, ChartAxis("MSE′(x) × x / MSE"), marks)]
 
 
-def _score_charts(study: Surrogate, along: str, noun: str, table: pd.DataFrame, chosen: dict[str, int]) -> list[Chart]:
+def _score_charts(
+    study: SurrogateResult, along: str, noun: str, table: pd.DataFrame, chosen: dict[str, int]
+) -> list[Chart]:
     """MSE is logarithmic and R² is cut at zero, so that a collapsed fit does not hide the others."""
-    unit, x = study._dataset.schema.unit, ChartAxis(along, whole=True)
+    unit, x = study.dataset.schema.unit, ChartAxis(along, whole=True)
     cut = (table["r2"] - table["r2_std"]).min() < 0 < table["r2"].max()
     mse, r2 = (
         ChartAxis(with_unit("MSE", unit and f"{unit}²"), log=True),

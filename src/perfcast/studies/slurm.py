@@ -17,6 +17,8 @@ _PLAIN_WORD = re.compile(r"\w[\w.,:@+-]*", re.ASCII)  # the settings become line
 
 @dataclass(frozen=True)
 class Slurm:
+    """Slurm jobs for `compare(dask=...)` to run its fits in. They are submitted, and cancelled at the end."""
+
     jobs: int
     cores: int = 1  # of each job; a worker process runs on each
     memory: str | None = None  # of each job

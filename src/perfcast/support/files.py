@@ -3,7 +3,7 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -11,6 +11,15 @@ from typing import BinaryIO
 from perfcast.support.errors import PerfcastError
 
 PathLike = str | os.PathLike[str]
+
+
+def distinct_names(paths: Iterable[PathLike]) -> list[str]:
+    """Each path's stem, or the whole paths if two stems are equal."""
+    whole = [os.fspath(path) for path in paths]
+    for names in ([Path(path).stem or path for path in whole], whole):
+        if len(set(names)) == len(names):
+            return names
+    raise PerfcastError(f"{max(whole, key=whole.count)} is given twice. Name each data set once.")
 
 
 def check_writable(path: PathLike) -> None:

@@ -4,8 +4,8 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 
-from perfcast import PerfcastError, PerfcastWarning
-from perfcast.studies.compare import Comparison, compare, study, trials
+from perfcast import Comparison, PerfcastError, PerfcastWarning, compare
+from perfcast.studies.compare import study, trials
 from perfcast.studies.compare.splitters import RandomShare
 
 SCORES = ["dataset", "method", "features", "split", "medape", "r2"]
@@ -128,7 +128,7 @@ def test_another_file_is_never_taken_for_a_journal(runs, tmp_path):
 
 def test_merging_refuses_what_would_mislead(runs):
     timed = quick(runs, study="time")
-    with pytest.raises(PerfcastError, match="--hardware"):
+    with pytest.raises(PerfcastError, match="hardware="):
         Comparison.merge([timed, timed])
     with pytest.raises(PerfcastError, match="different studies"):
         Comparison.merge([timed, quick(runs)])

@@ -40,7 +40,7 @@ function planeTraces(chart, mark) {
       return [{ x: [...x, ...[...x].reverse()], y: outline, ...fill }, { ...base, mode: "lines", line: { width: 0, color } }];
     }
     case "bars": {
-      const text = mark.x.map((value) => (value === null ? "" : spoken(chart.x, +value.toPrecision(value < 100 ? 2 : 3))));
+      const text = mark.x.map((value) => (value === null || value < chart.x.limits[0] ? "" : spoken(chart.x, +value.toPrecision(value < 100 ? 2 : 3))));
       const [left] = place(chart.x, chart.x.limits), start = chart.x.log ? left : 0;
       const extent = { base: start, x: x.map((end) => Math.max(end, left) - start), width: mark.width };
       return [{ ...base, ...extent, type: "bar", orientation: "h", marker: { color }, text, textposition: "outside", cliponaxis: false }];

@@ -14,6 +14,8 @@ from perfcast.runs.selection import evaluate, is_numeric, match_name
 from perfcast.studies.compare.options import CompareOptions
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
 from perfcast.support.text import listing, pluralise
 
 _PROCESS_GRID = re.compile(r"(n?p|n?procs?|ranks)_?[xyz]", re.IGNORECASE)
@@ -30,7 +32,7 @@ class StudyData:
     extended: Floats  # the raw inputs, then the engineered ones if there are any
     y: Floats
     processes: Floats | None
-    notes: list[str]
+    notes: list[Note]
 
     @classmethod
     def of(cls, name: str, dataset: Dataset, options: CompareOptions) -> "StudyData":
@@ -39,8 +41,10 @@ class StudyData:
         settings = runs[[setting.name for setting in (*schema.parameters, *schema.constants) if setting.name in runs]]
         numeric = [parameter.name for parameter in schema.parameters if not parameter.is_category]
         try:
-            divisor, processes = column_product(settings, options.processes, find_processes(numeric), "--processes")
-            dividend, size = column_product(settings, options.size, find_size(numeric), "--size")
+            divisor, processes = column_product(
+                settings, options.processes, find_processes(numeric), option("processes")
+            )
+            dividend, size = column_product(settings, options.size, find_size(numeric), option("size"))
         except PerfcastError as error:
             raise PerfcastError(f"{dataset.origin}: {error}") from error
         raw = schema.encode(runs)
@@ -62,7 +66,7 @@ def with_one_schema(datasets: dict[str, Dataset]) -> dict[str, Dataset]:
         if missing := [name for name in names if name not in dataset.runs]:
             raise PerfcastError(
                 f"{dataset.origin} lacks {listing(missing)}. Transfer needs the same parameters on every machine: "
-                "choose them with --params."
+                f"choose them with {option('params')}."
             )
     categories = {parameter.name for parameter in varied if parameter.is_category}
     together = pd.concat([dataset.successes[names] for dataset in datasets.values()])
@@ -70,24 +74,27 @@ def with_one_schema(datasets: dict[str, Dataset]) -> dict[str, Dataset]:
     return {name: replace(data, schema=replace(data.schema, parameters=shared)) for name, data in datasets.items()}
 
 
-def _runs_to_study(dataset: Dataset, options: CompareOptions) -> tuple[pd.DataFrame, list[str]]:
+def _runs_to_study(dataset: Dataset, options: CompareOptions) -> tuple[pd.DataFrame, list[Note]]:
     runs, schema, notes = dataset.successes, dataset.schema, []
     # Sorted, so that the order of the rows cannot change a result.
     runs = runs.iloc[np.lexsort([runs[schema.target].to_numpy(float), *schema.encode(runs).T[::-1]])]
     if failed := len(dataset.runs) - len(runs):
         notes.append(f"left out {pluralise(failed, 'failed run')}.")
     if 0 < options.max_rows < len(runs):
-        notes.append(f"using a random {options.max_rows:,} of {len(runs):,} runs; --max-rows 0 uses them all.")
+        sampled = f"using a random {options.max_rows:,} of {len(runs):,} runs"
+        notes.append(Caution(f"{sampled}; {option('max_rows', 0)} uses them all."))
         runs = runs.iloc[np.sort(np.random.default_rng(options.seed).permutation(len(runs))[: options.max_rows])]
     return runs, notes
 
 
 def _describe_columns(size: str, processes: str) -> str:
     if not processes:
-        return "no column looks like a process count, so there are no engineered inputs; --processes names one."
+        return (
+            f"no column looks like a process count, so there are no engineered inputs; {option('processes')} names one."
+        )
     if not size:
-        return f"processes = {processes}. No column looks like a problem size; --size names one."
-    return f"processes = {processes}, size = {size}; --processes and --size change that."
+        return f"processes = {processes}. No column looks like a problem size; {option('size')} names one."
+    return f"processes = {processes}, size = {size}; {option('processes')} and {option('size')} change that."
 
 
 def find_processes(names: list[str]) -> list[str]:
@@ -107,17 +114,19 @@ def find_size(names: list[str]) -> list[str]:
     return _grid_dimensions(names, _DOMAIN) or [name for name in sizes if not vocabulary.mentions(name, others)][:1]
 
 
-def column_product(runs: pd.DataFrame, named: str | None, found: list[str], flag: str) -> tuple[str, Floats | None]:
+def column_product(runs: pd.DataFrame, named: str | None, found: list[str], keyword: str) -> tuple[str, Floats | None]:
     """A description, and each run's value: of the user's column or expression, else of the columns found."""
     if named is None:
         values = runs[found].to_numpy(float).prod(axis=1)
         return ("*".join(found), values) if found and _is_usable(values) else ("", None)
     column = match_name(named, runs.columns)
     if column and not is_numeric(runs[column]):
-        raise PerfcastError(f"{flag} needs numbers, but {column} holds text. Name another column.")
+        raise PerfcastError(f"{keyword} needs numbers, but {column} holds text. Name another column.")
     result = np.asarray(runs[column] if column else evaluate(Expression(named), runs))
     if result.dtype.kind not in "iuf" or not _is_usable(result):
-        raise PerfcastError(f"{flag} {named!r} must be a positive number in every run. Leave others out with --where.")
+        raise PerfcastError(
+            f"{keyword} {named!r} must be a positive number in every run. Leave others out with {option('where')}."
+        )
     return named, np.broadcast_to(result, len(runs)).astype(float)
 
 

@@ -7,6 +7,7 @@ from perfcast.methods.table import METHODS, PAPER_METHODS
 from perfcast.model.fitting import check_seed
 from perfcast.runs.selection import Names
 from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.options import option
 
 STUDIES = ("splits", "size", "time", "transfer", "extrapolation")
 FEATURES = {"off": ["off"], "on": ["on"], "both": ["off", "on"]}
@@ -16,7 +17,7 @@ MOST_SPLITS = 1000
 
 @dataclass(frozen=True)
 class CompareOptions:
-    """See `compare` for the meaning of each."""
+    """`perfcast.compare` describes them."""
 
     study: str = "splits"
     methods: Names | None = None
@@ -35,23 +36,35 @@ class CompareOptions:
         if self.study not in STUDIES:
             raise unknown("study", self.study, STUDIES)
         if self.features not in (None, *FEATURES):
-            raise unknown("value of --features", self.features, FEATURES)
+            raise unknown(f"value of {option('features')}", self.features, FEATURES)
         for name in self.method_names or [""]:
             if name not in METHODS:
                 raise unknown("method", name, METHODS)
         check_seed(self.seed)
         if not isinstance(self.splits, Integral) or not 1 <= self.splits <= MOST_SPLITS:
-            raise PerfcastError(f"--splits must be a whole number from 1 to {MOST_SPLITS}, not {self.splits!r}.")
+            raise PerfcastError(
+                f"{option('splits')} must be a whole number from 1 to {MOST_SPLITS}, not {self.splits!r}."
+            )
         if not isinstance(self.max_rows, Integral) or self.max_rows < 0:
-            raise PerfcastError(f"--max-rows must be a whole number, or 0 for every run, not {self.max_rows!r}.")
+            raise PerfcastError(
+                f"{option('max_rows')} must be a whole number, or 0 for every run, not {self.max_rows!r}."
+            )
         if self.train_share is not None and not (isinstance(self.train_share, Real) and 0 < self.train_share < 1):
-            raise PerfcastError(f"--train-share must lie between 0 and 1, as in 0.2, not {self.train_share!r}.")
+            raise PerfcastError(
+                f"{option('train_share')} must lie between 0 and 1, as in 0.2, not {self.train_share!r}."
+            )
         if self.train_share is not None and self.study in ("size", "extrapolation"):
-            raise PerfcastError(f"--study {self.study} chooses its own training runs. Leave out --train-share.")
+            raise PerfcastError(
+                f"{option('study', self.study)} chooses its own training runs. Leave out {option('train_share')}."
+            )
         if self.train_up_to is not None and self.study != "extrapolation":
-            raise PerfcastError("--train-up-to belongs to --study extrapolation. Add that, or leave it out.")
+            raise PerfcastError(
+                f"{option('train_up_to')} belongs to {option('study', 'extrapolation')}. Add that, or leave it out."
+            )
         if self.study == "transfer" and self.method_names != ["dnn"]:
-            raise PerfcastError("--study transfer retrains dnn and no other method. Leave out --methods.")
+            raise PerfcastError(
+                f"{option('study', 'transfer')} retrains dnn and no other method. Leave out {option('methods')}."
+            )
 
     @property
     def method_names(self) -> list[str]:

@@ -14,6 +14,8 @@ from perfcast.studies.compare.splitters import LargestScales, RandomShare, Split
 from perfcast.studies.compare.trials import Trial, TrialRows
 from perfcast.studies.journal import Record
 from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Note, about
+from perfcast.support.options import option
 
 PAPER_SHARE = 0.2
 SIZE_SHARES = (0.01, 0.05, 0.1, 0.2, 0.3)
@@ -29,7 +31,7 @@ class TrialPlan:
     options: CompareOptions
     tables: list[StudyData]
     entries: list[Entry] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @classmethod
     def of(cls, datasets: dict[str, Dataset], options: CompareOptions) -> "TrialPlan":
@@ -37,10 +39,12 @@ class TrialPlan:
             dataset.check_fittable()
         if options.study == "transfer":
             if len(datasets) < 2:
-                raise PerfcastError("--study transfer needs the runs of two machines. Give a DATA argument for each.")
+                raise PerfcastError(
+                    f"{option('study', 'transfer')} needs the runs of two machines. Give a data set for each."
+                )
             datasets = with_one_schema(datasets)
         plan = cls(options, [StudyData.of(name, dataset, options) for name, dataset in datasets.items()])
-        plan.notes += [f"{data.name}: {note}" for data in plan.tables for note in data.notes]
+        plan.notes += [note for data in plan.tables for note in about(data.name, data.notes)]
         plan.entries += plan._transfers() if options.study == "transfer" else plan._comparisons()
         plan.notes += [
             f"{name}: a split leaves one run to test on, which has no R²."
@@ -77,7 +81,9 @@ class TrialPlan:
         sets = self.options.feature_sets
         if all(data.processes is None for data in self.tables):
             if self.options.features == "on":
-                raise PerfcastError("--features on needs a process count. Name its column with --processes.")
+                raise PerfcastError(
+                    f"{option('features', 'on')} needs a process count. Name its column with {option('processes')}."
+                )
             sets = ["off"]
         return [
             (name, inputs) for name in self.options.method_names for inputs in (["off"] if name == "auto" else sets)
@@ -100,24 +106,26 @@ class TrialPlan:
             return share
         self.notes.append(
             f"{data.name}: the paper's {share:.0%} of {data.configurations} configurations is too few to train "
-            f"on, so {least:.1%} are used; --train-share changes that."
+            f"on, so {least:.1%} are used; {option('train_share')} changes that."
         )
         return least
 
     def _largest_scales(self, data: StudyData) -> Split:
         processes = data.processes
         if processes is None:
-            raise PerfcastError(f"{data.name}: extrapolation needs a process count. Name it with --processes.")
+            raise PerfcastError(
+                f"{data.name}: extrapolation needs a process count. Name it with {option('processes')}."
+            )
         train, test = next(LargestScales(self.options.train_up_to).split(data.raw, data.y, processes))
         low, high = label(processes.min()), label(processes.max())
         if not len(train) or not len(test):
             raise PerfcastError(
                 f"{data.name}: extrapolation needs runs on both sides of a limit, and the process counts go from "
-                f"{low} to {high}. Change --train-up-to or --processes."
+                f"{low} to {high}. Change {option('train_up_to')} or {option('processes')}."
             )
         self.notes.append(
             f"{data.name}: training on {low} to {label(processes[train].max())} processes, testing on "
-            f"{label(processes[test].min())} to {high}; --train-up-to changes that."
+            f"{label(processes[test].min())} to {high}; {option('train_up_to')} changes that."
         )
         return train, test
 

@@ -9,7 +9,9 @@ import pandas as pd
 from perfcast.studies.compare.options import STUDIES
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
-from perfcast.support.text import listing
+from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
+from perfcast.support.text import listing, pluralise
 
 RESULTS_FILE = "results.csv"
 TIMES = ["train_seconds_per_point", "predict_seconds_per_point"]
@@ -21,7 +23,7 @@ COLUMNS: dict[str, type] = {
     **dict.fromkeys(["hardware", "device", "status", "reason"], str),
 }
 _TEXTS = [name for name, kind in COLUMNS.items() if kind is str]
-# Methods compete only where these are equal.
+# By study: methods are ranked among the fits that agree in these columns.
 CONTESTS = {"size": ["train_share"], "time": ["hardware"], "transfer": ["source", "dataset"]}
 _VARIANT = ["method", "features"]
 
@@ -31,7 +33,7 @@ class Comparison:
     """What `compare` found. `fits` has a row per data set, split, method and set of inputs."""
 
     fits: pd.DataFrame
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def study(self) -> str:
@@ -59,6 +61,15 @@ class Comparison:
         missing = self.fits[self.fits["status"] != "ok"]
         return missing.groupby(["dataset", "method", "status", "reason"], sort=False).size().reset_index(name="fits")
 
+    @property
+    def cautions(self) -> list[Note]:
+        """A sentence for each cause of failure, however many methods it stopped."""
+        causes = self.failures.groupby(["dataset", "status", "reason"], sort=False)
+        return [
+            Caution(f"{name}: {pluralise(int(rows['fits'].sum()), 'fit')} of {listing(rows['method'])} {status}: {why}")
+            for (name, status, why), rows in causes
+        ]
+
     @classmethod
     def merge(cls, parts: Iterable["Comparison | PathLike"]) -> "Comparison":
         """One study from several machines: comparisons, the folders that `-o` wrote, or their results.csv."""
@@ -73,7 +84,7 @@ class Comparison:
             method, dataset, hardware = again[["method", "dataset", "hardware"]].iloc[0]
             raise PerfcastError(
                 f"Two results hold {method} on {dataset} for the hardware {hardware!r}. "
-                "Name each result once, and give each machine its own --hardware label."
+                f"Name each result once, and give each machine its own {option('hardware')} label."
             )
         return cls(fits)
 
@@ -99,6 +110,6 @@ def _read(path: Path) -> pd.DataFrame:
         raise PerfcastError(f"Cannot read results from {file}: {error}. {remedy}.") from error
     if not set(COLUMNS) <= set(fits) or fits.empty or not fits["study"].isin(STUDIES).all():
         raise PerfcastError(f"{file} does not hold the results of a comparison. {remedy}.")
-    for name in _TEXTS:  # the apostrophe that kept a spreadsheet from running the text
+    for name in _TEXTS:  # remove the apostrophe that keeps a spreadsheet from running the text
         fits[name] = fits[name].str.replace(r"^'(?=[=+\-@\t\r])", "", regex=True)
     return fits[list(COLUMNS)]

@@ -15,6 +15,7 @@ from perfcast.model import metrics
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS
 from perfcast.studies.journal import Record
 from perfcast.support.arrays import Floats, Indices
+from perfcast.support.options import option
 from perfcast.support.text import pluralise
 from perfcast.version import __version__
 
@@ -53,7 +54,7 @@ class Trial:
     train: TrialRows
     test: TrialRows
     pretrain: TrialRows | None = None  # another machine's runs
-    timed_on: str | None = None  # the hardware, where the times are the point
+    timed_on: str | None = None  # the hardware, in the time study
 
     def key(self) -> str:
         """Changes with anything that could change the result."""
@@ -63,20 +64,19 @@ class Trial:
                 digest.update(repr(rows.x.shape).encode() + rows.x.tobytes() + rows.y.tobytes())
         return digest.hexdigest()
 
-    def obstacle(self) -> str | None:
-        """Why it is not worth trying."""
+    def reason_to_skip(self) -> str | None:
         for rows in (self.train, self.pretrain):
             if rows is not None and (distinct := len(np.unique(rows.x, axis=0))) < FEWEST_CONFIGURATIONS:
                 return f"only {pluralise(distinct, 'configuration')} to train on, of the {FEWEST_CONFIGURATIONS} needed"
         if not self.test:
             return "no run is left to test on"
         if self.method == "gp" and len(self.train) > MOST_GP_ROWS:
-            return f"its memory grows too fast to train on more than {MOST_GP_ROWS:,} runs; lower --max-rows"
+            return f"its memory grows too fast to train on more than {MOST_GP_ROWS:,} runs; lower {option('max_rows')}"
         return None
 
 
 def run_trial(trial: Trial) -> Record:
-    # The score on unseen runs is the verdict. A library's warning, hundreds of times over, would add nothing.
+    # Libraries warn of slow convergence in hundreds of fits, and the held-out score already shows its effect.
     with _ONE_NETWORK_AT_A_TIME if trial.method == "dnn" else nullcontext(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:

@@ -1,6 +1,7 @@
 """The steps of Bogale et al.: choose the degree, then the sample count, and do the same for kNN."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
@@ -17,17 +18,18 @@ from perfcast.methods.polynomial.normal_equations import (
     solver_for,
     warn_of_monomials,
 )
-from perfcast.methods.polynomial.regressor import HIGHEST_DEGREE, MOST_TERMS, check_whole
+from perfcast.methods.polynomial.regressor import MOST_TERMS, check_whole
 from perfcast.methods.polynomial.terms import choose_terms
 from perfcast.model.fitting import check_seed
-from perfcast.readers.batch import Data, read_runs
-from perfcast.runs.dataset import Dataset, understand
+from perfcast.runs.dataset import Dataset
 from perfcast.runs.selection import Names
 from perfcast.studies.plateau import find_plateau
 from perfcast.studies.surrogate.ensemble import Ensemble, count_shuffles
-from perfcast.studies.surrogate.result import Surrogate
+from perfcast.studies.surrogate.result import SurrogateResult
+from perfcast.studies.surrogate.surfaces import choose_axes
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 
 MODELS = 100  # the paper's
 MOST_NEIGHBORS = 15  # the paper's best k is 3
@@ -35,57 +37,33 @@ STAGES = 4  # degree and k, then the sample count of each
 SCORES = ["mse", "mse_std", "r2", "r2_std"]
 
 
-def surrogate(
-    runs: Data,
-    target: str | None = None,
-    *,
-    params: Names | None = None,
-    categorical: Names | None = None,
-    unit: str | None = None,
-    where: Names | None = None,
-    region: Names | None = None,
-    max_degree: int = HIGHEST_DEGREE,
-    basis: str = "legendre",
-    models: int = MODELS,
-    seed: int = 0,
-    device: str = "auto",
-    progress: Callable[[int, int], None] | None = None,
-) -> Surrogate:
-    """Which polynomial degree describes the runs, and from how many samples? (Bogale et al., 2025)
+@dataclass(frozen=True)
+class SurrogateOptions:
+    """`perfcast.surrogate` describes them."""
 
-    Args:
-        runs: A table with a row per run, or anything that `read` takes. The next five are as in `fit`.
-        max_degree: The highest total degree to try.
-        basis: "legendre", or the paper's "monomial", which spans the same polynomials and loses digits.
-        models: The size of the ensemble. Each shuffle of 10-fold cross-validation gives ten.
-        seed: The same data and seed give the same result.
-        device: Where to solve: auto, cpu, cuda or cuda:N.
-        progress: Called with the steps done and their total.
-    """
-    dataset = understand(
-        read_runs(runs), target=target, params=params, categorical=categorical, unit=unit, where=where, region=region
-    )
-    return study_dataset(dataset, max_degree, basis, models, seed, device, progress)
+    max_degree: int
+    basis: str
+    models: int
+    seed: int
+    device: str
+    axes: Names | None
+
+    def __post_init__(self) -> None:
+        check_whole("The highest degree", self.max_degree, lowest=1)
+        check_whole("The number of models", self.models, lowest=2)
+        check_seed(self.seed)
 
 
-def study_dataset(
-    dataset: Dataset,
-    max_degree: int,
-    basis: str,
-    models: int,
-    seed: int,
-    device: str,
-    progress: Callable[[int, int], None] | None = None,
-) -> Surrogate:
-    check_whole("The highest degree", max_degree, lowest=1)
-    check_whole("The number of models", models, lowest=2)
-    check_seed(seed)
-    device = choose_device(device)
+def study_surrogate(
+    dataset: Dataset, options: SurrogateOptions, progress: Callable[[int, int], None] | None
+) -> SurrogateResult:
+    models, seed, device = int(options.models), int(options.seed), choose_device(options.device)
+    axes = choose_axes(dataset.schema, options.axes)
     dataset.check_fittable()
     points, y = dataset.repeats.points, dataset.repeats.values
     x = OneHot.of(points, dataset.schema.category_columns)(points)
     training, variance = fewest_training_rows(len(y)), float(y.var())
-    terms = choose_terms(x, max_degree, min(MOST_TERMS, training), basis)
+    terms = choose_terms(x, options.max_degree, min(MOST_TERMS, training), options.basis)
     _check_enough(dataset, terms, training)
 
     done, total = count(1), STAGES * count_shuffles(len(y), models)
@@ -104,23 +82,24 @@ def study_dataset(
     sbm, knn = _at_plateau(sbm_curve, variance), _at_plateau(knn_curve, variance)
     comparison = pd.DataFrame([{"method": "sbm", "degree": degree, "k": None} | sbm, {"k": k} | knn], dtype=object)
 
-    return Surrogate(
+    return SurrogateResult(
         degree=degree,
         samples=sbm["samples"],
         mse=sbm["mse"],
         r2=sbm["r2"],
         flattened=sbm["flattened"],
-        basis=basis,
-        models=int(models),
-        seed=int(seed),
+        basis=options.basis,
+        models=models,
+        seed=seed,
         device=device,
         degrees=degrees,
-        left_out=dict.fromkeys(range(terms.degree + 1, max_degree + 1), _why_no_higher(training)),
+        left_out=dict.fromkeys(range(terms.degree + 1, options.max_degree + 1), _why_no_higher(training)),
         comparison=comparison.astype({"samples": int, "flattened": bool, **dict.fromkeys(SCORES, float)}),
         neighbors=neighbors,
         curves=pd.concat([sbm_curve, knn_curve], ignore_index=True),
-        _dataset=dataset,
-        _terms=terms,
+        dataset=dataset,
+        terms=terms,
+        axes=axes,
     )
 
 
@@ -128,17 +107,17 @@ def _check_enough(dataset: Dataset, terms: Terms, training: int) -> None:
     if not np.ptp(dataset.repeats.values):
         raise PerfcastError(
             f"{dataset.origin}: {dataset.schema.target} is the same in every configuration, so there is no surface "
-            "to fit. Name another column with --target."
+            f"to fit. Name another column with {option('target')}."
         )
     if terms.count(1) > training:
         raise PerfcastError(
             f"{dataset.origin}: degree 1 already has {terms.count(1)} terms, and a fold leaves {training} "
-            "configurations to train on. Measure more, or keep fewer parameters with --params."
+            f"configurations to train on. Measure more, or keep fewer parameters with {option('params')}."
         )
 
 
 def _why_no_higher(training: int) -> str:
-    """Terms never just run out: all of them together interpolate every configuration, which is more than a fold's."""
+    """One of these limits always applies, since the full polynomial has a term for every configuration."""
     if training <= MOST_TERMS:
         return f"more terms than the {training:,} configurations that a fold leaves to train on"
     return f"more terms than the limit of {MOST_TERMS}"
@@ -157,7 +136,7 @@ def _degree_table(ensemble: Ensemble, terms: Terms) -> pd.DataFrame:
 
 
 def _scores(errors: Floats, variance: float) -> pd.DataFrame:
-    """R² is against the variance of all configurations, because a fold of one or two has none to speak of."""
+    """R² is against the variance of all configurations, because a fold may hold only one or two."""
     mean, spread = errors.mean(axis=0), (errors / variance).std(axis=0, ddof=1)
     return pd.DataFrame(dict(zip(SCORES, [mean, spread * variance, 1 - mean / variance, spread], strict=True)))
 

@@ -16,7 +16,7 @@ from perfcast.support.arrays import Floats, Indices
 from perfcast.support.errors import PerfcastError, unknown
 
 GRID_STEPS = 60  # finer than most sweeps, since overfitting shows between the measured points
-SCARCE_SAMPLES_PER_TERM = 2  # few enough for a polynomial to swing between them
+SCARCE_SAMPLES_PER_TERM = 2  # with so few, a polynomial oscillates between the samples
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Surfaces:
     predicted: dict[str, PredictedSurface]  # "fitted", "underfitted" and "overfitted", where each exists
 
 
-def choose_axes(schema: Schema, names: Names | None = None) -> list[int]:
+def choose_axes(schema: Schema, names: Names | None) -> list[int]:
     """By default, the two numeric parameters with the most values."""
     if names is None:
         rank = [(parameter.is_category, -parameter.count) for parameter in schema.parameters]
@@ -97,7 +97,7 @@ def _fullest_slice(points: Floats, places: list[int]) -> Indices:
 
 
 def _ticks(axis: Parameter, measured: Floats) -> Floats:
-    """Within what the slice measured. An axis of few values keeps them, since the polynomial knows no others."""
+    """Within what the slice measured. A category or a two-valued parameter keeps its measured values."""
     levels = np.unique(measured)
     if axis.is_category or axis.count == 2:
         return levels

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from perfcast.advice.inputs import quietly
 from perfcast.api.fit import fit
+from perfcast.api.surrogate import Surrogate
 from perfcast.model.group import ModelGroup
 from perfcast.model.model import Model
 from perfcast.readers.batch import Data, files_of, read_runs
@@ -26,8 +27,7 @@ from perfcast.runs.calltree import REGION
 from perfcast.runs.regions import is_profile
 from perfcast.runs.selection import Names
 from perfcast.storage.file import is_saved_model, load
-from perfcast.studies.compare import Comparison
-from perfcast.studies.surrogate import Surrogate
+from perfcast.studies.compare.results import Comparison
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike, atomic_write, check_writable
 from perfcast.support.text import listing
