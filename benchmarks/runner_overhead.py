@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from perfcast.sweeps.running import run
+from perfcast import run
 
 RUNS, ROUNDS = 300, 5
 TARGET = 0.020  # seconds a run

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import perfcast
-from perfcast.sweeps.file import load_sweep
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["cli", "report", "readers", "runs", "support"]
@@ -58,7 +57,7 @@ def test_every_public_name_exists_and_is_documented():
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("examples/*/sweep.toml")), ids=lambda file: file.parent.name)
 def test_an_example_sweep_loads(file):
-    assert len(load_sweep(file).candidates()) > 10
+    assert len(perfcast.Sweep(file).candidates()) > 10
 
 
 def test_the_shipped_kernel_runs_show_the_cliffs_of_two_cores():

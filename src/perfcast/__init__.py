@@ -17,12 +17,12 @@ if TYPE_CHECKING:
     from perfcast.api.read import read
     from perfcast.api.report import figures, write_report
     from perfcast.api.surrogate import Surrogate, surrogate
+    from perfcast.api.sweep import Sweep, run
     from perfcast.model.group import ModelGroup
     from perfcast.model.model import Model
     from perfcast.storage.file import load
     from perfcast.studies.compare.results import Comparison
     from perfcast.studies.slurm import Slurm
-    from perfcast.sweeps.running import run
 
 __all__ = [
     "Comparison",
@@ -32,6 +32,7 @@ __all__ = [
     "PerfcastWarning",
     "Slurm",
     "Surrogate",
+    "Sweep",
     "TimeLimit",
     "__version__",
     "best",
@@ -56,6 +57,7 @@ _HOMES = {
     "ModelGroup": "perfcast.model.group",
     "Slurm": "perfcast.studies.slurm",
     "Surrogate": "perfcast.api.surrogate",
+    "Sweep": "perfcast.api.sweep",
     "TimeLimit": "perfcast.advice.walltime",
     "best": "perfcast.advice.best",
     "check": "perfcast.advice.check",
@@ -64,7 +66,7 @@ _HOMES = {
     "fit": "perfcast.api.fit",
     "load": "perfcast.storage.file",
     "read": "perfcast.api.read",
-    "run": "perfcast.sweeps.running",
+    "run": "perfcast.api.sweep",
     "split": "perfcast.advice.split",
     "suggest": "perfcast.advice.suggest.plan",
     "surrogate": "perfcast.api.surrogate",

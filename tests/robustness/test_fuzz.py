@@ -18,8 +18,6 @@ import perfcast
 from perfcast.runs.expressions import Expression
 from perfcast.runs.grid import parse_numbers
 from perfcast.storage.file import MANIFEST
-from perfcast.sweeps.file import load_sweep
-from perfcast.sweeps.preview import preview
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::perfcast.PerfcastWarning", "ignore::SyntaxWarning", "ignore:Possible nested set"
@@ -139,7 +137,7 @@ def test_expressions_and_ranges():
 def test_sweep_files(tmp_path):
     def attempt(rng):
         (tmp_path / "sweep.toml").write_text(damaged(SWEEP, rng))
-        preview(load_sweep(tmp_path / "sweep.toml"), None, os.environ, False, None)
+        perfcast.Sweep(tmp_path / "sweep.toml").preview()
 
     fuzz(attempt, 150)
 

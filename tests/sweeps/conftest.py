@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from perfcast.sweeps.running import run
+from perfcast import run
 
 PATIENCE = 120  # seconds; only a failing test waits so long
 
@@ -65,8 +65,8 @@ def project(tmp_path):
 
 @pytest.fixture
 def fast_slurm(slurm, monkeypatch):
-    monkeypatch.setattr("perfcast.sweeps.slurm.SHORTEST_PAUSE", 0.2)
-    monkeypatch.setattr("perfcast.sweeps.slurm.LONGEST_PAUSE", 0.6)
+    monkeypatch.setattr("perfcast.sweeps.launchers.slurm.SHORTEST_PAUSE", 0.2)
+    monkeypatch.setattr("perfcast.sweeps.launchers.slurm.LONGEST_PAUSE", 0.6)
 
 
 @pytest.fixture(params=["local", "slurm"])

@@ -1,9 +1,8 @@
 import pytest
 
-from perfcast import PerfcastError, PerfcastWarning
-from perfcast.sweeps.designs import choose
+from perfcast import PerfcastError, PerfcastWarning, Sweep
 from perfcast.sweeps.file import load_sweep
-from perfcast.sweeps.placeholders import fill, names_in
+from perfcast.sweeps.recipe import fill, names_in
 
 N = "[parameters]\nn = [1, 2]\n"
 
@@ -20,7 +19,7 @@ def test_ranges_derived_values_and_constraints(project):
         """,
         command='["./app", "{size}", "{kind}"]',
     )
-    table = load_sweep(project.file).candidates()
+    table = Sweep(project.file).candidates()
     expected = [
         (n, tenths / 10, kind, 3 * tenths * n)
         for n in (1, 2, 4, 8)
@@ -96,8 +95,8 @@ def test_a_sample_of_a_vast_space_is_seeded_allowed_and_keeps_earlier_points(pro
     text = f"constraints = 'a > 1'\n[parameters]\nn = {span}\na = {span}\nb = {span}\n"
     text += f"[design]\nkind = '{kind}'\npoints = 16"
     sweep = load_sweep(project.write(text, command='["./app", "{n}", "{a}", "{b}"]').file)
-    points = choose(sweep.space, sweep.keys.design, 0)
+    points = sweep.space.choose(sweep.keys.design, 0)
     assert len({tuple(point.values()) for point in points}) == 16
-    assert points == choose(sweep.space, sweep.keys.design, 0) != choose(sweep.space, sweep.keys.design, 1)
-    assert choose(sweep.space, sweep.keys.design, 1, points[:5])[:5] == points[:5]
+    assert points == sweep.space.choose(sweep.keys.design, 0) != sweep.space.choose(sweep.keys.design, 1)
+    assert sweep.space.choose(sweep.keys.design, 1, points[:5])[:5] == points[:5]
     assert (len({(point["n"] - 1) // 64 for point in points}) == 16) == (kind == "sobol")

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from perfcast import fit, read
-from perfcast.sweeps.keys import Metric
-from perfcast.sweeps.metrics import measure
+from perfcast.sweeps.keys import MetricKeys
+from perfcast.sweeps.results import measure
 
 SAMPLES = Path(__file__).parents[1] / "readers/samples"
 WEAK = """repeats = 2\nwarmups = 1\n[parameters]\nnodes = [1, 2, 4, 8]
@@ -27,7 +27,7 @@ WEAK = """repeats = 2\nwarmups = 1\n[parameters]\nnodes = [1, 2, 4, 8]
 )
 def test_a_pattern_finds_a_time_with_its_unit(tmp_path, printed, keys, value, unit):
     (tmp_path / "stderr.txt").write_text(printed + "\n")
-    measured = measure({"time": Metric(pattern=r"took (\S+)", **keys)}, tmp_path, {}, 1)
+    measured = measure({"time": MetricKeys(pattern=r"took (\S+)", **keys)}, tmp_path, {}, 1)
     assert (measured.values.get("time"), measured.units.get("time")) == (value, unit)
     assert bool(measured.problems) == (value is None)
 
@@ -36,9 +36,9 @@ def test_a_reader_must_be_told_which_row(tmp_path):
     (tmp_path / "n4.csv").write_text("phase,time [ms]\nsetup,500\nsolve,2000\n")
     table = {"reader": "csv", "file": "n{n}.csv", "column": "time"}
     metrics = {
-        "solve": Metric(**table, where="phase=solve"),
-        "all": Metric(**table, take="sum"),
-        "time": Metric(**table),
+        "solve": MetricKeys(**table, where="phase=solve"),
+        "all": MetricKeys(**table, take="sum"),
+        "time": MetricKeys(**table),
     }
     measured = measure(metrics, tmp_path, {"n": 4}, 1)
     assert measured.values == {"solve": 2, "all": 2.5}

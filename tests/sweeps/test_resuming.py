@@ -1,6 +1,8 @@
 import os
 import resource
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -77,7 +79,7 @@ def test_ctrl_c_leaves_no_row_and_a_second_driver_is_refused(project, monkeypatc
     driver = project.start(preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     project.until(lambda: len(project.starts()) == 2)
     with monkeypatch.context() as patch, pytest.raises(PerfcastError, match=f"process {driver.pid} "):
-        patch.setattr("perfcast.sweeps.journal.SECONDS_FOR_THE_LOCK", 0.1)
+        patch.setattr("perfcast.sweeps.folder.SECONDS_FOR_THE_LOCK", 0.1)
         project.run()
     os.killpg(driver.pid, signal.SIGINT)
     assert "same command resumes" in driver.communicate()[1] and driver.returncode == 130
@@ -121,3 +123,12 @@ def test_the_program_does_not_inherit_the_command_lines_thread_limit(project):
     environment = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
     project.start(env=environment | {"MKL_NUM_THREADS": "3"}).communicate()
     assert list(read(project.output)["time"]) == [73]
+
+
+def test_a_journal_of_format_1_resumes(project, place):
+    stored = Path(__file__).parent / "format_1" / ("slurm" if place else "local")
+    project.output.mkdir()
+    shutil.copy(stored.with_suffix(".jsonl"), project.output / "journal.jsonl")
+    project.file.write_text(stored.with_suffix(".toml").read_text().replace("[1, 2]", "[1, 2, 3]"))
+    assert sorted(project.run()["time"]) == [10, 20, 30]
+    assert [folder.name for folder in project.output.glob("runs/*")] == ["00003"]

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from perfcast import PerfcastError, PerfcastWarning
-from perfcast.sweeps import control, slurm
-from perfcast.sweeps.job_states import Job, ending
-from perfcast.sweeps.launcher import Interrupted, Outcome
+from perfcast import PerfcastError, PerfcastWarning, Sweep
+from perfcast.sweeps.launchers import slurm
+from perfcast.sweeps.launchers.base import Interrupted, RunOutcome
+from perfcast.sweeps.launchers.slurm_job import ending
 
 pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
@@ -26,7 +26,7 @@ def wrap(tmp_path, monkeypatch):
 
 
 def states(project):
-    return control.status(project.output).set_index("state")["runs"].to_dict()
+    return Sweep(folder=project.output).status().set_index("state")["runs"].to_dict()
 
 
 def test_arrays_a_cap_and_detaching_without_accounting(project, fast_slurm, wrap, tmp_path):
@@ -49,7 +49,7 @@ def test_arrays_a_cap_and_detaching_without_accounting(project, fast_slurm, wrap
 
 def test_silence_and_forgotten_jobs_cause_no_second_submission(project, fast_slurm, wrap):
     project.write("[parameters]\nn = [0, 3]\n[slurm]", "exit $1").run(detach=True)
-    project.until(lambda: states(project) == {control.ENDED: 2})
+    project.until(lambda: states(project) == {"ended, not yet recorded": 2})
     wrap("squeue", "echo 'Socket timed out' >&2; exit 1")
     with pytest.warns(PerfcastWarning, match="Socket timed out"):
         assert project.run(detach=True).empty
@@ -74,7 +74,7 @@ def test_an_impossible_job_shows_its_reason_and_can_be_corrected(project, fast_s
     project.until(lambda: states(project) == {"pending (PartitionTimeLimit)": 2})
     with pytest.warns(PerfcastWarning, match=r"A job is pending \(PartitionTimeLimit\)"):
         project.run(detach=True)
-    control.cancel(project.output)
+    Sweep(folder=project.output).cancel()
     assert list(project.write(text.format("1m") + "\nsetup = 'true'").run()["status"]) == ["ok", "ok"]
 
 
@@ -93,7 +93,7 @@ def test_an_unknown_partition_is_reported_first(project, slurm):
 def test_polling_backs_off(tmp_path, monkeypatch):
     naps = []
     monkeypatch.setattr(slurm.time, "sleep", naps.append)
-    launcher, pauses = slurm.SlurmLauncher(tmp_path, None, {}, 1), []
+    launcher, pauses = slurm.SlurmLauncher(tmp_path, {}, print), []
     for changed in [True, *[False] * 20, True]:
         launcher.wait(changed)
         pauses.append(sum(naps) - sum(pauses))
@@ -103,15 +103,15 @@ def test_polling_backs_off(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("state", "end", "code", "job_seconds", "expected"),
     [
-        ("TIMEOUT", "terminated", 143, 70, Outcome(seconds=50, timed_out=True)),
-        ("TIMEOUT", "exited", 0, 70, Outcome(seconds=50, timed_out=True)),  # the program caught SIGTERM
-        (None, "terminated", 143, 70, Outcome(seconds=50, timed_out=True)),
+        ("TIMEOUT", "terminated", 143, 70, RunOutcome(seconds=50, timed_out=True)),
+        ("TIMEOUT", "exited", 0, 70, RunOutcome(seconds=50, timed_out=True)),  # the program caught SIGTERM
+        (None, "terminated", 143, 70, RunOutcome(seconds=50, timed_out=True)),
         (None, "terminated", 143, 20, Interrupted("its job is gone")),
         ("CANCELLED", "terminated", 143, 70, Interrupted("Slurm says CANCELLED")),
         ("CANCELLED", "exited", 0, 20, Interrupted("Slurm says CANCELLED")),
-        ("OUT_OF_MEMORY", "exited", 137, 20, Outcome(137, 50, problem="out of memory")),
+        ("OUT_OF_MEMORY", "exited", 137, 20, RunOutcome(137, 50, problem="out of memory")),
     ],
 )
 def test_how_a_job_ended(state, end, code, job_seconds, expected):
     written = {"end": end, "exit_code": code, "microseconds": 50e6, "job_seconds": job_seconds, "kibibytes": 0}
-    assert ending(Job(state), written | {"timeout": 0, "limit": 60}) == expected
+    assert ending(state, written | {"timeout": 0, "limit": 60}) == expected

@@ -107,9 +107,9 @@ def _candidates(
     if file and assignments:
         raise PerfcastError("Give the candidates either as --candidates or as ranges, not both.")
     if file and file.lower().endswith(".toml"):
-        from perfcast.sweeps.file import load_sweep
+        from perfcast import Sweep
 
-        return select_rows(load_sweep(file).candidates(), constraints)
+        return select_rows(Sweep(file).candidates(), constraints)
     if file:
         return select_rows(read_runs([file], Reading()), constraints)
     values = plain_values(assignments)

@@ -10,6 +10,8 @@ from typing import Any
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Collector, Measure, Records
 from perfcast.runs.attrs import lower_bound_column
+from perfcast.support.journal import replay
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 JOURNAL = "journal.jsonl"
@@ -38,7 +40,7 @@ _TYPES: dict[str, type | UnionType] = {
 
 
 def key_of(parameters: Mapping[str, Any], repeat: int = 0) -> str:
-    """What makes two runs the same run."""
+    """Two runs with one key are attempts at the same row."""
     return json.dumps([parameters, repeat], sort_keys=True)
 
 
@@ -47,30 +49,25 @@ def folder_of(run: int) -> str:
 
 
 @dataclass
-class History:
-    """What the events add up to."""
+class SweepState:
+    """The result of replaying the events."""
 
     sweep: Event = field(default_factory=dict)  # the latest description
-    open: dict[int, Event] = field(default_factory=dict)  # started, and not heard of since
+    open: dict[int, Event] = field(default_factory=dict)  # by run number: started, but neither finished nor interrupted
     finished: dict[str, Event] = field(default_factory=dict)  # by key; a retry replaces the failure
     rounds: list[Event] = field(default_factory=list)
     last_run: int = 0
 
     @classmethod
-    def of(cls, source: InputFile) -> "History":
+    def of(cls, source: InputFile) -> "SweepState":
         header = _HEADER.match(source.content)
         if header is None:
             raise source.error("this is not the journal of a sweep. Name a folder that `perfcast run` wrote.")
         if int(header[1]) != VERSION:
             raise source.error(f"the journal has format {int(header[1])}, and {VERSION} is known. Upgrade perfcast.")
-        history, damaged = cls(), []
-        for number, line in enumerate(source.content.splitlines()[1:], start=2):
-            try:
-                history.add(json.loads(line))
-            except (ValueError, LookupError, TypeError, RecursionError):
-                damaged.append(number)
-        source.note_skipped("what was cut off or damaged", damaged)
-        return history
+        state = cls()
+        source.note_skipped("what was cut off or damaged", replay(source.content, state.add))
+        return state
 
     def add(self, event: Event) -> None:
         if lacking := _REQUIRED[event["event"]] - set(event):
@@ -99,6 +96,11 @@ class History:
         return sorted(self.finished.values(), key=lambda run: run["run"])
 
     @property
+    def failures(self) -> set[int]:
+        """Their run numbers."""
+        return {run["run"] for run in self.finished.values() if run["status"] != OK}
+
+    @property
     def successes(self) -> list[Event]:
         return [run for run in self.finished.values() if run["status"] == OK]
 
@@ -108,11 +110,11 @@ def recognises(source: InputFile) -> bool:
 
 
 def read(source: InputFile) -> Records:
-    history = History.of(source)
-    if not history.finished:
+    state = SweepState.of(source)
+    if not state.finished:
         raise source.error("no run is recorded yet. `perfcast run` with the sweep file records those that have ended.")
-    target = history.sweep.get("target", "time")
-    runs, finished = Collector(source, target), history.runs
+    target = state.sweep.get("target", "time")
+    runs, finished = Collector(source, target), state.runs
     names = dict.fromkeys([target, *(name for run in finished for name in run["metrics"])])
     for run in finished:
         metrics = {name: Measure(run["metrics"].get(name), run["units"].get(name)) for name in names}
@@ -125,11 +127,11 @@ def read(source: InputFile) -> Records:
         others = {name: value for name, value in run["parameters"].items() if name not in texts}
         runs.add(others, metrics, categories=texts, bookkeeping=bookkeeping)
         source.notes += run["notes"]
-    source.notes += history.sweep.get("notes", [])
+    source.notes += state.sweep.get("notes", [])
     if derived := finished[0]["derived"]:
         source.notes.append(
-            f"Derived from the parameters, so left out of a fit unless in --params: {listing(derived)}."
+            f"Derived from the parameters, so left out of a fit unless in {option('params')}: {listing(derived)}."
         )
-    if history.open:
-        source.notes.append(f"Runs started but not yet recorded: {len(history.open)}. `perfcast run` records them.")
+    if state.open:
+        source.notes.append(f"Runs started but not yet recorded: {len(state.open)}. `perfcast run` records them.")
     return runs.records

@@ -1,57 +1,157 @@
-"""Looking at a sweep's folder, and stopping its runs, whether or not a driver is at work."""
+"""What can be done with a sweep: run it, preview it, count its runs and cancel them."""
 
 import os
+import shlex
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from perfcast.readers.sweep import JOURNAL, Event, History, folder_of
+from perfcast.advice.cost import Cost
+from perfcast.readers.batch import read_runs
+from perfcast.readers.sweep import JOURNAL, SweepState, folder_of
 from perfcast.support.errors import PerfcastError
-from perfcast.sweeps.journal import CANCEL, has_driver, history_in
-from perfcast.sweeps.launcher import Active, Outcome, written_outcome
-from perfcast.sweeps.running import was_on_slurm
-from perfcast.sweeps.slurm import SlurmLauncher
+from perfcast.support.notes import Notify
+from perfcast.support.options import option
+from perfcast.sweeps.driver import Driver, Progress
+from perfcast.sweeps.file import SweepFile
+from perfcast.sweeps.folder import CANCEL, folder_option, journal_in, locked, state_of
+from perfcast.sweeps.keys import at
+from perfcast.sweeps.launchers import DEFAULT, LAUNCHERS
+from perfcast.sweeps.launchers.base import Active, Launcher, RunOutcome
+from perfcast.sweeps.planning import check_programs, due, is_redefined, plan_runs
+from perfcast.sweeps.recipe import Recipe
 
-ENDED, INTERRUPTED = "ended, not yet recorded", "interrupted"
+if TYPE_CHECKING:
+    from perfcast.model.model import Model
+
+ENDED = "ended, not yet recorded"
 
 
-def status(folder: Path) -> pd.DataFrame:
-    """How many runs are in each state, with the folder of one of them."""
-    history = _history(folder)
-    states = {run["run"]: run["status"] for run in history.finished.values()} | _open_states(folder, history)
-    examples = {state: str(folder / folder_of(number)) for number, state in reversed(states.items())}
+@dataclass(frozen=True)
+class SweepOptions:
+    jobs: int | None = None
+    detach: bool = False
+    retry_failed: bool = False
+    environment: Mapping[str, str] | None = None
+    progress: Progress | None = None
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return dict(os.environ if self.environment is None else self.environment)
+
+    def retried(self, state: SweepState) -> set[int]:
+        return state.failures if self.retry_failed else set()
+
+
+def run_sweep(sweep: SweepFile, folder: Path, options: SweepOptions, notify: Notify) -> pd.DataFrame:
+    kind, environment, adaptive = LAUNCHERS[sweep.launcher], options.variables, sweep.keys.design.kind == "adaptive"
+    if options.detach and not kind.submit_command:
+        tables = " or ".join(f"[{name}]" for name, other in LAUNCHERS.items() if other.submit_command)
+        raise PerfcastError(f"{sweep.path} has no {tables}, so it cannot detach. Use nohup or tmux for local runs.")
+    if options.jobs is not None and options.jobs < 1:
+        raise PerfcastError(f"{option('jobs')} must be 1 or more, not {options.jobs}.")
+    capacity, progress = options.jobs or sweep.launcher_keys.capacity(), options.progress or (lambda done, total: None)
+    reason = None
+    try:
+        state = state_of(folder)
+        with at(sweep.path):
+            recipes = plan_runs(sweep, state, notify)
+            programs = check_programs(sweep, recipes, environment, notify)
+            kind(folder, environment, notify).check(due(recipes, state, options.retried(state)))
+        with locked(folder, notify) as lock, closing(kind(folder.absolute(), environment, notify, lock)) as launcher:
+            state = state_of(folder)  # again, since another driver may have added to it
+            journal_in(folder).prepare()
+            (folder / CANCEL).unlink(missing_ok=True)
+            driver = Driver(sweep, launcher.folder, state, launcher, capacity, progress, options.detach)
+            driver.collect(_last_launcher(state)(launcher.folder, environment, notify, lock))
+            driver.update_journal(programs, None if adaptive else len(recipes))
+            driver.retried = options.retried(state)
+            if adaptive:
+                from perfcast.sweeps.adaptive import run_rounds  # imports scikit-learn
+
+                reason = run_rounds(driver)
+            else:
+                driver.complete(recipes)
+    except OSError as error:
+        raise PerfcastError(
+            f"Cannot use {error.filename or folder}: {error.strerror}. Finished runs are safe; once that is put "
+            "right, the same command goes on."
+        ) from error
+    runs = read_runs(folder) if state.finished else pd.DataFrame()
+    runs.attrs["stopped"] = reason
+    return runs
+
+
+def preview(
+    sweep: SweepFile, folder: Path | None, model: "Model | None", options: SweepOptions, notify: Notify
+) -> pd.DataFrame:
+    state, design = state_of(folder) if folder else SweepState(), sweep.keys.design
+    if folder and is_redefined(sweep, state, folder):
+        state = SweepState()
+    with at(sweep.path):
+        recipes = plan_runs(sweep, state, notify)
+        check_programs(sweep, recipes, options.variables, notify)
+    if design.kind == "adaptive":
+        from perfcast.sweeps.adaptive import next_points, planned_points
+
+        unfinished = due(sweep.recipes(planned_points(sweep, state)), state, options.retried(state))
+        recipes = unfinished or sweep.recipes(next_points(sweep, state, folder or Path()))
+    recipes = due(recipes, state, options.retried(state))
+    points = pd.DataFrame([recipe.parameters | recipe.derived for recipe in recipes])
+    columns: dict[str, object] = {"repeat": [recipe.repeat for recipe in recipes]}
+    if model and recipes:
+        predicted, cost = model.predict(points), Cost(model.schema, design.cost)
+        if not cost.is_absolute:
+            remedy = f"Fit it with {option('unit')}"
+            raise PerfcastError(f"A cost needs a model of a time with a unit, not {model.target}. {remedy}.")
+        columns |= {"predicted": predicted, "cost": cost(points, predicted) * (1 + sweep.keys.warmups)}
+    if submit_command := LAUNCHERS[sweep.launcher].submit_command:
+        columns[submit_command] = [shlex.join(recipe.job.flags) for recipe in recipes]
+    columns["command"] = list(map(_as_typed, recipes))
+    points = points.rename(columns=lambda name: f"{name}_parameter" if name in columns else name)
+    table = pd.concat([points, pd.DataFrame(columns)], axis=1)
+    table.attrs = {"design": design.kind, "cost": design.cost}
+    return table
+
+
+def status(folder: Path, notify: Notify) -> pd.DataFrame:
+    state = _existing_state(folder)
+    states = {run["run"]: run["status"] for run in state.finished.values()}
+    for run, now in _last_launcher(state)(folder, os.environ, notify).states(list(state.open.values())).items():
+        states[run] = now.state if isinstance(now, Active) else ENDED if isinstance(now, RunOutcome) else "interrupted"
+    examples = {name: str(folder / folder_of(run)) for run, name in reversed(states.items())}
     counts = Counter(states.values())
-    if (unstarted := (history.sweep.get("planned") or 0) - len(states)) > 0:
+    if (unstarted := (state.sweep.get("planned") or 0) - len(states)) > 0:
         counts["not started"] = unstarted
-    rows = [(state, count, examples.get(state, "")) for state, count in counts.most_common()]
+    rows = [(name, count, examples.get(name, "")) for name, count in counts.most_common()]
     return pd.DataFrame(rows, columns=["state", "runs", "example"])
 
 
-def cancel(folder: Path) -> None:
-    """A driver stops when it sees the mark, and cancels whatever it has submitted meanwhile."""
-    _history(folder)
+def cancel(folder: Path, notify: Notify) -> None:
+    _existing_state(folder)
     (folder / CANCEL).touch()
-    if was_on_slurm(history := history_in(folder)):
-        _slurm(folder).cancel(list(history.open.values()))
+    state = state_of(folder)  # a driver cancels whatever it starts after this reading, once it sees the mark
+    _last_launcher(state)(folder, os.environ, notify).cancel(list(state.open.values()))
 
 
-def _history(folder: Path) -> History:
+def _existing_state(folder: Path) -> SweepState:
     if not (folder / JOURNAL).is_file():
-        raise PerfcastError(f"{folder} holds no sweep. Name the folder that `perfcast run` was given with -o.")
-    return history_in(folder)
+        remedy = f"Name the folder that `perfcast run` was given with {folder_option()}"
+        raise PerfcastError(f"{folder} holds no sweep. {remedy}.")
+    return state_of(folder)
 
 
-def _slurm(folder: Path) -> SlurmLauncher:
-    return SlurmLauncher(folder, None, os.environ, 0)
+def _last_launcher(state: SweepState) -> type[Launcher]:
+    """The one that started the open runs, whatever the sweep file says now."""
+    definition = state.sweep.get("definition", {})
+    return LAUNCHERS[next((name for name in LAUNCHERS if definition.get(name) is not None), DEFAULT)]
 
 
-def _open_states(folder: Path, history: History) -> dict[int, str]:
-    runs: list[Event] = list(history.open.values())
-    if was_on_slurm(history):
-        return {
-            number: state.state if isinstance(state, Active) else ENDED if isinstance(state, Outcome) else INTERRUPTED
-            for number, state in _slurm(folder).states(runs).items()
-        }
-    unended = "running" if has_driver(folder) else INTERRUPTED
-    return {number: ENDED if written_outcome(folder / folder_of(number)) else unended for number in history.open}
+def _as_typed(recipe: Recipe) -> str:
+    variables = [f"{name}={shlex.quote(value)}" for name, value in recipe.environment.items()]
+    return " ".join([*variables, shlex.join(recipe.arguments)])

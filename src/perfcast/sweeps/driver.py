@@ -1,100 +1,159 @@
-"""Starting runs and recording them. Whenever it dies, the journal and the runs' folders hold enough to go on."""
+"""Starting runs and recording them. If the driver dies, the journal and the runs' folders hold enough to go on."""
 
+import hashlib
 import uuid
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
 
-from perfcast.readers.sweep import OK, Event, History, folder_of, key_of
-from perfcast.support.errors import warn
+import pandas as pd
+
+from perfcast.readers.sweep import OK, Event, SweepState, folder_of
+from perfcast.support.notes import Caution
+from perfcast.support.text import listing
 from perfcast.sweeps import results
-from perfcast.sweeps.file import Sweep
-from perfcast.sweeps.journal import Journal, is_cancelled
-from perfcast.sweeps.launcher import Active, Launcher, Outcome, Recipe
-from perfcast.sweeps.recipes import prepare_folder
-from perfcast.sweeps.space import described
+from perfcast.sweeps.file import SweepFile
+from perfcast.sweeps.folder import is_cancelled, journal_in
+from perfcast.sweeps.launchers.base import WARMUP, Interrupted, Launcher, RunOutcome
+from perfcast.sweeps.planning import due, is_redefined
+from perfcast.sweeps.recipe import Recipe, fill
+from perfcast.sweeps.space import described, points_of
 
 Progress = Callable[[int, int], None]
-_ORDINARY_WAITS = ("pending (Priority)", "pending (Resources)")
-
-
-def due(recipes: list[Recipe], history: History, retried: set[int]) -> list[Recipe]:
-    """Those that are neither recorded nor under way."""
-    taken = {key for key, run in history.finished.items() if run["run"] not in retried}
-    taken |= {key_of(run["parameters"], run["repeat"]) for run in history.open.values()}
-    return [recipe for recipe in recipes if key_of(recipe.parameters, recipe.repeat) not in taken]
+_RANK_FLAGS = ("-n", "-np", "--np", "--ntasks")
 
 
 @dataclass
 class Driver:
-    sweep: Sweep
-    journal: Journal
+    sweep: SweepFile
+    folder: Path  # which must be locked
+    state: SweepState
     launcher: Launcher
+    capacity: int  # how many runs may be under way
     progress: Progress
-    detach: bool = False
+    detach: bool
     retried: set[int] = field(default_factory=set)  # failed runs that are to be run again
     _said: set[str] = field(default_factory=set)
 
+    def add(self, *events: Event) -> None:
+        journal_in(self.folder).append(*events)
+        for event in events:
+            self.state.add(event)
+
+    def update_journal(self, programs: list[str], planned: int | None) -> None:
+        """Record the sweep file as it is now, and measure earlier runs again if its metrics have changed."""
+        sweep, state, keys = self.sweep, self.state, self.sweep.launcher_keys
+        if is_redefined(sweep, state, self.folder):
+            self._warn(f"{sweep.path} has changed and no run had succeeded, so the sweep starts afresh.")
+            self.add({"event": "restarted"})
+        # Unlike the definition, these may change without affecting the times.
+        now: Event = {program: _digest(Path(program)) for program in programs} | {"warmups": sweep.keys.warmups}
+        now |= {f"{sweep.launcher}.{key}": getattr(keys, key) for key in keys.influential}
+        before = state.sweep.get("circumstances", {})
+        if state.successes and (changed := listing(name for name in now if before.get(name, now[name]) != now[name])):
+            self._warn(f"{changed} changed since the earlier runs. If that affects the times, use a new folder.")
+        event: Event = {"event": "sweep", "definition": sweep.definition(), "circumstances": now}
+        event |= {"target": sweep.keys.target, "notes": [results.time_note(sweep.keys)], "planned": planned}
+        if event != state.sweep:
+            self.add(event)
+        rules = results.rules(sweep)
+        for run in [run for run in state.finished.values() if run.get("rules") != rules]:
+            if (self.folder / folder_of(run["run"])).is_dir():
+                point = points_of(sweep.space.with_derived(pd.DataFrame([run["parameters"]])))[0]
+                derived = {name: point[name] for name in sweep.keys.derived}
+                self._record(run | {"derived": derived}, RunOutcome(**run["outcome"]))
+            else:
+                self._warn(
+                    "The metrics have changed, but the folders of some runs are gone, so those keep their old values."
+                )
+
     def complete(self, recipes: list[Recipe], may_start: Callable[[], bool] = lambda: True) -> bool:
-        """Run those that have no result. Returns whether that was seen through."""
-        history = self.journal.history
-        waiting = deque(due(recipes, history, self.retried))
+        """Run those that have no result. Returns False if it detached, was cancelled, or a run was interrupted."""
+        state, launcher = self.state, self.launcher
+        waiting = deque(due(recipes, state, self.retried))
         lost, changed = 0, 1
-        while history.open or (waiting and may_start()):
-            if is_cancelled(self.journal.folder):
-                self.launcher.cancel(list(history.open.values()))
-                self.collect()
+        while state.open or (waiting and may_start()):
+            if is_cancelled(self.folder):
+                launcher.cancel(list(state.open.values()))
+                self.collect(launcher)
                 return False
-            room = self.launcher.capacity - len(history.open) if may_start() else 0
-            for batch in self.launcher.batches([waiting.popleft() for _ in range(min(room, len(waiting)))]):
+            room = self.capacity - len(state.open) if may_start() else 0
+            for batch in launcher.batches([waiting.popleft() for _ in range(min(room, len(waiting)))]):
                 self._start(batch)
-            self.progress(max(len(recipes) - len(waiting) - len(history.open), 0), len(recipes))
+            self.progress(max(len(recipes) - len(waiting) - len(state.open), 0), len(recipes))
             if self.detach:
                 return False
-            self.launcher.wait(after_change=changed > 0)
-            changed, reasons = len(history.open), self.collect()
-            changed, lost = changed - len(history.open), lost + len(reasons)
+            launcher.wait(after_change=changed > 0)
+            under_way, reasons = len(state.open), self.collect(launcher)
+            changed, lost = under_way - len(state.open), lost + len(reasons)
             for reason, count in Counter(reasons).items():
-                warn(f"Runs interrupted, as {reason}: {count}. The same command runs them again.")
+                launcher.notify([Caution(f"Runs interrupted, as {reason}: {count}. The same command runs them again.")])
         self.progress(len(recipes) - len(waiting), len(recipes))
         return not lost
 
-    def collect(self) -> list[str]:
-        """Record the runs that have ended. Returns why each interrupted one was."""
-        runs, reasons = dict(self.journal.history.open), []
-        for number, state in self.launcher.states(list(runs.values())).items():
-            if isinstance(state, Outcome):
-                self.record(runs[number], state)
-            elif not isinstance(state, Active):
-                self.journal.add({"event": "interrupted", "run": number, "reason": state.reason})
-                reasons.append(state.reason)
-            elif state.state.startswith("pending (") and state.state not in _ORDINARY_WAITS:
-                self._warn_once(
-                    state.state, f"A job is {state.state}. If that cannot change, --cancel and correct [slurm]."
-                )
+    def collect(self, launcher: Launcher) -> list[str]:
+        """Record the runs that have ended. Returns the reason for each one that was interrupted."""
+        runs, reasons = dict(self.state.open), []
+        for number, found in launcher.states(list(runs.values())).items():
+            if isinstance(found, RunOutcome):
+                self._record(runs[number], found)
+            elif isinstance(found, Interrupted):
+                self.add({"event": "interrupted", "run": number, "reason": found.reason})
+                reasons.append(found.reason)
+            elif found.caution:
+                self._warn(found.caution)
         return reasons
 
-    def record(self, run: Event, outcome: Outcome) -> None:
-        event = results.finished(self.sweep, self.journal.folder, run, outcome)
-        self.journal.add(event)
-        if event["status"] != OK:
-            place = self.journal.folder / folder_of(run["run"])
-            self._warn_once(event["status"], f"{described(run['parameters'])}: {event['status']}. See {place}.")
+    def _record(self, run: Event, outcome: RunOutcome) -> None:
+        event = results.finished(self.sweep, self.folder, run, outcome)
+        self.add(event)
+        if (status := event["status"]) != OK:
+            self._warn(f"{described(run['parameters'])}: {status}. See {self.folder / folder_of(run['run'])}.", status)
         for note in event["notes"]:
-            self._warn_once(note, note)
+            self._warn(note)
 
     def _start(self, recipes: list[Recipe]) -> None:
-        name, number, batch = f"perfcast-{uuid.uuid4().hex[:12]}", self.journal.history.last_run, []
+        name, number, batch = f"perfcast-{uuid.uuid4().hex[:12]}", self.state.last_run, []
         for index, recipe in enumerate(recipes):
             number += 1
-            while (self.journal.folder / folder_of(number)).exists():  # left by a driver that died just here
+            while (self.folder / folder_of(number)).exists():  # made by a driver that died before recording the start
                 number += 1
-            prepare_folder(self.sweep, recipe, self.journal.folder / folder_of(number))
-            batch.append((results.started(recipe, number) | {"batch": name, "index": index}, recipe))
-        self.journal.add(*(run for run, _ in batch))
+            self._make_folder(recipe, self.folder / folder_of(number))
+            run = {"event": "started", "run": number, "parameters": recipe.parameters, "derived": recipe.derived}
+            run |= {"repeat": recipe.repeat, "ranks": _ranks(recipe), "warmups": recipe.warmups}
+            batch.append((run | {"srun": recipe.uses_srun, "batch": name, "index": index}, recipe))
+        self.add(*(run for run, _ in batch))
         self.launcher.start(batch)
 
-    def _warn_once(self, topic: str, message: str) -> None:
-        if topic not in self._said:
-            self._said.add(topic)
-            warn(message)
+    def _make_folder(self, recipe: Recipe, folder: Path) -> None:
+        """Warm-ups get a folder of their own, so that their files are not taken for the run's."""
+        values = self.sweep.values_at(recipe.parameters | recipe.derived, recipe.repeat)
+        for place in [folder, folder / WARMUP] if recipe.warmups else [folder]:
+            place.mkdir(parents=True)
+            for name, text in self.sweep.templates.items():
+                (place / name).parent.mkdir(parents=True, exist_ok=True)
+                (place / name).write_bytes(fill(text, values).encode(errors="surrogateescape"))
+
+    def _warn(self, message: str, topic: str | None = None) -> None:
+        """Once for each topic, which by default is the message."""
+        if (topic or message) not in self._said:
+            self._said.add(topic or message)
+            self.launcher.notify([Caution(message)])
+
+
+def _ranks(recipe: Recipe) -> int:
+    """How many mpirun or the like was asked for."""
+    words = [word for argument in recipe.launcher or recipe.command for word in argument.split("=")]
+    launched = recipe.launcher or Path(words[0]).name.startswith(("mpirun", "mpiexec", "srun"))
+    counts = [count for flag, count in pairwise(words) if flag in _RANK_FLAGS and count.isdecimal()]
+    return int(counts[0] if counts else recipe.job.tasks) if launched else 1
+
+
+def _digest(program: Path) -> str | None:
+    try:
+        with program.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except PermissionError:  # a site may let a program be run but not read
+        return None

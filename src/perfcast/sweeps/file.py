@@ -1,33 +1,39 @@
 """Reading a sweep file, and finding its mistakes before anything runs."""
 
 import hashlib
+import os
+import re
 import tomllib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pydantic import create_model
 
+from perfcast.readers.formats import format_named
+from perfcast.readers.sweep import key_of
 from perfcast.runs.attrs import attrs_of
+from perfcast.runs.quantities import seconds_per
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike
-from perfcast.sweeps import designs, metrics
-from perfcast.sweeps.keys import Keys
-from perfcast.sweeps.launcher import OWN_FILES
-from perfcast.sweeps.placeholders import NAME, names_in
-from perfcast.sweeps.space import Space, at
+from perfcast.sweeps.keys import MetricKeys, SweepKeys, at
+from perfcast.sweeps.launchers import DEFAULT, LAUNCHERS
+from perfcast.sweeps.launchers.base import OWN_FILES, LauncherKeys
+from perfcast.sweeps.recipe import NAME, Recipe, fill, names_in, seconds_in
+from perfcast.sweeps.space import ParameterSpace, Point
 
 BUILT_IN = ("repeat", "sweep_dir")  # placeholders
 OWN_COLUMNS = ("wall_time", "max_rss", "time_at_least", "status", "folder")
-_SHAPING_A_JOB = ("nodes", "tasks", "cpus_per_task", "setup")  # the other keys leave a measurement's meaning alone
 
 
 @dataclass(frozen=True)
-class Sweep:
+class SweepFile:
     path: Path
-    keys: Keys
-    space: Space
+    keys: SweepKeys
+    launcher: str  # its name in LAUNCHERS
+    launcher_keys: LauncherKeys
+    space: ParameterSpace
     templates: dict[str, str]  # each one's text, by its name in a run's folder
 
     @property
@@ -42,39 +48,59 @@ class Sweep:
         attrs_of(table)["roles"] = dict.fromkeys(texts, "category")  # as in the folder's table
         return table
 
+    def recipes(self, points: list[Point]) -> list[Recipe]:
+        """Every point once before any is repeated, so that a sweep cut short still covers the space."""
+
+        def rank(run: Recipe) -> tuple[int, bytes]:
+            return run.repeat, hashlib.sha256(f"{self.keys.seed}{key_of(run.parameters, run.repeat)}".encode()).digest()
+
+        return sorted((self.recipe(point, n + 1) for point in points for n in range(self.keys.repeats)), key=rank)
+
+    def recipe(self, point: Point, repeat: int) -> Recipe:
+        keys, values = self.keys, self.values_at(point, repeat)
+        launcher, command = ([fill(text, values) for text in texts] for texts in (keys.launcher, keys.command))
+        for arguments in filter(None, (launcher, command)):
+            if os.sep in arguments[0]:
+                arguments[0] = str(self.folder / Path(arguments[0]).expanduser())
+        timeout = None if keys.timeout is None else seconds_in("timeout", fill(keys.timeout, values))
+        with at(self.launcher):
+            job = self.launcher_keys.request(values, timeout and (1 + keys.warmups) * timeout)
+        parameters, derived = self.space.free(point), {name: point[name] for name in keys.derived}
+        environment = {name: fill(text, values) for name, text in keys.environment.items()}
+        return Recipe(parameters, derived, repeat, launcher, command, environment, timeout, keys.warmups, job)
+
+    def values_at(self, point: Point, repeat: int) -> Point:
+        return point | {"repeat": repeat, "sweep_dir": self.folder}
+
     def definition(self) -> dict[str, Any]:
         """What must stay the same for old runs and new ones to belong in one table."""
-        keys = self.keys
-        definition = keys.model_dump(include={"command", "launcher", "environment"})
-        definition["slurm"] = keys.slurm and keys.slurm.model_dump(include=set(_SHAPING_A_JOB), exclude_defaults=True)
+        keys, defining = self.keys, self.launcher_keys.defining
+        definition = keys.model_dump(include={"command", "launcher", "environment"}) | dict.fromkeys(LAUNCHERS)
+        definition[self.launcher] = self.launcher_keys.model_dump(include=set(defining), exclude_defaults=True)
+        del definition[DEFAULT]
         definition["templates"] = {
             name: hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]
             for name, text in self.templates.items()
         }
-        used = self.names_used(*_SHAPING_A_JOB, "command", "launcher", "environment", "templates")
+        used = self.names_used(*defining, "command", "launcher", "environment", "templates")
         derived = {name: "".join(text.split()) for name, text in keys.derived.items() if name in used}
         return definition | {"parameters": sorted(self.space.values), "derived": derived}
 
     def names_used(self, *keys: str) -> set[str]:
         """The names that placeholders depend on, under these keys or under any."""
         known, used = [*self.space.values, *self.space.derived, *BUILT_IN], set()
-        for key, text in self._texts():
-            if key in keys or not keys:
-                with at(key):
-                    used |= names_in(text, known)
+        own = self.keys.model_dump(include={"command", "launcher", "timeout"})
+        own |= {"environment": list(self.keys.environment.values()), "templates": list(self.templates.values())}
+        own["metrics"] = [metric.file for metric in self.keys.metrics.values()]
+        for key, given in [*own.items(), *self.launcher_keys.model_dump().items()]:
+            for text in given if isinstance(given, list) else [given]:
+                if isinstance(text, str) and (key in keys or not keys):
+                    with at(key):
+                        used |= names_in(text, known)
         return self.space.needed_for(used)
 
-    def _texts(self) -> Iterator[tuple[str, str]]:
-        """Each text that may hold placeholders, after its key."""
-        texts = self.keys.model_dump(include={"command", "launcher", "timeout"})
-        texts |= self.keys.slurm.model_dump(exclude={"max_queued"}) if self.keys.slurm else {}
-        texts |= {"environment": list(self.keys.environment.values()), "templates": list(self.templates.values())}
-        texts["metrics"] = [metric.file for metric in self.keys.metrics.values()]
-        for key, given in texts.items():
-            yield from ((key, text) for text in (given if isinstance(given, list) else [given]) if text)
 
-
-def load_sweep(path: PathLike) -> Sweep:
+def load_sweep(path: PathLike) -> SweepFile:
     path = Path(path).expanduser()
     with at(path):
         try:
@@ -85,21 +111,28 @@ def load_sweep(path: PathLike) -> Sweep:
             raise PerfcastError(
                 f"this is not valid TOML: {error}. Note that a pattern needs 'single quotes'."
             ) from error
-        keys = Keys.model_validate(document)
+        tables: dict[str, Any] = {name: (kind.keys, None) for name, kind in LAUNCHERS.items() if name != DEFAULT}
+        keys = create_model("SweepKeys", __base__=SweepKeys, **tables).model_validate(document)
+        launcher, *others = [name for name in tables if name in document] or [DEFAULT]
+        if others:
+            raise PerfcastError(f"[{launcher}] and [{others[0]}] each say how to run the sweep. Keep one of them.")
         _check_names(keys)
-        metrics.check(keys)
+        for name, metric in keys.metrics.items():
+            with at(f"metrics.{name}"):
+                _check_metric(name, metric)
         templates = {name: _template(name, path.parent, file) for name, file in keys.templates.items()}
-        sweep = Sweep(path, keys, Space.of(keys), templates)
-        if all(table.empty for table in designs.draws(sweep.space, "random", 0)) and sweep.space.everything().empty:
+        space = ParameterSpace.of(keys)
+        sweep = SweepFile(path, keys, launcher, getattr(keys, launcher, LauncherKeys()), space, templates)
+        if all(table.empty for table in space.draws("random", 0)) and space.everything().empty:
             raise PerfcastError("the constraints allow no point. Loosen them.")
         used = sweep.names_used()
-        for name, values in sweep.space.values.items():
+        for name, values in space.values.items():
             if len(values) > 1 and name not in used:
                 raise PerfcastError(f"parameters.{name} never reaches the program. Write {{{name}}} where it belongs.")
     return sweep
 
 
-def _check_names(keys: Keys) -> None:
+def _check_names(keys: SweepKeys) -> None:
     taken = {*BUILT_IN, *OWN_COLUMNS}
     tables: dict[str, list[str]] = {"metrics": list(keys.metrics | {"time": None})}
     for table, names in (tables | {"parameters": list(keys.parameters), "derived": list(keys.derived)}).items():
@@ -112,6 +145,20 @@ def _check_names(keys: Keys) -> None:
             raise PerfcastError(f"environment.{name}: a variable's name is letters, digits and _. Correct it.")
     if keys.target not in (targets := [*tables["metrics"], "max_rss"]):
         raise unknown("target", keys.target, targets)
+
+
+def _check_metric(name: str, metric: MetricKeys) -> None:
+    if metric.reader not in (None, "auto"):
+        format_named(str(metric.reader))
+    if name == "time" and metric.unit and not seconds_per(metric.unit):
+        raise PerfcastError(f"{metric.unit!r} is no unit of time. Write one such as s or ms.")
+    if metric.file and (Path(metric.file).is_absolute() or ".." in Path(metric.file).parts):
+        raise PerfcastError("the file must lie within the run's folder. Have the program write it there.")
+    try:
+        if metric.pattern is not None and re.compile(metric.pattern).groups != 1:
+            raise PerfcastError(r"put one pair of brackets round the number, as in 'took (\S+)'.")
+    except (re.error, RecursionError, OverflowError) as error:
+        raise PerfcastError(f"this is not a regular expression: {error}. Correct it.") from error
 
 
 def _template(name: str, folder: Path, file: str) -> str:

@@ -1,10 +1,12 @@
 """The keys of a sweep file, and what each may hold. docs/sweeps.md explains them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from perfcast.support.errors import unknown
+from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.text import listing
 
 MOST_REPEATS = 10_000  # every run is planned before the first starts
@@ -29,19 +31,19 @@ Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
 
 
-class _Table(BaseModel):
+class KeyTable(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: object) -> object:
         valid = [field.alias or name for name, field in cls.model_fields.items()]
-        if isinstance(given, dict) and (strangers := [key for key in given if key not in valid]):
-            raise unknown("key", strangers[0], valid)
+        if isinstance(given, dict) and (misspelt := [key for key in given if key not in valid]):
+            raise unknown("key", misspelt[0], valid)
         return given
 
 
-class Range(_Table):
+class RangeKeys(KeyTable):
     start: float = Field(alias="from")
     to: float
     step: float | None = None
@@ -54,7 +56,7 @@ class Range(_Table):
         return self
 
 
-class Metric(_Table):
+class MetricKeys(KeyTable):
     pattern: str | None = None
     reader: str | None = None
     column: str | None = None
@@ -72,7 +74,7 @@ class Metric(_Table):
         return self
 
 
-class Design(_Table):
+class DesignKeys(KeyTable):
     kind: Literal["grid", "random", "sobol", "adaptive"] = "grid"
     points: Count | None = None
     goal: Literal["learn", "best"] = "learn"
@@ -98,19 +100,9 @@ class Design(_Table):
         return self
 
 
-class Slurm(_Table):
-    nodes: Text | None = None
-    tasks: Text | None = None
-    cpus_per_task: Text | None = None
-    time: Text | None = None
-    account: Text | None = None
-    partition: Text | None = None
-    options: Arguments = []
-    setup: Texts = []
-    max_queued: Count = 100
+class SweepKeys(KeyTable):
+    """The whole file, except the table of its launcher."""
 
-
-class Keys(_Table):
     command: Annotated[Arguments, Field(min_length=1)]
     launcher: Arguments = []
     repeats: Annotated[Count, Field(le=MOST_REPEATS)] = 1
@@ -124,13 +116,24 @@ class Keys(_Table):
     environment: dict[str, Text] = {}
     templates: dict[str, Text] = {}
     metrics: dict[
-        str, Annotated[Metric, BeforeValidator(lambda value: {"pattern": value} if isinstance(value, str) else value)]
+        str,
+        Annotated[MetricKeys, BeforeValidator(lambda value: {"pattern": value} if isinstance(value, str) else value)],
     ] = {}
-    design: Design = Design()
-    slurm: Slurm | None = None
+    design: DesignKeys = DesignKeys()
 
 
-def explained(error: ValidationError) -> str:
+@contextmanager
+def at(place: object) -> Iterator[None]:
+    """Say where in the sweep file a mistake is."""
+    try:
+        yield
+    except ValidationError as error:
+        raise PerfcastError(f"{place}: {_explained(error)}") from error
+    except PerfcastError as error:
+        raise PerfcastError(f"{place}: {error}") from error
+
+
+def _explained(error: ValidationError) -> str:
     """Each mistake after the key that holds it."""
     problems = []
     for found in error.errors():

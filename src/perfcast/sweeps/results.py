@@ -1,34 +1,63 @@
-"""From how a run ended to its entry in the journal."""
+"""From how a run ended, and the files that it left, to its entry in the journal."""
 
 import hashlib
 import json
+import re
 import signal
-from dataclasses import asdict
-from itertools import pairwise
+import statistics
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 
+import pandas as pd
+
+from perfcast.readers.batch import read_runs
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.sweep import OK, TIMEOUT, Event, folder_of
-from perfcast.sweeps.file import Sweep
-from perfcast.sweeps.launcher import Outcome, Recipe
-from perfcast.sweeps.metrics import measure
-from perfcast.sweeps.recipes import values_at
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.quantities import conversion, parse_duration, parse_in_unit, seconds_per
+from perfcast.runs.selection import find_column, is_numeric, select_rows
+from perfcast.runs.vocabulary import is_duration
+from perfcast.support.errors import PerfcastError
+from perfcast.sweeps.file import SweepFile
+from perfcast.sweeps.keys import MetricKeys, SweepKeys
+from perfcast.sweeps.launchers.base import ERRORS, OUTPUT, RunOutcome
+from perfcast.sweeps.recipe import fill
+from perfcast.sweeps.space import Point
 
-_RANK_FLAGS = ("-n", "-np", "--np", "--ntasks")
+LONGEST_OUTPUT = 64 << 20  # bytes; of more, the start and the end are searched
+TAKE: dict[str, Callable[[list[float]], float]] = {
+    "first": lambda values: values[0],
+    "last": lambda values: values[-1],
+    "min": min,
+    "max": max,
+    "mean": statistics.fmean,
+    "sum": sum,
+}
+_ONE_RANK = re.compile(
+    r"\b(?:on|of|with|using) 1 (?:MPI )?(?:procs?|ranks?|tasks?|process(?:es|ors?)?)\b|\brank 0 (?:out )?of 1\b"
+    r"|\b(?:ranks|nprocs|processes|commsize)\s*[:=]\s*1\b",
+    re.IGNORECASE,
+)
+_NEXT_WORD = re.compile(r" ?([^\W\d]+)(?![\w/])")
 
 
-def started(recipe: Recipe, run: int) -> Event:
-    point = {"parameters": recipe.parameters, "derived": recipe.derived, "repeat": recipe.repeat}
-    launch = {"ranks": _ranks(recipe), "warmups": recipe.warmups, "srun": recipe.uses_srun}
-    return {"event": "started", "run": run, **point, **launch}
+@dataclass
+class Measured:
+    values: dict[str, float] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)  # why a metric has no value
+    notes: list[str] = field(default_factory=list)
 
 
-def finished(sweep: Sweep, folder: Path, run: Event, outcome: Outcome) -> Event:
+def finished(sweep: SweepFile, folder: Path, run: Event, outcome: RunOutcome) -> Event:
     """`run` is its `started` event, or an earlier `finished` one whose metrics are taken again."""
     keys, status = sweep.keys, _status(outcome)
     metrics: dict[str, float | None] = {}
     units, notes = {}, []
     if status == OK:
-        values = values_at(sweep, run["parameters"] | run["derived"], run["repeat"])
+        values = sweep.values_at(run["parameters"] | run["derived"], run["repeat"])
         measured = measure(keys.metrics, folder / folder_of(run["run"]), values, run.get("ranks", 1))
         wall = "wall_time" if "time" in keys.metrics else "time"
         metrics = {**measured.values, wall: outcome.seconds}
@@ -41,13 +70,60 @@ def finished(sweep: Sweep, folder: Path, run: Event, outcome: Outcome) -> Event:
     return run | {"event": "finished", **result, "rules": rules(sweep)}
 
 
-def rules(sweep: Sweep) -> str:
-    """Changes when a column does, which is then filled in again for the runs so far."""
+def rules(sweep: SweepFile) -> str:
+    """A digest of the keys that define the columns. When it changes, earlier runs are measured again."""
     given = sweep.keys.model_dump(include={"metrics", "target", "derived"}, exclude_defaults=True)
     return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:8]
 
 
-def _status(outcome: Outcome) -> str:
+def time_note(keys: SweepKeys) -> str:
+    if (metric := keys.metrics.get("time")) is None:
+        return "time is the wall time of the whole command, start-up included."
+    origin = f"the pattern {metric.pattern}" if metric.pattern else f"the {metric.reader} reader"
+    whole = "wall_time and time_at_least cover the whole command."
+    unit = metric.unit or "seconds unless it gives a unit"
+    return f"time is what the program reports, in {unit}, found by {origin}; " + whole
+
+
+def measure(metrics: dict[str, MetricKeys], folder: Path, values: Point, ranks: int) -> Measured:
+    measured, text_of = Measured(), cache(_text_of)
+
+    @cache
+    def table_of(files: tuple[Path, ...], reader: str) -> pd.DataFrame:
+        return read_runs(list(files), ReadOptions(input_format=None if reader == "auto" else reader))
+
+    printed = (folder / OUTPUT, folder / ERRORS)
+    copied = ranks > 1 and len(_ONE_RANK.findall(text_of(printed))) >= ranks
+    for name, metric in metrics.items():
+        files = _files(folder, fill(metric.file, values)) if metric.file else printed
+        try:
+            if not files:
+                raise PerfcastError(f"the run wrote no {metric.file}")
+            if metric.pattern:
+                found, unit = _by_pattern(name, metric, text_of(files))
+            else:
+                table = table_of(files if metric.file else files[:1], str(metric.reader))
+                copied |= ranks > 1 and "ranks" in table and bool((table["ranks"] == 1).all())
+                found, unit = _by_reader(name, metric, table)
+        except PerfcastError as error:
+            measured.problems[name] = str(error).replace(f"{folder}/", "").rstrip(".")
+            continue
+        if len(found) > 1 and metric.take is None:
+            copied |= len(found) == ranks
+            measured.notes.append(f"The pattern of {name} matches several times, so the last counts; take chooses.")
+        if unit is None and name == "time":
+            unit = "s"
+        measured.values[name] = TAKE[metric.take or "last"](found)
+        measured.units |= {name: unit} if unit else {}
+    if copied:
+        measured.notes.append(
+            "The output looks like that of separate one-rank copies, as when the launcher does not suit the program's "
+            "MPI. Use the mpirun that it was built with, or srun --mpi=pmix."
+        )
+    return measured
+
+
+def _status(outcome: RunOutcome) -> str:
     if outcome.timed_out:
         return TIMEOUT
     if outcome.problem:
@@ -58,9 +134,52 @@ def _status(outcome: Outcome) -> str:
     return f"failed: exit code {outcome.exit_code}" if outcome.exit_code else OK
 
 
-def _ranks(recipe: Recipe) -> int:
-    """How many the launcher was asked for."""
-    words = [word for argument in recipe.launcher or recipe.command for word in argument.split("=")]
-    launched = recipe.launcher or Path(words[0]).name.startswith(("mpirun", "mpiexec", "srun"))
-    counts = [count for flag, count in pairwise(words) if flag in _RANK_FLAGS and count.isdecimal()]
-    return int(counts[0] if counts else recipe.resources.get("ntasks", 1)) if launched else 1
+def _files(folder: Path, name: str) -> tuple[Path, ...]:
+    if (folder / name).is_file():
+        return (folder / name,)
+    return tuple(sorted(filter(Path.is_file, folder.glob(name)))) if name and not Path(name).is_absolute() else ()
+
+
+def _text_of(files: tuple[Path, ...]) -> str:
+    pieces = []
+    for path in filter(Path.is_file, files):
+        with path.open("rb") as file:
+            pieces.append(file.read(LONGEST_OUTPUT))
+            file.seek(max(file.tell(), path.stat().st_size - LONGEST_OUTPUT))
+            pieces[-1] += file.read()
+    return re.sub(r"\x1b\[[0-9;]*m", "", b"\n".join(pieces).decode(errors="replace")).replace("\r\n", "\n")
+
+
+def _by_pattern(name: str, metric: MetricKeys, text: str) -> tuple[list[float], str | None]:
+    """A duration's unit may be in the match, or follow it."""
+    unit, found = metric.unit, []
+    timed = bool(seconds_per(unit or "")) or (unit is None and is_duration(name))
+    for match in re.finditer(str(metric.pattern), text, re.MULTILINE):
+        given = (match[1] or "").strip().rstrip(",;")
+        following = _NEXT_WORD.match(text, match.end(1)) if timed and not metric.unit else None
+        seconds = parse_duration(given) if timed else None
+        if seconds is None and following and seconds_per(following[1]):
+            seconds = parse_duration(f"{given} {following[1]}")
+        if seconds is not None:
+            unit = unit or "s"
+            found.append(seconds / (seconds_per(unit) or 1))
+        elif (number := parse_in_unit(given, unit)) is not None:
+            found.append(number)
+        else:
+            raise PerfcastError(f"the pattern finds {given[:40]!r}, which is not a number")
+    if not found:
+        raise PerfcastError("nothing matches the pattern")
+    return found, unit
+
+
+def _by_reader(name: str, metric: MetricKeys, table: pd.DataFrame) -> tuple[list[float], str | None]:
+    column = find_column(metric.column or name, table)
+    found, unit = select_rows(table, metric.where)[column], attrs_of(table).get("units", {}).get(column)
+    if not is_numeric(found) or found.isna().any():
+        raise PerfcastError(f"the reader finds no number for {column}")
+    if len(found) > 1 and metric.take is None:
+        raise PerfcastError(f"the reader finds {len(found)} rows; choose with where or take")
+    factor = conversion(unit, metric.unit) if unit and metric.unit and unit != metric.unit else 1.0
+    if factor is None:
+        raise PerfcastError(f"the reader gives {unit}, not {metric.unit}")
+    return [float(value) * factor for value in found], metric.unit or unit

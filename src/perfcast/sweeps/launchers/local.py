@@ -5,47 +5,43 @@ import os
 import select
 import subprocess
 import sys
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from perfcast.readers.sweep import Event, folder_of
 from perfcast.support.errors import PerfcastError
-from perfcast.sweeps import launcher
-from perfcast.sweeps.launcher import Active, Interrupted, Outcome, Recipe, State
+from perfcast.sweeps.folder import has_driver
+from perfcast.sweeps.launchers import base
+from perfcast.sweeps.launchers.base import Active, Interrupted, Launcher, RunOutcome, RunState
+from perfcast.sweeps.recipe import Recipe
 
 SECONDS_BETWEEN_LOOKS = 0.5  # for a cancellation; a run that ends wakes the driver at once
 
 
-class LocalLauncher:
-    def __init__(self, folder: Path, lock: int, environment: Mapping[str, str], capacity: int) -> None:
-        self.capacity = capacity
-        self._folder, self._lock, self._environment = folder, lock, environment
-        self._idle: list[subprocess.Popen[bytes]] = []
-        self._busy: dict[int, subprocess.Popen[bytes]] = {}  # by run
-
-    def batches(self, recipes: list[Recipe]) -> list[list[Recipe]]:
-        return [[recipe] for recipe in recipes]
+@dataclass
+class LocalLauncher(Launcher):
+    _idle: list[subprocess.Popen[bytes]] = field(default_factory=list)
+    _busy: dict[int, subprocess.Popen[bytes]] = field(default_factory=dict)  # by run number
 
     def start(self, batch: list[tuple[Event, Recipe]]) -> None:
         for run, recipe in batch:
-            folder = self._folder / folder_of(run["run"])
+            folder = self.folder / folder_of(run["run"])
             request = {
                 "arguments": recipe.arguments,
-                "environment": {**self._environment, **recipe.environment},
+                "environment": {**self.environment, **recipe.environment},
                 "timeout": recipe.timeout,
-                "folders": [str(folder / launcher.WARMUP)] * recipe.warmups + [str(folder)],
-                "logs": [launcher.OUTPUT, launcher.ERRORS],
-                "outcome": launcher.OUTCOME,
+                "folders": [str(folder / base.WARMUP)] * recipe.warmups + [str(folder)],
+                "logs": [base.OUTPUT, base.ERRORS],
+                "outcome": base.OUTCOME,
             }
             supervisor = self._busy[run["run"]] = self._idle.pop() if self._idle else self._new_supervisor()
             assert supervisor.stdin
             supervisor.stdin.write(json.dumps(request).encode() + b"\n")
             supervisor.stdin.flush()
 
-    def states(self, runs: list[Event]) -> dict[int, State]:
-        return {run["run"]: Active("running") if run["run"] in self._busy else self._ending(run) for run in runs}
+    def states(self, runs: list[Event]) -> dict[int, RunState]:
+        return {run["run"]: Active("running") if run["run"] in self._busy else self._state(run) for run in runs}
 
     def wait(self, after_change: bool) -> None:
         waited = {supervisor.stdout: run for run, supervisor in self._busy.items() if supervisor.stdout}
@@ -69,19 +65,19 @@ class LocalLauncher:
             with suppress(BrokenPipeError):
                 supervisor.communicate()  # closes its input, which ends it and its run
 
-    def _new_supervisor(self) -> "subprocess.Popen[bytes]":
-        script = Path(__file__).with_name("supervisor.py")
+    def _new_supervisor(self) -> subprocess.Popen[bytes]:
+        assert self.lock is not None
         return subprocess.Popen(
-            [sys.executable, "-I", "-S", script, str(self._lock)],
+            [sys.executable, "-I", "-S", Path(__file__).with_name("supervisor.py"), str(self.lock)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            pass_fds=[self._lock],
+            pass_fds=[self.lock],
             start_new_session=True,  # Ctrl-C must not reach a run, which would count as failed
         )
 
-    def _ending(self, run: Event) -> State:
-        written = launcher.written_outcome(self._folder / folder_of(run["run"]))
-        if written is None:
-            return Interrupted("its driver stopped")
-        return replace(Outcome(**written), max_rss=None) if run.get("srun") else Outcome(**written)
+    def _state(self, run: Event) -> RunState:
+        written = base.written_outcome(self.folder / folder_of(run["run"]))
+        if written and written.keys() <= asdict(RunOutcome()).keys():
+            return replace(RunOutcome(**written), max_rss=None) if run.get("srun") else RunOutcome(**written)
+        return Active("running") if self.lock is None and has_driver(self.folder) else Interrupted("its driver stopped")

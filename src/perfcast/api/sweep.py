@@ -1,0 +1,114 @@
+"""`perfcast.Sweep` and `perfcast.run`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from perfcast.support.errors import PerfcastError
+from perfcast.support.files import PathLike
+from perfcast.support.notes import announce
+from perfcast.support.options import gather
+from perfcast.sweeps import control
+from perfcast.sweeps.driver import Progress
+from perfcast.sweeps.file import SweepFile, load_sweep
+
+if TYPE_CHECKING:
+    from perfcast.model.model import Model
+    from perfcast.readers.batch import Data
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A sweep file and the folder for its runs. Each call reads them afresh.
+
+    Args:
+        file: The TOML file that says what to run. `status` and `cancel` do not need it.
+        folder: The folder for the journal and the runs' output. `preview` and `candidates` do not need it.
+    """
+
+    file: PathLike | None = None
+    folder: PathLike | None = None
+
+    def run(
+        self,
+        *,
+        jobs: int | None = None,
+        detach: bool = False,
+        retry_failed: bool = False,
+        environment: Mapping[str, str] | None = None,
+        progress: Progress | None = None,
+    ) -> pd.DataFrame:
+        """Run whatever has no result yet, and return the recorded runs. The arguments are those of `perfcast.run`."""
+        return control.run_sweep(self._load(), self._folder(), gather(control.SweepOptions, locals()), announce)
+
+    def preview(
+        self,
+        model: "Model | Data | None" = None,
+        *,
+        retry_failed: bool = False,
+        environment: Mapping[str, str] | None = None,
+    ) -> pd.DataFrame:
+        """A row for each run that is due, with its `command`; of an adaptive sweep, its next batch. Nothing is written.
+
+        `attrs` has the kind of `design`, and its `cost` expression, which is None for core-hours.
+
+        Args:
+            model: A model, a model file or runs, to add each run's `predicted` value and `cost`.
+            retry_failed, environment: As for `run`.
+        """
+        sweep, options = self._load(), gather(control.SweepOptions, locals())
+        if model is not None:
+            from perfcast.advice.inputs import as_model
+
+            model = as_model(model)
+        return control.preview(sweep, None if self.folder is None else self._folder(), model, options, announce)
+
+    def status(self) -> pd.DataFrame:
+        """A row for each `state`, with the number of `runs` in it and the folder of an `example`."""
+        return control.status(self._folder(), announce)
+
+    def cancel(self) -> None:
+        """Stop the driver and the runs under way. Finished runs are kept, and `run` resumes."""
+        control.cancel(self._folder(), announce)
+
+    def candidates(self) -> pd.DataFrame:
+        """A row for each configuration that the file allows: the parameters, then the derived values."""
+        return self._load().candidates()
+
+    def _load(self) -> SweepFile:
+        if self.file is None:
+            raise PerfcastError('This needs a sweep file. Name one, as in Sweep("sweep.toml", "runs").')
+        return load_sweep(self.file)
+
+    def _folder(self) -> Path:
+        if self.folder is None:
+            raise PerfcastError('This needs the folder of the runs. Name it, as in Sweep(folder="runs").')
+        return Path(self.folder).expanduser()
+
+
+def run(
+    sweep_file: PathLike,
+    output: PathLike,
+    *,
+    jobs: int | None = None,
+    detach: bool = False,
+    retry_failed: bool = False,
+    environment: Mapping[str, str] | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Run a sweep, or what is left of it. Returns the recorded runs, as `read(output)` does.
+
+    Args:
+        sweep_file: The TOML file that says what to run.
+        output: The folder for the journal and the runs' output.
+        jobs: How many runs may be under way: by default one here, or the file's `max_queued` on Slurm.
+        detach: Submit the Slurm jobs and return. Another call records them.
+        retry_failed: Run again what failed or timed out.
+        environment: The variables that runs inherit. By default this process's.
+        progress: Called with the number of runs that are done, and their total.
+    """
+    options = gather(control.SweepOptions, locals())
+    return control.run_sweep(load_sweep(sweep_file), Path(output).expanduser(), options, announce)

@@ -1,0 +1,100 @@
+"""What a launcher provides: the keys of its table in the sweep file, and a way to start and follow runs."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from perfcast.readers.sweep import Event
+from perfcast.support.notes import Notify
+from perfcast.sweeps.keys import KeyTable
+from perfcast.sweeps.recipe import JobRequest, Recipe
+from perfcast.sweeps.space import Point
+
+OUTPUT, ERRORS, OUTCOME, SCRIPT, WARMUP = OWN_FILES = "stdout.txt", "stderr.txt", "outcome.json", "run.sh", "warmup"
+
+
+@dataclass(frozen=True)
+class RunOutcome:
+    exit_code: int | None = None  # negative for a signal
+    seconds: float | None = None
+    max_rss: int | None = None  # bytes
+    timed_out: bool = False
+    problem: str | None = None  # a cause that the exit code does not show
+
+
+@dataclass(frozen=True)
+class Active:
+    state: str  # such as "running" or "pending (Priority)"
+    caution: str | None = None  # if the run may never leave this state
+
+
+@dataclass(frozen=True)
+class Interrupted:
+    reason: str
+
+
+RunState = RunOutcome | Active | Interrupted
+
+
+class LauncherKeys(KeyTable):
+    """Any text may hold placeholders."""
+
+    defining: ClassVar[tuple[str, ...]] = ()  # keys whose change makes old and new runs incomparable
+    influential: ClassVar[tuple[str, ...]] = ()  # keys whose change gets a warning
+    checked: ClassVar[tuple[str, ...]] = ()  # keys of which an adaptive sweep checks every combination first
+
+    def capacity(self) -> int:
+        """How many runs may be under way, unless the user says otherwise."""
+        return 1
+
+    def request(self, values: Point, seconds: float | None) -> JobRequest:
+        """`values` fill the placeholders. `seconds` is the longest that the run and its warm-ups may take."""
+        return JobRequest()
+
+
+@dataclass
+class Launcher(ABC):
+    """A run is given as its `started` event, which is in the journal before the run can begin."""
+
+    folder: Path
+    environment: Mapping[str, str]
+    notify: Notify
+    lock: int | None = None  # the descriptor of the folder's lock; None outside a driver
+
+    keys: ClassVar[type[LauncherKeys]] = LauncherKeys
+    submit_command: ClassVar[str | None] = None  # of a batch system, whose jobs go on without a driver
+
+    def check(self, recipes: list[Recipe]) -> None:  # noqa: B027
+        """Refuse what cannot run, before anything is written."""
+
+    def batches(self, recipes: list[Recipe]) -> list[list[Recipe]]:
+        """The runs, in groups that start together."""
+        return [[recipe] for recipe in recipes]
+
+    @abstractmethod
+    def start(self, batch: list[tuple[Event, Recipe]]) -> None: ...
+
+    @abstractmethod
+    def states(self, runs: list[Event]) -> dict[int, RunState]:
+        """By run number, also of runs that another process started."""
+
+    @abstractmethod
+    def wait(self, after_change: bool) -> None:
+        """Until the states are worth asking for again, or the sweep is cancelled."""
+
+    @abstractmethod
+    def cancel(self, runs: list[Event]) -> None: ...
+
+    def close(self) -> None:  # noqa: B027
+        """End whatever cannot go on without a driver."""
+
+
+def written_outcome(folder: Path) -> Event | None:
+    """What a run left in its folder as it ended."""
+    try:
+        return dict(json.loads((folder / OUTCOME).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return None
