@@ -39,7 +39,7 @@ def test_it_stops_at_the_budget(project):
 
 def test_it_stops_where_the_error_no_longer_falls(project, monkeypatch):
     def fit_with_a_floor(folder, seed):
-        runs = adaptive.read(folder)
+        runs = adaptive.read_runs(folder)
         measured, error = runs["time"].to_numpy(), max(1 / len(runs), 1 / 16)
         return SimpleNamespace(
             validation=SimpleNamespace(measured=measured, predicted=measured * (1 + error), medape=1)
