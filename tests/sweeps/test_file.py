@@ -2,7 +2,7 @@ import pytest
 
 from perfcast import PerfcastError, PerfcastWarning, Sweep
 from perfcast.sweeps.file import load_sweep
-from perfcast.sweeps.recipe import fill, names_in
+from perfcast.sweeps.keys import fill, names_in
 
 N = "[parameters]\nn = [1, 2]\n"
 

@@ -6,7 +6,7 @@ import pytest
 from perfcast import PerfcastError, PerfcastWarning, Sweep
 from perfcast.sweeps.launchers import slurm
 from perfcast.sweeps.launchers.base import Interrupted, RunOutcome
-from perfcast.sweeps.launchers.slurm_job import ending
+from perfcast.sweeps.launchers.slurm import ending
 
 pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 

@@ -3,10 +3,9 @@
 import pytest
 
 from perfcast import PerfcastError, PerfcastWarning, Sweep
-from perfcast.sweeps.keys import Text
+from perfcast.sweeps.keys import Text, fill
 from perfcast.sweeps.launchers import LAUNCHERS
-from perfcast.sweeps.launchers.base import Active, Launcher, LauncherKeys, RunOutcome
-from perfcast.sweeps.recipe import JobRequest, fill
+from perfcast.sweeps.launchers.base import Active, JobRequest, Launcher, LauncherKeys, RunOutcome
 
 N = "[parameters]\nn = [1, 2]\n"
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from perfcast.readers.batch import Progress
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
 from perfcast.support.notes import announce
 from perfcast.support.options import gather
 from perfcast.sweeps import control
-from perfcast.sweeps.driver import Progress
 from perfcast.sweeps.file import SweepFile, load_sweep
 
 if TYPE_CHECKING:

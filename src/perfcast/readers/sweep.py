@@ -96,11 +96,6 @@ class SweepState:
         return sorted(self.finished.values(), key=lambda run: run["run"])
 
     @property
-    def failures(self) -> set[int]:
-        """Their run numbers."""
-        return {run["run"] for run in self.finished.values() if run["status"] != OK}
-
-    @property
     def successes(self) -> list[Event]:
         return [run for run in self.finished.values() if run["status"] == OK]
 

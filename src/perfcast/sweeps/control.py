@@ -12,19 +12,18 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from perfcast.advice.cost import Cost
-from perfcast.readers.batch import read_runs
-from perfcast.readers.sweep import JOURNAL, SweepState, folder_of
+from perfcast.readers.batch import Progress, read_runs
+from perfcast.readers.sweep import JOURNAL, OK, SweepState, folder_of
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Notify
 from perfcast.support.options import option
-from perfcast.sweeps.driver import Driver, Progress
+from perfcast.sweeps.driver import Driver
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import CANCEL, folder_option, journal_in, locked, state_of
 from perfcast.sweeps.keys import at
 from perfcast.sweeps.launchers import DEFAULT, LAUNCHERS
-from perfcast.sweeps.launchers.base import Active, Launcher, RunOutcome
+from perfcast.sweeps.launchers.base import Active, Launcher, Recipe, RunOutcome
 from perfcast.sweeps.planning import check_programs, due, is_redefined, plan_runs
-from perfcast.sweeps.recipe import Recipe
 
 if TYPE_CHECKING:
     from perfcast.model.model import Model
@@ -45,7 +44,7 @@ class SweepOptions:
         return dict(os.environ if self.environment is None else self.environment)
 
     def retried(self, state: SweepState) -> set[int]:
-        return state.failures if self.retry_failed else set()
+        return {run["run"] for run in state.finished.values() if self.retry_failed and run["status"] != OK}
 
 
 def run_sweep(sweep: SweepFile, folder: Path, options: SweepOptions, notify: Notify) -> pd.DataFrame:

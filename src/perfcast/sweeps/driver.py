@@ -2,7 +2,7 @@
 
 import hashlib
 import uuid
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -10,18 +10,18 @@ from pathlib import Path
 
 import pandas as pd
 
+from perfcast.readers.batch import Progress
 from perfcast.readers.sweep import OK, Event, SweepState, folder_of
 from perfcast.support.notes import Caution
 from perfcast.support.text import listing
 from perfcast.sweeps import results
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import is_cancelled, journal_in
-from perfcast.sweeps.launchers.base import WARMUP, Interrupted, Launcher, RunOutcome
+from perfcast.sweeps.keys import fill
+from perfcast.sweeps.launchers.base import WARMUP, Interrupted, Launcher, Recipe, RunOutcome
 from perfcast.sweeps.planning import due, is_redefined
-from perfcast.sweeps.recipe import Recipe, fill
 from perfcast.sweeps.space import described, points_of
 
-Progress = Callable[[int, int], None]
 _RANK_FLAGS = ("-n", "-np", "--np", "--ntasks")
 
 
@@ -80,8 +80,12 @@ class Driver:
                 self.collect(launcher)
                 return False
             room = self.capacity - len(state.open) if may_start() else 0
-            for batch in launcher.batches([waiting.popleft() for _ in range(min(room, len(waiting)))]):
-                self._start(batch)
+            alike = defaultdict(list)
+            for recipe in [waiting.popleft() for _ in range(min(room, len(waiting)))]:
+                alike[recipe.job.flags].append(recipe)
+            for same in alike.values():
+                for first in range(0, len(same), launcher.largest_batch):
+                    self._start(same[first : first + launcher.largest_batch])
             self.progress(max(len(recipes) - len(waiting) - len(state.open), 0), len(recipes))
             if self.detach:
                 return False

@@ -17,10 +17,9 @@ from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import seconds_per
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike
-from perfcast.sweeps.keys import MetricKeys, SweepKeys, at
+from perfcast.sweeps.keys import NAME, MetricKeys, SweepKeys, at, fill, names_in, seconds_in
 from perfcast.sweeps.launchers import DEFAULT, LAUNCHERS
-from perfcast.sweeps.launchers.base import OWN_FILES, LauncherKeys
-from perfcast.sweeps.recipe import NAME, Recipe, fill, names_in, seconds_in
+from perfcast.sweeps.launchers.base import OWN_FILES, LauncherKeys, Recipe
 from perfcast.sweeps.space import ParameterSpace, Point
 
 BUILT_IN = ("repeat", "sweep_dir")  # placeholders

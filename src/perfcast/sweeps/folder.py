@@ -70,7 +70,7 @@ def action(name: str) -> str:
 
 
 def folder_option() -> str:
-    return option("o", in_python="the second argument")
+    return option("o", in_python="Sweep(folder=...)")
 
 
 def _try_lock(descriptor: int, folder: Path, notify: Notify) -> bool:

@@ -1,15 +1,20 @@
-"""The keys of a sweep file, and what each may hold. docs/sweeps.md explains them."""
+"""The keys of a sweep file, what each may hold, and its placeholders. docs/sweeps.md explains them."""
 
-from collections.abc import Iterator
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from perfcast.runs.quantities import parse_duration, parse_number
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.text import listing
 
 MOST_REPEATS = 10_000  # every run is planned before the first starts
+NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_BRACES = re.compile(r"\{(?P<doubled>\{[^{}]*\})\}|(?<!\$)\{(?P<inside>[^{}\n]*)\}")
 
 
 def _as_text(value: object) -> object:
@@ -120,6 +125,39 @@ class SweepKeys(KeyTable):
         Annotated[MetricKeys, BeforeValidator(lambda value: {"pattern": value} if isinstance(value, str) else value)],
     ] = {}
     design: DesignKeys = DesignKeys()
+
+
+def names_in(text: str, known: Collection[str]) -> set[str]:
+    names = set()
+    for inside in filter(None, (match["inside"] for match in _BRACES.finditer(text))):
+        remedy = f"For literal braces write {{{{{inside}}}}}."
+        if inside in known:
+            names.add(inside)
+        elif NAME.fullmatch(inside):
+            raise PerfcastError(f"{unknown('placeholder', inside, known)} {remedy}")
+        elif (first := NAME.match(inside.strip())) and first[0] in known:
+            raise PerfcastError(f"{{{inside}}} holds more than a name. Calculate it under [derived]. {remedy}")
+    return names
+
+
+def fill(text: str, values: Mapping[str, Any]) -> str:
+    """`{{name}}` gives `{name}`. Other braces stay: those of JSON, of `${HOME}`, and those within a value."""
+
+    def replacement(match: re.Match[str]) -> str:
+        return spelt(values[match["inside"]]) if match["inside"] in values else match["doubled"] or match[0]
+
+    return _BRACES.sub(replacement, text)
+
+
+def spelt(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def seconds_in(key: str, text: str) -> float:
+    seconds = parse_duration(text) or parse_number(text)
+    if seconds is None or not 0 < seconds < math.inf:
+        raise PerfcastError(f'{key} must be a duration such as "90s", "10m" or "1:30:00", not {text!r}.')
+    return seconds
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Notify
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import action, folder_option
-from perfcast.sweeps.recipe import Recipe
+from perfcast.sweeps.launchers.base import Recipe
 from perfcast.sweeps.space import points_of
 
 

@@ -21,9 +21,8 @@ from perfcast.runs.selection import find_column, is_numeric, select_rows
 from perfcast.runs.vocabulary import is_duration
 from perfcast.support.errors import PerfcastError
 from perfcast.sweeps.file import SweepFile
-from perfcast.sweeps.keys import MetricKeys, SweepKeys
+from perfcast.sweeps.keys import MetricKeys, SweepKeys, fill
 from perfcast.sweeps.launchers.base import ERRORS, OUTPUT, RunOutcome
-from perfcast.sweeps.recipe import fill
 from perfcast.sweeps.space import Point
 
 LONGEST_OUTPUT = 64 << 20  # bytes; of more, the start and the end are searched

@@ -10,10 +10,43 @@ from typing import ClassVar
 from perfcast.readers.sweep import Event
 from perfcast.support.notes import Notify
 from perfcast.sweeps.keys import KeyTable
-from perfcast.sweeps.recipe import JobRequest, Recipe
 from perfcast.sweeps.space import Point
 
 OUTPUT, ERRORS, OUTCOME, SCRIPT, WARMUP = OWN_FILES = "stdout.txt", "stderr.txt", "outcome.json", "run.sh", "warmup"
+
+
+@dataclass(frozen=True)
+class JobRequest:
+    """What a run asks of a batch system."""
+
+    flags: tuple[str, ...] = ()  # of the command that submits it
+    setup: tuple[str, ...] = ()  # lines of bash before the run
+    tasks: int = 1
+    minutes: int = 0  # the job's limit, or 0 for the site's default
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One run, with every placeholder filled in."""
+
+    parameters: Point
+    derived: Point
+    repeat: int
+    launcher: list[str]
+    command: list[str]
+    environment: dict[str, str]
+    timeout: float | None  # seconds
+    warmups: int
+    job: JobRequest
+
+    @property
+    def arguments(self) -> list[str]:
+        return self.launcher + self.command
+
+    @property
+    def uses_srun(self) -> bool:
+        """The tasks of srun are not its children, so its peak memory says nothing about theirs."""
+        return any(Path(argument).name == "srun" for argument in [*self.launcher, self.command[0]])
 
 
 @dataclass(frozen=True)
@@ -66,13 +99,10 @@ class Launcher(ABC):
 
     keys: ClassVar[type[LauncherKeys]] = LauncherKeys
     submit_command: ClassVar[str | None] = None  # of a batch system, whose jobs go on without a driver
+    largest_batch: ClassVar[int] = 1  # how many runs with equal flags `start` takes at once
 
-    def check(self, recipes: list[Recipe]) -> None:  # noqa: B027
+    def check(self, recipes: list[Recipe]) -> None:  # noqa: B027 (optional)
         """Refuse what cannot run, before anything is written."""
-
-    def batches(self, recipes: list[Recipe]) -> list[list[Recipe]]:
-        """The runs, in groups that start together."""
-        return [[recipe] for recipe in recipes]
 
     @abstractmethod
     def start(self, batch: list[tuple[Event, Recipe]]) -> None: ...
@@ -88,7 +118,7 @@ class Launcher(ABC):
     @abstractmethod
     def cancel(self, runs: list[Event]) -> None: ...
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:  # noqa: B027 (optional)
         """End whatever cannot go on without a driver."""
 
 

@@ -13,8 +13,7 @@ from perfcast.readers.sweep import Event, folder_of
 from perfcast.support.errors import PerfcastError
 from perfcast.sweeps.folder import has_driver
 from perfcast.sweeps.launchers import base
-from perfcast.sweeps.launchers.base import Active, Interrupted, Launcher, RunOutcome, RunState
-from perfcast.sweeps.recipe import Recipe
+from perfcast.sweeps.launchers.base import Active, Interrupted, Launcher, Recipe, RunOutcome, RunState
 
 SECONDS_BETWEEN_LOOKS = 0.5  # for a cancellation; a run that ends wakes the driver at once
 

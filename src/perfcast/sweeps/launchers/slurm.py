@@ -1,4 +1,4 @@
-"""Runs as Slurm jobs: an array for the runs that need the same resources."""
+"""Runs as Slurm jobs, in arrays. A job writes its own outcome, so it needs neither Python nor accounting."""
 
 import math
 import shlex
@@ -13,24 +13,65 @@ from perfcast.support import slurm
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution
 from perfcast.sweeps.folder import JOBS, action, is_cancelled
-from perfcast.sweeps.keys import Arguments, Count, Text, Texts
-from perfcast.sweeps.launchers.base import SCRIPT, Active, Launcher, LauncherKeys, RunState, written_outcome
-from perfcast.sweeps.launchers.slurm_job import array_script, ending, run_script
-from perfcast.sweeps.recipe import JobRequest, Recipe, fill, seconds_in, spelt
+from perfcast.sweeps.keys import Arguments, Count, Text, Texts, fill, seconds_in, spelt
+from perfcast.sweeps.launchers import base
+from perfcast.sweeps.launchers.base import Active, Interrupted, JobRequest, Recipe, RunOutcome, RunState
+from perfcast.sweeps.launchers.supervisor import SECONDS_TO_END
 from perfcast.sweeps.space import Point
 
-LARGEST_ARRAY = 1000  # Slurm's default limit
 SHORTEST_PAUSE, LONGEST_PAUSE, BACK_OFF = 1.0, 60.0, 1.5  # in seconds; the controller serves the whole site
 SECONDS_FOR_A_FILE = 60  # NFS may take this long to show a file that another node wrote
 SECONDS_AROUND_A_RUN = 60  # what a job may need for its set-up, where the time-out sets its limit
+SECONDS_BEFORE_A_SCRIPT = 10  # a job's clock starts this much earlier than its script's, at most
+_SIGNALLED = 128  # the shell adds this to the number of the signal that ended a command
+_TIMED_OUT = (124, 137)  # the exit codes of `timeout`, after SIGTERM and after SIGKILL
+LOG = "job.txt"  # what the set-up lines print
 ENDED = frozenset(
     ["BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"]
 ) | {"REVOKED"}
 
 ArrayTask = tuple[str, str]  # an array's name, and the index in it
 
+# The run goes in the background because bash holds back a trap until a command in the foreground has ended.
+_SCRIPT = """\
+#!/bin/bash
+perfcast_now() {{ local now=${{EPOCHREALTIME:-$(date +%s.%6N)}}; perfcast_clock=${{now//[.,]/}}; }}
+perfcast_record() {{
+    trap '' TERM
+    trap - EXIT
+    perfcast_now
+    local kibibytes=
+    [ ! -s "$perfcast_folder/.peak" ] || kibibytes=$(tail -n 1 "$perfcast_folder/.peak" | tr -cd 0-9)
+    printf '{{"end": "%s", "exit_code": %d, "microseconds": %d, "job_seconds": %d, "kibibytes": %d, %s}}\\n' \\
+        "$1" "$2" $((perfcast_clock - ${{perfcast_start:-$perfcast_clock}})) $SECONDS "${{kibibytes:-0}}" \\
+        '"timeout": {timeout}, "limit": {limit}' >"$perfcast_folder/{outcome}"
+    exit "$2"
+}}
+perfcast_folder=$PWD
+trap 'perfcast_record terminated 143' TERM
+trap 'perfcast_record setup $?' EXIT
+set -e
+{setup}
+set +eu
+cd "$perfcast_folder"
+{exports}
+perfcast_peak=()
+{peak}
+for ((perfcast_turn = 0; perfcast_turn < {warmups}; perfcast_turn++)); do
+    (cd {warmup} && {command} </dev/null >{output} 2>{errors}) &
+    wait $!
+done
+perfcast_now
+perfcast_start=$perfcast_clock
+"${{perfcast_peak[@]}}" {command} </dev/null >{output} 2>{errors} &
+wait $!
+perfcast_record exited $?
+"""
+_ARRAY = '#!/bin/bash\nfolders=(\n{folders}\n)\ncd "${{folders[$SLURM_ARRAY_TASK_ID]}}" && exec bash {script} &>{log}\n'
+_PEAK = "if /usr/bin/time -f %M true &>/dev/null; then perfcast_peak=(/usr/bin/time -f %M -o .peak); fi"
 
-class SlurmKeys(LauncherKeys):
+
+class SlurmKeys(base.LauncherKeys):
     nodes: Text | None = None
     tasks: Text | None = None
     cpus_per_task: Text | None = None
@@ -70,9 +111,10 @@ class SlurmKeys(LauncherKeys):
         return JobRequest(tuple(flags), (*variables, *lines), int(resources.get("ntasks", 1)), minutes)
 
 
-class SlurmLauncher(Launcher):
+class SlurmLauncher(base.Launcher):
     keys = SlurmKeys
     submit_command = "sbatch"
+    largest_batch = 1000  # Slurm's default limit for an array
     _pause = SHORTEST_PAUSE
 
     def check(self, recipes: list[Recipe]) -> None:
@@ -85,19 +127,15 @@ class SlurmLauncher(Launcher):
                     raise PerfcastError(f"Slurm refuses {problem}. Correct [slurm].")
                 self.notify([Caution(f"Slurm doubts {problem}. Such a job may never start; check [slurm].")])
 
-    def batches(self, recipes: list[Recipe]) -> list[list[Recipe]]:
-        alike = defaultdict(list)
-        for recipe in recipes:
-            alike[recipe.job.flags].append(recipe)
-        return [same[at : at + LARGEST_ARRAY] for same in alike.values() for at in range(0, len(same), LARGEST_ARRAY)]
-
     def start(self, batch: list[tuple[Event, Recipe]]) -> None:
         folders = [self.folder / folder_of(run["run"]) for run, _ in batch]
         for folder, (_, recipe) in zip(folders, batch, strict=True):
-            (folder / SCRIPT).write_text(run_script(recipe), "utf-8", "surrogateescape")
+            (folder / base.SCRIPT).write_text(_run_script(recipe), "utf-8", "surrogateescape")
         name, flags = batch[0][0]["batch"], batch[0][1].job.flags
         (self.folder / JOBS).mkdir(exist_ok=True)
-        self._script(name).write_text(array_script(folders), "utf-8", "surrogateescape")
+        quoted = "\n".join(f"    {shlex.quote(str(folder))}" for folder in folders)
+        array = _ARRAY.format(folders=quoted, script=base.SCRIPT, log=LOG)
+        self._script(name).write_text(array, "utf-8", "surrogateescape")
         own = [f"--job-name={name}", f"--array=0-{len(batch) - 1}", f"--output={name}_%a.out", "--no-requeue"]
         try:  # sbatch inherits the lock, so if this driver dies now, the next waits until the job is in the queue
             slurm.submit(self._script(name), [*flags, *own], self.environment, [] if self.lock is None else [self.lock])
@@ -152,7 +190,7 @@ class SlurmLauncher(Launcher):
 
     def _ending(self, run: int, state: str | None, max_rss: int) -> RunState:
         folder = self.folder / folder_of(run)
-        written = written_outcome(folder)
+        written = base.written_outcome(folder)
         if written is None and state in ("COMPLETED", "FAILED"):
             missed = folder / ".missed"  # on disk, so that the wait spans several short commands
             if not missed.exists():
@@ -160,6 +198,48 @@ class SlurmLauncher(Launcher):
             if time.time() - missed.stat().st_mtime < SECONDS_FOR_A_FILE:
                 return Active("ended, but its files have not arrived")
         return ending(state, written, max_rss)
+
+
+def ending(state: str | None, written: Event | None, max_rss: int = 0) -> RunState:
+    """`state` is None once Slurm has forgotten the job. Slurm's exit code is not used, since a time-out has 0:0."""
+    cause = f"Slurm says {state}" if state else "its job is gone"
+    if written is None:
+        if state in ("TIMEOUT", "OUT_OF_MEMORY"):
+            return RunOutcome(timed_out=True) if state == "TIMEOUT" else RunOutcome(problem="out of memory")
+        return Interrupted(cause if state not in ("COMPLETED", "FAILED") else "it could not write its outcome")
+    code, seconds = written["exit_code"], written["microseconds"] / 1e6 or None
+    if written["end"] == "setup":
+        return RunOutcome(code, problem=f"a set-up line stopped the job; {LOG} says why")
+    if written["end"] == "exited" and code == 0 and state in (None, "COMPLETED"):
+        return RunOutcome(0, seconds, max(1024 * written["kibibytes"], max_rss) or None)
+    if code in _TIMED_OUT and 0 < written["timeout"] <= (seconds or 0):
+        return RunOutcome(seconds=written["timeout"], timed_out=True)
+    at_limit = written["limit"] and written["job_seconds"] >= written["limit"] - SECONDS_BEFORE_A_SCRIPT
+    if state == "TIMEOUT" or (state is None and at_limit and code > _SIGNALLED):
+        return RunOutcome(seconds=seconds, timed_out=True)
+    if state == "OUT_OF_MEMORY":
+        return RunOutcome(code, seconds, problem="out of memory")
+    if written["end"] == "terminated" or state not in (None, "COMPLETED", "FAILED"):
+        return Interrupted(cause)
+    return RunOutcome(_SIGNALLED - code if _SIGNALLED < code <= _SIGNALLED + 64 else code, seconds)
+
+
+def _run_script(recipe: Recipe) -> str:
+    limiter = ["timeout", "-k", str(SECONDS_TO_END), str(recipe.timeout)] if recipe.timeout else []
+    return _SCRIPT.format(
+        setup="\n".join(recipe.job.setup),
+        exports="\n".join(f"export {name}={shlex.quote(value)}" for name, value in recipe.environment.items()),
+        peak="" if recipe.uses_srun else _PEAK,
+        # Through env, so that a name such as `time` means the program, as it does in a local run.
+        command=shlex.join([*(limiter or ["env"]), *recipe.arguments]),
+        timeout=recipe.timeout or 0,
+        limit=60 * recipe.job.minutes,
+        warmups=recipe.warmups,
+        warmup=base.WARMUP,
+        output=base.OUTPUT,
+        errors=base.ERRORS,
+        outcome=base.OUTCOME,
+    )
 
 
 def _active(state: str, reason: str) -> Active:
