@@ -7,25 +7,23 @@ from perfcast.support.errors import PerfcastError, PerfcastWarning
 from perfcast.version import __version__
 
 if TYPE_CHECKING:
-    from perfcast.advice.best import best
-    from perfcast.advice.check import check
-    from perfcast.advice.split import split
-    from perfcast.advice.suggest.plan import suggest
-    from perfcast.advice.walltime import TimeLimit, walltime
+    from perfcast.advice.walltime import TimeLimit
+    from perfcast.api.advice import best, check, split, walltime
     from perfcast.api.compare import compare
-    from perfcast.api.fit import fit
+    from perfcast.api.describe import Description, describe, show
+    from perfcast.api.fit import fit, load, predict
+    from perfcast.api.model import Model, ModelGroup
     from perfcast.api.read import read
     from perfcast.api.report import figures, write_report
+    from perfcast.api.suggest import suggest
     from perfcast.api.surrogate import Surrogate, surrogate
     from perfcast.api.sweep import Sweep, run
-    from perfcast.model.group import ModelGroup
-    from perfcast.model.model import Model
-    from perfcast.storage.file import load
     from perfcast.studies.compare.results import Comparison
     from perfcast.studies.slurm import Slurm
 
 __all__ = [
     "Comparison",
+    "Description",
     "Model",
     "ModelGroup",
     "PerfcastError",
@@ -38,11 +36,14 @@ __all__ = [
     "best",
     "check",
     "compare",
+    "describe",
     "figures",
     "fit",
     "load",
+    "predict",
     "read",
     "run",
+    "show",
     "split",
     "suggest",
     "surrogate",
@@ -51,27 +52,20 @@ __all__ = [
 ]
 
 # Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
-_HOMES = {
-    "Comparison": "perfcast.studies.compare.results",
-    "Model": "perfcast.model.model",
-    "ModelGroup": "perfcast.model.group",
-    "Slurm": "perfcast.studies.slurm",
-    "Surrogate": "perfcast.api.surrogate",
-    "Sweep": "perfcast.api.sweep",
-    "TimeLimit": "perfcast.advice.walltime",
-    "best": "perfcast.advice.best",
-    "check": "perfcast.advice.check",
-    "compare": "perfcast.api.compare",
-    "figures": "perfcast.api.report",
-    "fit": "perfcast.api.fit",
-    "load": "perfcast.storage.file",
-    "read": "perfcast.api.read",
-    "run": "perfcast.api.sweep",
-    "split": "perfcast.advice.split",
-    "suggest": "perfcast.advice.suggest.plan",
-    "surrogate": "perfcast.api.surrogate",
-    "walltime": "perfcast.advice.walltime",
-    "write_report": "perfcast.api.report",
+_NAMES = {
+    "advice.walltime": "TimeLimit",
+    "api.advice": "best check split walltime",
+    "api.compare": "compare",
+    "api.describe": "Description describe show",
+    "api.fit": "fit load predict",
+    "api.model": "Model ModelGroup",
+    "api.read": "read",
+    "api.report": "figures write_report",
+    "api.suggest": "suggest",
+    "api.surrogate": "Surrogate surrogate",
+    "api.sweep": "Sweep run",
+    "studies.compare.results": "Comparison",
+    "studies.slurm": "Slurm",
 }
 
 
@@ -82,6 +76,7 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'perfcast' has no attribute {name!r}")
-        return getattr(import_module(_HOMES[name]), name)
+        for module, names in _NAMES.items():
+            if name in names.split():
+                return getattr(import_module(f"perfcast.{module}"), name)
+        raise AttributeError(f"module 'perfcast' has no attribute {name!r}")

@@ -6,7 +6,7 @@ import pytest
 
 import perfcast
 from perfcast import PerfcastError, PerfcastWarning
-from perfcast.advice.rules import implied_rules, shortened
+from perfcast.advice.rules import implied_rules
 from perfcast.runs.dataset import understand
 from perfcast.runs.grid import grid
 
@@ -109,7 +109,7 @@ def test_independent_parameters_imply_no_rule(seed):
 
 def test_the_rules_of_kripke_are_found(shared):
     rules = implied_rules(understand(perfcast.read(shared / "data/kripke_stampede2.csv")))
-    assert "ppn * threads in (64, 128)" in map(shortened, rules)
+    assert "ppn * threads in (64, 128)" in [rule.text for rule in rules]
 
 
 @pytest.mark.parametrize(

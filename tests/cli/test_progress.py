@@ -1,4 +1,4 @@
-from perfcast.cli import progress
+from perfcast.cli import output as progress
 
 
 def test_a_log_gets_lines_only_when_work_is_long(capsys, monkeypatch):

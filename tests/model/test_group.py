@@ -79,7 +79,7 @@ def test_regions_are_picked_by_glob_and_never_counted_twice(glob, time):
 
 def test_an_unknown_region_lists_the_known():
     with pytest.raises(PerfcastError, match=r"No region matches 'halo'.*MPI_Allreduce"):
-        understand(profile(), region="halo")
+        perfcast.describe(profile(), region="halo")
 
 
 def test_a_cloud_region_is_a_plain_category():

@@ -9,7 +9,7 @@ import pytest
 import perfcast
 from perfcast.methods.law.search import find_law
 from perfcast.methods.law.text import law_text
-from perfcast.model.law import describe_law, law_facts
+from perfcast.model.law import largest_terms, law_facts, law_lines, scaling_limits
 from perfcast.runs.dataset import understand
 from perfcast.runs.expressions import Expression
 
@@ -24,7 +24,8 @@ def found(runs, **target):
 
 
 def said(law, dataset, medape=1.0):
-    return "\n".join(text for _, text in describe_law(law, medape, dataset))
+    conclusions = [*largest_terms(law, dataset), *scaling_limits(law, dataset)] if medape < 25 else []
+    return "\n".join([*(text for _, text in law_lines(law, medape, dataset.schema)), *conclusions])
 
 
 @pytest.mark.parametrize(
@@ -89,5 +90,5 @@ def test_a_saved_model_keeps_its_law(choice, text, tmp_path):
 
 
 def test_a_formula_and_a_method_exclude_each_other():
-    with pytest.raises(perfcast.PerfcastError, match="--method and --formula"):
+    with pytest.raises(perfcast.PerfcastError, match="method= and formula="):
         perfcast.fit(RANKS.assign(time=100 / RANKS["ranks"]), method="xgb", formula="w/ranks")

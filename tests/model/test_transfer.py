@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import perfcast
-from perfcast.methods.transfer.sources import log_prediction
+from perfcast.model.fitting import as_source
 from perfcast.support.errors import PerfcastWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::perfcast.errors.PerfcastWarning")
@@ -195,11 +195,13 @@ def test_log_prediction_at_candidates(old):
     points = grid([2, 64, 2048], solver=["amg"])
     expected = np.log(old.predict(points))
     with warnings.catch_warnings(action="error"):
-        np.testing.assert_allclose(log_prediction(old, points.rename(columns=str.upper).assign(tile=1)), expected)
+        np.testing.assert_allclose(
+            as_source(old, "old", None, 0).log_prediction(points.rename(columns=str.upper).assign(tile=1)), expected
+        )
     mean = np.mean([np.log(old.predict(points.assign(solver=name))) for name in SLOWER], axis=0)
-    np.testing.assert_allclose(log_prediction(old, points.assign(solver="unheard of")), mean)
+    np.testing.assert_allclose(as_source(old, "old", None, 0).log_prediction(points.assign(solver="unheard of")), mean)
     with pytest.raises(perfcast.PerfcastError, match="none of these"):
-        log_prediction(old, pd.DataFrame({"tile": [1]}))
+        as_source(old, "old", None, 0).log_prediction(pd.DataFrame({"tile": [1]}))
 
 
 def test_one_run_of_each_kernel_keeps_the_kernel_a_parameter():

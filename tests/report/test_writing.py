@@ -7,7 +7,6 @@ import pytest
 
 import perfcast
 from perfcast.report.chart import AxisScale, ChartAxis
-from perfcast.report.coverage import coverage
 from perfcast.report.curves import curves_section
 from perfcast.report.focus import Focus
 
@@ -82,7 +81,7 @@ def test_coverage_is_that_of_new_runs(method):
     runs = pd.DataFrame({"size": rng.uniform(10, 1000, 2160)})
     runs["time"] = runs["size"] * rng.lognormal(0, 0.1, len(runs))
     model, new = perfcast.fit(runs[:160], method=method), runs[160:].query("50 < size < 900")
-    (claimed,), checked = coverage(model, np.array([0.8]))
+    (claimed,), checked = model.coverage(np.array([0.8]))
     assert checked == 160
     assert claimed == pytest.approx(new["time"].between(*model.predict_interval(new, 0.8)).mean(), abs=0.07)
 

@@ -17,7 +17,7 @@ import pytest
 import perfcast
 from perfcast.runs.expressions import Expression
 from perfcast.runs.grid import parse_numbers
-from perfcast.storage.file import MANIFEST
+from perfcast.support.files import MODEL_MANIFEST
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::perfcast.PerfcastWarning", "ignore::SyntaxWarning", "ignore:Possible nested set"
@@ -160,11 +160,11 @@ def test_model_files(tmp_path, scaling_model):
     scaling_model.save(tmp_path / "whole.perfcast")
     with zipfile.ZipFile(tmp_path / "whole.perfcast") as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
-    manifest = json.loads(members[MANIFEST])
+    manifest = json.loads(members[MODEL_MANIFEST])
 
     def attempt(rng):
         with zipfile.ZipFile(tmp_path / "damaged.perfcast", "w") as archive:
-            for name, content in (members | {MANIFEST: json.dumps(retyped(manifest, rng))}).items():
+            for name, content in (members | {MODEL_MANIFEST: json.dumps(retyped(manifest, rng))}).items():
                 archive.writestr(name, content)
         model = perfcast.load(tmp_path / "damaged.perfcast")
         model.predict_table({"ranks": [4, 64], "size": 2000, "solver": "cg"})

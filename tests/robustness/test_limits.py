@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from perfcast.storage.file import FORMAT, MANIFEST
+from perfcast.storage.file import FORMAT
+from perfcast.support.files import MODEL_MANIFEST
 
 
 def table(header, rows):
@@ -22,7 +23,7 @@ def model_with_a_huge_array():
     archive, array = io.BytesIO(), io.BytesIO()
     np.lib.format.write_array_header_1_0(array, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)})
     with zipfile.ZipFile(archive, "w") as file:
-        file.writestr(MANIFEST, json.dumps({"format": FORMAT, "version": 1, "model": {"array": 0}}))
+        file.writestr(MODEL_MANIFEST, json.dumps({"format": FORMAT, "version": 1, "model": {"array": 0}}))
         file.writestr("arrays/0.npy", array.getvalue())
     return archive.getvalue()
 

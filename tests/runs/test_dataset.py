@@ -4,6 +4,7 @@ import pytest
 
 from perfcast import PerfcastError
 from perfcast.runs.dataset import understand
+from perfcast.runs.options import ColumnOptions
 from perfcast.runs.repeats import Repeats
 
 
@@ -87,7 +88,7 @@ def test_a_failed_status_is_never_a_time():
 )
 def test_wrong_overrides(scaling_runs, options, message):
     with pytest.raises(PerfcastError, match=message):
-        understand(scaling_runs, **options)
+        understand(scaling_runs, ColumnOptions(**options))
 
 
 def test_a_gap_in_a_parameter_names_the_run():

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.advice.rules import implied_rules, shortened
+from perfcast.advice.rules import implied_rules
 from perfcast.runs.dataset import Dataset
-from perfcast.runs.expressions import Expression
-from perfcast.runs.grid import grid
-from perfcast.runs.selection import match_name, rows_where
+from perfcast.runs.grid import Values, grid, values_for
+from perfcast.runs.schema import listed
+from perfcast.runs.selection import match_name, rows_where, select_rows
 from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 MOST_COMBINED = 100_000  # beyond this, the measured configurations and a seeded sample of the others
@@ -47,8 +48,8 @@ def candidates_for(
     points, notes = (points, []) if any_combination else valid_among(dataset, points, following)
     if total > DRAWN or len(points) > MOST_COMBINED:
         is_new = points[schema.names].merge(measured.assign(_run=True), how="left")["_run"].isna().to_numpy()
-        luck = np.random.default_rng(seed).random(len(points)) + is_new
-        points = points.iloc[np.sort(np.argsort(luck)[:MOST_COMBINED])]
+        sampling_keys = np.random.default_rng(seed).random(len(points)) + is_new
+        points = points.iloc[np.sort(np.argsort(sampling_keys)[:MOST_COMBINED])]
         notes.append(f"Of {total:,} combinations, {len(points):,} were weighed: the measured ones and a sample.")
     return Candidates(points.reset_index(drop=True), notes)
 
@@ -58,33 +59,33 @@ def valid_among(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Where the user has set every parameter of a rule to one value, they have overruled it."""
     kept: list[str] = []
+    lift = option("any_combination", True)
     varied = {name for name in points if points[name].nunique() > 1}
     for rule in implied_rules(dataset):
-        names = set(Expression(rule).names)
+        names = set(rule.names)
         if names.isdisjoint(varied) or not names.isdisjoint(following):
             continue
-        valid = rows_where(points, rule)
+        valid = rule.holds(points)
         if not valid.any():
             raise PerfcastError(
-                f"Every run has {shortened(rule)}, and none of these configurations does. "
-                "Give values that keep to it, or pass --any-combination."
+                f"Every run has {rule.text}, and none of these configurations does. "
+                f"Give values that keep to it, or pass {lift}."
             )
-        points, kept = points[valid], kept + [shortened(rule)] * (not valid.all())
-    return points, [f"Kept to what every run has: {'; '.join(kept)}. --any-combination lifts that."] * bool(kept)
+        points, kept = points[valid], kept if valid.all() else [*kept, rule.text]
+    return points, [f"Kept to what every run has: {'; '.join(kept)}. {lift} lifts that."] if kept else []
 
 
 def _given(dataset: Dataset, values: Mapping[str, Any]) -> dict[str, list[Any]]:
-    settings = {setting.name: setting for setting in [*dataset.schema.parameters, *dataset.schema.constants]}
+    settings = dataset.schema.settings
     given = {}
     for name, value in values.items():
         if (found := match_name(name, settings)) is None:
             raise unknown("parameter", name, settings)
-        listed = list(value) if pd.api.types.is_list_like(value) else [value]
-        if not listed:
+        if not listed(value):
             raise PerfcastError(
                 f"{name} has no values. Give some, or leave it out to try {listing([settings[found].measured])}."
             )
-        encoded = np.unique(settings[found].encode(pd.Series(listed)))
+        encoded = np.unique(settings[found].encode(pd.Series(listed(value))))
         given[found] = settings[found].decode(encoded).tolist()
     return given
 
@@ -96,3 +97,23 @@ def _drawn(lists: dict[str, list[Any]], measured: pd.DataFrame, rng: np.random.G
     for name, values in lists.items():
         measured = measured[measured[name].isin(values)] if name in measured else measured.assign(**{name: values[0]})
     return pd.concat([measured[list(lists)], drawn]).drop_duplicates()
+
+
+def candidates_within(
+    dataset: Dataset | None, ranges: Values, constraints: Sequence[str], *, any_combination: bool, seed: int
+) -> Candidates:
+    """As `candidates_for`, but with a range for every parameter the user has described the whole space."""
+    values = values_for(ranges)
+    if dataset is None and not values:
+        raise PerfcastError(
+            f"Give the values to choose from, as in ranks=2:1024:x2, or a file with {option('candidates')}."
+        )
+    if dataset and not (values and all(match_name(name, values) for name in dataset.schema.names)):
+        dataset.check_fittable()
+        values = values_for(ranges, dataset.schema)
+        return candidates_for(dataset, values, constraints, any_combination=any_combination, seed=seed)
+    points = select_rows(grid(values), constraints)
+    if dataset is None or any_combination or not dataset.schema.parameters:
+        return Candidates(points, [])
+    names = dataset.schema.names
+    return Candidates(*valid_among(dataset, points.rename(columns=lambda name: match_name(name, names) or name)))

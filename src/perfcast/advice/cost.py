@@ -12,6 +12,7 @@ from perfcast.runs.schema import Schema
 from perfcast.runs.selection import evaluate, is_numeric
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 
 SECONDS_PER_HOUR = 3600
 
@@ -82,7 +83,9 @@ class Cost:
         expression = Expression(self.expression)
         times = {} if seconds is None else {"seconds": seconds, "hours": seconds / SECONDS_PER_HOUR}
         if not times and {"seconds", "hours"} & set(expression.names) - {self.schema.target, *points.columns}:
-            raise PerfcastError(f"The cost needs the unit of {self.schema.target}. Give it with --unit, such as s.")
+            raise PerfcastError(
+                f"The cost needs the unit of {self.schema.target}. Give it with {option('unit')}, such as s."
+            )
         costs = np.asarray(evaluate(expression, points.assign(**times | {self.schema.target: values})))
         if costs.dtype.kind not in "iuf" or not np.all(np.isfinite(costs) & (costs >= 0)):
             raise PerfcastError(f"The cost {self.expression!r} must be a number, 0 or more, as in nodes * 128 * hours.")

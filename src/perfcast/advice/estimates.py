@@ -6,27 +6,23 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.cost import core_columns, cores
-from perfcast.advice.inputs import quietly
 from perfcast.methods.common.features import Features
-from perfcast.model import timeouts
-from perfcast.model.model import Model
+from perfcast.model.model import FittedModel
 from perfcast.runs import vocabulary
-from perfcast.runs.repeats import MAD_TO_DEVIATION
-from perfcast.support.arrays import Floats, Indices, Mask
+from perfcast.runs.repeats import MAD_TO_DEVIATION, MEDIAN_INEFFICIENCY
+from perfcast.support.arrays import Floats, Mask, row_places
 from perfcast.support.errors import PerfcastError
 from perfcast.support.text import pluralise
 
-MEDIAN_INEFFICIENCY = 1.25  # the deviation of a median over that of a mean
 NO_FASTER = 0.9  # a time that stays above this share of its first value is taken as weak scaling
 MOST_SUCCESSES = 5000  # that are shown to the trees which tell failures apart
 
 
-def estimate(model: Model, points: pd.DataFrame, level: float) -> pd.DataFrame:
-    """`doubt` is the relative deviation of the typical value, and not of one run."""
+def estimate(model: FittedModel, points: pd.DataFrame, level: float) -> pd.DataFrame:
+    """`uncertainty` is the relative deviation of the typical value, and not of one run."""
     repeats = model.dataset.repeats
-    with quietly():
-        table = model.predict_table(points, level).iloc[:, -4:].set_axis(points.index)
-    place = _places(model.schema.encode(points), repeats.points)
+    table = model.forecast(points, level).results.set_axis(points.index)
+    place = row_places(model.schema.encode(points), repeats.points)
     has_run, predicted = (place >= 0) & (table["beyond"].to_numpy() == 1), table["predicted"].to_numpy()
     with np.errstate(all="ignore"):
         spread = (
@@ -35,26 +31,26 @@ def estimate(model: Model, points: pd.DataFrame, level: float) -> pd.DataFrame:
         factor = np.where(has_run & (predicted > 0), repeats.values[place] / predicted, 1.0)
     # Without repeats, the noise is at most the model's held-out error.
     noise = MAD_TO_DEVIATION * np.nan_to_num(model.validation.medape) / 100 if repeats.noise is None else repeats.noise
-    of_runs = noise * np.minimum(MEDIAN_INEFFICIENCY / np.sqrt(repeats.counts[place]), 1)
+    of_runs = noise * np.sqrt(np.minimum(MEDIAN_INEFFICIENCY / repeats.counts[place], 1))
     of_model = np.sqrt(np.maximum(spread**2 - noise**2, spread**2 / 4))
     return table.assign(
         predicted=np.where(has_run, repeats.values[place], predicted),
         low=table["low"] * factor,
         high=table["high"] * factor,
         basis=np.where(has_run, "measured", "predicted"),
-        doubt=np.where(has_run, of_runs, of_model),
+        uncertainty=np.where(has_run, of_runs, of_model),
     )
 
 
-def without_failures(model: Model, points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    doomed = has_failed_like(model, points)
-    if doomed.all():
+def without_failures(model: FittedModel, points: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    failing = has_failed_like(model, points)
+    if failing.all():
         raise PerfcastError("These configurations failed, or are like those that did. Give other values.")
-    note = f"Left out {pluralise(int(doomed.sum()), 'configuration')} that failed, or that resemble failures."
-    return points[~doomed], [note] * bool(doomed.any())
+    note = f"Left out {pluralise(int(failing.sum()), 'configuration')} that failed, or that resemble failures."
+    return points[~failing], [note] if failing.any() else []
 
 
-def has_failed_like(model: Model, points: pd.DataFrame) -> Mask:
+def has_failed_like(model: FittedModel, points: pd.DataFrame) -> Mask:
     """What only ever failed, and what has not run but is more like the failures than the successes."""
     dataset, schema = model.dataset, model.schema
     failed = schema.encode(dataset.failures)
@@ -63,15 +59,15 @@ def has_failed_like(model: Model, points: pd.DataFrame) -> Mask:
     from perfcast.advice.suggest.posterior import chance_of_success
 
     x, succeeded = schema.encode(points), dataset.repeats.points
-    is_new, failed = _places(x, succeeded) < 0, np.unique(failed[_places(failed, succeeded) < 0], axis=0)
-    known = _places(x, failed) >= 0
+    is_new, failed = row_places(x, succeeded) < 0, np.unique(failed[row_places(failed, succeeded) < 0], axis=0)
+    known = row_places(x, failed) >= 0
     features = Features.of(np.vstack([succeeded, failed]), schema.category_columns)
     step = len(succeeded) // MOST_SUCCESSES + 1
     doubtful = chance_of_success(features, succeeded[::step], failed[::step], x, model.seed) < 0.5
-    return np.asarray(known | is_new & (doubtful | (timeouts.floors(dataset, x) > np.maximum(model.form(x), 0))))
+    return np.asarray(known | is_new & (doubtful | (model.timeout_floors(x) > np.maximum(model.form(x), 0))))
 
 
-def parallel_efficiency(model: Model, points: pd.DataFrame, values: Floats) -> Floats:
+def parallel_efficiency(model: FittedModel, points: pd.DataFrame, values: Floats) -> Floats:
     """Against the same problem on the fewest cores that were measured. In weak scaling, the ideal is constant."""
     before, growth = _on_fewest_cores(model, points)
     with np.errstate(all="ignore"):
@@ -80,7 +76,7 @@ def parallel_efficiency(model: Model, points: pd.DataFrame, values: Floats) -> F
         return np.asarray(before / values / (1.0 if scales_weakly(model) else growth))
 
 
-def scales_weakly(model: Model) -> bool:
+def scales_weakly(model: FittedModel) -> bool:
     """Whether the work grows with the cores, as a tie shows or as a time that never falls suggests."""
     schema, repeats = model.schema, model.dataset.repeats
     step = len(repeats.values) // MOST_SUCCESSES + 1
@@ -91,7 +87,7 @@ def scales_weakly(model: Model) -> bool:
     return schema.target_kind == "time" and bool(fell.mean() < 0.05)
 
 
-def _on_fewest_cores(model: Model, points: pd.DataFrame) -> tuple[Floats, Floats]:
+def _on_fewest_cores(model: FittedModel, points: pd.DataFrame) -> tuple[Floats, Floats]:
     """The target of each point's problem there, and how many times more cores the point has."""
     schema = model.schema
     measured = schema.decode(model.dataset.repeats.points)
@@ -101,11 +97,4 @@ def _on_fewest_cores(model: Model, points: pd.DataFrame) -> tuple[Floats, Floats
     base = points.assign(**{name: smallest[name] for name in moved})
     distinct = base.drop_duplicates()
     values = estimate(model, distinct, 0.5)["predicted"].to_numpy()
-    return values[_places(schema.encode(base), schema.encode(distinct))], cores(points[scales]) / cores(base[scales])
-
-
-def _places(rows: Floats, among: Floats) -> Indices:
-    """Where each row is among distinct ones; -1 if it is not."""
-    if not len(among) or not len(rows):
-        return np.full(len(rows), -1)
-    return np.asarray(pd.MultiIndex.from_arrays(list(among.T)).get_indexer(pd.MultiIndex.from_arrays(list(rows.T))))
+    return values[row_places(schema.encode(base), schema.encode(distinct))], cores(points[scales]) / cores(base[scales])

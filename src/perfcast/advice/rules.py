@@ -1,64 +1,73 @@
 """Combinations that the runs avoid too steadily for chance, and that are probably not valid."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import combinations, permutations
-from keyword import iskeyword
 
 import numpy as np
 import pandas as pd
 
 from perfcast.runs.dataset import Dataset
+from perfcast.runs.expressions import quoted
 from perfcast.runs.schema import Parameter, label
 from perfcast.runs.selection import rows_where
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, Mask
 
 # In units of -ln(the chance that independent parameters would keep the rule in every run).
-SURPRISE_OF_A_VALUE, SURPRISE_OF_A_BOUND = 5.0, 12.0
+SURPRISE_OF_A_VALUE, SURPRISE_OF_AN_EXCLUSION, SURPRISE_OF_A_BOUND = 5.0, 7.0, 12.0
 MOST_VALUES, MOST_COMBINED = 3, 10  # values that a product may take; parameters that are tried in threes
 MOST_JUDGED, SHUFFLED = 2000, 4000  # configurations
 
 
-def implied_rules(dataset: Dataset) -> list[str]:
-    """Conditions that every run meets, as expressions."""
+@dataclass(frozen=True)
+class Rule:
+    text: str  # an expression that holds in every run
+    names: tuple[str, ...]  # of the parameters in it
+    pins: bool  # whether it leaves a parameter only certain values, given the others
+    exception: str = "False"  # an expression for where it says nothing
+
+    def holds(self, points: pd.DataFrame) -> Mask:
+        return rows_where(points, f"{self.text} or {self.exception}")
+
+
+def implied_rules(dataset: Dataset) -> list[Rule]:
     schema, rng = dataset.schema, np.random.default_rng(0)
     everything = schema.decode(dataset.repeats.points)
     runs = everything.iloc[rng.permutation(len(everything))[:MOST_JUDGED]]
     free = pd.DataFrame({name: rng.choice(runs[name].to_numpy(), SHUFFLED) for name in schema.names})
     rules = []
     for rule, needed in _guesses(schema.parameters, everything):
-        kept = rows_where(free, rule)
+        kept = rule.holds(free)
         if -len(runs) * np.log((kept.sum() + 1) / (len(free) + 1)) > needed and (~kept).sum() > SHUFFLED / 200:
             rules.append(rule)
             free = free[kept]  # so that a weaker rule, which this one implies, adds nothing
     return rules
 
 
-def _guesses(parameters: list[Parameter], runs: pd.DataFrame) -> Iterator[tuple[str, float]]:
+def _guesses(parameters: list[Parameter], runs: pd.DataFrame) -> Iterator[tuple[Rule, float]]:
     numbers = [p for p in parameters if not p.is_category and p.low > 0]
-    columns = {_name(p): runs[p.name].to_numpy(float) for p in numbers}
+    columns = {p.name: runs[p.name].to_numpy(float) for p in numbers}
     pairs = [
         (a, b, text, values)
         for a, b in combinations(numbers, 2)
-        for text, values in _product_and_ratio(_name(a), _name(b), columns[_name(a)], columns[_name(b)])
+        for text, values in _product_and_ratio(quoted(a.name), quoted(b.name), columns[a.name], columns[b.name])
     ]
     for a, b, c in permutations(list(columns)[:MOST_COMBINED], 3):
         if a < b and np.array_equal(columns[a] * columns[b], columns[c]):
-            yield f"{a} * {b} == {c}", SURPRISE_OF_A_VALUE
-    for _, _, text, values in pairs:
+            yield Rule(f"{quoted(a)} * {quoted(b)} == {quoted(c)}", (a, b, c), pins=True), SURPRISE_OF_A_VALUE
+    for first, second, text, values in pairs:
         if len(taken := np.unique(values)) <= MOST_VALUES:
             options = ", ".join(map(label, taken))
-            yield (
-                f"{text} in ({options})" if len(taken) > 1 else f"{text} == {options}",
-                SURPRISE_OF_A_VALUE * len(taken),
-            )
+            text = f"{text} in ({options})" if len(taken) > 1 else f"{text} == {options}"
+            yield Rule(text, (first.name, second.name), pins=True), SURPRISE_OF_A_VALUE * len(taken)
     for a, b in permutations(columns, 2):
         if not (columns[a] % columns[b]).any():
-            yield f"{a} % {b} == 0", SURPRISE_OF_A_BOUND
+            yield Rule(f"{quoted(a)} % {quoted(b)} == 0", (a, b), pins=False), SURPRISE_OF_A_BOUND
     for first, second, text, values in pairs:
         # A bound speaks only of the measured ranges; beyond them the user has asked for something new.
-        beyond = " or ".join(f"not {label(p.low)} <= {_name(p)} <= {label(p.high)}" for p in (first, second))
-        yield f"{text} <= {label(values.max())} or {beyond}", SURPRISE_OF_A_BOUND
-        yield f"{text} >= {label(values.min())} or {beyond}", SURPRISE_OF_A_BOUND
+        beyond = " or ".join(f"not {label(p.low)} <= {quoted(p.name)} <= {label(p.high)}" for p in (first, second))
+        for bound in (f"{text} <= {label(values.max())}", f"{text} >= {label(values.min())}"):
+            yield Rule(bound, (first.name, second.name), pins=False, exception=beyond), SURPRISE_OF_A_BOUND
     yield from _exclusions(parameters, runs)
 
 
@@ -68,23 +77,16 @@ def _product_and_ratio(a: str, b: str, first: Floats, second: Floats) -> list[tu
     return [(f"{a} * {b}", first * second), (f"{a} / {b}", first / second)]
 
 
-def _exclusions(parameters: list[Parameter], runs: pd.DataFrame) -> Iterator[tuple[str, float]]:
+def _exclusions(parameters: list[Parameter], runs: pd.DataFrame) -> Iterator[tuple[Rule, float]]:
     """Choices and switches that never meet, as a tuning that only one variant has."""
     choices = [p for p in parameters if (p.is_category or (p.low, p.high, p.count) == (0, 1, 2)) and p.count <= 40]
     for first, second in combinations(choices, 2):
         seen = pd.crosstab(runs[first.name], runs[second.name])
         for value, counts in seen.iterrows():
             if never := [_literal(other) for other, count in counts.items() if not count]:
-                yield f"not ({_name(first)} == {_literal(value)} and {_name(second)} in [{', '.join(never)}])", 7.0
-
-
-def _name(parameter: Parameter) -> str:
-    return parameter.name if parameter.name.isidentifier() and not iskeyword(parameter.name) else f"`{parameter.name}`"
+                both = f"{quoted(first.name)} == {_literal(value)} and {quoted(second.name)} in [{', '.join(never)}]"
+                yield Rule(f"not ({both})", (first.name, second.name), pins=True), SURPRISE_OF_AN_EXCLUSION
 
 
 def _literal(value: object) -> str:
     return repr(value) if isinstance(value, str) else label(value)
-
-
-def shortened(rule: str) -> str:
-    return rule.partition(" or not ")[0]

@@ -1,4 +1,4 @@
-"""`perfcast.split`: dividing nodes among coupled codes."""
+"""Dividing nodes among coupled codes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,58 +10,41 @@ import pandas as pd
 
 from perfcast.advice.cost import kind_of_count
 from perfcast.advice.estimates import has_failed_like
-from perfcast.advice.inputs import Modelled, as_model, quietly
-from perfcast.model.model import Model
+from perfcast.model.model import FittedModel, Prediction
 from perfcast.runs.quantities import seconds_per
 from perfcast.support.arrays import Floats, Indices
-from perfcast.support.errors import PerfcastError, unknown, warn
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 MOST_NODES = 200_000
 
 
-def split(
-    models: Mapping[str, Modelled],
-    nodes: int,
-    values: Mapping[str, Mapping[str, Any]] | None = None,
-    *,
-    ranks_per_node: int | None = None,
-) -> pd.DataFrame:
-    """A row per code: the nodes that finish the slowest soonest, beside an even split. Idle nodes would not help.
-
-    Args:
-        models: A model, a model file or runs for each code, by name.
-        nodes: How many there are in all.
-        values: By name, a value for each other parameter. "nodes" lists the counts that the code can run on, such as
-            range(8, 97, 8); by default any from its smallest measured. "ranks_per_node" overrides the argument.
-        ranks_per_node: For a model that has ranks and not nodes.
-    """
+def split_nodes(
+    models: Mapping[str, FittedModel], nodes: int, values: Mapping[str, Mapping[str, Any]], ranks_per_node: int | None
+) -> tuple[pd.DataFrame, list[Note]]:
     if len(models) < 2:
         raise PerfcastError("A split needs two or more codes. Give a model for each.")
     if not isinstance(nodes, Integral) or not 1 <= nodes <= MOST_NODES:
         raise PerfcastError(f"The number of nodes must be a whole number from 1 to {MOST_NODES:,}, not {nodes!r}.")
-    for name in set(values or {}) - set(models):
-        raise unknown("code", name, models)
-    codes = {
-        name: _Code.of(name, as_model(model), (values or {}).get(name, {}), nodes, ranks_per_node)
-        for name, model in models.items()
-    }
+    codes = {name: _Code.of(name, model, values.get(name, {}), nodes, ranks_per_node) for name, model in models.items()}
     factors = _common_unit({name: code.model for name, code in codes.items()})
     if (least := sum(code.counts[0] for code in codes.values())) > nodes:
         smallest = listing(f"{name} {code.counts[0]}" for name, code in codes.items())
         raise PerfcastError(f"The codes need {least} nodes at least ({smallest}). Allow fewer, as in nodes=1:{nodes}.")
-    with quietly():
-        times = [code.predict(code.counts)["predicted"].to_numpy() * factors[name] for name, code in codes.items()]
+    times = [code.forecast(code.counts).predicted * factors[name] for name, code in codes.items()]
     chosen = divide([code.counts for code in codes.values()], times, nodes)
-    rows = []
+    rows, notes = [], [note for code in codes.values() for note in code.notes]
     for place, (name, code) in enumerate(codes.items()):
         share = nodes // len(codes) + (place < nodes % len(codes))
         even = max(int(np.searchsorted(code.counts, share, side="right")) - 1, 0)
-        row = code.predict(code.counts[[chosen[place]]]).iloc[0]
+        prediction = code.forecast(code.counts[[chosen[place]]])
+        row, notes = prediction.results.iloc[0], notes + prediction.notes
         band = {column: row[column] * factors[name] for column in ("predicted", "low", "high")}
         beside = {"even_nodes": code.counts[even], "even_predicted": times[place][even]}
         rows.append({"code": name, "nodes": code.counts[chosen[place]], **band, "beyond": row["beyond"], **beside})
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows), notes
 
 
 def divide(counts: Sequence[Indices], times: Sequence[Floats], nodes: int) -> list[int]:
@@ -78,14 +61,15 @@ def divide(counts: Sequence[Indices], times: Sequence[Floats], nodes: int) -> li
 
 @dataclass(frozen=True)
 class _Code:
-    model: Model
+    model: FittedModel
     fixed: dict[str, Any]
     parameter: str
     per_node: int
     counts: Indices  # of nodes, rising
+    notes: list[Note]
 
     @classmethod
-    def of(cls, name: str, model: Model, values: Mapping[str, Any], nodes: int, per_node: int | None) -> "_Code":
+    def of(cls, name: str, model: FittedModel, values: Mapping[str, Any], nodes: int, per_node: int | None) -> "_Code":
         fixed, schema = dict(values), model.schema
         allowed = fixed.pop("nodes", None)
         kinds = {
@@ -98,7 +82,7 @@ class _Code:
         per_node = 1 if "nodes" in kinds else per_node
         if not isinstance(per_node, Integral) or per_node < 1:
             raise PerfcastError(
-                f"{name} was measured by {parameter.name}. Say how many a node takes: --ranks-per-node N."
+                f"{name} was measured by {parameter.name}. Say how many a node takes, with {option('ranks_per_node')}."
             )
         if parameter.name in fixed or any(pd.api.types.is_list_like(value) for value in fixed.values()):
             raise PerfcastError(f"For {name}, give a range as nodes=8:96:8, and one value for each other parameter.")
@@ -110,27 +94,30 @@ class _Code:
         if given.dtype.kind not in "iuf" or not len(given) or given[0] < 1 or np.any(given % 1):
             raise PerfcastError(f"The nodes of {name} must be whole numbers, 1 or more, as in nodes=8:96:8.")
         counts = given[given <= max(nodes, given[0])].astype(int)
-        doomed = has_failed_like(model, schema.table(fixed | {parameter.name: counts * int(per_node)}))
-        if doomed.all():
+        failing = has_failed_like(model, schema.table(fixed | {parameter.name: counts * int(per_node)}))
+        if failing.all():
             raise PerfcastError(f"{name} failed on these node counts, or on like ones. Allow others.")
-        if doomed.any():
-            warn(f"{name} has failed runs, so {doomed.sum()} node counts, from {counts[doomed][0]}, are left out.")
-        return cls(model, fixed, parameter.name, int(per_node), counts[~doomed])
+        notes: list[Note] = [
+            Caution(f"{name} has failed runs, so {failing.sum()} node counts, from {first}, are left out.")
+            for first in counts[failing][:1]
+        ]
+        return cls(model, fixed, parameter.name, int(per_node), counts[~failing], notes)
 
-    def predict(self, counts: Indices) -> pd.DataFrame:
-        return self.model.predict_table(self.fixed | {self.parameter: counts * self.per_node})
+    def forecast(self, counts: Indices) -> Prediction:
+        return self.model.forecast(self.fixed | {self.parameter: counts * self.per_node})
 
 
-def _common_unit(models: dict[str, Model]) -> dict[str, float]:
+def _common_unit(models: dict[str, FittedModel]) -> dict[str, float]:
     """By code, the factor to the first code's unit."""
     if rates := [name for name, model in models.items() if model.schema.target_kind == "rate"]:
         raise PerfcastError(
-            f"{listing(rates)} predicts a rate, and a split compares times. Model a time, with --target."
+            f"{listing(rates)} predicts a rate, and a split compares times. "
+            f"FittedModel a time, with {option('target')}."
         )
     if len({model.unit for model in models.values()}) == 1:
         return dict.fromkeys(models, 1.0)
     seconds = {name: seconds_per(model.unit or "") or 0.0 for name, model in models.items()}
     if not all(seconds.values()):
         units = listing(f"{name} in {model.unit or 'no unit'}" for name, model in models.items())
-        raise PerfcastError(f"The times cannot be compared: {units}. Fit each with a --unit.")
+        raise PerfcastError(f"The times cannot be compared: {units}. Fit each with a {option('unit')}.")
     return {name: own / next(iter(seconds.values())) for name, own in seconds.items()}

@@ -1,18 +1,19 @@
-"""`perfcast.walltime`: what time limit to ask for."""
+"""What time limit to ask for."""
 
 import math
 import re
 from dataclasses import dataclass
 
+from perfcast.advice.durations import as_seconds, seconds_per_unit
 from perfcast.advice.estimates import has_failed_like
-from perfcast.advice.inputs import Modelled, as_model, as_seconds, seconds_per_unit, with_unit
-from perfcast.model import timeouts
-from perfcast.model.model import Model
+from perfcast.model.model import FittedModel
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import parse_number
 from perfcast.runs.schema import Points
-from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
 
 AFTER_TIME_OUT = 2.0  # a run that was killed gave no sign of how far it had got
 LONGEST_LIMIT = 365 * 86400
@@ -32,17 +33,10 @@ class TimeLimit:
 
     def __str__(self) -> str:
         days, minutes = divmod(self.seconds // 60, 24 * 60)
-        return f"{days}-" * bool(days) + f"{minutes // 60:02}:{minutes % 60:02}:00"
+        return (f"{days}-" if days else "") + f"{minutes // 60:02}:{minutes % 60:02}:00"
 
 
-def walltime(
-    model: Modelled, point: Points, *, probability: float = 0.95, margin: str = "10%", unit: str | None = None
-) -> TimeLimit:
-    """A time limit that one run at `point` meets with the given probability, plus a margin.
-
-    `margin` is a percentage, a duration such as "5m", or a sum such as "10%+5m". `unit` supplies the target's.
-    """
-    model = with_unit(as_model(model), unit)
+def time_limit(model: FittedModel, point: Points, probability: float, margin: str) -> tuple[TimeLimit, list[Note]]:
     seconds = seconds_per_unit(model.schema, "A time limit")
     if not 0.5 < probability < 1 - 1e-9:
         raise PerfcastError(f"The probability must lie between 0.5 and 1, such as 0.95, not {probability!r}.")
@@ -56,18 +50,23 @@ def walltime(
             raise PerfcastError(
                 f"Every run had {setting.name}={setting.measured}, so its effect is unknown. Measure other values."
             )
-    predicted, _, high, _ = model.predict_table(point, 2 * probability - 1).iloc[0, -4:].to_numpy(float) * seconds
-    if killed := float(timeouts.floors(model.dataset, model.schema.encode(table))[0]) * seconds:
+    band = model.forecast(point, 2 * probability - 1)
+    predicted, high, found = band.predicted[0] * seconds, band.high[0] * seconds, []
+    if killed := float(model.timeout_floors(band.query.x)[0]) * seconds:
         high = max(high, AFTER_TIME_OUT * killed)
-        warn(f"A like run timed out after {killed:.4g} s, so the limit is at least {AFTER_TIME_OUT:g} times that.")
+        found.append(
+            f"A like run timed out after {killed:.4g} s, so the limit is at least {AFTER_TIME_OUT:g} times that."
+        )
     elif has_failed_like(model, table)[0]:
-        warn("This run, or runs like it, failed. No time limit helps if it fails for another reason.")
+        found.append("This run, or runs like it, failed. No time limit helps if it fails for another reason.")
     if part := part_timed(model):
-        warn(f"{part}, which leaves out start-up and I/O. Cover them with a margin, as in --margin 10%+5m.")
+        example = option("margin", "10%+5m")
+        found.append(f"{part}, which leaves out start-up and I/O. Cover them with a margin, as in {example}.")
     extra = _margin(margin, high)
     if not 0 < high + extra < LONGEST_LIMIT:
         raise PerfcastError(f"The model allows for {high:.3g} s, which is no usable limit. Measure nearer this point.")
-    return TimeLimit(60 * math.ceil((high + extra) / 60), float(predicted), float(high), extra)
+    limit = TimeLimit(60 * math.ceil((high + extra) / 60), float(predicted), float(high), extra)
+    return limit, [*band.notes, *map(Caution, found)]
 
 
 def _margin(margin: str, seconds: float) -> float:
@@ -80,7 +79,7 @@ def _margin(margin: str, seconds: float) -> float:
     return total
 
 
-def part_timed(model: Model) -> str | None:
+def part_timed(model: FittedModel) -> str | None:
     """Why the target is only part of a job, if that is known."""
     format, target = attrs_of(model.dataset.runs).get("format", ""), model.target
     if model.schema.region:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from perfcast.api.read import read
 from perfcast.readers.batch import Data
 from perfcast.runs.dataset import understand
+from perfcast.runs.options import ColumnOptions
 from perfcast.runs.selection import Names
 from perfcast.studies.compare.options import MOST_ROWS, CompareOptions
 from perfcast.studies.compare.plan import TrialPlan
@@ -74,9 +75,7 @@ def compare(
     if not runs:
         raise PerfcastError("There is nothing to compare on. Give at least one table of runs.")
     datasets = {
-        str(name): understand(
-            read(data), target=target, params=params, categorical=categorical, unit=unit, where=where, region=region
-        )
+        str(name): understand(read(data), ColumnOptions(target, params, categorical, unit, where, region))
         for name, data in runs.items()
     }
     plan = TrialPlan.of(datasets, options)

@@ -1,25 +1,28 @@
-"""`perfcast.fit`."""
+"""`fit`, `load` and `predict`."""
 
-from collections.abc import Sequence
 from typing import Any, overload
 
-from perfcast.api.read import read
-from perfcast.model.fitting import Source, fit_dataset
-from perfcast.model.group import ModelGroup
-from perfcast.model.group_fitting import fit_groups
-from perfcast.model.model import Model
-from perfcast.readers.batch import Data
-from perfcast.runs.dataset import understand
-from perfcast.runs.groups import understand_groups
+import pandas as pd
+
+from perfcast.api.model import Model, ModelGroup, public
+from perfcast.api.resolve import Modelled, Progress, Sources, resolve
+from perfcast.model.model import DEFAULT_LEVEL, FitOptions
+from perfcast.readers.batch import Data, read_runs
+from perfcast.runs.grid import Values, crossed, values_for
+from perfcast.runs.options import ColumnOptions
 from perfcast.runs.selection import Names
+from perfcast.storage import file
+from perfcast.support.files import PathLike
+from perfcast.support.notes import announce, cautions_among
+from perfcast.support.options import gather
 
 
 @overload
-def fit(runs: Data, target: str | None = None, *, by: None = None, **options: Any) -> Model: ...
+def fit(runs: Modelled, target: str | None = None, *, by: None = None, **options: Any) -> Model: ...
 @overload
-def fit(runs: Data, target: str | None = None, *, by: str, **options: Any) -> ModelGroup: ...
+def fit(runs: Modelled, target: str | None = None, *, by: str, **options: Any) -> ModelGroup: ...
 def fit(  # type: ignore[misc]
-    runs: Data,
+    runs: Modelled,
     target: str | None = None,
     *,
     params: Names | None = None,
@@ -30,15 +33,17 @@ def fit(  # type: ignore[misc]
     by: str | None = None,
     method: str = "auto",
     formula: str | None = None,
-    source: Source | Sequence[Source] | None = None,
+    source: Sources = None,
     seed: int = 0,
     device: str = "auto",
     jobs: int | None = None,
+    progress: Progress | None = None,
 ) -> Model | ModelGroup:
     """Fit a model to measured runs. `print(model)` says what was chosen and how far to trust it.
 
     Args:
-        runs: A table with a row per run, or anything that `read` takes.
+        runs: A table with a row per run, or anything that `read` takes. A model or a model file is
+            returned as it is, but for `unit` and `region`.
         target: The measured column to predict. By default the time, else a rate.
         params: The columns to predict it from. By default every setting that varies.
         categorical: Numeric columns whose values name choices, not amounts.
@@ -52,10 +57,28 @@ def fit(  # type: ignore[misc]
         seed: The same data and seed give the same model.
         device: Where `dnn` and `sbm` compute: "auto", "cpu", "cuda" or "cuda:N".
         jobs: How many cores fit the groups of `by`.
+        progress: Called with the number of groups fitted, and their total.
     """
-    meaning: dict[str, Any] = {"params": params, "categorical": categorical, "unit": unit, "where": where}
-    meaning |= {"target": target, "region": region}
-    fitting: dict[str, Any] = {"method": method, "formula": formula, "source": source, "seed": seed, "device": device}
-    if by is None:
-        return fit_dataset(understand(read(runs), **meaning), **fitting)
-    return fit_groups(understand_groups(read(runs), by, **meaning), jobs=jobs, **fitting)
+    columns, options = gather(ColumnOptions, locals()), gather(FitOptions, locals())
+    return public(resolve(runs, columns, options, source, by, jobs, progress))
+
+
+def load(path: PathLike) -> Model | ModelGroup:
+    """Read what `save` or `perfcast fit -o` wrote: a `Model`, or after a fit with `by` a `ModelGroup`."""
+    return public(file.load(path))
+
+
+def predict(
+    model: Modelled, values: Values | None = None, *, points: Data | None = None, level: float = DEFAULT_LEVEL
+) -> pd.DataFrame:
+    """The table of `predict_table`, at every combination of `values`, for each row of `points`.
+
+    Args:
+        model: A model, a group of models, a model file, or runs.
+        values: A value or a list by name, or assignments such as "ranks=2:1024:x2 size=1M".
+        points: A table with a row per point, or anything that `read` takes.
+        level: The probability that one new run lands in the interval.
+    """
+    known, rows = public(resolve(model)), None if points is None else read_runs(points)
+    announce(cautions_among([] if rows is None else rows.attrs.get("notes", [])))
+    return known.predict_table(crossed(values_for(values, known.schema), rows, known.schema), level)

@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from perfcast.advice.inputs import quietly
 from perfcast.api.fit import fit
+from perfcast.api.model import Model, ModelGroup
 from perfcast.api.surrogate import Surrogate
-from perfcast.model.group import ModelGroup
-from perfcast.model.model import Model
+from perfcast.model.group import FittedGroup
+from perfcast.model.model import FittedModel
 from perfcast.readers.batch import Data, files_of, read_runs
 from perfcast.report.comparison import comparison_page, comparison_panels
 from perfcast.report.curves import ALONG
@@ -26,13 +26,13 @@ from perfcast.report.surrogate import surrogate_page, surrogate_panels
 from perfcast.runs.calltree import REGION
 from perfcast.runs.regions import is_profile
 from perfcast.runs.selection import Names
-from perfcast.storage.file import is_saved_model, load
+from perfcast.storage.file import load
 from perfcast.studies.compare.results import Comparison
 from perfcast.support.errors import PerfcastError
-from perfcast.support.files import PathLike, atomic_write, check_writable
+from perfcast.support.files import PathLike, atomic_write, check_writable, is_saved_model
 from perfcast.support.text import listing
 
-Fitted = Model | ModelGroup | Comparison | Surrogate
+Fitted = FittedModel | FittedGroup | Comparison | Surrogate
 
 
 def write_report(
@@ -58,8 +58,7 @@ def write_report(
     if any(Path(path).resolve() == Path(name).resolve() for name in inputs):
         raise PerfcastError(f"{path} is an input, and would be overwritten. Choose another name.")
     fitted = _fitted(subject, values)
-    with quietly():  # the page itself says what lies beyond the data
-        page = _page(fitted, values or {}, axes)
+    page = _page(fitted, values or {}, axes)
     with atomic_write(path) as file:
         file.write(render(replace(page, title=title or page.title)).encode(errors="backslashreplace"))
 
@@ -73,12 +72,11 @@ def figures(
         return {name: draw_panels(panels) for name, panels in comparison_panels(fitted).items()}
     if isinstance(fitted, Surrogate):
         return {name: draw_panels(panels) for name, panels in surrogate_panels(fitted, axes).items()}
-    with quietly():
-        sections, model = [], fitted.whole if isinstance(fitted, ModelGroup) else fitted
-        if isinstance(fitted, ModelGroup):
-            focus = group_focus(fitted, values)
-            sections += group_sections(fitted, focus, ranking_at(fitted, focus))
-        sections += model_sections(model, Focus.of(model, values)) if model else []
+    sections, model = [], fitted.whole if isinstance(fitted, FittedGroup) else fitted
+    if isinstance(fitted, FittedGroup):
+        focus = group_focus(fitted, values)
+        sections += group_sections(fitted, focus, ranking_at(fitted, focus))
+    sections += model_sections(model, Focus.of(model, values)) if model else []
     views = [section.views[0] for section in sections if section.views]
     return {chart.name: draw(chart, _held(view.settings)) for view in views for chart in view.charts}
 
@@ -94,7 +92,7 @@ def fit_for_report(runs: pd.DataFrame, **options: Any) -> Model | ModelGroup:
 def _fitted(subject: Fitted | Data, values: Mapping[str, Any] | None) -> Fitted:
     if values and isinstance(subject, Comparison | Surrogate):
         raise PerfcastError("Values name a point for a model to predict, and a study has none. Leave them out.")
-    if isinstance(subject, Model | ModelGroup | Comparison | Surrogate):
+    if isinstance(subject, FittedModel | FittedGroup | Comparison | Surrogate):
         return subject
     if is_saved_model(subject):
         return load(subject)
@@ -106,7 +104,7 @@ def _page(fitted: Fitted, values: Mapping[str, Any], axes: Names | None) -> Page
         return comparison_page(fitted)
     if isinstance(fitted, Surrogate):
         return surrogate_page(fitted, axes)
-    return group_page(fitted, values) if isinstance(fitted, ModelGroup) else model_page(fitted, values)
+    return group_page(fitted, values) if isinstance(fitted, FittedGroup) else model_page(fitted, values)
 
 
 def _held(settings: dict[str, str]) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
+from perfcast.api.model import Model, public
 from perfcast.api.read import read
-from perfcast.methods.polynomial.regressor import HIGHEST_DEGREE, PolynomialRegressor
-from perfcast.model.fitting import fit_estimator
-from perfcast.model.model import Model
+from perfcast.methods.polynomial.regressor import HIGHEST_DEGREE
+from perfcast.model.fitting import fit_dataset
+from perfcast.model.model import FitOptions
 from perfcast.readers.batch import Data
 from perfcast.runs.dataset import understand
+from perfcast.runs.options import ColumnOptions
 from perfcast.runs.selection import Names
 from perfcast.studies.surrogate.protocol import MODELS, SurrogateOptions, study_surrogate
 from perfcast.studies.surrogate.result import SurrogateResult
@@ -33,8 +35,10 @@ class Surrogate(SurrogateResult):
 
     def fit(self) -> Model:
         """The polynomial of the chosen degree, fitted to every run."""
-        estimator = PolynomialRegressor(self.degree, self.basis, self.device, self.seed)
-        return fit_estimator(self.dataset, "sbm", estimator, self.seed)
+        chosen: dict[str, int | str] = {"degree": self.degree, "basis": self.basis}
+        model = fit_dataset(self.dataset, FitOptions("sbm", seed=self.seed, device=self.device, hyperparameters=chosen))
+        announce(model.notes)
+        return public(model)
 
 
 def surrogate(
@@ -67,8 +71,6 @@ def surrogate(
         progress: Called with the steps done and their total.
     """
     options = gather(SurrogateOptions, locals())
-    dataset = understand(
-        read(runs), target=target, params=params, categorical=categorical, unit=unit, where=where, region=region
-    )
+    dataset = understand(read(runs), ColumnOptions(target, params, categorical, unit, where, region))
     announce(dataset.notes)
     return Surrogate(**vars(study_surrogate(dataset, options, progress)))

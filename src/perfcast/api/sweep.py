@@ -16,7 +16,7 @@ from perfcast.sweeps import control
 from perfcast.sweeps.file import SweepFile, load_sweep
 
 if TYPE_CHECKING:
-    from perfcast.model.model import Model
+    from perfcast.model.model import FittedModel
     from perfcast.readers.batch import Data
 
 
@@ -46,7 +46,7 @@ class Sweep:
 
     def preview(
         self,
-        model: "Model | Data | None" = None,
+        model: "FittedModel | Data | None" = None,
         *,
         retry_failed: bool = False,
         environment: Mapping[str, str] | None = None,
@@ -61,9 +61,9 @@ class Sweep:
         """
         sweep, options = self._load(), gather(control.SweepOptions, locals())
         if model is not None:
-            from perfcast.advice.inputs import as_model
+            from perfcast.api.resolve import resolve_model
 
-            model = as_model(model)
+            model = resolve_model(model)
         return control.preview(sweep, None if self.folder is None else self._folder(), model, options, announce)
 
     def status(self) -> pd.DataFrame:

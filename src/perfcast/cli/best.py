@@ -4,23 +4,28 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from perfcast.cli.inputs import obtain_model, say_notes
+import perfcast
+from perfcast.cli.inputs import (
+    obtain_model,
+    split_arguments,
+    target_of,
+)
 from perfcast.cli.options import (
     AnyCombinationOption,
+    Columns,
     ConstraintOption,
     CostOption,
     Fitting,
     Format,
     FormatOption,
     LevelOption,
-    Meaning,
     PointsArgument,
     Reading,
     option,
     with_option_groups,
 )
 from perfcast.cli.output import harmless, print_table
-from perfcast.cli.points import split_arguments, values_of
+from perfcast.support.options import parse_assignments
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +36,7 @@ SHOWN = 10
 @with_option_groups
 def best(
     arguments: PointsArgument,
-    meaning: Meaning,
+    columns: Columns,
     fitting: Fitting,
     reading: Reading,
     goal: Annotated[str | None, option("time|cost|ranks", "The least time, the least cost, or the most ranks.")] = None,
@@ -47,14 +52,11 @@ def best(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Which configuration should I run?"""
-    from perfcast.advice.best import best
-    from perfcast.runs.grid import parse_assignments
-
     data, assignments = split_arguments(arguments)
-    model = obtain_model(data, reading, meaning, fitting)
-    table = best(
+    model = obtain_model(data, reading, columns, fitting)
+    table = perfcast.best(
         model,
-        values_of(assignments, model.schema),
+        assignments,
         goal=goal,
         deadline=deadline,
         efficiency=efficiency,
@@ -64,9 +66,8 @@ def best(
         any_combination=any_combination,
         level=level,
     )
-    say_notes(table.attrs["notes"])
     if format is Format.TABLE:
-        _print_sections(table, model.target + (f" in {model.unit}" if model.unit else ""))
+        _print_sections(table, target_of(model))
     else:
         print_table(table, format)
 
@@ -84,5 +85,5 @@ def _print_sections(table: "pd.DataFrame", target: str) -> None:
     }
     for place, (heading, rows) in enumerate(sections.items()):
         if len(rows):
-            print("\n" * bool(place) + harmless(heading))
+            print(("\n" if place else "") + harmless(heading))
             print_table(rows.drop(columns=["tied", "front"]), Format.TABLE)

@@ -5,18 +5,24 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli.inputs import is_saved_model, obtain_models, read_runs, say_notes
+import perfcast
+from perfcast.cli.inputs import (
+    names_a_model,
+    obtain_model,
+    read_runs,
+)
 from perfcast.cli.options import (
+    Columns,
     DataArgument,
     Fitting,
     Format,
     FormatOption,
     Grouping,
-    Meaning,
     Reading,
     with_option_groups,
 )
 from perfcast.cli.output import print_table, say
+from perfcast.support.text import pluralise
 
 REGRESSION = 1
 
@@ -25,7 +31,7 @@ REGRESSION = 1
 def check(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or the earlier runs.")],
     data: DataArgument,
-    meaning: Meaning,
+    columns: Columns,
     fitting: Fitting,
     grouping: Grouping,
     reading: Reading,
@@ -33,26 +39,18 @@ def check(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Are these new runs slower than they should be? Exits with 1 if so."""
-    from perfcast.advice.check import check
-    from perfcast.support.text import pluralise
-
     # With a saved model, the reading flags and --where can only mean the new runs.
-    saved = is_saved_model([model])
-    known = obtain_models(
-        [model], Reading() if saved else reading, replace(meaning, where=None) if saved else meaning, fitting, grouping
-    )
-    runs = read_runs(data, reading)
-    say_notes(runs.attrs.get("notes", []))
-    found = check(known, runs, false_alarms=false_alarms, where=meaning.where)
+    if names_a_model([model]):
+        known = obtain_model([model], Reading(), replace(columns, where=None), fitting, grouping)
+    else:
+        known = obtain_model([model], reading, columns, fitting, grouping)
+    found = perfcast.check(known, read_runs(data, reading), false_alarms=false_alarms, where=columns.where)
     if len(found) or format is not Format.TABLE:
         print_table(found.reset_index(), format)
     failed, checked = int(found["measured"].isna().sum()), pluralise(found.attrs["checked"], "run")
     if found.empty:
         say(f"No regression in {checked}.")
         return
-    say(
-        f"Of {checked}, {len(found) - failed} slower than the model allows"
-        + f", and {failed} failed" * bool(failed)
-        + "."
-    )
+    also = f", and {failed} failed" if failed else ""
+    say(f"Of {checked}, {len(found) - failed} slower than the model allows{also}.")
     raise typer.Exit(REGRESSION)

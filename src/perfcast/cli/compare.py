@@ -8,24 +8,23 @@ import typer
 
 import perfcast
 from perfcast.cli.figures import prepare_figures, prepare_folder, save_figures
-from perfcast.cli.inputs import check_output, read_runs
+from perfcast.cli.inputs import read_runs
 from perfcast.cli.options import (
+    Columns,
     DeviceOption,
     FigureFormatOption,
     FiguresOption,
     Format,
     FormatOption,
     JobsOption,
-    Meaning,
     Reading,
     SeedOption,
     option,
     with_option_groups,
 )
-from perfcast.cli.output import print_table, say, say_lines, spreadsheet_safe
-from perfcast.cli.progress import progress
+from perfcast.cli.output import print_table, progress, say, say_lines, spreadsheet_safe
 from perfcast.support.errors import PerfcastError
-from perfcast.support.files import atomic_write, distinct_names
+from perfcast.support.files import atomic_write, check_output, distinct_names
 from perfcast.support.notes import announce
 
 JOURNAL_FILE, RESULTS_FILE = "journal.jsonl", "results.csv"
@@ -79,7 +78,7 @@ def compare(
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help="A file, folder or quoted glob per data set.")],
     studying: Studying,
     workers: Workers,
-    meaning: Meaning,
+    meaning: Columns,
     reading: Reading,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Save the results here, and resume from here.")
@@ -96,7 +95,7 @@ def compare(
     if output:
         prepare_folder(output, JOURNAL_FILE)
     check_output(report, data)
-    if merge and (studying, workers, meaning, reading) != (Studying(), Workers(), Meaning(), Reading()):
+    if merge and (studying, workers, meaning, reading) != (Studying(), Workers(), Columns(), Reading()):
         raise PerfcastError("--merge fits nothing, so it takes only -o, --report, --figures, --format and --each-fit.")
     check_output(output and output / RESULTS_FILE, data)
     if merge:
@@ -119,16 +118,17 @@ def compare(
 
 
 def _run_study(
-    data: list[str], studying: Studying, workers: Workers, meaning: Meaning, reading: Reading, output: Path | None
+    data: list[str], studying: Studying, workers: Workers, meaning: Columns, reading: Reading, output: Path | None
 ) -> "perfcast.Comparison":
     from perfcast.model.summary import describe_choices
     from perfcast.runs.dataset import understand
+    from perfcast.runs.options import ColumnOptions
 
     cluster, journal = workers.cluster(), output and output / JOURNAL_FILE
     tables = {name: read_runs([path], reading) for name, path in zip(distinct_names(data), data, strict=True)}
     for name, runs in tables.items():
         heading = [("Data set", name)] if len(tables) > 1 else []
-        say_lines(heading + describe_choices(understand(runs, **asdict(meaning))))
+        say_lines(heading + describe_choices(understand(runs, ColumnOptions(**asdict(meaning)))))
     with progress("Fitting") as advance:
         return perfcast.compare(
             tables,

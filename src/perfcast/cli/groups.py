@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING
 
 from perfcast.cli.options import Format
 from perfcast.cli.output import harmless, print_lines, print_table
+from perfcast.support.text import format_percent
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from perfcast.model.group import ModelGroup
+    from perfcast import ModelGroup
 
 SHOWN = 20
 
@@ -25,14 +26,12 @@ def print_laws(group: "ModelGroup", format: Format) -> None:
 
 def print_ranking(group: "ModelGroup", table: "pd.DataFrame") -> None:
     """For each point, the largest groups and every one whose share grows."""
-    from perfcast.runs.schema import label
-    from perfcast.support.text import format_percent
 
     settings = list(table.columns[1 : table.columns.get_loc("predicted")])
     for start in range(0, len(table), len(group)):
         rows = table.iloc[start : start + len(group)].reset_index(drop=True)
-        point = ", ".join(f"{name}={label(rows[name].iloc[0])}" for name in settings)
-        print("\n" * bool(start) + harmless(f"At {point}:"))
+        point = ", ".join(f"{name}={str(rows[name].iloc[0]).removesuffix('.0')}" for name in settings)
+        print(("\n" if start else "") + harmless(f"At {point}:"))
         rows = rows[(rows.index < SHOWN) | rows["grows"]]
         shown = rows[[group.by, "predicted", "low", "high"]].assign(
             share=rows["share"].map(format_percent, na_action="ignore"),
@@ -43,12 +42,6 @@ def print_ranking(group: "ModelGroup", table: "pd.DataFrame") -> None:
 
 
 def _print_some(group: "ModelGroup", table: "pd.DataFrame", total: int) -> None:
-    from perfcast.runs.calltree import short_names
-
-    names = short_names(group) if group.whole else {}
-    print_table(
-        table.assign(**{group.by: [names.get(name, name).replace("\\/", "/") for name in table[group.by]]}),
-        Format.TABLE,
-    )
+    print_table(table.assign(**{group.by: table[group.by].map(group.short_names)}), Format.TABLE)
     if total > len(table):
         print(f"... and {total - len(table):,} smaller; --format csv prints them all.")

@@ -11,6 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
+from perfcast.support.options import gather
+
 
 class Format(StrEnum):
     TABLE = "table"
@@ -68,7 +70,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Meaning:
+class Columns:
     """What overrides perfcast's understanding of a table."""
 
     target: Annotated[str | None, option("COLUMN", "The measurement to predict.")] = None
@@ -106,9 +108,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def regrouped(**flags: Any) -> None:
-        for name, group in groups.items():
-            flags[name] = group(**{field.name: flags.pop(field.name) for field in dataclasses.fields(group)})
-        command(**flags)
+        command(**{name: gather(groups[name], flags) if name in groups else flags[name] for name in own})
 
     regrouped.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     regrouped.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}

@@ -5,16 +5,19 @@ import math
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from perfcast.cli.options import Format
+from perfcast.support.text import as_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SIGNIFICANT_DIGITS = 4
+SECONDS_BETWEEN_LINES = 15  # shows that a batch job is alive, without filling its log
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -82,7 +85,7 @@ def spreadsheet_safe(table: "pd.DataFrame") -> "pd.DataFrame":
         if not isinstance(cell, str):
             return cell
         # The csv module leaves a lone carriage return unquoted, where it would start a new row.
-        return "'" * cell.startswith(_FORMULA_STARTS) + cell.replace("\r\n", "\n").replace("\r", "\n")
+        return ("'" if cell.startswith(_FORMULA_STARTS) else "") + cell.replace("\r\n", "\n").replace("\r", "\n")
 
     texts = {str(name): column.map(defuse) for name, column in table.items() if column.dtype.kind not in "biuf"}
     safe = table.copy()
@@ -110,7 +113,6 @@ def _aligned(table: "pd.DataFrame") -> str:
 
 
 def _wrapped(lines: list[tuple[str, str]]) -> str:
-    from perfcast.support.text import as_text
 
     return as_text(lines, shutil.get_terminal_size((120, 24)).columns)
 
@@ -121,3 +123,30 @@ def _jsonable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_jsonable(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
+    """A function of (done, total), which draws a bar on a terminal and writes an occasional line in a log."""
+    if not sys.stderr.isatty():
+        yield _occasional_lines(activity)
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(harmless(activity), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _occasional_lines(activity: str) -> Callable[[int, int], None]:
+    last_line = time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line >= SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            say(f"{activity}: {done:,} of {total:,}")
+
+    return report

@@ -4,27 +4,33 @@ from typing import Annotated
 
 import typer
 
+import perfcast
 from perfcast.cli.groups import print_ranking
-from perfcast.cli.inputs import is_saved_model, obtain_models
+from perfcast.cli.inputs import (
+    names_a_model,
+    obtain_model,
+    read_runs,
+    split_arguments,
+    target_of,
+)
 from perfcast.cli.options import (
+    Columns,
     Fitting,
     Format,
     FormatOption,
     Grouping,
     LevelOption,
-    Meaning,
     PointsArgument,
     Reading,
     with_option_groups,
 )
 from perfcast.cli.output import print_table, say
-from perfcast.cli.points import gather_points, split_arguments
 
 
 @with_option_groups
 def predict(
     arguments: PointsArgument,
-    meaning: Meaning,
+    columns: Columns,
     fitting: Fitting,
     grouping: Grouping,
     reading: Reading,
@@ -33,17 +39,14 @@ def predict(
     format: FormatOption = Format.TABLE,
 ) -> None:
     """How long will it take? With --by, which regions will take the most?"""
-    from perfcast.model.group import ModelGroup
-
     data, assignments = split_arguments(arguments)
-    model = obtain_models(data, reading, meaning, fitting, grouping)
+    model = obtain_model(data, reading, columns, fitting, grouping)
     # With a saved model, the only file that the reading flags can mean is that of the points.
-    table = gather_points(assignments, points, model.schema, reading if is_saved_model(data) else Reading())
-    results = model.predict_table(table, level)
-    if isinstance(model, ModelGroup) and format is Format.TABLE:
+    rows = read_runs([points], reading if names_a_model(data) else Reading()) if points else None
+    results = perfcast.predict(model, assignments, points=rows, level=level)
+    if isinstance(model, perfcast.ModelGroup) and format is Format.TABLE:
         print_ranking(model, results)
     else:
         print_table(results, format)
     if format is Format.TABLE:
-        unit = f" in {model.schema.unit}" if model.schema.unit else ""
-        say(f"{model.schema.target}{unit}; {100 * level:g}% of single runs should land between low and high.")
+        say(f"{target_of(model)}; {100 * level:g}% of single runs should land between low and high.")

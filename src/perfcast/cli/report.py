@@ -8,19 +8,19 @@ import typer
 
 import perfcast
 from perfcast.cli.figures import prepare_figures, save_figures
-from perfcast.cli.inputs import check_output, is_saved_model, obtain_models, read_runs, say_notes
+from perfcast.cli.inputs import names_a_model, obtain_model, read_runs, split_arguments
 from perfcast.cli.options import (
+    Columns,
     FigureFormatOption,
     FiguresOption,
     Fitting,
     Grouping,
-    Meaning,
     Reading,
     option,
     with_option_groups,
 )
 from perfcast.cli.output import say, say_lines, working
-from perfcast.cli.points import split_arguments, values_of
+from perfcast.support.files import check_output
 
 USUAL_OUTPUT = Path("report.html")
 
@@ -34,7 +34,7 @@ def report(
             help="Data or a model file, then the point to aim at, such as ranks=4096; by default 4x the largest run.",
         ),
     ],
-    meaning: Meaning,
+    meaning: Columns,
     fitting: Fitting,
     grouping: Grouping,
     reading: Reading,
@@ -53,15 +53,16 @@ def report(
     prepare_figures(figures, figure_format)
     from perfcast.api import report as writing
 
-    if is_saved_model(data):
-        model = obtain_models(data, reading, meaning, fitting, grouping)
+    if names_a_model(data):
+        model = obtain_model(data, reading, meaning, fitting, grouping)
     else:
         runs = read_runs(data, reading)
         with working("Fitting"):
             model = writing.fit_for_report(runs, **asdict(meaning), **asdict(fitting), **asdict(grouping))
-        say_notes(model.dataset.notes)
         say_lines(model.describe())
-    values = values_of(assignments, model.schema)
+    from perfcast.runs.grid import values_for
+
+    values = values_for(assignments, model.schema)
     if output:
         with working("Drawing"):
             writing.write_report(model, output, values, title=title)

@@ -1,17 +1,18 @@
 """`perfcast split`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from perfcast.cli.inputs import obtain_model
-from perfcast.cli.options import Fitting, Format, FormatOption, Meaning, Reading, option, with_option_groups
+import perfcast
+from perfcast.cli.inputs import (
+    is_path,
+    obtain_model,
+)
+from perfcast.cli.options import Columns, Fitting, Format, FormatOption, Reading, option, with_option_groups
 from perfcast.cli.output import print_table, say
-from perfcast.cli.points import is_path, plain_values, values_of
 from perfcast.support.errors import PerfcastError
-
-OWN_NAMES = ("nodes", "ranks_per_node")
 
 
 @with_option_groups
@@ -24,31 +25,22 @@ def split(
         ),
     ],
     nodes: Annotated[int, option("N", "How many nodes there are in all.")],
-    meaning: Meaning,
+    columns: Columns,
     fitting: Fitting,
     reading: Reading,
     ranks_per_node: Annotated[int | None, option("N", "For a model that has ranks and not nodes.")] = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """How many nodes should each coupled code get?"""
-    from perfcast.advice.split import split
-
-    models, values = {}, {}
-    for name, (path, assignments) in _codes(arguments).items():
-        models[name] = obtain_model([path], reading, meaning, fitting)
-        own = [text for text in assignments if text.partition("=")[0] in OWN_NAMES]
-        given: dict[str, Any] = plain_values(own) | values_of(
-            [t for t in assignments if t not in own], models[name].schema
-        )
-        values[name] = {key: listed[0] if len(listed) == 1 else listed for key, listed in given.items()}
-    table = split(models, nodes, values, ranks_per_node=ranks_per_node)
+    codes = _codes(arguments)
+    models = {name: obtain_model([path], reading, columns, fitting) for name, (path, _) in codes.items()}
+    values = {name: assignments for name, (_, assignments) in codes.items()}
+    table = perfcast.split(models, nodes, values, ranks_per_node=ranks_per_node)
     print_table(table, format)
     slowest, even = table[["predicted", "even_predicted"]].max()
     idle = nodes - table["nodes"].sum()
-    say(
-        f"The slowest code takes {slowest:.4g}, against {even:.4g} with an even split."
-        + f" The other {idle} nodes would not shorten that." * bool(idle)
-    )
+    rest = f" The other {idle} nodes would not shorten that." if idle else ""
+    say(f"The slowest code takes {slowest:.4g}, against {even:.4g} with an even split.{rest}")
 
 
 def _codes(arguments: list[str]) -> dict[str, tuple[str, list[str]]]:

@@ -8,28 +8,28 @@ import typer
 
 import perfcast
 from perfcast.cli.figures import prepare_figures, save_figures
-from perfcast.cli.inputs import check_output, read_runs
+from perfcast.cli.inputs import read_runs
 from perfcast.cli.options import (
+    Columns,
     DataArgument,
     DeviceOption,
     FigureFormatOption,
     FiguresOption,
     Format,
     FormatOption,
-    Meaning,
     Reading,
     SeedOption,
     with_option_groups,
 )
-from perfcast.cli.output import print_json, print_lines, print_table, say, say_lines, working
-from perfcast.cli.progress import progress
+from perfcast.cli.output import print_json, print_lines, print_table, progress, say, say_lines, working
 from perfcast.support.errors import PerfcastError
+from perfcast.support.files import check_output
 
 
 @with_option_groups
 def surrogate(
     data: DataArgument,
-    meaning: Meaning,
+    meaning: Columns,
     reading: Reading,
     max_degree: Annotated[int, typer.Option(metavar="N", help="The highest total degree to try.")] = 13,
     basis: Annotated[

@@ -5,33 +5,33 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import cast
 
-from sklearn.base import clone
-from threadpoolctl import threadpool_limits
-
-from perfcast import estimators
-from perfcast.methods.common.encoding import OneHot
+from perfcast.methods.auto.regressor import AutoRegressor
+from perfcast.methods.baselines import classical, network, trees
 from perfcast.methods.common.forms import Chain, Form
 from perfcast.methods.common.regressor import FormRegressor
+from perfcast.methods.law.regressor import LawRegressor
+from perfcast.methods.polynomial.hyppo import HyppoRegressor
+from perfcast.methods.polynomial.regressor import PolynomialRegressor
 from perfcast.runs.schema import Schema
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import install_command, unknown
 
 METHODS: dict[str, Callable[[], FormRegressor]] = {
-    "auto": estimators.AutoRegressor,
-    "law": estimators.LawRegressor,
-    "lm": estimators.LinearRegressor,
-    "rg": estimators.RidgeRegressor,
-    "knn": estimators.NeighborsRegressor,
-    "svm": estimators.SupportVectorRegressor,
-    "gp": estimators.GaussianProcessRegressor,
-    "dt": estimators.DecisionTreeRegressor,
-    "rfr": estimators.RandomForestRegressor,
-    "etr": estimators.ExtraTreesRegressor,
-    "gbr": estimators.GradientBoostingRegressor,
-    "xgb": estimators.XGBoostRegressor,
-    "dnn": estimators.DeepNetworkRegressor,
-    "sbm": estimators.PolynomialRegressor,
-    "hyppo": estimators.HyppoRegressor,
+    "auto": AutoRegressor,
+    "law": LawRegressor,
+    "lm": classical.LinearRegressor,
+    "rg": classical.RidgeRegressor,
+    "knn": classical.NeighborsRegressor,
+    "svm": classical.SupportVectorRegressor,
+    "gp": classical.GaussianProcessRegressor,
+    "dt": trees.DecisionTreeRegressor,
+    "rfr": trees.RandomForestRegressor,
+    "etr": trees.ExtraTreesRegressor,
+    "gbr": trees.GradientBoostingRegressor,
+    "xgb": trees.XGBoostRegressor,
+    "dnn": network.DeepNetworkRegressor,
+    "sbm": PolynomialRegressor,
+    "hyppo": HyppoRegressor,
 }
 PAPER_METHODS = ("lm", "rg", "knn", "svm", "gp", "dt", "rfr", "etr", "gbr", "xgb", "dnn")
 
@@ -76,16 +76,6 @@ def fit_form(method: str, x: Floats, y: Floats, settings: Settings, *, pretraine
     """Fit without validating. `pretrained` is what this function returned for `dnn` on another machine."""
     estimator = make_estimator(method, settings)
     if pretrained is None:
-        return fit_encoded(estimator, x, y, settings.categorical)
-    encoding, network = cast(Chain, pretrained).steps
-    return Chain([encoding, estimator.set_params(pretrained=network).fit(encoding(x), y).form_])
-
-
-def fit_encoded(estimator: FormRegressor, x: Floats, y: Floats, categorical: tuple[int, ...]) -> Form:
-    """Fit a copy of the estimator, on one-hot categories unless it knows what categories are."""
-    estimator = clone(estimator)
-    with threadpool_limits(1):
-        if "categorical" in estimator.get_params():
-            return estimator.fit(x, y).form_
-        encoding = OneHot.of(x, categorical)
-        return Chain([encoding, estimator.fit(encoding(x), y).form_])
+        return estimator.train_copy(x, y, settings.categorical)[0]
+    encoding, layers = cast(Chain, pretrained).steps
+    return Chain([encoding, estimator.set_params(pretrained=layers).train(encoding(x), y).form_])

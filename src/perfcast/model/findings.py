@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfcast.methods.auto.form import Forecast, Forecaster, Narrowed
+from perfcast.methods.common.forecaster import Forecaster
 from perfcast.runs.schema import Schema, label
 from perfcast.support.text import format_percent
 
@@ -12,7 +12,7 @@ ROUGH_BACKTEST = 0.3  # beyond this error, the user should measure before trusti
 
 
 @dataclass(frozen=True)
-class Jump:
+class Cliff:
     """The target changes abruptly between two measured values."""
 
     parameter: str
@@ -24,12 +24,14 @@ class Jump:
         size = f"{schema.target} {'jumps' if self.change > 0 else 'drops'} {format_percent(abs(self.change))}"
         below, above = label(self.below), label(self.above)
         if schema.names.index(self.parameter) in schema.process_columns:
-            return f"{size} above {below} {self.parameter}" + f" (by {above})" * (self.above > 1.1 * self.below + 1)
+            return f"{size} above {below} {self.parameter}" + (
+                f" (by {above})" if self.above > 1.1 * self.below + 1 else ""
+            )
         return f"{size} between {self.parameter}={below} and {above}"
 
 
 @dataclass(frozen=True)
-class Hindsight:
+class Backtest:
     """The error on the largest runs, when they were hidden."""
 
     parameter: str
@@ -45,33 +47,22 @@ class Hindsight:
         return f"{self.parameter}: {self.verdict} (runs above {label(self.known_up_to)} hidden)"
 
 
-def _unwrapped(form: Forecaster, schema: Schema) -> tuple[Forecaster, Schema]:
-    if not isinstance(form, Narrowed):
-        return form, schema
-    return form.form, replace(schema, parameters=[schema.parameters[place] for place in form.columns])
-
-
-def jumps(form: Forecaster, schema: Schema) -> list[Jump]:
-    """Cliffs in neighbouring gaps are one transition, caught half way."""
-    found: list[Jump] = []
-    form, schema = _unwrapped(form, schema)
-    cliffs = form.process.kernel.features.cliffs if isinstance(form, Forecast) else []
-    for cliff in sorted(cliffs, key=lambda cliff: (cliff.column, cliff.at)):
-        below = cliff.at if cliff.column in schema.process_columns else cliff.below
-        jump = Jump(schema.names[cliff.column], float(below), cliff.above, float(np.expm1(cliff.jump)))
-        last = found[-1] if found else jump
-        if (last.parameter, last.above) == (jump.parameter, jump.below) and last.change * jump.change > 0:
-            found[-1] = replace(last, above=jump.above, change=(1 + last.change) * (1 + jump.change) - 1)
+def cliffs_of(form: Forecaster, schema: Schema) -> list[Cliff]:
+    """Steps in neighbouring gaps are one transition, measured half way."""
+    found: list[Cliff] = []
+    for step in sorted(form.steps(), key=lambda step: (step.column, step.at)):
+        below = step.at if step.column in schema.process_columns else step.below
+        cliff = Cliff(schema.names[step.column], float(below), step.above, float(np.expm1(step.jump)))
+        last = found[-1] if found else cliff
+        if (last.parameter, last.above) == (cliff.parameter, cliff.below) and last.change * cliff.change > 0:
+            found[-1] = replace(last, above=cliff.above, change=(1 + last.change) * (1 + cliff.change) - 1)
         else:
-            found.append(jump)
+            found.append(cliff)
     return found
 
 
-def backtests(form: Forecaster, schema: Schema) -> list[Hindsight]:
-    form, schema = _unwrapped(form, schema)
-    ways = form.continuations if isinstance(form, Forecast) else []
+def backtests_of(form: Forecaster, schema: Schema) -> list[Backtest]:
     return [
-        Hindsight(schema.names[way.column], test.known_up_to, test.factor, float(np.expm1(min(test.error, 20))))
-        for way in ways
-        if (test := way.backtest)
+        Backtest(schema.names[column], test.known_up_to, test.factor, float(np.expm1(min(test.error, 20))))
+        for column, test in form.backtests().items()
     ]

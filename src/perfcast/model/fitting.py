@@ -1,92 +1,95 @@
 """From a dataset to a model."""
 
-import logging
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
-from perfcast.estimators import AutoRegressor
-from perfcast.methods.auto.form import Forecaster, Narrowed
-from perfcast.methods.common.band import Banded
-from perfcast.methods.common.banding import banded, fit_banded
+from perfcast.methods.common.calibration import with_band
 from perfcast.methods.common.devices import choose_device
-from perfcast.methods.common.regressor import FormRegressor
+from perfcast.methods.common.regressor import MethodFit
+from perfcast.methods.common.scale import TargetScale
+from perfcast.methods.formula.form import UserFormula
 from perfcast.methods.formula.regressor import FormulaRegressor
-from perfcast.methods.law.form import Law, UserFormula
+from perfcast.methods.law.form import Law
 from perfcast.methods.law.search import find_law
 from perfcast.methods.table import Settings, make_estimator
+from perfcast.methods.transfer.fitting import fit_transfer
+from perfcast.methods.transfer.sources import SourceMachine, united
 from perfcast.model import metrics
-from perfcast.model.model import Model
-from perfcast.model.summary import describe_choices
+from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.validation import Validation, importance
-from perfcast.readers.batch import Data
-from perfcast.runs.dataset import Dataset
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.dataset import Dataset, understand
+from perfcast.runs.options import ColumnOptions
+from perfcast.runs.repeats import Repeats
+from perfcast.runs.selection import match_name
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
-
-Source = Model | Data
-
-log = logging.getLogger("perfcast")
+from perfcast.support.options import check_seed, option
 
 
-def fit_dataset(
-    dataset: Dataset,
-    *,
-    method: str = "auto",
-    formula: str | None = None,
-    source: Source | Sequence[Source] | None = None,
-    seed: int = 0,
-    device: str = "auto",
-) -> Model:
-    choose_device(device)  # a wrong one is an error even where the method would not use it
-    check_seed(seed)
-    sources = as_sources(source)
-    given = {"--method": method != "auto", "--formula": formula is not None, "--source": bool(sources)}
-    if len(rivals := [flag for flag, used in given.items() if used]) > 1:
+def fit_dataset(dataset: Dataset, options: FitOptions) -> FittedModel:
+    choose_device(options.device)  # a wrong one is an error even where the method would not use it
+    check_seed(options.seed)
+    given = {"method": options.method != "auto", "formula": options.formula is not None, "source": options.sources}
+    if len(rivals := [option(name) for name, used in given.items() if used]) > 1:
         raise PerfcastError(f"{' and '.join(rivals)} each decide how to fit. Keep one of them.")
-    if sources:
-        from perfcast.methods.transfer.fitting import fit_transfer
-
-        return fit_transfer(dataset, sources, seed)
-    if formula is not None:
-        dataset.check_fittable()
-        return fit_estimator(dataset, "formula", FormulaRegressor.of(formula, dataset.schema), seed)
-    return fit_estimator(dataset, method, make_estimator(method, Settings.of(dataset.schema, seed, device)), seed)
-
-
-def fit_estimator(dataset: Dataset, method: str, estimator: FormRegressor, seed: int) -> Model:
-    check_seed(seed)
-    dataset.check_fittable()
-    for heading, text in describe_choices(dataset):
-        log.info("%s: %s", heading, text)
+    if options.sources:
+        return _fit_from_sources(united(dataset, options.sources), options)
     schema, runs = dataset.schema, dataset.successes
+    estimator = make_estimator(options.method, Settings.of(schema, options.seed, options.device))
+    dataset.check_fittable()
+    if options.formula is not None:
+        estimator = FormulaRegressor.of(options.formula, schema)
     x, y = schema.encode(runs), runs[schema.target].to_numpy(float)
     order = np.lexsort((y, *x.T[::-1]))  # the order of the rows must not change a random method's result
-    form: Forecaster
-    if isinstance(estimator, AutoRegressor):
-        # Beyond the data it moves along one parameter at a time, which would leave the line that tied ones lie on.
-        free = [place for place, name in enumerate(schema.names) if name not in schema.followers]
-        seen = replace(schema, parameters=[schema.parameters[place] for place in free])
-        estimator.set_params(categorical=seen.category_columns, process_counts=seen.process_columns)
-        form, held_out = cast(Forecaster, estimator.fit(x[order][:, free], y[order]).form_), estimator.held_out_
-        form = Narrowed(free, form) if schema.followers else form
-    else:
-        form, held_out = fit_banded(estimator, x[order], y[order], schema.category_columns, seed)
-    return _with_formula(assemble(dataset, method, seed, form, held_out[np.argsort(order)]))
-
-
-def _with_formula(model: Model) -> Model:
-    """The formula that the model predicts with; for the default method, one that describes the runs."""
-    if isinstance(model.form, Banded):
-        if isinstance(own := model.form.form, Law | UserFormula):
-            return replace(model, formula=own, formula_medape=model.validation.medape)
+    fit = estimator.set_params(**options.hyperparameters).fit_validated(x[order], y[order], schema, options.seed)
+    model = _assemble(dataset, options, replace(fit, held_out=fit.held_out[np.argsort(order)]))
+    if model.method != "auto":
         return model
-    (law, held_out), repeats = _law_of(model.dataset), model.dataset.repeats
+    # The default method has no formula, so one is found that describes the runs.
+    law, held_out = _law_of(dataset)
     checked = np.isfinite(held_out)
-    medape = metrics.medape(repeats.values[checked], held_out[checked]) if checked.any() else np.nan
-    return replace(model, formula=law, formula_medape=medape)
+    return replace(
+        model, formula=law, formula_medape=metrics.medape(dataset.repeats.values[checked], held_out[checked])
+    )
+
+
+def fit_law_quickly(dataset: Dataset, seed: int) -> FittedModel:
+    """For thousands of regions: one search for the terms, where the method `law` searches again in each fold."""
+    repeats, schema, options = dataset.repeats, dataset.schema, FitOptions("law", seed=seed)
+    law, held_out = _law_of(dataset)
+    by_run, y = held_out[repeats.owner], dataset.successes[schema.target].to_numpy(float)
+    if not (checked := int(np.isfinite(held_out).sum())):
+        return fit_dataset(dataset, options)
+    form = with_band(law, repeats.points, y, by_run, checked, schema.category_columns, is_formula=True)
+    return _assemble(dataset, options, MethodFit(form, by_run, [], law))
+
+
+def as_source(known: FittedModel | pd.DataFrame, name: str, target: str | None, seed: int) -> SourceMachine:
+    """Runs are fitted, on their column `target` if they have one."""
+    if isinstance(known, pd.DataFrame):
+        attrs_of(known)["sources"] = attrs_of(known).get("sources") or [name]
+        dataset = understand(known, ColumnOptions(match_name(target, known.columns) if target else None))
+        model, name, notes = fit_dataset(dataset, FitOptions(seed=seed)), dataset.origin, dataset.notes
+    elif known.method == "auto":
+        model, notes = known, []
+    else:  # other methods may predict zero or less, and say nothing of which parameters matter
+        model = fit_dataset(known.dataset, FitOptions(seed=seed))
+        notes = [f"Its runs were refitted by auto, not {known.method}."]
+    scaled = TargetScale.of(model.dataset.repeats.values).forward
+    measured, predicted = scaled(model.validation.measured), scaled(model.validation.predicted)
+    skill = float(1 - np.mean((measured - predicted) ** 2) / (measured.var() + 1e-12))
+    return SourceMachine(name, model.dataset, model.form, skill, notes)
+
+
+def _fit_from_sources(dataset: Dataset, options: FitOptions) -> FittedModel:
+    dataset.check_fittable()
+    result = fit_transfer(dataset, options.sources, options.seed)
+    # The new runs alone would rate whatever they held still as unimportant.
+    probes = Repeats.of(result.probes, result.fit.form(result.probes))
+    return replace(_assemble(dataset, options, result.fit, probes), transfer=result.record)
 
 
 def _law_of(dataset: Dataset) -> tuple[Law, Floats]:
@@ -95,27 +98,14 @@ def _law_of(dataset: Dataset) -> tuple[Law, Floats]:
     return find_law(points, repeats.values, schema.category_columns, schema.target_kind == "rate")
 
 
-def fit_law_quickly(dataset: Dataset, seed: int) -> Model:
-    """For thousands of regions: one search for the terms, where the method `law` searches again in each fold."""
-    repeats, schema = dataset.repeats, dataset.schema
-    law, held_out = _law_of(dataset)
-    by_run, y = held_out[repeats.owner], dataset.successes[schema.target].to_numpy(float)
-    if not np.isfinite(held_out).any():
-        return fit_dataset(dataset, method="law", seed=seed)
-    form = banded(law, repeats.points, y, by_run, int(np.isfinite(held_out).sum()), schema.category_columns)
-    return _with_formula(assemble(dataset, "law", seed, form, by_run))
-
-
-def assemble(dataset: Dataset, method: str, seed: int, form: Forecaster, held_out_by_run: Floats) -> Model:
-    validation = Validation.of(dataset.repeats, held_out_by_run)
-    shares = dict(zip(dataset.schema.names, importance(form, dataset.repeats, seed).tolist(), strict=True))
-    return Model(dataset, method, int(seed), form, validation, shares)
-
-
-def as_sources(source: Any) -> list[Source]:
-    return list(source) if isinstance(source, list | tuple) else [] if source is None else [source]
-
-
-def check_seed(seed: int) -> None:
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**31:
-        raise PerfcastError(f"The seed must be a whole number from 0 to {2**31 - 1}, not {seed!r}.")
+def _assemble(dataset: Dataset, options: FitOptions, fit: MethodFit, probes: Repeats | None = None) -> FittedModel:
+    validation, shares = (
+        Validation.of(dataset.repeats, fit.held_out),
+        importance(fit.form, probes or dataset.repeats, options.seed),
+    )
+    model = FittedModel(
+        dataset, options, fit.form, validation, dict(zip(dataset.schema.names, shares.tolist(), strict=True)), fit.notes
+    )
+    if isinstance(fit.formula, Law | UserFormula):
+        return replace(model, formula=fit.formula, formula_medape=validation.medape)
+    return model

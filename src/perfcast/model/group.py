@@ -1,23 +1,25 @@
 """A model for each region, kernel or other group, and their ranking at a target scale."""
 
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from perfcast.model import notebook, summary
-from perfcast.model.model import DEFAULT_LEVEL, Model, check_level
-from perfcast.model.reach import Query
+from perfcast.methods.law.text import right_side
+from perfcast.model.model import DEFAULT_LEVEL, FitOptions, FittedModel, check_level
+from perfcast.model.query import Query
+from perfcast.runs.calltree import short_names
 from perfcast.runs.dataset import Dataset
+from perfcast.runs.frames import beside
 from perfcast.runs.regions import matching
 from perfcast.runs.schema import Points, Schema
-from perfcast.runs.selection import Names
+from perfcast.runs.selection import Names, as_list
 from perfcast.support.arrays import Floats
-from perfcast.support.errors import PerfcastError, PerfcastWarning, unknown, warn
-from perfcast.support.files import PathLike
-from perfcast.support.text import Line, as_text, listing, pluralise
+from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.notes import Caution, Note, about
+from perfcast.support.text import listing
 
 GROWTH, SMALLEST_SHARE = 1.25, 0.01  # a share is flagged if it grows by this factor, to at least this much
 
@@ -26,17 +28,32 @@ class UnknownGroup(PerfcastError, KeyError):
     __str__ = PerfcastError.__str__  # a KeyError would put the message in quotes
 
 
+@dataclass(frozen=True)
+class Ranking:
+    """For each point in turn, a row per group, from the largest prediction down."""
+
+    groups: pd.Series
+    settings: pd.DataFrame
+    results: pd.DataFrame  # predicted, low, high, beyond, share, share_before, grows and law
+    notes: list[Note]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return beside(pd.concat([self.groups, self.settings], axis=1), self.results)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
-class ModelGroup(Mapping[str, Model]):
-    """What `perfcast.fit(runs, by=...)` returns: a `Model` under each group's name, the largest first."""
+class FittedGroup(Mapping[str, FittedModel]):
+    """A model under each group's name, the largest first. `perfcast.ModelGroup` adds what only users need."""
 
     by: str
     dataset: Dataset
-    models: dict[str, Model]
+    options: FitOptions
+    models: Mapping[str, FittedModel]
     skipped: dict[str, str]  # the groups without a model, and why
-    whole: Model | None = None  # of regions, the whole program
+    whole: FittedModel | None = None  # of regions, the whole program
 
-    def __getitem__(self, name: str) -> Model:
+    def __getitem__(self, name: str) -> FittedModel:
         if name not in self.models:
             raise UnknownGroup(self.skipped.get(name) or str(unknown(self.by, name, self.models)))
         return self.models[name]
@@ -68,65 +85,53 @@ class ModelGroup(Mapping[str, Model]):
         ]
         return pd.DataFrame(rows, columns=[self.by, "largest", "method", "medape", "law"])
 
-    def select(self, globs: Names) -> "ModelGroup":
+    @property
+    def short_names(self) -> dict[str, str]:
+        """For each group, as little of its call path as tells it from the others."""
+        short = short_names(self) if self.whole else {}
+        return {name: short.get(name, name).replace("\\/", "/") for name in self}
+
+    @property
+    def notes(self) -> list[Note]:
+        members = [*self.items(), *([("The whole program", self.whole)] if self.whole else [])]
+        return [note for name, model in members for note in about(name, model.notes)]
+
+    def select(self, globs: Names) -> Self:
         """Only the groups whose name matches."""
-        return replace(self, models={name: self.models[name] for name in matching(list(self), globs)}, skipped={})
+        dataset = replace(self.dataset, schema=replace(self.schema, region_globs=as_list(globs)))
+        models = {name: self.models[name] for name in matching(list(self), globs)}
+        return replace(self, dataset=dataset, models=models, skipped={})
 
-    def predict_table(self, points: Points, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """For each point, the groups from the largest prediction down.
-
-        `share` is a group's part of the whole, and `share_before` that at the nearest measured point; for a point
-        within the data, at the fewest processes. `grows` flags a share that rises by a quarter, to 1% or more.
-        """
+    def forecast(self, points: Points, level: float = DEFAULT_LEVEL) -> Ranking:
         check_level(level)
         query = Query.of(self.dataset, points)
-        query.warn([])
-        if self.skipped:
-            warn(f"Not ranked, for lack of a model: {listing(self.skipped)}. Measure more configurations of these.")
         both, size = self.schema.decode(np.vstack([query.x, self._before(query.x)])), len(query.x)
-        bands = self._bands(both, level)
+        bands, failed = self._bands(both, level)
         with np.errstate(invalid="ignore", divide="ignore"):
             shares = bands[..., 0] / self._totals(both, bands[..., 0])
         now, before = shares[:, :size].T.ravel(), shares[:, size:].T.ravel()
         results = pd.DataFrame(
             bands[:, :size].swapaxes(0, 1).reshape(-1, 4), columns=["predicted", "low", "high", "beyond"]
-        )
-        results = results.assign(
+        ).assign(
             share=now,
             share_before=before,
             grows=(now >= GROWTH * before) & (now >= SMALLEST_SHARE),
             law=np.tile([_right_side(model) for model in self.values()], size),
         )
+        notes = list(query.cautions([]))
+        if self.skipped:
+            names = listing(self.skipped)
+            notes.append(Caution(f"Not ranked, for lack of a model: {names}. Measure more configurations of these."))
+        if failed:
+            notes.append(Caution(f"No prediction for {listing(failed)}, which never ran with these settings."))
         point = np.repeat(np.arange(size), len(self))
-        settings = query.settings.iloc[point].reset_index(drop=True)
-        settings.insert(0, self.by, np.tile(list(self), size))
-        settings = settings.rename(columns=lambda name: f"{name}_parameter" if name in results else name)
-        table = pd.concat([settings, results], axis=1)
-        return table.iloc[np.lexsort((-results["predicted"], point))].reset_index(drop=True)
-
-    def save(self, path: PathLike) -> None:
-        """Write all the models to one model file, atomically."""
-        from perfcast.storage.file import save
-
-        save(self, path)
-
-    def describe(self) -> list[Line]:
-        lines = summary.describe_columns(replace(self.schema, region="") if self.whole else self.schema)
-        by_law = sum(model.method == "law" for model in self.values())
-        text = f"{pluralise(len(self), 'model')}, by {self.by}"
-        text += f"; the {by_law:,} smallest use their law alone" if 0 < by_law < len(self) else ""
-        skipped = listing(f"{name} ({why})" for name, why in self.skipped.items())
-        return [*lines, ("Groups", text), *([("No model", skipped)] if skipped else [])]
-
-    def __str__(self) -> str:
-        return as_text(self.describe()) + "\n\n" + self.laws.to_string(index=False, max_rows=40)
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_html_(self) -> str:
-        laws = self.laws.to_html(index=False, max_rows=40, float_format="{:.3g}".format)
-        return notebook.as_html(self.describe()) + notebook.without_mathematics(laws)
+        order = np.lexsort((-results["predicted"], point))
+        return Ranking(
+            pd.Series(np.tile(list(self), size)[order], name=self.by),
+            query.settings.iloc[point[order]].reset_index(drop=True),
+            results.iloc[order].reset_index(drop=True),
+            notes,
+        )
 
     def _before(self, x: Floats) -> Floats:
         parameters = self.schema.parameters
@@ -137,18 +142,15 @@ class ModelGroup(Mapping[str, Model]):
         smallest[:, scales] = low[scales]
         return np.where((nearest == x).all(axis=1, keepdims=True), smallest, nearest)
 
-    def _bands(self, points: pd.DataFrame, level: float) -> Floats:
-        """By group and point: the prediction, its interval, and how far it lies beyond that group's own runs."""
+    def _bands(self, points: pd.DataFrame, level: float) -> tuple[Floats, list[str]]:
+        """(groups, points, 4): predicted, low, high and beyond. And the groups that never ran with a category."""
         bands, failed = np.full((len(self), len(points), 4), np.nan), []
         for band, (name, model) in zip(bands, self.items(), strict=True):
             try:
-                with warnings.catch_warnings(action="ignore", category=PerfcastWarning):
-                    band[:] = model.predict_table(points, level).iloc[:, -4:]
-            except PerfcastError:  # it never ran with one of the categories
+                band[:] = model.forecast(points, level).results
+            except PerfcastError:
                 failed.append(name)
-        if failed:
-            warn(f"No prediction for {listing(failed)}, which never ran with these settings.")
-        return bands
+        return bands, failed
 
     def _totals(self, points: pd.DataFrame, predicted: Floats) -> Floats:
         if self.schema.target_kind == "rate":
@@ -159,5 +161,5 @@ class ModelGroup(Mapping[str, Model]):
         return np.fmax(self.whole.form(self.schema.encode(points)), np.fmax.reduce(predicted))
 
 
-def _right_side(model: Model) -> str:
-    return (model.law or "").partition("≈ ")[2]
+def _right_side(model: FittedModel) -> str:
+    return right_side(model.formula, model.schema) if model.formula else ""

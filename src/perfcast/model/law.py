@@ -1,23 +1,21 @@
 """What a law says: its formula, its error, which term leads where, and where more processes stop paying."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from perfcast.methods.law.form import Law, UserFormula
-from perfcast.methods.law.text import law_text, level_names, number, own_coefficients, sum_text, term_text
+from perfcast.methods.formula.form import UserFormula
+from perfcast.methods.law.form import Law
+from perfcast.methods.law.text import format_coefficient, law_text, level_names, own_coefficients, sum_text, term_text
+from perfcast.model.validation import POOR_MEDAPE
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Schema, label
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
-from perfcast.support.text import listing
-
-if TYPE_CHECKING:
-    from perfcast.support.text import Line
+from perfcast.support.text import Line, listing, under
 
 ROUGH_MEDAPE = 10.0  # above this, a formula shows the trend but not the values
-POOR_MEDAPE = 25.0  # above this, nothing is concluded from it
 WORTHWHILE_SPEEDUP = 1.2  # of a doubling: with less, the same work costs two thirds more
 FARTHEST = 16  # times the largest run; a formula says nothing believable farther out
 LISTED_LEVELS = 12
@@ -34,24 +32,18 @@ class Payoff:
     fastest_at: int | None  # None if it is still getting faster
 
 
-def describe_law(law: Law | UserFormula, error_medape: float, dataset: Dataset) -> "list[Line]":
-    """Lines for a summary; `error_medape` is the formula's own held-out error, in percent."""
-    schema = dataset.schema
-    lines = [("Law", law_text(law, schema))]
-    if not error_medape <= POOR_MEDAPE:
-        return [*lines, ("Law error", _verdict(error_medape))]
-    if isinstance(law, Law):
-        lines += [("", text) for text in _level_lines(law, schema)]
-    lines.append(("Law error", _verdict(error_medape)))
-    sections = {
-        "Largest term": _leaders(law, dataset) if isinstance(law, Law) else [],
-        "Scaling": [_payoff_text(payoff, schema) for payoff in _payoffs(law, dataset)],
-    }
-    return lines + [("" if n else heading, text) for heading, texts in sections.items() for n, text in enumerate(texts)]
+def law_lines(law: Law | UserFormula, error_medape: float, schema: Schema) -> list[Line]:
+    """`error_medape` is the formula's own held-out error, in percent."""
+    levels = _level_lines(law, schema) if isinstance(law, Law) and error_medape <= POOR_MEDAPE else []
+    return [*under("Law", [law_text(law, schema), *levels]), ("Law error", _verdict(error_medape))]
+
+
+def scaling_limits(law: Law | UserFormula, dataset: Dataset) -> list[str]:
+    return [_payoff_text(payoff, dataset.schema) for payoff in _payoffs(law, dataset)]
 
 
 def law_facts(law: Law | UserFormula, error_medape: float, dataset: Dataset) -> dict[str, Any]:
-    """The same for programs."""
+    """For programs."""
     schema, reliable = dataset.schema, bool(error_medape <= POOR_MEDAPE)
     facts = {
         "formula": law_text(law, schema),
@@ -98,7 +90,7 @@ def _level_lines(law: Law, schema: Schema) -> list[str]:
                 f"{category}={name}: {sum_text(law, schema, law.coefficients * row)}" for name, row in shown
             ] + more
         else:
-            factors = [f"{number(row[0])} for {name}" for name, row in shown]
+            factors = [f"{format_coefficient(row[0])} for {name}" for name, row in shown]
             lines.append(f"k[{category}] = {listing(factors + more)}")
     return lines
 
@@ -146,8 +138,8 @@ def _leading_shares(law: Law, dataset: Dataset) -> Floats:
     return np.bincount(leaders, minlength=len(law.coefficients)) / len(leaders)
 
 
-def _leaders(law: Law, dataset: Dataset) -> list[str]:
-    if len(law.coefficients) == 1:
+def largest_terms(law: Law | UserFormula, dataset: Dataset) -> list[str]:
+    if isinstance(law, UserFormula) or len(law.coefficients) == 1:
         return []
     schema, lines = dataset.schema, []
     terms = [term_text(law, term, schema) for term in range(len(law.coefficients))]

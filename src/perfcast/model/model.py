@@ -1,23 +1,27 @@
-"""The fitted model that users hold."""
+"""A fitted model. `perfcast.Model` adds what only users need: warnings, printing, saving and updating."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from perfcast.methods.auto.form import Forecaster
-from perfcast.methods.law.form import Law, UserFormula
+from perfcast.methods.common.forecaster import Forecaster
+from perfcast.methods.formula.form import UserFormula
+from perfcast.methods.law.form import Law
 from perfcast.methods.law.text import law_text
 from perfcast.methods.transfer.record import Transfer
-from perfcast.model import findings, notebook, summary, timeouts
-from perfcast.model.reach import Query
+from perfcast.methods.transfer.sources import SourceMachine
+from perfcast.model import timeouts
+from perfcast.model.findings import Backtest, Cliff, backtests_of, cliffs_of
+from perfcast.model.query import Query
 from perfcast.model.validation import Validation
 from perfcast.runs.dataset import Dataset
+from perfcast.runs.frames import beside
 from perfcast.runs.schema import Points, Schema
-from perfcast.support.arrays import Floats
-from perfcast.support.errors import PerfcastError, warn
-from perfcast.support.files import PathLike
-from perfcast.support.text import Line, as_text, listing
+from perfcast.support.arrays import Floats, row_places
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+from perfcast.support.text import listing
 
 DEFAULT_LEVEL = 0.9
 
@@ -27,23 +31,63 @@ def check_level(level: float) -> None:
         raise PerfcastError(f"The level must lie between 0 and 1, such as 0.9 for a 90% interval, not {level!r}.")
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Model:
-    """What `perfcast.fit` and `perfcast.load` return. Points are a DataFrame or a dict of lists."""
+@dataclass(frozen=True)
+class FitOptions:
+    """How to fit. `perfcast.fit` describes them."""
 
+    method: str = "auto"
+    formula: str | None = None
+    seed: int = 0
+    device: str = "auto"
+    sources: list[SourceMachine] = field(default_factory=list)
+    hyperparameters: dict[str, int | str] = field(default_factory=dict)  # of the method's estimator
+
+
+@dataclass(frozen=True)
+class Prediction:
+    query: Query
+    predicted: Floats
+    low: Floats
+    high: Floats
+    notes: list[Note]
+
+    @property
+    def beyond(self) -> Floats:
+        return self.query.beyond
+
+    @property
+    def results(self) -> pd.DataFrame:
+        return pd.DataFrame({"predicted": self.predicted, "low": self.low, "high": self.high, "beyond": self.beyond})
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return beside(self.query.settings, self.results)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class FittedModel:
     dataset: Dataset
-    method: str
-    seed: int
+    options: FitOptions
     form: Forecaster
     validation: Validation
     importance: dict[str, float]  # each parameter's share of the variation
+    notes: list[Note]  # from the fit
     transfer: Transfer | None = None
     formula: Law | UserFormula | None = None
     formula_medape: float = float("nan")
+    alike_within: float = 1.25  # a time-out bounds the runs whose values lie within this factor of its own
 
     @property
     def schema(self) -> Schema:
         return self.dataset.schema
+
+    @property
+    def method(self) -> str:
+        return self.options.method if self.options.formula is None else "formula"
+
+    @property
+    def seed(self) -> int:
+        return self.options.seed
 
     @property
     def target(self) -> str:
@@ -68,81 +112,55 @@ class Model:
         return law_text(self.formula, self.schema) if self.formula else None
 
     @property
-    def cliffs(self) -> list[findings.Jump]:
+    def cliffs(self) -> list[Cliff]:
         """Where the target changes abruptly. Each has `parameter`, `below`, `above` and a relative `change`."""
-        return findings.jumps(self.form, self.schema)
+        return cliffs_of(self.form, self.schema)
 
     @property
-    def backtests(self) -> list[findings.Hindsight]:
+    def backtests(self) -> list[Backtest]:
         """How well hidden runs were predicted. Each has `parameter`, `known_up_to`, `factor` and a relative `error`."""
-        return findings.backtests(self.form, self.schema)
+        return backtests_of(self.form, self.schema)
 
-    def predict(self, points: Points) -> Floats:
-        """The typical (median) value of the target at each point. Warns of points beyond the data."""
-        query = self._query(points)
-        predicted = self.form(query.x)
-        self._check(query, predicted)
-        return predicted
-
-    def predict_interval(self, points: Points, level: float = DEFAULT_LEVEL) -> tuple[Floats, Floats]:
-        """The bounds between which one new run lands with probability `level`."""
-        query = self._query(points)
-        _, low, high = self._band(query, level).T
-        return low, high
-
-    def predict_table(self, points: Points, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
-        """The parameters, then `predicted`, `low`, `high` and `beyond`: how many times outside the measured range."""
-        query = self._query(points)
-        results = pd.DataFrame(self._band(query, level), columns=["predicted", "low", "high"]).assign(
-            beyond=query.beyond
-        )
-        settings = query.settings.rename(columns=lambda name: f"{name}_parameter" if name in results else name)
-        return pd.concat([settings, results], axis=1)
-
-    def save(self, path: PathLike) -> None:
-        """Write the model file, atomically."""
-        from perfcast.storage.file import save
-
-        save(self, path)
-
-    def describe(self) -> list[Line]:
-        """The summary that `print` shows, as pairs of a heading and a text."""
-        return summary.describe_model(self)
-
-    def __str__(self) -> str:
-        return as_text(self.describe())
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_html_(self) -> str:
-        return notebook.as_html(self.describe())
-
-    def _query(self, points: Points) -> Query:
+    def medians(self, points: Points) -> tuple[Floats, list[Note]]:
         query = Query.of(self.dataset, points)
-        query.warn(self.backtests)
+        predicted = self.form(query.x)
+        return predicted, self._cautions(query, predicted, self.timeout_floors(query.x))
+
+    def forecast(self, points: Points, level: float = DEFAULT_LEVEL) -> Prediction:
+        """The median, and the interval in which one new run lands with probability `level`."""
+        check_level(level)
+        query = Query.of(self.dataset, points)
+        band = self.form.quantiles(query.x, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
+        floors = self.timeout_floors(query.x)
+        band[:, 2] = np.where(floors > np.maximum(band[:, 0], 0), np.maximum(band[:, 2], floors), band[:, 2])
+        predicted, low, high = query.widen(band).T
+        return Prediction(query, predicted, low, high, self._cautions(query, predicted, floors))
+
+    def timeout_floors(self, x: Floats) -> Floats:
+        return timeouts.floors(self.dataset, x, self.alike_within)
+
+    def coverage(self, levels: Floats) -> tuple[Floats, int]:
+        """For each level, the share of held-out runs in the interval around their prediction; and their number."""
+        repeats, validation, scaled = self.dataset.repeats, self.validation, self.form.scale.forward
+        place = row_places(repeats.points, validation.points)[repeats.owner]
+        runs, place = self.dataset.successes[self.target].to_numpy(float)[place >= 0], place[place >= 0]
+        offsets = self.form.held_out_offsets(validation.points, np.r_[(1 - levels) / 2, (1 + levels) / 2])
+        below, above = np.split(offsets[place], 2, axis=1)
+        errors = (scaled(runs) - scaled(validation.predicted)[place])[:, None]
+        return ((errors >= below) & (errors <= above)).mean(axis=0), len(runs)
+
+    def _cautions(self, query: Query, predicted: Floats, floors: Floats) -> list[Note]:
+        found = []
         for name, levels in (self.transfer.borrowed_levels if self.transfer else {}).items():
             if asked := sorted(set(levels) & set(query.settings[name])):
-                warn(f"{name}={listing(asked)} ran only on the source machine; one run here would check it.")
-        return query
-
-    def _band(self, query: Query, level: float) -> Floats:
-        """By point: the prediction, and the interval's ends."""
-        check_level(level)
-        band = self.form.quantiles(query.x, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
-        band[:, 2] = np.maximum(band[:, 2], self._check(query, band[:, 0]))
-        return query.widen(band)
-
-    def _check(self, query: Query, predicted: Floats) -> Floats:
-        """Warn of what the runs contradict. Returns the time-outs that exceed the predictions, and else -inf."""
+                found.append(f"{name}={listing(asked)} ran only on the source machine; one run here would check it.")
         if np.any(predicted <= 0) and self.dataset.runs[self.target].min() > 0:
-            warn(f"{self.method} predicts a {self.target} of zero or less, so it does not suit these points; use auto.")
-        floors = timeouts.floors(self.dataset, query.x)
-        contradicted = floors > np.maximum(predicted, 0)
-        if contradicted.any():
-            place = int(contradicted.argmax())
-            warn(
+            found.append(
+                f"{self.method} predicts a {self.target} of zero or less, so it does not suit these points; use auto."
+            )
+        for place in np.flatnonzero(floors > np.maximum(predicted, 0))[:1]:
+            found.append(
                 f"A run like {self.schema.describe(query.x[place])} timed out after {floors[place]:.4g}, more than the "
                 f"predicted {predicted[place]:.4g}. Unless that run hung, the model is wrong there; measure it again."
             )
-        return np.where(contradicted, floors, -np.inf)
+        return [*query.cautions(self.backtests), *map(Caution, found)]

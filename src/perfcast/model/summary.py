@@ -1,23 +1,21 @@
 """A dataset or a model in plain words."""
 
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
 from perfcast.model.findings import ROUGH_BACKTEST
-from perfcast.model.law import describe_law, law_facts
+from perfcast.model.group import FittedGroup
+from perfcast.model.law import largest_terms, law_facts, law_lines, scaling_limits
+from perfcast.model.model import FittedModel
 from perfcast.model.timeouts import timed_out
+from perfcast.model.validation import FEW_CONFIGURATIONS, POOR_MEDAPE
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Schema
 from perfcast.support.text import Line, format_percent, listing, pluralise, under
 
-if TYPE_CHECKING:
-    from perfcast.model.model import Model
-
-
-FEW_CONFIGURATIONS = 8  # below this, the estimate of the error is itself rough
-POOR_MEDAPE = 25.0
 MEANINGS = {
     "time": "a time, lower is better",
     "rate": "a rate, higher is better",
@@ -25,41 +23,78 @@ MEANINGS = {
 }
 
 
-def describe_choices(dataset: Dataset) -> list[Line]:
+@dataclass(frozen=True)
+class Summary:
+    """The parts of what `print(model)` shows, in order."""
+
+    data: list[Line]
+    accuracy: list[Line]
+    parameters: list[Line]
+    law: list[Line]
+    largest_terms: list[Line]
+    scaling: list[Line]
+    cliffs: list[Line]
+    backtests: list[Line]
+    transfer: list[Line]
+    cautions: list[Line]
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for part in vars(self).values() for line in part]
+
+
+def summarise(model: FittedModel) -> Summary:
+    schema, dataset, formula = model.schema, model.dataset, model.formula
+    reliable = formula if model.formula_medape <= POOR_MEDAPE else None
+    return Summary(
+        describe_choices(dataset, with_parameters=False),
+        [("Method", model.method), ("Error", _error(model))],
+        under("Parameters", _importances(model)),
+        law_lines(formula, model.formula_medape, schema) if formula else [],
+        under("Largest term", largest_terms(reliable, dataset) if reliable else []),
+        under("Scaling", scaling_limits(reliable, dataset) if reliable else []),
+        under("Cliffs", (cliff.text(schema) for cliff in model.cliffs)),
+        under("Backtest", (test.text() for test in model.backtests)),
+        model.transfer.describe() if model.transfer else [],
+        [("Caution", caution) for caution in cautions(model)],
+    )
+
+
+def describe_choices(dataset: Dataset, *, with_parameters: bool = True) -> list[Line]:
     noise = [("Noise floor", _noise(dataset))] if dataset.schema.parameters else []
-    return [("Runs", _runs(dataset)), *describe_columns(dataset.schema), *noise]
+    return [("Runs", _runs(dataset)), *describe_columns(dataset.schema, with_parameters=with_parameters), *noise]
 
 
-def describe_columns(schema: Schema) -> list[Line]:
+def describe_columns(schema: Schema, *, with_parameters: bool = True) -> list[Line]:
     unit = f"in {schema.unit}" if schema.unit else "with no stated unit"
-    kinds = (f"{parameter.name} ({parameter.kind})" for parameter in schema.parameters)
+    kinds = listing(f"{parameter.name} ({parameter.kind})" for parameter in schema.parameters) or "none varies"
     lines = [
         ("Target", f"{schema.target}, {unit}: {MEANINGS[schema.target_kind]}"),
         ("Region", schema.region),
-        ("Parameters", listing(kinds) or "none varies"),
+        ("Parameters", kinds if with_parameters else ""),
         ("Constant", listing(f"{constant.name}={constant.measured}" for constant in schema.constants)),
         ("Left out", listing(f"{name} ({reason})" for name, reason in schema.ignored.items())),
     ]
-    return [line for line in lines if line[1]]
+    return [(heading, text) for heading, text in lines if text]
 
 
-def describe_model(model: "Model") -> list[Line]:
-    lines = [line for line in describe_choices(model.dataset) if line[0] != "Parameters"]
-    lines += [("Method", model.method), ("Error", _error(model))]
-    parameters = sorted(model.schema.parameters, key=lambda parameter: -model.importance[parameter.name])
-    width = max(len(parameter.name) for parameter in parameters)
-    for place, parameter in enumerate(parameters):
-        share = f"{model.importance[parameter.name]:4.0%} of the variation"
+def describe_groups(group: FittedGroup) -> list[Line]:
+    """What follows `describe_columns` for a group of models."""
+    by_law = sum(model.method == "law" for model in group.values())
+    text = f"{pluralise(len(group), 'model')}, by {group.by}"
+    text += f"; the {by_law:,} smallest use their law alone" if 0 < by_law < len(group) else ""
+    skipped = listing(f"{name} ({why})" for name, why in group.skipped.items())
+    return [("Groups", text), *([("No model", skipped)] if skipped else [])]
+
+
+def _importances(model: FittedModel) -> Iterator[str]:
+    width = max(map(len, model.params))
+    for parameter in sorted(model.schema.parameters, key=lambda parameter: -model.importance[parameter.name]):
         values = f"one of {parameter.measured}" if parameter.is_category else f"measured {parameter.measured}"
-        lines.append(("" if place else "Parameters", f"{parameter.name:{width}}  {share}; {values}"))
-    lines += describe_law(model.formula, model.formula_medape, model.dataset) if model.formula else []
-    lines += under("Cliffs", (jump.text(model.schema) for jump in model.cliffs))
-    lines += under("Backtest", (test.text() for test in model.backtests))
-    lines += model.transfer.describe() if model.transfer else []
-    return lines + [("Caution", caution) for caution in cautions(model)]
+        yield f"{parameter.name:{width}}  {model.importance[parameter.name]:4.0%} of the variation; {values}"
 
 
-def cautions(model: "Model") -> list[str]:
+def cautions(model: FittedModel) -> list[str]:
     found = [
         f"{tie.first} and {tie.second} only changed together. Give one of them, and the other will follow."
         for tie in model.schema.ties
@@ -79,7 +114,7 @@ def cautions(model: "Model") -> list[str]:
     return found
 
 
-def facts(model: "Model") -> dict[str, Any]:
+def facts(model: FittedModel) -> dict[str, Any]:
     """The summary for programs."""
     schema, repeats, validation = model.schema, model.dataset.repeats, model.validation
     return {
@@ -104,7 +139,7 @@ def facts(model: "Model") -> dict[str, Any]:
         "constants": {constant.name: constant.measured for constant in schema.constants},
         "ignored": schema.ignored,
         "law": law_facts(model.formula, model.formula_medape, model.dataset) if model.formula else None,
-        "cliffs": [asdict(jump) for jump in model.cliffs],
+        "cliffs": [asdict(cliff) for cliff in model.cliffs],
         "backtests": [asdict(test) for test in model.backtests],
         "transfer": model.transfer.facts() if model.transfer else None,
     }
@@ -128,7 +163,7 @@ def _noise(dataset: Dataset) -> str:
     return text
 
 
-def _error(model: "Model") -> str:
+def _error(model: FittedModel) -> str:
     validation = model.validation
     figures = {
         "MedAPE {:.1f}%": validation.medape,

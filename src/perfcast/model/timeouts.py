@@ -6,7 +6,6 @@ from perfcast.runs.attrs import lower_bound_column
 from perfcast.runs.dataset import Dataset
 from perfcast.support.arrays import Floats
 
-ALIKE = 1.25  # values within this factor make like runs
 MOST_WEIGHED = 500  # the longest; each is compared with every point
 
 
@@ -20,7 +19,7 @@ def timed_out(dataset: Dataset) -> tuple[Floats, Floats]:
     return schema.encode(runs), runs[bound].to_numpy(float)
 
 
-def floors(dataset: Dataset, x: Floats) -> Floats:
+def floors(dataset: Dataset, x: Floats, alike_within: float) -> Floats:
     """For each point, the longest that a like run had run when it timed out; zero if none did.
 
     Past a time-out at the edge of the data, no run has shown that things get better, so those points count too.
@@ -31,7 +30,7 @@ def floors(dataset: Dataset, x: Floats) -> Floats:
         for parameter, value, values in zip(dataset.schema.parameters, point, x.T, strict=True):
             near = values == value
             if not parameter.is_category:
-                near |= (values <= ALIKE * value) & (value <= ALIKE * values)
+                near |= (values <= alike_within * value) & (value <= alike_within * values)
                 near |= ((value > parameter.high) & (values > value)) | ((value < parameter.low) & (values < value))
             alike &= near
         found[alike] = np.maximum(found[alike], bound)

@@ -11,6 +11,8 @@ from perfcast.runs.repeats import Repeats
 from perfcast.support.arrays import Floats
 
 IMPORTANCE_PROBES = 200
+POOR_MEDAPE = 25.0  # above this, nothing is concluded from a model or a formula
+FEW_CONFIGURATIONS = 8  # below this, the estimate of the error is itself rough
 
 
 @dataclass(frozen=True)

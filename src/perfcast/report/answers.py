@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from perfcast.advice.best import best
+from perfcast.advice.best import BestOptions, find_best
 from perfcast.advice.candidates import candidates_for
-from perfcast.advice.suggest.plan import suggest
+from perfcast.advice.suggest.plan import SuggestOptions, plan
 from perfcast.model import summary
-from perfcast.model.model import DEFAULT_LEVEL, Model
+from perfcast.model.model import DEFAULT_LEVEL, FittedModel
+from perfcast.model.validation import POOR_MEDAPE
 from perfcast.report.chart import format_amount, format_error, format_number
-from perfcast.report.coverage import coverage
 from perfcast.report.curves import is_weak
 from perfcast.report.focus import Focus
 from perfcast.report.page import Tile
@@ -21,13 +21,13 @@ WORKLOADS = {"benchmark", "app", "application", "kernel", "case", "problem", "in
 LAW_HEADINGS = ("Law", "Law error", "Scaling", "Cliffs")
 
 
-def lead(model: Model) -> str:
+def lead(model: FittedModel) -> str:
     error, tests = model.validation.medape, model.backtests
     if not np.isfinite(error):
         return f"No run could be held out, so nothing says how well this model predicts {model.target}."
     typical = format_percent(error / 100)
     text = f"Within the measured ranges, this model typically predicts {model.target} to within {typical}"
-    text += ", which is too rough to plan with." if error > summary.POOR_MEDAPE else "."
+    text += ", which is too rough to plan with." if error > POOR_MEDAPE else "."
     if not tests:
         return f"{text} Beyond them it is untested."
     least, worst = (pick(tests, key=lambda test: test.error) for pick in (min, max))
@@ -37,17 +37,17 @@ def lead(model: Model) -> str:
     return f"{text} In backtests beyond them, it was off by between {' and '.join(ends)}."
 
 
-def tiles(model: Model, focus: Focus) -> list[Tile]:
+def tiles(model: FittedModel, focus: Focus) -> list[Tile]:
     found, checked, noise = [], len(model.validation.measured), model.dataset.repeats.noise
     if checked:
-        (share,), runs = coverage(model, np.array([DEFAULT_LEVEL]))
+        (share,), runs = model.coverage(np.array([DEFAULT_LEVEL]))
         error = format_percent(model.validation.medape / 100)
         found.append(Tile("Typical error", error, f"the median, on {pluralise(checked, 'held-out configuration')}"))
         detail = f"of {pluralise(runs, 'held-out run')}, which also calibrated it"
         found.append(Tile(f"Inside the {DEFAULT_LEVEL:.0%} interval", f"{share:.0%}", detail))
     if noise is not None:
         found.append(Tile("Noise", format_percent(noise), "the scatter among repeats of a run"))
-    row = model.predict_table(model.schema.decode(focus.target[None])).iloc[0]
+    row = model.forecast(model.schema.decode(focus.target[None])).results.iloc[0]
     if focus.given or row["beyond"] > 1:
         where = focus.describe(focus.target, list(focus.given) or focus.axes[:1])
         detail = f"likely {format_number(row['low'])} to {format_amount(row['high'], model.schema)}"
@@ -56,9 +56,9 @@ def tiles(model: Model, focus: Focus) -> list[Tile]:
     return found
 
 
-def answers(model: Model, focus: Focus) -> list[Line]:
+def answers(model: FittedModel, focus: Focus) -> list[Line]:
     described, heading = [], ""
-    for own, text in model.describe():
+    for own, text in summary.summarise(model).lines:
         heading = own or heading
         described.append((heading, (own, text)))
 
@@ -74,8 +74,8 @@ def answers(model: Model, focus: Focus) -> list[Line]:
     ]
 
 
-def _prediction(model: Model, focus: Focus) -> list[Line]:
-    row = model.predict_table(model.schema.decode(focus.target[None])).iloc[0]
+def _prediction(model: FittedModel, focus: Focus) -> list[Line]:
+    row = model.forecast(model.schema.decode(focus.target[None])).results.iloc[0]
     if not focus.given and row["beyond"] <= 1:
         return []
     predicted, high = (format_amount(row[name], model.schema) for name in ("predicted", "high"))
@@ -86,7 +86,7 @@ def _prediction(model: Model, focus: Focus) -> list[Line]:
     return [("Prediction", text + f" It may be invalid: every run has {broken}." * bool(broken))]
 
 
-def _best(model: Model, focus: Focus) -> list[Line]:
+def _best(model: FittedModel, focus: Focus) -> list[Line]:
     """Among the measured ranges, for the largest problem."""
     schema, point = model.schema, focus.target
     fixed = [c for c in focus.free if c in focus.sizes or (c in focus.given and c not in schema.process_columns)]
@@ -101,10 +101,10 @@ def _best(model: Model, focus: Focus) -> list[Line]:
         return []
     settings = schema.decode(point[None])
     try:
-        table = best(model, {schema.names[c]: settings.iloc[0, c] for c in fixed})
+        found = find_best(model, {schema.names[c]: settings.iloc[0, c] for c in fixed}, BestOptions(), {})
     except PerfcastError as error:
         return [("Best", f"None found. {error}")]
-    winner, tied = schema.encode(table.iloc[:1, : len(schema.names)].set_axis(schema.names, axis=1))[0], table["tied"]
+    table, winner, tied = found.results, schema.encode(found.points)[0], found.results["tied"]
     top = table.iloc[0]
     text = f"{focus.describe(winner, chosen)}: {format_amount(top['predicted'], schema)}, {top['basis']}"
     text += f", for {focus.describe(point, sorted(fixed))}." if fixed else "."
@@ -113,7 +113,7 @@ def _best(model: Model, focus: Focus) -> list[Line]:
     ]
 
 
-def _next(model: Model, focus: Focus) -> list[Line]:
+def _next(model: FittedModel, focus: Focus) -> list[Line]:
     schema, point, values = model.schema, focus.target, {}
     outside = [c for c in focus.axes if point[c] > schema.parameters[c].high]
     for column in outside:
@@ -122,15 +122,8 @@ def _next(model: Model, focus: Focus) -> list[Line]:
         values[parameter.name] = [*measured, *(further.round() if parameter.kind == "integer" else further)]
     try:
         offered = candidates_for(model.dataset, values, [], any_combination=False, seed=model.seed).points
-        rows = suggest(
-            model,
-            offered,
-            goal="learn",
-            count=SUGGESTED,
-            aim=schema.decode(point[None]) if outside else None,
-            categorical=[schema.names[column] for column in schema.category_columns] or None,
-            seed=model.seed,
-        )
+        aim = schema.decode(point[None]) if outside else None
+        rows = plan(model, offered, SuggestOptions("learn", SUGGESTED, aim=aim, seed=model.seed)).rows
     except PerfcastError as error:
         return [("Measure next", f"No suggestion. {error}")]
     if rows.empty:

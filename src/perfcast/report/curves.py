@@ -6,7 +6,7 @@ import numpy as np
 
 from perfcast.advice.estimates import NO_FASTER
 from perfcast.methods.transfer.record import SourceRecord
-from perfcast.model.model import DEFAULT_LEVEL, Model
+from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.report.chart import COLOURS, GREY, Chart, ChartAxis, Mark, View
 from perfcast.report.focus import Focus, rows_matching, thin_out
 from perfcast.report.page import Section
@@ -34,7 +34,7 @@ class Curve:
     run_y: Floats
 
 
-def curves_section(model: Model, focus: Focus) -> Section:
+def curves_section(model: FittedModel, focus: Focus) -> Section:
     axes = focus.axes[:MOST_AXES]
     if not axes:
         return Section("Choices", "The model, and where a new run should land.", _choice_views(model, focus))
@@ -42,13 +42,13 @@ def curves_section(model: Model, focus: Focus) -> Section:
     return Section("Scaling", HOW_TO_READ, views)
 
 
-def curve_views(model: Model, focus: Focus, axis: int, most: int) -> list[View]:
+def curve_views(model: FittedModel, focus: Focus, axis: int, most: int) -> list[View]:
     family = _family(focus, axis)
     drawn = [axis, *family]
     return [_view(model, focus, axis, family, point) for point in focus.slices(drawn, most)]
 
 
-def is_weak(model: Model, focus: Focus, axis: int) -> bool:
+def is_weak(model: FittedModel, focus: Focus, axis: int) -> bool:
     """Whether the work grows with the processes, as a tie shows or as a time that never falls suggests."""
     schema, name = model.schema, model.params[axis]
     if schema.target_kind != "time" or axis not in set(schema.process_columns) & set(focus.growing):
@@ -73,11 +73,11 @@ def _along(focus: Focus, point: Floats, axis: int, ticks: Floats) -> Floats:
     return focus.completed(points)
 
 
-def _band(model: Model, points: Floats) -> Floats:
+def _band(model: FittedModel, points: Floats) -> Floats:
     return model.form.quantiles(points, np.array([0.5, (1 - DEFAULT_LEVEL) / 2, (1 + DEFAULT_LEVEL) / 2]))
 
 
-def _view(model: Model, focus: Focus, axis: int, family: list[int], point: Floats) -> View:
+def _view(model: FittedModel, focus: Focus, axis: int, family: list[int], point: Floats) -> View:
     schema, repeats, held = model.schema, model.dataset.repeats, focus.held([axis, *family])
     parameter, ticks = schema.parameters[axis], focus.ticks(axis, STEPS, beyond=True)
     results = model.dataset.successes[schema.target].to_numpy(float)
@@ -124,12 +124,12 @@ def _marks(curve: Curve, focus: Focus, axis: int, *, banded: bool = True) -> lis
     return [*marks, Mark("points", curve.run_x, curve.run_y, "" if curve.name else "measured", colour)]
 
 
-def shares_axis(model: Model, source: SourceRecord) -> bool:
+def shares_axis(model: FittedModel, source: SourceRecord) -> bool:
     """Whether the source's values can share an axis with the model's."""
     return source.ratio is not None or (source.target == model.target and source.unit in (None, model.unit))
 
 
-def _source_marks(model: Model, point: Floats, held: list[int], axis: int, colour: str) -> list[Mark]:
+def _source_marks(model: FittedModel, point: Floats, held: list[int], axis: int, colour: str) -> list[Mark]:
     marks = []
     for source in model.transfer.sources if model.transfer else []:
         same = ((source.points[:, held] == point[held]) | np.isnan(source.points[:, held])).all(axis=1)
@@ -138,7 +138,7 @@ def _source_marks(model: Model, point: Floats, held: list[int], axis: int, colou
     return marks
 
 
-def _speed_charts(model: Model, focus: Focus, axis: int, curves: list[Curve], scaling: Chart) -> list[Chart]:
+def _speed_charts(model: FittedModel, focus: Focus, axis: int, curves: list[Curve], scaling: Chart) -> list[Chart]:
     parameter, weak = model.schema.parameters[axis], is_weak(model, focus, axis)
     power, fewest, x = 1 if model.schema.target_kind == "rate" else -1, parameter.low, curves[0].points[:, axis]
     if any(min(curve.band[:, 0].min(), curve.run_y.min(initial=1)) <= 0 for curve in curves):
@@ -164,7 +164,7 @@ def _speed_charts(model: Model, focus: Focus, axis: int, curves: list[Curve], sc
     ]
 
 
-def _choice_views(model: Model, focus: Focus) -> list[View]:
+def _choice_views(model: FittedModel, focus: Focus) -> list[View]:
     """Where every parameter is a category."""
     axis, repeats, views = focus.free[0], model.dataset.repeats, []
     parameter, held = model.schema.parameters[axis], focus.held([axis])

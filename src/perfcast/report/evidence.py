@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from perfcast.model.model import Model
+from perfcast.model.model import FittedModel
 from perfcast.report.chart import COLOURS, GREY, HUGE_ERROR, Chart, ChartAxis, Mark, View, format_error, with_unit
-from perfcast.report.coverage import coverage, places
 from perfcast.report.curves import shares_axis
 from perfcast.report.focus import thin_out
 from perfcast.report.page import PageTable, Section
 from perfcast.runs.dataset import Dataset
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, row_places
 from perfcast.support.text import Line, pluralise, under
 
 LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
@@ -22,7 +21,7 @@ def bars(name: str, title: str, axis: str, values: dict[str, float], caption: st
     return Chart(name, title, ChartAxis(axis, from_zero=True), ChartAxis("", levels=list(values)), marks, caption)
 
 
-def accuracy_section(model: Model) -> Section:
+def accuracy_section(model: FittedModel) -> Section:
     schema, validation, charts = model.schema, model.validation, []
     if len(validation.measured):
         shown = thin_out(np.argsort(validation.measured), MOST_POINTS)
@@ -54,8 +53,8 @@ def _diagonal(values: Floats, label: str) -> Mark:
     return Mark("guide", ends, ends, label, GREY)
 
 
-def _coverage(model: Model) -> Chart:
-    shares, runs = coverage(model, LEVELS)
+def _coverage(model: FittedModel) -> Chart:
+    shares, runs = model.coverage(LEVELS)
     marks = [_diagonal(np.array([0, 100]), "as promised"), Mark("line", 100 * LEVELS, 100 * shares, "observed")]
     marks.append(Mark("points", 100 * LEVELS, 100 * shares))
     axes = ChartAxis("level of the interval (%)", from_zero=True), ChartAxis("runs inside (%)", from_zero=True)
@@ -66,13 +65,13 @@ def _coverage(model: Model) -> Chart:
     return Chart("coverage", "Coverage of the intervals", *axes, marks, caption)
 
 
-def transfer_section(model: Model) -> Section:
+def transfer_section(model: FittedModel) -> Section:
     if not (transfer := model.transfer):
         return Section("Both machines")
     repeats, charts = model.dataset.repeats, []
     for number, source in enumerate(transfer.sources, start=1):
         points = np.where(np.isnan(source.points), repeats.points[0], source.points)
-        predicted, place = model.form(points), places(points, repeats.points)
+        predicted, place = model.form(points), row_places(points, repeats.points)
         marks = [
             Mark("rings", source.values[place < 0], predicted[place < 0], "predicted here"),
             Mark("points", source.values[place >= 0], repeats.values[place[place >= 0]], "measured here", COLOURS[3]),

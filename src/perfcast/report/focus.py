@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.best import problem_sizes
-from perfcast.advice.rules import implied_rules, shortened
-from perfcast.model.findings import Jump
-from perfcast.model.model import Model
-from perfcast.model.reach import Query
+from perfcast.advice.rules import Rule, implied_rules
+from perfcast.model.findings import Cliff
+from perfcast.model.model import FittedModel
+from perfcast.model.query import Query
 from perfcast.runs.dataset import Dataset
-from perfcast.runs.expressions import Expression
 from perfcast.runs.schema import Parameter, Schema, label
-from perfcast.runs.selection import match_name, rows_where
+from perfcast.runs.selection import match_name
 from perfcast.support.arrays import Floats, Mask
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.text import listing
@@ -31,18 +30,18 @@ class Focus:
     free: list[int]  # the columns that follow no other; the best for an axis first
     growing: list[int]  # counts of processes and problem sizes, whose curves go on beyond the runs
     sizes: list[int]
-    rules: list[str]
-    cliffs: list[Jump]
+    rules: list[Rule]
+    cliffs: list[Cliff]
 
     @classmethod
-    def of(cls, model: Model, values: Mapping[str, Any], dataset: Dataset | None = None) -> "Focus":
+    def of(cls, model: FittedModel, values: Mapping[str, Any], dataset: Dataset | None = None) -> "Focus":
         """`dataset` is that of a whole group, for which `model` stands."""
         dataset = dataset or model.dataset
         schema, rules = dataset.schema, implied_rules(dataset)
         following = {tie.second for tie in schema.ties}
-        rules = [rule for rule in rules if following.isdisjoint(Expression(rule).names)]
-        bound = {name for rule in rules for name in Expression(rule).names}
-        pinned = {name for rule in rules if _pins(rule) for name in Expression(rule).names}
+        rules = [rule for rule in rules if following.isdisjoint(rule.names)]
+        bound = {name for rule in rules for name in rule.names}
+        pinned = {name for rule in rules if rule.pins for name in rule.names}
         sizes = [schema.names.index(name) for name in problem_sizes(model) if name in schema.names]
         growing = [c for c in [*schema.process_columns, *sizes] if schema.names[c] not in bound]
         growing = [column for column in growing if schema.parameters[column].low > 0]
@@ -113,15 +112,15 @@ class Focus:
 
     def valid(self, points: Floats) -> Mask:
         table = self.schema.decode(points)
-        return np.asarray(np.all([np.ones(len(points)), *(rows_where(table, rule) for rule in self.rules)], axis=0))
+        return np.asarray(np.all([np.ones(len(points)), *(rule.holds(table) for rule in self.rules)], axis=0))
 
     def binds(self, *columns: int) -> bool:
         """Whether one rule names them all."""
-        return any({self.schema.names[c] for c in columns} <= set(Expression(rule).names) for rule in self.rules)
+        return any({self.schema.names[c] for c in columns} <= set(rule.names) for rule in self.rules)
 
     def broken_rules(self, points: Floats) -> str:
         table = self.schema.decode(points)
-        return "; ".join(shortened(rule) for rule in self.rules if not rows_where(table, rule).all())
+        return "; ".join(rule.text for rule in self.rules if not rule.holds(table).all())
 
     def slices(self, drawn: list[int], most: int) -> list[Floats]:
         """Points that set the columns which are not drawn: measured settings, with each value at least once."""
@@ -162,11 +161,6 @@ def thin_out(values: Any, most: int) -> Any:
 
 def rows_matching(points: Floats, point: Floats, columns: list[int]) -> Mask:
     return np.asarray((points[:, columns] == point[columns]).all(axis=1))
-
-
-def _pins(rule: str) -> bool:
-    """Such as `ppn * threads == 64`, which leaves too few values for a curve."""
-    return "%" not in rule and "<" not in rule
 
 
 def _given(schema: Schema, values: Mapping[str, Any]) -> dict[int, float]:

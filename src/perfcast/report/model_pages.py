@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.model.group import ModelGroup
-from perfcast.model.model import DEFAULT_LEVEL, Model
-from perfcast.model.summary import describe_choices
+from perfcast.model.group import FittedGroup
+from perfcast.model.model import DEFAULT_LEVEL, FittedModel
+from perfcast.model.summary import describe_choices, describe_columns, describe_groups
 from perfcast.report import answers
 from perfcast.report.chart import View, format_amount, with_unit
 from perfcast.report.curves import HOW_TO_READ, curve_views, curves_section
@@ -34,7 +34,7 @@ def title_of(dataset: Dataset) -> str:
     return shared or f"A model of {dataset.schema.target}"
 
 
-def model_sections(model: Model, focus: Focus) -> list[Section]:
+def model_sections(model: FittedModel, focus: Focus) -> list[Section]:
     return [
         curves_section(model, focus),
         surface_section(model, focus),
@@ -44,7 +44,7 @@ def model_sections(model: Model, focus: Focus) -> list[Section]:
     ]
 
 
-def model_page(model: Model, values: Mapping[str, Any]) -> Page:
+def model_page(model: FittedModel, values: Mapping[str, Any]) -> Page:
     focus, dataset = Focus.of(model, values), model.dataset
     subtitle = (
         f"{with_unit(model.target, model.unit)} by {listing(model.params)} · {pluralise(len(dataset.runs), 'run')}"
@@ -53,11 +53,11 @@ def model_page(model: Model, values: Mapping[str, Any]) -> Page:
     return Page(title_of(dataset), f"{subtitle} · method {model.method}", *opening, model_sections(model, focus))
 
 
-def group_focus(group: ModelGroup, values: Mapping[str, Any]) -> Focus:
+def group_focus(group: FittedGroup, values: Mapping[str, Any]) -> Focus:
     return Focus.of(group.whole or next(iter(group.values())), values, group.dataset)
 
 
-def group_sections(group: ModelGroup, focus: Focus, ranking: pd.DataFrame) -> list[Section]:
+def group_sections(group: FittedGroup, focus: Focus, ranking: pd.DataFrame) -> list[Section]:
     names, schema, where = _names(group), group.schema, focus.describe(focus.target)
     errors = {name: model.validation.medape for name, model in group.items()}
     columns = {
@@ -88,12 +88,12 @@ def group_sections(group: ModelGroup, focus: Focus, ranking: pd.DataFrame) -> li
     ]
 
 
-def ranking_at(group: ModelGroup, focus: Focus) -> pd.DataFrame:
-    table = group.predict_table(group.schema.decode(focus.target[None]))
-    return table.iloc[:, len(group.schema.names) + 1 :].assign(name=table.iloc[:, 0])
+def ranking_at(group: FittedGroup, focus: Focus) -> pd.DataFrame:
+    table = group.forecast(group.schema.decode(focus.target[None]))
+    return table.results.assign(name=table.groups)
 
 
-def group_page(group: ModelGroup, values: Mapping[str, Any]) -> Page:
+def group_page(group: FittedGroup, values: Mapping[str, Any]) -> Page:
     focus, names = group_focus(group, values), _names(group)
     ranking, where = ranking_at(group, focus), focus.describe(focus.target)
     sections = group_sections(group, focus, ranking)
@@ -106,7 +106,7 @@ def group_page(group: ModelGroup, values: Mapping[str, Any]) -> Page:
     if group.whole:
         page = model_page(group.whole, values)
         scaling, *others, _ = page.sections
-        about = dict(describe_choices(group.dataset) + group.describe())
+        about = dict(describe_choices(group.dataset) + describe_groups(group))
         data = data_section(group.dataset, [line for line in about.items() if line[0] != "Region"])
         sections = [*sections, replace(scaling, title="Whole program"), *others, data]
         subtitle = f"{page.subtitle} · {pluralise(len(group), 'region')}"
@@ -122,7 +122,7 @@ def group_page(group: ModelGroup, values: Mapping[str, Any]) -> Page:
             0,
             Tile("Typical error", format_percent(errors.median()), f"the median of {pluralise(len(errors), 'model')}"),
         )
-    data = data_section(group.dataset, group.describe())
+    data = data_section(group.dataset, describe_columns(group.schema) + describe_groups(group))
     return Page(title_of(group.dataset), pluralise(len(group), "model"), lead, tiles, lines, [*sections, data])
 
 
@@ -130,12 +130,12 @@ def _by_gain(ranking: pd.DataFrame) -> pd.DataFrame:
     return ranking.iloc[np.argsort((ranking["share_before"] - ranking["share"]).to_numpy(), kind="stable")]
 
 
-def _names(group: ModelGroup) -> dict[str, str]:
+def _names(group: FittedGroup) -> dict[str, str]:
     short = short_names(group) if group.whole else {}
     return {name: short.get(name, name).replace("\\/", "/") for name in group}
 
 
-def _member_view(group: ModelGroup, name: str, short_name: str, focus: Focus) -> list[View]:
+def _member_view(group: FittedGroup, name: str, short_name: str, focus: Focus) -> list[View]:
     model, schema, target = group[name], group.schema, focus.target
     shared = [
         c for c in focus.axes if schema.names[c] in model.params and schema.names[c] not in model.schema.followers
@@ -151,6 +151,6 @@ def _member_view(group: ModelGroup, name: str, short_name: str, focus: Focus) ->
     ]
 
 
-def _caption(model: Model, name: str, view: View) -> str:
+def _caption(model: FittedModel, name: str, view: View) -> str:
     held = listing(f"{key}={value}" for key, value in list(view.settings.items())[1:])
     return " · ".join(filter(None, [name, model.law, held, view.note]))

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from perfcast.model.model import Model
+from perfcast.model.model import FittedModel
 from perfcast.report.chart import Chart, ChartAxis, Mark, View
 from perfcast.report.focus import Focus, rows_matching, thin_out
 from perfcast.report.page import Section
@@ -19,7 +19,7 @@ EVEN_MEDIAN = 0.4  # of the range; the median of values in even steps lies near 
 OVER = "Draw over"
 
 
-def surface_section(model: Model, focus: Focus) -> Section:
+def surface_section(model: FittedModel, focus: Focus) -> Section:
     def unsuitability(pair: tuple[int, int]) -> tuple[bool, int]:
         return focus.binds(*pair), -min(ENOUGH_VALUES, *(model.schema.parameters[column].count for column in pair))
 
@@ -37,13 +37,13 @@ def with_heat_map(surface: Chart) -> list[Chart]:
     return [surface, replace(surface, name="heatmap", title="Heat map", solid=False)]
 
 
-def _is_even(model: Model, column: int) -> bool:
+def _is_even(model: FittedModel, column: int) -> bool:
     """Whether the measured values lie in even steps, and not in even ratios."""
     values = np.unique(model.dataset.repeats.points[:, column])
     return bool(values[0] <= 0 or np.median(values) >= values[0] + EVEN_MEDIAN * np.ptp(values))
 
 
-def _view(model: Model, focus: Focus, pair: list[int], x: Floats, y: Floats, point: Floats) -> View:
+def _view(model: FittedModel, focus: Focus, pair: list[int], x: Floats, y: Floats, point: Floats) -> View:
     schema, repeats, held = model.schema, model.dataset.repeats, focus.held(pair)
     mesh = np.tile(point, (len(x) * len(y), 1))
     mesh[:, pair] = np.column_stack([along.ravel() for along in np.meshgrid(x, y)])

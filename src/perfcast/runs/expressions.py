@@ -5,6 +5,7 @@ import functools
 import operator
 import re
 from collections.abc import Callable, Mapping
+from keyword import iskeyword
 from typing import Any
 
 import numpy as np
@@ -156,3 +157,8 @@ class Expression:
         if array.dtype.kind not in "biuf":
             raise self._error("it calculates with something that is not a number")
         return array.astype(float)
+
+
+def quoted(name: str) -> str:
+    """A name as an expression spells it."""
+    return name if name.isidentifier() and not iskeyword(name) else f"`{name}`"

@@ -12,6 +12,7 @@ from perfcast.runs.schema import EMPTY_LABEL, labels
 from perfcast.runs.selection import is_numeric
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 
 _SUCCESS = r"ok|success.*|succeeded|pass(?:ed)?|complete[d]?|cd|done|finished|correct"
 _FAILURE = (
@@ -23,12 +24,12 @@ _STATUS = {"status", "state", "outcome", "result", "exit", "exitcode", "return",
 MOST_ZEROS = 0.25  # a larger share of zeros is what the program does, not how it fails
 
 
-class Outcome(NamedTuple):
+class RunStatus(NamedTuple):
     failed: pd.Series
     timed_out: pd.Series
 
 
-def outcome_of(column: pd.Series) -> Outcome | None:
+def outcome_of(column: pd.Series) -> RunStatus | None:
     """What a column such as `status` or `exit_code` says about each run; None for any other column."""
     words = set(vocabulary.words(str(column.name))) - {"job", "run", "code", "is", "message"}
     of_timeout, of_failure = words in ({"timed", "out"}, {"timedout"}), words in ({"failed"}, {"crashed"}, {"oom"})
@@ -38,20 +39,20 @@ def outcome_of(column: pd.Series) -> Outcome | None:
         return None
     text, never = labels(column).str.lower(), pd.Series(False, column.index)
     if of_timeout or of_failure:
-        return Outcome(text.isin(_YES), text.isin(_YES) & of_timeout)
+        return RunStatus(text.isin(_YES), text.isin(_YES) & of_timeout)
     if of_success:
-        return Outcome(text.isin(_NO), never)
+        return RunStatus(text.isin(_NO), never)
     timed_out = text.str.fullmatch(_TIMEOUT)
     if of_error:
-        return Outcome(~text.isin([EMPTY_LABEL, "", "none", "ok", *_NO]), timed_out)
+        return RunStatus(~text.isin([EMPTY_LABEL, "", "none", "ok", *_NO]), timed_out)
     if text.str.fullmatch(r"-?\d+(?::\d+)?|\(empty\)").all():
         nonzero = text.str.contains("[1-9]")
         is_exit_code = not words <= {"status", "state", "outcome", "result"} or (
             words == {"status"} and nonzero.mean() < 0.5
         )
-        return Outcome(nonzero, never) if is_exit_code else None
+        return RunStatus(nonzero, never) if is_exit_code else None
     failed = text.str.fullmatch(_FAILURE) | timed_out
-    return Outcome(failed, timed_out) if (failed | text.str.fullmatch(_SUCCESS + "|true")).any() else None
+    return RunStatus(failed, timed_out) if (failed | text.str.fullmatch(_SUCCESS + "|true")).any() else None
 
 
 def with_failures_marked(
@@ -101,7 +102,8 @@ def _as_numbers(column: pd.Series) -> pd.Series:
         if (wrong := numbers.isna() & column.notna()).any():
             raise PerfcastError(
                 f"The target {column.name} must hold numbers, but run {int(np.argmax(wrong)) + 1} has "
-                f"{str(column[wrong].iloc[0])!r}. Leave a failed run empty, or name another column with --target."
+                f"{str(column[wrong].iloc[0])!r}. "
+                f"Leave a failed run empty, or name another column with {option('target')}."
             )
         column = numbers
     values = column.to_numpy(float, na_value=np.nan)

@@ -1,5 +1,7 @@
 """Bringing a user's own DataFrame into the shape that the readers give."""
 
+from collections.abc import Collection
+
 import pandas as pd
 
 from perfcast.runs.attrs import attrs_of
@@ -39,3 +41,9 @@ def _numbers_or_text(column: pd.Series) -> pd.Series:
         if numbers[value] is None:
             return text
     return text.map(numbers).astype(float)
+
+
+def beside(settings: pd.DataFrame, results: pd.DataFrame, taken: Collection[str] = ()) -> pd.DataFrame:
+    """Settings, then results. A setting that is named like a result, or like one of `taken`, is NAME_parameter."""
+    renamed = settings.rename(columns=lambda name: f"{name}_parameter" if name in results or name in taken else name)
+    return pd.concat([renamed, results], axis=1)

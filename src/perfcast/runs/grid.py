@@ -2,30 +2,51 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from perfcast.runs.quantities import parse_in_unit
-from perfcast.support.errors import PerfcastError
+from perfcast.runs.quantities import parse_in_unit, parse_number
+from perfcast.runs.schema import Schema, listed
+from perfcast.runs.selection import match_name
+from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.options import option, parse_assignments
+
+Values = Mapping[str, Any] | Sequence[str]  # values by name, or assignments such as "ranks=2:1024:x2"
 
 MOST_GRID_POINTS = 2_000_000
 _ROUND_OFF = 1e-9  # 0.1:0.3:0.1 must reach its end
 _RANGE_FORMS = "A range is START:STOP, START:STOP:STEP or START:STOP:xFACTOR"
 
 
-def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
-    found: dict[str, str] = {}
-    for assignment in assignments:
-        name, _, text = (part.strip() for part in assignment.partition("="))
-        if not name or not text:
-            raise PerfcastError(f"Cannot read {assignment!r}. Write NAME=VALUE, as in ranks=512 or ranks=2:1024:x2.")
-        if name in found:
-            raise PerfcastError(f"{name} is given twice. List its values once, as in {name}={found[name]},{text}.")
-        found[name] = text
+def values_for(values: Values | None, schema: Schema | None = None) -> dict[str, Any]:
+    """A mapping as it is, and assignments parsed. Without a schema, the first value tells numbers from labels."""
+    if values is None or isinstance(values, Mapping):
+        return dict(values or {})
+    texts = parse_assignments(values.split() if isinstance(values, str) else values)
+    if schema is None:
+        return {name: _plain_values(name, text) for name, text in texts.items()}
+    found: dict[str, Any] = {}
+    for given, text in texts.items():
+        if left_out := match_name(given, schema.ignored):
+            reason = schema.ignored[left_out]
+            raise PerfcastError(f"The fit left {left_out} out ({reason}). {option('params')} would include it.")
+        if (name := match_name(given, schema.settings)) is None:
+            raise unknown("parameter", given, schema.names)
+        if (setting := schema.settings[name]).is_category:
+            found[name] = [text] if text in setting.levels else text.split(",")
+        else:
+            found[name] = parse_numbers(name, text, setting.unit)
     return found
+
+
+def _plain_values(name: str, text: str) -> list[Any]:
+    if parse_number(text.split(",")[0].split(":")[0]) is None:
+        return text.split(",")
+    numbers = parse_numbers(name, text)
+    return [int(number) for number in numbers] if all(map(float.is_integer, numbers)) else numbers
 
 
 def parse_numbers(name: str, text: str, unit: str | None = None) -> list[float]:
@@ -41,8 +62,9 @@ def parse_numbers(name: str, text: str, unit: str | None = None) -> list[float]:
     return values
 
 
-def grid(values: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
+def grid(values: Mapping[str, Any]) -> pd.DataFrame:
     """Every combination, with the last name changing fastest."""
+    values = {name: listed(given) for name, given in values.items()}
     sizes = [len(column) for column in values.values()]
     if math.prod(sizes) > MOST_GRID_POINTS:
         raise PerfcastError(
@@ -55,6 +77,20 @@ def grid(values: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
             for place, (name, column) in enumerate(values.items())
         }
     )
+
+
+def crossed(values: Mapping[str, Any], rows: pd.DataFrame | None, schema: Schema) -> pd.DataFrame:
+    """Every combination of the values, for each of the rows."""
+    for name in values:
+        if not match_name(name, schema.settings):
+            raise unknown("parameter", name, schema.names)
+        if rows is not None and match_name(name, rows.columns):
+            raise PerfcastError(f"{name} is both in the table of points and among the values. Give it once.")
+    if rows is None:
+        return grid(values)
+    combined = grid({"": range(len(rows)), **values})
+    points = rows.iloc[combined.pop("")].reset_index(drop=True)
+    return points.assign(**{str(name): column for name, column in combined.items()})
 
 
 def _parse_number(name: str, text: str, unit: str | None) -> float:

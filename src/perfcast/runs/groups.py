@@ -1,7 +1,6 @@
 """One table as many datasets: one for each region, kernel or other group."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,12 @@ from perfcast.runs.calltree import REGION
 from perfcast.runs.dataset import Dataset, origin, understand
 from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.frames import plain_frame
+from perfcast.runs.options import ColumnOptions
 from perfcast.runs.regions import is_profile, matching, regions_of
 from perfcast.runs.schema import Parameter, Schema, labels
 from perfcast.runs.selection import find_column, select_rows
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 
 MOST_GROUPS = 20_000
 
@@ -27,27 +28,32 @@ class Groups:
     are_regions: bool
 
 
-def understand_groups(runs: pd.DataFrame, by: str, **meaning: Any) -> Groups:
-    """The columns mean the same in every group. `meaning` holds the arguments of `understand`."""
+def understand_groups(runs: pd.DataFrame, by: str, options: ColumnOptions) -> Groups:
+    """The columns mean the same in every group."""
     runs = plain_frame(runs)
     try:
         by = find_column(by, runs)
     except PerfcastError as error:
         raise PerfcastError(f"{origin(runs)}: {error}") from error
-    are_regions = by == REGION and is_profile(runs)
-    if are_regions:
-        overall = understand(runs, **meaning | {"region": None})
-        rows = select_rows(runs, meaning.get("where"))
-        rows = rows[rows[REGION].isin(matching(regions_of(rows), meaning.get("region") or "*"))]
-        rows = with_failures_marked(rows, overall.schema.target, may_be_zero=True)[0]
-        rows = rows[rows[overall.schema.target].notna()]  # a run need not enter every region
-    else:
-        overall = understand(runs, **meaning, by=by)
-        rows = overall.runs
+    if by == REGION and is_profile(runs):
+        overall = understand(runs, replace(options, region=None))
+        return split_groups(overall, by, region_rows(runs, overall.schema.target, options))
+    return split_groups(understand(runs, options, by), by)
+
+
+def region_rows(profile: pd.DataFrame, target: str, options: ColumnOptions) -> pd.DataFrame:
+    rows = select_rows(profile, options.where)
+    rows = rows[rows[REGION].isin(matching(regions_of(rows), options.region or "*"))]
+    rows = with_failures_marked(rows, target, may_be_zero=True)[0]
+    return rows[rows[target].notna()]  # a run need not enter every region
+
+
+def split_groups(overall: Dataset, by: str, regions: pd.DataFrame | None = None) -> Groups:
+    rows, are_regions = overall.runs if regions is None else regions, regions is not None
     names = labels(rows[by])
     if names.nunique() > MOST_GROUPS:
         raise PerfcastError(
-            f"{by} has {names.nunique():,} values; the limit is {MOST_GROUPS:,}. Keep fewer with --where."
+            f"{by} has {names.nunique():,} values; the limit is {MOST_GROUPS:,}. Keep fewer with {option('where')}."
         )
     schema = overall.schema
     kept = [*schema.names, schema.target, lower_bound_column(schema.target)]

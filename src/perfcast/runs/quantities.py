@@ -83,6 +83,8 @@ def seconds_per(unit: str) -> float | None:
 
 def bytes_per(unit: str) -> int | None:
     """The size of a unit such as B, MB or GiB, or None for any other unit."""
+    if unit.lower() in ("b", "byte", "bytes"):
+        return 1
     return _MULTIPLIERS.get(unit.lower()) if unit.endswith("B") else None
 
 
@@ -117,7 +119,7 @@ def _finite(number: Decimal) -> float | None:
 
 def conversion(unit: str, into: str) -> float | None:
     """The factor between two units of time, or two of bytes; None for any other pair."""
-    for measure in (seconds_per, _bytes_per):
+    for measure in (seconds_per, bytes_per):
         if (given := measure(unit)) and (wanted := measure(into)):
             return given / wanted
     return None
@@ -129,9 +131,3 @@ def parse_in_unit(text: str, unit: str | None) -> float | None:
     if unit and parts and (factor := conversion(parts[2], unit)) and (number := parse_number(parts[1])) is not None:
         return number * factor
     return parse_number(text)
-
-
-def _bytes_per(unit: str) -> float | None:
-    if unit.lower() in ("b", "byte", "bytes"):
-        return 1.0
-    return parse_number(f"1{unit}") if unit.endswith("B") else None

@@ -8,8 +8,9 @@ import pandas as pd
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.calltree import REGION, enclosing, leaf, outermost
-from perfcast.runs.selection import Names, is_numeric
+from perfcast.runs.selection import Names, as_list, is_numeric
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 _PROGRAM = re.compile(r"_*(?:main|program|total|root)_*(?:\(.*\))?|<root>", re.IGNORECASE)
@@ -28,14 +29,14 @@ def is_profile(runs: pd.DataFrame) -> bool:
 
 def regions_of(runs: pd.DataFrame) -> list[str]:
     if REGION not in runs:
-        raise PerfcastError("--region picks from a profile, and this has no column called region. Drop the flag.")
+        raise PerfcastError(f"{option('region')} picks from a profile, and this has no column called region. Drop it.")
     return [str(path) for path in runs[REGION].dropna().unique()]
 
 
 def matching(paths: list[str], globs: Names) -> list[str]:
     """The regions whose path or own name matches."""
     found = []
-    for glob in [globs] if isinstance(globs, str) else globs:
+    for glob in as_list(globs):
         named = [path for path in paths if glob in (path, leaf(path))]  # operator[] is no pattern
         matches = named or [path for path in paths if fnmatchcase(path, glob) or fnmatchcase(leaf(path), glob)]
         if not matches:
@@ -60,10 +61,12 @@ def one_row_per_run(runs: pd.DataFrame, target: str, globs: Names | None) -> tup
         table, scope = rows.drop(columns=REGION), chosen[0]
     else:
         table, names = _summed(rows, target), list(dict.fromkeys(map(leaf, chosen)))
-        scope = f"the sum of {len(chosen)} regions: {listing(names[:SHOWN])}" + ", ..." * (len(names) > SHOWN)
-    scope += " (exclusive)" * exclusive
+        scope = f"the sum of {len(chosen)} regions: {listing(names[:SHOWN])}"
+        scope += ", ..." if len(names) > SHOWN else ""
+    scope += " (exclusive)" if exclusive else ""
     if not globs and len(paths) > 1:
-        scope = f"the whole program, as {scope}. There are {len(paths):,} regions; try --by region, or --region NAME"
+        remedy = f"try {option('by', REGION)}, or {option('region', 'NAME')}"
+        scope = f"the whole program, as {scope}. There are {len(paths):,} regions; {remedy}"
     return table.reset_index(drop=True), scope
 
 
@@ -79,7 +82,9 @@ def _summed(rows: pd.DataFrame, target: str) -> pd.DataFrame:
     attrs = attrs_of(rows)
     roles, units = attrs.get("roles", {}), attrs.get("units", {})
     if vocabulary.is_rate(target, units.get(target)) or not is_numeric(rows[target]):
-        raise PerfcastError(f"{target} does not add up over regions. Pick one with --region, or use --by region.")
+        raise PerfcastError(
+            f"{target} does not add up over regions. Pick one with {option('region')}, or use {option('by', REGION)}."
+        )
     settings = [
         name
         for name in rows.columns

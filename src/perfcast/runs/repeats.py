@@ -7,6 +7,7 @@ import numpy as np
 from perfcast.support.arrays import Floats, Indices, Mask
 
 MAD_TO_DEVIATION = 1.4826  # for normal noise
+MEDIAN_INEFFICIENCY = 1.4  # the variance of a median of a few runs over that of their mean
 OUTLIER_DEVIATIONS = 5.0  # normal noise never gets this far
 SMALLEST_OUTLIER = 0.2  # on very quiet machines, five deviations are still harmless
 

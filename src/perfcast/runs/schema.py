@@ -13,7 +13,7 @@ from perfcast.runs.selection import is_numeric, match_name
 from perfcast.runs.ties import Tie
 from perfcast.runs.vocabulary import counts_processes
 from perfcast.support.arrays import Floats
-from perfcast.support.errors import PerfcastError, unknown, warn
+from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.text import listing
 
 Points = pd.DataFrame | Mapping[str, Any]
@@ -126,10 +126,16 @@ class Schema:
     ties: list[Tie] = field(default_factory=list)
     region: str = ""  # what the target covers of a profile
     region_globs: list[str] = field(default_factory=list)  # what picked that; none for the whole program
+    conditions: list[str] = field(default_factory=list)  # that picked the runs
 
     @property
     def names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
+
+    @property
+    def settings(self) -> dict[str, Parameter]:
+        """The parameters and the constants."""
+        return {setting.name: setting for setting in [*self.parameters, *self.constants]}
 
     @property
     def category_columns(self) -> tuple[int, ...]:
@@ -148,7 +154,7 @@ class Schema:
 
     def table(self, points: Points) -> pd.DataFrame:
         """Points as a table with this schema's spelling of each name, checked for completeness."""
-        known = [*self.names, *(constant.name for constant in self.constants), self.target, *self.ignored]
+        known = [*self.settings, self.target, *self.ignored]
         table = as_table(points)
         units = [attrs_of(table).get("units", {}).get(name) or split_header(str(name))[1] for name in table.columns]
         table.columns = pd.Index([match_name(name, known) or str(name) for name in table.columns])
@@ -165,10 +171,7 @@ class Schema:
             also = f" It does not know {listing(strangers)}." if strangers else ""
             needs = "; ".join(f"{parameter.name} ({parameter.measured})" for parameter in self.parameters)
             raise PerfcastError(f"No value for {listing(missing)}. The model needs: {needs}.{also}")
-        if not isinstance(points, pd.DataFrame):
-            for name in [name for name in table.columns if name in self.ignored]:
-                warn(f"{name} has no effect: the fit left it out ({self.ignored[name]}). --params would include it.")
-        for setting in [*self.parameters, *self.constants]:
+        for setting in self.settings.values():
             given = unit_of.get(setting.name)
             if given and setting.unit and given != setting.unit:
                 factor = conversion(given, setting.unit)
@@ -201,13 +204,17 @@ class Schema:
         return pd.DataFrame({p.name: p.decode(column) for p, column in zip(self.parameters, encoded.T, strict=True)})
 
 
+def listed(values: Any) -> list[Any]:
+    return list(values) if pd.api.types.is_list_like(values) else [values]
+
+
 def as_table(points: Points) -> pd.DataFrame:
     if isinstance(points, pd.DataFrame):
         named_levels = [name for name in points.index.names if name is not None and name not in points.columns]
         return (points.reset_index(named_levels) if named_levels else points).reset_index(drop=True)
     if not isinstance(points, Mapping):
         raise PerfcastError(f"Points must be a DataFrame or a dict of lists, not {type(points).__name__}.")
-    columns = {name: list(values) if pd.api.types.is_list_like(values) else [values] for name, values in points.items()}
+    columns = {name: listed(values) for name, values in points.items()}
     lengths = {len(values) for values in columns.values()} - {1}
     if len(lengths) > 1:
         counts = listing(f"{name} has {len(values)}" for name, values in columns.items())

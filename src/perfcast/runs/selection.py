@@ -21,6 +21,10 @@ def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf"
 
 
+def as_list(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else [] if names is None else list(names)
+
+
 def match_name(name: object, names: Iterable[str]) -> str | None:
     """`name` as it is spelt among `names`. Case and a unit suffix do not matter unless they tell two apart."""
     names = list(names)
@@ -46,7 +50,7 @@ def find_columns(names: Names, runs: pd.DataFrame) -> list[str]:
 
 def select_rows(runs: pd.DataFrame, where: Names | None) -> pd.DataFrame:
     """The rows that meet every condition."""
-    for condition in [where] if isinstance(where, str) else where or []:
+    for condition in as_list(where):
         kept = runs[rows_where(runs, condition)]
         if kept.empty:
             raise PerfcastError(f"No run meets the condition {condition!r}. `perfcast show` lists the values.")

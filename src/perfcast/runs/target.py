@@ -13,6 +13,7 @@ from perfcast.runs.quantities import seconds_per
 from perfcast.runs.schema import TargetKind
 from perfcast.runs.selection import is_numeric
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 YEAR_2001 = 1e9  # in Unix time
@@ -52,7 +53,7 @@ def choose_target(runs: pd.DataFrame) -> str:
     if choices := typical or rates or measured[::-1] or numbers[::-1]:
         return choices[0]
     raise PerfcastError(
-        f"No column looks like a measurement. Name a numeric one with --target: {listing(runs.columns)}."
+        f"No column looks like a measurement. Name a numeric one with {option('target')}: {listing(runs.columns)}."
     )
 
 
@@ -76,7 +77,9 @@ def with_repeats_stacked(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         if ratios.between(0.8, 1.25).all() and len({units.get(member) for member in group}) == 1:
             stacked = pd.concat([runs.drop(columns=group).assign(**{name: runs[member]}) for member in group])
             attrs_of(stacked)["units"] = units | ({name: units[group[0]]} if group[0] in units else {})
-            return stacked.reset_index(drop=True), [f"Read {listing(group)} as repeats of {name}; --target picks one."]
+            return stacked.reset_index(drop=True), [
+                f"Read {listing(group)} as repeats of {name}; {option('target')} picks one."
+            ]
     return runs, []
 
 

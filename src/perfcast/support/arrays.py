@@ -1,4 +1,4 @@
-"""Names for the array types that the package passes around."""
+"""The array types that the package passes around, and comparisons of their rows."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,3 +6,16 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+
+
+def squared_distances(a: Floats, b: Floats) -> Floats:
+    squares = (-2 * a) @ b.T
+    squares += np.einsum("ij,ij->i", a, a)[:, None]
+    squares += np.einsum("ij,ij->i", b, b)
+    return np.maximum(squares, 0, out=squares)
+
+
+def row_places(rows: Floats, among: Floats) -> Indices:
+    """Where each row first is in `among`; -1 if nowhere."""
+    _, first, code = np.unique(np.vstack([among, rows]) + 0.0, axis=0, return_index=True, return_inverse=True)
+    return np.where(first < len(among), first, -1)[code.ravel()[len(among) :]]

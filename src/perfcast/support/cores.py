@@ -4,6 +4,7 @@ import os
 from numbers import Integral
 
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 
 MODEST_CORES = 8
 BATCH_JOB = ("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID")
@@ -21,5 +22,7 @@ def cores_for(jobs: int | None) -> int:
     if jobs is None:
         return available_cores() if any(map(os.environ.get, BATCH_JOB)) else min(available_cores(), MODEST_CORES)
     if not isinstance(jobs, Integral) or jobs < 1:
-        raise PerfcastError(f"--jobs must be a whole number, 1 or more, not {jobs!r}. Correct it, or leave it out.")
+        raise PerfcastError(
+            f"{option('jobs')} must be a whole number, 1 or more, not {jobs!r}. Correct it, or leave it out."
+        )
     return int(jobs)

@@ -1,16 +1,20 @@
-"""Writing files so that a crash or a full disk leaves the earlier version whole."""
+"""Writing files so that a crash or a full disk leaves the earlier version whole, and telling models from runs."""
 
 import os
 import shutil
 import uuid
+import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeGuard
 
 from perfcast.support.errors import PerfcastError
 
 PathLike = str | os.PathLike[str]
+
+MODEL_MANIFEST = "perfcast.json"
+_ZIP_HEADER_SIZE = 30
 
 
 def distinct_names(paths: Iterable[PathLike]) -> list[str]:
@@ -54,3 +58,38 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def is_saved_model(given: object) -> TypeGuard[PathLike]:
+    """Whether this argument names a model, and not runs."""
+    if not isinstance(given, str | os.PathLike):
+        return False
+    path: str = os.fspath(given)
+    return path.endswith(".perfcast") or (os.path.isfile(path) and is_model_file(path))  # noqa: PTH113
+
+
+def is_model_file(path: PathLike) -> bool:
+    """By the name of the first member, which also identifies a truncated file."""
+    try:
+        with open(path, "rb") as file:  # noqa: PTH123
+            head = file.read(_ZIP_HEADER_SIZE + len(MODEL_MANIFEST))
+    except OSError as error:
+        raise PerfcastError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if not head.startswith(b"PK\x03\x04"):
+        return False
+    if MODEL_MANIFEST.encode().startswith(head[_ZIP_HEADER_SIZE:]):
+        return True
+    try:  # repacked by another tool
+        with zipfile.ZipFile(path) as archive:
+            return MODEL_MANIFEST in archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
+        return False
+
+
+def check_output(output: PathLike | None, inputs: Iterable[PathLike]) -> None:
+    """Before any work: the result can be saved, and not over its own input."""
+    if output is None:
+        return
+    check_writable(output)
+    if Path(output).exists() and any(Path(output).resolve() == Path(name).resolve() for name in inputs):
+        raise PerfcastError(f"{output} is an input, and would be overwritten. Choose another name.")

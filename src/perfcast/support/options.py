@@ -1,11 +1,14 @@
 """Options in messages: as keywords in Python, and as flags on the command line."""
 
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from perfcast.support.errors import PerfcastError
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -47,3 +50,20 @@ def _call(as_flags: bool, function: Callable[..., Result], *arguments: Any) -> R
 def gather(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
     """Typed options from the `locals()` of a public function, whose arguments are named as their fields."""
     return kind(**{field.name: arguments[field.name] for field in fields(kind) if field.name in arguments})
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for assignment in assignments:
+        name, _, text = (part.strip() for part in assignment.partition("="))
+        if not name or not text:
+            raise PerfcastError(f"Cannot read {assignment!r}. Write NAME=VALUE, as in ranks=512 or ranks=2:1024:x2.")
+        if name in found:
+            raise PerfcastError(f"{name} is given twice. List its values once, as in {name}={found[name]},{text}.")
+        found[name] = text
+    return found
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**31:
+        raise PerfcastError(f"The seed must be a whole number from 0 to {2**31 - 1}, not {seed!r}.")

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable
+from html import escape
 
 Line = tuple[str, str]  # of a summary: a heading, and its text
 
@@ -35,3 +36,10 @@ def as_text(lines: list[Line], width: int = 110) -> str:
         )
         for heading, text in lines
     )
+
+
+def as_html(lines: list[Line], more: str = "") -> str:
+    """For a notebook's output cell. Jupyter typesets what stands between dollar signs, except within these classes."""
+    cell = 'style="text-align: left; vertical-align: top; white-space: pre-wrap"'
+    rows = (f"<tr><th {cell}>{escape(heading)}</th><td {cell}>{escape(text)}</td></tr>" for heading, text in lines)
+    return f'<div class="tex2jax_ignore mathjax_ignore"><table>{"".join(rows)}</table>{more}</div>'

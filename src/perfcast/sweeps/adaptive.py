@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.cost import Cost
-from perfcast.advice.suggest.plan import suggest
 from perfcast.api.fit import fit
-from perfcast.model.summary import FEW_CONFIGURATIONS
+from perfcast.api.suggest import suggest
+from perfcast.model.validation import FEW_CONFIGURATIONS
 from perfcast.readers.batch import read_runs
 from perfcast.readers.sweep import Event, SweepState, key_of
 from perfcast.runs.quantities import seconds_per

@@ -26,7 +26,7 @@ from perfcast.sweeps.launchers.base import Active, Launcher, Recipe, RunOutcome
 from perfcast.sweeps.planning import check_programs, due, is_redefined, plan_runs
 
 if TYPE_CHECKING:
-    from perfcast.model.model import Model
+    from perfcast.model.model import FittedModel
 
 ENDED = "ended, not yet recorded"
 
@@ -87,7 +87,7 @@ def run_sweep(sweep: SweepFile, folder: Path, options: SweepOptions, notify: Not
 
 
 def preview(
-    sweep: SweepFile, folder: Path | None, model: "Model | None", options: SweepOptions, notify: Notify
+    sweep: SweepFile, folder: Path | None, model: "FittedModel | None", options: SweepOptions, notify: Notify
 ) -> pd.DataFrame:
     state, design = state_of(folder) if folder else SweepState(), sweep.keys.design
     if folder and is_redefined(sweep, state, folder):
@@ -104,7 +104,7 @@ def preview(
     points = pd.DataFrame([recipe.parameters | recipe.derived for recipe in recipes])
     columns: dict[str, object] = {"repeat": [recipe.repeat for recipe in recipes]}
     if model and recipes:
-        predicted, cost = model.predict(points), Cost(model.schema, design.cost)
+        predicted, cost = model.medians(points)[0], Cost(model.schema, design.cost)
         if not cost.is_absolute:
             remedy = f"Fit it with {option('unit')}"
             raise PerfcastError(f"A cost needs a model of a time with a unit, not {model.target}. {remedy}.")

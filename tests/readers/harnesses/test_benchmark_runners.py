@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from perfcast import read
+from perfcast import describe, read
 from perfcast.runs.dataset import understand
 
 
@@ -75,7 +75,7 @@ def test_real_google_benchmark_files(formats):
     runs = read(folder / "generated-args-repetitions.json")
     assert (len(runs), runs["time"].count()) == (42, 39)
     assert runs["time"][0] == pytest.approx(367.9109741704423e-9)
-    assert understand(runs, where="benchmark=BM_Grid").schema.names == ["threads", "rows", "cols"]
+    assert describe(runs, where="benchmark=BM_Grid").params == ["threads", "rows", "cols"]
     assert len(read(folder / "test1_run1.json")) == 16 - 2  # BigO and RMS
     assert read(folder / "two.txt")["benchmark"].tolist() == ["fib_10", "fib_20"]
     assert read(folder / "test4_run.json")["time"].isna().tolist() == [True] * 8

@@ -1,6 +1,6 @@
 """Choosing runs one after another, each as if those before it had been made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,17 +8,23 @@ import numpy as np
 from scipy import special, stats
 
 from perfcast.advice.cost import Cost
-from perfcast.advice.inputs import quietly
-from perfcast.advice.suggest.posterior import MOST_POINTS, Belief, TuningFeatures, chance_of_success, tuned_kernel
-from perfcast.advice.suggest.space import Space
+from perfcast.advice.suggest.posterior import (
+    MOST_POINTS,
+    PoolPosterior,
+    TuningFeatures,
+    chance_of_success,
+    tuned_kernel,
+)
+from perfcast.advice.suggest.space import SearchSpace
 from perfcast.methods.common.features import Axis, Features
 from perfcast.methods.common.sample import Sample
 from perfcast.methods.common.scale import TargetScale
-from perfcast.model.model import Model
+from perfcast.model.model import FittedModel
 from perfcast.runs import vocabulary
 from perfcast.runs.repeats import Repeats
 from perfcast.support.arrays import Floats, Indices
-from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
 from perfcast.support.text import listing
 
 RANK_SPREAD = 0.4  # gives normal scores the spread of log times, which the priors expect
@@ -29,7 +35,9 @@ NO_EVIDENCE = 1e6  # the variance of a stand-in run
 
 
 class Chooser:
-    def __init__(self, space: Space, pool: Indices, cost: Cost, model: Model | None, rng: np.random.Generator) -> None:
+    def __init__(
+        self, space: SearchSpace, pool: Indices, cost: Cost, model: FittedModel | None, rng: np.random.Generator
+    ) -> None:
         self._model = model
         self._space, self._pool, self._cost, self._rng = space, pool, cost, rng
         succeeded = np.isfinite(space.values)
@@ -39,7 +47,7 @@ class Chooser:
         self._aim, self._failed = self._seen(space.aim), tried[~succeeded]
         everything = np.vstack([self._x, tried, self._aim])
         axes = Features.of(everything[:, : len(space.schema.parameters)], space.schema.category_columns).axes
-        self._features = Features(axes + [Axis.of(everything[:, -1], linear=True)] * bool(space.sources))
+        self._features = Features([*axes, Axis.of(everything[:, -1], linear=True)] if space.sources else axes)
         if len(values):
             repeats = Repeats.of(tried[succeeded], values)
             self._sample = Sample(repeats.points, self._scale.forward(repeats.values), np.zeros(len(repeats.values)))
@@ -48,7 +56,7 @@ class Chooser:
 
     def forecast(self, places: Indices | slice = slice(None)) -> tuple[Floats, Floats]:
         """The target and the cost that are expected of candidates in the pool."""
-        return self._priced(self._belief(self._features, self._sample, self._x[places]).mean, places)
+        return self._priced(self._posterior(self._features, self._sample, self._x[places]).mean, places)
 
     def fastest(self, count: int, budget: float | None) -> list[int]:
         """By expected improvement. A failed run counts as the worst seen."""
@@ -60,18 +68,18 @@ class Chooser:
             y = RANK_SPREAD * special.ndtri((stats.rankdata(y) - 0.5) / len(y))
         sample = Sample(np.vstack([sample.x, self._failed]), y, np.r_[sample.variance, np.zeros(len(worst))])
         features = TuningFeatures.extending(self._features, np.vstack([self._x, sample.x]))
-        belief = self._belief(features, sample, self._x, keep=np.argsort(sign * y)[: MOST_POINTS // 2])
-        expected = sign * belief.mean
+        posterior = self._posterior(features, sample, self._x, keep=np.argsort(sign * y)[: MOST_POINTS // 2])
+        expected = sign * posterior.mean
         best = float(np.min(sign * y))
 
         def improvement() -> Floats:
-            deviation = np.sqrt(belief.variance + 1e-12)
+            deviation = np.sqrt(posterior.variance + 1e-12)
             score = (best - expected) / deviation
             return np.asarray(deviation * (score * special.ndtr(score) + stats.norm.pdf(score)))
 
         def choose(place: int) -> None:
             nonlocal best
-            belief.choose(place)
+            posterior.choose(place)
             best = min(best, expected[place])
 
         costs = np.zeros(len(self._x)) if budget is None else self.forecast()[1]
@@ -83,16 +91,16 @@ class Chooser:
         reference = self._aim
         if not len(reference):
             reference = self._seen(space.candidates[self._rng.permutation(len(space.candidates))[:REFERENCE_POINTS]])
-        belief = self._belief(self._features, self._sample, np.vstack([self._x, reference]))
-        covariance = belief.covariance(slice(size, None))[:size]
-        costs = self._priced(belief.mean[:size], slice(None))[1]
+        posterior = self._posterior(self._features, self._sample, np.vstack([self._x, reference]))
+        covariance = posterior.covariance(slice(size, None))[:size]
+        costs = self._priced(posterior.mean[:size], slice(None))[1]
         worth = self._chances(slice(None)) ** 2 / np.maximum(costs, 1e-6 * costs.max() or 1.0) ** COST_POWER
 
         def gain() -> Floats:
-            return np.asarray((covariance**2).sum(axis=1) / (belief.variance[:size] + belief.noise) * worth)
+            return np.asarray((covariance**2).sum(axis=1) / (posterior.variance[:size] + posterior.noise) * worth)
 
         def choose(place: int) -> None:
-            update = belief.choose(place)
+            update = posterior.choose(place)
             covariance[:] -= np.outer(update[:size], update[size:])
 
         return _greedily(gain, choose, costs, count, budget)
@@ -104,20 +112,22 @@ class Chooser:
     def _offset(self, x: Floats) -> Floats:
         return x[:, -1] if self._space.sources else np.zeros(len(x))
 
-    def _belief(self, features: Features, sample: Sample, points: Floats, keep: Indices | None = None) -> Belief:
+    def _posterior(
+        self, features: Features, sample: Sample, points: Floats, keep: Indices | None = None
+    ) -> PoolPosterior:
         rows = sample.thinned(MOST_POINTS, self._rng)
         sample = sample[rows if keep is None else np.union1d(rows, keep)]
         left = replace(sample, y=sample.y - self._offset(sample.x))
-        belief = Belief(*tuned_kernel(features, left, self._rng), left, points)
-        belief.mean += self._offset(points)
-        return belief
+        posterior = PoolPosterior(*tuned_kernel(features, left, self._rng), left, points)
+        posterior.mean += self._offset(points)
+        return posterior
 
     def _priced(self, scaled: Floats, places: Indices | slice) -> tuple[Floats, Floats]:
         space, values = self._space, self._scale.backward(scaled)
         settings = space.settings.iloc[self._pool[places]]
         if self._model:
-            with quietly(), suppress(PerfcastError):  # it cannot predict a category that it has not seen
-                values = self._model.predict(settings)
+            with suppress(PerfcastError):  # it cannot predict a category that it has not seen
+                values = self._model.medians(settings)[0]
         if not space.sources and space.schema.target_kind == "time":
             # Of a size that never varied, the careful guess is that the time grows with it.
             x, tried = self._x[places], self._sample.x
@@ -129,11 +139,11 @@ class Chooser:
     def _chances(self, places: Indices | slice) -> Floats:
         return chance_of_success(self._features, self._sample.x, self._failed, self._x[places], 0)
 
-    def warn_of(self, places: Indices, *, priced: bool) -> None:
+    def cautions(self, places: Indices, *, priced: bool) -> Iterator[Note]:
         if not len(places):
             return
         if risky := int((self._chances(places) < 0.5).sum()):
-            warn(f"{risky} of these resemble runs that failed or timed out, and may do so too.")
+            yield Caution(f"{risky} of these resemble runs that failed or timed out, and may do so too.")
         beyond = self._x[places] > 2 * np.abs(self._sample.x).max(axis=0)
         far = [
             p.name
@@ -141,7 +151,9 @@ class Chooser:
             if column.any() and not p.is_category
         ]
         if far and priced:
-            warn(f"Some of these lie far beyond your runs in {listing(far)}, so they may cost much more than expected.")
+            yield Caution(
+                f"Some of these lie far beyond your runs in {listing(far)}, so they may cost much more than expected."
+            )
 
 
 def _greedily(

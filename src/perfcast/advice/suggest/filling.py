@@ -3,14 +3,13 @@
 import numpy as np
 from scipy.stats import qmc
 
-from perfcast.advice.suggest.space import Space
-from perfcast.methods.auto.process.form import squared_distances
-from perfcast.support.arrays import Floats, Indices
+from perfcast.advice.suggest.space import SearchSpace
+from perfcast.support.arrays import Floats, Indices, squared_distances
 
 ATTEMPTS = 12
 
 
-def spread_out(space: Space, pool: Indices, count: int, rng: np.random.Generator) -> Indices:
+def spread_out(space: SearchSpace, pool: Indices, count: int, rng: np.random.Generator) -> Indices:
     """Of several Latin hypercubes moved to the nearest candidates, the one farthest from itself and earlier runs."""
     ranks = _ranks(np.vstack([space.candidates[pool], space.tried]))
     offered, tried = ranks[: len(pool)], np.unique(ranks[len(pool) :], axis=0)

@@ -48,7 +48,7 @@ def tuned_kernel(features: Features, sample: Sample, rng: np.random.Generator) -
     return evidence.kernel(evidence.optimise(tuning.variance, steps=30).theta)
 
 
-class Belief:
+class PoolPosterior:
     """A Gaussian process's posterior at `points`. Choosing one shrinks the variance near it before it has been run."""
 
     def __init__(self, kernel: Kernel, noise: float, sample: Sample, points: Floats) -> None:

@@ -1,28 +1,27 @@
 """Candidates and runs in one encoding, with what other machines say of them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from perfcast.methods.transfer.sources import Source, log_prediction
-from perfcast.model.fitting import Source as Given
+from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.runs.attrs import attrs_of, lower_bound_column
-from perfcast.runs.dataset import MOST_LEVELS, MOST_PARAMETERS, Dataset, measured_runs, origin, understand
+from perfcast.runs.dataset import MOST_LEVELS, MOST_PARAMETERS, measured_runs, origin, understand
 from perfcast.runs.frames import plain_frame
+from perfcast.runs.options import ColumnOptions
 from perfcast.runs.parameters import is_code
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.runs.selection import find_column, is_numeric, match_name
 from perfcast.runs.target import target_kind
 from perfcast.support.arrays import Floats, Indices
-from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
 from perfcast.support.text import listing
 
 
 @dataclass(frozen=True)
-class Space:
+class SearchSpace:
     schema: Schema  # over the candidates, the runs and the aim
     settings: pd.DataFrame  # of the candidates, constant ones too
     candidates: Floats
@@ -30,7 +29,8 @@ class Space:
     tried: Floats  # a row per run
     values: Floats  # NaN for a failed run
     aim: Floats
-    sources: list[Source]
+    sources: list[SourceMachine]
+    notes: list[Note]
 
     @classmethod
     def of(
@@ -38,22 +38,23 @@ class Space:
         runs: pd.DataFrame,
         candidates: pd.DataFrame,
         aim: pd.DataFrame | None,
-        sources: Sequence[Given],
-        seed: int,
-        **meaning: Any,
-    ) -> "Space":
-        """`meaning` holds the arguments of `understand`."""
+        sources: list[SourceMachine],
+        columns: ColumnOptions,
+    ) -> "SearchSpace":
         if candidates.empty:
             raise PerfcastError("There are no candidates. Give a table with a row for each run that could be made.")
-        known = [Source.of(given, "The source", meaning.get("target"), seed) for given in sources]
-        table, schema = _measured(runs, meaning, known)
+        table, schema = _measured(runs, columns, sources)
         offered = candidates.copy()  # where the runs say that 1.10 is a label, it is one here too
         attrs_of(offered)["roles"] = attrs_of(table).get("roles", {}) | attrs_of(candidates).get("roles", {})
         settings = plain_frame(offered)
         settings = settings.rename(columns=lambda name: match_name(name, [*table.columns, schema.target]) or name)
         outputs = [name for name in settings if name in (schema.target, lower_bound_column(schema.target))]
         settings = settings.drop(columns=outputs)
-        names = _shared_names(settings, table, schema)
+        names, notes = _shared_names(settings, table), list[Note]()
+        if unset := listing(name for name in schema.names if name not in names):
+            notes.append(
+                Caution(f"The runs differ in {unset}, which the candidates lack, so its effect is taken for noise.")
+            )
         aim = settings.iloc[:0] if aim is None else _completed(aim, settings)
         parts = [part[names] for part in (settings, table, aim) if len(part)]
         named_codes = [p.name for p in schema.parameters if p.is_category]
@@ -67,7 +68,7 @@ class Space:
         )
         repeated = pd.DataFrame(np.vstack([tried, x])).duplicated().to_numpy()[len(tried) :]
         values = table[schema.target].to_numpy(float) if len(table) else np.empty(0)
-        return cls(schema, settings, x, np.flatnonzero(~repeated), tried, values, target, known)
+        return cls(schema, settings, x, np.flatnonzero(~repeated), tried, values, target, sources, notes)
 
     @property
     def sign(self) -> float:
@@ -76,26 +77,24 @@ class Space:
 
     def guess(self, x: Floats) -> Floats:
         """The sources' log prediction; zero without any."""
-        guesses = [log_prediction(source.model, self.schema.decode(x)) for source in self.sources if len(x)]
+        guesses = [source.log_prediction(self.schema.decode(x)) for source in self.sources if len(x)]
         return np.asarray(np.mean(guesses, axis=0)) if guesses else np.zeros(len(x))
 
 
-def _measured(runs: pd.DataFrame, meaning: dict[str, Any], sources: list[Source]) -> tuple[pd.DataFrame, Schema]:
+def _measured(runs: pd.DataFrame, columns: ColumnOptions, sources: list[SourceMachine]) -> tuple[pd.DataFrame, Schema]:
     """The runs with all their columns and their failures marked. There may be no run yet, or no success."""
-    target, unit = meaning.get("target"), meaning.get("unit")
+    target = columns.target
     if len(runs):
-        runs, target, _, _ = measured_runs(
-            runs, target=target, where=meaning.get("where"), region=meaning.get("region")
-        )
+        runs, target, _, _ = measured_runs(runs, columns)
         if runs[target].notna().any():
-            dataset: Dataset = understand(runs, **meaning | {"target": target, "where": None, "region": None})
-            return runs, dataset.schema
+            return runs, understand(runs, replace(columns, target=target, where=None, region=None)).schema
     if sources:
-        return runs, replace(sources[0].model.schema, target=target or sources[0].model.target, parameters=[])
-    return runs, Schema(target or "time", target_kind(target or "time", unit), unit, [])
+        schema = sources[0].dataset.schema
+        return runs, replace(schema, target=target or schema.target, parameters=[])
+    return runs, Schema(target or "time", target_kind(target or "time", columns.unit), columns.unit, [])
 
 
-def _shared_names(settings: pd.DataFrame, runs: pd.DataFrame, schema: Schema) -> list[str]:
+def _shared_names(settings: pd.DataFrame, runs: pd.DataFrame) -> list[str]:
     names = [str(name) for name in settings if not len(runs) or name in runs]
     lacking = [name for name in settings if name not in names and settings[name].nunique() > 1]
     if lacking or not names:
@@ -105,8 +104,6 @@ def _shared_names(settings: pd.DataFrame, runs: pd.DataFrame, schema: Schema) ->
         )
     if len(names) > MOST_PARAMETERS:
         raise PerfcastError(f"The candidates have {len(names)} columns; the limit is {MOST_PARAMETERS}.")
-    if unset := [name for name in schema.names if name not in names]:
-        warn(f"The runs differ in {listing(unset)}, which the candidates lack, so its effect is taken for noise.")
     return names
 
 

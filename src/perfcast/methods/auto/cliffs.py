@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from perfcast.methods.auto.process.fitting import ProcessFit, condition_robustly, tune
-from perfcast.methods.common.features import Cliff, Features
+from perfcast.methods.common.features import Features
+from perfcast.methods.common.forecaster import Step
 from perfcast.methods.common.sample import Sample
 from perfcast.support.arrays import Floats
 
@@ -23,7 +24,7 @@ MOST_IN_SERIES, MOST_CORE_COUNTS = 8, 128
 def find_cliffs(fit: ProcessFit, sample: Sample, slow_sign: float, process_columns: list[int]) -> ProcessFit:
     """`fit`, tuned again with a step for each cliff; unchanged if there is none."""
 
-    def refit(cliffs: list[Cliff]) -> ProcessFit:
+    def refit(cliffs: list[Step]) -> ProcessFit:
         features = replace(fit.process.kernel.features, cliffs=cliffs)
         return condition_robustly(*tune(features, sample, slow_sign), sample, slow_sign)
 
@@ -46,7 +47,7 @@ def find_cliffs(fit: ProcessFit, sample: Sample, slow_sign: float, process_colum
     return fit
 
 
-def measured_cliffs(fit: ProcessFit, process_columns: list[int]) -> list[Cliff]:
+def measured_cliffs(fit: ProcessFit, process_columns: list[int]) -> list[Step]:
     """The fit's cliffs, in the same order, each with its size and its likeliest place between two measured values."""
     cliffs = fit.process.kernel.features.cliffs
     jumps = [
@@ -60,7 +61,7 @@ def measured_cliffs(fit: ProcessFit, process_columns: list[int]) -> list[Cliff]:
     return sized
 
 
-def _common_period(cliffs: list[Cliff]) -> float | None:
+def _common_period(cliffs: list[Step]) -> float | None:
     """A core count with a multiple in each cliff's gap, as SMT makes them."""
     if len(cliffs) < 2:
         return None
@@ -74,7 +75,7 @@ def _roundness(value: float) -> int:
     return int(value) & -int(value)  # the largest power of two that divides it
 
 
-def _series(fit: ProcessFit, process_columns: list[int]) -> list[Cliff]:
+def _series(fit: ProcessFit, process_columns: list[int]) -> list[Step]:
     """Steps at each multiple of the core count that best explains the runs. One by one, they would hide each other."""
     x, whitener = fit.sample.x, fit.process.whitener
     left, best, best_score = whitener @ (fit.sample.y - fit.process.mean), [], PROMISING / 2
@@ -89,7 +90,7 @@ def _series(fit: ProcessFit, process_columns: list[int]) -> list[Cliff]:
     return best
 
 
-def _promising(fit: ProcessFit, process_columns: list[int]) -> list[Cliff]:
+def _promising(fit: ProcessFit, process_columns: list[int]) -> list[Step]:
     """Forward selection of steps against the process's covariance, which needs no refit."""
     features, x = fit.process.kernel.features, fit.sample.x
     candidates = [
@@ -118,7 +119,7 @@ def _promising(fit: ProcessFit, process_columns: list[int]) -> list[Cliff]:
     return chosen
 
 
-def _gaps(features: Features, x: Floats, column: int, of_processes: bool) -> list[Cliff]:
+def _gaps(features: Features, x: Floats, column: int, of_processes: bool) -> list[Step]:
     """A possible cliff between each two measured values that have two more on either side."""
     values = np.unique(x[:, column])
     if features.axes[column].is_category or len(values) < FEWEST_SCALES:
@@ -126,25 +127,25 @@ def _gaps(features: Features, x: Floats, column: int, of_processes: bool) -> lis
     taken = {cliff.below for cliff in features.cliffs if cliff.column == column}
     gaps = [(float(low), float(high)) for low, high in pairwise(values[1:-1]) if low not in taken]
     # Processes fill a socket or a node exactly, and the next one pays.
-    return [Cliff(column, low, high, low if of_processes else (low + high) / 2) for low, high in gaps]
+    return [Step(column, low, high, low if of_processes else (low + high) / 2) for low, high in gaps]
 
 
-def _convincing(fit: ProcessFit, cliffs: list[Cliff]) -> list[Cliff]:
-    """The first must allow for luck, which grows with the number of places that were tried."""
+def _convincing(fit: ProcessFit, cliffs: list[Step]) -> list[Step]:
+    """The first must allow for chance, which grows with the number of places that were tried."""
     scores = {cliff: _score(fit, cliff) for cliff in cliffs}
     kept = [cliff for cliff in cliffs if scores[cliff] > CONVINCING and _is_abrupt(fit, cliff)]
-    luck = {cliff: 3 * np.log(len(np.unique(fit.sample.x[:, cliff.column]))) for cliff in kept}
-    return kept if any(scores[cliff] > CONVINCING + luck[cliff] for cliff in kept) else []
+    multiple_tests = {cliff: 3 * np.log(len(np.unique(fit.sample.x[:, cliff.column]))) for cliff in kept}
+    return kept if any(scores[cliff] > CONVINCING + multiple_tests[cliff] for cliff in kept) else []
 
 
-def _convincing_together(fit: ProcessFit) -> list[Cliff]:
+def _convincing_together(fit: ProcessFit) -> list[Step]:
     """Each of a series needs less evidence, since its place was not free."""
     scores = {cliff: _score(fit, cliff) for cliff in fit.process.kernel.features.cliffs}
     kept = [cliff for cliff, score in scores.items() if score > PROMISING]
     return kept if len(kept) > 1 and sum(sorted(scores[cliff] for cliff in kept)[:-1]) > CONVINCING else []
 
 
-def _across(fit: ProcessFit, cliff: Cliff) -> tuple[Floats, Floats]:
+def _across(fit: ProcessFit, cliff: Step) -> tuple[Floats, Floats]:
     """Measured settings of the other parameters, a hair's breadth on either side of the cliff."""
     below = fit.sample.x[:: max(1, len(fit.sample) // 30)].copy()
     above, hair = below.copy(), 1e-6 * (cliff.above - cliff.below)
@@ -152,7 +153,7 @@ def _across(fit: ProcessFit, cliff: Cliff) -> tuple[Floats, Floats]:
     return below, above
 
 
-def _score(fit: ProcessFit, cliff: Cliff) -> float:
+def _score(fit: ProcessFit, cliff: Step) -> float:
     """The squared mean jump over its posterior variance; zero for a small jump."""
     process, points = fit.process, np.vstack(_across(fit, cliff))
     contrast = np.repeat([-2, 2], len(points) // 2) / len(points)
@@ -162,7 +163,7 @@ def _score(fit: ProcessFit, cliff: Cliff) -> float:
     return float(jump**2 / max(variance, 1e-12)) if abs(jump) > SMALLEST_JUMP else 0.0
 
 
-def _is_abrupt(fit: ProcessFit, cliff: Cliff) -> bool:
+def _is_abrupt(fit: ProcessFit, cliff: Step) -> bool:
     """Whether the slope across the gap stands clear of both neighbours', which a knee's or a lone spike's does not."""
     axis, values = fit.process.kernel.features.axes[cliff.column], np.unique(fit.sample.x[:, cliff.column])
     place = int(np.searchsorted(values, cliff.below))

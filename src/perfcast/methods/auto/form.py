@@ -1,42 +1,22 @@
-"""Predictions with intervals."""
+"""The fitted default model."""
 
-from dataclasses import dataclass
-from statistics import NormalDist
-from typing import Protocol
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfcast.methods.auto.extrapolation.form import Continuation
+from perfcast.methods.auto.extrapolation.form import Extrapolation
 from perfcast.methods.auto.process.form import GaussianProcess
+from perfcast.methods.common.forecaster import Forecaster, HiddenRuns, Quantiles, Step
 from perfcast.methods.common.forms import Form, in_chunks
 from perfcast.methods.common.scale import TargetScale
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, row_places
 
 POINTS_AT_ONCE = 8192
-PULL_DISTANCE = 0.5  # in e-folds
-STEP_DOUBT = 0.5  # relative, of cliffs that are expected to recur
-SPREAD_GAIN = 0.65  # from the variance among the laws to the squared scale of a heavy-tailed error
-
-
-class Forecaster(Form, Protocol):
-    def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
-        """By point and probability: the value that one new run stays below."""
 
 
 @dataclass(frozen=True)
-class Quantiles:
-    """A distribution of errors with median zero, tabulated against that of normal errors."""
-
-    normal_scores: Floats
-    errors: Floats
-
-    def at(self, probabilities: Floats) -> Floats:
-        return np.interp([NormalDist().inv_cdf(p) for p in probabilities], self.normal_scores, self.errors)
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """The default model: a surface within the measured ranges, continued beyond them by laws."""
+class Forecast(Forecaster):
+    """The default model: a surface within the measured ranges, continued beyond them by trends."""
 
     scale: TargetScale
     surface: Form
@@ -44,7 +24,10 @@ class Forecast:
     run_variance: float  # among repeats
     inside: Quantiles  # of held-out errors, in deviations of the process
     outside: Quantiles  # of the error that extrapolation adds, in its own deviations
-    continuations: list[Continuation]
+    extrapolations: list[Extrapolation]
+    pull_distance: float = 0.5  # in e-folds
+    step_error: float = 0.5  # relative, of cliffs that are expected to recur
+    spread_gain: float = 0.65  # from the variance among the trends to the squared scale of a heavy-tailed error
 
     def __call__(self, x: Floats) -> Floats:
         return self.scale.backward(in_chunks(lambda chunk: self._continued(chunk)[0], x, POINTS_AT_ONCE))
@@ -61,6 +44,18 @@ class Forecast:
 
         return self.scale.backward(in_chunks(scaled_quantiles, x, POINTS_AT_ONCE))
 
+    def held_out_offsets(self, x: Floats, probabilities: Floats) -> Floats:
+        seen, place = self.process.variance(x) + self.process.noise, row_places(x, self.process.points)
+        unseen = np.where(place >= 0, self.process.held_out_variance()[place], seen)
+        widening = np.sqrt((unseen + self.run_variance) / (seen + self.run_variance))
+        return np.asarray(super().held_out_offsets(x, probabilities) * widening[:, None])
+
+    def steps(self) -> list[Step]:
+        return self.process.kernel.features.cliffs
+
+    def backtests(self) -> dict[int, HiddenRuns]:
+        return {axis.column: axis.backtest for axis in self.extrapolations if axis.backtest}
+
     def _continued(self, x: Floats) -> tuple[Floats, Floats]:
         """The scaled prediction, and the variance that the surface does not know of.
 
@@ -73,33 +68,36 @@ class Forecast:
             variance += (cliff.jump / 2) ** 2 * (
                 (cliff.below < x[:, cliff.column]) & (x[:, cliff.column] < cliff.above)
             )
-        for way in self.continuations:
-            rows = np.flatnonzero(distance[:, way.column])
+        for axis in self.extrapolations:
+            rows = np.flatnonzero(distance[:, axis.column])
             if not rows.size:
                 continue
-            start, far = here[rows], distance[rows, way.column]
-            here[rows, way.column] = x[rows, way.column]
-            changes, weights = (self.process(here[rows]) - self.process(start))[None], np.array([way.process_share])
-            if way.laws:
-                at_edge = way.laws.each(start)
-                by_law = way.laws.each(here[rows]) - at_edge
+            start, far = here[rows], distance[rows, axis.column]
+            here[rows, axis.column] = x[rows, axis.column]
+            changes, weights = (self.process(here[rows]) - self.process(start))[None], np.array([axis.process_share])
+            if axis.trends:
+                at_edge = axis.trends.each(start)
+                by_trend = axis.trends.each(here[rows]) - at_edge
                 if x.shape[1] == 1:
-                    by_law += (at_edge - centre[rows]) * pull_to_law(far)
-                changes = np.vstack([changes, by_law])
-                weights = np.append(weights, (1 - way.process_share) * way.laws.weights)
-            change, steps = weights @ changes, features.recurring(way.column, start, here[rows])
+                    by_trend += (at_edge - centre[rows]) * pull_to_trend(far, self.pull_distance)
+                changes = np.vstack([changes, by_trend])
+                weights = np.append(weights, (1 - axis.process_share) * axis.trends.weights)
+            change, steps = weights @ changes, features.recurring(axis.column, start, here[rows])
             centre[rows] += change + steps
-            variance[rows] += (STEP_DOUBT * steps) ** 2
-            variance[rows] += SPREAD_GAIN * weights @ (changes - change) ** 2 + (way.drift * far) ** 2
+            variance[rows] += (self.step_error * steps) ** 2
+            variance[rows] += self.spread_gain * weights @ (changes - change) ** 2 + (axis.drift * far) ** 2
         return centre, variance
 
 
 @dataclass(frozen=True)
-class Narrowed:
+class Narrowed(Forecaster):
     """A model of some of the columns."""
 
     columns: list[int]
     form: Forecaster
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "scale", self.form.scale)
 
     def __call__(self, x: Floats) -> Floats:
         return self.form(x[:, self.columns])
@@ -107,7 +105,16 @@ class Narrowed:
     def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
         return self.form.quantiles(x[:, self.columns], probabilities)
 
+    def held_out_offsets(self, x: Floats, probabilities: Floats) -> Floats:
+        return self.form.held_out_offsets(x[:, self.columns], probabilities)
 
-def pull_to_law(distance: Floats) -> Floats:
-    """On a single curve, the laws know the level better than the last run does: how much of the gap is closed."""
-    return -np.expm1(-np.maximum(distance, 0) / PULL_DISTANCE)
+    def steps(self) -> list[Step]:
+        return [replace(step, column=self.columns[step.column]) for step in self.form.steps()]
+
+    def backtests(self) -> dict[int, HiddenRuns]:
+        return {self.columns[column]: test for column, test in self.form.backtests().items()}
+
+
+def pull_to_trend(distance: Floats, pull_distance: float) -> Floats:
+    """On a single curve, the trends know the level better than the last run does: how much of the gap is closed."""
+    return -np.expm1(-np.maximum(distance, 0) / pull_distance)

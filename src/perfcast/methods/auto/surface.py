@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perfcast.methods.auto.cliffs import find_cliffs, measured_cliffs
-from perfcast.methods.auto.process.fitting import ProcessFit, condition_robustly, polished, tune, with_honest_errors
+from perfcast.methods.auto.process.fitting import (
+    ProcessFit,
+    condition_robustly,
+    refine_hyperparameters,
+    tune,
+    with_nested_validation,
+)
 from perfcast.methods.auto.trees import boost_residuals, fit_forest
 from perfcast.methods.common.features import Features
 from perfcast.methods.common.forms import Form, WeightedSum
@@ -24,7 +30,7 @@ CHECKED_SHARE, MOST_CHECKED = 0.1, 3000  # of a large table, for stopping the bo
 @dataclass(frozen=True)
 class Surface:
     form: Form
-    backbone: ProcessFit
+    process_fit: ProcessFit
     held_out: Floats  # NaN for the configurations of a large table that served only for training
     held_out_variance: Floats
 
@@ -34,11 +40,11 @@ def fit_surface(
 ) -> Surface:
     large = len(sample) > 1.25 * MOST_PROCESS_POINTS
     subset = sample.thinned(MOST_PROCESS_POINTS if large else len(sample), rng)
-    backbone = _fit_backbone(features, sample[subset], slow_sign, process_columns, rng)
+    process_fit = _fit_process(features, sample[subset], slow_sign, process_columns, rng)
     if large:
-        return _boosted(backbone, sample, subset, rng)
-    features = backbone.process.kernel.features
-    members: list[tuple[Form, Floats]] = [(backbone.process, backbone.held_out)]
+        return _boosted(process_fit, sample, subset, rng)
+    features = process_fit.process.kernel.features
+    members: list[tuple[Form, Floats]] = [(process_fit.process, process_fit.held_out)]
     if len(sample) >= FEWEST_FOR_TREES:
         members += [fit_forest(features, sample, rng, on_trend=on_trend) for on_trend in (False, True)]
     predictions = np.array([held_out for _, held_out in members])
@@ -46,18 +52,18 @@ def fit_surface(
     form = WeightedSum(
         [form for (form, _), weight in zip(members, weights, strict=True) if weight], weights[weights > 0]
     )
-    return Surface(form, backbone, weights @ predictions, backbone.held_out_variance)
+    return Surface(form, process_fit, weights @ predictions, process_fit.held_out_variance)
 
 
-def _fit_backbone(
+def _fit_process(
     features: Features, sample: Sample, slow_sign: float, process_columns: list[int], rng: np.random.Generator
 ) -> ProcessFit:
     tuning = sample[sample.thinned(MOST_TUNING_POINTS, rng)]
     smooth = condition_robustly(*tune(features, tuning, slow_sign), tuning, slow_sign)
-    tuned = polished(find_cliffs(smooth, tuning, slow_sign, process_columns))
+    tuned = refine_hyperparameters(find_cliffs(smooth, tuning, slow_sign, process_columns))
     features = replace(features, cliffs=measured_cliffs(tuned, process_columns))
     fit = condition_robustly(replace(tuned.process.kernel, features=features), tuned.process.noise, sample, slow_sign)
-    return with_honest_errors(fit, sample, slow_sign, rng)
+    return with_nested_validation(fit, sample, slow_sign, rng)
 
 
 def _blend_weights(predictions: Floats, y: Floats, rng: np.random.Generator) -> Floats:
@@ -70,19 +76,19 @@ def _blend_weights(predictions: Floats, y: Floats, rng: np.random.Generator) -> 
     return np.asarray(weights / weights.sum())
 
 
-def _boosted(backbone: ProcessFit, sample: Sample, subset: Indices, rng: np.random.Generator) -> Surface:
+def _boosted(process_fit: ProcessFit, sample: Sample, subset: Indices, rng: np.random.Generator) -> Surface:
     """The process took a subset, and boosted trees learn from the rest what it missed."""
-    process, features = backbone.process, backbone.process.kernel.features
+    process, features = process_fit.process, process_fit.process.kernel.features
     rest = rng.permutation(np.delete(np.arange(len(sample)), subset))
     size = min(int(CHECKED_SHARE * len(sample)), MOST_CHECKED, len(rest) // 3)
     checked, stopping = rest[:size], rest[size : 2 * size]
 
     predicted = np.empty(len(sample))
-    predicted[subset], predicted[rest] = backbone.held_out, process(sample.x[rest])
+    predicted[subset], predicted[rest] = process_fit.held_out, process(sample.x[rest])
     left = replace(sample, y=(sample.y - predicted).round(6))
     trees = boost_residuals(features, left[np.r_[subset, rest[2 * size :]]], left[stopping], int(rng.integers(2**31)))
 
     held_out, variance = np.full(len(sample), np.nan), np.full(len(sample), np.nan)
     held_out[checked] = predicted[checked] + trees(sample.x[checked])
     variance[checked] = process.variance(sample.x[checked]) + process.noise
-    return Surface(WeightedSum([process, trees], np.ones(2)), backbone, held_out, variance)
+    return Surface(WeightedSum([process, trees], np.ones(2)), process_fit, held_out, variance)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from perfcast.methods.auto.process.form import squared_distances
 from perfcast.methods.common.forms import in_chunks
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, squared_distances
 
 
 @dataclass(frozen=True)

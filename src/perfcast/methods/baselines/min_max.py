@@ -7,6 +7,7 @@ from perfcast.methods.common.forms import Chain, Form
 from perfcast.methods.common.regressor import FormRegressor
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 
 
 class MinMaxRegressor(FormRegressor):
@@ -27,5 +28,5 @@ def check_rows(method: str, rows: int, most: int) -> None:
     if rows > most:
         raise PerfcastError(
             f"{method} would need too much memory for {rows:,} rows; its limit is {most:,}. "
-            "Use fewer rows (--where), or another method."
+            f"Use fewer rows ({option('where')}), or another method."
         )

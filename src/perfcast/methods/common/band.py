@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfcast.methods.auto.form import Quantiles
 from perfcast.methods.common.features import Features
+from perfcast.methods.common.forecaster import Forecaster, Quantiles
 from perfcast.methods.common.forms import Form
 from perfcast.methods.common.scale import TargetScale
 from perfcast.support.arrays import Floats
 
 
 @dataclass(frozen=True)
-class Banded:
+class Banded(Forecaster):
     """The form's own prediction, within the quantiles of its held-out errors."""
 
     form: Form

@@ -5,7 +5,11 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from perfcast.methods.auto.form import Quantiles
+from perfcast.methods.common.band import Banded
+from perfcast.methods.common.features import Features
+from perfcast.methods.common.forecaster import Quantiles
+from perfcast.methods.common.forms import Form
+from perfcast.methods.common.scale import TargetScale
 from perfcast.support.arrays import Floats
 
 NORMAL_SCORES = np.linspace(-5, 5, 101)
@@ -15,6 +19,8 @@ TRUSTED_TAIL_COUNT = 6  # with this many errors beyond a quantile, they count as
 MATCHED_LEVEL = 0.85  # the assumed shape is scaled to the errors here, near where intervals are asked for
 # Beyond the data, a new bottleneck is likelier than a new gain. Measured with benchmarks/accuracy.
 EXTRAPOLATION_DEGREES, SLOW_SURPRISE, FAST_SURPRISE = 3, 1.25, 0.85
+BLIND_DRIFT = 0.6  # most methods may miss a proportional trend entirely
+FORMULA_DRIFT = 0.25  # gives laws a coverage near 90% on benchmarks/accuracy
 
 
 def student_quantiles(scale: float, degrees: float = TAIL_DEGREES) -> Quantiles:
@@ -53,3 +59,14 @@ def calibrate(errors: Floats, configurations: int, expected: float | None = None
     upper = np.maximum.accumulate(np.maximum(mixed[middle + 1 :], 0)) + 1e-3 * assumed[middle + 1 :]
     lower = np.minimum.accumulate(np.minimum(mixed[middle - 1 :: -1], 0)) + 1e-3 * assumed[middle - 1 :: -1]
     return Quantiles(NORMAL_SCORES, np.r_[lower[::-1], 0.0, upper])
+
+
+def with_band(
+    form: Form, x: Floats, y: Floats, held_out: Floats, checked: int, categorical: tuple[int, ...], *, is_formula: bool
+) -> Banded:
+    """`held_out` predicts the runs `y`, of `checked` configurations."""
+    # Like the logarithm across the measured values, but defined at zero and below.
+    scale = TargetScale(TargetScale.of(y).knee or float(y.min()) / (1e4 if is_formula else 2), signed=True)
+    errors = (scale.forward(y) - scale.forward(held_out))[np.isfinite(held_out)]
+    features, drift = Features.of(x, categorical), FORMULA_DRIFT if is_formula else BLIND_DRIFT
+    return Banded(form, features, scale, calibrate(errors, checked), student_quantiles(1), bool(y.min() >= 0), drift)

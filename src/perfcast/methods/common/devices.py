@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from perfcast.support.errors import PerfcastError, optional_import
+from perfcast.support.options import option
 
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA, AMD and WSL
 
@@ -18,7 +19,9 @@ def choose_device(device: str) -> str:
         may_have_gpu = platform.system() == "Windows" or any(Path(driver).exists() for driver in _GPU_DRIVERS)
         return "cuda" if may_have_gpu and find_spec("torch") and _gpu_count() else "cpu"
     if device != "cpu" and int(device.partition(":")[2] or 0) >= _gpu_count():
-        raise PerfcastError(f"PyTorch sees {_gpu_count()} GPUs here, so {device} is not available. Use --device cpu.")
+        raise PerfcastError(
+            f"PyTorch sees {_gpu_count()} GPUs here, so {device} is not available. Use {option('device', 'cpu')}."
+        )
     return device
 
 

@@ -8,15 +8,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from perfcast.methods.common.forecaster import Step
 from perfcast.support.arrays import Floats
 
 MOST_KNOTS = 40  # of one parameter's own curve
-MOST_SLOPE_COLUMNS = 600  # a slope per category and parameter; beyond this they cost more than they give
-MOST_PAIRED = 12  # parameters whose products and ratios the trees get
-FINE_LENGTH, BROAD_LENGTH = 2.0, 0.6  # of the two kinds of curve, in measured ranges
 SMALLEST_RATIO = 1e-12  # stands in for zero and below on a logarithmic axis
 
-Role = Literal[
+BlockKind = Literal[
     "constant",
     "trend",
     "twist",
@@ -33,7 +31,7 @@ Role = Literal[
 class Block(NamedTuple):
     """Columns that share one variance or one length scale."""
 
-    role: Role
+    kind: BlockKind
     columns: Floats
 
 
@@ -46,6 +44,9 @@ class Axis:
     high: float
     knots: Floats  # the measured values, thinned if there are many; for a category, its codes
     marks_powers: bool = False  # whether "is a power of two" is a feature
+    broad_length: float = 0.6  # of the two kinds of curve, in measured ranges
+    fine_length: float = 2.0
+    widest_gap: float = 0.15  # a wider one between knots gets another, so that the curve can be uncertain there
 
     @classmethod
     def of(cls, values: Floats, *, category: bool = False, linear: bool = False) -> "Axis":
@@ -89,27 +90,25 @@ class Axis:
 
     def curves(self, values: Floats) -> list[Block]:
         """Bases whose inner products equal a smooth and a rough Matérn kernel at the knots."""
-        kernels = _curve_kernels(self.scaled(values), self._dense_knots)
+        kernels = self._kernels(self.scaled(values), self._dense_knots)
         broad, fine = (kernel @ whitener for kernel, whitener in zip(kernels, self._whiteners, strict=True))
         return [Block("broad curve", broad), Block("fine curve", fine)]
 
     @cached_property
     def _dense_knots(self) -> Floats:
-        """Extra knots in wide gaps let the curve be uncertain there."""
         knots = self.scaled(self.knots)
-        return np.sort(np.r_[knots, ((knots[1:] + knots[:-1]) / 2)[np.diff(knots) > 0.15]])
+        return np.sort(np.r_[knots, ((knots[1:] + knots[:-1]) / 2)[np.diff(knots) > self.widest_gap]])
 
     @cached_property
     def _whiteners(self) -> list[Floats]:
         knots = self._dense_knots
         jitter = 1e-8 * np.eye(len(knots))
-        return [np.linalg.inv(np.linalg.cholesky(kernel + jitter)).T for kernel in _curve_kernels(knots, knots)]
+        return [np.linalg.inv(np.linalg.cholesky(kernel + jitter)).T for kernel in self._kernels(knots, knots)]
 
-
-def _curve_kernels(values: Floats, knots: Floats) -> tuple[Floats, Floats]:
-    distance = np.abs(np.subtract.outer(values, knots))
-    broad = np.sqrt(3) * distance / BROAD_LENGTH
-    return (1 + broad) * np.exp(-broad), np.exp(-distance / FINE_LENGTH)
+    def _kernels(self, values: Floats, knots: Floats) -> tuple[Floats, Floats]:
+        distance = np.abs(np.subtract.outer(values, knots))
+        broad = np.sqrt(3) * distance / self.broad_length
+        return (1 + broad) * np.exp(-broad), np.exp(-distance / self.fine_length)
 
 
 def is_power_of_two(values: Floats) -> Floats:
@@ -117,20 +116,10 @@ def is_power_of_two(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Cliff:
-    """A step between two neighbouring measured values of one column."""
-
-    column: int
-    below: float
-    above: float
-    at: float  # greater values lie in the upper regime
-    jump: float = 0.0  # of the log target, on average over the other parameters
-
-
-@dataclass(frozen=True)
 class Features:
     axes: list[Axis]
-    cliffs: list[Cliff] = field(default_factory=list)
+    cliffs: list[Step] = field(default_factory=list)
+    most_slope_columns: int = 600  # a slope per category and parameter; beyond this they cost more than they give
 
     @classmethod
     def of(cls, x: Floats, categorical: Sequence[int]) -> "Features":
@@ -187,7 +176,7 @@ class Features:
             if axis.is_category:
                 levels = axis.one_hot(values)
                 blocks.append(Block("level", levels))
-                if (width := levels.shape[1] * numbers.shape[1]) <= MOST_SLOPE_COLUMNS:
+                if (width := levels.shape[1] * numbers.shape[1]) <= self.most_slope_columns:
                     slopes = levels[:, :, None] * numbers[:, None, :]
                     blocks.append(Block("level slope", slopes.reshape(len(x), width)))
             elif len(axis.knots) > 2:
@@ -216,9 +205,10 @@ class TreeFeatures:
     """The coordinates, then products and ratios of pairs, which trees cannot form themselves."""
 
     features: Features
+    most_paired: int = 12  # parameters
 
     def __call__(self, x: Floats) -> Floats:
         logs = [axis.warp(values) for axis, values in zip(self.features.axes, x.T, strict=True) if axis.kind == "log"]
-        pairs = [column for a, b in combinations(logs[:MOST_PAIRED], 2) for column in (a + b, a - b)]
+        pairs = [column for a, b in combinations(logs[: self.most_paired], 2) for column in (a + b, a - b)]
         # Rounded, so that round-off does not tell 2 x 8 from 4 x 4.
         return np.column_stack([stack(self.features.coordinates(x)), *pairs]).round(6)

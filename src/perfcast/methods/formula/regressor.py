@@ -7,13 +7,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from perfcast.methods.common.regressor import FormRegressor
+from perfcast.methods.formula.form import UserFormula
 from perfcast.methods.formula.solver import FormulaSolver
-from perfcast.methods.law.form import UserFormula
 from perfcast.runs.expressions import Expression
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.schema import Schema
 from perfcast.support.arrays import Floats
-from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution
+from perfcast.support.options import option
 from perfcast.support.text import listing, pluralise
 
 TYPO_LIKENESS = 0.75  # "rnaks" is 0.8 like "ranks"
@@ -30,6 +32,8 @@ class FormulaRegressor(FormRegressor):
         levels: For each of those, the text that each code stands for.
         constants: Names whose values are known.
     """
+
+    is_formula = True
 
     def __init__(
         self,
@@ -54,11 +58,8 @@ class FormulaRegressor(FormRegressor):
         for name in used:
             if name not in schema.names and name not in constants and (mistake := _mistake(name, schema)):
                 raise PerfcastError(f"Cannot use the formula {formula!r}: {mistake}")
-        unused = [name for name in schema.names if name not in used]
-        if unused and unused == schema.names:
-            raise PerfcastError(f"The formula {formula!r} uses no parameter. Write it in terms of: {listing(unused)}.")
-        if unused:
-            warn(f"The formula does not use {listing(unused)}, so its predictions ignore that.")
+        if set(used).isdisjoint(names := schema.names):
+            raise PerfcastError(f"The formula {formula!r} uses no parameter. Write it in terms of: {listing(names)}.")
         levels = [schema.parameters[column].levels for column in schema.category_columns]
         return cls(formula, schema.names, schema.category_columns, levels, constants)
 
@@ -81,11 +82,12 @@ class FormulaRegressor(FormRegressor):
         values = solver.solve()
         form = dataclasses.replace(form, coefficients=dict(zip(unknowns, values.tolist(), strict=True)))
         form(repeats.points)  # names the first run where it is not finite
+        if unused := [name for name in names if name not in form.expression.names]:
+            self.notes_.append(Caution(f"The formula does not use {listing(unused)}, so its predictions ignore that."))
         if vague := solver.undetermined(values):
-            warn(
-                f"The runs do not determine {listing(vague)} in the formula: other values fit them as well. "
-                "Replace one with a number, or measure configurations that tell them apart."
-            )
+            problem = f"The runs do not determine {listing(vague)} in the formula: other values fit them as well."
+            remedy = "Replace one with a number, or measure configurations that tell them apart."
+            self.notes_.append(Caution(f"{problem} {remedy}"))
         return form
 
 
@@ -94,7 +96,8 @@ def _mistake(name: str, schema: Schema) -> str | None:
     if name == schema.target:
         return f"{name} is the target, so it cannot be used to predict itself."
     if name in schema.ignored:
-        return f"the column {name} was left out ({schema.ignored[name]}). Include it with --params, or rename it."
+        reason = schema.ignored[name]
+        return f"the column {name} was left out ({reason}). Include it with {option('params')}, or rename it."
     columns = {column.name.lower(): column.name for column in [*schema.parameters, *schema.constants]}
     # Beside a parameter `n`, the names `N` and `n0` are coefficients; so are `t_size` and `size0` beside `size`.
     if len(name) < 3 or (name.lower() not in columns and set(re.split(r"[_\d]+", name.lower())) & set(columns)):

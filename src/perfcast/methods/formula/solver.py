@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import least_squares
 
-from perfcast.methods.law.form import UserFormula
+from perfcast.methods.formula.form import UserFormula
 from perfcast.support.arrays import Floats
 
 FITTED_POINTS = 2000  # a few coefficients gain nothing from more

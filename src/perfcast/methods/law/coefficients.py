@@ -41,7 +41,7 @@ def nonnegative(gram: Floats, moments: Floats) -> tuple[Floats, Floats]:
 
 
 @dataclass(frozen=True)
-class Target:
+class LawTarget:
     """What a law is fitted to. Errors are relative to the value plus `soft`, which is zero unless a value is."""
 
     values: Floats
@@ -58,7 +58,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Fit:
+class CoefficientFit:
     coefficients: Floats  # by group and term
     effects: list[Floats]  # by category and level: the logarithm of its multiplier
     multipliers: Floats  # by point, as are the next three
@@ -68,7 +68,9 @@ class Fit:
     variance: float  # the normal variance that is as likely as the heavy-tailed errors
 
     @classmethod
-    def of(cls, terms: Floats, target: Target, groups: Indices, codes: list[Indices], effects: list[Floats]) -> "Fit":
+    def of(
+        cls, terms: Floats, target: LawTarget, groups: Indices, codes: list[Indices], effects: list[Floats]
+    ) -> "CoefficientFit":
         """Each group has its own coefficients. Each other category has a multiplier, starting from `effects`."""
         member = (groups == np.arange(groups.max() + 1)[:, None]).astype(float)
         effects = [effect.copy() for effect in effects]
@@ -101,7 +103,7 @@ class Fit:
         variance = scale * np.exp((TAIL + 1) * np.log1p(errors**2 / (TAIL * scale)).mean() - 1)
         return cls(coefficients, effects, multipliers, fitted, weights, leverage, float(variance))
 
-    def held_out(self, target: Target) -> Floats:
+    def held_out(self, target: LawTarget) -> Floats:
         """Each point as the coefficients would predict it without that point, to first order."""
         spare = np.where(self.leverage < FULL_LEVERAGE, 1 - self.leverage, np.nan)
         errors = np.clip(target.errors(self.fitted) / spare, -50, 50)

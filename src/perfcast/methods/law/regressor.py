@@ -17,6 +17,8 @@ class LawRegressor(FormRegressor):
         rate: Whether the target is a rate, which is the reciprocal of such a sum.
     """
 
+    is_formula = True
+
     def __init__(self, categorical: Sequence[int] = (), rate: bool = False) -> None:
         self.categorical = categorical
         self.rate = rate

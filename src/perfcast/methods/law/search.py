@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfcast.methods.law.coefficients import Fit, Target, criterion
+from perfcast.methods.law.coefficients import CoefficientFit, LawTarget, criterion
 from perfcast.methods.law.form import TINY, Law, Multipliers, Variables
 from perfcast.methods.law.terms import COSTS, EXPONENTS, LOGS, TermSearch
 from perfcast.support.arrays import Floats, Indices
@@ -36,8 +36,8 @@ def find_law(x: Floats, y: Floats, categorical: Sequence[int] = (), rate: bool =
     switches[list(categorical)] = True
     categories = np.flatnonzero(switches & varies).tolist()
     rows = _sample(x, y, categories)
-    target = Target(np.maximum(values[rows] / unit, 0 if soft else 1 / WIDEST_RANGE), soft)
-    table = _Table(x[rows], target, Variables.of(x), np.flatnonzero(varies & ~switches), categories)
+    target = LawTarget(np.maximum(values[rows] / unit, 0 if soft else 1 / WIDEST_RANGE), soft)
+    table = _LawSearch(x[rows], target, Variables.of(x), np.flatnonzero(varies & ~switches), categories)
     best = table.best()
     law = table.law(best, unit, reciprocal, offset)
     held_out = law(x) if len(rows) < len(y) else np.empty(len(y))
@@ -64,7 +64,7 @@ class _Candidate:
     cost: float  # of its factors
     own: int | None  # the category whose levels have coefficients of their own
     scaled: list[int]  # those whose levels have a multiplier
-    fit: Fit
+    fit: CoefficientFit
 
     @property
     def score(self) -> float:
@@ -72,8 +72,8 @@ class _Candidate:
         return float(criterion(self.fit.variance, len(self.fit.fitted), coefficients) + self.cost)
 
 
-class _Table:
-    def __init__(self, x: Floats, target: Target, variables: Variables, numeric: Indices, categories: list[int]):
+class _LawSearch:
+    def __init__(self, x: Floats, target: LawTarget, variables: Variables, numeric: Indices, categories: list[int]):
         self.x, self.target, self.variables, self.numeric = x, target, variables, numeric
         self.levels, self.codes = {}, {}
         for column in categories:
@@ -153,5 +153,5 @@ class _Table:
     def _fit(self, exponents: Floats, logs: Floats, cost: float, own: int | None, scaled: list[int]) -> _Candidate:
         terms = self.variables.terms(self.x, exponents, logs)
         codes, effects = [self.codes[column] for column in scaled], [self.effects[column] for column in scaled]
-        fit = Fit.of(terms, self.target, self._groups(own), codes, effects)
+        fit = CoefficientFit.of(terms, self.target, self._groups(own), codes, effects)
         return _Candidate(exponents, logs, cost, own, scaled, fit)

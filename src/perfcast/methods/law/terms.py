@@ -23,8 +23,8 @@ NARROWEST_BEAM, WIDEST_BEAM = 3, 24
 SWAPPED = 2  # the best laws of a beam, whose terms are exchanged
 DISTINCT = 1e-8  # a term with less of its square outside the others' span adds only round-off
 
-Term = tuple[int, ...]  # a factor for each parameter
-Terms = tuple[Term, ...]
+FactorRow = tuple[int, ...]  # a factor for each parameter
+FactorRows = tuple[FactorRow, ...]
 Pool = tuple[Indices, Floats, Floats]  # terms; their unit columns by group, point and term; their costs
 
 
@@ -39,13 +39,13 @@ class TermSearch:
         self.along = over[..., 0].transpose(1, 2, 0)  # by group, point and parameter
         self.counts = (layout >= 0).sum(axis=1)
         self.parameters = np.arange(len(self.table))
-        self.constant: Term = (0,) * len(self.table)
-        self._neighbours: dict[Term, Pool] = {}
+        self.constant: FactorRow = (0,) * len(self.table)
+        self._neighbours: dict[FactorRow, Pool] = {}
         self._whole = self._whole_pool() if len(self.table) <= 2 else None
 
-    def best(self) -> Terms:
-        beam: list[Terms] = [()]
-        best: tuple[float, Terms] = (np.inf, (self.constant,))
+    def best(self) -> FactorRows:
+        beam: list[FactorRows] = [()]
+        best: tuple[float, FactorRows] = (np.inf, (self.constant,))
         for size in range(1, min(MOST_TERMS, self.counts.max() - 1) + 1):
             found = self._extend(beam, beam[0])
             tried = set(beam)
@@ -87,7 +87,7 @@ class TermSearch:
         terms = np.indices((len(COSTS),) * len(self.table)).reshape(len(self.table), columns.shape[-1]).T
         return self._pool(terms, columns)
 
-    def _around(self, root: Term) -> Pool:
+    def _around(self, root: FactorRow) -> Pool:
         """The terms that differ from `root` in one factor."""
         if root not in self._neighbours:
             own = self.table[self.parameters, :, :, root]
@@ -97,7 +97,7 @@ class TermSearch:
             self._neighbours[root] = self._pool(terms.reshape(-1, len(root)), np.concatenate(columns, axis=-1))
         return self._neighbours[root]
 
-    def _missing(self, left: Floats) -> Term:
+    def _missing(self, left: Floats) -> FactorRow:
         """The power law that best follows what is left over, where that is most of the value."""
         weights = np.maximum(left, 0) ** 4 + TINY
         along = self.along - (weights[:, None] @ self.along) / weights.sum(axis=1)[:, None, None]
@@ -106,7 +106,7 @@ class TermSearch:
         slopes = np.linalg.solve(weighted @ along + 1e-3 * np.eye(len(weighted)), weighted @ values)
         return tuple(np.argmin(np.abs(slopes[:, None] - EXPONENTS) + LOGS + COSTS / 30, axis=1).tolist())
 
-    def _extend(self, bases: list[Terms], leader: Terms) -> dict[Terms, float]:
+    def _extend(self, bases: list[FactorRows], leader: FactorRows) -> dict[FactorRows, float]:
         """The best laws that add one term to one of `bases`, with their scores."""
         held = np.array(bases, dtype=np.intp).reshape(len(bases), len(bases[0]), len(self.table))
         base = self.table[self.parameters, :, :, held].prod(axis=2).transpose(2, 0, 1, 3) * self.rows[:, None, None]

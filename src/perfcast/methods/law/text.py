@@ -4,7 +4,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from perfcast.methods.law.form import Law, Multipliers, UserFormula
+from perfcast.methods.formula.form import UserFormula
+from perfcast.methods.law.form import Law, Multipliers
+from perfcast.runs.expressions import quoted
 from perfcast.runs.schema import Schema, label
 from perfcast.support.arrays import Floats
 
@@ -13,17 +15,19 @@ COEFFICIENT_NAMES = "abcd"
 
 def law_text(law: Law | UserFormula, schema: Schema) -> str:
     """Such as `time ≈ 0.8 + 3.1e-6·size/ranks + 0.02·log2(ranks)`."""
+    return f"{schema.target} ≈ {right_side(law, schema)}"
+
+
+def right_side(law: Law | UserFormula, schema: Schema) -> str:
     if isinstance(law, UserFormula):
-        values = ", ".join(f"{name} = {number(value)}" for name, value in law.coefficients.items())
-        return f"{schema.target} ≈ {law.text}" + (f", with {values}" if values else "")
+        values = ", ".join(f"{name} = {format_coefficient(value)}" for name, value in law.coefficients.items())
+        return law.text + (f", with {values}" if values else "")
     own = own_coefficients(law)
     letters = ", ".join(COEFFICIENT_NAMES[: len(law.coefficients)])
-    return f"{schema.target} ≈ {sum_text(law, schema)}" + (
-        f", with {letters} by {schema.names[own.column]}" if own else ""
-    )
+    return sum_text(law, schema) + (f", with {letters} by {schema.names[own.column]}" if own else "")
 
 
-def number(value: float) -> str:
+def format_coefficient(value: float) -> str:
     """Three digits, written the short way."""
     if 1e-3 <= abs(value) < 1e5 or not value:
         return f"{float(f'{value:.3g}'):g}"
@@ -37,7 +41,7 @@ def term_text(law: Law, term: int, schema: Schema, coefficient: str = "") -> str
     for column, name in enumerate(schema.names):
         exponent, log = law.exponents[term, column], law.logs[term, column]
         origin, step, unit = (v[column] for v in (law.variables.origins, law.variables.steps, law.variables.units))
-        name = name if name.isidentifier() else f"`{name}`"
+        name = quoted(name)
         lifted = _shifted(name, step - origin)
         if exponent > 0:
             powers.append(_power(_shifted(name, -origin), exponent))
@@ -57,7 +61,8 @@ def sum_text(law: Law, schema: Schema, coefficients: Floats | None = None) -> st
         texts = list(COEFFICIENT_NAMES[: len(law.coefficients)])
     else:
         texts = [
-            number(value) if value else "" for value in (law.coefficients if coefficients is None else coefficients)
+            format_coefficient(value) if value else ""
+            for value in (law.coefficients if coefficients is None else coefficients)
         ]
     terms = [term_text(law, term, schema, text) for term, text in enumerate(texts) if text]
     total = " + ".join(terms) or "0"
@@ -65,7 +70,7 @@ def sum_text(law: Law, schema: Schema, coefficients: Floats | None = None) -> st
         total = "·".join([*scales, f"({total})" if len(terms) > 1 else total])
     if law.reciprocal:
         return f"1/({total})"
-    return f"{total} - {number(-law.offset)}" if law.offset else total
+    return f"{total} - {format_coefficient(-law.offset)}" if law.offset else total
 
 
 def own_coefficients(law: Law) -> Multipliers | None:

@@ -8,9 +8,7 @@ from perfcast.methods.common.forms import in_chunks
 from perfcast.support.arrays import Floats, Indices
 
 BASES = ("legendre", "monomial")
-LOCAL_RIDGE = 1e-10  # neighbours on a grid often lie in a plane, which leaves some terms undetermined
 LOCAL_CHUNK_CELLS = 2_000_000  # 16 MB for each intermediate matrix
-LOCAL_TIE = 1e-10  # as a share of the neighbours' variance; a smaller gain is round-off
 
 
 @dataclass(frozen=True)
@@ -69,6 +67,8 @@ class LocalPolynomial:
     points: Floats  # scaled to the unit cube
     values: Floats
     neighbors: int
+    ridge: float = 1e-10  # neighbours on a grid often lie in a plane, which leaves some terms undetermined
+    tie: float = 1e-10  # as a share of the neighbours' variance; a smaller gain is round-off
 
     def __call__(self, x: Floats) -> Floats:
         cells = max(len(self.points), 2 * self.neighbors * len(self.terms.exponents))
@@ -81,7 +81,7 @@ class LocalPolynomial:
         values = self.values[nearest] - level[:, None]
 
         # One QR factorisation serves every degree: a prefix of the terms is a prefix of Q's columns.
-        size, damping = design.shape[2], np.sqrt(LOCAL_RIDGE)
+        size, damping = design.shape[2], np.sqrt(self.ridge)
         penalty = np.broadcast_to(damping * np.eye(size), (len(queries), size, size))
         q = np.linalg.qr(np.concatenate([design, penalty], axis=1)).Q
         q, inverse_r = q[:, : self.neighbors], q[:, self.neighbors :] / damping
@@ -91,7 +91,7 @@ class LocalPolynomial:
         freedom = np.maximum(1 - q**2 @ in_degree, np.finfo(float).eps)
         errors = np.mean((residuals / freedom) ** 2, axis=1)
 
-        good_enough = errors.min(axis=1) + LOCAL_TIE * values.var(axis=1)
+        good_enough = errors.min(axis=1) + self.tie * values.var(axis=1)
         degrees = np.argmax(errors <= good_enough[:, None], axis=1)
         by_degree = ((at_query[:, None, :] @ inverse_r) * shares)[:, 0] @ in_degree
         return np.asarray(level + by_degree[np.arange(len(queries)), degrees])

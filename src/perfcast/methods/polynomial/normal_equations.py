@@ -9,7 +9,8 @@ import numpy as np
 
 from perfcast.methods.common.devices import choose_device
 from perfcast.support.arrays import Floats
-from perfcast.support.errors import optional_import, warn
+from perfcast.support.errors import optional_import
+from perfcast.support.notes import Caution
 
 # Added to the diagonal, per row, so that a fold that lacks a category's level can be solved.
 # Monomials get no more than round-off, because they are there to show the paper's plain method.
@@ -72,8 +73,8 @@ def condition_number(gram: Floats) -> float:
     return float(sizes.max() / sizes.min()) if sizes.min() else np.inf
 
 
-def warn_of_monomials(degree: int, condition: float) -> None:
-    warn(
+def monomial_caution(degree: int, condition: float) -> Caution:
+    return Caution(
         f"Monomials are ill-conditioned at degree {degree} and above (condition number {condition:.0e}), so errors "
         "there may be round-off, not overfitting. The legendre basis spans the same polynomials more stably."
     )

@@ -10,12 +10,13 @@ from perfcast.methods.polynomial.normal_equations import (
     Solver,
     add_ridge,
     condition_number,
+    monomial_caution,
     solver_for,
-    warn_of_monomials,
 )
 from perfcast.methods.polynomial.terms import choose_terms
 from perfcast.support.arrays import Floats
-from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution
 
 HIGHEST_DEGREE = 13  # the paper's
 MOST_TERMS = 600  # in a search over degrees, whose time grows with the cube of this; 3 parameters at degree 13 fit
@@ -51,7 +52,7 @@ class PolynomialRegressor(FormRegressor):
         if self.basis == "monomial":
             design = terms(x)
             if (condition := condition_number(design.T @ design)) > ILL_CONDITIONED:
-                warn_of_monomials(terms.degree, condition)
+                self.notes_.append(monomial_caution(terms.degree, condition))
         return fit_polynomial(terms, x, y, solve)
 
     def _best_terms(self, x: Floats, y: Floats, solve: Solver) -> Terms:
@@ -66,10 +67,11 @@ class PolynomialRegressor(FormRegressor):
         check_whole("degree", degree, lowest=1)
         terms = choose_terms(x, degree, min(MOST_TERMS_ON_REQUEST, len(x)), self.basis)
         if terms.degree < degree and has_higher_degree(x, terms):
-            warn(
+            limit = (
                 f"Degree {degree} has too many terms for {len(x):,} distinct points (at most one each, and "
                 f"{MOST_TERMS_ON_REQUEST:,} in all), so degree {terms.degree} was fitted."
             )
+            self.notes_.append(Caution(limit))
         return terms
 
 

@@ -5,21 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfcast.methods.auto.process.form import Kernel, matern, squared_distances
+from perfcast.methods.auto.process.form import Kernel, matern
 from perfcast.methods.common.features import Features, stack
 from perfcast.methods.transfer.bridge import Bridge
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, squared_distances
 
-LEVEL_VARIANCE = 10.0  # of the log ratio between the machines, once its mean is removed: as good as unknown
 DIAGONAL_ROWS = 96  # a diagonal is cut from small squares, so that each kernel is written only once
 
 
-class Guided(NamedTuple):
+class GuidedPoints(NamedTuple):
     """Points, with what the source says of them."""
 
     x: Floats
     guess: Floats  # its log prediction
-    doubt: Floats  # the variance of that
+    source_variance: Floats  # the variance of that
 
 
 @dataclass(frozen=True)
@@ -34,10 +33,10 @@ class Differences:
     kernel: Kernel | None  # the source's own, which knows which parameters matter
     kernel_variance: float
 
-    def guide(self, x: Floats) -> Guided:
-        return Guided(x, *self.bridge(x))
+    def guide(self, x: Floats) -> GuidedPoints:
+        return GuidedPoints(x, *self.bridge(x))
 
-    def between(self, a: Guided, b: Guided) -> dict[str, Floats]:
+    def between(self, a: GuidedPoints, b: GuidedPoints) -> dict[str, Floats]:
         guess_a, guess_b = ((points.guess[:, None] - self.centre) / self.spread for points in (a, b))
         blocks_a, blocks_b = self.features.coordinates(a.x), self.features.coordinates(b.x)
         stretch = np.sqrt(3 / len(self.features.axes))
@@ -55,9 +54,9 @@ class Differences:
             "inherited": self._inherited(a.x, b.x),
         }
 
-    def diagonal(self, points: Guided) -> dict[str, Floats]:
+    def diagonal(self, points: GuidedPoints) -> dict[str, Floats]:
         starts = range(0, max(len(points.x), 1), DIAGONAL_ROWS)
-        pieces = (Guided(*(part[start : start + DIAGONAL_ROWS] for part in points)) for start in starts)
+        pieces = (GuidedPoints(*(part[start : start + DIAGONAL_ROWS] for part in points)) for start in starts)
         squares = [self.between(piece, piece) for piece in pieces]
         return {name: np.concatenate([np.diag(square[name]) for square in squares]) for name in squares[0]}
 
@@ -71,12 +70,15 @@ class Differences:
 @dataclass(frozen=True)
 class Adapter:
     offset: float  # the share of the source's prediction that is taken on trust
-    variances: dict[str, float]  # of each kind of difference, of the noise, and as a share of the source's doubt
+    variances: dict[str, float]  # of each kind of difference, of the noise, and as a share of the source's variance
     mean: float
     weights: Floats
     whitener: Floats
+    level_variance: float = 10.0  # of the log ratio between the machines, once its mean is removed: as good as unknown
 
-    def __call__(self, points: Guided, to_runs: dict[str, Floats], own: dict[str, Floats]) -> tuple[Floats, Floats]:
+    def __call__(
+        self, points: GuidedPoints, to_runs: dict[str, Floats], own: dict[str, Floats]
+    ) -> tuple[Floats, Floats]:
         """The log prediction and its variance, given the points' kernels with the runs and with themselves."""
         covariance = self.covariance(to_runs)
         unexplained = self.covariance(own) - ((covariance @ self.whitener.T) ** 2).sum(axis=1)
@@ -84,7 +86,7 @@ class Adapter:
         return centre, np.maximum(unexplained, 0) + self.noise(points)
 
     def covariance(self, kernels: dict[str, Floats]) -> Floats:
-        return np.asarray(LEVEL_VARIANCE + sum(self.variances[name] * kernel for name, kernel in kernels.items()))
+        return np.asarray(self.level_variance + sum(self.variances[name] * kernel for name, kernel in kernels.items()))
 
-    def noise(self, points: Guided) -> Floats:
-        return self.variances["noise"] + self.variances["doubt"] * points.doubt
+    def noise(self, points: GuidedPoints) -> Floats:
+        return self.variances["noise"] + self.variances["doubt"] * points.source_variance

@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import softmax
 
 from perfcast.methods.common.sample import Sample
-from perfcast.methods.transfer.adapter import LEVEL_VARIANCE, Adapter, Guided
+from perfcast.methods.transfer.adapter import Adapter, GuidedPoints
 from perfcast.support.arrays import Floats
 
 DRAWS, ROUNDS = 300, 3  # each round draws around the likely ones of the round before
@@ -23,7 +23,7 @@ UNITLESS = ("slope", "doubt")
 
 
 @dataclass(frozen=True)
-class Belief:
+class TrustPrior:
     """One way of trusting a source. The centres of the log variances were chosen on benchmarks/accuracy."""
 
     offset: float
@@ -32,14 +32,14 @@ class Belief:
     centres: dict[str, float]
 
 
-ALIKE = Belief(
+ALIKE = TrustPrior(
     offset=1.0,
     shared_width=1.5,
     relative=False,
     centres={"slope": -4, "trend": -4.5, "tilt": -6, "smooth": -5, "local": -5.5, "additive": -5, "rough": -5.5}
     | {"inherited": -4.5, "noise": -7, "doubt": -1.5},
 )
-LOOSELY_RELATED = Belief(
+LOOSELY_RELATED = TrustPrior(
     offset=0.3,
     shared_width=0.7,
     relative=True,
@@ -56,15 +56,15 @@ class AdapterFit:
 
 
 def fit_adapter(
-    belief: Belief, kernels: dict[str, Floats], runs: Guided, sample: Sample, rng: np.random.Generator
+    trust_prior: TrustPrior, kernels: dict[str, Floats], runs: GuidedPoints, sample: Sample, rng: np.random.Generator
 ) -> AdapterFit:
-    parts = kernels | {"noise": np.eye(len(sample)), "doubt": np.diag(runs.doubt)}
+    parts = kernels | {"noise": np.eye(len(sample)), "doubt": np.diag(runs.source_variance)}
     stacked = np.array(list(parts.values()))
-    unit = np.log(sample.y.var() + SMALLEST_VARIANCE) if belief.relative else 0.0
-    centres = np.array([belief.centres[name] + unit * (name not in UNITLESS) for name in parts])
-    mixing = np.c_[WIDTH * np.eye(len(parts)), [belief.shared_width * (name != "doubt") for name in parts]]
-    left = sample.y - belief.offset * runs.guess
-    mean, fixed = float(left.mean()), LEVEL_VARIANCE + np.diag(sample.variance + JITTER)
+    unit = np.log(sample.y.var() + SMALLEST_VARIANCE) if trust_prior.relative else 0.0
+    centres = np.array([trust_prior.centres[name] + unit * (name not in UNITLESS) for name in parts])
+    mixing = np.c_[WIDTH * np.eye(len(parts)), [trust_prior.shared_width * (name != "doubt") for name in parts]]
+    left = sample.y - trust_prior.offset * runs.guess
+    mean, fixed = float(left.mean()), Adapter.level_variance + np.diag(sample.variance + JITTER)
     left -= mean
 
     few = sample.thinned(MOST_WEIGHED, rng)
@@ -80,7 +80,7 @@ def fit_adapter(
     else:  # one run among so many hardly moves the variances
         spread = 1 / (whitener**2).sum(axis=0)
         errors = weights * spread
-    adapter = Adapter(belief.offset, dict(zip(parts, variances.tolist(), strict=True)), mean, weights, whitener)
+    adapter = Adapter(trust_prior.offset, dict(zip(parts, variances.tolist(), strict=True)), mean, weights, whitener)
     return AdapterFit(adapter, sample.y - errors, np.maximum(spread - sample.variance, JITTER))
 
 

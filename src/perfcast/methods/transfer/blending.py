@@ -5,22 +5,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import softmax
 
-from perfcast.methods.auto.form import Forecast, Forecaster
+from perfcast.methods.auto.form import Forecast
 from perfcast.methods.auto.trees import fit_forest
 from perfcast.methods.common.calibration import calibrate, student_quantiles
 from perfcast.methods.common.features import Axis, Features, stack
+from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.common.sample import Sample
 from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.transfer.adapter import Differences
 from perfcast.methods.transfer.adapting import ALIKE, LOOSELY_RELATED, fit_adapter
 from perfcast.methods.transfer.bridge import Bridge
-from perfcast.methods.transfer.form import Guide, Transferred
+from perfcast.methods.transfer.form import SourceModel, Transferred
 from perfcast.runs.repeats import Repeats
 from perfcast.support.arrays import Floats
 
-BELIEFS = (ALIKE, LOOSELY_RELATED)
+TRUST_PRIORS = (ALIKE, LOOSELY_RELATED)
 # Dirichlet priors below one favour blends in which a single member leads.
-GUIDE_PRIOR = np.array([[0.4, 0.2], [0.2, 0.1]])  # by process or forest, and by belief
+GUIDE_PRIOR = np.array([[0.4, 0.2], [0.2, 0.1]])  # by process or forest, and by trust_prior
 ALONE_PRIOR = 0.2
 BLEND_DRAWS = 4000
 SHARPNESS = 2  # of the weights' likelihood; Laplace errors would give 1, which was slower to drop a poor source
@@ -32,7 +33,7 @@ EXPECTED_SCALE = 0.9  # of held-out errors, in their deviations
 
 
 @dataclass(frozen=True)
-class Lead:
+class BridgedSource:
     """A source, ready to be followed."""
 
     bridge: Bridge
@@ -54,7 +55,7 @@ def blend(
     repeats: Repeats,
     scale: TargetScale,
     categorical: tuple[int, ...],
-    leads: list[Lead],
+    sources: list[BridgedSource],
     alone: Forecaster,
     alone_held_out: Floats,
     rng: np.random.Generator,
@@ -64,17 +65,17 @@ def blend(
     rows = np.flatnonzero(np.isfinite(alone_held_out))
     rows = rows[whole[rows].thinned(MOST_RUNS, rng)]
     sample, without = whole[rows], scale.forward(alone_held_out[rows])
-    features = Features.of(np.vstack([whole.x, *(lead.points for lead in leads)]), categorical)
-    guides, held_outs, variances = zip(*(_fit_guide(lead, features, sample, rng) for lead in leads), strict=True)
+    features = Features.of(np.vstack([whole.x, *(source.points for source in sources)]), categorical)
+    guides, held_outs, variances = zip(*(_fit_guide(source, features, sample, rng) for source in sources), strict=True)
 
     # A source that cannot predict its own runs has little but noise to pass on.
-    priors = [GUIDE_PRIOR * np.clip(2 * lead.skill, SMALLEST_SKILL, 1) for lead in leads]
-    weights, held_out = _weigh(np.hstack(held_outs), np.hstack(priors) / len(leads), without, sample.y, rng)
+    priors = [GUIDE_PRIOR * np.clip(2 * source.skill, SMALLEST_SKILL, 1) for source in sources]
+    weights, held_out = _weigh(np.hstack(held_outs), np.hstack(priors) / len(sources), without, sample.y, rng)
     singly = [held_out]
-    if len(leads) > 1:
+    if len(sources) > 1:
         singly = [_weigh(*guide, without, sample.y, rng)[1] for guide in zip(held_outs, priors, strict=True)]
     guided = weights[:-1].reshape(2, -1) + 1e-9
-    shares = guided.reshape(2, len(leads), -1).sum(axis=(0, 2))
+    shares = guided.reshape(2, len(sources), -1).sum(axis=(0, 2))
     guided /= guided.sum()
 
     deviations = np.sqrt(guided.sum(axis=0) @ np.vstack(variances) + run_variance)
@@ -93,25 +94,25 @@ def blend(
 
 
 def _fit_guide(
-    lead: Lead, features: Features, sample: Sample, rng: np.random.Generator
-) -> tuple[Guide, Floats, Floats]:
-    """The guide; its held-out predictions, by process or forest and by belief; and the processes' variances."""
-    everywhere = np.vstack([lead.points, sample.x])
-    guesses = lead.bridge(everywhere)[0]
-    differences = _differences(lead.bridge, features, everywhere, guesses)
+    source: BridgedSource, features: Features, sample: Sample, rng: np.random.Generator
+) -> tuple[SourceModel, Floats, Floats]:
+    """The guide; its held-out predictions, by process or forest and by trust_prior; and the processes' variances."""
+    everywhere = np.vstack([source.points, sample.x])
+    guesses = source.bridge(everywhere)[0]
+    differences = _differences(source.bridge, features, everywhere, guesses)
     runs = differences.guide(sample.x)
     kernels = differences.between(runs, runs)
-    fits = [fit_adapter(belief, kernels, runs, sample, rng) for belief in BELIEFS]
+    fits = [fit_adapter(trust_prior, kernels, runs, sample, rng) for trust_prior in TRUST_PRIORS]
 
     with_guess = Features([*features.axes, Axis.of(guesses, linear=True)])
     forests, by_trees = [], []
-    for belief in BELIEFS:
-        trusted = belief.offset * runs.guess
+    for trust_prior in TRUST_PRIORS:
+        trusted = trust_prior.offset * runs.guess
         left = replace(sample, x=np.c_[sample.x, runs.guess], y=sample.y - trusted)
         forest, held_out = fit_forest(with_guess, left, rng, on_trend=False)
         forests.append(forest)
         by_trees.append(held_out + trusted)
-    guide = Guide(differences, list(runs), [fit.adapter for fit in fits], forests)
+    guide = SourceModel(differences, list(runs), [fit.adapter for fit in fits], forests)
     return guide, np.array([[fit.held_out for fit in fits], by_trees]), np.array([f.held_out_variance for f in fits])
 
 

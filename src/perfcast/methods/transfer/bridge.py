@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from perfcast.methods.auto.form import Forecaster
+from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.common.scale import TargetScale
 from perfcast.support.arrays import Floats
 

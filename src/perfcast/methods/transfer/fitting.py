@@ -1,65 +1,53 @@
 """Fitting a new machine from a few runs and what is known of other machines."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from perfcast.estimators import AutoRegressor
-from perfcast.methods.auto.form import Forecaster
+from perfcast.methods.common.forecaster import Forecaster
+from perfcast.methods.common.regressor import MethodFit
 from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.table import Settings, make_estimator
-from perfcast.methods.transfer.blending import Lead, TransferFit, blend
+from perfcast.methods.transfer.blending import BridgedSource, TransferFit, blend
 from perfcast.methods.transfer.bridge import Bridge
 from perfcast.methods.transfer.record import SourceRecord, Transfer
-from perfcast.methods.transfer.sources import Source, united
-from perfcast.model.fitting import assemble
-from perfcast.model.model import Model
-from perfcast.model.summary import describe_choices
-from perfcast.model.validation import importance
-from perfcast.readers.batch import Data
+from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.quantities import conversion
-from perfcast.runs.repeats import Repeats
 from perfcast.support.arrays import Floats
 
 MOST_KEPT_POINTS = 500  # of a source's configurations: enough to draw it, and to know its ranges
 
-log = logging.getLogger("perfcast")
+
+@dataclass(frozen=True)
+class TransferResult:
+    fit: MethodFit
+    record: Transfer
+    probes: Floats  # the configurations of every machine
 
 
-def fit_transfer(dataset: Dataset, sources: Sequence[Model | Data], seed: int) -> Model:
-    names = [f"source {place + 1}" for place in range(len(sources))] if len(sources) > 1 else ["The source"]
-    known = [Source.of(given, name, dataset.schema.target, seed) for given, name in zip(sources, names, strict=True)]
-    dataset = united(dataset, known)
-    dataset.check_fittable()
-    for source in known:
-        source.check(dataset.schema)
-    for heading, text in describe_choices(dataset):
-        log.info("%s: %s", heading, text)
-
+def fit_transfer(dataset: Dataset, sources: Sequence[SourceMachine], seed: int) -> TransferResult:
+    """`dataset` is what `united` gave."""
     schema, repeats, rng = dataset.schema, dataset.repeats, np.random.default_rng(seed)
+    notes = [note for source in sources for note in source.check(schema)]
     scale = TargetScale.of(dataset.successes[schema.target].to_numpy(float))
-    bridges = [source.bridge(schema.parameters) for source in known]
-    measured = [_measured(source, bridge, dataset, rng) for source, bridge in zip(known, bridges, strict=True)]
-    leads = [
-        Lead(bridge, np.where(np.isnan(points), repeats.points[0], points), _skill(source.model, bridge.scale))
-        for source, bridge, (points, _) in zip(known, bridges, measured, strict=True)
+    bridges = [source.bridge(schema.parameters) for source in sources]
+    measured = [_measured(source, bridge, dataset, rng) for source, bridge in zip(sources, bridges, strict=True)]
+    bridged = [
+        BridgedSource(bridge, np.where(np.isnan(points), repeats.points[0], points), source.skill)
+        for source, bridge, (points, _) in zip(sources, bridges, measured, strict=True)
     ]
     with threadpool_limits(1):
-        fit = blend(repeats, scale, schema.category_columns, leads, *_fit_alone(dataset, seed), rng)
-    records = [_record(source, dataset, fit, place, *measured[place]) for place, source in enumerate(known)]
-    model = assemble(dataset, "auto", seed, fit.form, fit.held_out[repeats.owner])
-    # The new runs alone would rate whatever they held still as unimportant.
-    probes = np.vstack([repeats.points, *(lead.points for lead in leads)])
-    shares = importance(fit.form, Repeats.of(probes, fit.form(probes)), seed)
-    return replace(
-        model,
-        importance=dict(zip(schema.names, shares.tolist(), strict=True)),
-        transfer=Transfer(records, fit.error, fit.error_without, *_borrowed(dataset)),
+        fit = blend(repeats, scale, schema.category_columns, bridged, *_fit_alone(dataset, seed), rng)
+    records = [_record(source, dataset, fit, place, *measured[place]) for place, source in enumerate(sources)]
+    return TransferResult(
+        MethodFit(fit.form, fit.held_out[repeats.owner], notes),
+        Transfer(records, fit.error, fit.error_without, *_borrowed(dataset)),
+        np.vstack([repeats.points, *(source.points for source in bridged)]),
     )
 
 
@@ -71,28 +59,25 @@ def _fit_alone(dataset: Dataset, seed: int) -> tuple[Forecaster, Floats]:
     y = dataset.successes[schema.target].to_numpy(float)
     order = np.lexsort((y, repeats.owner))
     owner = repeats.owner[order]
-    estimator = cast(AutoRegressor, make_estimator("auto", settings)).fit(repeats.points[owner][:, varied], y[order])
+    estimator = cast(AutoRegressor, make_estimator("auto", settings)).train(repeats.points[owner][:, varied], y[order])
     held_out = np.empty(len(repeats.values))
     held_out[owner] = estimator.held_out_
     return cast(Forecaster, estimator.form_), held_out
 
 
-def _measured(source: Source, bridge: Bridge, dataset: Dataset, rng: np.random.Generator) -> tuple[Floats, Floats]:
+def _measured(
+    source: SourceMachine, bridge: Bridge, dataset: Dataset, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
     """Some of the source's configurations, in the new machine's columns, and their medians."""
-    values = source.model.dataset.repeats.values
+    values = source.dataset.repeats.values
     kept = np.sort(rng.permutation(len(values))[:MOST_KEPT_POINTS])
     return source.points(bridge, len(dataset.schema.parameters))[kept], values[kept]
 
 
-def _skill(model: Model, scale: TargetScale) -> float:
-    measured, predicted = scale.forward(model.validation.measured), scale.forward(model.validation.predicted)
-    return float(1 - np.mean((measured - predicted) ** 2) / (measured.var() + 1e-12))
-
-
 def _record(
-    source: Source, dataset: Dataset, fit: TransferFit, place: int, points: Floats, values: Floats
+    source: SourceMachine, dataset: Dataset, fit: TransferFit, place: int, points: Floats, values: Floats
 ) -> SourceRecord:
-    schema, own = dataset.schema, source.model.schema
+    schema, own = dataset.schema, source.dataset.schema
     factor = 1.0 if own.unit == schema.unit else conversion(own.unit or "", schema.unit or "")
     alike = own.target == schema.target or own.target_kind == schema.target_kind == "time"
     bridge, ratio = fit.form.guides[place].differences.bridge, None
@@ -103,7 +88,7 @@ def _record(
         name=source.name,
         target=own.target,
         unit=schema.unit if factor else own.unit,
-        configurations=len(source.model.dataset.repeats.values),
+        configurations=len(source.dataset.repeats.values),
         weight=fit.shares[place],
         error=fit.errors[place],
         ratio=ratio,

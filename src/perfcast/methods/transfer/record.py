@@ -5,9 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from perfcast.methods.transfer.adapter import Adapter, Differences
-from perfcast.methods.transfer.bridge import Bridge, Link
-from perfcast.methods.transfer.form import Guide, Transferred
 from perfcast.support.arrays import Floats
 from perfcast.support.text import listing
 
@@ -88,6 +85,3 @@ class Transfer:
         return (
             f"held-out runs are off by {np.expm1(error):.1%}, against {np.expm1(self.error_without):.1%} with no source"
         )
-
-
-STORED: tuple[type, ...] = (Transfer, SourceRecord, Transferred, Guide, Adapter, Differences, Bridge, Link)

@@ -1,69 +1,49 @@
 """Matching another machine's model to the new machine's runs."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.transfer.bridge import Bridge, Link
-from perfcast.model.fitting import fit_dataset
-from perfcast.model.model import Model
-from perfcast.readers.batch import Data, read_runs
-from perfcast.runs.attrs import attrs_of
-from perfcast.runs.dataset import Dataset, understand
+from perfcast.runs.dataset import Dataset
 from perfcast.runs.parameters import UNIQUE
 from perfcast.runs.quantities import conversion, parse_number
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.runs.selection import match_name
 from perfcast.runs.ties import Tie
-from perfcast.storage.file import is_saved_model, load_one
 from perfcast.support.arrays import Floats
-from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 STAND_INS = 8  # enough for an average, and each costs a prediction
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceMachine:
     name: str
-    model: Model
-    notes: list[str]
-
-    @classmethod
-    def of(cls, given: Model | Data, name: str, target: str | None, seed: int) -> "Source":
-        """Runs are fitted, on their column `target` if they have one. `name` serves where there is no file's."""
-        if isinstance(given, str | os.PathLike) and is_saved_model(path := os.fspath(given)):
-            name, given = path, load_one(path)
-        elif isinstance(given, Model):
-            name = given.dataset.origin if attrs_of(given.dataset.runs).get("sources") else name
-        else:
-            runs = read_runs(given)
-            attrs_of(runs)["sources"] = attrs_of(runs).get("sources") or [name]
-            dataset = understand(runs, target=match_name(target, runs.columns) if target else None)
-            return cls(dataset.origin, fit_dataset(dataset, seed=seed), dataset.notes)
-        if given.method == "auto":
-            return cls(name, given, [])
-        # Other methods may predict zero or less, and say nothing of which parameters matter.
-        return cls(
-            name, fit_dataset(given.dataset, seed=seed), [f"Its runs were refitted by auto, not {given.method}."]
-        )
+    dataset: Dataset
+    form: Forecaster
+    skill: float  # the share of its own runs' variation that it predicts
+    notes: list[Note]
 
     def counterpart(self, name: str) -> Parameter | None:
-        schema = self.model.schema
+        schema = self.dataset.schema
         found = match_name(name, schema.names)
         return None if found is None else schema.parameters[schema.names.index(found)]
 
-    def check(self, schema: Schema) -> None:
+    def check(self, schema: Schema) -> Iterator[Note]:
         """That it can say something about runs with this schema."""
-        own, settings = self.model.schema, [*schema.parameters, *schema.constants]
+        own, settings = self.dataset.schema, [*schema.parameters, *schema.constants]
         if {own.target_kind, schema.target_kind} == {"time", "rate"}:
             raise PerfcastError(
                 f"{self.name} measures a {own.target_kind} ({own.target}), but the new runs a {schema.target_kind} "
-                f"({schema.target}). Choose a column that both have with --target, or convert one of them."
+                f"({schema.target}). Choose a column that both have with {option('target')}, or convert one of them."
             )
         if not any(self.counterpart(setting.name) for setting in settings):
             raise PerfcastError(
@@ -78,26 +58,36 @@ class Source:
                     if ignored
                     else "the new runs lack it"
                 )
-                remedy = "Name it in --params" if ignored else "Add the column"
-                warn(f"{self.name} is averaged over {name}, because {why}. {remedy} to use its effect.")
+                remedy = f"Name it in {option('params')}" if ignored else "Add the column"
+                yield Caution(f"{self.name} is averaged over {name}, because {why}. {remedy} to use its effect.")
 
     def bridge(self, parameters: Sequence[Parameter]) -> Bridge:
         """From points that have a column for each of `parameters`."""
-        links = dict.fromkeys(self.model.params, Link(None))
+        links = dict.fromkeys(self.dataset.schema.names, Link(None))
         for column, here in enumerate(parameters):
             if there := self.counterpart(here.name):
                 links[there.name] = self._link(column, here, there)
-        repeats = self.model.dataset.repeats
+        repeats = self.dataset.repeats
         open_columns = [
             place for place, link in enumerate(links.values()) if link.column is None or link.codes is not None
         ]
         _, distinct = np.unique(repeats.points[:, open_columns or [0]], axis=0, return_index=True)
         stand_ins = repeats.points[np.random.default_rng(0).permutation(distinct)[:STAND_INS]]
-        return Bridge(self.model.form, TargetScale.of(repeats.values), list(links.values()), stand_ins)
+        return Bridge(self.form, TargetScale.of(repeats.values), list(links.values()), stand_ins)
+
+    def log_prediction(self, points: pd.DataFrame) -> Floats:
+        """At each row, in its own unit, and averaged over what the rows leave open."""
+        shared = [Parameter.of(points[name]) for name in points.columns if self.counterpart(str(name))]
+        if not shared:
+            raise PerfcastError(
+                f"{self.name} varies {listing(self.dataset.schema.names)}, and the points have none of these "
+                f"(they have {listing(points.columns)}). Give the columns the same names."
+            )
+        return self.bridge(shared)(np.column_stack([p.encode(points[p.name]) for p in shared]))[0]
 
     def points(self, bridge: Bridge, columns: int) -> Floats:
         """Its measured configurations in the new machine's columns; NaN where they have no value there."""
-        own = self.model.dataset.repeats.points
+        own = self.dataset.repeats.points
         points = np.full((len(own), columns), np.nan)
         for place, link in enumerate(bridge.links):
             if link.column is not None:
@@ -121,7 +111,7 @@ class Source:
         return Link(column, codes=np.array([pair for pair in pairs if None not in pair], dtype=float).reshape(-1, 2))
 
 
-def united(dataset: Dataset, sources: Sequence[Source]) -> Dataset:
+def united(dataset: Dataset, sources: Sequence[SourceMachine]) -> Dataset:
     """The new runs, with the parameters and categories that the sources add.
 
     Ranges stay those of the new runs, so that `beyond` still says how far a point is from this machine's evidence.
@@ -147,20 +137,6 @@ def united(dataset: Dataset, sources: Sequence[Source]) -> Dataset:
     )
 
 
-def log_prediction(source: Model | Data, points: pd.DataFrame, target: str | None = None, seed: int = 0) -> Floats:
-    """A source's log prediction at each row, in its own unit. It is averaged over what the rows leave open."""
-    known = Source.of(source, "The source", target, seed)
-    shared = [name for name in points.columns if known.counterpart(str(name))]
-    if not shared:
-        raise PerfcastError(
-            f"{known.name} varies {listing(known.model.params)}, and the points have none of these "
-            f"(they have {listing(points.columns)}). Give the columns the same names."
-        )
-    parameters = [Parameter.of(points[name], unit=attrs_of(points).get("units", {}).get(name)) for name in shared]
-    x = np.column_stack([parameter.encode(points[name]) for parameter, name in zip(parameters, shared, strict=True)])
-    return known.bridge(parameters)(x)[0]
-
-
 def _value(parameter: Parameter, level: str) -> float | None:
     """How `parameter` encodes a level, if it can."""
     if not parameter.is_category:
@@ -184,6 +160,6 @@ def _widened(here: Parameter, there: Parameter | None) -> Parameter:
     return replace(here, count=here.count + len(added), levels=sorted(here.levels + added))
 
 
-def _unties(source: Source, tie: Tie) -> bool:
+def _unties(source: SourceMachine, tie: Tie) -> bool:
     pair = {there.name for name in (tie.first, tie.second) if (there := source.counterpart(name))}
-    return len(pair) == 2 and all({own.first, own.second} != pair for own in source.model.schema.ties)
+    return len(pair) == 2 and all({own.first, own.second} != pair for own in source.dataset.schema.ties)

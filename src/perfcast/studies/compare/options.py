@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from perfcast.methods.table import METHODS, PAPER_METHODS
-from perfcast.model.fitting import check_seed
 from perfcast.runs.selection import Names
 from perfcast.support.errors import PerfcastError, unknown
-from perfcast.support.options import option
+from perfcast.support.options import check_seed, option
 
 STUDIES = ("splits", "size", "time", "transfer", "extrapolation")
 FEATURES = {"off": ["off"], "on": ["on"], "both": ["off", "on"]}

@@ -15,12 +15,11 @@ from perfcast.methods.polynomial.form import Terms
 from perfcast.methods.polynomial.normal_equations import (
     ILL_CONDITIONED,
     condition_number,
+    monomial_caution,
     solver_for,
-    warn_of_monomials,
 )
 from perfcast.methods.polynomial.regressor import MOST_TERMS, check_whole
 from perfcast.methods.polynomial.terms import choose_terms
-from perfcast.model.fitting import check_seed
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.selection import Names
 from perfcast.studies.plateau import find_plateau
@@ -29,7 +28,8 @@ from perfcast.studies.surrogate.result import SurrogateResult
 from perfcast.studies.surrogate.surfaces import choose_axes
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
-from perfcast.support.options import option
+from perfcast.support.notes import announce
+from perfcast.support.options import check_seed, option
 
 MODELS = 100  # the paper's
 MOST_NEIGHBORS = 15  # the paper's best k is 3
@@ -130,7 +130,7 @@ def _degree_table(ensemble: Ensemble, terms: Terms) -> pd.DataFrame:
     gram = design.T @ design
     conditions = np.array([condition_number(gram[:size, :size]) for size in sizes])
     if terms.basis == "monomial" and (poor := np.flatnonzero(conditions > ILL_CONDITIONED)).size:
-        warn_of_monomials(degrees[poor[0]], conditions[poor[0]])
+        announce([monomial_caution(degrees[poor[0]], conditions[poor[0]])])
     scores = _scores(ensemble.polynomials_by_degree(terms), float(ensemble.y.var()))
     return pd.DataFrame({"degree": degrees, "terms": sizes}).join(scores).assign(condition=conditions)
 

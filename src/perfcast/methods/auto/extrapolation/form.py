@@ -1,38 +1,39 @@
-"""Scaling laws along one parameter, and the weighted average of many."""
+"""Trends along one parameter, and the weighted average of many."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from perfcast.methods.common.features import Features
+from perfcast.methods.common.forecaster import HiddenRuns
 from perfcast.support.arrays import Floats
 
-LOG_TERM_START = 0.3  # a logarithmic term's value at the smallest run, where the logarithm itself is zero
-OWN_INPUTS = 4  # of a law, before those of the other parameters
-MOST_STEPS = 64  # a parameter with larger values is no exponent, such as a refinement level
-MOST_LEVELS = 40  # a category with more levels shifts a law without changing its shape
+OWN_INPUTS = 4  # of a trend, before those of the other parameters
 
 
 @dataclass(frozen=True)
-class LawInputs:
-    """What the logarithm of a law's term is linear in."""
+class TrendInputs:
+    """What the logarithm of a trend's term is linear in."""
 
     features: Features
     column: int
     top: float  # the largest run, as the axis sees it
     span: float
     centre: Floats  # of the other parameters
+    log_start: float = 0.3  # a logarithmic term's value at the smallest run, where the logarithm itself is zero
+    most_steps: int = 64  # a parameter with larger values is no exponent, such as a refinement level
+    most_levels: int = 40  # a category with more levels shifts a trend without changing its shape
 
-    @staticmethod
-    def others(features: Features, column: int) -> list[int]:
+    @property
+    def others(self) -> list[int]:
         return [
             place
-            for place, axis in enumerate(features.axes)
-            if place != column and not (axis.is_category and len(axis.knots) > MOST_LEVELS)
+            for place, axis in enumerate(self.features.axes)
+            if place != self.column and not (axis.is_category and len(axis.knots) > self.most_levels)
         ]
 
     @classmethod
-    def of(cls, features: Features, column: int, x: Floats) -> "LawInputs":
+    def of(cls, features: Features, column: int, x: Floats) -> "TrendInputs":
         along = features.axes[column].warp(x[:, column])
         uncentred = cls(features, column, float(along.max()), float(np.ptp(along)), np.zeros(1))
         return cls(features, column, uncentred.top, uncentred.span, uncentred(x)[:, OWN_INPUTS:].mean(axis=0))
@@ -40,18 +41,18 @@ class LawInputs:
     def __call__(self, x: Floats) -> Floats:
         """By point: one; log x, log log x and x, all zero at the largest run; then the other parameters."""
         along = self.features.axes[self.column].warp(x[:, self.column]) - self.top
-        logarithm = np.log((np.maximum(along + self.span, 0) + LOG_TERM_START) / (self.span + LOG_TERM_START))
+        logarithm = np.log((np.maximum(along + self.span, 0) + self.log_start) / (self.span + self.log_start))
         blocks = self.features.coordinates(x)
-        others = np.hstack(
-            [np.empty((len(x), 0)), *(blocks[p].columns for p in self.others(self.features, self.column))]
-        )
+        others = np.hstack([np.empty((len(x), 0)), *(blocks[p].columns for p in self.others)])
         axis = self.features.axes[self.column]
-        steps = np.clip(x[:, self.column] - axis.high, -MOST_STEPS, MOST_STEPS) * (axis.high <= MOST_STEPS)
+        steps = np.clip(x[:, self.column] - axis.high, -self.most_steps, self.most_steps) * (
+            axis.high <= self.most_steps
+        )
         return np.column_stack([np.ones(len(x)), along, logarithm, steps, others - self.centre])
 
 
 def combine(coefficients: Floats, sharpness: Floats, inputs: Floats) -> tuple[Floats, Floats]:
-    """By law and point, the logarithm of (Σ term^sharpness)^(1/sharpness); and by law, term and point, the shares.
+    """By trend and point, the logarithm of (Σ term^sharpness)^(1/sharpness); and by trend, term and point, the shares.
 
     Sharpness 1 adds the terms up, a larger one nears their maximum, and a negative one their minimum.
     """
@@ -63,37 +64,28 @@ def combine(coefficients: Floats, sharpness: Floats, inputs: Floats) -> tuple[Fl
 
 
 @dataclass(frozen=True)
-class Laws:
-    inputs: LawInputs
-    sign: float  # -1 for a rate, which is the reciprocal of a time-like law
-    coefficients: Floats  # by law, term and input
+class Trends:
+    inputs: TrendInputs
+    sign: float  # -1 for a rate, which is the reciprocal of a time-like trend
+    coefficients: Floats  # by trend, term and input
     sharpness: Floats
-    tilts: Floats  # by law and other parameter: how that changes the slope
+    tilts: Floats  # by trend and other parameter: how that changes the slope
     levels: Floats
     weights: Floats
 
     def each(self, x: Floats) -> Floats:
-        """By law and point, the log target, less what depends on the other parameters alone."""
+        """By trend and point, the log target, less what depends on the other parameters alone."""
         inputs = self.inputs(x)
         values = combine(self.coefficients, self.sharpness, inputs)[0]
         return self.sign * (values + self.tilts @ inputs[:, OWN_INPUTS:].T * inputs[:, 1] + self.levels[:, None])
 
 
 @dataclass(frozen=True)
-class Backtest:
-    """What happened when the largest runs were hidden and predicted."""
-
-    known_up_to: float
-    factor: float  # how many times beyond that the largest hidden runs lie
-    error: float  # their mean log error
-
-
-@dataclass(frozen=True)
-class Continuation:
+class Extrapolation:
     """How a prediction goes on past the measured range of one parameter."""
 
     column: int
-    laws: Laws | None  # None for a flag, or an axis without a logarithm
-    process_share: float  # the weight of the Gaussian process's own continuation
-    drift: float  # the log error per e-fold that the spread among the laws does not show
-    backtest: Backtest | None
+    trends: Trends | None  # None for a flag, or an axis without a logarithm
+    process_share: float  # the weight of the Gaussian process's own extrapolation
+    drift: float  # the log error per e-fold that the spread among the trends does not show
+    backtest: HiddenRuns | None

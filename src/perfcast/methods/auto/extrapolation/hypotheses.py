@@ -3,37 +3,37 @@
 from typing import NamedTuple
 
 
-class Term(NamedTuple):
+class TrendTerm(NamedTuple):
     exponent: float
-    leeway: float  # the deviation of the exponent's prior
+    prior_width: float  # the deviation of the exponent's prior
     logarithmic: bool = False
     share: float = 0.0  # the centre of the prior of its log ratio to the first term, at the largest run
     growth: float = 0.0  # of its logarithm per unit of the parameter
 
-    def at(self, share: float) -> "Term":
+    def at(self, share: float) -> "TrendTerm":
         return self._replace(share=share)
 
 
 class Hypothesis(NamedTuple):
-    terms: tuple[Term, ...]
+    terms: tuple[TrendTerm, ...]
     odds_for_processes: float  # along ranks, nodes or threads
     odds_otherwise: float  # along a problem size or a setting
     sharpness: float = 1.0
 
 
-DIVIDES = Term(-1, 0.02)
-ROUGHLY_DIVIDES = Term(-0.85, 0.2)
-SURFACE = Term(-0.6, 0.08)
-FADES = Term(-2, 0.5)
-CONSTANT = Term(0, 0.005)
-ROUGHLY_CONSTANT = Term(0, 0.1)
-LOGARITHM = Term(0, 0.005, logarithmic=True)
-ROOT = Term(0.42, 0.12)
-LINEAR = Term(1, 0.02)
-ROUGHLY_LINEAR = Term(1, 0.25)
-STEEP = Term(2, 0.5)
-ANY_POWER = Term(0, 1)
-EXPONENTIAL = Term(0, 0.005, growth=1.3)
+DIVIDES = TrendTerm(-1, 0.02)
+ROUGHLY_DIVIDES = TrendTerm(-0.85, 0.2)
+SURFACE = TrendTerm(-0.6, 0.08)
+FADES = TrendTerm(-2, 0.5)
+CONSTANT = TrendTerm(0, 0.005)
+ROUGHLY_CONSTANT = TrendTerm(0, 0.1)
+LOGARITHM = TrendTerm(0, 0.005, logarithmic=True)
+ROOT = TrendTerm(0.42, 0.12)
+LINEAR = TrendTerm(1, 0.02)
+ROUGHLY_LINEAR = TrendTerm(1, 0.25)
+STEEP = TrendTerm(2, 0.5)
+ANY_POWER = TrendTerm(0, 1)
+EXPONENTIAL = TrendTerm(0, 0.005, growth=1.3)
 KNEE, CAPPED = 3.0, -1.0
 
 # The odds are the field's experience: overhead grows slowly with ranks, and work grows about linearly with size.

@@ -9,11 +9,11 @@ from perfcast.methods.auto.extrapolation.form import OWN_INPUTS, combine
 from perfcast.methods.auto.extrapolation.hypotheses import HYPOTHESES, Hypothesis
 from perfcast.support.arrays import Floats
 
-SHARE_LEEWAY = 2.5  # a term may be absent, or dominant
-GROWTH_LEEWAY = 0.4  # relative: from doubling at each step to eightfold
+SHARE_WIDTH = 2.5  # a term may be absent, or dominant
+GROWTH_WIDTH = 0.4  # relative: from doubling at each step to eightfold
 LARGEST_STEP = 2.5  # in a term's log share, beyond which the linearisation means nothing
 MOST_TERMS = max(len(hypothesis.terms) for hypothesis in HYPOTHESES)
-ABSENT = -1e4  # the log size of a term that pads a shorter law
+ABSENT = -1e4  # the log size of a term that pads a shorter trend
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,13 @@ class Solutions:
     coefficients: Floats  # then by term and input
     costs: Floats  # the negative log evidence, by Laplace's approximation
     residuals: Floats  # then by point
-    pulls: Floats  # the residuals times the inverse covariance
+    dual_weights: Floats  # the residuals times the inverse covariance
 
 
 def solve(
-    covariances: list[Floats], inputs: Floats, y: Floats, leeway: Floats, steps: int, start: Floats | None = None
+    covariances: list[Floats], inputs: Floats, y: Floats, prior_width: Floats, steps: int, start: Floats | None = None
 ) -> Solutions:
-    """`leeway` is the prior deviation of each other parameter's effect on a share. `start` is by hypothesis."""
+    """`prior_width` is the prior deviation of each other parameter's effect on a share. `start` is by hypothesis."""
     factors = np.linalg.cholesky(np.array(covariances))
     whiteners = np.array([lapack.dtrtri(factor, lower=1)[0] for factor in factors])
     shape = (len(covariances), len(HYPOTHESES))
@@ -38,7 +38,7 @@ def solve(
     coefficients[..., 0] = ABSENT * np.sign(sharpness)[:, None]
     for terms in range(1, MOST_TERMS + 1):
         places = [place for place, hypothesis in enumerate(HYPOTHESES) if len(hypothesis.terms) == terms]
-        batch = _Batch([HYPOTHESES[place] for place in places], whiteners, inputs, y, leeway)
+        batch = _Batch([HYPOTHESES[place] for place in places], whiteners, inputs, y, prior_width)
         coefficients[:, places, :terms], costs[:, places] = batch.minimise(
             steps if terms > 1 else 1, None if start is None else start[places, :terms]
         )
@@ -49,21 +49,21 @@ def solve(
 
 
 class _Batch:
-    """Levenberg-Marquardt for laws with equally many terms. The unknowns are in deviations of their priors."""
+    """Levenberg-Marquardt for trends with equally many terms. The unknowns are in deviations of their priors."""
 
     def __init__(
-        self, hypotheses: list[Hypothesis], whiteners: Floats, inputs: Floats, y: Floats, leeway: Floats
+        self, hypotheses: list[Hypothesis], whiteners: Floats, inputs: Floats, y: Floats, prior_width: Floats
     ) -> None:
         self.whiteners, self.inputs, self.y = whiteners, inputs, y
         terms = np.array([hypothesis.terms for hypothesis in hypotheses] * len(whiteners), dtype=float)
-        exponent, exponent_leeway, logarithmic, share, growth = np.moveaxis(terms, -1, 0)
+        exponent, exponent_width, logarithmic, share, growth = np.moveaxis(terms, -1, 0)
         self.sharpness = np.array([hypothesis.sharpness for hypothesis in hypotheses] * len(whiteners))
         self.prior = np.zeros((*share.shape, inputs.shape[1]))
         self.prior[..., 0], self.prior[..., 1], self.prior[..., 2] = share, exponent, logarithmic
         # What all terms have in common is left to the covariance, so the first term has only its exponent.
         widths = np.zeros_like(self.prior)
-        widths[..., 1], widths[:, 1:, 0], widths[:, 1:, OWN_INPUTS:] = exponent_leeway, SHARE_LEEWAY, leeway
-        self.prior[..., 3], widths[..., 3] = growth, growth * GROWTH_LEEWAY
+        widths[..., 1], widths[:, 1:, 0], widths[:, 1:, OWN_INPUTS:] = exponent_width, SHARE_WIDTH, prior_width
+        self.prior[..., 3], widths[..., 3] = growth, growth * GROWTH_WIDTH
         self.term, self.input = np.nonzero(widths.any(axis=0))
         self.widths = widths[:, self.term, self.input]
 

@@ -1,6 +1,6 @@
 """Weighing the scaling hypotheses along one parameter.
 
-No law is exact. What is left of the data is modelled as any function of the other parameters, plus noise, plus a
+No trend is exact. What is left of the data is modelled as any function of the other parameters, plus noise, plus a
 drift that grows with the distance from the largest run: that is what makes the largest runs count most.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import softmax
 
-from perfcast.methods.auto.extrapolation.form import OWN_INPUTS, LawInputs, Laws
+from perfcast.methods.auto.extrapolation.form import OWN_INPUTS, TrendInputs, Trends
 from perfcast.methods.auto.extrapolation.hypotheses import HYPOTHESES
 from perfcast.methods.auto.extrapolation.solver import solve
 from perfcast.methods.auto.process.form import GaussianProcess, matern
@@ -28,16 +28,17 @@ MOST_FOR_ALL_NOISES = 24  # more points than this settle the noise by themselves
 
 LEVEL_VARIANCE = 9.0
 TILT = 0.05  # the prior change of slope per unit of another parameter
-CATEGORY_LEEWAY = 1.2
+CATEGORY_WIDTH = 1.2
 SIMILAR_WITHIN = 0.6  # curves this close in the other parameters' ranges drift alike
-# Evidence counts in full up to about this many points. Beyond, it would be sure of a law that merely fits least badly.
+# Evidence counts in full up to about this many points. Beyond, it would be sure of a trend that merely fits least
+# badly.
 EFFECTIVE_POINTS, EVIDENCE_GAIN = 3.6, 4.2
 SLOWEST_GROWTH = 0.5  # in the logarithm, for each unit of the parameter
-SMALLEST_WEIGHT, MOST_LAWS = 1e-3, 48
+SMALLEST_WEIGHT, MOST_TRENDS = 1e-3, 48
 
 
 @dataclass(frozen=True)
-class Misfit:
+class ResidualModel:
     noise: float
     drift: float
     own_drift: float = 0.0
@@ -49,71 +50,73 @@ class Misfit:
 
 
 @dataclass(frozen=True)
-class Posterior:
-    laws: Laws  # each hypothesis under each misfit, by misfit
+class TrendPosterior:
+    trends: Trends  # each hypothesis under each residuals_model, by residuals_model
 
     @property
     def by_hypothesis(self) -> Floats:
-        """A matrix that averages the laws of each hypothesis."""
-        weights = self.laws.weights + 1e-300
+        """A matrix that averages the trends of each hypothesis."""
+        weights = self.trends.weights + 1e-300
         member = np.tile(np.eye(len(HYPOTHESES)), len(weights) // len(HYPOTHESES)) * weights
         return np.asarray(member / member.sum(axis=1, keepdims=True))
 
-    def reweighted(self, factor_by_hypothesis: Floats) -> "Posterior":
-        weights = self.laws.weights * np.resize(factor_by_hypothesis, len(self.laws.weights))
-        return replace(self, laws=replace(self.laws, weights=weights / weights.sum()))
+    def reweighted(self, factor_by_hypothesis: Floats) -> "TrendPosterior":
+        weights = self.trends.weights * np.resize(factor_by_hypothesis, len(self.trends.weights))
+        return replace(self, trends=replace(self.trends, weights=weights / weights.sum()))
 
-    def likeliest(self) -> Laws:
-        laws = self.laws
-        kept = np.argsort(-laws.weights, kind="stable")[: np.clip((laws.weights > SMALLEST_WEIGHT).sum(), 1, MOST_LAWS)]
-        arrays = {name: getattr(laws, name)[kept] for name in ("coefficients", "sharpness", "tilts", "levels")}
-        return replace(laws, **arrays, weights=laws.weights[kept] / laws.weights[kept].sum())
+    def likeliest(self) -> Trends:
+        trends = self.trends
+        kept = np.argsort(-trends.weights, kind="stable")[
+            : np.clip((trends.weights > SMALLEST_WEIGHT).sum(), 1, MOST_TRENDS)
+        ]
+        arrays = {name: getattr(trends, name)[kept] for name in ("coefficients", "sharpness", "tilts", "levels")}
+        return replace(trends, **arrays, weights=trends.weights[kept] / trends.weights[kept].sum())
 
 
-def weigh_laws(
+def weigh_trends(
     process: GaussianProcess, sample: Sample, column: int, sign: float, *, of_processes: bool, quick: bool
-) -> Posterior:
-    problem = _Problem(process, sample, column, sign)
-    misfits, start = problem.misfits(quick)
-    covariances = [*map(problem.covariance, misfits)]
-    solutions = solve(covariances, problem.inputs, problem.y, problem.leeway, 14 if start is None else 5, start)
+) -> TrendPosterior:
+    problem = _TrendProblem(process, sample, column, sign)
+    residual_models, start = problem.residual_models(quick)
+    covariances = [*map(problem.covariance, residual_models)]
+    solutions = solve(covariances, problem.inputs, problem.y, problem.prior_width, 14 if start is None else 5, start)
     odds = [h.odds_for_processes if of_processes else h.odds_otherwise for h in HYPOTHESES]
-    prior = np.add.outer([misfit.log_odds for misfit in misfits], np.log(odds))
+    prior = np.add.outer([residuals_model.log_odds for residuals_model in residual_models], np.log(odds))
     # Slowed down, exponential growth would mimic a power within the data, and run away beyond it.
     is_exponential = np.array([hypothesis.terms[0].growth > 0 for hypothesis in HYPOTHESES])
     prior[
         is_exponential & (of_processes | (solutions.coefficients[:, :, 0, OWN_INPUTS - 1] < SLOWEST_GROWTH))
     ] = -np.inf
     weights = softmax(prior - solutions.costs * EVIDENCE_GAIN / (1 + len(sample) / EFFECTIVE_POINTS)).ravel()
-    pulls = solutions.pulls.reshape(len(weights), -1)
-    laws = Laws(
-        problem.law_inputs,
+    dual_weights = solutions.dual_weights.reshape(len(weights), -1)
+    trends = Trends(
+        problem.trend_inputs,
         sign,
         solutions.coefficients.reshape(len(weights), *solutions.coefficients.shape[2:]),
         np.resize([hypothesis.sharpness for hypothesis in HYPOTHESES], len(weights)),
-        pulls @ problem.tilt_inputs * problem.tilt_variance,
-        LEVEL_VARIANCE * pulls.sum(axis=1) + sign * sample.y.mean(),
+        dual_weights @ problem.tilt_inputs * problem.tilt_variance,
+        LEVEL_VARIANCE * dual_weights.sum(axis=1) + sign * sample.y.mean(),
         weights,
     )
-    return Posterior(laws)
+    return TrendPosterior(trends)
 
 
-class _Problem:
+class _TrendProblem:
     def __init__(self, process: GaussianProcess, sample: Sample, column: int, sign: float) -> None:
         features = process.kernel.features
-        self.law_inputs = LawInputs.of(features, column, sample.x)
-        self.inputs, self.y = self.law_inputs(sample.x), sign * (sample.y - sample.y.mean())
+        self.trend_inputs = TrendInputs.of(features, column, sample.x)
+        self.inputs, self.y = self.trend_inputs(sample.x), sign * (sample.y - sample.y.mean())
         self._along, others = self.inputs[:, 1], self.inputs[:, OWN_INPUTS:]
         self._is_table, self._process_noise = sample.x.shape[1] > 1, process.noise
 
         widths = [block.columns.shape[1] for block in features.coordinates(sample.x[:1])]
         owner = np.repeat(np.arange(len(widths)), widths)
-        used = np.isin(owner, LawInputs.others(features, column))
+        used = np.isin(owner, self.trend_inputs.others)
         axes = [features.axes[place] for place in owner[used]]
-        self.leeway = np.array([CATEGORY_LEEWAY if a.is_category else max(0.6 * a.span, 0.5) for a in axes])
+        self.prior_width = np.array([CATEGORY_WIDTH if a.is_category else max(0.6 * a.span, 0.5) for a in axes])
         self.tilt_inputs, self.tilt_variance = (
             others * self._along[:, None],
-            (TILT * self.leeway / CATEGORY_LEEWAY) ** 2,
+            (TILT * self.prior_width / CATEGORY_WIDTH) ** 2,
         )
 
         self._fixed = (
@@ -133,21 +136,24 @@ class _Problem:
         bend = near**2 * (3 * far - near) / 6
         self._drift, self._own_drift = 0.1 * near + bend, (0.2 * near + bend) * similarity
 
-    def covariance(self, misfit: Misfit) -> Floats:
-        noise = misfit.noise**2 + OUTLIER_VARIANCE * (np.arange(len(self.y)) == misfit.outlier)
+    def covariance(self, residuals_model: ResidualModel) -> Floats:
+        noise = residuals_model.noise**2 + OUTLIER_VARIANCE * (np.arange(len(self.y)) == residuals_model.outlier)
         return np.asarray(
-            self._fixed + np.diag(noise) + misfit.drift**2 * self._drift + misfit.own_drift**2 * self._own_drift
+            self._fixed
+            + np.diag(noise)
+            + residuals_model.drift**2 * self._drift
+            + residuals_model.own_drift**2 * self._own_drift
         )
 
-    def misfits(self, quick: bool) -> tuple[list[Misfit], Floats | None]:
+    def residual_models(self, quick: bool) -> tuple[list[ResidualModel], Floats | None]:
         """Those to try, and the coefficients of a first fit, if one was made."""
         if self._is_table or len(self.y) > MOST_FOR_ALL_NOISES:
-            best, start = self._best_misfit()
+            best, start = self._best_residual_model()
             return [replace(best, drift=drift) for drift in (QUICK_DRIFTS if quick else DRIFTS)], start
-        # A few points cannot show an outlier by themselves, but a law through the others can.
+        # A few points cannot show an outlier by themselves, but a trend through the others can.
         quiet = product(list(NOISES)[1:3], list(DRIFTS)[:2], self._suspects())
-        spoilt = [Misfit(noise, drift, outlier=suspect) for noise, drift, suspect in quiet]
-        return [Misfit(noise, drift) for noise, drift in product(NOISES, DRIFTS)] + spoilt, None
+        spoilt = [ResidualModel(noise, drift, outlier=suspect) for noise, drift, suspect in quiet]
+        return [ResidualModel(noise, drift) for noise, drift in product(NOISES, DRIFTS)] + spoilt, None
 
     def _suspects(self) -> list[int]:
         """The point that lies highest above its neighbours, and the last one."""
@@ -158,15 +164,15 @@ class _Problem:
         between = y[:-2] + (y[2:] - y[:-2]) * (x[1:-1] - x[:-2]) / np.maximum(x[2:] - x[:-2], 1e-12)
         return [int(order[1 + np.argmax(y[1:-1] - between)]), int(order[-1])]
 
-    def _best_misfit(self) -> tuple[Misfit, Floats]:
+    def _best_residual_model(self) -> tuple[ResidualModel, Floats]:
         """The noise and own drift that suit the residuals of a quick first fit."""
         noise = min(NOISES, key=lambda noise: abs(np.log(noise**2 / self._process_noise / 1.7)))
-        best = Misfit(noise, 0.03, 0.05 * self._is_table)
-        pilot = solve([self.covariance(best)], self.inputs, self.y, self.leeway, steps=8)
+        best = ResidualModel(noise, 0.03, 0.05 * self._is_table)
+        pilot = solve([self.covariance(best)], self.inputs, self.y, self.prior_width, steps=8)
         residuals = pilot.residuals[0, np.argsort(pilot.costs[0])[:3]].T
 
-        def cost(misfit: Misfit) -> float:
-            factor = np.linalg.cholesky(self.covariance(misfit))
+        def cost(residuals_model: ResidualModel) -> float:
+            factor = np.linalg.cholesky(self.covariance(residuals_model))
             whitened = solve_triangular(factor, residuals, lower=True)
             return float((whitened**2).sum(axis=0).min() / 2 + np.log(np.diag(factor)).sum())
 

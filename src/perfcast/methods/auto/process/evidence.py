@@ -7,11 +7,11 @@ from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 from perfcast.methods.auto.process.form import Kernel, matern
-from perfcast.methods.common.features import Block, Features, Role, stack
+from perfcast.methods.common.features import Block, BlockKind, Features, stack
 from perfcast.support.arrays import Floats, Indices
 
 # Centres of the log-normal priors. Variances are shares of the target's variance.
-LOG_VARIANCES: dict[Role, float] = {
+LOG_VARIANCES: dict[BlockKind, float] = {
     "constant": 0.0,
     "trend": 1.0,
     "twist": -2.0,
@@ -48,10 +48,10 @@ class Evidence:
         self._coordinates, self._coordinate_block = stack(coordinates), _block_of_column(coordinates)
         self._first_matern = 1 + len(basis)
         lengths = np.log(len(coordinates)) / 2 + np.array(
-            [LONGER_FOR_FLAGS * (block.role in ("power of two", "cliff", "exact value")) for block in coordinates]
+            [LONGER_FOR_FLAGS * (block.kind in ("power of two", "cliff", "exact value")) for block in coordinates]
         )
         self.prior = np.concatenate(
-            [[2 * np.log(TYPICAL_NOISE / self._spread)], [LOG_VARIANCES[block.role] for block in basis]]
+            [[2 * np.log(TYPICAL_NOISE / self._spread)], [LOG_VARIANCES[block.kind] for block in basis]]
             + [np.r_[variance, lengths + length] for variance, length in MATERN_PRIORS]
         )
         self._width = np.full(len(self.prior), VARIANCE_WIDTH)
@@ -106,22 +106,22 @@ class Evidence:
         weights = inverse @ self._y
 
         # Each derivative is half the sum of (K⁻¹ - ααᵀ) * dK, so no dK is ever formed in full.
-        tension = inverse
-        tension -= np.outer(weights, weights)
+        weighting = inverse
+        weighting -= np.outer(weights, weights)
         gradient = [
-            np.array([noise * np.trace(tension)]),
-            np.bincount(self._basis_block, np.einsum("ij,ij->j", tension @ basis, basis)),
+            np.array([noise * np.trace(weighting)]),
+            np.bincount(self._basis_block, np.einsum("ij,ij->j", weighting @ basis, basis)),
         ]
         for amplitude, (stretched, kernel, decay) in zip(amplitudes, materns, strict=True):
-            decay *= tension
+            decay *= weighting
             pull = decay.sum(axis=1) @ stretched**2 - np.einsum("ij,ij->j", decay @ stretched, stretched)
             gradient += [
-                np.array([np.vdot(tension, kernel)]),
+                np.array([np.vdot(weighting, kernel)]),
                 np.bincount(self._coordinate_block, 2 * amplitude * pull),
             ]
-        strain = (theta - self.prior) / self._width
-        cost = (self._y @ weights + log_determinant + strain @ strain) / 2
-        return float(cost), np.concatenate(gradient) / 2 + strain / self._width
+        prior_scores = (theta - self.prior) / self._width
+        cost = (self._y @ weights + log_determinant + prior_scores @ prior_scores) / 2
+        return float(cost), np.concatenate(gradient) / 2 + prior_scores / self._width
 
     def _materns(self, theta: Floats) -> Floats:
         return theta[self._first_matern :].reshape(len(MATERN_PRIORS), -1)

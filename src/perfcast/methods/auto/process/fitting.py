@@ -30,7 +30,7 @@ class ProcessFit:
     held_out_variance: Floats  # of the true value there, plus the process's noise
 
 
-def with_honest_errors(fit: ProcessFit, sample: Sample, slow_sign: float, rng: np.random.Generator) -> ProcessFit:
+def with_nested_validation(fit: ProcessFit, sample: Sample, slow_sign: float, rng: np.random.Generator) -> ProcessFit:
     """On few points, hold each one out of the tuning too. `slow_sign` is the sign of a slowed-down run's error."""
     if not 2 < len(sample) <= MOST_RETUNED_POINTS:
         return fit
@@ -42,19 +42,19 @@ def with_honest_errors(fit: ProcessFit, sample: Sample, slow_sign: float, rng: n
 
 
 def tune(features: Features, sample: Sample, slow_sign: float) -> tuple[Kernel, float]:
-    """A step costs the cube of the points, so a large sample is tuned on a part, and `polished` afterwards."""
+    """A step costs the cube of the points, so a large sample is tuned on a part, and refined afterwards."""
     spread, rounds = float(sample.y.std()), OUTLIER_ROUNDS
     if _is_large(sample):
         sample, rounds = sample[sample.thinned(PILOT_POINTS, np.random.default_rng(0))], 1
     evidence = Evidence(features, sample.x, sample.y, spread)
-    theta, doubted = evidence.optimise(sample.variance, steps=30).theta, sample
+    theta, downweighted = evidence.optimise(sample.variance, steps=30).theta, sample
     for _ in range(rounds):
-        doubted = _doubt_outliers(condition(*evidence.kernel(theta), doubted), sample, slow_sign)
-        theta = evidence.optimise(doubted.variance, theta, steps=15).theta
+        downweighted = downweight_outliers(condition(*evidence.kernel(theta), downweighted), sample, slow_sign)
+        theta = evidence.optimise(downweighted.variance, theta, steps=15).theta
     return evidence.kernel(theta)
 
 
-def polished(fit: ProcessFit) -> ProcessFit:
+def refine_hyperparameters(fit: ProcessFit) -> ProcessFit:
     process, sample = fit.process, fit.sample
     if not _is_large(sample):
         return fit
@@ -71,10 +71,10 @@ def condition_robustly(kernel: Kernel, noise: float, sample: Sample, slow_sign: 
     covariance = kernel(sample.x, sample.x)
     fit = condition(kernel, noise, sample, covariance)
     for _ in range(OUTLIER_ROUNDS):
-        doubted = _doubt_outliers(fit, sample, slow_sign)
-        if np.array_equal(doubted.variance, fit.sample.variance):
+        downweighted = downweight_outliers(fit, sample, slow_sign)
+        if np.array_equal(downweighted.variance, fit.sample.variance):
             break
-        fit = condition(kernel, noise, doubted, covariance)
+        fit = condition(kernel, noise, downweighted, covariance)
     return fit
 
 
@@ -94,7 +94,7 @@ def condition(kernel: Kernel, noise: float, sample: Sample, covariance: Floats |
     )
 
 
-def _doubt_outliers(fit: ProcessFit, sample: Sample, slow_sign: float) -> Sample:
+def downweight_outliers(fit: ProcessFit, sample: Sample, slow_sign: float) -> Sample:
     """Weigh each point's held-out error under "ordinary" against "outlier", and widen the likely outliers' noise."""
     error = sample.y - fit.held_out
     ordinary = fit.held_out_variance + sample.variance

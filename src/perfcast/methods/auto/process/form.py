@@ -7,14 +7,7 @@ import numpy as np
 
 from perfcast.methods.common.features import Features, stack
 from perfcast.methods.common.forms import in_chunks
-from perfcast.support.arrays import Floats
-
-
-def squared_distances(a: Floats, b: Floats) -> Floats:
-    squares = (-2 * a) @ b.T
-    squares += np.einsum("ij,ij->i", a, a)[:, None]
-    squares += np.einsum("ij,ij->i", b, b)
-    return np.maximum(squares, 0, out=squares)
+from perfcast.support.arrays import Floats, squared_distances
 
 
 def matern(a: Floats, b: Floats) -> tuple[Floats, Floats]:
@@ -55,6 +48,8 @@ class Kernel:
 
 @dataclass(frozen=True)
 class GaussianProcess:
+    """mean + k(x, points) · weights, where weights = K⁻¹ (y - mean)."""
+
     kernel: Kernel
     points: Floats
     weights: Floats
@@ -77,6 +72,12 @@ class GaussianProcess:
             return np.asarray(np.maximum(self.kernel.diagonal(embedded) - (explained**2).sum(axis=1), 0))
 
         return in_chunks(variance, x)
+
+    def held_out_variance(self) -> Floats:
+        """At each training point, with the common noise, had that point been left out: 1 / (K⁻¹)ᵢᵢ less its own."""
+        with_noise = (np.linalg.inv(self.whitener) ** 2).sum(axis=1)
+        own_noise = with_noise - self.kernel.diagonal(self._embedded) - self.noise
+        return np.asarray(np.maximum(1 / (self.whitener**2).sum(axis=0) - own_noise, self.noise))
 
     @cached_property
     def _embedded(self) -> tuple[Floats, Floats]:

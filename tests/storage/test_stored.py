@@ -1,6 +1,8 @@
-"""Files that releases wrote keep opening. `python tests/model/test_stored.py` adds those of a new format version."""
+"""Files that releases wrote keep opening. `python tests/storage/test_stored.py` adds those of a new format version."""
 
+import dataclasses
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,8 @@ import pytest
 
 import perfcast
 from perfcast.methods.table import METHODS, make_estimator
-from perfcast.storage.file import FORMAT_VERSION
+from perfcast.storage.classes import CLASSES
+from perfcast.storage.versions import FORMAT_VERSION, VERSIONS
 
 FOLDER = Path(__file__).parent / "stored"
 POINTS = {"ranks": [3, 64], "solver": "cg"}
@@ -35,10 +38,38 @@ def test_the_current_version_has_a_file_for_every_method():
     assert {file.stem for file in (FOLDER / f"v{FORMAT_VERSION}").iterdir()} >= set(METHODS)
 
 
+def tags_in(node):
+    if isinstance(node, dict):
+        return {node["class"], *tags_in(node["fields"])} if "class" in node else tags_in(list(node.values()))
+    return set().union(*map(tags_in, node)) if isinstance(node, list) else set()
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_stored_class_has_a_fixture(version):
+    files = (FOLDER / f"v{version}").glob("*.perfcast")
+    manifests = [json.loads(zipfile.Path(file, "perfcast.json").read_text()) for file in files]
+    assert {manifest["version"] for manifest in manifests} == {version}
+    assert tags_in(manifests) == set(VERSIONS[version])
+
+
+def test_the_current_version_stores_every_field_of_every_class():
+    live = {tag: {field.name for field in dataclasses.fields(cls)} for tag, cls in CLASSES.items()}
+    assert live == {tag: set(fields) for tag, fields in VERSIONS[FORMAT_VERSION].items()}
+
+
+@pytest.mark.parametrize("file", sorted(FOLDER.glob("v1/*.perfcast")), ids=lambda file: file.stem)
+def test_an_old_file_saved_again_predicts_the_same(file, tmp_path):
+    old = perfcast.load(file)
+    old.save(tmp_path / "new.perfcast")
+    assert answers(perfcast.load(tmp_path / "new.perfcast")) == answers(old)
+
+
 def small_models():
     """On synthetic runs, with every kind of stored part among them."""
+    from perfcast.api.model import public
     from perfcast.methods.table import Settings
-    from perfcast.model.fitting import fit_estimator
+    from perfcast.model.fitting import fit_dataset
+    from perfcast.model.model import FitOptions
     from perfcast.runs.dataset import understand
 
     runs = pd.DataFrame([(p, solver) for p in range(1, 17) for solver in ("cg", "amg")], columns=["ranks", "solver"])
@@ -47,8 +78,8 @@ def small_models():
     dataset, smaller = understand(runs), {"n_estimators": 3, "width": 4}
     for method in METHODS:
         estimator = make_estimator(method, Settings.of(dataset.schema))
-        estimator.set_params(**{name: value for name, value in smaller.items() if name in estimator.get_params()})
-        yield method, fit_estimator(dataset, method, estimator, 0)
+        own = {name: value for name, value in smaller.items() if name in estimator.get_params()}
+        yield method, public(fit_dataset(dataset, FitOptions(method, hyperparameters=own)))
     few = runs[runs["ranks"].isin([1, 2, 4, 8])]
     yield "formula", perfcast.fit(runs, formula="a + b / ranks")
     yield "tied", perfcast.fit(few.assign(size=10 * few["ranks"]))

@@ -87,3 +87,34 @@ def test_a_failed_write_leaves_the_earlier_file(saved):
         raise OSError(28, "No space left on device")
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def edited(node, tag, **changes):
+    if isinstance(node, list):
+        return [edited(item, tag, **changes) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: edited(item, tag, **changes) for key, item in node.items()}
+    return node | {"fields": node["fields"] | changes} if node.get("class") == tag else node
+
+
+@pytest.mark.parametrize(
+    ("tag", "field", "value"),
+    [
+        ("Parameter", "count", 6.0),
+        ("Continuation", "column", 0.5),
+        ("Schema", "target_kind", "x"),
+        ("Axis", "knots", 1),
+    ],
+)
+def test_a_field_of_the_wrong_type_is_named(saved, tag, field, value):
+    rewrite_manifest(saved, lambda manifest: edited(manifest, tag, **{field: value}))
+    with pytest.raises(PerfcastError, match=rf"damaged.*{tag}\.{field}"):
+        perfcast.load(saved)
+
+
+@pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
+def test_a_prediction_uses_the_constants_in_its_file(saved, scaling_model):
+    point = {"ranks": 512, "size": 1000, "solver": "cg"}
+    rewrite_manifest(saved, lambda manifest: edited(manifest, "Forecast", spread_gain=50.0))
+    assert perfcast.load(saved).predict_interval(point)[1] > 1.2 * scaling_model.predict_interval(point)[1]

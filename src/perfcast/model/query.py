@@ -1,17 +1,20 @@
-"""How far points lie from what was measured."""
+"""The points that a model is asked about, and how far they lie from what was measured."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from perfcast.model.findings import Hindsight
+from perfcast.model.findings import Backtest
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Parameter, Points, label
 from perfcast.runs.ties import Tie
 from perfcast.support.arrays import Floats
-from perfcast.support.errors import PerfcastError, warn
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
 from perfcast.support.text import pluralise
 
 
@@ -22,6 +25,7 @@ class Query:
     dataset: Dataset
     x: Floats
     fixed: list[tuple[Parameter, Floats]]  # values given for settings that never varied
+    ignored: list[str]  # names that were given on purpose, but that the fit left out
 
     @classmethod
     def of(cls, dataset: Dataset, points: Points) -> "Query":
@@ -30,7 +34,8 @@ class Query:
         fixed = [
             (setting, setting.encode(table[setting.name])) for setting in schema.constants if setting.name in table
         ]
-        query = cls(dataset, schema.encode(table), fixed)
+        ignored = [] if isinstance(points, pd.DataFrame) else [name for name in table if name in schema.ignored]
+        query = cls(dataset, schema.encode(table), fixed, list(map(str, ignored)))
         for parameter, values in query._columns:
             if parameter.low > 0 and np.any(values <= 0):
                 raise PerfcastError(
@@ -55,18 +60,21 @@ class Query:
             band = np.where(band > 0, band * factor, band / factor)
         return band
 
-    def warn(self, backtests: list[Hindsight]) -> None:
+    def cautions(self, backtests: list[Backtest]) -> Iterator[Note]:
+        for name in self.ignored:
+            reason = self.dataset.schema.ignored[name]
+            yield Caution(f"{name} has no effect: the fit left it out ({reason}). {option('params')} would include it.")
         tested = {test.parameter: f" In a backtest, {test.verdict}." for test in backtests}
         for parameter, values in self._columns:
             factors = parameter.beyond(values)
             if outside := int((factors > 1).sum()):
                 others = f" ({pluralise(outside, 'point')} lie outside)" if outside > 1 else ""
                 value = values[factors.argmax()]
-                hindsight = tested.get(parameter.name, "") if value > parameter.high else ""
-                warn(_beyond_message(parameter, value, factors.max(), others) + hindsight)
+                backtest = tested.get(parameter.name, "") if value > parameter.high else ""
+                yield Caution(_beyond_message(parameter, value, factors.max(), others) + backtest)
         for tie, factors in self._untied:
             if np.any(factors > 1):
-                warn(
+                yield Caution(
                     f"{tie.first} and {tie.second} only changed together in your runs, and a point lies "
                     f"{factors.max():.3g}x off that line, so its prediction is a guess; vary one of them alone."
                 )

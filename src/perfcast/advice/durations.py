@@ -1,0 +1,37 @@
+"""Deadlines and margins as seconds, and in the target's unit."""
+
+import math
+
+from perfcast.runs.quantities import parse_duration, parse_number, seconds_per
+from perfcast.runs.schema import Schema
+from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
+
+
+def seconds_per_unit(schema: Schema, purpose: str) -> float:
+    if schema.target_kind == "rate" or (schema.unit and not seconds_per(schema.unit)):
+        raise PerfcastError(
+            f"{purpose} needs a time, and {schema.target} is none. FittedModel a time, with {option('target')}."
+        )
+    if not (seconds := seconds_per(schema.unit or "")):
+        raise PerfcastError(
+            f"{purpose} needs the unit of {schema.target}. "
+            f"Give it with {option('unit')}, such as {option('unit', 's')}."
+        )
+    return seconds
+
+
+def as_seconds(duration: float | str, purpose: str) -> float:
+    seconds: float | str | None = duration
+    if isinstance(duration, str):
+        if duration.count(":") == 1 and "-" not in duration:  # Slurm reads minutes and seconds, and people do not
+            raise PerfcastError(f"{purpose} {duration!r} could be hours or minutes. Write it as 1:30:00 or 90m.")
+        parsed = parse_duration(duration)
+        seconds = parsed if parsed is not None else parse_number(duration) if duration[-1:].isdigit() else None
+    if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
+        raise PerfcastError(f"{purpose} must be a duration, such as 90m, 2h or 1:30:00, not {duration!r}.")
+    return float(seconds)
+
+
+def in_target_unit(schema: Schema, duration: float | str, purpose: str) -> float:
+    return as_seconds(duration, purpose) / seconds_per_unit(schema, purpose)

@@ -1,0 +1,122 @@
+"""`best`, `walltime`, `split` and `check`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from perfcast.advice.best import RESULTS, BestOptions, find_best
+from perfcast.advice.check import find_slow_runs
+from perfcast.advice.split import split_nodes
+from perfcast.advice.walltime import TimeLimit, time_limit
+from perfcast.api.resolve import Modelled, resolve, resolve_model
+from perfcast.model.model import DEFAULT_LEVEL, FittedModel
+from perfcast.readers.batch import Data, read_runs
+from perfcast.runs.frames import beside
+from perfcast.runs.grid import Values, grid, values_for
+from perfcast.runs.schema import Points
+from perfcast.runs.selection import Names
+from perfcast.support.errors import unknown
+from perfcast.support.notes import Caution, announce
+from perfcast.support.options import gather
+
+NODE_VALUES = ("nodes=", "ranks_per_node=")  # in a split, whether or not the model has such parameters
+
+
+def best(
+    model: Modelled,
+    values: Values | None = None,
+    *,
+    goal: str | None = None,
+    deadline: float | str | None = None,
+    efficiency: float | None = None,
+    cost: str | None = None,
+    constraints: str | Sequence[str] = (),
+    models: Mapping[str, Modelled] | None = None,
+    any_combination: bool = False,
+    level: float = DEFAULT_LEVEL,
+) -> pd.DataFrame:
+    """The winner first, then those `tied` with it, the best measured one, and the `front` of time against cost.
+
+    Args:
+        model: A model, a model file, or runs.
+        values: A value or a list for some parameters, or assignments as for `predict`.
+            The others take their measured values.
+        goal: "time" (for a rate, the highest), "cost", or "ranks": the most that are still efficient.
+            By default "cost" with a deadline, "ranks" with an efficiency, and otherwise "time".
+        deadline: What the interval's upper end must not exceed: seconds, or text such as "2h".
+        efficiency: The least parallel efficiency, from 0 to 1.
+        cost: A run's cost, if not core-hours, such as "ceil(ranks / 128) * 128 * hours".
+        constraints: Conditions on the parameters, the target, `cost`, `cores`, and the names in `models`.
+        models: Further models by name. With {"memory": m}, constraints can use memory, memory_low and memory_high.
+        any_combination: Also weigh combinations that the runs suggest are not valid.
+        level: Of the intervals.
+    """
+    known, others = resolve_model(model), {name: resolve_model(other) for name, other in (models or {}).items()}
+    found = find_best(known, values_for(values, known.schema), gather(BestOptions, locals()), others)
+    announce(found.notes)
+    table, notes = beside(found.points, found.results, RESULTS), [n for n in found.notes if not isinstance(n, Caution)]
+    table.attrs = {"goal": found.goal, "cost": found.cost, "notes": notes}
+    return table
+
+
+def walltime(
+    model: Modelled, point: Points | Values, *, probability: float = 0.95, margin: str = "10%", unit: str | None = None
+) -> TimeLimit:
+    """A time limit that one run at `point` meets with the given probability, plus a margin.
+
+    `margin` is a percentage, a duration such as "5m", or a sum such as "10%+5m". `unit` supplies the target's.
+    """
+    known = resolve_model(model, unit)
+    if isinstance(point, Sequence):
+        point = grid(values_for(point, known.schema))
+    limit, notes = time_limit(known, point, probability, margin)
+    announce(notes)
+    return limit
+
+
+def split(
+    models: Mapping[str, Modelled],
+    nodes: int,
+    values: Mapping[str, Values] | None = None,
+    *,
+    ranks_per_node: int | None = None,
+) -> pd.DataFrame:
+    """A row per code: the nodes that finish the slowest soonest, beside an even split. Idle nodes would not help.
+
+    Args:
+        models: A model, a model file or runs for each code, by name.
+        nodes: How many there are in all.
+        values: By name, a value for each other parameter. "nodes" lists the counts that the code can run on, such as
+            range(8, 97, 8); by default any from its smallest measured. "ranks_per_node" overrides the argument.
+        ranks_per_node: For a model that has ranks and not nodes.
+    """
+    for name in set(values or {}) - set(models):
+        raise unknown("code", name, models)
+    known = {name: resolve_model(model) for name, model in models.items()}
+    given = {name: _one_or_many(own, known[name]) for name, own in (values or {}).items()}
+    table, notes = split_nodes(known, nodes, given, ranks_per_node)
+    announce(notes)
+    return table
+
+
+def check(model: Modelled, runs: Data, *, false_alarms: float = 0.05, where: Names | None = None) -> pd.DataFrame:
+    """The runs that failed, or were slower than `limit`; empty if all is well. The index counts the runs from 1.
+
+    `false_alarms` is the chance that any run is listed when nothing has changed, however many there are.
+    With a `ModelGroup`, each region or group is checked against its own model.
+    """
+    known, table = resolve(model), read_runs(runs)
+    announce(table.attrs.get("notes", []))
+    slow, notes = find_slow_runs(known, table, false_alarms, where)
+    announce(notes)
+    return slow
+
+
+def _one_or_many(values: Values, model: FittedModel) -> Mapping[str, Any]:
+    if isinstance(values, Mapping):
+        return values
+    texts = values.split() if isinstance(values, str) else values
+    lists = values_for([text for text in texts if text.startswith(NODE_VALUES)])
+    lists |= values_for([text for text in texts if not text.startswith(NODE_VALUES)], model.schema)
+    return {name: own[0] if len(own) == 1 else own for name, own in lists.items()}

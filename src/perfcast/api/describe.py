@@ -1,0 +1,97 @@
+"""`show` and `describe`."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from perfcast.api.resolve import Modelled, is_fitted, resolve
+from perfcast.model.summary import describe_choices
+from perfcast.readers.batch import read_runs
+from perfcast.readers.extrap.export import as_json_lines
+from perfcast.runs.calltree import REGION
+from perfcast.runs.dataset import Dataset, understand
+from perfcast.runs.failures import with_failures_marked
+from perfcast.runs.options import ColumnOptions
+from perfcast.runs.regions import matching, regions_of
+from perfcast.runs.selection import Names, select_rows
+from perfcast.support.notes import announce, cautions_among
+from perfcast.support.options import gather
+from perfcast.support.text import Line, as_text
+
+
+@dataclass(frozen=True, repr=False)
+class Description:
+    """What perfcast makes of a table. `print` it for the summary that `perfcast show` gives."""
+
+    _dataset: Dataset
+    _rows: pd.DataFrame
+
+    @property
+    def target(self) -> str:
+        return self._dataset.schema.target
+
+    @property
+    def unit(self) -> str | None:
+        return self._dataset.schema.unit
+
+    @property
+    def higher_is_better(self) -> bool:
+        return self._dataset.schema.target_kind == "rate"
+
+    @property
+    def params(self) -> list[str]:
+        return self._dataset.schema.names
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {self.target: "result", **dict.fromkeys(self._dataset.schema.settings, "setting")}
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The columns that are neither the target nor a setting, and why."""
+        return dict(self._dataset.schema.ignored)
+
+    def describe(self) -> list[Line]:
+        """The summary, as pairs of a heading and a text."""
+        return describe_choices(self._dataset)
+
+    def to_extrap(self) -> str:
+        """The runs as Extra-P's JSON Lines."""
+        schema = self._dataset.schema
+        runs = with_failures_marked(self._rows, schema.target, may_be_zero=bool(schema.region))[0]
+        lines, notes = as_json_lines(runs, schema.names, [schema.target])
+        announce(notes)
+        return "".join(f"{line}\n" for line in lines)
+
+    def __repr__(self) -> str:
+        return as_text(self.describe())
+
+
+def show(runs: Modelled, *, where: Names | None = None, region: Names | None = None) -> pd.DataFrame:
+    """The rows, of runs or of a model, that meet the conditions `where` and lie in the regions that match `region`."""
+    table = resolve(runs).runs if is_fitted(runs) else read_runs(runs)  # type: ignore[arg-type]
+    announce(cautions_among(table.attrs.get("notes", [])))
+    table = select_rows(table, where)
+    return table[table[REGION].isin(matching(regions_of(table), region))] if region else table
+
+
+def describe(
+    runs: Modelled,
+    target: str | None = None,
+    *,
+    params: Names | None = None,
+    categorical: Names | None = None,
+    unit: str | None = None,
+    where: Names | None = None,
+    region: Names | None = None,
+) -> Description:
+    """How `fit` would understand the runs, or how a model did. The arguments are those of `fit`."""
+    columns = gather(ColumnOptions, locals())
+    if is_fitted(runs):
+        model = resolve(runs, columns)
+        return Description(model.dataset, model.runs)
+    table = read_runs(runs)  # type: ignore[arg-type]
+    dataset = understand(table, columns)
+    announce(dataset.notes)
+    table.attrs["notes"] = []
+    return Description(dataset, show(table, where=where, region=region))

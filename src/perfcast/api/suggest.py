@@ -1,0 +1,113 @@
+"""`suggest`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from perfcast.advice.candidates import candidates_within
+from perfcast.advice.suggest.plan import Suggestion, SuggestOptions, columns_of, plan
+from perfcast.api.resolve import Modelled, Sources, is_fitted, resolve, resolve_model, resolve_sources
+from perfcast.readers.batch import Data, read_runs
+from perfcast.runs.dataset import understand
+from perfcast.runs.grid import Values, grid, values_for
+from perfcast.runs.options import ColumnOptions
+from perfcast.runs.schema import Points
+from perfcast.runs.selection import Names, as_list, select_rows
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import announce, cautions_among
+from perfcast.support.options import gather, option
+
+
+def suggest(
+    runs: Modelled | None,
+    candidates: Data | Mapping[str, Any] | None = None,
+    target: str | None = None,
+    *,
+    goal: str | None = None,
+    count: int | None = None,
+    budget: float | None = None,
+    aim: Points | Values | None = None,
+    cost: str | None = None,
+    source: Sources = None,
+    categorical: Names | None = None,
+    unit: str | None = None,
+    where: Names | None = None,
+    region: Names | None = None,
+    seed: int = 0,
+    params: Names | None = None,
+    ranges: Values | None = None,
+    constraints: Names = (),
+    any_combination: bool = False,
+    costs: bool = False,
+) -> pd.DataFrame:
+    """The rows of `candidates` to run next, the most useful first. None of them has been run.
+
+    Args:
+        runs: What has been measured, failed runs too. It may be empty or None.
+        candidates: A table with a row per possible run, a sweep file, or lists of values to combine.
+        target: The measured column.
+        goal: "best", the default, seeks the lowest time or the highest rate.
+            "learn", the default with an aim, improves the model most for its cost.
+        count: How many rows at most. By default 4, or as many as the budget allows.
+        budget: What the rows may be expected to cost together, in core-hours or the unit of `cost`.
+        aim: With "learn", the point whose prediction matters.
+        cost: A run's cost, such as "nodes * 128 * hours".
+        source: Runs or models from other machines.
+        params, categorical, unit, where, region: What the columns mean, as for `fit`.
+        seed: The same arguments give the same rows.
+        ranges: In place of `candidates`: values for some parameters, as for `best`. The others take their measured
+            values, in the combinations that the runs suggest are valid.
+        constraints: Conditions that a candidate must meet.
+        any_combination: With `ranges`, also combinations that the runs avoid.
+        costs: Add the columns `predicted` and `cost`. `attrs` has the `cost` formula, the `total_cost`, and
+            whether this is a `first_design`, which has no costs.
+    """
+    columns, model = gather(ColumnOptions, locals()), None
+    if is_fitted(runs):
+        own = replace(columns, target=None) if target == resolve(runs).schema.target else columns
+        model = resolve_model(resolve(runs, own))
+        table, columns = model.runs, columns_of(model)
+    else:
+        table = pd.DataFrame() if runs is None or (isinstance(runs, list | tuple) and not runs) else _read(runs)
+    if candidates is None:
+        dataset = understand(table, columns) if len(table) else None
+        found = candidates_within(
+            dataset, ranges or {}, as_list(constraints), any_combination=any_combination, seed=seed
+        )
+        offered = found.points
+        announce(found.notes)
+    elif ranges:
+        raise PerfcastError(f"Give the candidates either as {option('candidates')} or as ranges, not both.")
+    else:
+        offered = select_rows(_candidates(candidates), constraints)
+    point = grid(values_for(aim)) if isinstance(aim, Sequence) else aim
+    options = SuggestOptions(goal, count, budget, point, cost, seed, resolve_sources(source, columns.target, seed))
+    suggestion = plan(model or table, offered, options, columns)
+    announce(suggestion.notes)
+    return _with_costs(suggestion) if costs else suggestion.rows
+
+
+def _read(data: Any) -> pd.DataFrame:
+    table = read_runs(data)
+    announce(cautions_among(table.attrs.get("notes", [])))
+    return table
+
+
+def _candidates(given: Data | Mapping[str, Any]) -> pd.DataFrame:
+    if isinstance(given, str | os.PathLike) and os.fspath(given).lower().endswith(".toml"):
+        from perfcast.api.sweep import Sweep
+
+        return Sweep(given).candidates()
+    return grid(given) if isinstance(given, Mapping) else _read(given)
+
+
+def _with_costs(suggestion: Suggestion) -> pd.DataFrame:
+    rows, forecast = suggestion.rows.copy(), suggestion.forecast()
+    for name, values in zip(("predicted", "cost"), forecast or (), strict=False):
+        rows[f"{name}_" if name in rows else name] = values
+    total = float(forecast[1].sum()) if forecast else None
+    rows.attrs = {"cost": suggestion.cost, "total_cost": total, "first_design": suggestion.chooser is None}
+    return rows

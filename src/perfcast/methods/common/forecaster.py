@@ -1,0 +1,65 @@
+"""Predictions with intervals: what every method gives a model."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from perfcast.methods.common.scale import TargetScale
+from perfcast.support.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    """A distribution of errors with median zero, tabulated against that of normal errors."""
+
+    normal_scores: Floats
+    errors: Floats
+
+    def at(self, probabilities: Floats) -> Floats:
+        return np.interp([NormalDist().inv_cdf(p) for p in probabilities], self.normal_scores, self.errors)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step between two neighbouring measured values of one column."""
+
+    column: int
+    below: float
+    above: float
+    at: float  # greater values lie in the upper regime
+    jump: float = 0.0  # of the log target, on average over the other parameters
+
+
+@dataclass(frozen=True)
+class HiddenRuns:
+    """What happened when the largest runs were hidden and predicted."""
+
+    known_up_to: float
+    factor: float  # how many times beyond that the largest hidden runs lie
+    error: float  # their mean log error
+
+
+class Forecaster(ABC):
+    scale: TargetScale
+
+    @abstractmethod
+    def __call__(self, x: Floats, /) -> Floats:
+        """The median at each point. `x` is (points, parameters)."""
+
+    @abstractmethod
+    def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
+        """(points, probabilities): the value that one new run stays below."""
+
+    def held_out_offsets(self, x: Floats, probabilities: Floats) -> Floats:
+        """(points, probabilities): each quantile less the median, on `scale`, had the points not been measured."""
+        bounds = self.scale.forward(self.quantiles(x, np.append(0.5, probabilities)))
+        return bounds[:, 1:] - bounds[:, :1]
+
+    def steps(self) -> list[Step]:
+        return []
+
+    def backtests(self) -> dict[int, HiddenRuns]:
+        """By column."""
+        return {}

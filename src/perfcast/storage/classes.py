@@ -1,0 +1,41 @@
+"""The live class of each tag in the current version. Only these can be built from a file."""
+
+from perfcast.methods.auto import form as auto
+from perfcast.methods.auto.extrapolation import form as extrapolation
+from perfcast.methods.auto.process import form as process
+from perfcast.methods.baselines import forms as baselines
+from perfcast.methods.common import band, encoding, features, forecaster, forest, forms, scale
+from perfcast.methods.formula import form as formula
+from perfcast.methods.law import form as law
+from perfcast.methods.polynomial import form as polynomial
+from perfcast.methods.transfer import adapter, bridge, record, sources
+from perfcast.methods.transfer import form as transfer
+from perfcast.model import group, model, validation
+from perfcast.runs import dataset, schema, ties
+
+# fmt: off
+CLASSES: dict[str, type] = {
+    "Model": model.FittedModel, "ModelGroup": group.FittedGroup, "FitOptions": model.FitOptions,
+    "Dataset": dataset.Dataset, "Schema": schema.Schema, "Parameter": schema.Parameter, "Tie": ties.Tie,
+    "Validation": validation.Validation,
+
+    "Banded": band.Banded, "Chain": forms.Chain, "Linear": forms.Linear, "WeightedSum": forms.WeightedSum,
+    "Axis": features.Axis, "Cliff": forecaster.Step, "Features": features.Features,
+    "TreeFeatures": features.TreeFeatures, "Quantiles": forecaster.Quantiles, "Forest": forest.Forest,
+    "TargetScale": scale.TargetScale, "Affine": encoding.Affine, "OneHot": encoding.OneHot,
+
+    "Forecast": auto.Forecast, "Narrowed": auto.Narrowed, "GaussianProcess": process.GaussianProcess,
+    "Kernel": process.Kernel, "Continuation": extrapolation.Extrapolation, "Laws": extrapolation.Trends,
+    "LawInputs": extrapolation.TrendInputs, "Backtest": forecaster.HiddenRuns,
+
+    "Law": law.Law, "Multipliers": law.Multipliers, "Variables": law.Variables, "UserFormula": formula.UserFormula,
+
+    "Neighbours": baselines.Neighbours, "RadialExpansion": baselines.RadialExpansion,
+    "DenseLayers": baselines.DenseLayers, "Terms": polynomial.Terms, "Polynomial": polynomial.Polynomial,
+    "LocalPolynomial": polynomial.LocalPolynomial,
+
+    "Transfer": record.Transfer, "SourceRecord": record.SourceRecord, "SourceMachine": sources.SourceMachine,
+    "Transferred": transfer.Transferred, "Guide": transfer.SourceModel, "Adapter": adapter.Adapter,
+    "Differences": adapter.Differences, "Bridge": bridge.Bridge, "Link": bridge.Link,
+}
+# fmt: on

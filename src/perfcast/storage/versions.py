@@ -1,0 +1,177 @@
+"""What each version of the model file holds, and how it becomes the next. Nothing here knows the live classes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import AfterValidator, InstanceOf
+
+Fields = dict[str, Any]
+
+
+@dataclass
+class Record:
+    """A stored object."""
+
+    tag: str
+    fields: Fields
+
+
+def _checked(kind: Any, is_valid: Callable[[Any], bool], expected: str) -> Any:
+    def check(value: Any) -> Any:
+        if not is_valid(value):
+            raise ValueError(f"it should be {expected}")
+        return value
+
+    return Annotated[InstanceOf[kind], AfterValidator(check)]  # type: ignore[misc]
+
+
+def _one(tags: str) -> Any:
+    return _checked(Record, lambda record: record.tag in tags.split(), f"one of {tags}")
+
+
+def _many(tags: str) -> Any:
+    return list[_one(tags)]  # type: ignore[misc]
+
+
+def _fields(names: str, kind: Any) -> Fields:
+    return dict.fromkeys(names.split(), kind)
+
+
+_ARRAY = _checked(np.ndarray, lambda array: array.dtype.kind in "biuf", "an array of numbers")
+_INDICES = _checked(np.ndarray, lambda array: array.dtype.kind in "iu", "an array of whole numbers")
+_ARRAYS: Any = list[_ARRAY]  # type: ignore[valid-type]
+_FORMS = (
+    "Affine Chain DenseLayers Forest GaussianProcess Law Linear LocalPolynomial Neighbours OneHot Polynomial "
+    "RadialExpansion TreeFeatures UserFormula WeightedSum"
+)
+_FORECASTER = _one("Banded Forecast Narrowed Transferred")
+_FEATURES, _SCALE, _DATASET = _one("Features"), _one("TargetScale"), _one("Dataset")
+_ERRORS = _fields("inside outside", _one("Quantiles"))
+
+# fmt: off
+VERSION_1: dict[str, Fields] = {
+    "Model": {"dataset": _DATASET, "method": str, "seed": int, "form": _FORECASTER, "validation": _one("Validation"),
+              "importance": dict[str, float], "transfer": _one("Transfer") | None,
+              "formula": _one("Law UserFormula") | None, "formula_medape": float},
+    "ModelGroup": {"by": str, "dataset": _DATASET, "models": dict[str, _one("Model")],  # type: ignore[misc]
+                   "skipped": dict[str, str], "whole": _one("Model") | None},
+    "Dataset": {"schema": _one("Schema"), "runs": InstanceOf[pd.DataFrame], "notes": list[str]},
+    "Schema": {"target": str, "target_kind": Literal["time", "rate", "quantity"], "unit": str | None,
+               **_fields("parameters constants", _many("Parameter")), "ignored": dict[str, str], "ties": _many("Tie"),
+               "region": str, "region_globs": list[str]},
+    "Parameter": {"name": str, "kind": Literal["integer", "number", "category"], "count": int, "low": float,
+                  "high": float, "levels": list[str], "unit": str | None},
+    "Tie": {"first": str, "second": str, **_fields("exponent intercept slack", float)},
+    "Validation": _fields("points measured predicted", _ARRAY),
+    # Shared by the methods
+    "Banded": {"form": _one(_FORMS), "features": _FEATURES, "scale": _SCALE, **_ERRORS, "never_negative": bool,
+               "drift": float},
+    "Chain": {"steps": _many(_FORMS)},
+    "Linear": {"weights": _ARRAY, "intercept": float},
+    "WeightedSum": {"parts": _many(_FORMS), "weights": _ARRAY},
+    "Axis": {"kind": Literal["log", "count", "linear", "category"], "low": float, "high": float, "knots": _ARRAY,
+             "marks_powers": bool},
+    "Cliff": {"column": int, **_fields("below above at jump", float)},
+    "Features": {"axes": _many("Axis"), "cliffs": _many("Cliff")},
+    "TreeFeatures": {"features": _FEATURES},
+    "Quantiles": _fields("normal_scores errors", _ARRAY),
+    "Forest": {**_fields("roots feature children", _INDICES), "number": _ARRAY, "gain": float, "offset": float,
+               "trimmed": int},
+    "TargetScale": {"knee": float, "signed": bool},
+    "Affine": _fields("gain shift", _ARRAY),
+    "OneHot": {"levels": list[_ARRAY | None]},  # type: ignore[valid-type]
+    # The default method
+    "Forecast": {"scale": _SCALE, "surface": _one(_FORMS), "process": _one("GaussianProcess"), "run_variance": float,
+                 **_ERRORS, "continuations": _many("Continuation")},
+    "Narrowed": {"columns": list[int], "form": _FORECASTER},
+    "GaussianProcess": {"kernel": _one("Kernel"), **_fields("points weights whitener", _ARRAY), "mean": float,
+                        "noise": float},
+    "Kernel": {"features": _FEATURES, **_fields("variances amplitudes stretches", _ARRAY)},
+    "Continuation": {"column": int, "laws": _one("Laws") | None, "process_share": float, "drift": float,
+                     "backtest": _one("Backtest") | None},
+    "Laws": {"inputs": _one("LawInputs"), "sign": float,
+             **_fields("coefficients sharpness tilts levels weights", _ARRAY)},
+    "LawInputs": {"features": _FEATURES, "column": int, "top": float, "span": float, "centre": _ARRAY},
+    "Backtest": _fields("known_up_to factor error", float),
+    # Formulas
+    "Law": {"variables": _one("Variables"), **_fields("exponents logs coefficients", _ARRAY),
+            "multipliers": _many("Multipliers"), "reciprocal": bool, "offset": float},
+    "Multipliers": {"column": int, **_fields("levels values", _ARRAY)},
+    "Variables": _fields("origins steps units", _ARRAY),
+    "UserFormula": {"text": str, "names": list[str], "levels": dict[str, list[str]],
+                    "constants": dict[str, str | float], "coefficients": dict[str, float]},
+    # The papers' methods
+    "Neighbours": {"points": _ARRAY, "values": _ARRAY, "count": int},
+    "RadialExpansion": {"centres": _ARRAY, "weights": _ARRAY, "gamma": float, "intercept": float},
+    "DenseLayers": _fields("weights biases", _ARRAYS),
+    "Terms": {"low": _ARRAY, "span": _ARRAY, "exponents": _INDICES, "basis": Literal["legendre", "monomial"]},
+    "Polynomial": {"terms": _one("Terms"), "weights": _ARRAY},
+    "LocalPolynomial": {"terms": _one("Terms"), "points": _ARRAY, "values": _ARRAY, "neighbors": int},
+    # Transfer
+    "Transfer": {"sources": _many("SourceRecord"), "error": float, "error_without": float,
+                 "borrowed_levels": dict[str, list[str]], "borrowed_parameters": list[str]},
+    "SourceRecord": {"name": str, "target": str, "unit": str | None, "configurations": int, "weight": float,
+                     "error": float, "ratio": float | None, "points": _ARRAY, "values": _ARRAY, "notes": list[str]},
+    "Transferred": {"scale": _SCALE, "features": _FEATURES, "alone": _FORECASTER, "guides": _many("Guide"),
+                    "alone_weight": float, "weights": _ARRAY, "run_variance": float, **_ERRORS},
+    "Guide": {"differences": _one("Differences"), "runs": _ARRAYS, "adapters": _many("Adapter"),
+              "forests": _many(_FORMS)},
+    "Adapter": {"offset": float, "variances": dict[str, float], "mean": float, **_fields("weights whitener", _ARRAY)},
+    "Differences": {"bridge": _one("Bridge"), "features": _FEATURES, "kernel": _one("Kernel") | None,
+                    **_fields("centre spread trend_variance kernel_variance", float)},
+    "Bridge": {"form": _FORECASTER, "scale": _SCALE, "links": _many("Link"), "stand_ins": _ARRAY},
+    "Link": {"column": int | None, "factor": float, "codes": _ARRAY | None},
+}
+# fmt: on
+
+# Version 1 left these to the code. Never retune them: they are what its files predicted with.
+_CONSTANTS_OF_VERSION_1: dict[str, Fields] = {
+    "Model": {"alike_within": 1.25},
+    "Axis": {"broad_length": 0.6, "fine_length": 2.0, "widest_gap": 0.15},
+    "Features": {"most_slope_columns": 600},
+    "TreeFeatures": {"most_paired": 12},
+    "Forecast": {"pull_distance": 0.5, "step_error": 0.5, "spread_gain": 0.65},
+    "LawInputs": {"log_start": 0.3, "most_steps": 64, "most_levels": 40},
+    "LocalPolynomial": {"ridge": 1e-10, "tie": 1e-10},
+    "Transferred": {"drift": 0.1, "heavy_tail_gain": 0.5, "scepticism": 4},
+    "Adapter": {"level_variance": 10.0},
+}
+_RENAMED_IN_2 = {"continuations": "extrapolations", "laws": "trends"}
+
+VERSION_2: dict[str, Fields] = {
+    tag: {_RENAMED_IN_2.get(name, name): kind for name, kind in fields.items() if name not in ("method", "seed")}
+    | {name: type(value) for name, value in _CONSTANTS_OF_VERSION_1.get(tag, {}).items()}
+    for tag, fields in VERSION_1.items()
+}
+VERSION_2["Model"] |= {"options": _one("FitOptions"), "notes": list[str]}
+VERSION_2["ModelGroup"] |= {"options": _one("FitOptions")}
+VERSION_2["Schema"] |= {"conditions": list[str]}
+# fmt: off
+VERSION_2 |= {
+    "FitOptions": {"method": str, "formula": str | None, "seed": int, "device": str, "sources": _many("SourceMachine"),
+                   "hyperparameters": dict[str, int | str]},
+    "SourceMachine": {"name": str, "dataset": _DATASET, "form": _FORECASTER, "skill": float, "notes": list[str]},
+}
+# fmt: on
+
+
+def _from_1_to_2(record: Record) -> None:
+    fields = {_RENAMED_IN_2.get(name, name): value for name, value in record.fields.items()}
+    record.fields = fields = fields | _CONSTANTS_OF_VERSION_1.get(record.tag, {})
+    if record.tag == "Model":
+        options = {"method": fields.pop("method"), "formula": None, "seed": fields.pop("seed"), "device": "auto"}
+        if options["method"] == "formula":
+            options |= {"method": "auto", "formula": fields["formula"].fields["text"]}
+        fields |= {"options": Record("FitOptions", options | {"sources": [], "hyperparameters": {}}), "notes": []}
+    elif record.tag == "ModelGroup":
+        fields["options"] = next(iter(fields["models"].values())).fields["options"]
+    elif record.tag == "Schema":
+        fields["conditions"] = []
+
+
+VERSIONS = {1: VERSION_1, 2: VERSION_2}
+MIGRATIONS = {1: _from_1_to_2}  # from that version to the next; a record's parts are migrated before it
+FORMAT_VERSION = max(VERSIONS)
