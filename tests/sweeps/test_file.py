@@ -35,6 +35,7 @@ def test_ranges_derived_values_and_constraints(project):
     ("text", "message"),
     [
         ("repeat = 3\n" + N, "Did you mean 'repeats'"),
+        ("design = 3\n" + N, "design: this must be a table, not 3"),
         ("repeats = 0\n" + N, "repeats: Input should be greater"),
         ("launcher = 'mpirun -np 2'\n" + N, "launcher: write a list"),
         ("launcher = ['absent-mpirun']\n" + N, "'absent-mpirun' is missing"),

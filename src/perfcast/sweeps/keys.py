@@ -179,6 +179,8 @@ def _explained(error: ValidationError) -> str:
         problem = found["msg"].removeprefix("Value error, ").rstrip(".")
         if found["type"] == "missing":
             problem = "this key is missing; add it"
+        elif found["type"] == "model_type":  # pydantic would name the class
+            problem = f"this must be a table, not {found['input']!r:.60}"
         elif found["type"] != "value_error":
             problem += f", not {found['input']!r:.60}"
         problems.append(f"{place}: {problem}." if place else f"{problem}.")
