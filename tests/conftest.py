@@ -10,6 +10,7 @@ import perfcast
 from perfcast.cli import main
 
 REQUIRE_COMPONENTS = "PERFCAST_REQUIRE_COMPONENTS"
+REQUIRE_SHARED = "PERFCAST_REQUIRE_SHARED"
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +18,9 @@ def shared():
     """The folder of other people's measurements, which is not part of the project."""
     folder = Path(os.environ.get("PERFCAST_SHARED", Path(__file__).parents[2] / "shared"))
     if not (folder / "data").is_dir():
-        pytest.skip("needs the public measurements; set PERFCAST_SHARED to their folder")
+        (pytest.fail if os.environ.get(REQUIRE_SHARED) else pytest.skip)(
+            "needs the public measurements; set PERFCAST_SHARED to their folder"
+        )
     return folder
 
 

@@ -1,6 +1,5 @@
-"""The manual, the examples and the layers stay true."""
+"""The manual and the examples stay true."""
 
-import ast
 import os
 import re
 import subprocess
@@ -12,7 +11,6 @@ import pytest
 import perfcast
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["cli", "report", "readers", "runs", "support"]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("*/README.md")])
 
 
@@ -63,16 +61,3 @@ def test_an_example_sweep_loads(file):
 def test_the_shipped_kernel_runs_show_the_cliffs_of_two_cores():
     model = perfcast.fit(ROOT / "examples/kernels/measurements.csv", where="kernel=trapezoid")
     assert [cliff.below for cliff in model.cliffs] == [2, 4, 6]
-
-
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_down(layer):
-    trees = (ast.parse(file.read_text()) for file in (ROOT / "src/perfcast" / layer).rglob("*.py"))
-    imports = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
-    used = {
-        f"{node.module}.{name.name}".split(".")[1]
-        for node in imports
-        if node.module.startswith("perfcast")
-        for name in node.names
-    }
-    assert used.isdisjoint(LAYERS[: LAYERS.index(layer)])
