@@ -62,7 +62,7 @@ def test_target(columns, target, kind):
 
 def test_overrides(scaling_runs):
     dataset = understand(
-        scaling_runs, target="Time", params="ranks,size", categorical="size", unit="ms", where="solver=cg"
+        scaling_runs, ColumnOptions("Time", params="ranks,size", categorical="size", unit="ms", where="solver=cg")
     )
     assert [(p.name, p.kind) for p in dataset.schema.parameters] == [("ranks", "integer"), ("size", "category")]
     assert dataset.schema.unit == "ms"

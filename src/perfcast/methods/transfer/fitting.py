@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from perfcast.estimators import AutoRegressor
+from perfcast.methods.auto.regressor import AutoRegressor
 from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.common.regressor import MethodFit
 from perfcast.methods.common.scale import TargetScale
