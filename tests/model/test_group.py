@@ -12,6 +12,7 @@ from perfcast import PerfcastError
 from perfcast.model import group_fitting
 from perfcast.runs import calltree
 from perfcast.runs.dataset import understand
+from perfcast.runs.options import ColumnOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
@@ -34,7 +35,7 @@ def group():
 
 
 def measured(runs, **meaning):
-    return understand(runs, **meaning).runs.set_index("ranks")["time"]
+    return understand(runs, ColumnOptions(**meaning)).runs.set_index("ranks")["time"]
 
 
 def test_inclusive_and_exclusive_times_undo_each_other():
