@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from perfcast import PerfcastError
 from perfcast.sweeps import adaptive
 
 ADAPTIVE = """[parameters]\nn = { from = 10, to = 300 }\n[derived]\ntwice = "2 * n"\n[metrics]\ntime = 'took (\\S+)'
@@ -30,6 +31,15 @@ def test_it_stops_at_the_wanted_accuracy(project, aim):
     assert "within the wanted accuracy" in runs.attrs["stopped"] and 8 <= len(runs) < 40
 
 
+def test_a_source_machine_guides_the_first_batch_without_a_warning(project, recwarn):
+    lines = [f"{n},{500 + (n - 200) ** 2}\n" for n in range(10, 301, 10)]
+    (project.folder / "other.csv").write_text("".join(["n,time\n", *lines]))
+    text = ADAPTIVE.replace('[derived]\ntwice = "2 * n"', "") + "goal = 'best'\npoints = 2\nsource = 'other.csv'"
+    assert project.write(text).run()["n"].between(170, 230).any() and not recwarn
+    with pytest.raises(PerfcastError, match=r"sweep\.toml: design: .*absent\.csv"):
+        project.write(text.replace("other", "absent").replace("points = 2", "points = 3")).run()
+
+
 def test_it_stops_at_the_budget(project):
     runs = project.write(ADAPTIVE + "budget = 600\ncost = 'n'\nbatch = 2").run()
     assert "budget" in runs.attrs["stopped"]
@@ -38,14 +48,14 @@ def test_it_stops_at_the_budget(project):
 
 
 def test_it_stops_where_the_error_no_longer_falls(project, monkeypatch):
-    def fit_with_a_floor(folder, seed):
-        runs = adaptive.read_runs(folder)
+    def fit_with_a_floor(dataset, options):
+        runs = dataset.runs
         measured, error = runs["time"].to_numpy(), max(1 / len(runs), 1 / 16)
         return SimpleNamespace(
             validation=SimpleNamespace(measured=measured, predicted=measured * (1 + error), medape=1)
         )
 
-    monkeypatch.setattr(adaptive, "fit", fit_with_a_floor)
+    monkeypatch.setattr(adaptive, "fit_dataset", fit_with_a_floor)
     runs = project.write(ADAPTIVE + "plateau = true").run()
     assert "plateau" in runs.attrs["stopped"] and len(runs) == 20
 

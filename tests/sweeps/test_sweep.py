@@ -86,6 +86,14 @@ def test_a_preview_needs_no_folder_and_takes_runs_as_its_model(project, scaling_
     assert table.attrs == {"design": "grid", "cost": None} and not project.output.exists()
 
 
+def test_a_preview_warns_of_runs_beyond_its_model(project, scaling_model):
+    text = (
+        "[parameters]\nranks = 4096\nsize = 1000\nsolver = 'cg'\n[design]\nkind = 'adaptive'\npoints = 1\ncost = 'time'"
+    )
+    with pytest.warns(PerfcastWarning, match="beyond"):
+        Sweep(project.write(text, command='["./app"]').file).preview(scaling_model)
+
+
 def test_what_is_missing_is_named(project):
     with pytest.raises(PerfcastError, match="needs a sweep file"):
         Sweep(folder=project.output).run()

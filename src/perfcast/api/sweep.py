@@ -1,12 +1,15 @@
 """`perfcast.Sweep` and `perfcast.run`."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pandas as pd
 
+from perfcast.api.resolve import Modelled, resolve_model, resolve_sources
 from perfcast.readers.batch import Progress
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
@@ -14,10 +17,7 @@ from perfcast.support.notes import announce
 from perfcast.support.options import gather
 from perfcast.sweeps import control
 from perfcast.sweeps.file import SweepFile, load_sweep
-
-if TYPE_CHECKING:
-    from perfcast.model.model import FittedModel
-    from perfcast.readers.batch import Data
+from perfcast.sweeps.planning import SweepOptions
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,12 @@ class Sweep:
         progress: Progress | None = None,
     ) -> pd.DataFrame:
         """Run whatever has no result yet, and return the recorded runs. The arguments are those of `perfcast.run`."""
-        return control.run_sweep(self._load(), self._folder(), gather(control.SweepOptions, locals()), announce)
+        sweep = self._load()
+        return control.run_sweep(sweep, self._folder(), _options(sweep, locals()))
 
     def preview(
         self,
-        model: "FittedModel | Data | None" = None,
+        model: Modelled | None = None,
         *,
         retry_failed: bool = False,
         environment: Mapping[str, str] | None = None,
@@ -59,12 +60,9 @@ class Sweep:
             model: A model, a model file or runs, to add each run's `predicted` value and `cost`.
             retry_failed, environment: As for `run`.
         """
-        sweep, options = self._load(), gather(control.SweepOptions, locals())
-        if model is not None:
-            from perfcast.api.resolve import resolve_model
-
-            model = resolve_model(model)
-        return control.preview(sweep, None if self.folder is None else self._folder(), model, options, announce)
+        sweep, folder = self._load(), None if self.folder is None else self._folder()
+        fitted = None if model is None else resolve_model(model)
+        return control.preview(sweep, folder, fitted, _options(sweep, locals()))
 
     def status(self) -> pd.DataFrame:
         """A row for each `state`, with the number of `runs` in it and the folder of an `example`."""
@@ -110,5 +108,12 @@ def run(
         environment: The variables that runs inherit. By default this process's.
         progress: Called with the number of runs that are done, and their total.
     """
-    options = gather(control.SweepOptions, locals())
-    return control.run_sweep(load_sweep(sweep_file), Path(output).expanduser(), options, announce)
+    sweep = load_sweep(sweep_file)
+    return control.run_sweep(sweep, Path(output).expanduser(), _options(sweep, locals()))
+
+
+def _options(sweep: SweepFile, arguments: dict[str, Any]) -> SweepOptions:
+    paths = [sweep.folder / Path(name).expanduser() for name in sweep.keys.design.source]
+    sources = cache(lambda: resolve_sources(paths, sweep.keys.target, sweep.keys.seed))
+    environment = dict(os.environ if arguments["environment"] is None else arguments["environment"])
+    return gather(SweepOptions, arguments | {"environment": environment, "notify": announce, "sources": sources})

@@ -1,26 +1,28 @@
 """Alternating between choosing points and running them. Each choice is in the journal, so a resumed sweep keeps it."""
 
-import warnings
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from perfcast.advice.cost import Cost
-from perfcast.api.fit import fit
-from perfcast.api.suggest import suggest
+from perfcast.advice.suggest.plan import SuggestOptions, plan
+from perfcast.model.fitting import fit_dataset
+from perfcast.model.model import FitOptions
 from perfcast.model.validation import FEW_CONFIGURATIONS
 from perfcast.readers.batch import read_runs
 from perfcast.readers.sweep import Event, SweepState, key_of
+from perfcast.runs.dataset import understand
+from perfcast.runs.options import ColumnOptions
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.schema import Schema
 from perfcast.studies.plateau import find_plateau
-from perfcast.support.errors import PerfcastError, PerfcastWarning
+from perfcast.support.errors import PerfcastError
 from perfcast.sweeps.driver import Driver
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import action
 from perfcast.sweeps.keys import at
+from perfcast.sweeps.planning import SweepOptions
 from perfcast.sweeps.space import Point, points_of
 
 FEWEST_ERRORS = 4  # points on the error curve before a plateau may be found
@@ -41,29 +43,28 @@ def run_rounds(driver: Driver) -> str | None:
         errors = _model_error(sweep, state, driver.folder)
         if reason := _reason_to_stop(sweep, state, errors):
             return reason
-        if not (points := next_points(sweep, state, driver.folder)):
+        if not (points := next_points(sweep, state, driver.folder, driver.options)):
             return "no point is left within the budget" if budget else "no point is left"
         driver.add({"event": "round", "points": [sweep.space.free(point) for point in points], **errors})
     return None
 
 
-def next_points(sweep: SweepFile, state: SweepState, folder: Path) -> list[Point]:
+def next_points(sweep: SweepFile, state: SweepState, folder: Path, options: SweepOptions) -> list[Point]:
     design, tried = sweep.keys.design, planned_points(sweep, state)
-    runs, candidates = _runs(state, folder), sweep.candidates()
-    if tried:  # whatever `suggest` makes of their spelling, no point is offered twice
+    candidates = sweep.candidates()
+    if tried:  # `plan` may read two spellings as one value, so tried points are removed here
         both = pd.concat([pd.DataFrame(tried), candidates])
         candidates = candidates[~both.duplicated(list(sweep.space.values)).to_numpy()[len(tried) :]]
     if candidates.empty:
         return []
     candidates = candidates.reset_index(drop=True)
     count = min(design.batch, design.points - len(tried)) if design.points else design.batch
-    sources = [str(sweep.folder / Path(name).expanduser()) for name in design.source]
-    options: dict[str, Any] = {"goal": design.goal, "aim": _aim(sweep), "cost": design.cost, "source": sources or None}
-    with at(f"{sweep.path}: design"), warnings.catch_warnings():
-        warnings.simplefilter("ignore", PerfcastWarning)  # advice to a person, on models that nobody sees
+    with at(f"{sweep.path}: design"):
         _cost_of(sweep, candidates.head(1), [1.0])  # finds a mistake in the cost before anything runs
-        budget = _budget_left(sweep, state)
-        rows = suggest(runs, candidates, sweep.keys.target, count=count, budget=budget, seed=sweep.keys.seed, **options)
+        budget, aim = _budget_left(sweep, state), _aim(sweep)
+        wanted = SuggestOptions(design.goal, count, budget, aim, design.cost, sweep.keys.seed, options.sources())
+        # Its notes are advice on a model that the user never sees, so they are not passed on.
+        rows = plan(_runs(state, folder), candidates, wanted, ColumnOptions(sweep.keys.target)).rows
     return points_of(candidates.loc[rows.index])
 
 
@@ -89,13 +90,11 @@ def _model_error(sweep: SweepFile, state: SweepState, folder: Path) -> Event:
     design, samples = sweep.keys.design, len({key_of(run["parameters"]) for run in state.successes})
     if samples < FEW_CONFIGURATIONS or not (design.accuracy or design.plateau):
         return {}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", PerfcastWarning)
-        model = fit(folder, seed=sweep.keys.seed)
-        check, error = model.validation, model.validation.medape
-        if design.aim:
-            aim = model.predict_table(pd.DataFrame([_aim(sweep)])).iloc[0]
-            error = 100 * (aim["high"] - aim["low"]) / (2 * abs(aim["predicted"]))
+    model = fit_dataset(understand(read_runs(folder)), FitOptions(seed=sweep.keys.seed))
+    check, error = model.validation, model.validation.medape
+    if design.aim:
+        aim = model.forecast(pd.DataFrame([_aim(sweep)]))
+        error = 100 * (aim.high[0] - aim.low[0]) / (2 * abs(aim.predicted[0]))
     positive = (check.measured > 0) & (check.predicted > 0)
     misses = np.log(check.predicted / check.measured) if positive.all() else check.predicted - check.measured
     return {"samples": samples, "error": float(error), "mse": float(np.mean(misses**2))}
@@ -134,7 +133,7 @@ def _aim(sweep: SweepFile) -> Point | None:
 
 
 def _budget_left(sweep: SweepFile, state: SweepState) -> float | None:
-    """As `suggest` counts: one run of each point, by the target, which may leave out part of the wall time."""
+    """As `plan` counts: one run of each point, by the target, which may leave out part of the wall time."""
     budget, runs = sweep.keys.design.budget, state.successes
     if budget is None or sweep.keys.target != "time" or not runs:
         return None

@@ -3,17 +3,16 @@
 import os
 import shlex
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from perfcast.advice.cost import Cost
-from perfcast.readers.batch import Progress, read_runs
-from perfcast.readers.sweep import JOURNAL, OK, SweepState, folder_of
+from perfcast.model.model import FittedModel
+from perfcast.readers.batch import read_runs
+from perfcast.readers.sweep import JOURNAL, SweepState, folder_of
+from perfcast.runs.frames import beside
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Notify
 from perfcast.support.options import option
@@ -23,50 +22,30 @@ from perfcast.sweeps.folder import CANCEL, folder_option, journal_in, locked, st
 from perfcast.sweeps.keys import at
 from perfcast.sweeps.launchers import DEFAULT, LAUNCHERS
 from perfcast.sweeps.launchers.base import Active, Launcher, Recipe, RunOutcome
-from perfcast.sweeps.planning import check_programs, due, is_redefined, plan_runs
-
-if TYPE_CHECKING:
-    from perfcast.model.model import FittedModel
+from perfcast.sweeps.planning import SweepOptions, check_programs, due, is_redefined, plan_runs
 
 ENDED = "ended, not yet recorded"
 
 
-@dataclass(frozen=True)
-class SweepOptions:
-    jobs: int | None = None
-    detach: bool = False
-    retry_failed: bool = False
-    environment: Mapping[str, str] | None = None
-    progress: Progress | None = None
-
-    @property
-    def variables(self) -> dict[str, str]:
-        return dict(os.environ if self.environment is None else self.environment)
-
-    def retried(self, state: SweepState) -> set[int]:
-        return {run["run"] for run in state.finished.values() if self.retry_failed and run["status"] != OK}
-
-
-def run_sweep(sweep: SweepFile, folder: Path, options: SweepOptions, notify: Notify) -> pd.DataFrame:
-    kind, environment, adaptive = LAUNCHERS[sweep.launcher], options.variables, sweep.keys.design.kind == "adaptive"
+def run_sweep(sweep: SweepFile, folder: Path, options: SweepOptions) -> pd.DataFrame:
+    kind, environment, notify = LAUNCHERS[sweep.launcher], options.environment, options.notify
     if options.detach and not kind.submit_command:
         tables = " or ".join(f"[{name}]" for name, other in LAUNCHERS.items() if other.submit_command)
         raise PerfcastError(f"{sweep.path} has no {tables}, so it cannot detach. Use nohup or tmux for local runs.")
     if options.jobs is not None and options.jobs < 1:
         raise PerfcastError(f"{option('jobs')} must be 1 or more, not {options.jobs}.")
-    capacity, progress = options.jobs or sweep.launcher_keys.capacity(), options.progress or (lambda done, total: None)
-    reason = None
+    adaptive, reason = sweep.keys.design.kind == "adaptive", None
     try:
         state = state_of(folder)
         with at(sweep.path):
             recipes = plan_runs(sweep, state, notify)
-            programs = check_programs(sweep, recipes, environment, notify)
+            programs = check_programs(sweep, recipes, options)
             kind(folder, environment, notify).check(due(recipes, state, options.retried(state)))
         with locked(folder, notify) as lock, closing(kind(folder.absolute(), environment, notify, lock)) as launcher:
             state = state_of(folder)  # again, since another driver may have added to it
             journal_in(folder).prepare()
             (folder / CANCEL).unlink(missing_ok=True)
-            driver = Driver(sweep, launcher.folder, state, launcher, capacity, progress, options.detach)
+            driver = Driver(sweep, launcher.folder, state, launcher, options)
             driver.collect(_last_launcher(state)(launcher.folder, environment, notify, lock))
             driver.update_journal(programs, None if adaptive else len(recipes))
             driver.retried = options.retried(state)
@@ -86,25 +65,24 @@ def run_sweep(sweep: SweepFile, folder: Path, options: SweepOptions, notify: Not
     return runs
 
 
-def preview(
-    sweep: SweepFile, folder: Path | None, model: "FittedModel | None", options: SweepOptions, notify: Notify
-) -> pd.DataFrame:
+def preview(sweep: SweepFile, folder: Path | None, model: FittedModel | None, options: SweepOptions) -> pd.DataFrame:
     state, design = state_of(folder) if folder else SweepState(), sweep.keys.design
     if folder and is_redefined(sweep, state, folder):
         state = SweepState()
     with at(sweep.path):
-        recipes = plan_runs(sweep, state, notify)
-        check_programs(sweep, recipes, options.variables, notify)
+        recipes = plan_runs(sweep, state, options.notify)
+        check_programs(sweep, recipes, options)
     if design.kind == "adaptive":
         from perfcast.sweeps.adaptive import next_points, planned_points
 
         unfinished = due(sweep.recipes(planned_points(sweep, state)), state, options.retried(state))
-        recipes = unfinished or sweep.recipes(next_points(sweep, state, folder or Path()))
+        recipes = unfinished or sweep.recipes(next_points(sweep, state, folder or Path(), options))
     recipes = due(recipes, state, options.retried(state))
     points = pd.DataFrame([recipe.parameters | recipe.derived for recipe in recipes])
     columns: dict[str, object] = {"repeat": [recipe.repeat for recipe in recipes]}
     if model and recipes:
-        predicted, cost = model.medians(points)[0], Cost(model.schema, design.cost)
+        (predicted, notes), cost = model.medians(points), Cost(model.schema, design.cost)
+        options.notify(notes)
         if not cost.is_absolute:
             remedy = f"Fit it with {option('unit')}"
             raise PerfcastError(f"A cost needs a model of a time with a unit, not {model.target}. {remedy}.")
@@ -112,8 +90,7 @@ def preview(
     if submit_command := LAUNCHERS[sweep.launcher].submit_command:
         columns[submit_command] = [shlex.join(recipe.job.flags) for recipe in recipes]
     columns["command"] = list(map(_as_typed, recipes))
-    points = points.rename(columns=lambda name: f"{name}_parameter" if name in columns else name)
-    table = pd.concat([points, pd.DataFrame(columns)], axis=1)
+    table = beside(points, pd.DataFrame(columns))
     table.attrs = {"design": design.kind, "cost": design.cost}
     return table
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfcast.readers.batch import Progress
 from perfcast.readers.sweep import OK, Event, SweepState, folder_of
 from perfcast.support.notes import Caution
 from perfcast.support.text import listing
@@ -19,7 +18,7 @@ from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import is_cancelled, journal_in
 from perfcast.sweeps.keys import fill
 from perfcast.sweeps.launchers.base import WARMUP, Interrupted, Launcher, Recipe, RunOutcome
-from perfcast.sweeps.planning import due, is_redefined
+from perfcast.sweeps.planning import SweepOptions, due, is_redefined
 from perfcast.sweeps.space import described, points_of
 
 _RANK_FLAGS = ("-n", "-np", "--np", "--ntasks")
@@ -31,9 +30,7 @@ class Driver:
     folder: Path  # which must be locked
     state: SweepState
     launcher: Launcher
-    capacity: int  # how many runs may be under way
-    progress: Progress
-    detach: bool
+    options: SweepOptions
     retried: set[int] = field(default_factory=set)  # failed runs that are to be run again
     _said: set[str] = field(default_factory=set)
 
@@ -73,28 +70,29 @@ class Driver:
         """Run those that have no result. Returns False if it detached, was cancelled, or a run was interrupted."""
         state, launcher = self.state, self.launcher
         waiting = deque(due(recipes, state, self.retried))
-        lost, changed = 0, 1
+        capacity, lost, changed = self.options.jobs or self.sweep.launcher_keys.capacity(), 0, 1
+        progress = self.options.progress or (lambda done, total: None)
         while state.open or (waiting and may_start()):
             if is_cancelled(self.folder):
                 launcher.cancel(list(state.open.values()))
                 self.collect(launcher)
                 return False
-            room = self.capacity - len(state.open) if may_start() else 0
+            room = capacity - len(state.open) if may_start() else 0
             alike = defaultdict(list)
             for recipe in [waiting.popleft() for _ in range(min(room, len(waiting)))]:
                 alike[recipe.job.flags].append(recipe)
             for same in alike.values():
                 for first in range(0, len(same), launcher.largest_batch):
                     self._start(same[first : first + launcher.largest_batch])
-            self.progress(max(len(recipes) - len(waiting) - len(state.open), 0), len(recipes))
-            if self.detach:
+            progress(max(len(recipes) - len(waiting) - len(state.open), 0), len(recipes))
+            if self.options.detach:
                 return False
             launcher.wait(after_change=changed > 0)
             under_way, reasons = len(state.open), self.collect(launcher)
             changed, lost = under_way - len(state.open), lost + len(reasons)
             for reason, count in Counter(reasons).items():
                 launcher.notify([Caution(f"Runs interrupted, as {reason}: {count}. The same command runs them again.")])
-        self.progress(len(recipes) - len(waiting), len(recipes))
+        progress(len(recipes) - len(waiting), len(recipes))
         return not lost
 
     def collect(self, launcher: Launcher) -> list[str]:
@@ -144,7 +142,7 @@ class Driver:
         """Once for each topic, which by default is the message."""
         if (topic or message) not in self._said:
             self._said.add(topic or message)
-            self.launcher.notify([Caution(message)])
+            self.options.notify([Caution(message)])
 
 
 def _ranks(recipe: Recipe) -> int:

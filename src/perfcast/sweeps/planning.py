@@ -3,18 +3,35 @@
 import json
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from perfcast.readers.sweep import SweepState, key_of
+from perfcast.methods.transfer.sources import SourceMachine
+from perfcast.readers.batch import Progress
+from perfcast.readers.sweep import OK, SweepState, key_of
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Notify
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import action, folder_option
 from perfcast.sweeps.launchers.base import Recipe
 from perfcast.sweeps.space import points_of
+
+
+@dataclass(frozen=True)
+class SweepOptions:
+    environment: Mapping[str, str]
+    notify: Notify
+    sources: Callable[[], list[SourceMachine]]  # fits those of an adaptive design, when they are first needed
+    jobs: int | None = None
+    detach: bool = False
+    retry_failed: bool = False
+    progress: Progress | None = None
+
+    def retried(self, state: SweepState) -> set[int]:
+        return {run["run"] for run in state.finished.values() if self.retry_failed and run["status"] != OK}
 
 
 def plan_runs(sweep: SweepFile, state: SweepState, notify: Notify) -> list[Recipe]:
@@ -39,14 +56,12 @@ def due(recipes: list[Recipe], state: SweepState, retried: set[int]) -> list[Rec
     return [recipe for recipe in recipes if key_of(recipe.parameters, recipe.repeat) not in taken]
 
 
-def check_programs(
-    sweep: SweepFile, recipes: list[Recipe], environment: Mapping[str, str], notify: Notify
-) -> list[str]:
+def check_programs(sweep: SweepFile, recipes: list[Recipe], options: SweepOptions) -> list[str]:
     """The programs' paths. Also warns of an argument that will not find its file from a run's folder."""
     wanted: dict[tuple[str, str | None], bool] = {}
     arguments: dict[str, None] = {}
     for recipe in recipes:
-        path = recipe.environment.get("PATH", environment.get("PATH"))
+        path = recipe.environment.get("PATH", options.environment.get("PATH"))
         wanted |= {(given[0], path): bool(recipe.job.setup) for given in (recipe.launcher, recipe.command) if given}
         arguments |= dict.fromkeys(recipe.launcher[1:] + recipe.command[1:])
     programs = []
@@ -54,7 +69,7 @@ def check_programs(
         if found := shutil.which(program, path=path):
             programs.append(found)
         elif has_setup and os.sep not in program:
-            notify([Caution(f"{program} is not on the PATH here, so {sweep.launcher}.setup must provide it.")])
+            options.notify([Caution(f"{program} is not on the PATH here, so {sweep.launcher}.setup must provide it.")])
         else:
             beside = os.sep not in program and _is_beside(sweep, program)
             remedy = f"Write ./{program}" if beside else "Build it, load its module, or correct its name"
@@ -62,7 +77,7 @@ def check_programs(
     for name in arguments:
         if name not in sweep.templates and not Path(name).is_absolute() and _is_beside(sweep, name):
             remedy = f"If it is an input, write {{sweep_dir}}/{name}"
-            notify([Caution(f"Each run has its own folder, and will not find {name}. {remedy}.")])
+            options.notify([Caution(f"Each run has its own folder, and will not find {name}. {remedy}.")])
     return programs
 
 
