@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from perfcast.api.suggest import suggest
     from perfcast.api.surrogate import Surrogate, surrogate
     from perfcast.api.sweep import Sweep, run
+    from perfcast.runs.regions import is_profile
     from perfcast.studies.compare.results import Comparison
     from perfcast.studies.slurm import Slurm
 
@@ -39,6 +40,7 @@ __all__ = [
     "describe",
     "figures",
     "fit",
+    "is_profile",
     "load",
     "predict",
     "read",
@@ -64,6 +66,7 @@ _NAMES = {
     "api.suggest": "suggest",
     "api.surrogate": "Surrogate surrogate",
     "api.sweep": "Sweep run",
+    "runs.regions": "is_profile",
     "studies.compare.results": "Comparison",
     "studies.slurm": "Slurm",
 }

@@ -75,3 +75,8 @@ def test_tiny_data_sets_are_named_and_their_missing_r2_explained(cli, tmp_path):
     assert [line.split()[-1] for line in result.err.splitlines() if line.startswith("Data set")] == ["mira", "edison"]
     assert "mira: a split leaves one run to test on" in result.err
     assert [path.name for path in tmp_path.glob("*.png")] == ["splits-medape.png"]
+
+
+def test_a_report_does_not_overwrite_a_file_in_a_data_folder(cli, data):
+    result = cli("compare", data.parent, *QUICK, "--report", data)
+    assert (result.code, "is an input" in result.err) == (2, True)

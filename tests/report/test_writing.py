@@ -68,10 +68,10 @@ def test_no_solid_line_through_invalid_combinations():
     runs = pd.DataFrame(rows, columns=["ppn", "threads", "size"]).eval("time = size / ppn + threads")
     model = perfcast.fit(runs, method="knn")
     views = curves_section(model, Focus.of(model, {})).views
-    assert views[0].settings["Draw along"] == "size"
-    view = next(view for view in views if view.settings["Draw along"] == "ppn" and "threads" in view.settings)
+    assert views[0].drawn["Draw along"] == "size"
+    view = next(view for view in views if view.drawn["Draw along"] == "ppn" and "threads" in view.held)
     line = view.charts[0].marks[0]
-    assert set(line.x[np.isfinite(line.y)] * int(view.settings["threads"])) <= {64, 128}
+    assert set(line.x[np.isfinite(line.y)] * int(view.held["threads"])) <= {64, 128}
     assert "threads * ppn in (64, 128)" in view.note
 
 
@@ -141,3 +141,9 @@ def test_a_notebook_gets_an_escaped_summary(scaling_runs):
     for model in (perfcast.fit(runs, method="law"), perfcast.fit(runs, method="law", by="solver", jobs=1)):
         assert "&lt;b&gt;n" in model._repr_html_()
         assert "<b>" not in model._repr_html_()
+
+
+def test_values_as_on_the_command_line_and_axes_only_for_a_surrogate(scaling_model, tmp_path):
+    assert "At ranks=2000" in report_of(scaling_model, tmp_path, "ranks=2k")[0]
+    with pytest.raises(perfcast.PerfcastError, match="axes= chooses"):
+        perfcast.figures(scaling_model, axes="ranks")

@@ -16,7 +16,7 @@ from perfcast.studies.journal import StudyJournal
 from perfcast.studies.slurm import Slurm
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike, distinct_names
-from perfcast.support.notes import announce
+from perfcast.support.notes import announce, cautions_among
 from perfcast.support.options import gather
 
 
@@ -67,19 +67,16 @@ def compare(
         journal: A file that keeps each result as it arrives. The same call then resumes from it.
         progress: Called with the number of fits done, and their total.
     """
-    options = gather(CompareOptions, locals())
+    columns, options = gather(ColumnOptions, locals()), gather(CompareOptions, locals())
     if not isinstance(runs, Mapping):
         items = runs if isinstance(runs, list | tuple) else [runs]
         paths = [item if isinstance(item, str | os.PathLike) else f"table{n}" for n, item in enumerate(items, start=1)]
         runs = dict(zip(distinct_names(paths), items, strict=True))
     if not runs:
         raise PerfcastError("There is nothing to compare on. Give at least one table of runs.")
-    datasets = {
-        str(name): understand(read(data), ColumnOptions(target, params, categorical, unit, where, region))
-        for name, data in runs.items()
-    }
+    datasets = {str(name): understand(read(data), columns) for name, data in runs.items()}
     plan = TrialPlan.of(datasets, options)
-    announce([*(note for dataset in datasets.values() for note in dataset.notes), *plan.notes])
+    announce(cautions_among(note for dataset in datasets.values() for note in dataset.notes) + plan.notes)
     comparison = run_study(plan, jobs, dask, None if journal is None else StudyJournal(journal), progress, announce)
     announce(comparison.cautions)
     return comparison

@@ -1,44 +1,39 @@
 """`perfcast.write_report` and `perfcast.figures`."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
 from matplotlib.figure import Figure
 
-from perfcast.api.fit import fit
-from perfcast.api.model import Model, ModelGroup
-from perfcast.api.surrogate import Surrogate
+from perfcast.api.read import read
+from perfcast.api.resolve import Modelled, is_fitted, resolve
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FittedModel
-from perfcast.readers.batch import Data, files_of, read_runs
+from perfcast.readers.batch import files_of
+from perfcast.report.chart import format_settings
 from perfcast.report.comparison import comparison_page, comparison_panels
-from perfcast.report.curves import ALONG
 from perfcast.report.drawing import draw, draw_panels
-from perfcast.report.focus import Focus
-from perfcast.report.model_pages import group_focus, group_page, group_sections, model_page, model_sections, ranking_at
-from perfcast.report.page import Page, render
-from perfcast.report.surfaces import OVER
+from perfcast.report.model_pages import first_views, group_page, model_page
+from perfcast.report.page import render
 from perfcast.report.surrogate import surrogate_page, surrogate_panels
 from perfcast.runs.calltree import REGION
+from perfcast.runs.grid import Values, values_for
 from perfcast.runs.regions import is_profile
 from perfcast.runs.selection import Names
-from perfcast.storage.file import load
 from perfcast.studies.compare.results import Comparison
+from perfcast.studies.surrogate.result import SurrogateResult
 from perfcast.support.errors import PerfcastError
-from perfcast.support.files import PathLike, atomic_write, check_writable, is_saved_model
-from perfcast.support.text import listing
+from perfcast.support.files import PathLike, atomic_write, check_output
+from perfcast.support.options import option
 
-Fitted = FittedModel | FittedGroup | Comparison | Surrogate
+Subject = Modelled | Comparison | SurrogateResult
 
 
 def write_report(
-    subject: Fitted | Data,
+    subject: Subject,
     path: PathLike,
-    values: Mapping[str, Any] | None = None,
+    values: Values | None = None,
     *,
     title: str | None = None,
     axes: Names | None = None,
@@ -48,64 +43,46 @@ def write_report(
     Args:
         subject: A model, a group of models, the result of `compare` or `surrogate`, a model file, or runs.
         path: The file to write.
-        values: The point to predict, to draw the curves up to, and to rank regions at, such as {"ranks": 4096}.
-            By default four times the largest count of processes.
+        values: The point to predict, to draw the curves up to, and to rank regions at, such as {"ranks": 4096}
+            or "ranks=4096". By default four times the largest count of processes.
         title: The page's heading. By default the name of the data.
         axes: For a `Surrogate`, the one or two parameters that its surfaces span.
     """
-    check_writable(path)
-    inputs = files_of([os.fspath(subject)]) if isinstance(subject, str | os.PathLike) and Path(path).exists() else []
-    if any(Path(path).resolve() == Path(name).resolve() for name in inputs):
-        raise PerfcastError(f"{path} is an input, and would be overwritten. Choose another name.")
-    fitted = _fitted(subject, values)
-    page = _page(fitted, values or {}, axes)
+    files = [os.fspath(subject)] if isinstance(subject, str | os.PathLike) and Path(path).exists() else []
+    check_output(path, files_of(files))
+    result = _resolved(subject, values, axes)
+    if isinstance(result, Comparison):
+        page = comparison_page(result)
+    elif isinstance(result, SurrogateResult):
+        page = surrogate_page(result, axes)
+    else:
+        point = values_for(values, result.schema)
+        page = group_page(result, point) if isinstance(result, FittedGroup) else model_page(result, point)
     with atomic_write(path) as file:
         file.write(render(replace(page, title=title or page.title)).encode(errors="backslashreplace"))
 
 
-def figures(
-    subject: Fitted | Data, values: Mapping[str, Any] | None = None, *, axes: Names | None = None
-) -> dict[str, Figure]:
+def figures(subject: Subject, values: Values | None = None, *, axes: Names | None = None) -> dict[str, Figure]:
     """Matplotlib figures by name, for a notebook or a paper. The arguments are those of `write_report`."""
-    fitted, values = _fitted(subject, values), values or {}
-    if isinstance(fitted, Comparison):
-        return {name: draw_panels(panels) for name, panels in comparison_panels(fitted).items()}
-    if isinstance(fitted, Surrogate):
-        return {name: draw_panels(panels) for name, panels in surrogate_panels(fitted, axes).items()}
-    sections, model = [], fitted.whole if isinstance(fitted, FittedGroup) else fitted
-    if isinstance(fitted, FittedGroup):
-        focus = group_focus(fitted, values)
-        sections += group_sections(fitted, focus, ranking_at(fitted, focus))
-    sections += model_sections(model, Focus.of(model, values)) if model else []
-    views = [section.views[0] for section in sections if section.views]
-    return {chart.name: draw(chart, _held(view.settings)) for view in views for chart in view.charts}
+    result = _resolved(subject, values, axes)
+    if isinstance(result, FittedModel | FittedGroup):
+        views = first_views(result, values_for(values, result.schema))
+        return {chart.name: draw(chart, format_settings(view.held)) for view in views for chart in view.charts}
+    by_name = comparison_panels(result) if isinstance(result, Comparison) else surrogate_panels(result, axes)
+    return {name: draw_panels(panels) for name, panels in by_name.items()}
 
 
-def fit_for_report(runs: pd.DataFrame, **options: Any) -> Model | ModelGroup:
-    """A profile gets a model for each region, unless the options ask for one model."""
-    if is_profile(runs) and not any(options.get(name) for name in ("by", "region", "source")):
-        options["by"] = REGION
-    fitted: Model | ModelGroup = fit(runs, **options)
-    return fitted
-
-
-def _fitted(subject: Fitted | Data, values: Mapping[str, Any] | None) -> Fitted:
-    if values and isinstance(subject, Comparison | Surrogate):
-        raise PerfcastError("Values name a point for a model to predict, and a study has none. Leave them out.")
-    if isinstance(subject, FittedModel | FittedGroup | Comparison | Surrogate):
+def _resolved(
+    subject: Subject, values: Values | None, axes: Names | None
+) -> FittedModel | FittedGroup | Comparison | SurrogateResult:
+    """Runs are fitted; those of a profile, by region."""
+    if axes is not None and not isinstance(subject, SurrogateResult):
+        raise PerfcastError(f"{option('axes')} chooses the surfaces of a surrogate study. Leave it out.")
+    if isinstance(subject, Comparison | SurrogateResult):
+        if values:
+            raise PerfcastError("Values name a point for a model to predict, and a study has none. Leave them out.")
         return subject
-    if is_saved_model(subject):
-        return load(subject)
-    return fit_for_report(read_runs(subject))
-
-
-def _page(fitted: Fitted, values: Mapping[str, Any], axes: Names | None) -> Page:
-    if isinstance(fitted, Comparison):
-        return comparison_page(fitted)
-    if isinstance(fitted, Surrogate):
-        return surrogate_page(fitted, axes)
-    return group_page(fitted, values) if isinstance(fitted, FittedGroup) else model_page(fitted, values)
-
-
-def _held(settings: dict[str, str]) -> str:
-    return listing(f"{name}={value}" for name, value in settings.items() if name not in (ALONG, OVER))
+    if is_fitted(subject):
+        return resolve(subject)
+    runs = read(subject)  # type: ignore[arg-type]
+    return resolve(runs, by=REGION if is_profile(runs) else None)

@@ -70,7 +70,7 @@ def surrogate(
         axes: The one or two parameters that surfaces span. By default the numeric ones with the most values.
         progress: Called with the steps done and their total.
     """
-    options = gather(SurrogateOptions, locals())
-    dataset = understand(read(runs), ColumnOptions(target, params, categorical, unit, where, region))
+    columns, options = gather(ColumnOptions, locals()), gather(SurrogateOptions, locals())
+    dataset = understand(read(runs), columns)
     announce(dataset.notes)
-    return Surrogate(**vars(study_surrogate(dataset, options, progress)))
+    return Surrogate(**vars(study_surrogate(dataset, options, progress, announce)))

@@ -7,13 +7,11 @@ from typing import Annotated
 import typer
 
 import perfcast
-from perfcast.cli.figures import prepare_figures, prepare_folder, save_figures
+from perfcast.cli.figures import Drawing, ReportOption, prepare_folder
 from perfcast.cli.inputs import read_runs
 from perfcast.cli.options import (
     Columns,
     DeviceOption,
-    FigureFormatOption,
-    FiguresOption,
     Format,
     FormatOption,
     JobsOption,
@@ -25,13 +23,12 @@ from perfcast.cli.options import (
 from perfcast.cli.output import print_table, progress, say, say_lines, spreadsheet_safe
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import atomic_write, check_output, distinct_names
-from perfcast.support.notes import announce
 
 JOURNAL_FILE, RESULTS_FILE = "journal.jsonl", "results.csv"
 
 
 @dataclass(frozen=True)
-class Studying:
+class CompareFlags:
     """Arguments of `perfcast.compare`."""
 
     study: Annotated[str, typer.Option(metavar="NAME", help="splits, size, time, transfer or extrapolation.")] = (
@@ -76,66 +73,48 @@ class Workers:
 @with_option_groups
 def compare(
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help="A file, folder or quoted glob per data set.")],
-    studying: Studying,
+    studying: CompareFlags,
     workers: Workers,
-    meaning: Columns,
+    columns: Columns,
     reading: Reading,
+    drawing: Drawing,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Save the results here, and resume from here.")
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML page of the results.")] = None,
-    figures: FiguresOption = None,
-    figure_format: FigureFormatOption = "png",
+    report: ReportOption = None,
     format: FormatOption = Format.TABLE,
     each_fit: Annotated[bool, typer.Option("--each-fit", help="Print a row per fit in place of the ranking.")] = False,
     merge: Annotated[bool, typer.Option("--merge", help="DATA are folders that -o wrote: combine them.")] = False,
 ) -> None:
     """Which method suits my data?"""
-    prepare_figures(figures, figure_format)
+    drawing.prepare()
     if output:
         prepare_folder(output, JOURNAL_FILE)
     check_output(report, data)
-    if merge and (studying, workers, meaning, reading) != (Studying(), Workers(), Columns(), Reading()):
-        raise PerfcastError("--merge fits nothing, so it takes only -o, --report, --figures, --format and --each-fit.")
-    check_output(output and output / RESULTS_FILE, data)
+    check_output(results := output and output / RESULTS_FILE, data)
     if merge:
+        if (studying, workers, columns, reading) != (CompareFlags(), Workers(), Columns(), Reading()):
+            flags = "-o, --report, --figures, --format and --each-fit"
+            raise PerfcastError(f"--merge fits nothing, so it takes only {flags}.")
         comparison = perfcast.Comparison.merge(data)
-        announce(comparison.cautions)
+        for caution in comparison.cautions:
+            say(f"warning: {caution}")
     else:
-        comparison = _run_study(data, studying, workers, meaning, reading, output)
+        cluster, journal, tables = workers.cluster(), output and output / JOURNAL_FILE, {}
+        for name, path in zip(distinct_names(data), data, strict=True):
+            tables[name] = read_runs([path], reading, report, results)
+            heading = [("Data set", name)] if len(data) > 1 else []
+            say_lines(heading + perfcast.describe(tables[name], **asdict(columns)).describe())
+        with progress("Fitting") as advance:
+            keywords = asdict(columns) | asdict(studying)
+            comparison = perfcast.compare(
+                tables, **keywords, jobs=workers.jobs, dask=cluster, journal=journal, progress=advance
+            )
     if not (comparison.fits["status"] == "ok").any():
         raise PerfcastError("No fit succeeded, for the reasons above. Measure more runs, or change the study's flags.")
-    if output:
-        with atomic_write(output / RESULTS_FILE) as file:
+    if results:
+        with atomic_write(results) as file:
             file.write(spreadsheet_safe(comparison.fits).to_csv(index=False).encode(errors="backslashreplace"))
-        say(f"Saved {output / RESULTS_FILE}")
+        say(f"Saved {results}")
     print_table(comparison.fits if each_fit else comparison.ranking, format)
-    if report:
-        perfcast.write_report(comparison, report)
-        say(f"Saved {report}")
-    if figures:
-        save_figures(perfcast.figures(comparison), figures, figure_format)
-
-
-def _run_study(
-    data: list[str], studying: Studying, workers: Workers, meaning: Columns, reading: Reading, output: Path | None
-) -> "perfcast.Comparison":
-    from perfcast.model.summary import describe_choices
-    from perfcast.runs.dataset import understand
-    from perfcast.runs.options import ColumnOptions
-
-    cluster, journal = workers.cluster(), output and output / JOURNAL_FILE
-    tables = {name: read_runs([path], reading) for name, path in zip(distinct_names(data), data, strict=True)}
-    for name, runs in tables.items():
-        heading = [("Data set", name)] if len(tables) > 1 else []
-        say_lines(heading + describe_choices(understand(runs, ColumnOptions(**asdict(meaning)))))
-    with progress("Fitting") as advance:
-        return perfcast.compare(
-            tables,
-            **asdict(meaning),
-            **asdict(studying),
-            jobs=workers.jobs,
-            dask=cluster,
-            journal=journal,
-            progress=advance,
-        )
+    drawing.save(comparison, report)

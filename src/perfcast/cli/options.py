@@ -6,7 +6,6 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -36,8 +35,6 @@ LevelOption = Annotated[float, typer.Option(help="The probability that one new r
 SeedOption = Annotated[int, typer.Option(metavar="N", help="The same data and seed give the same result.")]
 DeviceOption = Annotated[str, typer.Option(metavar="NAME", help="Where PyTorch computes: auto, cpu, cuda or cuda:N.")]
 JobsOption = Annotated[int | None, typer.Option("--jobs", "-j", metavar="N", help="How many cores to use.")]
-FiguresOption = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the figures to this folder.")]
-FigureFormatOption = Annotated[str, typer.Option(metavar="png|svg|pdf", help="The figures' format.")]
 
 
 def option(metavar: str, help: str) -> Any:

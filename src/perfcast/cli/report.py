@@ -1,25 +1,16 @@
 """`perfcast report`."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import perfcast
-from perfcast.cli.figures import prepare_figures, save_figures
-from perfcast.cli.inputs import names_a_model, obtain_model, read_runs, split_arguments
-from perfcast.cli.options import (
-    Columns,
-    FigureFormatOption,
-    FiguresOption,
-    Fitting,
-    Grouping,
-    Reading,
-    option,
-    with_option_groups,
-)
-from perfcast.cli.output import say, say_lines, working
+from perfcast.cli.figures import Drawing
+from perfcast.cli.inputs import fit_runs, names_a_model, obtain_model, read_runs, split_arguments
+from perfcast.cli.options import Columns, Fitting, Grouping, Reading, option, with_option_groups
+from perfcast.cli.output import say_lines
 from perfcast.support.files import check_output
 
 USUAL_OUTPUT = Path("report.html")
@@ -34,38 +25,28 @@ def report(
             help="Data or a model file, then the point to aim at, such as ranks=4096; by default 4x the largest run.",
         ),
     ],
-    meaning: Columns,
+    columns: Columns,
     fitting: Fitting,
     grouping: Grouping,
     reading: Reading,
+    drawing: Drawing,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="The page; without --figures, report.html by default."),
     ] = None,
     title: Annotated[str | None, option("TEXT", "The page's heading.")] = None,
-    figures: FiguresOption = None,
-    figure_format: FigureFormatOption = "png",
 ) -> None:
     """Show me: one HTML file that works offline, or figures for a paper."""
     data, assignments = split_arguments(arguments)
-    output = output or (None if figures else USUAL_OUTPUT)
+    output = output or (None if drawing.figures else USUAL_OUTPUT)
     check_output(output, data)
-    prepare_figures(figures, figure_format)
-    from perfcast.api import report as writing
-
+    drawing.prepare()
     if names_a_model(data):
-        model = obtain_model(data, reading, meaning, fitting, grouping)
+        model = obtain_model(data, reading, columns, fitting, grouping)
     else:
-        runs = read_runs(data, reading)
-        with working("Fitting"):
-            model = writing.fit_for_report(runs, **asdict(meaning), **asdict(fitting), **asdict(grouping))
+        runs = read_runs(data, reading, output)
+        if perfcast.is_profile(runs) and not (grouping.by or columns.region or fitting.source):
+            grouping = replace(grouping, by="region")
+        model = fit_runs(runs, columns, fitting, grouping)
         say_lines(model.describe())
-    from perfcast.runs.grid import values_for
-
-    values = values_for(assignments, model.schema)
-    if output:
-        with working("Drawing"):
-            writing.write_report(model, output, values, title=title)
-        say(f"Saved {output}")
-    if figures:
-        save_figures(perfcast.figures(model, values), figures, figure_format)
+    drawing.save(model, output, assignments, title)

@@ -1,20 +1,18 @@
 """`perfcast surrogate`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import perfcast
-from perfcast.cli.figures import prepare_figures, save_figures
+from perfcast.cli.figures import Drawing, ReportOption
 from perfcast.cli.inputs import read_runs
 from perfcast.cli.options import (
     Columns,
     DataArgument,
     DeviceOption,
-    FigureFormatOption,
-    FiguresOption,
     Format,
     FormatOption,
     Reading,
@@ -23,59 +21,48 @@ from perfcast.cli.options import (
 )
 from perfcast.cli.output import print_json, print_lines, print_table, progress, say, say_lines, working
 from perfcast.support.errors import PerfcastError
-from perfcast.support.files import check_output
+
+
+@dataclass(frozen=True)
+class SurrogateFlags:
+    """Arguments of `perfcast.surrogate`."""
+
+    max_degree: Annotated[int, typer.Option(metavar="N", help="The highest total degree to try.")] = 13
+    basis: Annotated[
+        str, typer.Option(metavar="legendre|monomial", help="The paper's monomials lose digits at high degrees.")
+    ] = "legendre"
+    models: Annotated[int, typer.Option(metavar="N", help="The size of the ensemble.")] = 100
+    seed: SeedOption = 0
+    device: DeviceOption = "auto"
+    axes: Annotated[str | None, typer.Option(metavar="A,B", help="The parameters that the surfaces span.")] = None
 
 
 @with_option_groups
 def surrogate(
     data: DataArgument,
-    meaning: Columns,
+    studying: SurrogateFlags,
+    columns: Columns,
     reading: Reading,
-    max_degree: Annotated[int, typer.Option(metavar="N", help="The highest total degree to try.")] = 13,
-    basis: Annotated[
-        str, typer.Option(metavar="legendre|monomial", help="The paper's monomials lose digits at high degrees.")
-    ] = "legendre",
-    models: Annotated[int, typer.Option(metavar="N", help="The size of the ensemble.")] = 100,
-    seed: SeedOption = 0,
-    device: DeviceOption = "auto",
+    drawing: Drawing,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the chosen polynomial here.")
     ] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML page of the results.")] = None,
-    figures: FiguresOption = None,
-    figure_format: FigureFormatOption = "png",
-    axes: Annotated[str | None, typer.Option(metavar="A,B", help="The parameters that the surfaces span.")] = None,
+    report: ReportOption = None,
     format: FormatOption = Format.TABLE,
 ) -> None:
     """Which polynomial degree, from how many samples? (Bogale et al.)"""
-    check_output(output, data)
-    check_output(report, data)
-    if axes and not (figures or report):
+    if studying.axes and not (drawing.figures or report):
         raise PerfcastError("--axes chooses what the figures show. Add --figures DIR or --report FILE.")
-    prepare_figures(figures, figure_format)
-    runs = read_runs(data, reading)
+    drawing.prepare()
+    runs = read_runs(data, reading, output, report)
     with progress("Validating") as advance:
-        study = perfcast.surrogate(
-            runs,
-            **asdict(meaning),
-            max_degree=max_degree,
-            basis=basis,
-            models=models,
-            seed=seed,
-            device=device,
-            axes=axes,
-            progress=advance,
-        )
+        study = perfcast.surrogate(runs, **asdict(columns), **asdict(studying), progress=advance)
     _print_study(study, format)
     if output:
         with working("Fitting"):
             study.fit().save(output)
         say(f"Saved {output}")
-    if report:
-        perfcast.write_report(study, report)
-        say(f"Saved {report}")
-    if figures:
-        save_figures(perfcast.figures(study), figures, figure_format)
+    drawing.save(study, report)
 
 
 def _print_study(study: "perfcast.Surrogate", format: Format) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.support.arrays import Floats
-from perfcast.support.text import format_percent
+from perfcast.support.text import format_percent, listing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#F0E442"]
@@ -36,6 +36,10 @@ def format_error(error: float) -> str:
 
 def format_amount(value: float, schema: Schema) -> str:
     return f"{format_number(value)} {schema.unit or ''}".strip()
+
+
+def format_settings(settings: dict[str, str]) -> str:
+    return listing(f"{name}={value}" for name, value in settings.items())
 
 
 def with_unit(name: str, unit: str | None) -> str:
@@ -182,5 +186,6 @@ class View:
     """The charts for one position of a section's controls."""
 
     charts: list[Chart]
-    settings: dict[str, str] = field(default_factory=dict)
+    held: dict[str, str] = field(default_factory=dict)  # the values of what is not drawn
     note: str = ""
+    drawn: dict[str, str] = field(default_factory=dict)  # the control that chooses the axes, if there is one

@@ -14,9 +14,8 @@ from perfcast.runs.vocabulary import counts_processes
 from perfcast.support.arrays import Floats, Mask
 
 STEPS = 28
-MOST_CURVES, MOST_RUNS = 5, 300  # in a chart, and beside a curve
+MOST_CURVES, MOST_RUNS = 5, 300  # curves in a chart, and runs for each curve
 MOST_VIEWS, MOST_AXES = 96, 6  # these keep the page's data near a megabyte
-ALONG = "Draw along"
 HOW_TO_READ = (
     f"Dots are measured runs, and lines are the model. {DEFAULT_LEVEL:.0%} of new runs should land in the band. "
     "Where the chart is shaded and the line dashed, nothing was measured."
@@ -28,7 +27,7 @@ class Curve:
     name: str
     colour: str
     points: Floats
-    band: Floats  # by point: predicted, low, high
+    band: Floats  # (points, 3): predicted, low, high
     valid: Mask
     run_x: Floats
     run_y: Floats
@@ -44,12 +43,11 @@ def curves_section(model: FittedModel, focus: Focus) -> Section:
 
 def curve_views(model: FittedModel, focus: Focus, axis: int, most: int) -> list[View]:
     family = _family(focus, axis)
-    drawn = [axis, *family]
-    return [_view(model, focus, axis, family, point) for point in focus.slices(drawn, most)]
+    return [_view(model, focus, axis, family, point) for point in focus.slices([axis, *family], most)]
 
 
-def is_weak(model: FittedModel, focus: Focus, axis: int) -> bool:
-    """Whether the work grows with the processes, as a tie shows or as a time that never falls suggests."""
+def is_weak_scaling(model: FittedModel, focus: Focus, axis: int) -> bool:
+    """Whether the runs are weak scaling: a size is tied to the process count, or the time never falls."""
     schema, name = model.schema, model.params[axis]
     if schema.target_kind != "time" or axis not in set(schema.process_columns) & set(focus.growing):
         return False
@@ -95,8 +93,9 @@ def _view(model: FittedModel, focus: Focus, axis: int, family: list[int], point:
         charts += _speed_charts(model, focus, axis, curves, charts[0])
     broken = focus.broken_rules(np.vstack([curve.points for curve in curves]))
     notes = [f"{tie.second} follows {tie.first}, as in the runs." for tie in schema.ties]
-    notes += [f"Dotted lines pass through combinations that may be invalid: every run has {broken}."] * bool(broken)
-    return View(charts, {ALONG: parameter.name} | focus.settings(point, held), " ".join(notes))
+    if broken:
+        notes.append(f"Dotted lines pass through combinations that may be invalid: every run has {broken}.")
+    return View(charts, focus.settings(point, held), " ".join(notes), {"Draw along": parameter.name})
 
 
 def _members(focus: Focus, point: Floats, held: list[int], family: list[int]) -> Floats:
@@ -113,14 +112,15 @@ def _members(focus: Focus, point: Floats, held: list[int], family: list[int]) ->
 
 def _marks(curve: Curve, focus: Focus, axis: int, *, banded: bool = True) -> list[Mark]:
     x, parameter, (y, low, high) = curve.points[:, axis], focus.schema.parameters[axis], curve.band.T
-    inside, colour = (x >= parameter.low) & (x <= parameter.high), curve.colour
-    marks = [Mark("line", x, np.where(inside & curve.valid, y, np.nan), curve.name or "model", colour)]
-    for outside in (x <= parameter.low, x >= parameter.high):
-        marks += [Mark("dashed", x[outside], np.where(curve.valid, y, np.nan)[outside], "", colour)] * int(
-            outside.sum() > 1
-        )
-    marks += [Mark("guide", x, y, "", colour)] * int(not curve.valid.all())
-    marks += [Mark("band", x, y, "", colour, low, high)] * banded
+    valid_y, colour = np.where(curve.valid, y, np.nan), curve.colour
+    inside = np.where((x >= parameter.low) & (x <= parameter.high), valid_y, np.nan)
+    marks = [Mark("line", x, inside, curve.name or "model", colour)]
+    sides = (x <= parameter.low, x >= parameter.high)
+    marks += [Mark("dashed", x[side], valid_y[side], "", colour) for side in sides if side.sum() > 1]
+    if not curve.valid.all():
+        marks.append(Mark("guide", x, y, "", colour))
+    if banded:
+        marks.append(Mark("band", x, y, "", colour, low, high))
     return [*marks, Mark("points", curve.run_x, curve.run_y, "" if curve.name else "measured", colour)]
 
 
@@ -139,12 +139,13 @@ def _source_marks(model: FittedModel, point: Floats, held: list[int], axis: int,
 
 
 def _speed_charts(model: FittedModel, focus: Focus, axis: int, curves: list[Curve], scaling: Chart) -> list[Chart]:
-    parameter, weak = model.schema.parameters[axis], is_weak(model, focus, axis)
+    parameter, weak = model.schema.parameters[axis], is_weak_scaling(model, focus, axis)
     power, fewest, x = 1 if model.schema.target_kind == "rate" else -1, parameter.low, curves[0].points[:, axis]
     if any(min(curve.band[:, 0].min(), curve.run_y.min(initial=1)) <= 0 for curve in curves):
         return []
 
     def marks(share_of_ideal: bool) -> list[Mark]:
+        """Speed-up is t(p₀) / t(p), times p / p₀ in weak scaling. Efficiency is the speed-up over p / p₀."""
         exponent, factor, found = weak - share_of_ideal, 100 if share_of_ideal else 1, []
         for curve in curves:
             base = np.interp(fewest, x, curve.band[:, 0])
@@ -165,7 +166,7 @@ def _speed_charts(model: FittedModel, focus: Focus, axis: int, curves: list[Curv
 
 
 def _choice_views(model: FittedModel, focus: Focus) -> list[View]:
-    """Where every parameter is a category."""
+    """In place of curves, when every parameter is a category."""
     axis, repeats, views = focus.free[0], model.dataset.repeats, []
     parameter, held = model.schema.parameters[axis], focus.held([axis])
     for point in focus.slices([axis], MOST_VIEWS):

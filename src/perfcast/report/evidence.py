@@ -1,9 +1,13 @@
 """The sections that say why to trust a model: held-out errors, the sources of a transfer, and the data as read."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 from perfcast.model.model import FittedModel
+from perfcast.model.summary import describe_choices, describe_columns
 from perfcast.report.chart import COLOURS, GREY, HUGE_ERROR, Chart, ChartAxis, Mark, View, format_error, with_unit
 from perfcast.report.curves import shares_axis
 from perfcast.report.focus import thin_out
@@ -27,13 +31,12 @@ def accuracy_section(model: FittedModel) -> Section:
         shown = thin_out(np.argsort(validation.measured), MOST_POINTS)
         measured, predicted = validation.measured[shown], validation.predicted[shown]
         marks = [_diagonal(np.r_[measured, predicted], "exact"), Mark("points", measured, predicted, "configuration")]
-        some = f" {len(shown):,} of {len(validation.measured):,} are shown." * (len(shown) < len(validation.measured))
         axes = ChartAxis.of_target(schema, "measured "), ChartAxis.of_target(schema, "predicted ")
-        caption = f"Each configuration was predicted with all its runs hidden.{some}"
-        charts += [
-            Chart("held-out", "Held-out prediction against measurement", *axes, marks, caption),
-            _coverage(model),
-        ]
+        caption = "Each configuration was predicted with all its runs hidden."
+        if len(shown) < len(validation.measured):
+            caption += f" {len(shown):,} of {len(validation.measured):,} are shown."
+        charts.append(Chart("held-out", "Held-out prediction against measurement", *axes, marks, caption))
+        charts.append(_coverage(model))
     if model.backtests:
         errors = {"within the data": validation.medape}
         tests = {f"{test.parameter}, {test.factor:.2g}× beyond": test.error for test in model.backtests}
@@ -76,7 +79,8 @@ def transfer_section(model: FittedModel) -> Section:
             Mark("rings", source.values[place < 0], predicted[place < 0], "predicted here"),
             Mark("points", source.values[place >= 0], repeats.values[place[place >= 0]], "measured here", COLOURS[3]),
         ]
-        marks += [_diagonal(source.values, "equal")] * shares_axis(model, source)
+        if shares_axis(model, source):
+            marks.append(_diagonal(source.values, "equal"))
         x = ChartAxis(f"source: {with_unit(source.target, source.unit)}", log=True)
         y, caption = ChartAxis.of_target(model.schema, "here: "), f"Each mark is a configuration of {source.name}."
         charts.append(Chart(f"source-{number}", "This machine against the source", x, y, marks, caption))
@@ -88,22 +92,25 @@ def transfer_section(model: FittedModel) -> Section:
     return Section("Both machines", "The model started from runs on another machine.", [View(charts)])
 
 
-def data_section(dataset: Dataset, lines: list[Line]) -> Section:
+def data_section(dataset: Dataset, more: Sequence[Line] = (), *, pooled: bool = False) -> Section:
+    """`pooled` runs are of several groups, so equal settings in them are not repeats."""
     schema, runs = dataset.schema, dataset.runs
-    lines = [("Read from", dataset.origin), *(line for line in lines if line[0] != "Parameters")]
-    lines += under("Notes", dataset.notes)
+    describe = partial(describe_columns, schema) if pooled else partial(describe_choices, dataset)
+    lines = [("Read from", dataset.origin), *describe(with_parameters=False), *more, *under("Notes", dataset.notes)]
     rows = [(p.name, p.kind, p.count, p.measured) for p in schema.parameters]
     tables = [PageTable("Parameters", pd.DataFrame(rows, columns=["parameter", "kind", "values", "measured"]))]
     if len(failed := runs[runs[schema.target].isna()]):
-        tables.append(_some("Failed runs", failed.dropna(axis=1, how="all"), "The fit leaves them out."))
-    if "Noise floor" in dict(lines) and (odd := dataset.repeats.outliers).any():
+        tables.append(_first_rows("Failed runs", failed.dropna(axis=1, how="all"), "The fit leaves them out."))
+    if not pooled and (odd := dataset.repeats.outliers).any():
         medians = dataset.repeats.values[dataset.repeats.owner[odd]]
         table = dataset.successes[odd][[*schema.names, schema.target]].assign(**{"median of its repeats": medians})
         table = table.rename(columns={schema.target: with_unit(schema.target, schema.unit)})
-        tables.append(_some("Outliers", table, "Far from their repeats. The fit uses medians, which ignore them."))
+        tables.append(
+            _first_rows("Outliers", table, "Far from their repeats. The fit uses medians, which ignore them.")
+        )
     return Section("Data", "What was read, and what was made of it.", lines=lines, tables=tables)
 
 
-def _some(title: str, rows: pd.DataFrame, caption: str) -> PageTable:
-    more = f" The first {MOST_ROWS} of {len(rows):,}." * (len(rows) > MOST_ROWS)
+def _first_rows(title: str, rows: pd.DataFrame, caption: str) -> PageTable:
+    more = f" The first {MOST_ROWS} of {len(rows):,}." if len(rows) > MOST_ROWS else ""
     return PageTable(title, rows.head(MOST_ROWS), caption + more)

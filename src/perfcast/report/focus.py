@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,12 @@ from perfcast.advice.rules import Rule, implied_rules
 from perfcast.model.findings import Cliff
 from perfcast.model.model import FittedModel
 from perfcast.model.query import Query
+from perfcast.report.chart import format_settings
 from perfcast.runs.dataset import Dataset
-from perfcast.runs.schema import Parameter, Schema, label
+from perfcast.runs.schema import Schema, label, listed
 from perfcast.runs.selection import match_name
 from perfcast.support.arrays import Floats, Mask
 from perfcast.support.errors import PerfcastError, unknown
-from perfcast.support.text import listing
 
 USUAL_REACH = 4  # times the largest run: about as far as a backtest can check
 FEWEST_FOR_A_CURVE = 3  # measured values
@@ -27,7 +28,7 @@ FEWEST_FOR_A_CURVE = 3  # measured values
 class Focus:
     dataset: Dataset
     given: dict[int, float]  # the user's values, by column
-    free: list[int]  # the columns that follow no other; the best for an axis first
+    free: list[int]  # the columns that are not tied to another, the most suitable for an axis first
     growing: list[int]  # counts of processes and problem sizes, whose curves go on beyond the runs
     sizes: list[int]
     rules: list[Rule]
@@ -35,10 +36,10 @@ class Focus:
 
     @classmethod
     def of(cls, model: FittedModel, values: Mapping[str, Any], dataset: Dataset | None = None) -> "Focus":
-        """`dataset` is that of a whole group, for which `model` stands."""
+        """For a group, `dataset` has all its runs, and `model` is one of its models."""
         dataset = dataset or model.dataset
         schema, rules = dataset.schema, implied_rules(dataset)
-        following = {tie.second for tie in schema.ties}
+        following = set(schema.followers)
         rules = [rule for rule in rules if following.isdisjoint(rule.names)]
         bound = {name for rule in rules for name in rule.names}
         pinned = {name for rule in rules if rule.pins for name in rule.names}
@@ -47,14 +48,14 @@ class Focus:
         growing = [column for column in growing if schema.parameters[column].low > 0]
         given = _given(schema, values)
 
-        def unsuitability(column: int) -> tuple[Any, ...]:
+        def axis_rank(column: int) -> tuple[Any, ...]:
             p = schema.parameters[column]
             asked = column in given and given[column] > p.high
             few, weight = p.count < FEWEST_FOR_A_CURVE, model.importance.get(p.name, 0.0)
             return p.is_category, not asked, few, p.name in pinned, column not in schema.process_columns, -weight
 
         free = [column for column, name in enumerate(schema.names) if name not in following]
-        focus = cls(dataset, given, sorted(free, key=unsuitability), growing, sizes, rules, model.cliffs)
+        focus = cls(dataset, given, sorted(free, key=axis_rank), growing, sizes, rules, model.cliffs)
         Query.of(dataset, schema.decode(focus.target[None]))  # refuses impossible values
         return focus
 
@@ -66,11 +67,12 @@ class Focus:
     def axes(self) -> list[int]:
         return [column for column in self.free if not self.schema.parameters[column].is_category]
 
-    @property
+    @cached_property
     def target(self) -> Floats:
-        """The user's values in the largest measured problem, or else a few times beyond it."""
+        """The largest measured problem, with the user's values; without any, at the reach of the first axis."""
         points = self.dataset.repeats.points
-        keys = [-np.abs(points[:, c] - self.given[c]) if c in self.given else points[:, c] for c in self._leading]
+        leading = dict.fromkeys([*self.given, *self.axes[:1], *self.sizes])
+        keys = [-np.abs(points[:, c] - self.given[c]) if c in self.given else points[:, c] for c in leading]
         point = points[np.lexsort(keys[::-1])[-1]].copy() if keys else points[0].copy()
         largest = point.copy()
         largest[self.sizes] = points[:, self.sizes].max(axis=0)
@@ -80,10 +82,6 @@ class Focus:
         point[list(self.given)] = list(self.given.values())
         return np.asarray(self.completed(point[None])[0])
 
-    @property
-    def _leading(self) -> list[int]:
-        return list(dict.fromkeys([*self.given, *self.axes[:1], *self.sizes]))
-
     def reach(self, column: int) -> float:
         high = self.schema.parameters[column].high
         if column in self.given:
@@ -91,7 +89,7 @@ class Focus:
         return USUAL_REACH * high if column in self.growing else high
 
     def ticks(self, column: int, steps: int, *, beyond: bool, evenly: bool = False) -> Floats:
-        """Where to predict. Between the values that a rule binds, there may be nothing to run."""
+        """The values to predict at. A parameter in a rule keeps its measured ones, as others may be invalid."""
         p, measured = self.schema.parameters[column], np.unique(self.dataset.repeats.points[:, column])
         space = np.geomspace if p.low > 0 and not evenly else np.linspace
         if self.binds(column):
@@ -104,7 +102,7 @@ class Focus:
         return np.unique(ticks.round() if p.kind == "integer" else [float(f"{tick:.12g}") for tick in ticks])
 
     def completed(self, points: Floats) -> Floats:
-        """With each follower where its leader puts it."""
+        """With each tied parameter computed from the one that it follows."""
         if not self.schema.ties:
             return points
         table = self.schema.decode(points).iloc[:, self.free]
@@ -123,13 +121,15 @@ class Focus:
         return "; ".join(rule.text for rule in self.rules if not rule.holds(table).all())
 
     def slices(self, drawn: list[int], most: int) -> list[Floats]:
-        """Points that set the columns which are not drawn: measured settings, with each value at least once."""
+        """A point for each view: measured settings of the other columns, first covering each value once."""
         held, points = self.held(drawn), self.dataset.repeats.points
         if not held:
             return [self.target]
         _, first, counts = np.unique(points[:, held], axis=0, return_index=True, return_counts=True)
         differences = (points[first][:, held] != self.target[held]).sum(axis=1)
-        fullness = np.where(differences == 0, 2 * counts, counts)  # the target's slice leads, unless it is much emptier
+        fullness = np.where(
+            differences == 0, 2 * counts, counts
+        )  # double, so that the target's slice tends to be first
         settings = points[first[np.lexsort((differences, -fullness))]]
         if any(column in self.given for column in held):
             settings = np.vstack([self.target, settings])
@@ -143,19 +143,14 @@ class Focus:
         return [column for column in sorted(self.free) if column not in drawn]
 
     def settings(self, point: Floats, columns: list[int]) -> dict[str, str]:
-        return {self.schema.names[c]: value_text(self.schema.parameters[c], point[c]) for c in columns}
+        return {self.schema.names[c]: label(self.schema.parameters[c].decode(point[[c]])[0]) for c in columns}
 
     def describe(self, point: Floats, columns: list[int] | None = None) -> str:
-        settings = self.settings(point, sorted(self.free) if columns is None else columns)
-        return listing(f"{name}={value}" for name, value in settings.items())
-
-
-def value_text(parameter: Parameter, value: float) -> str:
-    return label(parameter.decode(np.array([value]))[0])
+        return format_settings(self.settings(point, sorted(self.free) if columns is None else columns))
 
 
 def thin_out(values: Any, most: int) -> Any:
-    """At most so many, evenly from the first to the last."""
+    """At most `most` of the values, evenly spaced from the first to the last."""
     return values[np.linspace(0, len(values) - 1, min(most, len(values))).round().astype(int)]
 
 
@@ -169,10 +164,9 @@ def _given(schema: Schema, values: Mapping[str, Any]) -> dict[int, float]:
         if (found := match_name(name, schema.names)) is None:
             raise unknown("parameter that varies", name, schema.names)
         column = schema.names.index(found)
-        listed = list(value) if pd.api.types.is_list_like(value) else [value]
-        if len(listed) != 1:
-            raise PerfcastError(f"A report aims at one point, so give {found} one value, not {len(listed)}.")
-        given[column] = float(schema.parameters[column].encode(pd.Series(listed))[0])
+        if (count := len(listed(value))) != 1:
+            raise PerfcastError(f"A report aims at one point, so give {found} one value, not {count}.")
+        given[column] = float(schema.parameters[column].encode(pd.Series(listed(value)))[0])
     for tie in schema.ties:
         first, second = schema.names.index(tie.first), schema.names.index(tie.second)
         if second in given and first in given:

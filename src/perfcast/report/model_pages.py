@@ -1,7 +1,7 @@
 """The pages of a model and of a group of models."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,9 @@ import pandas as pd
 
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
-from perfcast.model.summary import describe_choices, describe_columns, describe_groups
-from perfcast.report import answers
-from perfcast.report.chart import View, format_amount, with_unit
+from perfcast.model.summary import describe_groups
+from perfcast.report.answers import opening
+from perfcast.report.chart import View, format_amount, format_settings, with_unit
 from perfcast.report.curves import HOW_TO_READ, curve_views, curves_section
 from perfcast.report.evidence import accuracy_section, bars, data_section, transfer_section
 from perfcast.report.focus import Focus
@@ -34,34 +34,68 @@ def title_of(dataset: Dataset) -> str:
     return shared or f"A model of {dataset.schema.target}"
 
 
-def model_sections(model: FittedModel, focus: Focus) -> list[Section]:
-    return [
-        curves_section(model, focus),
-        surface_section(model, focus),
-        transfer_section(model),
-        accuracy_section(model),
-        data_section(model.dataset, describe_choices(model.dataset)),
-    ]
-
-
 def model_page(model: FittedModel, values: Mapping[str, Any]) -> Page:
-    focus, dataset = Focus.of(model, values), model.dataset
-    subtitle = (
-        f"{with_unit(model.target, model.unit)} by {listing(model.params)} · {pluralise(len(dataset.runs), 'run')}"
+    focus = Focus.of(model, values)
+    sections = [*_model_sections(model, focus), data_section(model.dataset)]
+    return Page(title_of(model.dataset), _subtitle(model), *opening(model, focus), sections)
+
+
+def group_page(group: FittedGroup, values: Mapping[str, Any]) -> Page:
+    (focus, ranking), names = _ranking(group, values), _names(group)
+    sections, where = _group_sections(group, focus, ranking), focus.describe(focus.target)
+    shifts = "; ".join(
+        f"{names[row['name']]}, from {format_percent(row['share_before'])} to {format_percent(row['share'])}"
+        for row in _by_gain(ranking[ranking["grows"]]).head(MOST_NAMED).to_dict("records")
     )
-    opening = answers.lead(model), answers.tiles(model, focus), answers.answers(model, focus)
-    return Page(title_of(dataset), f"{subtitle} · method {model.method}", *opening, model_sections(model, focus))
+    growing = [("Growing", f"At {where}, these gain the most share: {shifts}.")] if shifts else []
+    if whole := group.whole:
+        own = Focus.of(whole, values)
+        lead, tiles, answers = opening(whole, own)
+        dataset = replace(group.dataset, schema=replace(group.schema, region=""))
+        sections += [*_model_sections(whole, own, "Whole program"), data_section(dataset, describe_groups(group))]
+        subtitle = f"{_subtitle(whole)} · {pluralise(len(group), 'region')}"
+        return Page(title_of(whole.dataset), subtitle, lead, tiles, growing + answers, sections)
+    lead, tiles = f"There is a model of {group.schema.target} for each {group.by}.", []
+    if len(errors := group.laws["medape"].dropna() / 100):
+        least, median, most = map(format_percent, errors.quantile([0, 0.5, 1]))
+        lead += f" Their typical held-out errors run from {least} to {most}."
+        tiles.append(Tile("Typical error", median, f"the median of {pluralise(len(errors), 'model')}"))
+    largest = ranking.iloc[0]
+    tiles.append(Tile(f"Largest at {where}", format_amount(largest["predicted"], group.schema), str(largest["name"])))
+    sections.append(data_section(group.dataset, describe_groups(group), pooled=True))
+    return Page(title_of(group.dataset), pluralise(len(group), "model"), lead, tiles, growing, sections)
 
 
-def group_focus(group: FittedGroup, values: Mapping[str, Any]) -> Focus:
-    return Focus.of(group.whole or next(iter(group.values())), values, group.dataset)
+def first_views(fitted: FittedModel | FittedGroup, values: Mapping[str, Any]) -> list[View]:
+    """What each section of the page shows before any control is changed."""
+    sections = _group_sections(fitted, *_ranking(fitted, values)) if isinstance(fitted, FittedGroup) else []
+    if model := fitted.whole if isinstance(fitted, FittedGroup) else fitted:
+        sections += _model_sections(model, Focus.of(model, values))
+    return [section.views[0] for section in sections if section.views]
 
 
-def group_sections(group: FittedGroup, focus: Focus, ranking: pd.DataFrame) -> list[Section]:
+def _subtitle(model: FittedModel) -> str:
+    runs = pluralise(len(model.dataset.runs), "run")
+    return f"{with_unit(model.target, model.unit)} by {listing(model.params)} · {runs} · method {model.method}"
+
+
+def _model_sections(model: FittedModel, focus: Focus, first_title: str = "") -> list[Section]:
+    curves = curves_section(model, focus)
+    others = surface_section(model, focus), transfer_section(model), accuracy_section(model)
+    return [replace(curves, title=first_title or curves.title), *others]
+
+
+def _ranking(group: FittedGroup, values: Mapping[str, Any]) -> tuple[Focus, pd.DataFrame]:
+    focus = Focus.of(group.whole or next(iter(group.values())), values, group.dataset)
+    ranking = group.forecast(group.schema.decode(focus.target[None]))
+    return focus, ranking.results.assign(name=ranking.groups)
+
+
+def _group_sections(group: FittedGroup, focus: Focus, ranking: pd.DataFrame) -> list[Section]:
     names, schema, where = _names(group), group.schema, focus.describe(focus.target)
     errors = {name: model.validation.medape for name, model in group.items()}
     columns = {
-        group.by + " ": ranking["name"].map(names),  # the space keeps it apart from the other headings
+        group.by + " ": ranking["name"].map(names),  # the space avoids a clash with a heading such as "law"
         with_unit("predicted", schema.unit): ranking["predicted"],
         "low": ranking["low"],
         "high": ranking["high"],
@@ -88,44 +122,6 @@ def group_sections(group: FittedGroup, focus: Focus, ranking: pd.DataFrame) -> l
     ]
 
 
-def ranking_at(group: FittedGroup, focus: Focus) -> pd.DataFrame:
-    table = group.forecast(group.schema.decode(focus.target[None]))
-    return table.results.assign(name=table.groups)
-
-
-def group_page(group: FittedGroup, values: Mapping[str, Any]) -> Page:
-    focus, names = group_focus(group, values), _names(group)
-    ranking, where = ranking_at(group, focus), focus.describe(focus.target)
-    sections = group_sections(group, focus, ranking)
-    growing = _by_gain(ranking[ranking["grows"]]).head(MOST_NAMED)
-    shifts = [
-        f"{names[row['name']]}, from {format_percent(row['share_before'])} to {format_percent(row['share'])}"
-        for row in growing.to_dict("records")
-    ]
-    lines = [("Growing", f"At {where}, these gain the most share: {'; '.join(shifts)}.")] * bool(shifts)
-    if group.whole:
-        page = model_page(group.whole, values)
-        scaling, *others, _ = page.sections
-        about = dict(describe_choices(group.dataset) + describe_groups(group))
-        data = data_section(group.dataset, [line for line in about.items() if line[0] != "Region"])
-        sections = [*sections, replace(scaling, title="Whole program"), *others, data]
-        subtitle = f"{page.subtitle} · {pluralise(len(group), 'region')}"
-        return replace(page, subtitle=subtitle, answers=lines + page.answers, sections=sections)
-    errors, first = group.laws["medape"].dropna() / 100, ranking.iloc[0]
-    lead = f"There is a model of {group.schema.target} for each {group.by}."
-    tiles = [Tile(f"Largest at {where}", format_amount(first["predicted"], group.schema), str(first["name"]))]
-    if len(errors):
-        lead += (
-            f" Their typical held-out errors run from {format_percent(errors.min())} to {format_percent(errors.max())}."
-        )
-        tiles.insert(
-            0,
-            Tile("Typical error", format_percent(errors.median()), f"the median of {pluralise(len(errors), 'model')}"),
-        )
-    data = data_section(group.dataset, describe_columns(group.schema) + describe_groups(group))
-    return Page(title_of(group.dataset), pluralise(len(group), "model"), lead, tiles, lines, [*sections, data])
-
-
 def _by_gain(ranking: pd.DataFrame) -> pd.DataFrame:
     return ranking.iloc[np.argsort((ranking["share_before"] - ranking["share"]).to_numpy(), kind="stable")]
 
@@ -135,22 +131,12 @@ def _names(group: FittedGroup) -> dict[str, str]:
     return {name: short.get(name, name).replace("\\/", "/") for name in group}
 
 
-def _member_view(group: FittedGroup, name: str, short_name: str, focus: Focus) -> list[View]:
-    model, schema, target = group[name], group.schema, focus.target
-    shared = [
-        c for c in focus.axes if schema.names[c] in model.params and schema.names[c] not in model.schema.followers
-    ]
-    own = Focus.of(model, {schema.names[c]: target[c] for c in shared[:1] + [c for c in shared if c in focus.given]})
-    views = curve_views(model, own, own.axes[0], 1) if own.axes else []
-    return [
-        View(
-            [replace(view.charts[0], name="group-scaling", title=short_name, caption=_caption(model, name, view))],
-            {group.by: short_name},
-        )
-        for view in views
-    ]
-
-
-def _caption(model: FittedModel, name: str, view: View) -> str:
-    held = listing(f"{key}={value}" for key, value in list(view.settings.items())[1:])
-    return " · ".join(filter(None, [name, model.law, held, view.note]))
+def _member_view(group: FittedGroup, name: str, short_name: str, focus: Focus) -> Iterator[View]:
+    """One scaling chart, if the group's own model has a numeric parameter."""
+    model, names = group[name], group.schema.names
+    shared = [c for c in focus.axes if names[c] in model.params and names[c] not in model.schema.followers]
+    own = Focus.of(model, {names[c]: focus.target[c] for c in shared if c == shared[0] or c in focus.given})
+    for view in curve_views(model, own, own.axes[0], 1) if own.axes else []:
+        caption = " · ".join(filter(None, [name, model.law, format_settings(view.held), view.note]))
+        chart = replace(view.charts[0], name="group-scaling", title=short_name, caption=caption)
+        yield View([chart], {group.by: short_name})

@@ -89,7 +89,11 @@ def _fingerprint(script: str) -> str:
 
 
 def _view(view: View) -> dict[str, Any]:
-    return {"settings": list(view.settings.items()), "note": view.note, "charts": list(map(_chart, view.charts))}
+    return {
+        "settings": [*view.drawn.items(), *view.held.items()],
+        "note": view.note,
+        "charts": list(map(_chart, view.charts)),
+    }
 
 
 def _chart(chart: Chart) -> dict[str, Any]:

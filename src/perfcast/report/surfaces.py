@@ -13,17 +13,16 @@ from perfcast.support.arrays import Floats
 
 STEPS, MOST_TICKS = 24, 64
 MOST_PAIRS, MOST_POINTS = 6, 1000
-MOST_VIEWS, MOST_NUMBERS = 90, 80_000  # the latter keep the page's data near a megabyte
+MOST_VIEWS, MOST_NUMBERS = 90, 80_000  # these keep the page's data near a megabyte
 ENOUGH_VALUES = 10  # measured along an axis
 EVEN_MEDIAN = 0.4  # of the range; the median of values in even steps lies near 0.5
-OVER = "Draw over"
 
 
 def surface_section(model: FittedModel, focus: Focus) -> Section:
-    def unsuitability(pair: tuple[int, int]) -> tuple[bool, int]:
+    def pair_rank(pair: tuple[int, int]) -> tuple[bool, int]:
         return focus.binds(*pair), -min(ENOUGH_VALUES, *(model.schema.parameters[column].count for column in pair))
 
-    pairs = sorted(combinations(focus.axes, 2), key=unsuitability)[:MOST_PAIRS]
+    pairs = sorted(combinations(focus.axes, 2), key=pair_rank)[:MOST_PAIRS]
     views = []
     for pair in map(list, pairs):
         x, y = (thin_out(focus.ticks(c, STEPS, beyond=False, evenly=_is_even(model, c)), MOST_TICKS) for c in pair)
@@ -57,9 +56,7 @@ def _view(model: FittedModel, focus: Focus, pair: list[int], x: Floats, y: Float
         Mark("points", first, second, z=repeats.values[here]),
     ]
     across, along = (replace(ChartAxis.of(schema.parameters[c]), log=not _is_even(model, c)) for c in pair)
-    broken = focus.broken_rules(mesh)
-    return View(
-        with_heat_map(Chart("surface", "Surface", across, along, marks, z=ChartAxis.of_target(schema), solid=True)),
-        {OVER: " × ".join(schema.names[column] for column in pair)} | focus.settings(point, held),
-        f"Combinations that may be invalid are left out: every run has {broken}." if broken else "",
-    )
+    surface = Chart("surface", "Surface", across, along, marks, z=ChartAxis.of_target(schema), solid=True)
+    broken, over = focus.broken_rules(mesh), " × ".join(schema.names[column] for column in pair)
+    note = f"Combinations that may be invalid are left out: every run has {broken}." if broken else ""
+    return View(with_heat_map(surface), focus.settings(point, held), note, {"Draw over": over})

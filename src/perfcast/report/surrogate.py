@@ -5,8 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from perfcast.model.summary import describe_choices
-from perfcast.report.chart import COLOURS, GREY, Chart, ChartAxis, Mark, Panels, View, format_number, with_unit
+from perfcast.report.chart import (
+    COLOURS,
+    GREY,
+    Chart,
+    ChartAxis,
+    Mark,
+    Panels,
+    View,
+    format_number,
+    format_settings,
+    with_unit,
+)
 from perfcast.report.evidence import data_section
 from perfcast.report.focus import thin_out
 from perfcast.report.model_pages import title_of
@@ -19,9 +29,7 @@ from perfcast.studies.surrogate.surfaces import Surfaces
 from perfcast.support.text import listing, pluralise
 
 METHODS = {"sbm": ("polynomial", COLOURS[0]), "knn": ("kNN", COLOURS[1])}  # label and colour
-HEADROOM = (
-    0.15  # of the measured range; a figure cuts surfaces there, so that one large swing does not flatten the rest
-)
+HEADROOM = 0.15  # of the measured range; figures cut surfaces there, so that one large swing does not flatten the rest
 
 
 def surrogate_page(study: SurrogateResult, axes: Names | None) -> Page:
@@ -30,9 +38,8 @@ def surrogate_page(study: SurrogateResult, axes: Names | None) -> Page:
     shown = replace(surfaces, measured=surfaces.measured.iloc[thin_out(np.arange(len(surfaces.measured)), MOST_POINTS)])
     for name, surface in surfaces.predicted.items():
         chart = _surface_chart(shown, name, schema)
-        note = f"Degree {surface.degree}, from {surface.samples:,} samples" + (
-            f", at {_held(surfaces)}." if surfaces.held else "."
-        )
+        at = f", at {format_settings(surfaces.held)}" if surfaces.held else ""
+        note = f"Degree {surface.degree}, from {surface.samples:,} samples{at}."
         views.append(View(with_heat_map(chart) if chart.solid else [chart], {"Polynomial": name}, note))
     enough = "are enough" if study.flattened else "were the most tried, and the error was still falling"
     tables = {"The best polynomial (sbm) and the best kNN": study.comparison, "By degree": study.degrees}
@@ -51,18 +58,17 @@ def surrogate_page(study: SurrogateResult, axes: Names | None) -> Page:
             Section("Error", errors, [View(_degree_charts(study) + _sample_charts(study))]),
             Section("Surface", "Dots are measured configurations.", views),
             Section("Tables", tables=[PageTable(title, rows) for title, rows in tables.items()]),
-            data_section(dataset, describe_choices(dataset)),
+            data_section(dataset),
         ],
     )
 
 
 def surrogate_panels(study: SurrogateResult, axes: Names | None) -> dict[str, Panels]:
     degrees = f"Mean and standard deviation of {study.models} models; the dashed line is the choice."
+    samples = "A dashed line marks where the error levels off."
     return {
         "surrogate-degrees": Panels(_degree_charts(study), degrees, size=(5, 3)),
-        "surrogate-samples": Panels(
-            _sample_charts(study), "A dashed line marks where the error levels off.", 3, (4.3, 3.4)
-        ),
+        "surrogate-samples": Panels(_sample_charts(study), samples, columns=3, size=(4.3, 3.4)),
         "surrogate-surfaces": _surface_panels(study.surfaces(axes), study.dataset.schema),
     }
 
@@ -91,10 +97,8 @@ def _score_charts(
     """MSE is logarithmic and R² is cut at zero, so that a collapsed fit does not hide the others."""
     unit, x = study.dataset.schema.unit, ChartAxis(along, whole=True)
     cut = (table["r2"] - table["r2_std"]).min() < 0 < table["r2"].max()
-    mse, r2 = (
-        ChartAxis(with_unit("MSE", unit and f"{unit}²"), log=True),
-        ChartAxis("R²", limits=(0, 1.02) if cut else None),
-    )
+    mse = ChartAxis(with_unit("MSE", unit and f"{unit}²"), log=True)
+    r2 = ChartAxis("R²", limits=(0, 1.02) if cut else None)
     return [
         Chart(along, f"Error by {noun}", x, mse, _score_marks(table, along, "mse", chosen)),
         Chart(f"{along}-r2", f"R² by {noun}", x, r2, _score_marks(table, along, "r2", chosen)),
@@ -125,9 +129,8 @@ def _surface_chart(surfaces: Surfaces, name: str, schema: Schema) -> Chart:
     points = [p.encode(surfaces.measured[p.name]) for p in surfaces.axes]
     if not y:
         polynomial = Mark("points" if x.levels else "line", ticks[0], grid[schema.target])
-        return Chart(
-            "surface", "The polynomial", x, target, [polynomial, Mark("points", points[0], heights, colour=GREY)]
-        )
+        measured = Mark("points", points[0], heights, colour=GREY)
+        return Chart("surface", "The polynomial", x, target, [polynomial, measured])
     marks = [Mark("grid", ticks[0], ticks[1], z=grid.T), Mark("points", points[0], points[1], z=heights)]
     return Chart("surface", "Surface", x, y[0], marks, z=target, solid=True)
 
@@ -146,9 +149,5 @@ def _surface_panels(surfaces: Surfaces, schema: Schema) -> Panels:
             chart = replace(chart, y=replace(chart.y, limits=limits))
         cut = "" if np.all(surface.grid.clip(*limits) == surface.grid) else " (cut to the frame)"
         charts.append(replace(chart, title=f"{name}: degree {surface.degree}, {surface.samples:,} samples{cut}"))
-    caption = f"At {_held(surfaces)}" if surfaces.held else ""
+    caption = f"At {format_settings(surfaces.held)}" if surfaces.held else ""
     return Panels([replace(chart, title="measured", marks=[measured]), *charts], caption, size=(5, 4.1))
-
-
-def _held(surfaces: Surfaces) -> str:
-    return listing(f"{name}={value}" for name, value in surfaces.held.items())

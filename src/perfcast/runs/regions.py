@@ -18,7 +18,7 @@ SHOWN = 4
 
 
 def is_profile(runs: pd.DataFrame) -> bool:
-    """A table's own `region` may be us-east. It is a profile's only if some regions lie inside others."""
+    """Whether the column `region` holds a program's regions, some inside others, and not labels such as us-east."""
     if REGION not in runs or is_numeric(runs[REGION]):
         return False
     if role := attrs_of(runs).get("roles", {}).get(REGION):

@@ -28,8 +28,7 @@ _THREADS = frozenset({"threads", "nthreads"})
 class StudyData:
     name: str
     schema: Schema
-    raw: Floats
-    extended: Floats  # the raw inputs, then the engineered ones if there are any
+    inputs: dict[str, Floats]  # "off": the raw inputs; "on": those, then any engineered ones
     y: Floats
     processes: Floats | None
     notes: list[Note]
@@ -47,15 +46,15 @@ class StudyData:
             dividend, size = column_product(settings, options.size, find_size(numeric), option("size"))
         except PerfcastError as error:
             raise PerfcastError(f"{dataset.origin}: {error}") from error
-        raw = schema.encode(runs)
+        raw, measured = schema.encode(runs), runs[schema.target].to_numpy(float)
         extended = raw if processes is None else np.hstack([raw, engineered(size, processes)])
         if "on" in options.feature_sets or options.study == "extrapolation":
             notes.append(_describe_columns(dividend, divisor))
-        return cls(name, schema, raw, extended, runs[schema.target].to_numpy(float), processes, notes)
+        return cls(name, schema, {"off": raw, "on": extended}, measured, processes, notes)
 
     @property
     def configurations(self) -> int:
-        return len(np.unique(self.raw, axis=0))
+        return len(np.unique(self.inputs["off"], axis=0))
 
 
 def with_one_schema(datasets: dict[str, Dataset]) -> dict[str, Dataset]:

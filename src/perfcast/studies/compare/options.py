@@ -1,5 +1,6 @@
 """The settings of a study."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -40,30 +41,23 @@ class CompareOptions:
             if name not in METHODS:
                 raise unknown("method", name, METHODS)
         check_seed(self.seed)
+        if problem := next(self._problems(), None):
+            raise PerfcastError(problem)
+
+    def _problems(self) -> Iterator[str]:
+        study, share = option("study", self.study), self.train_share
         if not isinstance(self.splits, Integral) or not 1 <= self.splits <= MOST_SPLITS:
-            raise PerfcastError(
-                f"{option('splits')} must be a whole number from 1 to {MOST_SPLITS}, not {self.splits!r}."
-            )
+            yield f"{option('splits')} must be a whole number from 1 to {MOST_SPLITS}, not {self.splits!r}."
         if not isinstance(self.max_rows, Integral) or self.max_rows < 0:
-            raise PerfcastError(
-                f"{option('max_rows')} must be a whole number, or 0 for every run, not {self.max_rows!r}."
-            )
-        if self.train_share is not None and not (isinstance(self.train_share, Real) and 0 < self.train_share < 1):
-            raise PerfcastError(
-                f"{option('train_share')} must lie between 0 and 1, as in 0.2, not {self.train_share!r}."
-            )
-        if self.train_share is not None and self.study in ("size", "extrapolation"):
-            raise PerfcastError(
-                f"{option('study', self.study)} chooses its own training runs. Leave out {option('train_share')}."
-            )
+            yield f"{option('max_rows')} must be a whole number, or 0 for every run, not {self.max_rows!r}."
+        if share is not None and not (isinstance(share, Real) and 0 < share < 1):
+            yield f"{option('train_share')} must lie between 0 and 1, as in 0.2, not {share!r}."
+        if share is not None and self.study in ("size", "extrapolation"):
+            yield f"{study} chooses its own training runs. Leave out {option('train_share')}."
         if self.train_up_to is not None and self.study != "extrapolation":
-            raise PerfcastError(
-                f"{option('train_up_to')} belongs to {option('study', 'extrapolation')}. Add that, or leave it out."
-            )
+            yield f"{option('train_up_to')} belongs to {option('study', 'extrapolation')}. Add that, or leave it out."
         if self.study == "transfer" and self.method_names != ["dnn"]:
-            raise PerfcastError(
-                f"{option('study', 'transfer')} retrains dnn and no other method. Leave out {option('methods')}."
-            )
+            yield f"{study} retrains dnn and no other method. Leave out {option('methods')}."
 
     @property
     def method_names(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Which trials each study is made of."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import permutations, product
 
 from perfcast.methods.common.devices import describe_device
@@ -55,9 +55,8 @@ class TrialPlan:
     def _comparisons(self) -> Iterator[Entry]:
         variants = self._variants()
         for data in self.tables:
-            for share, number, split in self._splits(data):
-                for method, features in variants:
-                    yield self._entry(data, method, features, share, number, split)
+            for (share, number, split), (method, features) in product(self._splits(data), variants):
+                yield self._entry(data, method, features, share, number, split)
 
     def _transfers(self) -> Iterator[Entry]:
         if missing := missing_requirement("dnn"):
@@ -66,15 +65,13 @@ class TrialPlan:
         splits = {data: list(self._splits(data)) for data in self.tables}
         for source, data in permutations(self.tables, 2):
             share = max(PAPER_SHARE, _least_share(source))
-            known = list(RandomShare(share, self.options.splits, self.options.seed + 1).split(source.raw))
+            known = list(RandomShare(share, self.options.splits, self.options.seed + 1).split(source.inputs["off"]))
             for (_, features), (few, number, split) in product(variants, splits[data]):
                 labels, alone = self._entry(data, "dnn", features, few, number, split)
                 labels["source"] = source.name
-                pretrain = TrialRows(
-                    source.extended if features == "on" else source.raw, source.y, known[number - 1][0]
-                )
+                pretrain = TrialRows(source.inputs[features], source.y, known[number - 1][0])
                 yield labels, alone
-                yield labels | {"method": TRANSFERRED}, Trial("dnn", alone.settings, alone.train, alone.test, pretrain)
+                yield labels | {"method": TRANSFERRED}, replace(alone, pretrain=pretrain)
 
     def _variants(self) -> list[tuple[str, str]]:
         """Each method with each set of inputs. `auto` makes its own features, so it gets the raw inputs."""
@@ -85,9 +82,8 @@ class TrialPlan:
                     f"{option('features', 'on')} needs a process count. Name its column with {option('processes')}."
                 )
             sets = ["off"]
-        return [
-            (name, inputs) for name in self.options.method_names for inputs in (["off"] if name == "auto" else sets)
-        ]
+        methods = self.options.method_names
+        return [(name, inputs) for name in methods for inputs in (["off"] if name == "auto" else sets)]
 
     def _splits(self, data: StudyData) -> Iterator[tuple[float | None, int, Split]]:
         if self.options.study == "extrapolation":
@@ -95,7 +91,7 @@ class TrialPlan:
             return
         for share in SIZE_SHARES if self.options.study == "size" else [self._share(data)]:
             splitter = RandomShare(share, self.options.splits, self.options.seed)
-            for number, split in enumerate(splitter.split(data.raw), start=1):
+            for number, split in enumerate(splitter.split(data.inputs["off"]), start=1):
                 yield share, number, split
 
     def _share(self, data: StudyData) -> float:
@@ -116,7 +112,7 @@ class TrialPlan:
             raise PerfcastError(
                 f"{data.name}: extrapolation needs a process count. Name it with {option('processes')}."
             )
-        train, test = next(LargestScales(self.options.train_up_to).split(data.raw, data.y, processes))
+        train, test = next(LargestScales(self.options.train_up_to).split(data.inputs["off"], data.y, processes))
         low, high = label(processes.min()), label(processes.max())
         if not len(train) or not len(test):
             raise PerfcastError(
@@ -133,8 +129,7 @@ class TrialPlan:
         self, data: StudyData, method: str, features: str, share: float | None, number: int, split: Split
     ) -> Entry:
         options = self.options
-        x = data.extended if features == "on" else data.raw
-        train, test = (TrialRows(x, data.y, chosen) for chosen in split)
+        train, test = (TrialRows(data.inputs[features], data.y, chosen) for chosen in split)
         settings = Settings.of(data.schema, int(options.seed), options.device)
         timed_on = (options.hardware or describe_device("cpu")) if options.study == "time" else None
         labels = {"study": options.study, "dataset": data.name, "method": method, "features": features}

@@ -12,12 +12,7 @@ from perfcast.methods.common.devices import choose_device
 from perfcast.methods.common.encoding import OneHot
 from perfcast.methods.polynomial.folds import ROUND_OFF, fewest_training_rows, simplest_best
 from perfcast.methods.polynomial.form import Terms
-from perfcast.methods.polynomial.normal_equations import (
-    ILL_CONDITIONED,
-    condition_number,
-    monomial_caution,
-    solver_for,
-)
+from perfcast.methods.polynomial.normal_equations import ILL_CONDITIONED, condition_number, monomial_caution, solver_for
 from perfcast.methods.polynomial.regressor import MOST_TERMS, check_whole
 from perfcast.methods.polynomial.terms import choose_terms
 from perfcast.runs.dataset import Dataset
@@ -28,7 +23,7 @@ from perfcast.studies.surrogate.result import SurrogateResult
 from perfcast.studies.surrogate.surfaces import choose_axes
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import announce
+from perfcast.support.notes import Notify
 from perfcast.support.options import check_seed, option
 
 MODELS = 100  # the paper's
@@ -55,7 +50,7 @@ class SurrogateOptions:
 
 
 def study_surrogate(
-    dataset: Dataset, options: SurrogateOptions, progress: Callable[[int, int], None] | None
+    dataset: Dataset, options: SurrogateOptions, progress: Callable[[int, int], None] | None, notify: Notify
 ) -> SurrogateResult:
     models, seed, device = int(options.models), int(options.seed), choose_device(options.device)
     axes = choose_axes(dataset.schema, options.axes)
@@ -70,7 +65,7 @@ def study_surrogate(
     ensemble = Ensemble(
         x, y, models, seed, solver_for(device), lambda: progress(next(done), total) if progress else None
     )
-    degrees = _degree_table(ensemble, terms)
+    degrees = _degree_table(ensemble, terms, notify)
     degree = 1 + simplest_best(degrees["mse"].to_numpy(), variance)
     neighbors = _scores(ensemble.neighbors_by_k(min(MOST_NEIGHBORS, training)), variance)
     neighbors.insert(0, "k", neighbors.index + 1)
@@ -123,14 +118,14 @@ def _why_no_higher(training: int) -> str:
     return f"more terms than the limit of {MOST_TERMS}"
 
 
-def _degree_table(ensemble: Ensemble, terms: Terms) -> pd.DataFrame:
+def _degree_table(ensemble: Ensemble, terms: Terms, notify: Notify) -> pd.DataFrame:
     degrees = range(1, terms.degree + 1)
     sizes = [terms.count(degree) for degree in degrees]
     design = terms(ensemble.x)
     gram = design.T @ design
     conditions = np.array([condition_number(gram[:size, :size]) for size in sizes])
     if terms.basis == "monomial" and (poor := np.flatnonzero(conditions > ILL_CONDITIONED)).size:
-        announce([monomial_caution(degrees[poor[0]], conditions[poor[0]])])
+        notify([monomial_caution(degrees[poor[0]], conditions[poor[0]])])
     scores = _scores(ensemble.polynomials_by_degree(terms), float(ensemble.y.var()))
     return pd.DataFrame({"degree": degrees, "terms": sizes}).join(scores).assign(condition=conditions)
 
