@@ -83,7 +83,7 @@ def test_a_broken_file_among_many_stops_the_read_unless_skipped(tree):
     tree({"runs/slurm-13.out": "srun: error: node failure\n", "runs/in.lj": "units lj\n"})
     for job in (11, 12):
         tree({f"runs/slurm-{job}.out": sample.read_text().replace("Loop time of 2.625", f"Loop time of 2.{job}")})
-    with pytest.raises(PerfcastError, match=r"slurm-13\.out.*--skip-bad"):
+    with pytest.raises(PerfcastError, match=r"slurm-13\.out.*skip_bad=True"):
         read("runs")
     with pytest.warns(PerfcastWarning, match=r"Skipped runs/slurm-13\.out"):
         runs = read("runs", skip_bad=True)

@@ -107,6 +107,42 @@ def test_tables_and_logs(tmp_path):
     fuzz(attempt, 100)
 
 
+def test_damaged_files_beside_whole_ones(tmp_path):
+    """Lines are lost or repeated, and the format is named, so that the reader sees what it would not recognise."""
+    files = sorted(file for file in SAMPLES.rglob("*") if file.is_file())
+
+    def attempt(rng):
+        whole = rng.choice(files)
+        lines = whole.read_text("latin-1").splitlines(keepends=True)
+        at = rng.randrange(len(lines))
+        lines[at : at + rng.choice([1, 1, 3, 99])] = rng.choice([[], [rng.choice(lines)], [damaged(lines[at], rng)]])
+        (tmp_path / whole.name).write_bytes("".join(lines).encode("latin-1", "replace"))
+        options = rng.choice([{}, {}, {}, {"exclusive": True}, {"reduce": "mean"}])
+        data = [tmp_path / whole.name, whole][: rng.randint(1, 2)]
+        perfcast.read(data, input_format=whole.relative_to(SAMPLES).parts[0], **options)
+
+    fuzz(attempt, 100)
+
+
+def test_json_of_the_wrong_shape(tmp_path):
+    files = sorted(file for file in SAMPLES.glob("*/*.[jJ][sS][oO][nN]") if file.stem != "interrupted")
+    documents = {file: json.loads(file.read_text()) for file in files}
+    with zipfile.ZipFile(experiment := SAMPLES / "extrap-experiment" / "means.extra-p") as archive:
+        documents[experiment] = json.loads(archive.read("experiment.json"))
+
+    def attempt(rng):
+        whole = rng.choice(list(documents))
+        text, path = json.dumps(retyped(documents[whole], rng)), tmp_path / whole.name
+        if whole == experiment:
+            with zipfile.ZipFile(path, "w") as archive:
+                archive.writestr("experiment.json", text)
+        else:
+            path.write_text(text.replace('"x"', rng.choice(['"x"', r'"\ud800"', "1e999"])))
+        perfcast.read([path, whole][: rng.randint(1, 2)], input_format=whole.parent.name)
+
+    fuzz(attempt, 200)
+
+
 def test_patterns(tmp_path):
     log = tmp_path / "p4_n100" / "out.txt"
     log.parent.mkdir()

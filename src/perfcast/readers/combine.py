@@ -6,6 +6,7 @@ import pandas as pd
 from perfcast.runs.attrs import Attrs, attrs_of, lower_bound_column
 from perfcast.runs.quantities import bytes_per
 from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import about
 from perfcast.support.text import listing
 
 
@@ -14,7 +15,7 @@ def combine(tables: list[pd.DataFrame]) -> pd.DataFrame:
     if len(tables) == 1:
         return tables[0]
     described = [attrs_of(table) for table in tables]
-    names = [some(attrs.get("sources") or [f"table {n}"]) for n, attrs in enumerate(described, start=1)]
+    names = [listing(attrs.get("sources") or [f"table {n}"], shown=1) for n, attrs in enumerate(described, start=1)]
     notes = gathered_notes([attrs.get("notes", []) for attrs in described], names) + _compare_columns(tables, names)
     units = _unify_units(tables, names, notes)
     _unify_kinds(tables, notes)
@@ -40,11 +41,7 @@ def gathered_notes(notes_by_file: list[list[str]], names: list[str]) -> list[str
     for notes, name in zip(notes_by_file, names, strict=True):
         for note in notes:
             files.setdefault(note, []).append(name)
-    return [note if len(about) == len(names) else f"{some(about)}: {note}" for note, about in files.items()]
-
-
-def some(names: list[str], shown: int = 1) -> str:
-    return listing(names[:shown]) + f" and {len(names) - shown} more" * (len(names) > shown)
+    return [note if len(own) == len(names) else about(listing(own, shown=1), [note])[0] for note, own in files.items()]
 
 
 def _compare_columns(tables: list[pd.DataFrame], names: list[str]) -> list[str]:
@@ -61,7 +58,7 @@ def _compare_columns(tables: list[pd.DataFrame], names: list[str]) -> list[str]:
                 "Give the columns the same names, or read the files apart."
             )
     return [
-        f"{some(without)}: There is no column {column}, so it is empty for those runs."
+        f"{listing(without, shown=1)}: There is no column {column}, so it is empty for those runs."
         for column in widest
         if (without := [name for own, name in zip(columns, names, strict=True) if column not in own])
     ]
@@ -85,7 +82,9 @@ def _unify_units(tables: list[pd.DataFrame], names: list[str], notes: list[str])
             for table, name in zip(tables, names, strict=True)
             if column in table and column not in attrs_of(table).get("units", {})
         ]:
-            notes.append(f"{some(without)}: {column} has no unit, so it was taken as {unit}, which {origin} gives.")
+            notes.append(
+                f"{listing(without, shown=1)}: {column} has no unit, so it was taken as {unit}, which {origin} gives."
+            )
     return {column: unit for column, (unit, _) in first.items()}
 
 

@@ -7,36 +7,40 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from perfcast.readers.combine import some
 from perfcast.readers.formats import TABLES, TOOLS, format_named, is_named_like, tool_of
 from perfcast.readers.input_file import load
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.path_patterns import PathPattern
 from perfcast.readers.sweep import JOURNAL
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 LARGEST_SNIFFED = 256 << 20  # bytes; in a run's folder, a larger file is a checkpoint or a core dump
 
 
 @dataclass
-class Found:
+class FoundFiles:
     files: list[str]
     format: str | None = None  # None leaves it to each file's content
     pattern: PathPattern | None = None
     notes: list[str] = field(default_factory=list)
 
 
-def find(name: str, options: ReadOptions) -> Found:
+def find(item: object, options: ReadOptions) -> FoundFiles:
+    if not isinstance(item, str | os.PathLike):
+        raise PerfcastError(f"Cannot read runs from a {type(item).__name__}. Give a path, a DataFrame or a list.")
+    if not (name := os.fsdecode(item)) or "\0" in name:
+        raise PerfcastError(f"{name!r} is not a file name. Name a file of runs.")
     format = format_named(options.input_format) if options.input_format else None
     pattern = PathPattern(options.path_pattern) if options.path_pattern else None
     if name == "-" or name.startswith("example:"):
-        return Found([name], format)
+        return FoundFiles([name], format)
     path = os.path.expanduser(name)  # noqa: PTH111 (Path would tidy the name that messages quote)
     if os.path.isdir(path):  # noqa: PTH112 (Path raises on a name that is too long)
-        return _in_folder(path, format, pattern, options)
+        return _choose(f"The folder {path}", _files_under(path, format, options), format, pattern, options)
     if os.path.lexists(path):
-        return Found([path], format, pattern)
+        return FoundFiles([path], format, pattern)
     notes: list[str] = []
     if pattern is None and PathPattern.has_fields(path):
         pattern = PathPattern(path)
@@ -45,15 +49,15 @@ def find(name: str, options: ReadOptions) -> Found:
         holding = {os.path.dirname(match) for match in nearby}  # noqa: PTH120
         empty = [folder for folder in _matches(os.path.dirname(pattern.glob)) if Path(folder).is_dir()]  # noqa: PTH120
         if missed := sorted(set(nearby) - set(matches) | set(empty) - holding):
-            notes.append(f"Skipped what does not match {name}: {some(missed, 3)}.")
+            notes.append(f"Skipped what does not match {name}: {listing(missed, shown=3)}.")
     elif re.search(r"[*?\[]", path):
         matches = _matches(path)
     else:
-        return Found([path], format, pattern)
+        return FoundFiles([path], format, pattern)
     if not matches:
         raise PerfcastError(f"No file matches {name}. Check the pattern and the working folder.")
     if files := [match for match in matches if Path(match).is_file()]:
-        return Found(files, format, pattern, notes)
+        return FoundFiles(files, format, pattern, notes)
     files = [file for folder in matches for file in _files_under(folder, format, options)]
     return _choose(name, files, format, pattern, options)
 
@@ -72,34 +76,34 @@ def _files_under(folder: str, format: str | None, options: ReadOptions) -> list[
     return list(filter(os.path.isfile, _matches(str(Path(glob.escape(folder), "**", "*")))))
 
 
-def _in_folder(folder: str, format: str | None, pattern: PathPattern | None, options: ReadOptions) -> Found:
-    return _choose(f"The folder {folder}", _files_under(folder, format, options), format, pattern, options)
-
-
 def _choose(
     place: str, files: list[str], format: str | None, pattern: PathPattern | None, options: ReadOptions
-) -> Found:
+) -> FoundFiles:
     """A tool's files where there are any, and otherwise those named like tables."""
     matching = [file for file in files if pattern is None or pattern.values(file) is not None]
     if pattern and not matching:
         raise PerfcastError(f"{place} has no file that matches {pattern.text}. It has {listing(files[:5]) or 'none'}.")
-    found = Found(matching, format, pattern)
+    found = FoundFiles(matching, format, pattern)
     if not options.patterns:
         by_tool = {} if format in TABLES else _by_tool(matching)
         found.format = format or next(iter(by_tool), None)
         if found.format in TOOLS:
             found.files = _with_lookalikes(by_tool.pop(found.format, []), matching) or matching
-            found.notes = [f"There are {tool} files too; --input-format {tool} reads those." for tool in by_tool]
+            found.notes = [
+                f"There are {tool} files too; {option('input_format', tool)} reads those." for tool in by_tool
+            ]
         else:
             found.files = [file for file in matching if any(is_named_like(file, table) for table in TABLES)]
     if not found.files:
         endings = listing(suffix for format in TABLES.values() for suffix in format.suffixes)
         raise PerfcastError(
             f"{place} has no file ending in {endings}, and none that a known tool wrote. "
-            "Name the files, or give --regex to read logs of your own."
+            f"Name the files, or give {option('regex')} to read logs of your own."
         )
     if skipped := sorted(set(files) - set(found.files)):
-        found.notes.append(f"Skipped files that do not look like {found.format or 'runs'}: {some(skipped, 3)}.")
+        found.notes.append(
+            f"Skipped files that do not look like {found.format or 'runs'}: {listing(skipped, shown=3)}."
+        )
     return found
 
 

@@ -14,6 +14,7 @@ from perfcast.readers.records import Records
 from perfcast.readers.schedulers import sacct
 from perfcast.readers.tables import delimited, excel, json_records, parquet
 from perfcast.support.errors import unknown
+from perfcast.support.options import option
 
 
 class Reader(Protocol):
@@ -67,7 +68,7 @@ _ALIASES = {"jsonl": "json", "tsv": "csv"}
 def format_named(chosen: str) -> str:
     name = _ALIASES.get(chosen.lower(), chosen.lower())
     if name not in FORMATS:
-        raise unknown("--input-format", chosen, [*FORMATS, *_ALIASES])
+        raise unknown(option("input_format"), chosen, [*FORMATS, *_ALIASES])
     return name
 
 

@@ -1,12 +1,11 @@
-"""From what the user named to the bytes and the text of each file."""
+"""The bytes and the text of one file, within limits on its size."""
 
-import codecs
 import gzip
 import io
 import re
 import sys
-import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import resources
@@ -15,6 +14,7 @@ from typing import IO
 
 from perfcast.readers.options import ReadOptions
 from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 UNPACKED_LIMIT = 1 << 30  # bytes; far above any table of runs, and it stops a small archive from filling the memory
@@ -23,18 +23,11 @@ MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 5_000_000, 10_000, 50_000_000  # a cell is
 EXAMPLES = {"example:lammps": "lammps.csv"}
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_BYTE_ORDER_MARKS = {  # UTF-32 first, since its little-endian mark starts with UTF-16's
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_SNIFFED_BYTES = 4096
+_NARROW_ENCODINGS, _WIDE_ENCODINGS = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 SAMPLED_BYTES = 1 << 16
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1b\[[0-9;]*m|\x1a\Z")  # inner BOMs (from cat), colours, DOS's end mark
 _COMPLETE_VALUE = re.compile(r".*\d\d:\d\d:\d\d|[\d.]+[KMGT]")  # a clock, a date or a size
-_LISTED_LINES = 5
 _CHUNK = 1 << 20
 
 
@@ -52,32 +45,48 @@ class InputFile:
 
     def note_skipped(self, what: str, lines: Sequence[int], line_word: str = "line") -> None:
         if lines:
-            more = f" and {len(lines) - _LISTED_LINES} more" if len(lines) > _LISTED_LINES else ""
             plural = "s" if len(lines) > 1 else ""
-            self.notes.append(f"Skipped {what}: {line_word}{plural} {listing(lines[:_LISTED_LINES])}{more}.")
+            self.notes.append(f"Skipped {what}: {line_word}{plural} {listing(lines, shown=5)}.")
+
+    @contextmanager
+    def parsing(self, problem: str) -> Iterator[None]:
+        """Around calls of a library's parser only, since damaged input makes those raise nearly anything."""
+        try:
+            yield
+        except (PerfcastError, MemoryError):
+            raise
+        except Exception as error:
+            raise self.error(problem.format(error=error)) from error
+
+    @cached_property
+    def encoding(self) -> str:
+        return self.options.encoding or _detect_encoding(self.content)
 
     @cached_property
     def sample(self) -> str:
         """The start and the end as text, whatever the content is: enough to recognise a format by."""
-        content, encoding = self.content, _wide_encoding(self.content) or "utf-8"
+        content = self.content
         if len(content) > 2 * SAMPLED_BYTES:
             content = content[:SAMPLED_BYTES] + content[-SAMPLED_BYTES - len(content) % 4 :]
-        return _tidied(content.decode(encoding, errors="replace"))
+        return _tidied(content.decode(self.encoding, errors="replace"))
 
     @cached_property
     def lenient_text(self) -> str:
         """The content decoded, with every line ending as a line feed. A log may hold stray bytes."""
-        return _tidied(self._decode())
+        if self.encoding == "cp1252" and not self.options.encoding:
+            self.notes.append(f"The text is not UTF-8, so it was read as cp1252; {option('encoding')} overrides that.")
+        try:
+            return _tidied(self.content.decode(self.encoding, "strict" if self.options.encoding else "replace"))
+        except UnicodeError:
+            raise self.error(f"this is not valid {self.encoding} text. Name the right {option('encoding')}.") from None
 
     @cached_property
     def text(self) -> str:
         text = self.lenient_text
         if control := _CONTROL_CHARACTER.search(text):
             line = text.count("\n", 0, control.start()) + 1
-            raise self.error(
-                "found binary data, not a table. Export the runs as CSV; if this is text, name its --encoding.",
-                f"line {line}",
-            )
+            remedy = f"Export the runs as CSV; if this is text, name its {option('encoding')}."
+            raise self.error(f"found binary data, not a table. {remedy}", f"line {line}")
         return text
 
     @property
@@ -93,16 +102,6 @@ class InputFile:
             self.note_skipped("a last line that may be cut off (if it is whole, add a line break)", [len(lines)])
         return numbered
 
-    def _decode(self) -> str:
-        declared = self.options.encoding or _wide_encoding(self.content)
-        try:
-            return self.content.decode(declared or "utf-8")
-        except (UnicodeError, LookupError):
-            if declared:
-                raise self.error(f"this is not valid {declared} text. Name the right --encoding.") from None
-        self.notes.append("The text is not UTF-8, so it was read as cp1252; --encoding overrides that.")
-        return self.content.decode("cp1252", errors="replace")
-
 
 def _is_whole(lines: list[str], delimiter: str) -> bool:
     """Whether the last line ends in a complete value, or in a word that ends another line as wide."""
@@ -112,32 +111,29 @@ def _is_whole(lines: list[str], delimiter: str) -> bool:
 
 
 def _tidied(text: str) -> str:
-    plain = text.isascii() and "\x1b" not in text and "\x1a" not in text  # far quicker than searching it
-    return (
-        (text if plain else _INVISIBLE.sub("", text)).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    )
+    if not text.isascii() or "\x1b" in text or "\x1a" in text:  # far quicker than the search
+        text = _INVISIBLE.sub("", text)
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _wide_encoding(content: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if content.startswith(mark):
-            return encoding
-    head = content[:_SNIFFED_BYTES]
-    for offset, encoding in enumerate(("utf-16-be", "utf-16-le")):
-        # In UTF-16 every other byte of Latin text is zero.
-        if head[offset::2].count(0) > len(head) / 3 and not head[1 - offset :: 2].count(0):
-            return encoding
-    return None
+def _detect_encoding(content: bytes) -> str:
+    """Valid UTF-8 is not guessed at, and nor is UTF-16 without a zero byte: the guess errs on short tables."""
+    may_be_wide = b"\0" in content
+    with suppress(UnicodeDecodeError):
+        if not may_be_wide and content.decode():
+            return "utf_8"
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(content, cp_isolation=_NARROW_ENCODINGS + (_WIDE_ENCODINGS if may_be_wide else [])).best()
+    return match.encoding if match else "cp1252"
 
 
 def load(name: str, options: ReadOptions) -> InputFile:
     file = InputFile("standard input" if name == "-" else name, _content(name), options)
     _check_size(file.name, len(file.content))
     if file.content.startswith(_GZIP_MAGIC):
-        try:
-            file.content = read_past(UNPACKED_LIMIT, gzip.GzipFile(fileobj=io.BytesIO(file.content)))
-        except (OSError, EOFError, zlib.error) as error:
-            raise file.error(f"the gzip data is damaged or cut off ({error}). Copy the file again.") from error
+        with file.parsing("the gzip data is damaged or cut off ({error}). Copy the file again."):
+            file.content = gunzip(file.content)
         check_unpacked_size(file, len(file.content))
     if not (options.patterns or file.content.strip()):
         raise file.error("it is empty. Give a file that holds runs.")
@@ -149,14 +145,18 @@ def check_unpacked_size(file: InputFile, size: int) -> None:
         raise file.error(f"it unpacks to more than {UNPACKED_LIMIT >> 20} MiB. Keep only the runs that you need.")
 
 
-def check_shape(file: InputFile, rows: int, columns: int) -> None:
+def check_table_size(file: InputFile, rows: int, columns: int) -> None:
     sizes = {"rows": (rows, MOST_ROWS), "columns": (columns, MOST_COLUMNS), "cells": (rows * columns, MOST_CELLS)}
     for what, (size, limit) in sizes.items():
         if size > limit:
             raise file.error(f"it has {size:,} {what}; the limit is {limit:,}. Keep only those that you need.")
 
 
-def read_past(limit: int, stream: IO[bytes] | io.BufferedIOBase) -> bytes:
+def gunzip(content: bytes) -> bytes:
+    return _read_past(UNPACKED_LIMIT, gzip.GzipFile(fileobj=io.BytesIO(content)))
+
+
+def _read_past(limit: int, stream: IO[bytes] | io.BufferedIOBase) -> bytes:
     """Everything, or a little more than `limit`. One `read(limit)` would reserve that much even for a small file."""
     content = io.BytesIO()
     while content.tell() <= limit and (chunk := stream.read(_CHUNK)):
@@ -173,7 +173,7 @@ def _content(name: str) -> bytes:
     if name == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise PerfcastError("'-' reads standard input, but nothing is piped in. Pipe a table, or name a file.")
-        return read_past(LARGEST_FILE, sys.stdin.buffer) if hasattr(sys.stdin, "buffer") else sys.stdin.read().encode()
+        return _read_past(LARGEST_FILE, getattr(sys.stdin, "buffer", None) or io.BytesIO(sys.stdin.read().encode()))
     if name.startswith("example:"):
         if name not in EXAMPLES:
             raise unknown("example", name, EXAMPLES)
@@ -181,7 +181,7 @@ def _content(name: str) -> bytes:
     try:
         with Path(name).open("rb") as stream:
             _check_size(name, Path(name).stat().st_size)
-            return read_past(LARGEST_FILE, stream)  # a pipe or a device has no size
+            return _read_past(LARGEST_FILE, stream)  # a pipe or a device has no size
     except PerfcastError:
         raise
     except FileNotFoundError:

@@ -10,6 +10,7 @@ from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
 from perfcast.runs.attrs import attrs_of
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 
@@ -52,7 +53,7 @@ def _checked(runs: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     if never := [name for name in names if runs[name].isna().all()]:
         example = attrs_of(runs)["sources"][0]
         raise PerfcastError(
-            f"--regex found no {listing(never)} in any file. Compare the pattern with {example}, "
+            f"{option('regex')} found no {listing(never)} in any file. Compare the pattern with {example}, "
             "whose last line needs its line break."
         )
     return runs

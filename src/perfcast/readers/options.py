@@ -1,6 +1,5 @@
 """What the user can say about a file where its content is ambiguous."""
 
-import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,11 +42,10 @@ class ReadOptions:
         if self.header_row is not None and self.header_row < 1:
             raise PerfcastError(f"{option('header_row')} counts from 1, so it cannot be {self.header_row}.")
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            b"text".decode(self.encoding or "utf-8", errors="replace")
         except (LookupError, ValueError):
-            raise PerfcastError(
-                f"Unknown {option('encoding')} {self.encoding!r}. Try utf-8, utf-16 or cp1252."
-            ) from None
+            given = f"{option('encoding')} {self.encoding!r}"
+            raise PerfcastError(f"Unknown {given}. Try utf-8, utf-16 or cp1252.") from None
 
     @cached_property
     def patterns(self) -> list[re.Pattern[str]]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from perfcast.readers.combine import gathered_notes, some
+from perfcast.readers.combine import gathered_notes
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.tables.columns import RawColumn, convert, narrow
 from perfcast.readers.tables.typed import cell_text
@@ -16,6 +16,7 @@ from perfcast.runs.attrs import Attrs, Role, attrs_of
 from perfcast.runs.calltree import REGION
 from perfcast.runs.quantities import conversion, parse_number, seconds_per
 from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing
 
 RUN = "run"  # tells which rows of a profile belong together
 
@@ -33,6 +34,7 @@ class Records:
     target: str | None = None
     identity: str | None = None  # files that describe the same runs have the same one, and count once
     preference: int = 0  # of files with one identity, the highest is read
+    coverage: str = ""  # what the time covers, where that differs between files of one format; they must agree
     finish: Callable[[pd.DataFrame], pd.DataFrame] | None = None  # what can only be decided across all the files
 
 
@@ -63,14 +65,10 @@ class Collector:
     ) -> None:
         """One run. `undecided` columns get no role, so they are judged like those of a plain table."""
         measured = {name: self._in_column_unit(name, measure) for name, measure in metrics.items()}
-        groups: list[tuple[Role | None, Values | None]] = [
-            ("category", categories),
-            ("parameter", parameters),
-            (None, undecided),
-        ]
+        groups: dict[Role | None, Values | None] = {"category": categories, "parameter": parameters, None: undecided}
         settings: dict[str, Any] = {}
         results = {**measured, **(bookkeeping or {})}
-        for role, values in groups:
+        for role, values in groups.items():
             for name, value in (values or {}).items():
                 column = name
                 while column in results or column in settings:
@@ -101,10 +99,12 @@ def join(files: list[tuple[InputFile, Records]], format: str) -> pd.DataFrame:
     best_last = sorted(files, key=lambda file: file[1].preference)
     files = list({part.identity or id(part): (file, part) for file, part in files + best_last}.values())
     names, parts = [file.name for file, _ in files], [records for _, records in files]
+    if len(kinds := {part.coverage: f"{file.name}: {part.coverage}" for file, part in files}) > 1:
+        raise PerfcastError(f"These times do not compare. {' '.join(kinds.values())} Read one kind, with a glob.")
     distinct, roles = set(names), {name: role for part in parts for name, role in part.roles.items()}
     notes = gathered_notes([list(dict.fromkeys(file.notes)) for file, _ in files], names)
-    if twins := [file.name for file, _ in best_last if file.name not in distinct]:
-        notes.append(f"Skipped files that report the same runs as another: {some(twins, 3)}.")
+    if duplicates := [file.name for file, _ in best_last if file.name not in distinct]:
+        notes.append(f"Skipped files that report the same runs as another: {listing(duplicates, shown=3)}.")
     units, owner = _units(parts, names), np.repeat(np.arange(len(parts)), [len(part.rows) for part in parts])
     own_names = [dict.fromkeys(chain.from_iterable(part.rows)) for part in parts]
 
@@ -119,7 +119,7 @@ def join(files: list[tuple[InputFile, Records]], format: str) -> pd.DataFrame:
         notes += column_notes
         lacking = [names[place] for place, own in enumerate(own_names) if name not in own | parts[place].shared]
         if lacking and roles.get(name) in ("parameter", "category"):
-            notes.append(f"{some(lacking)}: There is no {name}, so it is empty for those runs.")
+            notes.append(f"{listing(lacking, shown=1)}: There is no {name}, so it is empty for those runs.")
     runs = pd.DataFrame(columns)
     if roles.get(REGION) == "region":
         runs[RUN] = pd.MultiIndex.from_arrays([owner, runs.get(RUN, owner)]).factorize()[0] + 1

@@ -9,10 +9,10 @@ Line = tuple[str, str]  # of a summary: a heading, and its text
 LONGEST_LISTING = 30  # more names than this bury the message
 
 
-def listing(names: Iterable[object]) -> str:
+def listing(names: Iterable[object], shown: int = LONGEST_LISTING) -> str:
     words = [str(name) for name in names]
-    more = len(words) - LONGEST_LISTING
-    return ", ".join(words[:LONGEST_LISTING]) + (f" and {more} more" if more > 0 else "")
+    more = len(words) - shown
+    return ", ".join(words[:shown]) + (f" and {more} more" if more > 0 else "")
 
 
 def pluralise(number: int, noun: str) -> str:

@@ -115,7 +115,7 @@ def test_errors_name_the_place(read_content, content, message):
 
 
 def test_there_are_no_ranks_to_reduce(read_content):
-    with pytest.raises(PerfcastError, match="--reduce mean cannot apply"):
+    with pytest.raises(PerfcastError, match="reduce='mean' cannot apply"):
         read_content(text(m=1), reduce="mean")
 
 

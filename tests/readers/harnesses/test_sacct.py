@@ -28,7 +28,7 @@ def test_the_header_can_be_given_instead(samples, read_content, cells, ending):
     expected, body = cells(read(samples / "sacct/jobs.txt")), ending.join([*lines, ""])
     assert cells(read_content(header + ending + body)) == expected
     assert cells(read_content(body, columns=header.split("|"))) == expected
-    with pytest.raises(PerfcastError, match="--columns"):
+    with pytest.raises(PerfcastError, match="columns="):
         read_content(body)
 
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from perfcast.readers.apps.reports import NUMBER, Row, as_records, checked, fields, reports
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.runs.attrs import Role
 
-_PARAMETERS: dict[str, Role] = dict.fromkeys(("ranks", "threads", "atoms", "steps"), "parameter")
+_PARAMETERS = ("ranks", "threads", "atoms", "steps")
 _BANNER = re.compile(r"^LAMMPS \(\d+ \w+ \d{4}", re.MULTILINE)
 _LOOP = re.compile(rf"^Loop time of ({NUMBER}) on (\d+) procs.*? for (\d+) steps with (\d+) atoms", re.MULTILINE)
 _SECTION = re.compile(rf"^(\w+) *\|[^|\n]*\| *({NUMBER}) *\|", re.MULTILINE)  # its average over the ranks
@@ -17,12 +16,12 @@ _STARTED = re.compile(
     r"^(?:Setting up .*\.\.\.|Per MPI rank memory|Memory usage per|(?:run|minimize)[ \t]+[\d$]|ERROR[: ])", re.MULTILINE
 )
 _GRID = re.compile(r"(\d+) by (\d+) by (\d+) MPI processor grid")
-_THREADS = re.compile(r"(?:using|set) (\d+) OpenMP thread")
+_THREADS = re.compile(r"(?:using|set) ([1-9]\d*) OpenMP thread")
 _ATOMS = re.compile(r"^Created (\d+) atoms|^ +(\d+) atoms\n|^Deleted \d+ atoms, new total = (\d+)\n", re.MULTILINE)
 _PAIR_STYLE = r"^ +\(\d+\) pair (?P<pair_style>[^\s,]+),"
 _MEMORY = rf"^Per MPI rank memory allocation .*\| (?P<memory>{NUMBER}) Mbytes"
 _STEPS_ASKED = r"^run[ \t]+(?P<steps>\d+)(?![^\n]*upto)\s"
-_CPU_USE = r"CPU use with (?P<ranks>\d+) MPI tasks x (?:(?P<threads>\d+)|no) OpenMP"
+_CPU_USE = r"CPU use with (?P<ranks>\d+) MPI tasks x (?:(?P<threads>[1-9]\d*)|no) OpenMP"
 
 
 def recognises(file: InputFile) -> bool:
@@ -62,9 +61,9 @@ def _updated(state: Row, text: str) -> Row:
     """The settings after the commands in `text`."""
     state = state | fields(text, [_PAIR_STYLE])
     for grid in _GRID.findall(text):
-        state["ranks"] = math.prod(map(int, grid))
+        state["ranks"] = math.prod(map(float, grid))
     for threads in _THREADS.findall(text):
-        state["threads"] = int(threads)
+        state["threads"] = float(threads)
     for created, total, left in _ATOMS.findall(text):
-        state["atoms"] = (state["atoms"] or 0) + int(created) if created else int(total or left)
+        state["atoms"] = (state["atoms"] or 0) + float(created) if created else float(total or left)
     return state

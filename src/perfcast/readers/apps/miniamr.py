@@ -2,12 +2,11 @@
 
 import re
 
-from perfcast.readers.apps.reports import NUMBER, Row, as_records, checked, fields, reports
+from perfcast.readers.apps.reports import NUMBER, as_records, checked, fields, reports
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.runs.attrs import Role
 
-_PARAMETERS: dict[str, Role] = dict.fromkeys(("ranks", "nx", "ny", "nz", "steps"), "parameter")
+_PARAMETERS = ("ranks", "nx", "ny", "nz", "steps")
 _BANNER = re.compile(r"^(?:code: miniAMR| +Mantevo miniAMR) *$", re.MULTILINE)
 _SUMMARY = re.compile(
     rf"^Summary: ranks (?P<ranks>\d+) (?:threads (?P<threads>\d+) )?ts (?P<steps>\d+) time (?P<mean_time>{NUMBER}) "
@@ -60,15 +59,11 @@ def recognises(file: InputFile) -> bool:
 def read(file: InputFile) -> Records:
     text = file.lenient_text
     if not _BANNER.search(text) and _SUMMARY.search(text):
-        rows = [_from_summary(match[0]) for match in _SUMMARY.finditer(text)]
+        summaries = [fields(match[0], [_SUMMARY.pattern]) for match in _SUMMARY.finditer(text)]
+        rows = [row | {"time": row["mean_time"]} for row in summaries]
         file.notes.append("A Summary line gives only the ranks' mean time, and no block size; results.yaml has both.")
     else:
         rows = [checked(file, fields(report, _PATTERNS), ("ranks", "nz")) for report in reports(text, _BANNER)]
         file.notes.append("time is the slowest rank's, for all the time steps. A run's several reports count once.")
     timers = [[row.get(name) for name in ("ranks", "mean_time", "compute_time", "comm_time")] for row in rows]
     return as_records(rows, _PARAMETERS, identity=str(timers) if any(row["time"] for row in rows) else None)
-
-
-def _from_summary(line: str) -> Row:
-    row = fields(line, [_SUMMARY.pattern])
-    return row | {"time": row["mean_time"]}

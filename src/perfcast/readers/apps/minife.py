@@ -5,9 +5,8 @@ import re
 from perfcast.readers.apps.reports import NUMBER, as_records, checked, fields, reports
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.runs.attrs import Role
 
-_PARAMETERS: dict[str, Role] = dict.fromkeys(("ranks", "threads", "nx", "ny", "nz"), "parameter")
+_PARAMETERS = ("ranks", "threads", "nx", "ny", "nz")
 _BANNER = re.compile(r"^Mini-Application Name: *miniFE", re.MULTILINE)
 _KEYS = {
     "ranks": "number of processors",

@@ -5,10 +5,8 @@ import re
 from perfcast.readers.apps.reports import NUMBER, Row, as_records, checked, fields, reports
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.runs.attrs import Role
 
-_PARAMETERS: dict[str, Role] = dict.fromkeys(("ranks", "threads", "atoms", "steps"), "parameter")
-_PARAMETERS["force_style"] = "category"
+_PARAMETERS = ("ranks", "threads", "atoms", "steps", "force_style")
 _BANNER = re.compile(r"^# miniMD.* output \.\.\.", re.MULTILINE)
 _SUMMARY = re.compile(r"^# *(MPI_proc .*)\n+#? *(\d.*) PERF_SUMMARY", re.MULTILINE)
 _SETTINGS = {

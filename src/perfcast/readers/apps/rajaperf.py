@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,6 @@ import pandas as pd
 from perfcast.readers.input_file import InputFile, load
 from perfcast.readers.records import Records
 from perfcast.runs.attrs import Role, attrs_of
-from perfcast.support.errors import PerfcastError
 
 _TIMING = re.compile(r"\s*(Mean|Min|Max)\w* Runtime Report \(sec\.\)")
 _KERNELS = re.compile(r"\s*Kernels run (?:without MPI|on (\d+) MPI ranks?)[ ,]*\nKernels? *,( *Variant *,)?")
@@ -30,7 +30,6 @@ _ROLES: dict[str, Role] = {
     "bandwidth": "metric",
     "flop_rate": "metric",
 }
-_COVERS = "time is for "  # starts the note on what the time covers
 
 Line = tuple[int, list[str]]
 
@@ -48,15 +47,15 @@ def read(file: InputFile) -> Records:
     details = _sibling(file, _KERNEL_REPORTS)
     if title := _TIMING.match(report.text):
         rows, preference = list(_timing_rows(report)), 0 if title[1] == "Mean" else -1
-        report.notes.append(f"{_COVERS}all repetitions of a kernel: the {title[1].lower()} over passes.")
-        if not details:
-            report.notes.append("There is no size: keep the run's *-kernels.csv or *-kernel-details.csv beside it.")
+        coverage = f"time is for all repetitions of a kernel: the {title[1].lower()} over passes."
     elif _KERNELS.match(report.text):
         rows, preference = list(_run_data_rows(report)), 1
-        report.notes.append(f"{_COVERS}one repetition of a kernel: the mean over passes.")
+        coverage = "time is for one repetition of a kernel: the mean over passes."
     else:
         raise report.error("this is no RAJAPerf report. Give a *-timing-Average.csv or *-kernel-run-data.csv.")
-    file.notes = report.notes
+    file.notes = [*report.notes, coverage]
+    if title and not details:
+        file.notes.append("There is no size: keep the run's *-kernels.csv or *-kernel-details.csv beside it.")
 
     settings = _settings_by_kernel(details) if details else {}
     if details and (missing := [row["kernel"] for row in rows if row["kernel"] not in settings]):
@@ -64,13 +63,14 @@ def read(file: InputFile) -> Records:
     heading = _KERNELS.match((details or report).text)
     return Records(
         [row | settings.get(row["kernel"], {}) | row for row in rows],
-        shared={"ranks": int(heading[1] or 1)} if heading else {},
+        shared={"ranks": float(heading[1] or 1)} if heading else {},
         units={"time": "s"} | {name: unit for name, unit in _RATES.values() if rows and name in rows[0]},
         roles={name: role for name, role in _ROLES.items() if rows and name in rows[0]},
         target="time",
         identity=_REPORT_NAME.sub("", str(Path(file.name).resolve())),
         preference=preference,
-        finish=_finish,
+        coverage=coverage,
+        finish=partial(_finish, all_repetitions=bool(title)),
     )
 
 
@@ -94,9 +94,12 @@ def _lines(report: InputFile) -> list[Line]:
     return lines
 
 
-def _by_heading(report: InputFile) -> list[tuple[int, dict[str, str]]]:
-    (_, headings), *lines = _lines(report)
-    return [(number, dict(zip(["Kernel", *headings[1:]], cells, strict=True))) for number, cells in lines]
+def _by_heading(report: InputFile, needed: list[str]) -> list[tuple[int, dict[str, str]]]:
+    lines = _lines(report)
+    headings = ["Kernel", *lines[0][1][1:]] if lines else []
+    if lacking := [heading for heading in needed if heading not in headings]:
+        raise report.error(f"it lacks the column {lacking[0]!r}. Copy the file again.")
+    return [(number, dict(zip(headings, cells, strict=True))) for number, cells in lines[1:]]
 
 
 def _number(report: InputFile, text: str, line: int) -> float:
@@ -120,7 +123,7 @@ def _timing_rows(report: InputFile) -> Iterator[dict[str, Any]]:
 
 
 def _run_data_rows(report: InputFile) -> Iterator[dict[str, Any]]:
-    for number, cells in _by_heading(report):
+    for number, cells in _by_heading(report, [*_HEADINGS, "Problem size", "Mean time per rep (sec.)"]):
         row: dict[str, Any] = {heading.lower(): cells[heading] for heading in _HEADINGS}
         row["size"] = _number(report, cells["Problem size"], number)
         measured = {"time": cells["Mean time per rep (sec.)"]}
@@ -136,18 +139,12 @@ def _settings_by_kernel(details: InputFile) -> dict[str, dict[str, float]]:
             "size": _number(details, cells["Problem size"], number),
             "reps": _number(details, cells["Reps"], number),
         }
-        for number, cells in _by_heading(details)
+        for number, cells in _by_heading(details, ["Problem size", "Reps"])
     }
 
 
-def _finish(runs: pd.DataFrame) -> pd.DataFrame:
-    attrs = attrs_of(runs)
-    covers = [note for note in attrs["notes"] if _COVERS in note]
-    if len(covers) > 1:
-        raise PerfcastError(
-            f"These times do not compare. {covers[0]} {covers[1]} Read one kind, as in '*-timing-Average.csv'."
-        )
+def _finish(runs: pd.DataFrame, all_repetitions: bool) -> pd.DataFrame:
     if "reps" in runs:
-        matters = "all repetitions" in covers[0] and runs.groupby("kernel")["reps"].nunique().max() > 1
-        attrs["roles"]["reps"] = "parameter" if matters else "bookkeeping"
+        matters = all_repetitions and runs.groupby("kernel")["reps"].nunique().max() > 1
+        attrs_of(runs)["roles"]["reps"] = "parameter" if matters else "bookkeeping"
     return runs[sorted(runs.columns, key=lambda name: _ROLES.get(name) == "metric")]

@@ -47,13 +47,14 @@ def checked(file: InputFile, row: Row, needed: Collection[str]) -> Row:
 
 
 def as_records(
-    rows: list[Row], parameters: dict[str, Role], units: dict[str, str] | None = None, identity: str | None = None
+    rows: list[Row], parameters: Collection[str], units: dict[str, str] | None = None, identity: str | None = None
 ) -> Records:
     """Times and the columns in `units` are metrics. Any other that is not among `parameters` is a minor setting."""
     names = dict.fromkeys(name for row in rows for name in row)
     all_units = {name: "s" for name in names if name.endswith("time")} | (units or {})
     roles: dict[str, Role] = {name: "metric" if name in all_units else "bookkeeping" for name in names}
-    roles |= {name: role for name, role in parameters.items() if name in names}
+    labels = {name for row in rows for name, value in row.items() if isinstance(value, str)}
+    roles |= {name: "category" if name in labels else "parameter" for name in parameters if name in names}
     order = sorted(names, key=lambda name: (name not in parameters, name != "time", name not in all_units))
     return Records(
         [{name: row.get(name) for name in order} for row in rows],

@@ -5,7 +5,6 @@ import json
 import re
 import struct
 import zipfile
-import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +13,7 @@ from numpy.lib import format as npy
 
 from perfcast.readers.extrap.measurements import Measurement, as_records, numbers, point_of
 from perfcast.readers.input_file import SAMPLED_BYTES, InputFile, check_unpacked_size
+from perfcast.readers.json_documents import with_shape
 from perfcast.readers.records import Records
 
 _DOCUMENT = "experiment.json"
@@ -21,7 +21,9 @@ _FIRST_OFFSET = 24  # in an index of arrays, after 16 bytes that name the format
 _REDUCTIONS = {"strong": "sum", "weak": "mean", "weak_threaded": "mean"}  # over ranks, by the experiment's scaling
 _BEFORE_TAGS = "\x03"  # JSON follows it, after a call path or a metric's name
 _OVERLAP_TAG = re.compile(r'"(?:gpu\w*|\w*not_calculable)": true')
-_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, struct.error)
+_DAMAGED = "the archive is damaged or cut off ({error}). Copy the file again."
+_ENTRY = {"coordinate": object, "mean": object, "values?": list}
+_SHAPE = {"scaling?": str, "parameters": [str], "measurements": {str: {str: [_ENTRY]}}}
 
 
 def recognises(file: InputFile) -> bool:
@@ -29,12 +31,10 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile) -> Records:
-    try:
+    with file.parsing(_DAMAGED):
         members = _unpacked(file)
         document = json.loads(members[_DOCUMENT])
-        measurements = list(_measurements(file, document, members))
-    except _DAMAGED_ZIP as error:
-        raise file.error(f"the archive is damaged or cut off ({error}). Copy the file again.") from error
+    measurements = list(_measurements(file, with_shape(file, document, _SHAPE), members))
     reduced = _REDUCTIONS.get(document.get("scaling"), "")
     if reduced:
         file.notes.append(f"Extra-P saved the {reduced} over the ranks, not the slowest rank's value.")
@@ -73,15 +73,15 @@ def _measurements(file: InputFile, document: dict[str, Any], members: dict[str, 
 def _repeats(file: InputFile, entry: dict[str, Any], members: dict[str, bytes]) -> list[float] | None:
     if not entry.get("values"):
         return None
-    chunk, index = entry["values"]
-    (offset,) = struct.unpack_from("<Q", members[f"values/{chunk}.indx"], _FIRST_OFFSET + 8 * index)
-    content = members[f"values/{chunk}.vals"]
-    stream = io.BytesIO(content)
-    stream.seek(offset)
-    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read_header(stream)
-    if dtype.kind not in "fiu":  # an array of objects is a pickle
-        raise file.error("its kept values are not plain numbers. Save it again without --keep-values.")
-    if shape != (entry.get("repetitions"),):  # then they are those of ranks or threads, not repeats
-        return None
-    return [float(value) for value in np.frombuffer(content, dtype, shape[0], stream.tell())]
+    with file.parsing(_DAMAGED):
+        chunk, index = entry["values"]
+        (offset,) = struct.unpack_from("<Q", members[f"values/{chunk}.indx"], _FIRST_OFFSET + 8 * index)
+        stream = io.BytesIO(content := members[f"values/{chunk}.vals"])
+        stream.seek(offset)
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
+        if dtype.kind not in "fiu":  # an array of objects is a pickle
+            raise file.error("its kept values are not plain numbers. Save it again without --keep-values.")
+        if shape != (entry.get("repetitions"),):  # then they are those of ranks or threads, not repeats
+            return None
+        return [float(value) for value in np.frombuffer(content, dtype, shape[0], stream.tell())]

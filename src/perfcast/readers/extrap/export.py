@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
@@ -17,6 +16,7 @@ from perfcast.runs.schema import labels
 from perfcast.runs.selection import is_numeric
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 
@@ -28,7 +28,8 @@ def as_json_lines(runs: pd.DataFrame, params: list[str], metrics: list[str]) -> 
     named = [n for n in params if roles.get(n) == "category" or not is_numeric(runs[n]) or is_code(runs[n])]
     numeric = [name for name in params if name not in named]
     if not (numeric and metrics):
-        raise PerfcastError("Extra-P needs a numeric parameter and a metric. Name them with --params and --target.")
+        remedy = f"Name them with {option('params')} and {option('target')}."
+        raise PerfcastError(f"Extra-P needs a numeric parameter and a metric. {remedy}")
     if not has_regions:  # in a profile, zero is a region's time and marks no failure
         runs, _ = with_failures_marked(runs, metrics[0])
     runs, notes = _complete(runs, numeric, metrics[0])
@@ -42,7 +43,14 @@ def as_json_lines(runs: pd.DataFrame, params: list[str], metrics: list[str]) -> 
         ARROW.join(name.replace(ARROW, "- >") for name in [*choices, *region])
         for region, *choices in zip(regions, *levels, strict=True)
     ]
-    return _lines(runs[numeric].to_dict("records"), callpaths, runs[metrics].astype(float).to_dict("records")), notes
+    points, measured = runs[numeric].to_dict("records"), runs[metrics].astype(float).to_dict("records")
+    lines = (
+        json.dumps({"params": point} | ({"callpath": path} if path else {}) | {"metric": metric, "value": value})
+        for point, path, values in zip(points, callpaths, measured, strict=True)
+        for metric, value in values.items()
+        if math.isfinite(value)
+    )
+    return lines, notes
 
 
 def _complete(runs: pd.DataFrame, numeric: list[str], target: str) -> tuple[pd.DataFrame, list[Note]]:
@@ -54,11 +62,3 @@ def _complete(runs: pd.DataFrame, numeric: list[str], target: str) -> tuple[pd.D
     if unplaced.any():
         notes.append(Caution(f"Rows that lack a parameter's value were left out: {unplaced.sum()}."))
     return runs[~(failed | unplaced)], notes
-
-
-def _lines(points: list[dict[Any, Any]], callpaths: list[str], measured: list[dict[Any, float]]) -> Iterator[str]:
-    for point, callpath, values in zip(points, callpaths, measured, strict=True):
-        place = {"params": point} | ({"callpath": callpath} if callpath else {})
-        for metric, value in values.items():
-            if math.isfinite(value):
-                yield json.dumps(place | {"metric": metric, "value": value})

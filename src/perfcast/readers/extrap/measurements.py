@@ -3,23 +3,27 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from itertools import takewhile
+from statistics import fmean
 from typing import Any, NamedTuple
 
-from perfcast.readers.extrap.nesting import Repeats, with_nesting_settled
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import RUN, Records
-from perfcast.runs import vocabulary
+from perfcast.runs import calltree, vocabulary
 from perfcast.runs.attrs import Role
 from perfcast.runs.calltree import REGION, call_path
+from perfcast.support.options import option
 
 ARROW = "->"  # between the levels of a call path
 NO_CALLPATH, NO_METRIC = "<root>", "<default>"  # what Extra-P calls those that have no name
 _CHOICE = re.compile(r"(?!operator)(\w+)=([^=]+)")  # how a category is exported
+NOISE_MARGIN = 1.05  # a child that fills its parent may seem a little larger, if they were measured in different runs
+_EXTREMES = {"min", "max", "minimum", "maximum"}  # as in Score-P's max_time, which does not add up
 
 Point = tuple[tuple[str, Any], ...]
+Repeats = dict[str, list[float]]  # by region
 
 
 class Measurement(NamedTuple):
@@ -59,7 +63,8 @@ def point_of(file: InputFile, names: list[str], coordinates: object, place: str)
 def as_records(file: InputFile, measurements: Iterable[Measurement], reduced: str = "") -> Records:
     """The k-th repeats at a point make one run. `reduced` is the reduction over ranks, if the file names it."""
     if file.options.reduce not in ("max", reduced):
-        raise file.error(f"it has no value for each rank, so --reduce {file.options.reduce} cannot apply. Drop it.")
+        asked = option("reduce", file.options.reduce)
+        raise file.error(f"it has no value for each rank, so {asked} cannot apply. Drop it.")
     by_metric: dict[str, dict[Point, Repeats]] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     parameters: dict[str, Any] = {}
     overlapping = set()
@@ -73,11 +78,12 @@ def as_records(file: InputFile, measurements: Iterable[Measurement], reduced: st
             by_metric[_column(metric)][tuple(sorted(point.items()))][region] += values
         if overlaps:
             overlapping.add(region)
-    columns = _parameter_columns(file, list(parameters), {REGION, RUN, *by_metric})
+    columns = {name: f"{name}_parameter" if name in (REGION, RUN, *by_metric) else name for name in parameters}
+    file.notes += [f"The parameter {name} is called {new} here." for name, new in columns.items() if name != new]
 
     runs: dict[tuple[Point, int], dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for metric, points in by_metric.items():
-        for at, regions in with_nesting_settled(file, metric, points, overlapping).items():
+        for at, regions in _as_inclusive_or_exclusive(file, metric, points, overlapping).items():
             for region, values in regions.items():
                 for repeat, value in enumerate(values):
                     runs[at, repeat][region][metric] = value
@@ -93,7 +99,7 @@ def as_records(file: InputFile, measurements: Iterable[Measurement], reduced: st
     roles |= dict.fromkeys(by_metric, "metric")
     if is_profile:
         roles[REGION] = "region"
-    file.notes.append("Extra-P's files give no unit, nor what a value covers; --unit supplies the unit.")
+    file.notes.append(f"Extra-P's files give no unit, nor what a value covers; {option('unit')} supplies the unit.")
     target = min(by_metric, key=lambda name: (name != "time", not vocabulary.is_duration(name)), default=None)
     return Records(rows, roles=roles, target=target)
 
@@ -103,7 +109,61 @@ def _column(metric: str) -> str:
     return "value" if name in ("", NO_METRIC) else f"{name}_metric" if name in (REGION, RUN) else name
 
 
-def _parameter_columns(file: InputFile, names: list[str], taken: set[str]) -> dict[str, str]:
-    columns = {name: f"{name}_parameter" if name in taken else name for name in names}
-    file.notes += [f"The parameter {name} is called {new} here." for name, new in columns.items() if name != new]
-    return columns
+def _as_inclusive_or_exclusive(
+    file: InputFile, metric: str, points: dict[Point, Repeats], overlapping: set[str]
+) -> dict[Point, Repeats]:
+    """One metric's values, inclusive or exclusive as the user asked. Extra-P's files do not say which they hold."""
+    parts = {at: {r: v for r, v in regions.items() if r not in overlapping} for at, regions in points.items()}
+    families = _families(parts.values())
+    if not families or _EXTREMES.intersection(vocabulary.words(metric)):
+        return points
+    is_exclusive = _looks_exclusive(families)
+    if is_exclusive:
+        keeping = f"{option('exclusive', True)} keeps the file's values"
+        action = "kept it so" if file.options.exclusive else f"made it inclusive; {keeping}"
+        file.notes.append(f"Regions exceed their parents, so {metric} is exclusive in the file: {action}.")
+    else:
+        action = ", and subtracted the regions inside each" if file.options.exclusive else ""
+        file.notes.append(f"Regions fit within their parents, so took {metric} as inclusive in the file{action}.")
+    if is_exclusive == file.options.exclusive:
+        return points
+    convert = calltree.inclusive if is_exclusive else calltree.exclusive
+    return {at: points[at] | _converted(file, regions, convert) for at, regions in parts.items()}
+
+
+def _means(regions: Repeats) -> dict[str, float]:
+    measured = {region: [value for value in values if not math.isnan(value)] for region, values in regions.items()}
+    return {region: fmean(values) for region, values in measured.items() if values}
+
+
+def _families(points: Iterable[Repeats]) -> list[tuple[float, list[float]]]:
+    """Each parent's value and its children's, at each point."""
+    families = []
+    for means in map(_means, points):
+        children = defaultdict(list)
+        for region, mean in means.items():
+            if parent := calltree.enclosing(region, means):
+                children[parent].append(mean)
+        families += [(means[parent], values) for parent, values in children.items()]
+    return families
+
+
+def _looks_exclusive(families: list[tuple[float, list[float]]]) -> bool:
+    """One child exceeds its parent, or most sums of children do. A few sums may, if each child is another rank's."""
+    return (
+        any(max(children) > NOISE_MARGIN * parent > 0 for parent, children in families)
+        or fmean(sum(children) > NOISE_MARGIN * parent for parent, children in families) > 0.5
+    )
+
+
+def _converted(file: InputFile, regions: Repeats, convert: Callable[[dict[str, float]], dict[str, float]]) -> Repeats:
+    means, converted = _means(regions), defaultdict(list)
+    for repeat in range(max(map(len, regions.values()), default=0)):
+        own = {region: values[repeat] for region, values in regions.items() if repeat < len(values)}
+        measured = {region: value for region, value in own.items() if not math.isnan(value)}
+        if measured and len(measured) < len(means):
+            file.notes.append("Where a region lacks a repeat, its mean stood in for it within its parent.")
+        totals = convert(means | measured)
+        for region in own:
+            converted[region].append(totals[region] if region in measured else math.nan)
+    return converted

@@ -1,16 +1,22 @@
 """Extra-P's two JSON formats: measurements nested by call path and metric, or the older tables joined by id."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from perfcast.readers.extrap.measurements import Measurement, as_records, number, numbers, point_of
+from perfcast.readers.extrap.measurements import Measurement, as_records, numbers, point_of
 from perfcast.readers.input_file import InputFile
+from perfcast.readers.json_documents import load_json, with_shape
 from perfcast.readers.records import Records
 
 _NESTED = re.compile(r'"measurements"\s*:\s*\{\s*"[^"]*"\s*:\s*\{\s*"[^"]*"\s*:\s*\[\s*\{\s*"(?:point|values)"')
 _JOINED = re.compile(r'"(?:parameter_value_pairs|callpath_id)"\s*:')
+_NESTED_SHAPE = {"parameters": [str], "measurements": {str: {str: [{"point": object, "values": object}]}}}
+_ID = int | float | str
+_JOINED_SHAPE = {table: [{"id": _ID, "name": str}] for table in ("parameters", "callpaths", "metrics")} | {
+    "coordinates": [{"id": _ID, "parameter_value_pairs": [{"parameter_id": _ID, "parameter_value": object}]}],
+    "measurements": [{"coordinate_id": _ID, "callpath_id": _ID, "metric_id": _ID, "value": object}],
+}
 
 
 def recognises(file: InputFile) -> bool:
@@ -19,12 +25,10 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile) -> Records:
-    try:
-        document = json.loads(file.text)
-    except json.JSONDecodeError as error:
-        raise file.error(f"the JSON is not valid ({error.msg}). Correct it.", f"line {error.lineno}") from error
-    form = _joined if isinstance(document["measurements"], list) else _nested
-    return as_records(file, form(file, document))
+    document = load_json(file, {"measurements": object})
+    if isinstance(document["measurements"], list):
+        return as_records(file, _joined(file, with_shape(file, document, _JOINED_SHAPE)))
+    return as_records(file, _nested(file, with_shape(file, document, _NESTED_SHAPE)))
 
 
 def _nested(file: InputFile, document: dict[str, Any]) -> Iterator[Measurement]:
@@ -37,21 +41,21 @@ def _nested(file: InputFile, document: dict[str, Any]) -> Iterator[Measurement]:
 
 
 def _joined(file: InputFile, document: dict[str, Any]) -> Iterator[Measurement]:
-    parameters, callpaths, metrics = (
-        {entry["id"]: entry["name"] for entry in document[table]} for table in ("parameters", "callpaths", "metrics")
-    )
-    points = {
-        entry["id"]: {
-            parameters[pair["parameter_id"]]: number(file, pair["parameter_value"], f"coordinate {entry['id']}")
-            for pair in entry["parameter_value_pairs"]
-        }
-        for entry in document["coordinates"]
+    def defined(key: str, entry: dict[str, Any], place: str) -> Any:
+        if entry[key] not in tables[key]:
+            raise file.error(f"its {key}, {entry[key]}, is not defined. Correct it.", place)
+        return tables[key][entry[key]]
+
+    tables = {
+        f"{kind}_id": {entry["id"]: entry["name"] for entry in document[f"{kind}s"]}
+        for kind in ("parameter", "callpath", "metric")
     }
-    tables: dict[str, dict[int, Any]] = {"coordinate_id": points, "callpath_id": callpaths, "metric_id": metrics}
+    points = tables["coordinate_id"] = {}
+    for entry in document["coordinates"]:
+        place, pairs = f"coordinate {entry['id']}", entry["parameter_value_pairs"]
+        names = [defined("parameter_id", pair, place) for pair in pairs]
+        points[entry["id"]] = point_of(file, names, [pair["parameter_value"] for pair in pairs], place)
     for position, entry in enumerate(document["measurements"], start=1):
         place = f"measurement {position}"
-        for key, table in tables.items():
-            if entry.get(key) not in table:
-                raise file.error(f"its {key}, {entry.get(key)}, is not defined. Correct it.", place)
-        point, callpath, metric = (table[entry[key]] for key, table in tables.items())
+        point, callpath, metric = (defined(key, entry, place) for key in ("coordinate_id", "callpath_id", "metric_id"))
         yield Measurement(point, callpath, metric, numbers(file, entry["value"], place))

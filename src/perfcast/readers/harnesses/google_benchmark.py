@@ -6,15 +6,17 @@ from typing import Any
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.json_documents import has_keys, load_json
 from perfcast.readers.records import Collector, Measure, Records, is_number
+from perfcast.support.options import option
 
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")  # all that marks one in old releases
 _FLAG = re.compile(r"(?:real|manual|process)_time|(?:iterations|repeats|min_time|min_warmup_time|threads):[\d.]+")
-_ARGUMENT = re.compile(r"(?:([^:]+):)?(-?\d+)")
+_ARGUMENT = re.compile(r"(?:([^:]+):)?(-?\d{1,99})")
 _NOT_COUNTERS = {
     *("family_index", "per_family_instance_index", "repetitions", "repetition_index"),
     *("threads", "iterations", "real_time", "cpu_time"),
 }
 _COUNTER_UNITS = {"bytes_per_second": "B/s", "items_per_second": "items/s", "max_bytes_used": "B"}
+_ENTRY = {"name": str, "run_name?": str, "time_unit?": str}
 
 
 def recognises(file: InputFile) -> bool:
@@ -22,7 +24,7 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile) -> Records:
-    document, runs = load_json(file), Collector(file)
+    document, runs = load_json(file, {"context?": dict, "benchmarks": [_ENTRY]}), Collector(file)
     context = document.get("context", {})
     host = {"host": context["host_name"]} if "host_name" in context else {}
     arguments = set()
@@ -40,7 +42,9 @@ def read(file: InputFile) -> Records:
         )
     file.notes.append("time is the real time of one iteration of the benchmark's loop.")
     if len(arguments) > 1:
-        file.notes.append("The benchmarks take different arguments; pick one with --where benchmark=NAME.")
+        file.notes.append(
+            f"The benchmarks take different arguments; pick one with {option('where', 'benchmark=NAME')}."
+        )
     if context.get("cpu_scaling_enabled"):
         file.notes.append("CPU frequency scaling was on, so the times may be noisy.")
     return runs.records
@@ -72,8 +76,8 @@ def _split_name(name: str, entry: Any) -> tuple[str, dict[str, int]]:
     words, threads = [first], entry.get("threads", 1)
     arguments: dict[str, int] = {}
     for segment in segments:
-        if segment.startswith("threads:"):
-            threads = int(segment.removeprefix("threads:"))
+        if count := re.fullmatch(r"threads:(\d{1,99})", segment):
+            threads = int(count[1])
         elif _FLAG.fullmatch(segment):
             continue
         elif argument := _ARGUMENT.fullmatch(segment):

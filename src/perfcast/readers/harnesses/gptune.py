@@ -7,6 +7,10 @@ from perfcast.readers.json_documents import has_keys, load_json
 from perfcast.readers.records import Collector, Measure, Records, is_number
 from perfcast.runs.vocabulary import is_duration
 
+_EVALUATION = {"evaluation_result": dict, "tuning_parameter": dict} | {
+    f"{part}?": dict for part in ("additional_output", "machine_configuration", "constants", "task_parameter")
+}
+
 
 def recognises(file: InputFile) -> bool:
     # The fitted surrogates can push "func_eval" out of the sample.
@@ -15,7 +19,7 @@ def recognises(file: InputFile) -> bool:
 
 def read(file: InputFile) -> Records:
     runs = Collector(file, target=None)
-    for evaluation in load_json(file)["func_eval"]:
+    for evaluation in load_json(file, {"func_eval": [_EVALUATION]})["func_eval"]:
         results = evaluation["evaluation_result"]
         if all(value is None for value in results.values()):
             file.notes.append("Skipped the evaluations that are still pending.")
@@ -23,9 +27,7 @@ def read(file: InputFile) -> Records:
         inputs = _inputs(evaluation)
         # Text is how GPTune stores a categorical value, even one such as "2".
         labels = {name: value for name, value in inputs.items() if isinstance(value, str)}
-        extras = {
-            name: value for name, value in (evaluation.get("additional_output") or {}).items() if is_number(value)
-        }
+        extras = {name: value for name, value in evaluation.get("additional_output", {}).items() if is_number(value)}
         runs.add(
             {name: value for name, value in inputs.items() if name not in labels},
             {name: Measure(value) for name, value in (extras | results).items()},
@@ -37,11 +39,11 @@ def read(file: InputFile) -> Records:
 
 
 def _inputs(evaluation: Any) -> dict[str, Any]:
-    machine = evaluation.get("machine_configuration") or {}
+    machine = evaluation.get("machine_configuration", {})
     inputs = {"machine": machine["machine_name"]} if "machine_name" in machine else {}
     processors = [value for value in machine.values() if isinstance(value, dict)]
     if len(processors) == 1:
         inputs |= {name: processors[0][name] for name in ("nodes", "cores") if name in processors[0]}
-    for part in ("constants", "task_parameter"):
-        inputs |= evaluation.get(part) or {}
-    return inputs | dict(evaluation["tuning_parameter"])
+    for part in ("constants", "task_parameter", "tuning_parameter"):
+        inputs |= evaluation.get(part, {})
+    return inputs

@@ -8,17 +8,22 @@ from perfcast.readers.input_file import InputFile
 from perfcast.readers.json_documents import has_keys, load_json
 from perfcast.readers.records import Collector, Measure, Records
 
+_RESULT: dict[str, object] = {"command": str, "times": list, "user": object, "system": object, "parameters?": dict}
+_RESULT |= {"exit_codes?": [int | None], "memory_usage_byte?": list}
+
 
 def recognises(file: InputFile) -> bool:
     return has_keys(file, "results", "command", "mean", "user", "system", "times")
 
 
 def read(file: InputFile) -> Records:
-    results, runs = load_json(file)["results"], Collector(file)
+    results, runs = load_json(file, {"results": [_RESULT]})["results"], Collector(file)
     for result, command in zip(results, _commands_as_typed(results), strict=True):
         times = result["times"]
         codes = result.get("exit_codes") or [0] * len(times)
         peaks = result.get("memory_usage_byte") or [None] * len(times)
+        if not len(times) == len(codes) == len(peaks):
+            raise file.error(f"the lists of {command!r} differ in length. Export the results again.")
         # These means would take in the failed runs.
         means = {f"mean_{kind}_time": Measure(result[kind], "s") for kind in ("user", "system") if set(codes) == {0}}
         for time, code, peak in zip(times, codes, peaks, strict=True):

@@ -28,9 +28,7 @@ def read(file: InputFile) -> pd.DataFrame:
     lines = file.whole_lines("|" if titles or "|" in file.first_line else ",")
     # Blank lines stand in for the titles, so that errors name the right line.
     text = "".join(lines.get(number, "") + "\n" for number in range(1, max(lines, default=0) + 1))
-    table = replace(
-        file, content=_TITLED_TABLE.sub("\n", text).encode(), options=replace(file.options, encoding="utf-8")
-    )
-    runs = delimited.read(table)
+    options = replace(file.options, encoding="utf-8")
+    runs = delimited.read(replace(file, content=_TITLED_TABLE.sub("\n", text).encode(), options=options))
     attrs_of(runs)["roles"] = {name: "bookkeeping" for name in runs.columns if name.startswith("jube_")}
     return runs

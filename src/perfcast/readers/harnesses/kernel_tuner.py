@@ -5,22 +5,14 @@ import re
 from typing import Any
 
 from perfcast.readers.input_file import InputFile
-from perfcast.readers.json_documents import has_keys, load_json
+from perfcast.readers.json_documents import has_keys, load_json, with_shape
 from perfcast.readers.records import Collector, Measure, Records, is_number
 from perfcast.support.errors import PerfcastError
 
 _TUNER_OVERHEADS = {"verification_time", "benchmark_time", "strategy_time", "framework_time"}
-_UNITS = {  # of what the tuner and its observers write; a user's own metrics state none
-    name: unit
-    for unit, names in {
-        "ms": "time compile_time",
-        "J": "nvml_energy ps_energy",
-        "W": "nvml_power ps_power",
-        "MHz": "core_freq mem_freq",
-        "°C": "temperature",
-    }.items()
-    for name in names.split()
-}
+# Of what the tuner and its observers write. A user's own metrics state none.
+_UNITS = {"time": "ms", "compile_time": "ms", "core_freq": "MHz", "mem_freq": "MHz", "temperature": "°C"}
+_UNITS |= {"nvml_energy": "J", "ps_energy": "J", "nvml_power": "W", "ps_power": "W"}
 _CACHE_START = re.compile(r'"cache"\s*:\s*\{')
 _ENTRY_START = re.compile(r'[\s,]*("(?:[^"\\]|\\.)*")\s*:\s*(?=\{)')
 
@@ -30,10 +22,10 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile) -> Records:
-    document, runs = _document(file), Collector(file)
+    document, runs = with_shape(file, _document(file), {"tune_params_keys": [str], "cache": dict}), Collector(file)
     names, size = document["tune_params_keys"], _problem_size(document.get("problem_size"))
     labels = {name: document[f"{name}_name"] for name in ("device", "kernel") if f"{name}_name" in document}
-    for entry in document["cache"].values():
+    for entry in with_shape(file, document["cache"], {str: dict.fromkeys(names, object)}, "cache").values():
         failed = "__error__" in entry or not is_number(entry.get("time"))
         metrics = {"time": Measure(None, "ms")} | {
             name: Measure(value, _UNITS.get(name))
@@ -58,27 +50,27 @@ def _document(file: InputFile) -> Any:
     try:
         return load_json(file)
     except PerfcastError:
-        if (document := _left_open(file)) is None:
+        if (document := _whole_entries(file)) is None:
             raise
         return document
 
 
-def _left_open(file: InputFile) -> Any:
+def _whole_entries(file: InputFile) -> Any:
     """The whole entries of a cache that stops early. None if the damage is of another kind."""
     text, decoder = file.text, json.JSONDecoder()
     if not (start := _CACHE_START.search(text)):
         return None
     try:
-        document = json.loads(text[: start.end()] + "}}")
-    except json.JSONDecodeError:
+        document = json.loads(text[: start.end()] + "}}") | {"cache": {}}
+    except ValueError:
         return None
     end = stop = start.end()
     while key := _ENTRY_START.match(text, end):
         try:
             document["cache"][key[1]], end = decoder.raw_decode(text, key.end())
             stop = end
-        except json.JSONDecodeError as error:
-            stop = error.pos
+        except ValueError as error:
+            stop = getattr(error, "pos", end)
             break
     if "}" in text[stop:] and text[end:].strip(", \t\n}"):
         return None

@@ -4,8 +4,14 @@ from statistics import fmean
 from typing import Any
 
 from perfcast.readers.input_file import InputFile
-from perfcast.readers.json_documents import has_keys, load_json
+from perfcast.readers.json_documents import has_keys, load_json, with_shape
 from perfcast.readers.records import Collector, Measure, Records
+
+_RESULT = {"invalidity": object, "configuration": dict}
+_VALID_RESULT = {
+    "times?": {"runtimes?": [int | float]},
+    "measurements?": [{"name": str, "value": object, "unit?": str}],
+}
 
 
 def recognises(file: InputFile) -> bool:
@@ -13,13 +19,13 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile) -> Records:
-    document, runs = load_json(file), Collector(file)
+    document, runs = load_json(file, {"metadata?": {"timeunit?": str}, "results": [_RESULT]}), Collector(file)
     unit = document.get("metadata", {}).get("timeunit")
     unit = "ms" if unit == "miliseconds" else unit  # Kernel Tuner's spelling
-    for result in document["results"]:
+    for index, result in enumerate(document["results"]):
         invalidity = result["invalidity"]
         valid = invalidity == "correct"
-        metrics = _metrics(result, unit) if valid else {"time": Measure(None, unit)}
+        metrics = _metrics(with_shape(file, result, _VALID_RESULT, f"results[{index}]") if valid else {}, unit)
         runs.add(result["configuration"], metrics, bookkeeping={"status": "ok" if valid else f"failed: {invalidity}"})
     file.notes.append("time is that of one kernel launch: the mean of the tuner's repeats.")
     return runs.records

@@ -1,12 +1,10 @@
 """Caliper's own `.cali` files, one run each."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from perfcast.readers.input_file import InputFile
-from perfcast.readers.profiles.caliper import PATH, Record, profile
-from perfcast.readers.profiles.timers import Column, describe
+from perfcast.readers.profiles.caliper import PATH, CaliperColumn, Record, describe_column, profile
 from perfcast.readers.records import Records
 
 _NUMERIC_TYPES = ("int", "uint", "double")
@@ -47,7 +45,7 @@ def read(file: InputFile) -> Records:
         )
     if _CALL_STACK in reader.attributes():
         records = [{**record, PATH: _as_list(record.get(_CALL_STACK))} for record in records]
-    return profile(file, records, _columns(reader, set().union(*records)), reader.globals)
+    return profile(file, records, _columns(file, reader, set().union(*records)), reader.globals)
 
 
 def _without_libraries(text: str) -> str:
@@ -59,11 +57,15 @@ def _without_libraries(text: str) -> str:
     return before + marker + "".join(re.findall(r",parent=\d+$", line)) + ending + rest
 
 
-def _columns(reader: Any, used: set[str]) -> Iterator[Column | None]:
-    for name in filter(used.__contains__, reader.attributes()):
-        attribute = reader.attribute(name)
-        if attribute.is_value() and attribute.attribute_type() in _NUMERIC_TYPES:
-            yield describe(name, attribute.get("attribute.alias"), attribute.get("attribute.unit"))
+def _columns(file: InputFile, reader: Any, used: set[str]) -> list[CaliperColumn | None]:
+    with file.parsing("the description of a Caliper attribute is damaged. Copy the file again."):
+        attributes = {name: reader.attribute(name) for name in reader.attributes() if name in used}
+        described = [
+            (name, attribute.get("attribute.alias"), attribute.get("attribute.unit"))
+            for name, attribute in attributes.items()
+            if attribute.is_value() and attribute.attribute_type() in _NUMERIC_TYPES
+        ]
+    return [describe_column(*description) for description in described]
 
 
 def _as_list(names: list[str] | str | None) -> list[str] | None:

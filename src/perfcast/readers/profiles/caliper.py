@@ -1,31 +1,82 @@
 """From Caliper's records to a row per region, whichever file or object held them."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from statistics import fmean
 from typing import Any
 
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.options import ReadOptions
-from perfcast.readers.profiles.metadata import keep_parameters, settings_of
-from perfcast.readers.profiles.timers import RANK, Column, Timer, coverage
+from perfcast.readers.profiles.metadata import coverage_note, keep_parameters, settings_of
 from perfcast.readers.records import Records
 from perfcast.runs import calltree
 from perfcast.runs.attrs import Role
+from perfcast.runs.quantities import seconds_per
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 PATH = "path"  # a record's call path, as a list of names
+RANK = "mpi.rank"
 
 Record = Mapping[str, Any]
+RegionRecords = list[tuple[str, Record]]  # each with its call path
 ByRegion = dict[str, float]
 
 _REDUCE: dict[str, Callable[[list[float]], float]] = {"max": max, "min": min, "mean": fmean, "sum": math.fsum}
 _call_path = lru_cache(maxsize=1 << 14)(calltree.call_path)  # the runs of a study repeat the same paths
+_TIMER = re.compile(r"((?:[a-z_]+#)*)(?:time(\.inclusive)?|cupti\.host)\.duration(\.ns)?")
+_ALIAS_OF_ONE_RANK = re.compile(r"time(?: \((inc|exc)\))?", re.IGNORECASE)
+_ALIAS_OVER_RANKS = re.compile(r"(?:(min|max|avg) time/rank|total time)(?: \((inc|exc)\))?", re.IGNORECASE)
+_STATISTICS = {"min": "min", "max": "max", "avg": "mean"}
 
 
-def profile(file: InputFile, records: list[Record], columns: Iterable[Column | None], metadata: Record) -> Records:
+@dataclass(frozen=True)
+class Timer:
+    statistic: str  # over ranks; one rank's own time counts as a sum
+    inclusive: bool
+    seconds: float | None  # in one of its units
+
+
+@dataclass(frozen=True)
+class CaliperColumn:
+    key: str
+    name: str  # in the table of runs
+    unit: str | None
+    timer: Timer | None
+    additive: bool  # whether its values may be summed over records and regions
+
+
+@cache
+def describe_column(key: str, alias: str | None = None, unit: str | None = None) -> CaliperColumn | None:
+    """None for a column that measures nothing, or only single calls' durations."""
+    if key == RANK or "aggregate.slot" in key or key == "Node order":
+        return None
+    seconds = seconds_per(unit or "")
+    if match := _TIMER.fullmatch(key):
+        steps = match[1].split("#")[:-1] or ["sum"]
+        if steps[-1] in _STATISTICS:
+            return None
+        seconds = seconds or (1e-9 if match[3] and "scale" not in steps else None)
+        timer = Timer(_STATISTICS.get(steps[0], "sum"), "inclusive" in steps or bool(match[2]), seconds)
+    elif match := _ALIAS_OVER_RANKS.fullmatch(alias or key):
+        timer = Timer(_STATISTICS.get((match[1] or "").lower(), "sum"), match[2] != "exc", seconds or 1.0)
+    elif match := _ALIAS_OF_ONE_RANK.fullmatch(alias or key):
+        timer = Timer("sum", match[1] == "inc", seconds)
+    else:
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", alias or key).replace("/", " per ")
+        name = "_".join(re.findall(r"[^\W_]+", spaced.lower())) or key
+        additive = not re.search(r"\b(?:min|max|avg|any|inclusive|inc|ratio|percent_total)\b|[/%]", f"{key} {alias}")
+        return CaliperColumn(key, name, "s" if seconds == 1 else unit, None, additive)
+    return CaliperColumn(key, "time", None, timer, True)
+
+
+def profile(
+    file: InputFile, records: list[Record], columns: Iterable[CaliperColumn | None], metadata: Record
+) -> Records:
     inside = [(_call_path(tuple(record[PATH])), record) for record in records if record.get(PATH)]
     known = [column for column in columns if column]
     timers = {column.timer: column.key for column in known if column.timer}
@@ -46,71 +97,73 @@ def profile(file: InputFile, records: list[Record], columns: Iterable[Column | N
         if column.timer or not (reduced or column.additive):
             continue
         name = f"region_{column.name}" if column.name in settings or column.name in roles else column.name
-        values = _totals(inside, column.key) if reduced else _over_ranks(inside, column.key, False, file.options)
+        values = _totals(file, inside, column.key) if reduced else _over_ranks(file, inside, column.key, False)
         for region in values.keys() & rows.keys():
             rows[region][name] = values[region]
         roles[name] = "metric"
         units |= {name: column.unit} if column.unit else {}
 
     if reduced or RANK in inside[0][1] or str(settings.get("ranks", 1)) == "1":
-        file.notes.append(coverage(file.options))
+        file.notes.append(coverage_note(file.options))
     else:
         file.notes.append("The profile does not tell its ranks apart, so time may be one rank's or the sum of all.")
     if len(inside) < len(records):
         file.notes.append("Time outside every region is left out.")
     if not timer.seconds:
-        file.notes.append("The profile gives no unit of time; --unit supplies it.")
+        file.notes.append(f"The profile gives no unit of time; {option('unit')} supplies it.")
     return Records(list(rows.values()), settings, units, roles, target="time", finish=keep_parameters)
 
 
-def _from_statistics(
-    file: InputFile, records: list[tuple[str, Record]], timers: dict[Timer, str]
-) -> tuple[ByRegion, Timer]:
+def _from_statistics(file: InputFile, records: RegionRecords, timers: dict[Timer, str]) -> tuple[ByRegion, Timer]:
     """Caliper has already reduced over the ranks. Only sums can then be moved along the call tree."""
     options = file.options
     by_kind = {(timer.statistic, timer.inclusive): timer for timer in timers}
     if timer := by_kind.get((options.reduce, not options.exclusive)):
-        return _totals(records, timers[timer]), timer
+        return _totals(file, records, timers[timer]), timer
     timer, total = by_kind.get((options.reduce, options.exclusive)), by_kind.get(("sum", options.exclusive))
     if not timer:
         given = listing(dict.fromkeys(timer.statistic for timer in timers))
-        raise file.error(f"it has no {options.reduce} over ranks. Choose another --reduce: it has {given}.")
-    times = _totals(records, timers[timer])
-    sums = _totals(records, timers[total]) if total else {}
+        raise file.error(f"it has no {options.reduce} over ranks. Choose another {option('reduce')}: it has {given}.")
+    times = _totals(file, records, timers[timer])
+    sums = _totals(file, records, timers[total]) if total else {}
     if not sums or (options.reduce in ("max", "min") and times != sums):
         held, remedy = ("inclusive", "Drop") if timer.inclusive else ("exclusive", "Give")
+        alternative = f", or give {option('reduce', 'mean')}" if sums else ""
         raise file.error(
             f"it holds only {held} times, already reduced over ranks, so the other kind's {options.reduce} is unknown. "
-            f"{remedy} --exclusive{', or give --reduce mean' if sums else ''}."
+            f"{remedy} {option('exclusive', True)}{alternative}."
         )
     moved = _converted(sums, options)
     return {path: moved[path] * time / sums[path] if sums[path] else time for path, time in times.items()}, timer
 
 
-def _from_ranks(file: InputFile, records: list[tuple[str, Record]], timers: dict[Timer, str]) -> tuple[ByRegion, Timer]:
+def _from_ranks(file: InputFile, records: RegionRecords, timers: dict[Timer, str]) -> tuple[ByRegion, Timer]:
     timer = max(timers, key=lambda timer: (timer.statistic == "sum", timer.inclusive != file.options.exclusive))
-    return _over_ranks(records, timers[timer], timer.inclusive, file.options), timer
+    return _over_ranks(file, records, timers[timer], timer.inclusive), timer
 
 
-def _over_ranks(records: list[tuple[str, Record]], key: str, inclusive: bool, options: ReadOptions) -> ByRegion:
+def _over_ranks(file: InputFile, records: RegionRecords, key: str, inclusive: bool) -> ByRegion:
     """As in Caliper's own statistics, a rank that never entered a region does not count for it."""
-    by_rank = defaultdict(list)
+    options, by_rank = file.options, defaultdict(list)
     for region, record in records:
-        by_rank[record.get(RANK)].append((region, record))
+        by_rank[str(record.get(RANK))].append((region, record))
     values = defaultdict(list)
     for own in by_rank.values():
-        totals = _totals(own, key)
+        totals = _totals(file, own, key)
         for region, value in (_converted(totals, options) if inclusive == options.exclusive else totals).items():
             values[region].append(value)
     return {region: _REDUCE[options.reduce](each) for region, each in values.items()}
 
 
-def _totals(records: list[tuple[str, Record]], key: str) -> ByRegion:
+def _totals(file: InputFile, records: RegionRecords, key: str) -> ByRegion:
     """A region has several records where the profile also splits it by something else, such as a kernel's name."""
     totals: ByRegion = {}
     for region, record in records:
         if (value := record.get(key)) is not None:
-            totals[region] = totals.get(region, 0.0) + float(value)
+            try:
+                totals[region] = totals.get(region, 0.0) + float(value)
+            except (TypeError, ValueError):
+                raise file.error(f"{key} is {value!r:.40}, not a number. Copy the file again.", region) from None
     return totals
 
 

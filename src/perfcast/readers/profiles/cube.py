@@ -1,32 +1,34 @@
 """Score-P's Cube profiles. The parameters are in the folder's name, as Extra-P has them: `app.n5.ranks4.r1`."""
 
+import io
 import re
 import struct
 import tarfile
+import warnings
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
+from xml.etree import ElementTree
 
 import numpy as np
 
-from perfcast.readers.input_file import InputFile
-from perfcast.readers.profiles.cube_archive import Archive
-from perfcast.readers.profiles.metadata import keep_parameters, setting_name
-from perfcast.readers.profiles.timers import coverage
+from perfcast.readers.input_file import UNPACKED_LIMIT, InputFile, check_unpacked_size, gunzip
+from perfcast.readers.profiles.metadata import coverage_note, keep_parameters, setting_name
 from perfcast.readers.records import Records
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import Role
 from perfcast.runs.calltree import REGION, call_path
 from perfcast.runs.quantities import seconds_per
+from perfcast.support.options import option
 
 _FIRST_MEMBER = re.compile(rb"(?:anchor\.xml|remapping\.spec|\d+\.(?:data|index))\0")
 _PAIR = re.compile(r"([A-Za-z]+(?:_[A-Za-z]+)*)=?(\d+(?:[.,]\d+)?)")
 _PAIRS = re.compile(rf"(?:^|\.)((?:{_PAIR.pattern}[.,_-]?)+)$")
 _REPEAT = re.compile(r"[._]r\d+$")
 _ADDITIVE_TYPE = re.compile(r"DOUBLE|FLOAT|INTEGER|U?INT\d+")  # unlike MINDOUBLE, or a histogram
-_DAMAGED = (AssertionError, EOFError, OSError, ParseError, struct.error, tarfile.TarError, zlib.error)
+_COMPRESSED_DATA = b"ZCUBEX.DATA"
+_DAMAGED = "this is not a whole Cube 4 archive with one call tree. Copy Score-P's profile.cubex again."
 
 
 def recognises(file: InputFile) -> bool:
@@ -34,18 +36,12 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile) -> Records:
-    from pycubexr.utils.exceptions import CorruptIndexError, UnsupportedMetricFormatError
-
-    try:
-        records = _measurements(file, Archive(file))
-    except (*_DAMAGED, CorruptIndexError, UnsupportedMetricFormatError) as error:
-        raise file.error(
-            "this is not a whole Cube 4 archive with one call tree. Copy Score-P's profile.cubex again."
-        ) from error
+    records = _measurements(file)
     parameters = _parameters_in(Path(file.name).resolve().parent.name)
     if not parameters:
-        file.notes.append("The folder's name gives no parameter, as app.n5.r1 would; --path-pattern reads others.")
-    file.notes.append(coverage(file.options, "thread"))
+        remedy = f"{option('path_pattern')} reads others"
+        file.notes.append(f"The folder's name gives no parameter, as app.n5.r1 would; {remedy}.")
+    file.notes.append(coverage_note(file.options, "thread"))
     records.shared = parameters | records.shared | parameters
     records.roles |= dict.fromkeys(parameters, "parameter")
     return records
@@ -61,28 +57,34 @@ def _parameters_in(folder: str) -> dict[str, float]:
     }
 
 
-def _measurements(file: InputFile, archive: Archive) -> Records:
-    groups = archive.anchor.system_tree_nodes[0].all_location_groups()
-    # Accelerators and sensors are locations too.
-    ranks = [ids for group in groups if (ids := [at.id for at in group.all_locations() if "thread" in at.type])]
-    threads = np.concatenate(ranks)
+def _measurements(file: InputFile) -> Records:
+    with file.parsing(_DAMAGED):
+        archive = _Archive(file)
+        groups = [group.all_locations() for group in archive.anchor.system_tree_nodes[0].all_location_groups()]
+        # Accelerators and sensors are locations too.
+        ranks = [ids for group in groups if (ids := [at.id for at in group if "thread" in at.type])]
+        threads, nodes_by_path = np.concatenate(ranks), list(_walk(archive.anchor.cnodes, []))
+        metrics = [metric for root in archive.anchor.metrics for metric in root.get_all_children()]
     regions: dict[str, list[Any]] = {}
-    for region, node in _walk(archive.anchor.cnodes, []):
+    for region, node in nodes_by_path:
         regions.setdefault(region, []).append(node)
 
     rows: list[dict[str, Any]] = [{REGION: region} for region in regions]
     units: dict[str, str] = {}
     roles: dict[str, Role] = {REGION: "region"}
-    for metric in (metric for root in archive.anchor.metrics for metric in root.get_all_children()):
-        if not _ADDITIVE_TYPE.fullmatch(metric.data_type) or (values := archive.values(metric)) is None:
-            continue
-        if values.num_locations() != sum(len(group.all_locations()) for group in groups):
+    for metric in metrics:
+        with file.parsing(_DAMAGED):
+            if not _ADDITIVE_TYPE.fullmatch(metric.data_type) or (values := archive.values(metric)) is None:
+                continue
+            name, locations = re.sub(r"\W+", "_", metric.name.lower()), values.num_locations()
+        if locations != sum(map(len, groups)):
             raise file.error(f"the values of {metric.name} are cut off. Copy the file again.")
-        name, seconds = re.sub(r"\W+", "_", metric.name.lower()), seconds_per(metric.units or "")
+        seconds = seconds_per(metric.units or "")
         own = file.options.exclusive or name == "visits"  # how often a region ran says nothing of those inside it
         for row, nodes in zip(rows, regions.values(), strict=True):
-            by_location = np.sum([values.cnode_values(node, own, not own) for node in nodes], axis=0, dtype=float)
-            row[name] = float(getattr(np, file.options.reduce)(by_location[threads].clip(min=0))) * (seconds or 1.0)
+            with file.parsing(_DAMAGED):
+                by_thread = np.sum([values.cnode_values(node, own, not own)[threads] for node in nodes], 0, float)
+            row[name] = float(getattr(np, file.options.reduce)(by_thread.clip(min=0))) * (seconds or 1.0)
         roles[name] = "metric"
         if seconds or metric.units == "bytes":
             units[name] = "s" if seconds else "B"
@@ -97,3 +99,52 @@ def _walk(nodes: list[Any], callers: list[str]) -> Iterator[tuple[str, Any]]:
         names = [*callers, node.region.name]
         yield call_path(names), node
         yield from _walk(node.get_children(), names)
+
+
+class _Archive:
+    """The members of a Cube archive, parsed by pycubexr once they are known to fit in memory."""
+
+    def __init__(self, file: InputFile) -> None:
+        from pycubexr.parsers.anchor_xml_parser import parse_anchor_xml
+        from pycubexr.utils.custom_tarinfo import TarInfoWithoutCheck
+
+        self._file, self._unpacked = file, 0
+        with (
+            warnings.catch_warnings(action="ignore"),  # Cube 4.8 writes wrong checksums
+            tarfile.open(fileobj=io.BytesIO(file.content), mode="r:", tarinfo=TarInfoWithoutCheck) as tar,
+        ):
+            self._count(sum(member.size for member in tar))
+            streams = {member.name: tar.extractfile(member) for member in tar if member.isfile()}
+            self._members = {name: stream.read() for name, stream in streams.items() if stream}
+        anchor = self._members["anchor.xml"]
+        if not anchor.startswith(b"<"):
+            anchor = gunzip(anchor)
+            self._count(len(anchor))
+        self.anchor = parse_anchor_xml(ElementTree.parse(io.BytesIO(anchor)))
+
+    def values(self, metric: Any) -> Any:
+        """pycubexr's MetricValues, or None for a metric that was declared and never measured."""
+        from pycubexr.parsers.index_parser import parse_index
+        from pycubexr.parsers.metrics_parser import extract_metric_values
+
+        if (index := self._members.get(f"{metric.id}.index")) is None:
+            return None
+        data = self._members[f"{metric.id}.data"]
+        if data.startswith(_COMPRESSED_DATA):
+            self._count_segments(data, parse_index(_opened(index)).endianness_format)
+        return extract_metric_values(metric=metric, index_file=_opened(index), data_file=_opened(data))
+
+    def _count_segments(self, data: bytes, byte_order: str) -> None:
+        """After the header come a count, three numbers for each segment, and the segments."""
+        stream = io.BytesIO(data.removeprefix(_COMPRESSED_DATA))
+        (segments,) = struct.unpack(f"{byte_order}q", stream.read(8))
+        for _, _, size in struct.iter_unpack(f"{byte_order}3q", stream.read(24 * segments)):
+            self._count(len(zlib.decompressobj().decompress(stream.read(size), UNPACKED_LIMIT + 1)))
+
+    def _count(self, size: int) -> None:
+        self._unpacked += size
+        check_unpacked_size(self._file, self._unpacked)
+
+
+def _opened(content: bytes) -> Any:
+    return io.BufferedReader(io.BytesIO(content))

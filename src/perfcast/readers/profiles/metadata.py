@@ -1,4 +1,4 @@
-"""From what a profiler recorded about each run to the parameters of a model."""
+"""What a profiler records about each run: which of it are parameters, and what its time covers."""
 
 import re
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import RUN
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
@@ -22,12 +23,13 @@ _COUNTS = {
     "threads": ("threads", "omp_max_threads", "n_threads_per_proc"),
     "nodes": ("nodes", "numhosts", "n_nodes"),
 }
-_NOISE = re.compile(
+_IRRELEVANT = re.compile(
     r"(?:cali|spot|adiak)[._].*|(?:launch|start|end|build|run)?[._ ]?(?:date|day|timestamp)|starttime.*|run|uid|"
     r"user(?:name)?|built by|machine_build|host(?:name|list)|executablepath|working_directory|libraries|cmdline",
     re.IGNORECASE,
 )
 _PLACEMENT = re.compile(r"nodes|p[xyz]")  # these follow the ranks in steps
+_WHOSE = {"max": "the slowest {}'s", "min": "the fastest {}'s", "mean": "the mean over {}s", "sum": "the sum over {}s"}
 
 
 def setting_name(name: str) -> str:
@@ -39,7 +41,7 @@ def settings_of(metadata: Mapping[str, Any]) -> dict[str, Any]:
     rest = {
         name: ",".join(map(str, value)) if isinstance(value, list) else value
         for name, value in metadata.items()
-        if value != "" and not _is_noise(name)
+        if value != "" and not _is_irrelevant(name)
     }
     counts: dict[str, Any] = {}
     for count, names in _COUNTS.items():
@@ -53,8 +55,8 @@ def settings_of(metadata: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @cache
-def _is_noise(name: str) -> bool:
-    return _NOISE.fullmatch(name) is not None
+def _is_irrelevant(name: str) -> bool:
+    return _IRRELEVANT.fullmatch(name) is not None
 
 
 def keep_parameters(runs: pd.DataFrame) -> pd.DataFrame:
@@ -63,10 +65,10 @@ def keep_parameters(runs: pd.DataFrame) -> pd.DataFrame:
     roles, notes = attrs["roles"], attrs["notes"]
     each_run = runs.drop_duplicates(RUN)
     undecided = [name for name in runs.columns if name not in roles]
-    if noise := [name for name in undecided if _was_measured(each_run[name]) or _is_mere_path(each_run[name])]:
-        notes.append(f"Left out metadata that is a result or a path: {listing(noise)}.")
+    if irrelevant := [name for name in undecided if _is_result(each_run[name]) or _is_incidental_path(each_run[name])]:
+        notes.append(f"Left out metadata that is a result or a path: {listing(irrelevant)}.")
 
-    varied = [name for name in runs.columns if name not in noise and each_run[name].nunique(dropna=False) > 1]
+    varied = [name for name in runs.columns if name not in irrelevant and each_run[name].nunique(dropna=False) > 1]
     kept = [name for name in varied if roles.get(name) == "parameter"]
     candidates = [name for name in varied if name in undecided]
     followers: dict[str, list[str]] = {}
@@ -78,17 +80,17 @@ def keep_parameters(runs: pd.DataFrame) -> pd.DataFrame:
         else:
             kept.append(name)
     notes += [f"Set aside what changes only with {cause}: {listing(names)}." for cause, names in followers.items()]
-    return runs.drop(columns=noise)
+    return runs.drop(columns=irrelevant)
 
 
-def _was_measured(column: pd.Series) -> bool:
+def _is_result(column: pd.Series) -> bool:
     """A name is not enough: LULESH's `region_cost` is a setting, which its round value shows."""
     name = str(column.name)
     named = vocabulary.is_measurement(name) or "merit" in vocabulary.words(name)
     return named and is_numeric(column) and column.count() > 0 and not is_round(column)
 
 
-def _is_mere_path(column: pd.Series) -> bool:
+def _is_incidental_path(column: pd.Series) -> bool:
     """A path that some runs share and others do not may be an input deck or a compiler."""
     paths = not is_numeric(column) and column.dropna().astype(str).str.startswith("/").all()
     return bool(paths) and (column.nunique() <= 1 or column.is_unique)
@@ -127,3 +129,8 @@ def _factors(numbers: pd.DataFrame) -> list[str]:
     if not np.allclose(logs[:, :-1] @ powers, logs[:, -1], atol=1e-6):
         return []
     return list(numbers.columns[:-1][np.abs(powers) > 1e-6])
+
+
+def coverage_note(options: ReadOptions, worker: str = "rank") -> str:
+    subject, inner = _WHOSE[options.reduce].format(worker), "without" if options.exclusive else "with"
+    return f"time is {subject}, for all calls of a region, {inner} those inside it."

@@ -7,8 +7,7 @@ import pandas as pd
 
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.options import ReadOptions
-from perfcast.readers.profiles.caliper import PATH, Record, profile
-from perfcast.readers.profiles.timers import RANK, describe
+from perfcast.readers.profiles.caliper import PATH, RANK, Record, describe_column, profile
 from perfcast.readers.records import join
 from perfcast.support.errors import PerfcastError
 
@@ -27,7 +26,7 @@ def read(item: Any, options: ReadOptions) -> pd.DataFrame:
             "The Thicket must have rows by node and profile. Join Thickets along the index, not the columns."
         )
     names = [name for name in table.select_dtypes("number") if name != "nid"]
-    columns = [describe(str(name)) for name in names]
+    columns = [describe_column(str(name)) for name in names]
     files = []
     for key, rows in table.groupby(level=levels if len(levels) > 1 else levels[0], sort=False):
         file = InputFile(f"Thicket profile {key}", b"", options)

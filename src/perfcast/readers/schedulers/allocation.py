@@ -1,9 +1,10 @@
-"""A scheduler states a job's size several times over. Keep one statement of it among the parameters."""
+"""A scheduler gives a job's size as ranks, nodes and CPUs. Sizes that follow from another are no parameters."""
 
 import pandas as pd
 
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.selection import is_numeric
+from perfcast.support.options import option
 
 SIZES = ("ranks", "threads", "nodes", "gpus", "cpus", "ranks_per_node")  # the earlier is preferred
 
@@ -22,13 +23,15 @@ def without_redundant_sizes(runs: pd.DataFrame, label: str) -> pd.DataFrame:
         if name in sizes and column.isna().any():
             reason = "some runs lack it"
         elif column.nunique() > 1 and is_numeric(column):
-            # A problem size that grows with the ranks is a fact about the runs, so only a copy goes.
+            # A problem size that grows with the ranks stays a parameter, unless it is an exact copy.
             ratios = {other: (column / measured[other]).round(9) for other in kept}
             copied = [o for o, r in ratios.items() if r.nunique() == 1 and (name in sizes or r.eq(1).all())]
             reason = f"it follows from {copied[0]}" if copied else None
         if reason:
             roles[name] = "bookkeeping"
-            attrs["notes"].append(f"Left {name} out of the parameters, since {reason}; --params overrides that.")
+            attrs["notes"].append(
+                f"Left {name} out of the parameters, since {reason}; {option('params')} overrides that."
+            )
         elif name in sizes:
             kept.append(name)
     for size in sizes:

@@ -7,6 +7,7 @@ from itertools import permutations, product
 
 from perfcast.readers.input_file import InputFile
 from perfcast.runs.quantities import parse_duration
+from perfcast.support.options import option
 
 Fields = dict[str, str]  # by Slurm's name, in lower case
 
@@ -19,6 +20,7 @@ STATE = re.compile(
 DATE = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
 _JOB_ID = re.compile(r"\d+(?:_\d+|_\[.*\]|\+\d+)?(?:\.[\w+]+)?")
 _FREE_TEXT = ("submitline", "comment", "jobname", "constraints", "workdir")  # sacct does not escape a | in these
+_EXAMPLE_FIELDS = "JobID,State,Elapsed,NNodes"
 _REMEDY = "Run sacct -P -o JobID,JobName,State,Elapsed,NNodes,NTasks,MaxRSS"
 
 
@@ -47,12 +49,11 @@ def listed_fields(file: InputFile) -> Iterator[Fields]:
     if _is_header(first):
         names = first
     elif file.options.column_names:
-        names = [
-            *file.options.column_names,
-            *[""] * (len(first) == len(file.options.column_names) + 1 and not first[-1]),
-        ]  # -p ends in |
+        names = file.options.column_names
+        if len(first) == len(names) + 1 and not first[-1]:  # sacct -p ends each line with |
+            names = [*names, ""]
     else:
-        names = _proven_names(file, list(rows.values()))
+        names = _inferred_names(file, list(rows.values()))
     for number, cells in rows.items():
         if _is_header(cells):
             names = cells
@@ -80,12 +81,12 @@ def _fields(file: InputFile, names: list[str], cells: list[str], line: int) -> F
 def seconds_between(start: str, end: str) -> float | None:
     try:
         return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
-    except ValueError:  # None or Unknown
+    except (ValueError, TypeError):  # None, Unknown, or a time zone on only one of them
         return None
 
 
-def _proven_names(file: InputFile, rows: list[list[str]]) -> list[str]:
-    """Name only the fields that their values give away: one clock or count looks like another."""
+def _inferred_names(file: InputFile, rows: list[list[str]]) -> list[str]:
+    """Name only the fields that their values identify. Clocks and counts mostly look alike, so they stay unnamed."""
     width = min(map(len, rows))
     rows = [row for row in rows if len(row) == width]
     columns = list(zip(*rows, strict=True))
@@ -102,11 +103,11 @@ def _proven_names(file: InputFile, rows: list[list[str]]) -> list[str]:
     if not {"JobID", "State", "Start"} <= {*named.values()}:
         raise file.error(
             "there is no header, and the values do not show which field is which. "
-            "Pass the list that sacct's -o had as --columns, such as --columns JobID,State,Elapsed,NNodes."
+            f"Pass the list that sacct's -o had as {option('columns')}, such as {option('columns', _EXAMPLE_FIELDS)}."
         )
     file.notes.append(
         f"There is no header, so only {', '.join(named[at] for at in sorted(named))} were recognised; "
-        "--columns names all the fields."
+        f"{option('columns')} names all the fields."
     )
     return [named.get(at, "") for at in range(width)]
 
@@ -119,7 +120,7 @@ def _timing_places(rows: list[list[str]]) -> dict[str, int]:
     counts = [at for at in range(len(rows[0])) if all(row[at].isdecimal() for row in rows)]
     for count, (start, end), clock in product([None, *counts], permutations(dated, 2), clocks):
         spans = (
-            (seconds_between(row[start], row[end]) or 0) * (1 if count is None else int(row[count])) for row in rows
+            (seconds_between(row[start], row[end]) or 0) * (1 if count is None else float(row[count])) for row in rows
         )
         if any(parse_duration(row[clock]) for row in rows) and all(
             span == parse_duration(row[clock]) for span, row in zip(spans, rows, strict=True)

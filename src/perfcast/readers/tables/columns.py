@@ -14,12 +14,13 @@ from perfcast.runs.attrs import lower_bound_column
 from perfcast.runs.quantities import bytes_per, seconds_per
 from perfcast.runs.vocabulary import is_bookkeeping
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 Floats = NDArray[np.float64]
 
 LARGEST_EXACT_INTEGER = 2**53
-RARE_SHARE = 0.02  # a label recurs; a value in fewer of the rows than this may be a slip
+RARE_SHARE = 0.02  # a label recurs; a value in fewer of the rows than this may be a typo
 MOSTLY_DISTINCT = 0.5  # settings repeat, and measurements do not
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:\d{1,99}(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d\d?)?", re.ASCII)  # always finite
@@ -46,14 +47,14 @@ class RawColumn:
 
 
 @dataclass
-class Column:
+class TypedColumn:
     values: "pd.Series"
     unit: str | None = None
     lower_bounds: Floats | None = None
     notes: list[str] = field(default_factory=list)
 
 
-def convert(raw: RawColumn, decimal: str, clock: str | None) -> Column:
+def convert(raw: RawColumn, decimal: str, clock: str | None) -> TypedColumn:
     values = np.full(len(raw.texts), np.nan)
     odd: dict[int, Cell] = {}  # whatever is not a plain number, by index in `texts`
     for index, text in enumerate(raw.texts):
@@ -64,12 +65,12 @@ def convert(raw: RawColumn, decimal: str, clock: str | None) -> Column:
             values[index] = odd[index].value
     if _holds_labels(raw, values, odd):
         labels = pd.Series([_GUARDED_FORMULA.sub("", text) or None for text in raw.texts])
-        return Column(labels.take(raw.codes).reset_index(drop=True), raw.unit, notes=_spelling_notes(raw))
+        return TypedColumn(labels.take(raw.codes).reset_index(drop=True), raw.unit, notes=_spelling_notes(raw))
 
     unit = _unify_units(raw, values, odd)
     bounded = np.isin(raw.codes, [index for index, cell in odd.items() if cell.kind is Kind.BOUND])
     rows = values[raw.codes]
-    return Column(
+    return TypedColumn(
         pd.Series(_long_integers(raw)) if _needs_all_digits(raw, values) else narrow(np.where(bounded, np.nan, rows)),
         unit,
         np.where(bounded, rows, np.nan) if bounded.any() else None,
@@ -93,7 +94,7 @@ def _long_integers(raw: RawColumn) -> NDArray[np.int64]:
 
 
 def _holds_labels(raw: RawColumn, values: Floats, odd: dict[int, Cell]) -> bool:
-    """Whether this is a text column. Raises for a column of numbers with a slip in it."""
+    """Whether this is a text column. Raises for a column of numbers with a typo in it."""
     if _LABEL_NAME.search(raw.name):
         return True
     is_time = bool(_TIME_NAME.search(raw.name) or seconds_per(raw.unit or ""))
@@ -160,7 +161,8 @@ def _notes(raw: RawColumn, odd: dict[int, Cell], clock: str | None) -> list[str]
         if raw.unit is None and len(raw.texts) > len(odd):
             notes.append(f"Took the bare numbers in {raw.name} as seconds; a unit in its header overrides that.")
         if clock is None and (short := next(filter(_TWO_PART_CLOCK.fullmatch, durations), None)):
-            notes.append(f"Read {short} in {raw.name} as minutes and seconds; --clock hh:mm overrides that.")
+            other = option("clock", "hh:mm")
+            notes.append(f"Read {short} in {raw.name} as minutes and seconds; {other} overrides that.")
     if sizes := written(lambda cell: cell.kind is Kind.SIZE):
         notes.append(f"Converted sizes in {raw.name}, such as {sizes[0]}, to numbers: k is 1000 and Ki is 1024.")
     if failures := written(lambda cell: cell.kind is Kind.FAILURE):

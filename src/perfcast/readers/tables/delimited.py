@@ -6,10 +6,11 @@ from itertools import islice
 
 import pandas as pd
 
-from perfcast.readers.input_file import InputFile, check_shape
+from perfcast.readers.input_file import InputFile, check_table_size
 from perfcast.readers.tables.cells import is_number
-from perfcast.readers.tables.grid import SAMPLED_ROWS, Grid, Row, Rows, grid_table, usual
+from perfcast.readers.tables.grid import SAMPLED_ROWS, Grid, Row, Rows, commonest, grid_table
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 
 LONGEST_LINE = 1_000_000  # characters; every delimiter is tried on it
 
@@ -29,7 +30,7 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile) -> pd.DataFrame:
-    check_shape(file, file.text.count("\n"), 1)
+    check_table_size(file, file.text.count("\n"), 1)
     lines = file.text.split("\n")
     if len(longest := max(lines, key=len)) > LONGEST_LINE:
         problem = f"it has {len(longest):,} characters; the limit is {LONGEST_LINE:,}. Give a line to each run."
@@ -40,7 +41,7 @@ def read(file: InputFile) -> pd.DataFrame:
     comments = _take_comments(file, lines)
     chosen = file.options.delimiter or (hint and hint[1])
     delimiter = _checked(chosen) if chosen else _sniff(lines[(file.options.header_row or 1) - 1 :])
-    check_shape(file, len(lines) - lines.count(""), len(_split(lines[len(lines) // 2], delimiter)))
+    check_table_size(file, len(lines) - lines.count(""), len(_split(lines[len(lines) // 2], delimiter)))
     grid = Grid(
         file,
         _rows(file, lines, delimiter),
@@ -54,7 +55,7 @@ def read(file: InputFile) -> pd.DataFrame:
 def _checked(delimiter: str) -> str:
     delimiter = _NAMED_DELIMITERS.get(delimiter, delimiter)
     if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise PerfcastError(f"--delimiter must be one character, 'tab' or 'space', not {delimiter!r}.")
+        raise PerfcastError(f"{option('delimiter')} must be one character, 'tab' or 'space', not {delimiter!r}.")
     return delimiter
 
 
@@ -82,16 +83,16 @@ def _sniff(lines: list[str]) -> str:
     """The delimiter that gives the most even rows, and the most numbers."""
     sample = list(islice(filter(str.strip, lines), SAMPLED_ROWS))
 
-    def merit(delimiter: str) -> float:
+    def score(delimiter: str) -> float:
         rows = [row for line in sample if len(row := _split(line, delimiter)) > 1]
         if len(rows) < len(sample) / 4 or not rows:
             return 0
-        width = usual(map(len, rows))
+        width = commonest(map(len, rows))
         even = [row for row in rows if len(row) == width]
         cells = [cell for row in even for cell in row if cell]
         return len(even) / len(sample) + sum(map(is_number, cells)) / max(len(cells), 1)
 
-    return max(_CANDIDATES, key=merit)
+    return max(_CANDIDATES, key=score)
 
 
 def _split(line: str, delimiter: str) -> Row:
@@ -107,20 +108,16 @@ def _split(line: str, delimiter: str) -> Row:
     return tuple(map(str.strip, cells))
 
 
-def _rows(file: InputFile, lines: list[str], delimiter: str) -> Rows:
+def _rows(file: InputFile, lines: list[str], delimiter: str, *, strict: bool = False) -> Rows:
     if delimiter in (SPACES, WIDE_GAPS):
         return {number: row for number, line in enumerate(lines, start=1) if any(row := _split(line, delimiter))}
-    return _quoted_rows(file, lines, delimiter, strict=False)
-
-
-def _quoted_rows(file: InputFile, lines: list[str], delimiter: str, *, strict: bool) -> Rows:
     reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=strict)
     rows, start = {}, 1
     try:
         for cells in reader:
             if reader.line_num > start and not strict:
                 # Leniency allows padding after a quote, but would let a stray quote swallow the runs below it.
-                return _quoted_rows(file, lines, delimiter, strict=True)
+                return _rows(file, lines, delimiter, strict=True)
             if any(row := tuple(map(str.strip, cells))):
                 rows[start] = row
             start = reader.line_num + 1

@@ -9,11 +9,12 @@ from itertools import islice, zip_longest
 import numpy as np
 import pandas as pd
 
-from perfcast.readers.input_file import InputFile, check_shape
+from perfcast.readers.input_file import InputFile, check_table_size
 from perfcast.readers.tables.cells import is_failure, is_number
 from perfcast.readers.tables.typed import is_row_index, typed_table
 from perfcast.runs.quantities import is_unit, split_header
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 
 Row = tuple[str, ...]
 Rows = dict[int, Row]  # by line number, in order, without the blank ones
@@ -46,11 +47,12 @@ def grid_table(grid: Grid) -> pd.DataFrame:
     if not grid.rows:
         raise grid.file.error("found no runs. Give a table with a header and a row per run.")
     header = _take_header(grid)
-    check_shape(grid.file, len(grid.rows), len(header))
+    check_table_size(grid.file, len(grid.rows), len(header))
     _skip_footer(grid, header)
     if not grid.rows:
-        raise grid.file.error("found a header but no runs. Add a row per run; if it is a run, pass --columns.")
-    header = _square_up(grid, header)
+        remedy = f"Add a row per run; if it is a run, pass {option('columns')}."
+        raise grid.file.error(f"found a header but no runs. {remedy}")
+    header = _pad_rows(grid, header)
     lines = list(grid.rows)
     return typed_table(
         grid.file,
@@ -69,18 +71,18 @@ def _take_header(grid: Grid) -> Row:
         grid.skip("comments", grid.comments)
         return tuple(options.column_names)
     if line is None:
-        raise grid.error(
-            "found data but no header. Name the columns with --columns, or give the header's place with --header-row.",
-            next(iter(grid.rows)),
-        )
+        remedy = f"Name the columns with {option('columns')}, or give the header's place with {option('header_row')}."
+        raise grid.error(f"found data but no header. {remedy}", next(iter(grid.rows)))
     header = grid.rows.pop(line, None) or grid.comments.pop(line, None)
     if header is None:
-        raise grid.error("--header-row points at nothing. Count from 1, blank lines included.", line)
+        raise grid.error(f"{option('header_row')} points at nothing. Count from 1, blank lines included.", line)
     grid.skip("comments", grid.comments)
     grid.skip("what stands above the header", [above for above in grid.rows if above < line])
     grid.skip("repeats of the header", _header_repeats(grid, header))
     if options.column_names:
-        grid.file.notes.append(f"Replaced the header in {grid.line_word} {line} with the names from --columns.")
+        grid.file.notes.append(
+            f"Replaced the header in {grid.line_word} {line} with the names from {option('columns')}."
+        )
         header = tuple(options.column_names)
     first = next(iter(grid.rows), 0)
     if _holds_units(grid.rows.get(first, ())):
@@ -108,35 +110,35 @@ def _find_header(grid: Grid) -> int | None:
     sample = dict(islice(grid.rows.items(), SAMPLED_ROWS))
     numeric = [line for line, row in sample.items() if _has_number(row)]
     runs = [sample[line] for line in numeric] or list(sample.values())
-    width, filled = usual(map(len, runs)), usual(map(_filled, runs))
+    width, filled = commonest(map(len, runs)), commonest(map(_filled, runs))
     # Two cells such as "nodes,4" may be a remark above the header, so they do not mark the first run.
     first_run = next(
         (n for n in numeric if _filled(sample[n]) >= filled and (filled > 2 or is_number(sample[n][0]))), None
     )
     following = dict(zip(sample, list(sample.values())[1:], strict=False))
 
-    def merit(line: int) -> tuple[bool, int, bool, int]:
+    def score(line: int) -> tuple[bool, int, bool, int]:
         row, numbers_below = sample[line], sum(map(is_number, following.get(line, ())))
         return _filled(row) <= width, _filled(row), not _has_failure(row), numbers_below
 
-    wordy = [
+    candidates = [
         line
         for line, row in sample.items()
         if (first_run is None or line < first_run) and line not in numeric and not _holds_units(row)
     ]
-    best = max(wordy, key=merit, default=None)
+    best = max(candidates, key=score, default=None)
     if best is not None and _filled(sample[best]) in range(filled, width + 1) and not _has_failure(sample[best]):
         return best
     top = numeric[0] if numeric else next(iter(sample))
     commented = [n for n, row in grid.comments.items() if n < top and len(row) == width and not _has_number(row)]
     if commented:
         return commented[-1]
-    if best is None and len(sample) > 1 and _names_numbers(sample[top], runs[1:]):
+    if best is None and len(sample) > 1 and _heads_a_numeric_column(sample[top], runs[1:]):
         return top
     return best
 
 
-def _names_numbers(row: Row, below: list[Row]) -> bool:
+def _heads_a_numeric_column(row: Row, below: list[Row]) -> bool:
     """Whether a row with numbers in it, such as "size,1,2,4", has a word above a column of numbers."""
     return bool(below) and any(
         not is_number(cell) and not is_failure(cell) and all(is_number(under) for under in rest)
@@ -184,7 +186,7 @@ def _is_summary(grid: Grid, row: Row) -> bool:
     return not recurs and (_filled(row) < _filled(first) or "total" in label.lower())
 
 
-def _square_up(grid: Grid, header: Row) -> Row:
+def _pad_rows(grid: Grid, header: Row) -> Row:
     """Give every row as many cells as the header, which is returned."""
     uneven = [line for line, row in grid.rows.items() if len(row) != len(header)]
     # R and pandas print the row numbers with no name above them.
@@ -196,10 +198,10 @@ def _square_up(grid: Grid, header: Row) -> Row:
     padded = []
     for line in uneven:
         row = grid.rows[line]
-        if any(row[len(header) :]) or len(row) < _filled(header) - 1 or not _is_run(row):
+        if any(row[len(header) :]) or len(row) < _filled(header) - 1 or (len(row) == 1 and not _has_number(row)):
             raise grid.error(
                 f"expected {len(header)} cells, as in the header, but found {len(row)}. "
-                "Correct the line, or check --delimiter and --header-row.",
+                f"Correct the line, or check {option('delimiter')} and {option('header_row')}.",
                 line,
             )
         if any(header[len(row) :]):
@@ -212,7 +214,7 @@ def _square_up(grid: Grid, header: Row) -> Row:
     return header
 
 
-def usual(counts: Iterable[int]) -> int:
+def commonest(counts: Iterable[int]) -> int:
     """The commonest count, and the largest of those that tie."""
     tally = Counter(counts)
     return max(tally, key=lambda count: (tally[count], count))
@@ -220,10 +222,6 @@ def usual(counts: Iterable[int]) -> int:
 
 def _filled(row: Row) -> int:
     return sum(map(bool, row))
-
-
-def _is_run(row: Row) -> bool:
-    return len(row) > 1 or _has_number(row)
 
 
 def _has_number(row: Row) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.readers.input_file import InputFile, check_shape
+from perfcast.readers.input_file import InputFile, check_table_size
 from perfcast.readers.tables.typed import cell_text, typed_table
 from perfcast.support.text import listing
 
@@ -141,7 +141,7 @@ def _text(value: Any) -> str:
 
 def _table(file: InputFile, runs: list[tuple[str, dict[Path, str]]]) -> pd.DataFrame:
     paths = list(dict.fromkeys(path for _, run in runs for path in run))
-    check_shape(file, len(runs), len(paths))
+    check_table_size(file, len(runs), len(paths))
     # A nested key keeps its own name where that is enough: params.ranks is ranks, but time.mean stays whole.
     uses = Counter(path[-1] for path in paths)
     headers = [

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from perfcast.readers.input_file import InputFile, check_shape, check_unpacked_size
+from perfcast.readers.input_file import InputFile, check_table_size, check_unpacked_size
 from perfcast.readers.tables.typed import cell_text, typed_table
-from perfcast.support.errors import PerfcastError, optional_import
+from perfcast.support.errors import optional_import
 
 
 def recognises(file: InputFile) -> bool:
@@ -21,27 +21,21 @@ def read(file: InputFile) -> pd.DataFrame:
 def _columns(file: InputFile) -> dict[str, list[str]]:
     arrow = optional_import("pyarrow", "parquet", f"Reading {file.name}")
     parquet = optional_import("pyarrow.parquet", "parquet", f"Reading {file.name}")
-    try:
+    with file.parsing("cannot read it as Parquet ({error}). Write it again, or export it as CSV."):
         opened = parquet.ParquetFile(arrow.BufferReader(file.content))
-        check_shape(file, opened.metadata.num_rows, opened.metadata.num_columns)
+        check_table_size(file, opened.metadata.num_rows, opened.metadata.num_columns)
         groups = map(opened.metadata.row_group, range(opened.num_row_groups))
         check_unpacked_size(file, sum(group.total_byte_size for group in groups))
         table = opened.read(use_threads=False).flatten()
-        return {
-            # pandas stores a row index that has no name under this one.
-            name: _durations(column.to_pandas()) if arrow.types.is_duration(column.type) else _cells(column.to_pylist())
+        columns = {
+            name: column.to_pandas().dt.total_seconds() if arrow.types.is_duration(column.type) else column.to_pylist()
             for name, column in zip(table.column_names, table.columns, strict=True)
-            if not name.startswith("__index_level_")
+            if not name.startswith("__index_level_")  # pandas' name for an unnamed row index
         }
-    except PerfcastError:
-        raise
-    except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
-        raise file.error(f"cannot read it as Parquet ({error}). Write it again, or export it as CSV.") from error
+    return {name: _cells(values) for name, values in columns.items()}
 
 
-def _cells(values: list[object]) -> list[str]:
-    return [cell_text(value) for value in values]
-
-
-def _durations(durations: "pd.Series[pd.Timedelta]") -> list[str]:
-    return ["" if pd.isna(seconds) else f"{seconds} s" for seconds in durations.dt.total_seconds()]
+def _cells(values: "list[object] | pd.Series[float]") -> list[str]:
+    if isinstance(values, list):
+        return [cell_text(value) for value in values]
+    return ["" if pd.isna(seconds) else f"{seconds} s" for seconds in values]

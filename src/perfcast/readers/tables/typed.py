@@ -11,7 +11,7 @@ from perfcast.readers.tables.cells import AMBIGUOUS_COMMA, proven_mark
 from perfcast.readers.tables.columns import RawColumn, convert
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.quantities import split_header
-from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 
 _NO_NAME = re.compile(r"|unnamed:_\d+")  # the second is what pandas writes back for the first
 _STATISTIC = re.compile(r"\((?:max|mean|avg)\)$", re.IGNORECASE)
@@ -36,11 +36,7 @@ def typed_table(
 
     `usual_decimal` decides what 1,234 means when nothing else does. With None the user is asked.
     """
-
-    def error_at(row: int, problem: str) -> PerfcastError:
-        return file.error(problem, place(row))
-
-    raws = _raw_columns(file, headers, cells, error_at)
+    raws = _raw_columns(file, headers, cells, place)
     if not raws:
         raise file.error("found no runs. Give a table with a header and a row per run.")
     marks = _decimal_marks(file, raws, file.options.decimal, usual_decimal)
@@ -64,10 +60,7 @@ def typed_table(
 
 
 def _raw_columns(
-    file: InputFile,
-    headers: Sequence[str],
-    cells: Sequence[Sequence[str]],
-    error_at: Callable[[int, str], PerfcastError],
+    file: InputFile, headers: Sequence[str], cells: Sequence[Sequence[str]], place: Callable[[int], str]
 ) -> list[RawColumn]:
     raws: dict[str, RawColumn] = {}
     has_statistics = any(map(_STATISTIC.search, headers))
@@ -88,7 +81,7 @@ def _raw_columns(
         while name in raws:
             file.notes.append(f"The name {name} is taken, so column {position} is called {name}_{position}.")
             name = f"{name}_{position}"
-        raws[name] = RawColumn(name, unit, texts, codes, error_at)
+        raws[name] = RawColumn(name, unit, texts, codes, lambda row, problem: file.error(problem, place(row)))
     return list(raws.values())
 
 
@@ -106,16 +99,17 @@ def _decimal_marks(file: InputFile, raws: list[RawColumn], chosen: str | None, u
         return [chosen] * len(raws)
     if not any("," in "".join(raw.texts) for raw in raws):
         return ["."] * len(raws)
+    comma = option("decimal", ",")
     proven = [proven_mark(raw.texts) for raw in raws]
     shared = "," if "," in proven else "." if "." in proven else None
     marks = [mark or shared or usual or "." for mark in proven]
     for raw, own, mark in zip(raws, proven, marks, strict=True):
         doubtful = None if own else next(filter(AMBIGUOUS_COMMA.fullmatch, raw.texts), None)
         if doubtful and not (shared or usual):
-            problem = "may hold a decimal comma or a thousands separator. Pass --decimal , or --decimal . to say which."
-            raise raw.error(raw.texts.index(doubtful), problem)
+            remedy = f"Pass {comma} or {option('decimal', '.')} to say which."
+            raise raw.error(raw.texts.index(doubtful), f"may hold a decimal comma or a thousands separator. {remedy}")
         if doubtful and mark == ".":
-            file.notes.append(f"Read the comma of {doubtful} in {raw.name} as thousands; --decimal , overrides that.")
+            file.notes.append(f"Read the comma of {doubtful} in {raw.name} as thousands; {comma} overrides that.")
     if "," in proven:
-        file.notes.append("Read commas as decimal marks, and points as thousands; --decimal overrides that.")
+        file.notes.append(f"Read commas as decimal marks, and points as thousands; {option('decimal')} overrides that.")
     return marks

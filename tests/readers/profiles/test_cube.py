@@ -13,7 +13,7 @@ from pytest import approx
 from perfcast import PerfcastError, read
 from perfcast.readers import input_file
 
-SAMPLE = Path(__file__).parent / "samples/cube/heat.n5.ranks2.r1/profile.cubex"
+SAMPLE = Path(__file__).parents[1] / "samples/cube/heat.n5.ranks2.r1/profile.cubex"
 ANCHOR = b"""<?xml version="1.0"?><cube version="4.4"><metrics>
 <metric id="0" type="INCLUSIVE"><uniq_name>time</uniq_name><dtype>DOUBLE</dtype><uom>sec</uom></metric>
 <metric id="1" type="EXCLUSIVE"><uniq_name>bytes_sent</uniq_name><dtype>UINT64</dtype><uom>bytes</uom></metric>

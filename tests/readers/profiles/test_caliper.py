@@ -14,7 +14,7 @@ from pytest import approx
 from perfcast import PerfcastError, fit, read
 from perfcast.runs.dataset import understand
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 SPOT, BY_RANK = SAMPLES / "caliper/spot.cali", SAMPLES / "caliper/by-rank.cali"
 SPLIT = SAMPLES / "caliper-json/by-rank.json"
 
@@ -55,7 +55,7 @@ def test_a_reduced_profile_obeys_the_options(reduce, exclusive, main):
 
 
 def test_maxima_are_not_subtracted_from_each_other():
-    with pytest.raises(PerfcastError, match="Drop --exclusive, or give --reduce mean"):
+    with pytest.raises(PerfcastError, match="Drop exclusive=True, or give reduce='mean'"):
         read(SPOT, exclusive=True)
 
 

@@ -8,7 +8,7 @@ import pytest
 from perfcast import PerfcastError, read
 from perfcast.runs.dataset import understand
 
-SAMPLES = Path(__file__).parent / "samples/rajaperf"
+SAMPLES = Path(__file__).parents[1] / "samples/rajaperf"
 TIMING = (SAMPLES / "old-timing-Average.csv").read_text()
 RUN_DATA = (SAMPLES / "new-kernel-run-data.csv").read_text()
 
