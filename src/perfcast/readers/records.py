@@ -10,6 +10,7 @@ import pandas as pd
 
 from perfcast.readers.combine import gathered_notes
 from perfcast.readers.input_file import InputFile
+from perfcast.readers.json_documents import with_shape
 from perfcast.readers.tables.columns import RawColumn, convert, narrow
 from perfcast.readers.tables.typed import cell_text
 from perfcast.runs.attrs import Attrs, Role, attrs_of
@@ -85,6 +86,7 @@ class Collector:
         value, unit = float(measure.value) if is_number(measure.value) else None, measure.unit
         if not unit:
             return value
+        with_shape(self._file, unit, str, f"the unit of {name}")
         wanted = self.records.units.setdefault(name, "s" if seconds_per(unit) else unit)
         if value is None or unit == wanted:
             return value
