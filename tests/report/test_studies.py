@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,3 +42,10 @@ def test_the_axes_of_a_surrogate(scaling_runs):
         }
     with pytest.raises(perfcast.PerfcastError, match="Did you mean 'ranks'"):
         perfcast.surrogate(scaling_runs, axes="rank", progress=pytest.fail)
+
+
+@pytest.mark.parametrize("axes", ["solver", "solver,ranks", "ranks,solver"])
+def test_levels_are_not_read_as_mathematics(axes, scaling_runs):
+    study = perfcast.surrogate(scaling_runs.replace("gmres", r"$\bad$"), max_degree=2, models=5, axes=axes)
+    perfcast.figures(study)["surrogate-surfaces"].savefig(drawn := io.StringIO(), format="svg")
+    assert r"$\bad$" in drawn.getvalue()

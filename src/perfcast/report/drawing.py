@@ -142,5 +142,6 @@ def _draw_surface(panel: Any, chart: Chart, scales: dict[str, AxisScale]) -> Non
     for letter, scale in scales.items():
         getattr(panel, f"set_{letter}ticks")(placed(letter, scale.ticks), scale.texts, fontsize="x-small")
         panel.set(**{f"{letter}label": scale.label})
-    panel.set_zlim(low, high)
+    if chart.z and chart.z.limits:
+        panel.set_zlim(low, high)
     panel.set_box_aspect(None, zoom=0.88)  # leaves room for the axis labels
