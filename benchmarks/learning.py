@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 
 import perfcast
-from perfcast.advice.cost import cores
+from perfcast.advice.cost import processes
+from perfcast.runs.dataset import understand
 
 SPACES = ["bcast_stampede2", "kripke_stampede2", "synthetic_smt"]
 TUNING_SPACES = ["convolution_a100", "convolution_a4000", "convolution_mi250x"]
@@ -24,7 +25,7 @@ RANDOM_RUNS, TESTED, MOST_GUIDED = 200, 2000, 600
 
 
 def core_hours(runs: pd.DataFrame) -> np.ndarray:
-    return cores(runs.drop(columns="time")) * runs["time"].to_numpy() / 3600
+    return processes(understand(runs).schema, runs) * runs["time"].to_numpy() / 3600
 
 
 def error(runs: pd.DataFrame, test: pd.DataFrame) -> float:

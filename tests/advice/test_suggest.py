@@ -8,7 +8,7 @@ import pytest
 
 import perfcast
 from perfcast import PerfcastError
-from perfcast.advice.cost import core_columns
+from perfcast.runs.dataset import understand
 from perfcast.runs.grid import grid
 
 TUNING = grid({"block": [8, 16, 32, 64, 128, 256, 512], "tile": range(1, 9), "layout": ["rows", "tiles", "columns"]})
@@ -93,7 +93,8 @@ def test_an_aim_narrows_the_interval_there_more_than_plain_learning():
     ],
 )
 def test_cores_are_counted_once(names, expected):
-    assert core_columns(pd.DataFrame(dict.fromkeys(names.split(), (2,)))) == expected.split()
+    runs = pd.DataFrame(dict.fromkeys(names.split(), (2,)) | {"time": [1.5]})
+    assert understand(runs).schema.processes == expected.split()
 
 
 @pytest.mark.parametrize(

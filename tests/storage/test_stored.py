@@ -83,6 +83,7 @@ def small_models():
     few = runs[runs["ranks"].isin([1, 2, 4, 8])]
     yield "formula", perfcast.fit(runs, formula="a + b / ranks")
     yield "tied", perfcast.fit(few.assign(size=10 * few["ranks"]))
+    yield "named", perfcast.fit(few.assign(block=np.where(few["solver"] == "cg", 4, 8)), method="law")
     yield "transfer", perfcast.fit(few[:6].assign(time=few["time"] / 3), source=few)
     profile = pd.concat([few.assign(region="main"), few.assign(region="main/solve", time=few["time"] / 2)])
     yield "regions", perfcast.fit(profile, by="region", method="law")

@@ -8,13 +8,11 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.candidates import candidates_for
-from perfcast.advice.cost import Cost, core_columns, cores
+from perfcast.advice.cost import Cost, processes
 from perfcast.advice.durations import in_target_unit
 from perfcast.advice.estimates import estimate, parallel_efficiency, scales_weakly, without_failures
 from perfcast.advice.walltime import part_timed
-from perfcast.methods.law.form import Law
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
-from perfcast.runs import vocabulary
 from perfcast.runs.expressions import Expression
 from perfcast.runs.selection import Names, as_list, match_name, rows_where
 from perfcast.support.arrays import Floats, Mask
@@ -71,8 +69,8 @@ def find_best(
 
     table = estimate(model, points, level)
     settings = schema.with_constants(points)
-    table["cost"], table["cores"] = price(settings, table["predicted"].to_numpy()), cores(settings)
-    if set(core_columns(settings)) & set(schema.names) and schema.target_kind != "quantity":
+    table["cost"], table["cores"] = price(settings, table["predicted"].to_numpy()), processes(schema, settings)
+    if set(schema.processes) & set(schema.names) and schema.target_kind != "quantity":
         table["efficiency"] = parallel_efficiency(model, points, table["predicted"].to_numpy())
         if scales_weakly(model):
             notes.append("The runs look like weak scaling, so efficiency is against a constant time.")
@@ -98,26 +96,8 @@ def find_best(
     results = table[[name for name in RESULTS if name in table]]
     notes = [*found.notes, *notes, *_cautions(model, chosen, points)]
     return BestConfigurations(
-        chosen.reset_index(drop=True), results.reset_index(drop=True), goal, price.describe(settings), notes
+        chosen.reset_index(drop=True), results.reset_index(drop=True), goal, price.describe(), notes
     )
-
-
-def problem_sizes(model: FittedModel) -> list[str]:
-    """Parameters that say how much work there is, and not how to do it: named so, or proportional to the time."""
-    schema, law = model.schema, model.formula
-    exponents = law.exponents if isinstance(law, Law) and not law.reciprocal else np.zeros((1, len(schema.names)))
-    return [
-        parameter.name
-        for place, parameter in enumerate(schema.parameters)
-        if not parameter.is_category
-        and place not in schema.process_columns
-        and parameter.name not in schema.followers
-        and not vocabulary.mentions(parameter.name, vocabulary.TUNED)
-        and (
-            vocabulary.mentions(parameter.name, vocabulary.SIZE)
-            or (exponents[:, place].min() >= 0 and exponents[:, place].max() >= 1)
-        )
-    ]
 
 
 def _variables(
@@ -165,7 +145,7 @@ def _on_front(slowness: Floats, costs: Floats) -> Mask:
 
 def _cautions(model: FittedModel, chosen: pd.DataFrame, points: pd.DataFrame) -> Iterator[Note]:
     yield from model.medians(chosen[:1])[1]
-    sizes = [name for name in problem_sizes(model) if points[name].nunique() > 1]
+    sizes = [name for name in model.schema.amounts if points[name].nunique() > 1]
     if free := [name for name in sizes if chosen[name].iloc[0] == points[name].min()]:
         example = " ".join(f"{name}={points[name].max():g}" for name in free)
         yield Caution(

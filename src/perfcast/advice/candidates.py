@@ -11,7 +11,8 @@ import pandas as pd
 from perfcast.advice.rules import implied_rules
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.grid import Values, grid, values_for
-from perfcast.runs.schema import listed
+from perfcast.runs.roles import PER_NODE_ROLES
+from perfcast.runs.schema import Schema, listed
 from perfcast.runs.selection import match_name, rows_where, select_rows
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.options import option
@@ -34,13 +35,20 @@ def candidates_for(
     schema = dataset.schema
     measured = schema.decode(dataset.repeats.points)
     given = _given(dataset, values)
-    ties = [] if any_combination else schema.ties
-    following = {tie.first if tie.second in given else tie.second for tie in ties} - set(given)
-    lists = {name: sorted(measured[name].unique()) for name in schema.names if name not in following} | given
+    known, lists = schema.determined_by(given), dict(given)
+    for name in sorted(
+        schema.names,
+        key=lambda name: name in schema.dependents,
+    ):
+        if name not in lists and (name not in known or (any_combination and name not in _defined(schema))):
+            lists[name], known = sorted(measured[name].unique()), schema.determined_by([*known, name])
+    lists = {name: lists[name] for name in schema.settings if name in lists}
+    following = set(schema.names) - set(lists)
     total = math.prod(map(len, lists.values()))
     points = grid(lists) if total <= DRAWN else _drawn(lists, measured, np.random.default_rng(seed))
     points = schema.table(points)
     points = points[[*schema.names, *(name for name in points if name not in schema.names)]]
+    points = _possible(schema, points, following)
     for constraint in constraints:
         points = points[rows_where(points, constraint)]
         if points.empty:
@@ -52,6 +60,25 @@ def candidates_for(
         points = points.iloc[np.sort(np.argsort(sampling_keys)[:MOST_COMBINED])]
         notes.append(f"Of {total:,} combinations, {len(points):,} were weighed: the measured ones and a sample.")
     return Candidates(points.reset_index(drop=True), notes)
+
+
+def _defined(schema: Schema) -> set[str]:
+    return {name for relation in schema.relations if relation.is_definition for name in relation.names}
+
+
+def _possible(schema: Schema, points: pd.DataFrame, following: Set[str]) -> pd.DataFrame:
+    """The points that contradict no definition, and that put no more on a node than any run did."""
+    for relation in [relation for relation in schema.relations if relation.is_definition]:
+        values = {name: schema.settings[name].encode(points[name]) for name in relation.names}
+        possible = relation.beyond(values) == 1
+        for name in following & set(values) & set(schema.having(*PER_NODE_ROLES)):
+            possible &= values[name] <= schema.settings[name].high
+        if not possible.any():
+            raise PerfcastError(
+                f"Every run has {relation.text()}, and none of these configurations can. Give other values."
+            )
+        points = points[possible]
+    return points
 
 
 def valid_among(
@@ -116,4 +143,5 @@ def candidates_within(
     if dataset is None or any_combination or not dataset.schema.parameters:
         return Candidates(points, [])
     names = dataset.schema.names
-    return Candidates(*valid_among(dataset, points.rename(columns=lambda name: match_name(name, names) or name)))
+    points = points.rename(columns=lambda name: match_name(name, names) or name)
+    return Candidates(*valid_among(dataset, _possible(dataset.schema, points, frozenset())))

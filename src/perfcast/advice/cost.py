@@ -1,15 +1,14 @@
-"""What a run costs: core-hours, or the site's own expression."""
+"""What a run costs: node-hours or core-hours, or the site's own expression."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from perfcast.runs import vocabulary
 from perfcast.runs.expressions import Expression
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.schema import Schema
-from perfcast.runs.selection import evaluate, is_numeric
+from perfcast.runs.selection import evaluate
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
@@ -17,34 +16,13 @@ from perfcast.support.options import option
 SECONDS_PER_HOUR = 3600
 
 
-def core_columns(points: pd.DataFrame) -> list[str]:
-    """The columns whose product is the number of cores: ranks and threads, or nodes, ranks per node and threads."""
-    names = [str(name) for name, column in points.items() if is_numeric(column) and (column > 0).all()]
-    kinds: dict[str, list[str]] = {}
-    for name in names:
-        kinds.setdefault(kind_of_count(name), []).append(name)
-    first = {kind: found[:1] for kind, found in kinds.items()}
-    per_node = first.get("nodes", []) + first.get("per node", [])
-    return first.get("cores") or (first.get("ranks") or kinds.get("grid") or per_node) + first.get("threads", [])
+def processes(schema: Schema, points: pd.DataFrame) -> Floats:
+    """How many processing elements each point has."""
+    return _product(schema, schema.processes, points)
 
 
-def kind_of_count(name: str) -> str:
-    words = set(vocabulary.words(name))
-    if name.lower() in ("px", "py", "pz", "npx", "npy", "npz"):
-        return "grid"
-    if not vocabulary.counts_processes(name) or "block" in words:  # a GPU block's threads cost nothing
-        return ""
-    if "ppn" in words or {"per", "node"} <= words:
-        return "per node"
-    if "per" in words or words & {"threads", "nthreads"}:
-        return "threads"
-    if words & {"nodes", "nnodes"}:
-        return "nodes"
-    return "cores" if words & {"cores", "ncores", "cpus", "ncpus"} else "ranks"
-
-
-def cores(points: pd.DataFrame) -> Floats:
-    return np.asarray(points[core_columns(points)].to_numpy(float).prod(axis=1))
+def _product(schema: Schema, names: list[str], points: pd.DataFrame) -> Floats:
+    return np.asarray(schema.with_constants(points)[names].to_numpy(float).prod(axis=1))
 
 
 @dataclass(frozen=True)
@@ -63,10 +41,23 @@ class Cost:
         """If not, costs can be compared with each other, but not with a budget."""
         return bool(self.expression or self.seconds_per_unit)
 
-    def describe(self, points: pd.DataFrame) -> str:
+    @property
+    def charged(self) -> list[str]:
+        """The settings whose product is paid for. Whole nodes cost the same however they are filled."""
+        return self.schema.having("nodes")[:1] or self.schema.processes
+
+    @property
+    def unit(self) -> str:
+        """Of an absolute cost."""
         if self.expression:
             return self.expression
-        factors = " x ".join(core_columns(points)) or "1"
+        roles = {self.schema.role(name) for name in self.charged}
+        return "node-hours" if roles == {"nodes"} else "GPU-hours" if "gpus" in roles else "core-hours"
+
+    def describe(self) -> str:
+        if self.expression:
+            return self.expression
+        factors = " x ".join(self.charged) or "1"
         if self.seconds_per_unit:
             return f"{factors} x hours"
         target = {"time": f" x {self.schema.target}", "rate": f" / {self.schema.target}", "quantity": ""}
@@ -77,9 +68,11 @@ class Cost:
         seconds = values * self.seconds_per_unit if self.seconds_per_unit else None
         if self.expression is None:
             if seconds is not None:
-                return cores(points) * seconds / SECONDS_PER_HOUR
+                return _product(self.schema, self.charged, points) * seconds / SECONDS_PER_HOUR
             power = {"time": 1, "rate": -1, "quantity": 0}[self.schema.target_kind]
-            return np.asarray(cores(points) * np.maximum(values, np.finfo(float).tiny) ** power)
+            return np.asarray(
+                _product(self.schema, self.charged, points) * np.maximum(values, np.finfo(float).tiny) ** power
+            )
         expression = Expression(self.expression)
         times = {} if seconds is None else {"seconds": seconds, "hours": seconds / SECONDS_PER_HOUR}
         if not times and {"seconds", "hours"} & set(expression.names) - {self.schema.target, *points.columns}:

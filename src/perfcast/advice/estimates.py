@@ -5,11 +5,11 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from perfcast.advice.cost import core_columns, cores
+from perfcast.advice.cost import processes
 from perfcast.methods.common.features import Features
 from perfcast.model.model import FittedModel
-from perfcast.runs import vocabulary
 from perfcast.runs.repeats import MAD_TO_DEVIATION, MEDIAN_INEFFICIENCY
+from perfcast.runs.roles import LOCAL_ROLES, PROCESS_ROLES, SIZE_ROLES
 from perfcast.support.arrays import Floats, Mask, row_places
 from perfcast.support.errors import PerfcastError
 from perfcast.support.text import pluralise
@@ -68,8 +68,8 @@ def has_failed_like(model: FittedModel, points: pd.DataFrame) -> Mask:
 
 
 def parallel_efficiency(model: FittedModel, points: pd.DataFrame, values: Floats) -> Floats:
-    """Against the same problem on the fewest cores that were measured. In weak scaling, the ideal is constant."""
-    before, growth = _on_fewest_cores(model, points)
+    """Against the same problem on the fewest processes that were measured. In weak scaling, the ideal is constant."""
+    before, growth = _on_fewest_processes(model, points)
     with np.errstate(all="ignore"):
         if model.schema.target_kind == "rate":
             return np.asarray(values / before / growth)
@@ -77,24 +77,30 @@ def parallel_efficiency(model: FittedModel, points: pd.DataFrame, values: Floats
 
 
 def scales_weakly(model: FittedModel) -> bool:
-    """Whether the work grows with the cores, as a tie shows or as a time that never falls suggests."""
+    """Whether the work grows with the processes: by the size's role, or else because the time never falls."""
     schema, repeats = model.schema, model.dataset.repeats
-    step = len(repeats.values) // MOST_SUCCESSES + 1
-    measured = schema.decode(repeats.points[::step])
-    if any(tie.first in core_columns(measured) and not vocabulary.counts_processes(tie.second) for tie in schema.ties):
+    sizes = [name for name in schema.having(*SIZE_ROLES) if name not in schema.followers]
+    with_processes = schema.determined_by(schema.having(*PROCESS_ROLES)) & set(schema.names)
+    if any(schema.role(name) not in (*PROCESS_ROLES, *LOCAL_ROLES) for name in with_processes):
         return True
-    fell = repeats.values[::step] < NO_FASTER * _on_fewest_cores(model, measured)[0]
+    if with_processes & set(schema.having(*LOCAL_ROLES)):  # each process's share shrinks
+        return False
+    if sizes and schema.role(sizes[0]) in LOCAL_ROLES:
+        return True
+    step = len(repeats.values) // MOST_SUCCESSES + 1
+    fell = repeats.values[::step] < NO_FASTER * _on_fewest_processes(model, schema.decode(repeats.points[::step]))[0]
     return schema.target_kind == "time" and bool(fell.mean() < 0.05)
 
 
-def _on_fewest_cores(model: FittedModel, points: pd.DataFrame) -> tuple[Floats, Floats]:
-    """The target of each point's problem there, and how many times more cores the point has."""
+def _on_fewest_processes(model: FittedModel, points: pd.DataFrame) -> tuple[Floats, Floats]:
+    """The target of each point's problem there, and how many times more processes the point has."""
     schema = model.schema
     measured = schema.decode(model.dataset.repeats.points)
-    scales = core_columns(measured)
-    smallest = measured.iloc[int(cores(measured).argmin())]
-    moved = [*scales, *(tie.second for tie in schema.ties if tie.first in scales)]
-    base = points.assign(**{name: smallest[name] for name in moved})
+    smallest = measured.iloc[int(processes(schema, measured).argmin())]
+    moved = {name: smallest[name] for name in schema.determined_by(schema.processes) if name in schema.names}
+    following = [name for name in schema.followers if name not in moved]
+    base = schema.table(points.assign(**moved).drop(columns=following))
     distinct = base.drop_duplicates()
     values = estimate(model, distinct, 0.5)["predicted"].to_numpy()
-    return values[row_places(schema.encode(base), schema.encode(distinct))], cores(points[scales]) / cores(base[scales])
+    growth = processes(schema, points) / processes(schema, base)
+    return values[row_places(schema.encode(base), schema.encode(distinct))], growth

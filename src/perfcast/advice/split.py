@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.advice.cost import kind_of_count
 from perfcast.advice.estimates import has_failed_like
 from perfcast.model.model import FittedModel, Prediction
 from perfcast.runs.quantities import seconds_per
@@ -72,10 +71,8 @@ class _Code:
     def of(cls, name: str, model: FittedModel, values: Mapping[str, Any], nodes: int, per_node: int | None) -> "_Code":
         fixed, schema = dict(values), model.schema
         allowed = fixed.pop("nodes", None)
-        kinds = {
-            kind_of_count(schema.names[column]): schema.parameters[column] for column in schema.process_columns[::-1]
-        }
-        if (parameter := kinds.get("nodes") or kinds.get("ranks") or kinds.get("cores")) is None:
+        kinds = {schema.role(schema.names[c]): schema.parameters[c] for c in schema.process_columns[::-1]}
+        if (parameter := kinds.get("nodes") or kinds.get("ranks") or kinds.get("cores") or kinds.get("gpus")) is None:
             raise PerfcastError(f"{name} has no parameter that counts nodes or ranks: it has {listing(schema.names)}.")
         if "ranks_per_node" not in schema.names:
             per_node = fixed.pop("ranks_per_node", per_node)

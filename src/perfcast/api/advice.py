@@ -9,7 +9,7 @@ from perfcast.advice.best import RESULTS, BestOptions, find_best
 from perfcast.advice.check import find_slow_runs
 from perfcast.advice.split import split_nodes
 from perfcast.advice.walltime import TimeLimit, time_limit
-from perfcast.api.resolve import Modelled, resolve, resolve_model
+from perfcast.api.resolve import Modelled, resolve, resolve_model, settings_among
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.frames import beside
@@ -53,7 +53,7 @@ def best(
         level: Of the intervals.
     """
     known, others = resolve_model(model), {name: resolve_model(other) for name, other in (models or {}).items()}
-    found = find_best(known, values_for(values, known.schema), gather(BestOptions, locals()), others)
+    found = find_best(known, settings_among(values, known.schema), gather(BestOptions, locals()), others)
     announce(found.notes)
     table, notes = beside(found.points, found.results, RESULTS), [n for n in found.notes if not isinstance(n, Caution)]
     table.attrs = {"goal": found.goal, "cost": found.cost, "notes": notes}
@@ -69,7 +69,7 @@ def walltime(
     """
     known = resolve_model(model, unit)
     if isinstance(point, Sequence):
-        point = grid(values_for(point, known.schema))
+        point = grid(settings_among(point, known.schema))
     limit, notes = time_limit(known, point, probability, margin)
     announce(notes)
     return limit
@@ -118,5 +118,5 @@ def _one_or_many(values: Values, model: FittedModel) -> Mapping[str, Any]:
         return values
     texts = values.split() if isinstance(values, str) else values
     lists = values_for([text for text in texts if text.startswith(NODE_VALUES)])
-    lists |= values_for([text for text in texts if not text.startswith(NODE_VALUES)], model.schema)
+    lists |= settings_among([text for text in texts if not text.startswith(NODE_VALUES)], model.schema)
     return {name: own[0] if len(own) == 1 else own for name, own in lists.items()}

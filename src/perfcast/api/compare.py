@@ -1,7 +1,7 @@
 """`perfcast.compare`."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from perfcast.api.read import read
 from perfcast.readers.batch import Data
@@ -29,6 +29,7 @@ def compare(
     unit: str | None = None,
     where: Names | None = None,
     region: Names | None = None,
+    roles: Mapping[str, str] | Sequence[str] | None = None,
     study: str = "splits",
     methods: Names | None = None,
     features: str | None = None,
@@ -50,7 +51,7 @@ def compare(
 
     Args:
         runs: Anything that `read` takes. Each item of a list, or of a dict by name, is a separate data set.
-        target, params, categorical, unit, where, region: What the columns mean, as for `fit`.
+        target, params, categorical, unit, where, region, roles: What the columns mean, as for `fit`.
         study: "splits", "size", "time", "transfer" or "extrapolation".
         methods: The names of the methods. By default all.
         features: Whether to add the engineered inputs: "on", "off" or "both". By default as in the paper's study.

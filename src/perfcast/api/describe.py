@@ -1,11 +1,12 @@
 """`show` and `describe`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from perfcast.api.resolve import Modelled, is_fitted, resolve
-from perfcast.model.summary import describe_choices
+from perfcast.model.summary import describe_choices, describe_roles
 from perfcast.readers.batch import read_runs
 from perfcast.readers.extrap.export import as_json_lines
 from perfcast.runs.calltree import REGION
@@ -44,7 +45,13 @@ class Description:
 
     @property
     def roles(self) -> dict[str, str]:
-        return {self.target: "result", **dict.fromkeys(self._dataset.schema.settings, "setting")}
+        """The part that each column plays."""
+        return {name: own.role for name, own in self._dataset.schema.roles.items()}
+
+    @property
+    def reasons(self) -> dict[str, str]:
+        """Why each column has its role."""
+        return {name: own.reason for name, own in self._dataset.schema.roles.items()}
 
     @property
     def left_out(self) -> dict[str, str]:
@@ -53,7 +60,7 @@ class Description:
 
     def describe(self) -> list[Line]:
         """The summary, as pairs of a heading and a text."""
-        return describe_choices(self._dataset)
+        return describe_choices(self._dataset) + describe_roles(self._dataset.schema)
 
     def to_extrap(self) -> str:
         """The runs as Extra-P's JSON Lines."""
@@ -84,6 +91,7 @@ def describe(
     unit: str | None = None,
     where: Names | None = None,
     region: Names | None = None,
+    roles: Mapping[str, str] | Sequence[str] | None = None,
 ) -> Description:
     """How `fit` would understand the runs, or how a model did. The arguments are those of `fit`."""
     columns = gather(ColumnOptions, locals())

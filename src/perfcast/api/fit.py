@@ -1,14 +1,15 @@
 """`fit`, `load` and `predict`."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
 import pandas as pd
 
 from perfcast.api.model import Model, ModelGroup, public
-from perfcast.api.resolve import Modelled, Progress, Sources, resolve
+from perfcast.api.resolve import Modelled, Progress, Sources, resolve, settings_among
 from perfcast.model.model import DEFAULT_LEVEL, FitOptions
 from perfcast.readers.batch import Data, read_runs
-from perfcast.runs.grid import Values, crossed, values_for
+from perfcast.runs.grid import Values, crossed
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.selection import Names
 from perfcast.storage import file
@@ -30,6 +31,7 @@ def fit(  # type: ignore[misc]
     unit: str | None = None,
     where: Names | None = None,
     region: Names | None = None,
+    roles: Mapping[str, str] | Sequence[str] | None = None,
     by: str | None = None,
     method: str = "auto",
     formula: str | None = None,
@@ -50,6 +52,7 @@ def fit(  # type: ignore[misc]
         unit: The target's unit, where the data gives none.
         where: Conditions that a run must meet, such as "ranks <= 128".
         region: Of a profile, the regions to model, by name or glob. By default the whole program.
+        roles: The part that a column plays, where perfcast took it for another, such as {"L": "edge", "nt": "steps"}.
         by: A column, such as "region". The result is a `ModelGroup`, with a model for each of its values.
         method: The name of a prediction method.
         formula: Your own model, such as "a + b * size / ranks". Names that are not parameters are fitted.
@@ -81,4 +84,4 @@ def predict(
     """
     known, rows = public(resolve(model)), None if points is None else read_runs(points)
     announce(cautions_among([] if rows is None else rows.attrs.get("notes", [])))
-    return known.predict_table(crossed(values_for(values, known.schema), rows, known.schema), level)
+    return known.predict_table(crossed(settings_among(values, known.schema), rows, known.schema), level)

@@ -7,7 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from perfcast.api.read import read
-from perfcast.api.resolve import Modelled, is_fitted, resolve
+from perfcast.api.resolve import Modelled, is_fitted, resolve, settings_among
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FittedModel
 from perfcast.readers.batch import files_of
@@ -18,7 +18,7 @@ from perfcast.report.model_pages import first_views, group_page, model_page
 from perfcast.report.page import render
 from perfcast.report.surrogate import surrogate_page, surrogate_panels
 from perfcast.runs.calltree import REGION
-from perfcast.runs.grid import Values, values_for
+from perfcast.runs.grid import Values
 from perfcast.runs.regions import is_profile
 from perfcast.runs.selection import Names
 from perfcast.studies.compare.results import Comparison
@@ -56,7 +56,7 @@ def write_report(
     elif isinstance(result, SurrogateResult):
         page = surrogate_page(result, axes)
     else:
-        point = values_for(values, result.schema)
+        point = settings_among(values, result.schema)
         page = group_page(result, point) if isinstance(result, FittedGroup) else model_page(result, point)
     with atomic_write(path) as file:
         file.write(render(replace(page, title=title or page.title)).encode(errors="backslashreplace"))
@@ -66,7 +66,7 @@ def figures(subject: Subject, values: Values | None = None, *, axes: Names | Non
     """Matplotlib figures by name, for a notebook or a paper. The arguments are those of `write_report`."""
     result = _resolved(subject, values, axes)
     if isinstance(result, FittedModel | FittedGroup):
-        views = first_views(result, values_for(values, result.schema))
+        views = first_views(result, settings_among(values, result.schema))
         return {chart.name: draw(chart, format_settings(view.held)) for view in views for chart in view.charts}
     by_name = comparison_panels(result) if isinstance(result, Comparison) else surrogate_panels(result, axes)
     return {name: draw_panels(panels) for name, panels in by_name.items()}

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeGuard, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import pandas as pd
 
@@ -15,8 +15,11 @@ from perfcast.model.summary import describe_choices
 from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.dataset import Dataset, understand
+from perfcast.runs.grid import Values, values_for
 from perfcast.runs.groups import Groups, understand_groups
 from perfcast.runs.options import INFERRED, ColumnOptions
+from perfcast.runs.schema import Schema, listed
+from perfcast.runs.selection import match_name
 from perfcast.runs.target import target_kind
 from perfcast.storage.file import load
 from perfcast.support.errors import PerfcastError
@@ -133,3 +136,13 @@ def _with_unit(model: Fitted, unit: str) -> Fitted:
         return model
     members = {name: _with_unit(member, unit) for name, member in model.items()}
     return replace(model, models=members, whole=model.whole and _with_unit(model.whole, unit))
+
+
+def settings_among(values: Values | None, schema: Schema) -> dict[str, Any]:
+    """The values that have an effect. A size's label stands for its size."""
+    given = {match_name(name, schema.ignored) or name: own for name, own in values_for(values, schema).items()}
+    announce(schema.without_effect(given))
+    for lookup in schema.lookups:
+        if lookup.name in schema.ignored and lookup.name in given and not match_name(lookup.number, given):
+            given[lookup.number] = schema.numbers_of(lookup, pd.Series(listed(given[lookup.name]))).tolist()
+    return {name: own for name, own in given.items() if name not in schema.ignored}

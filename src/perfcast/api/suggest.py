@@ -36,6 +36,7 @@ def suggest(
     unit: str | None = None,
     where: Names | None = None,
     region: Names | None = None,
+    roles: Mapping[str, str] | Sequence[str] | None = None,
     seed: int = 0,
     params: Names | None = None,
     ranges: Values | None = None,
@@ -56,7 +57,7 @@ def suggest(
         aim: With "learn", the point whose prediction matters.
         cost: A run's cost, such as "nodes * 128 * hours".
         source: Runs or models from other machines.
-        params, categorical, unit, where, region: What the columns mean, as for `fit`.
+        params, categorical, unit, where, region, roles: What the columns mean, as for `fit`.
         seed: The same arguments give the same rows.
         ranges: In place of `candidates`: values for some parameters, as for `best`. The others take their measured
             values, in the combinations that the runs suggest are valid.

@@ -1,6 +1,6 @@
 """`perfcast.surrogate`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from perfcast.api.model import Model, public
 from perfcast.api.read import read
@@ -50,6 +50,7 @@ def surrogate(
     unit: str | None = None,
     where: Names | None = None,
     region: Names | None = None,
+    roles: Mapping[str, str] | Sequence[str] | None = None,
     max_degree: int = HIGHEST_DEGREE,
     basis: str = "legendre",
     models: int = MODELS,

@@ -76,6 +76,10 @@ class Columns:
     unit: Annotated[str | None, option("UNIT", "The target's unit, where the data gives none.")] = None
     where: Annotated[list[str] | None, option("CONDITION", "Use only the runs that meet it: 'ranks <= 128'.")] = None
     region: Annotated[list[str] | None, option("GLOB", "The regions of a profile to model: 'MPI_*'.")] = None
+    roles: Annotated[
+        list[str] | None,
+        typer.Option("--role", metavar="NAME=ROLE", help="A column's role: L=edge, nt=steps. Repeatable."),
+    ] = None
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ def _used(law: Law | UserFormula) -> list[int]:
 def _free(law: Law | UserFormula, schema: Schema) -> list[int]:
     """The numeric parameters of the formula that were varied on their own, with counts of processes first."""
     # Under weak scaling more ranks are not meant to be faster, which `_payoff_text` allows for.
-    tied = {name for tie in schema.ties for name in (tie.first, tie.second) if not tie.is_tight}
+    tied = {name for relation in schema.relations for name in relation.names if not relation.is_tight}
     free = [c for c in _used(law) if schema.names[c] not in tied and c not in schema.category_columns]
     if isinstance(law, Law):
         free = [c for c in free if c not in [multipliers.column for multipliers in law.multipliers]]

@@ -9,12 +9,12 @@ import pandas as pd
 
 from perfcast.model.findings import Backtest
 from perfcast.runs.dataset import Dataset
+from perfcast.runs.derived import departures
+from perfcast.runs.relations import Lookup, Relation
 from perfcast.runs.schema import Parameter, Points, label
-from perfcast.runs.ties import Tie
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
-from perfcast.support.options import option
 from perfcast.support.text import pluralise
 
 
@@ -50,20 +50,20 @@ class Query:
     @cached_property
     def beyond(self) -> Floats:
         outside = [parameter.beyond(values) for parameter, values in self._columns]
-        return np.asarray(np.max(outside + [factors for _, factors in self._untied], axis=0))
+        return np.asarray(np.max(outside + [factors for _, factors in self._departures], axis=0))
 
     def widen(self, band: Floats) -> Floats:
         """Of a setting that never varied on its own nothing is known: the target may be proportional, or inverse."""
-        unknowns = [setting.beyond(values) for setting, values in self.fixed] + [factors for _, factors in self._untied]
+        unknowns = [setting.beyond(values) for setting, values in self.fixed] + [
+            factors for _, factors in self._departures
+        ]
         for factors in unknowns:
             factor = factors[:, None] ** np.array([0.0, -1.0, 1.0])
             band = np.where(band > 0, band * factor, band / factor)
         return band
 
     def cautions(self, backtests: list[Backtest]) -> Iterator[Note]:
-        for name in self.ignored:
-            reason = self.dataset.schema.ignored[name]
-            yield Caution(f"{name} has no effect: the fit left it out ({reason}). {option('params')} would include it.")
+        yield from self.dataset.schema.without_effect(self.ignored)
         tested = {test.parameter: f" In a backtest, {test.verdict}." for test in backtests}
         for parameter, values in self._columns:
             factors = parameter.beyond(values)
@@ -72,17 +72,32 @@ class Query:
                 value = values[factors.argmax()]
                 backtest = tested.get(parameter.name, "") if value > parameter.high else ""
                 yield Caution(_beyond_message(parameter, value, factors.max(), others) + backtest)
-        for tie, factors in self._untied:
+        for relation, factors in self._departures:
             if np.any(factors > 1):
-                yield Caution(
-                    f"{tie.first} and {tie.second} only changed together in your runs, and a point lies "
-                    f"{factors.max():.3g}x off that line, so its prediction is a guess; vary one of them alone."
-                )
+                yield Caution(self._contradiction(relation, int(factors.argmax()), factors.max()))
 
-    @property
-    def _untied(self) -> list[tuple[Tie, Floats]]:
-        values = dict(zip(self.dataset.schema.names, self.x.T, strict=True))
-        return [(tie, tie.beyond(values[tie.first], values[tie.second])) for tie in self.dataset.schema.ties]
+    def _contradiction(self, relation: Relation | Lookup, place: int, factor: float) -> str:
+        point = self.settings.iloc[place]
+        if isinstance(relation, Lookup):
+            name, number = relation.name, relation.number
+            return (
+                f"{name}={point[name]} only ran with {number}={label(relation.values[point[name]])}, so the prediction "
+                f"ignores {number}={label(point[number])}. Runs with both would show its effect."
+            )
+        if relation.is_definition:
+            given = ", ".join(f"{name}={label(point[name])}" for name in relation.names)
+            return (
+                f"{given} contradicts {relation.text()}, which holds in every run, so the prediction ignores "
+                f"{relation.follower}. Correct it, or leave one out and it will follow."
+            )
+        return (
+            f"{' and '.join(relation.names)} only changed together in your runs, and a point lies "
+            f"{factor:.3g}x off that line, so its prediction is a guess; vary one of them alone."
+        )
+
+    @cached_property
+    def _departures(self) -> list[tuple[Relation | Lookup, Floats]]:
+        return departures(self.dataset.schema, self.x)
 
     @property
     def _columns(self) -> list[tuple[Parameter, Floats]]:

@@ -72,10 +72,21 @@ def describe_columns(schema: Schema, *, with_parameters: bool = True) -> list[Li
         ("Target", f"{schema.target}, {unit}: {MEANINGS[schema.target_kind]}"),
         ("Region", schema.region),
         ("Parameters", kinds if with_parameters else ""),
+        ("Follows", "; ".join(_derived(schema))),
         ("Constant", listing(f"{constant.name}={constant.measured}" for constant in schema.constants)),
         ("Left out", listing(f"{name} ({reason})" for name, reason in schema.ignored.items())),
     ]
     return [(heading, text) for heading, text in lines if text]
+
+
+def describe_roles(schema: Schema) -> list[Line]:
+    width = max(map(len, schema.roles), default=0)
+    return under("Roles", (f"{name:{width}}  {own.role}: {own.reason}" for name, own in schema.roles.items()))
+
+
+def _derived(schema: Schema) -> list[str]:
+    numbers = [f"{lookup.number} from {lookup.name}" for lookup in schema.lookups if lookup.name in schema.names]
+    return [relation.text() for relation in schema.relations if relation.is_definition] + numbers
 
 
 def describe_groups(group: FittedGroup) -> list[Line]:
@@ -96,8 +107,14 @@ def _importances(model: FittedModel) -> Iterator[str]:
 
 def cautions(model: FittedModel) -> list[str]:
     found = [
-        f"{tie.first} and {tie.second} only changed together. Give one of them, and the other will follow."
-        for tie in model.schema.ties
+        f"{' and '.join(relation.names)} only changed together. Give one of them, and the other will follow."
+        for relation in model.schema.relations
+        if not relation.is_definition
+    ]
+    found += [
+        f"{lookup.name} and {lookup.number} only changed together, so their effects cannot be told apart."
+        for lookup in model.schema.lookups
+        if lookup.name in model.params
     ]
     points, bounds = timed_out(model.dataset)
     if len(points) and (early := bounds > model.form(points)).any():
@@ -132,7 +149,7 @@ def facts(model: FittedModel) -> dict[str, Any]:
         "r2": validation.r2,
         "log_error": validation.log_error,
         "parameters": {
-            p.name: {"kind": p.kind, "importance": model.importance[p.name]}
+            p.name: {"kind": p.kind, "role": schema.role(p.name), "importance": model.importance[p.name]}
             | ({"levels": p.levels} if p.is_category else {"low": p.low, "high": p.high})
             for p in schema.parameters
         },

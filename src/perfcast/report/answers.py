@@ -4,12 +4,12 @@ import numpy as np
 
 from perfcast.advice.best import BestOptions, find_best
 from perfcast.advice.candidates import candidates_for
+from perfcast.advice.estimates import scales_weakly
 from perfcast.advice.suggest.plan import SuggestOptions, plan
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.model.summary import cautions, summarise
 from perfcast.model.validation import POOR_MEDAPE
 from perfcast.report.chart import format_amount, format_error, format_number
-from perfcast.report.curves import is_weak_scaling
 from perfcast.report.focus import Focus
 from perfcast.report.page import Tile
 from perfcast.runs.vocabulary import words
@@ -80,7 +80,8 @@ def _best(model: FittedModel, focus: Focus) -> list[str]:
     schema, point = model.schema, focus.target.copy()
     fixed = [c for c in focus.free if c in focus.sizes or (c in focus.given and c not in schema.process_columns)]
     fixed += [c for c in focus.held(fixed) if WORKLOADS & set(words(schema.names[c]))]
-    fixed += [c for c in focus.held(fixed) if is_weak_scaling(model, focus, c)]
+    if schema.target_kind == "time" and schema.process_columns and scales_weakly(model):
+        fixed += [column for column in focus.held(fixed) if column in schema.process_columns]
     for column in set(fixed) & set(focus.axes) - set(focus.given):
         point[column] = min(point[column], schema.parameters[column].high)
     if not (chosen := focus.held(fixed)):

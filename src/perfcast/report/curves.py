@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfcast.advice.estimates import NO_FASTER
+from perfcast.advice.estimates import scales_weakly
 from perfcast.methods.transfer.record import SourceRecord
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.report.chart import COLOURS, GREY, Chart, ChartAxis, Mark, View
 from perfcast.report.focus import Focus, rows_matching, thin_out
 from perfcast.report.page import Section
-from perfcast.runs.vocabulary import counts_processes
 from perfcast.support.arrays import Floats, Mask
+from perfcast.support.text import listing
 
 STEPS = 28
 MOST_CURVES, MOST_RUNS = 5, 300  # curves in a chart, and runs for each curve
@@ -44,17 +44,6 @@ def curves_section(model: FittedModel, focus: Focus) -> Section:
 def curve_views(model: FittedModel, focus: Focus, axis: int, most: int) -> list[View]:
     family = _family(focus, axis)
     return [_view(model, focus, axis, family, point) for point in focus.slices([axis, *family], most)]
-
-
-def is_weak_scaling(model: FittedModel, focus: Focus, axis: int) -> bool:
-    """Whether the runs are weak scaling: a size is tied to the process count, or the time never falls."""
-    schema, name = model.schema, model.params[axis]
-    if schema.target_kind != "time" or axis not in set(schema.process_columns) & set(focus.growing):
-        return False
-    if any(tie.first == name and not counts_processes(tie.second) for tie in schema.ties):
-        return True
-    times = model.form(_along(focus, focus.target, axis, focus.ticks(axis, STEPS, beyond=False)))
-    return bool(times.min() > NO_FASTER * times[0])
 
 
 def _family(focus: Focus, axis: int) -> list[int]:
@@ -92,7 +81,7 @@ def _view(model: FittedModel, focus: Focus, axis: int, family: list[int], point:
     if axis in schema.process_columns and axis in focus.growing and schema.target_kind != "quantity":
         charts += _speed_charts(model, focus, axis, curves, charts[0])
     broken = focus.broken_rules(np.vstack([curve.points for curve in curves]))
-    notes = [f"{tie.second} follows {tie.first}, as in the runs." for tie in schema.ties]
+    notes = [f"{r.follower} follows {listing(r.leaders)}, as in the runs." for r in schema.relations]
     if broken:
         notes.append(f"Dotted lines pass through combinations that may be invalid: every run has {broken}.")
     return View(charts, focus.settings(point, held), " ".join(notes), {"Draw along": parameter.name})
@@ -139,7 +128,7 @@ def _source_marks(model: FittedModel, point: Floats, held: list[int], axis: int,
 
 
 def _speed_charts(model: FittedModel, focus: Focus, axis: int, curves: list[Curve], scaling: Chart) -> list[Chart]:
-    parameter, weak = model.schema.parameters[axis], is_weak_scaling(model, focus, axis)
+    parameter, weak = model.schema.parameters[axis], scales_weakly(model) and model.schema.target_kind == "time"
     power, fewest, x = 1 if model.schema.target_kind == "rate" else -1, parameter.low, curves[0].points[:, axis]
     if any(min(curve.band[:, 0].min(), curve.run_y.min(initial=1)) <= 0 for curve in curves):
         return []

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.advice.best import problem_sizes
 from perfcast.advice.rules import Rule, implied_rules
 from perfcast.model.findings import Cliff
 from perfcast.model.model import FittedModel
 from perfcast.model.query import Query
 from perfcast.report.chart import format_settings
 from perfcast.runs.dataset import Dataset
+from perfcast.runs.derived import departures
 from perfcast.runs.schema import Schema, label, listed
 from perfcast.runs.selection import match_name
 from perfcast.support.arrays import Floats, Mask
@@ -39,11 +39,11 @@ class Focus:
         """For a group, `dataset` has all its runs, and `model` is one of its models."""
         dataset = dataset or model.dataset
         schema, rules = dataset.schema, implied_rules(dataset)
-        following = set(schema.followers)
+        following = set(schema.dependents)
         rules = [rule for rule in rules if following.isdisjoint(rule.names)]
         bound = {name for rule in rules for name in rule.names}
         pinned = {name for rule in rules if rule.pins for name in rule.names}
-        sizes = [schema.names.index(name) for name in problem_sizes(model) if name in schema.names]
+        sizes = [schema.names.index(name) for name in schema.amounts]
         growing = [c for c in [*schema.process_columns, *sizes] if schema.names[c] not in bound]
         growing = [column for column in growing if schema.parameters[column].low > 0]
         given = _given(schema, values)
@@ -103,7 +103,7 @@ class Focus:
 
     def completed(self, points: Floats) -> Floats:
         """With each tied parameter computed from the one that it follows."""
-        if not self.schema.ties:
+        if not self.schema.dependents:
             return points
         table = self.schema.decode(points).iloc[:, self.free]
         return self.schema.encode(self.schema.table(table))
@@ -167,11 +167,16 @@ def _given(schema: Schema, values: Mapping[str, Any]) -> dict[int, float]:
         if (count := len(listed(value))) != 1:
             raise PerfcastError(f"A report aims at one point, so give {found} one value, not {count}.")
         given[column] = float(schema.parameters[column].encode(pd.Series(listed(value)))[0])
-    for tie in schema.ties:
-        first, second = schema.names.index(tie.first), schema.names.index(tie.second)
-        if second in given and first in given:
-            raise PerfcastError(f"{tie.first} and {tie.second} only changed together. Give one of them.")
-        if second in given:
-            leader = float(tie.reversed().follow(np.array([given.pop(second)]))[0])
-            given[first] = round(leader) if schema.parameters[first].kind == "integer" else leader
+    if asked := [column for column in given if schema.names[column] in schema.dependents]:
+        # The charts move the free parameters, so a follower's value is turned into theirs.
+        chosen = {schema.names[c]: schema.parameters[c].decode(np.array([given[c]])) for c in given}
+        for name in [name for name in schema.names if name not in schema.dependents]:
+            if name not in schema.determined_by(chosen):
+                chosen[name] = schema.settings[name].decode(np.array([schema.settings[name].high]))
+        point = schema.encode(schema.table(chosen))
+        if any(factors[0] > 1 for _, factors in departures(schema, point)):
+            raise PerfcastError(f"{schema.names[asked[0]]} only changed together with others. Give one of them.")
+        moved = schema.determined_by(schema.names[column] for column in given) - set(schema.dependents)
+        moved |= {name for r in schema.relations if r.follower in chosen for name in r.leaders}
+        return {column: float(point[0, column]) for column, name in enumerate(schema.names) if name in moved}
     return given

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.derived import with_relations
 from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.frames import plain_frame
 from perfcast.runs.options import INFERRED, ColumnOptions
@@ -15,10 +16,11 @@ from perfcast.runs.parameters import UNIQUE, is_code, reasons_to_ignore
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.regions import is_profile, one_row_per_run
 from perfcast.runs.repeats import Repeats
+from perfcast.runs.roles import ColumnRole
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema, labels
-from perfcast.runs.selection import Names, as_list, find_column, find_columns, is_numeric, select_rows
+from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric, select_rows
+from perfcast.runs.setting_roles import setting_roles
 from perfcast.runs.target import choose_target, target_kind, with_repeats_stacked
-from perfcast.runs.ties import find_ties
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Note
 from perfcast.support.options import option
@@ -82,7 +84,7 @@ def understand(runs: pd.DataFrame, options: ColumnOptions = INFERRED, by: str | 
     try:
         measured = measured_runs(runs, options)
         runs, target = measured.runs, measured.target
-        schema = _infer_schema(runs, target, options.params, options.categorical, _unit(runs, target, options.unit), by)
+        schema = _infer_schema(runs, target, options, by)
     except PerfcastError as error:
         raise PerfcastError(f"{origin(runs)}: {error}") from error
     schema = replace(
@@ -119,9 +121,8 @@ def _unit(runs: pd.DataFrame, target: str, given: str | None) -> str | None:
     return stated or given
 
 
-def _infer_schema(
-    runs: pd.DataFrame, target: str, params: Names | None, categorical: Names | None, unit: str | None, by: str | None
-) -> Schema:
+def _infer_schema(runs: pd.DataFrame, target: str, options: ColumnOptions, by: str | None) -> Schema:
+    params, categorical, unit = options.params, options.categorical, _unit(runs, target, options.unit)
     successes = runs[runs[target].notna()]
     if successes.empty:
         raise PerfcastError(
@@ -149,8 +150,11 @@ def _infer_schema(
             f"{len(parameters)} columns vary; the limit is {MOST_PARAMETERS}. Choose with {option('params')}."
         )
     constants = [setting for setting in settings if setting.count == 1]
-    ties = find_ties(successes[[p.name for p in parameters if not p.is_category and p.count > 2]])
-    return Schema(target, target_kind(target, unit), unit, parameters, constants, ignored, ties)
+    roles = {target: ColumnRole("result", "the target")} | setting_roles(successes[chosen], successes[target])
+    roles |= {name: ColumnRole("label", reason) for name, reason in ignored.items()}
+    roles |= {find_column(name, runs): ColumnRole(role, "as given") for name, role in options.given_roles.items()}
+    schema = Schema(target, target_kind(target, unit), unit, parameters, constants, ignored, roles)
+    return with_relations(schema, successes, may_leave_out=params is None)
 
 
 def _having(runs: pd.DataFrame, name: str, by: str | None) -> pd.DataFrame:

@@ -46,8 +46,14 @@ def extended(dataset: Dataset, more: pd.DataFrame, by: str | None = None) -> Dat
     runs.attrs = {"sources": [*old.get("sources", []), *attrs_of(more).get("sources", [])], "units": units}
     runs.attrs["format"] = old.get("format", "")
     categories = [name for name, setting in schema.settings.items() if setting.is_category]
-    result = understand(runs, ColumnOptions(schema.target, list(schema.settings), categories, schema.unit), by)
-    kept = {name: getattr(schema, name) for name in ("target_kind", "ignored", "region", "region_globs", "conditions")}
+    roles = {name: schema.role(name) for name in schema.settings}
+    result = understand(
+        runs, ColumnOptions(schema.target, list(schema.settings), categories, schema.unit, roles=roles), by
+    )
+    kept = {
+        name: getattr(schema, name)
+        for name in ("target_kind", "ignored", "roles", "region", "region_globs", "conditions")
+    }
     notes = [*attrs_of(more).get("notes", []), *measured.notes, *_assumptions(schema, measured.runs)]
     return Dataset(replace(result.schema, **kept), result.runs, notes)
 
@@ -64,7 +70,9 @@ def extended_regions(overall: Dataset, regions: pd.DataFrame, more: pd.DataFrame
 
 def with_settings(schema: Schema, runs: pd.DataFrame, by: str | None) -> pd.DataFrame:
     """Only the model's columns, in its spelling and units."""
-    table = schema.with_constants(replace(schema, ties=[]).table(runs))
+    table = schema.with_constants(
+        replace(schema, relations=[r for r in schema.relations if r.is_definition]).table(runs)
+    )
     for name, setting in schema.settings.items():
         table[name] = labels(table[name]) if setting.is_category else table[name]
     kept = [*schema.settings, schema.target, lower_bound_column(schema.target)]

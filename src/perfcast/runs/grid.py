@@ -12,7 +12,7 @@ from perfcast.runs.quantities import parse_in_unit, parse_number
 from perfcast.runs.schema import Schema, listed
 from perfcast.runs.selection import match_name
 from perfcast.support.errors import PerfcastError, unknown
-from perfcast.support.options import option, parse_assignments
+from perfcast.support.options import parse_assignments
 
 Values = Mapping[str, Any] | Sequence[str]  # values by name, or assignments such as "ranks=2:1024:x2"
 
@@ -31,8 +31,8 @@ def values_for(values: Values | None, schema: Schema | None = None) -> dict[str,
     found: dict[str, Any] = {}
     for given, text in texts.items():
         if left_out := match_name(given, schema.ignored):
-            reason = schema.ignored[left_out]
-            raise PerfcastError(f"The fit left {left_out} out ({reason}). {option('params')} would include it.")
+            found[left_out] = text.split(",")
+            continue
         if (name := match_name(given, schema.settings)) is None:
             raise unknown("parameter", given, schema.names)
         if (setting := schema.settings[name]).is_category:
@@ -82,7 +82,7 @@ def grid(values: Mapping[str, Any]) -> pd.DataFrame:
 def crossed(values: Mapping[str, Any], rows: pd.DataFrame | None, schema: Schema) -> pd.DataFrame:
     """Every combination of the values, for each of the rows."""
     for name in values:
-        if not match_name(name, schema.settings):
+        if not match_name(name, [*schema.settings, *schema.ignored]):
             raise unknown("parameter", name, schema.names)
         if rows is not None and match_name(name, rows.columns):
             raise PerfcastError(f"{name} is both in the table of points and among the values. Give it once.")

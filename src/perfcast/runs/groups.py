@@ -82,5 +82,8 @@ def _narrowed(schema: Schema, runs: pd.DataFrame) -> Schema:
         schema,
         parameters=varied,
         constants=[*schema.constants, *(setting for setting in settings if setting.count == 1)],
-        ties=[tie for tie in schema.ties if {tie.first, tie.second} <= names],
+        relations=[relation for relation in schema.relations if set(relation.names) <= names],
+        lookups=[
+            lookup for lookup in schema.lookups if lookup.number in names and lookup.name in {*names, *schema.ignored}
+        ],
     )

@@ -1,11 +1,15 @@
 """What the user can say about a table's columns."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import pandas as pd
 
-from perfcast.runs.selection import Names
-from perfcast.support.errors import PerfcastError
+from perfcast.runs.roles import ROLES, Role
+from perfcast.runs.selection import Names, as_list
+from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.options import parse_assignments
 
 
 @dataclass(frozen=True)
@@ -18,12 +22,21 @@ class ColumnOptions:
     unit: str | None = None
     where: Names | None = None
     region: Names | None = None
+    roles: Mapping[str, str] | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             several = pd.api.types.is_list_like(value) and name not in ("target", "unit")
             if not (value is None or isinstance(value, str) or several):
                 raise PerfcastError(f"`{name}` must be text, not {value!r}.")
+
+    @property
+    def given_roles(self) -> dict[str, Role]:
+        """By the column's name as the user spelt it."""
+        given = self.roles if isinstance(self.roles, Mapping) else parse_assignments(as_list(self.roles))
+        for role in set(given.values()) - set(ROLES):
+            raise unknown("role", role, ROLES)
+        return cast(dict[str, Role], dict(given))
 
 
 INFERRED = ColumnOptions()

@@ -1,6 +1,6 @@
 """The meaning of a table's columns, and the encoding of points as numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,11 +9,13 @@ import pandas as pd
 
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import conversion, parse_in_unit, parse_number, split_header
+from perfcast.runs.relations import Lookup, Relation
+from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole, Role
 from perfcast.runs.selection import is_numeric, match_name
-from perfcast.runs.ties import Tie
-from perfcast.runs.vocabulary import counts_processes
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 Points = pd.DataFrame | Mapping[str, Any]
@@ -123,7 +125,9 @@ class Schema:
     parameters: list[Parameter]
     constants: list[Parameter] = field(default_factory=list)  # settings that never varied
     ignored: dict[str, str] = field(default_factory=dict)  # every other column, and why
-    ties: list[Tie] = field(default_factory=list)
+    roles: dict[str, ColumnRole] = field(default_factory=dict)  # of every column
+    relations: list[Relation] = field(default_factory=list)
+    lookups: list[Lookup] = field(default_factory=list)
     region: str = ""  # what the target covers of a profile
     region_globs: list[str] = field(default_factory=list)  # what picked that; none for the whole program
     conditions: list[str] = field(default_factory=list)  # that picked the runs
@@ -143,51 +147,119 @@ class Schema:
 
     @property
     def followers(self) -> list[str]:
-        """Parameters that another one determined in every run, and that therefore tell nothing of their own."""
-        return [tie.second for tie in self.ties if tie.is_tight]
+        """Parameters that others determined in every run, and that therefore tell nothing of their own."""
+        numbers = [lookup.number for lookup in self.lookups if lookup.name in self.names]
+        return [relation.follower for relation in self.relations if relation.is_tight] + numbers
+
+    @property
+    def dependents(self) -> list[str]:
+        """The followers, and the parameters that only changed together with another."""
+        return [*self.followers, *(relation.follower for relation in self.relations if not relation.is_tight)]
 
     @property
     def process_columns(self) -> tuple[int, ...]:
-        """Those that count ranks, nodes or threads."""
-        counts = (p.kind == "integer" and p.low > 0 and counts_processes(p.name) for p in self.parameters)
-        return tuple(place for place, found in enumerate(counts) if found)
+        return tuple(place for place, name in enumerate(self.names) if self.role(name) in PROCESS_ROLES)
+
+    @property
+    def processes(self) -> list[str]:
+        """The settings whose product is the number of processing elements that share the work."""
+        nodes, threads = self.having("nodes")[:1], self.having("threads")[:1]
+        per_node = self.having("ranks_per_node")[:1]
+        # Beside nodes alone, threads only say how the nodes are filled.
+        fills_nodes = bool(set(nodes) & set(self.names)) and not per_node
+        products = [
+            (self.having("cores")[:1], []),
+            (self.having("ranks")[:1], threads),
+            (self.having("grid"), threads),
+            (self.having("gpus")[:1], []),
+            (nodes + (per_node or self.having("gpus_per_node")[:1]), [] if fills_nodes else threads),
+        ]
+        varied = (counts + more for counts, more in products if set(counts) & set(self.names))
+        return next(varied, None) or next((counts + more for counts, more in products if counts), threads)
+
+    @property
+    def amounts(self) -> list[str]:
+        """The free parameters that say how much work there is, and not how to do it."""
+        return [name for name in self.having(*SIZE_ROLES, "steps") if name in self.names and name not in self.followers]
+
+    def role(self, name: str) -> Role:
+        return self.roles[name].role if name in self.roles else "setting"
+
+    def having(self, *roles: Role) -> list[str]:
+        """The numeric settings with one of these roles, those that varied first."""
+        return [name for name, setting in self.settings.items() if self.role(name) in roles and not setting.is_category]
+
+    def determined_by(self, given: Iterable[str]) -> set[str]:
+        """The given names, and the parameters that follow from them."""
+        known = set(given)
+        groups = [r.names for r in self.relations] + [[lookup.name, lookup.number] for lookup in self.lookups]
+        for names in groups * len(groups):
+            known |= set(names) if len(set(names) - known) == 1 else set()
+        return known
 
     def table(self, points: Points) -> pd.DataFrame:
-        """Points as a table with this schema's spelling of each name, checked for completeness."""
+        """Points as a table with this schema's spelling of each name, completed and checked."""
         known = [*self.settings, self.target, *self.ignored]
         table = as_table(points)
         units = [attrs_of(table).get("units", {}).get(name) or split_header(str(name))[1] for name in table.columns]
         table.columns = pd.Index([match_name(name, known) or str(name) for name in table.columns])
         if table.columns.has_duplicates:
             raise PerfcastError(f"The points name {table.columns[table.columns.duplicated()][0]!r} twice.")
-        unit_of = dict(zip(table.columns, units, strict=True))
-        self._complete_ties(table)
-        missing = [name for name in self.names if name not in table]
+        for name, given in zip(table.columns, units, strict=True):
+            if given and (setting := self.settings.get(name)) and setting.unit and given != setting.unit:
+                if (factor := conversion(given, setting.unit)) is None:
+                    raise PerfcastError(f"The model has {name} in {setting.unit}, not {given}. Convert it.")
+                table[name] = setting.encode(table[name]) * factor
+        self._complete(table)
         strangers = [name for name in table.columns if name not in known]
         # A table may carry other columns, but a name that was typed on purpose must not be ignored.
         if strangers and not isinstance(points, pd.DataFrame):
             raise unknown("parameter", strangers[0], self.names)
-        if missing:
+        if missing := [name for name in self.names if name not in table]:
             also = f" It does not know {listing(strangers)}." if strangers else ""
-            needs = "; ".join(f"{parameter.name} ({parameter.measured})" for parameter in self.parameters)
+            needed = [p for p in self.parameters if p.name not in self.followers]
+            needs = "; ".join(f"{parameter.name} ({parameter.measured})" for parameter in needed)
+            missing = [name for name in missing if name not in self.followers] or missing
             raise PerfcastError(f"No value for {listing(missing)}. The model needs: {needs}.{also}")
-        for setting in self.settings.values():
-            given = unit_of.get(setting.name)
-            if given and setting.unit and given != setting.unit:
-                factor = conversion(given, setting.unit)
-                if factor is None:
-                    raise PerfcastError(f"The model has {setting.name} in {setting.unit}, not {given}. Convert it.")
-                table[setting.name] = setting.encode(table[setting.name]) * factor
         return table
 
-    def _complete_ties(self, table: pd.DataFrame) -> None:
-        """Of parameters that only changed together, one value is enough."""
-        parameters = dict(zip(self.names, self.parameters, strict=True))
-        for tie in [*(tie.reversed() for tie in self.ties), *self.ties]:
-            if tie.first in table and tie.second not in table:
-                values = tie.follow(parameters[tie.first].encode(table[tie.first]))
-                second = parameters[tie.second]
-                table[tie.second] = second.decode(np.maximum(values.round(), 1) if second.kind == "integer" else values)
+    def without_effect(self, given: Collection[str]) -> list[Note]:
+        """Cautions for names that the user gave on purpose, but that the fit left out."""
+        return [
+            Caution(
+                f"{name} has no effect: the fit left it out ({self.ignored[name]}). "
+                f"{option('params')} would include it."
+            )
+            for name in given
+            if name in self.ignored and name not in [lookup.name for lookup in self.lookups]
+        ]
+
+    def _complete(self, table: pd.DataFrame) -> None:
+        """Add the parameters that follow from those given."""
+        settings = self.settings
+        for _ in range(len(self.relations) + len(self.lookups)):
+            for lookup in self.lookups:
+                self._look_up(lookup, table)
+            for relation in self.relations:
+                if len(missing := [name for name in relation.names if name not in table]) == 1:
+                    given = {name: settings[name].encode(table[name]) for name in relation.names if name in table}
+                    values, setting = relation.solve(missing[0], given), settings[missing[0]]
+                    table[setting.name] = setting.decode(
+                        np.maximum(values.round(), 1) if setting.kind == "integer" else values
+                    )
+
+    def numbers_of(self, lookup: Lookup, names: pd.Series) -> Any:
+        codes = Parameter(lookup.name, "category", len(lookup.values), levels=list(lookup.values)).encode(names)
+        return self.settings[lookup.number].decode(np.array([*lookup.values.values()])[codes.astype(int)])
+
+    def _look_up(self, lookup: Lookup, table: pd.DataFrame) -> None:
+        number = self.settings[lookup.number]
+        if lookup.name in table and lookup.number not in table:
+            table[number.name] = self.numbers_of(lookup, table[lookup.name])
+        elif lookup.name in self.names and lookup.name not in table and lookup.number in table:
+            names_of = {value: name for name, value in lookup.values.items()}
+            if len(names_of) == len(lookup.values) and set(given := number.encode(table[number.name])) <= set(names_of):
+                table[lookup.name] = [names_of[value] for value in given]
 
     def encode(self, table: pd.DataFrame) -> Floats:
         """A column per parameter: its value, or a category's code."""

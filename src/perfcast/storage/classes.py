@@ -11,12 +11,13 @@ from perfcast.methods.polynomial import form as polynomial
 from perfcast.methods.transfer import adapter, bridge, record, sources
 from perfcast.methods.transfer import form as transfer
 from perfcast.model import group, model, validation
-from perfcast.runs import dataset, schema, ties
+from perfcast.runs import dataset, relations, roles, schema
 
 # fmt: off
 CLASSES: dict[str, type] = {
     "Model": model.FittedModel, "ModelGroup": group.FittedGroup, "FitOptions": model.FitOptions,
-    "Dataset": dataset.Dataset, "Schema": schema.Schema, "Parameter": schema.Parameter, "Tie": ties.Tie,
+    "Dataset": dataset.Dataset, "Schema": schema.Schema, "Parameter": schema.Parameter,
+    "ColumnRole": roles.ColumnRole, "Relation": relations.Relation, "Lookup": relations.Lookup,
     "Validation": validation.Validation,
 
     "Banded": band.Banded, "Chain": forms.Chain, "Linear": forms.Linear, "WeightedSum": forms.WeightedSum,

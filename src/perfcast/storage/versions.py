@@ -1,5 +1,6 @@
 """What each version of the model file holds, and how it becomes the next. Nothing here knows the live classes."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -148,9 +149,17 @@ VERSION_2: dict[str, Fields] = {
 }
 VERSION_2["Model"] |= {"options": _one("FitOptions"), "notes": list[str]}
 VERSION_2["ModelGroup"] |= {"options": _one("FitOptions")}
-VERSION_2["Schema"] |= {"conditions": list[str]}
+del VERSION_2["Tie"], VERSION_2["Schema"]["ties"]
 # fmt: off
+VERSION_2["Schema"] |= {"conditions": list[str], "roles": dict[str, _one("ColumnRole")],  # type: ignore[misc]
+                        "relations": _many("Relation"), "lookups": _many("Lookup")}
 VERSION_2 |= {
+    "ColumnRole": {"reason": str, "role": Literal[
+        "nodes", "ranks", "ranks_per_node", "threads", "cores", "gpus", "gpus_per_node", "grid", "size", "local_size",
+        "edge", "local_edge", "steps", "setting", "label", "repeat", "moment", "result"]},
+    "Relation": {"follower": str, "leaders": list[str], "exponents": list[float], "intercept": float, "slack": float,
+                 **_fields("is_tight is_definition rounds_up", bool)},
+    "Lookup": {"name": str, "number": str, "values": dict[str, float]},
     "FitOptions": {"method": str, "formula": str | None, "seed": int, "device": str, "sources": _many("SourceMachine"),
                    "hyperparameters": dict[str, int | str]},
     "SourceMachine": {"name": str, "dataset": _DATASET, "form": _FORECASTER, "skill": float, "notes": list[str]},
@@ -169,7 +178,51 @@ def _from_1_to_2(record: Record) -> None:
     elif record.tag == "ModelGroup":
         fields["options"] = next(iter(fields["models"].values())).fields["options"]
     elif record.tag == "Schema":
-        fields["conditions"] = []
+        settings = [setting.fields for setting in fields["parameters"] + fields["constants"]]
+        roles = {setting["name"]: _role_in_version_1(setting) for setting in settings} | {fields["target"]: "result"}
+        saved = {name: Record("ColumnRole", {"role": role, "reason": "as saved"}) for name, role in roles.items()}
+        fields |= {
+            "conditions": [],
+            "roles": saved,
+            "relations": list(map(_relation, fields.pop("ties"))),
+            "lookups": [],
+        }
+
+
+def _relation(tie: Record) -> Record:
+    first, second, exponent, intercept, slack = tie.fields.values()
+    fields = {"follower": second, "leaders": [first], "exponents": [exponent], "intercept": intercept, "slack": slack}
+    return Record("Relation", fields | {"is_tight": slack < 0.12, "is_definition": False, "rounds_up": False})
+
+
+_PROCESSES_IN_1 = (
+    "n?ranks|rank|n?procs|nproc|processes|processors|np|p|n?tasks|n?cores|n?cpus|pes|n?nodes|n?gpus|workers"
+)
+# Version 1 stored no roles, and went by these words. The first role whose pattern matches applies.
+_ROLES_IN_1 = {
+    "grid": r"^n?p[xyz]$",
+    "process": rf"^(?!.*\bblock\b)((?!\bper\b).)*\b({_PROCESSES_IN_1}|n?threads|jobsize|ppn)\b",
+    "size": r"^(?!.*\b(block|tile|chunk|batch|buffer|group|warp|vector|thread)\b).*\b(size|n|n?atoms|n?cells|elements"
+    r"|nelem|particles|points|bytes|dofs|unknowns|rows|length|n[xyz]|grid|mesh)\b",
+}
+_COUNTS_IN_1 = {
+    "ranks_per_node": r"\bppn\b|\bper\b.*\bnode\b",
+    "threads": r"\b(per|n?threads)\b",
+    "nodes": r"\bn?nodes\b",
+    "cores": r"\bn?(cores|cpus)\b",
+    "ranks": "",
+}
+
+
+def _role_in_version_1(setting: Fields) -> str:
+    if setting["kind"] == "category" or setting["low"] <= 0:
+        return "setting"
+    name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", setting["name"].replace("/", " per "))
+    words = " ".join(re.findall("[a-z]+", name.lower()))
+    role = next((role for role, pattern in _ROLES_IN_1.items() if re.search(pattern, words)), "setting")
+    return (
+        next(role for role, pattern in _COUNTS_IN_1.items() if re.search(pattern, words)) if role == "process" else role
+    )
 
 
 VERSIONS = {1: VERSION_1, 2: VERSION_2}

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Options = TypeVar("Options", bound="DataclassInstance")
 Result = TypeVar("Result")
 
+_FLAGS = {"roles": "role"}  # where a flag is not named as its keyword
 _as_flags = False
 
 
@@ -23,7 +24,7 @@ def option(keyword: str, value: object = None, *, in_python: str | None = None) 
     """`unit='s'` or `--unit s`; without a value, `unit=` or `--unit`. `in_python` replaces the keyword."""
     if not _as_flags:
         return in_python or f"{keyword}={'' if value is None else repr(value)}"
-    flag = ("--" if len(keyword) > 1 else "-") + keyword.replace("_", "-")
+    flag = ("--" if len(keyword) > 1 else "-") + _FLAGS.get(keyword, keyword).replace("_", "-")
     return flag if value is None or value is True else f"{flag} {shlex.quote(str(value))}"
 
 

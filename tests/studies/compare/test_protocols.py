@@ -5,6 +5,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 
 from perfcast import PerfcastError
+from perfcast.runs.dataset import understand
 from perfcast.studies.compare.inputs import column_product, engineered, find_processes, find_size
 from perfcast.studies.compare.splitters import LargestScales, RandomShare
 
@@ -47,7 +48,9 @@ def test_scikit_learn_takes_the_splitters(splitter):
     ],
 )
 def test_axes_are_found_by_name(names, processes, size):
-    assert (find_processes(names.split()), find_size(names.split())) == (processes.split(), size.split())
+    runs = pd.DataFrame(2 ** np.random.default_rng(0).integers(1, 6, (60, len(names.split()))), columns=names.split())
+    schema = understand(runs.assign(time=np.linspace(1.234, 1.3, 60))).schema
+    assert (find_processes(schema), find_size(schema)) == (processes.split(), size.split())
 
 
 def test_features_of_a_product():

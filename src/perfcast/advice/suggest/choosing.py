@@ -20,7 +20,6 @@ from perfcast.methods.common.features import Axis, Features
 from perfcast.methods.common.sample import Sample
 from perfcast.methods.common.scale import TargetScale
 from perfcast.model.model import FittedModel
-from perfcast.runs import vocabulary
 from perfcast.runs.repeats import Repeats
 from perfcast.support.arrays import Floats, Indices
 from perfcast.support.errors import PerfcastError
@@ -132,7 +131,7 @@ class Chooser:
             # Of a size that never varied, the careful guess is that the time grows with it.
             x, tried = self._x[places], self._sample.x
             for column in np.flatnonzero((np.ptp(tried, axis=0) == 0) & (tried[0] > 0)):
-                if vocabulary.is_input(name := space.schema.names[column]) and not vocabulary.counts_processes(name):
+                if space.schema.names[column] in space.schema.amounts:
                     values = values * np.maximum(x[:, column] / tried[0, column], 1)
         return values, self._cost(settings, values)
 

@@ -77,7 +77,7 @@ def plan(
         if budget is not None and len(pool):
             notes.append(Caution("There are too few runs to estimate a cost, so this first design ignores the budget."))
         rows = spread_out(space, pool, min(count, FIRST_DESIGN) if budget else count, rng) if len(pool) else pool
-        return Suggestion(candidates.iloc[rows], price.describe(space.settings), None, rows, notes)
+        return Suggestion(candidates.iloc[rows], price.describe(), None, rows, notes)
     if budget is not None and not price.is_absolute:
         remedy = option("cost") if space.schema.target_kind == "rate" else f"{option('unit')} or {option('cost')}"
         raise PerfcastError(f"A budget needs a time with a unit, or a cost. Give {remedy}.")
@@ -85,7 +85,7 @@ def plan(
         chooser = Chooser(space, pool, price, model, rng)
         places = np.array((chooser.fastest if goal == "best" else chooser.most_informative)(count, budget), dtype=int)
     notes += chooser.cautions(places, priced=budget is not None)
-    return Suggestion(candidates.iloc[pool[places]], price.describe(space.settings), chooser, places, notes)
+    return Suggestion(candidates.iloc[pool[places]], price.describe(), chooser, places, notes)
 
 
 def columns_of(model: FittedModel) -> ColumnOptions:

@@ -13,6 +13,7 @@ from perfcast.runs.options import ColumnOptions
 from perfcast.runs.parameters import is_code
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.runs.selection import find_column, is_numeric, match_name
+from perfcast.runs.setting_roles import setting_roles
 from perfcast.runs.target import target_kind
 from perfcast.support.arrays import Floats, Indices
 from perfcast.support.errors import PerfcastError
@@ -59,9 +60,10 @@ class SearchSpace:
         parts = [part[names] for part in (settings, table, aim) if len(part)]
         named_codes = [p.name for p in schema.parameters if p.is_category]
         parameters = [_parameter([part[name] for part in parts], name in named_codes) for name in names]
-        schema = replace(
-            schema, parameters=[parameter for parameter in parameters if parameter.count > 1] or parameters
-        )
+        varied = [parameter for parameter in parameters if parameter.count > 1] or parameters
+        fixed = [Parameter.of(settings[name]) for name in settings if name not in [p.name for p in varied]]
+        roles = setting_roles(settings) | {name: schema.roles[name] for name in schema.settings if name in schema.roles}
+        schema = replace(schema, parameters=varied, constants=fixed, roles=roles, relations=[], lookups=[])
         x, tried, target = (
             schema.encode(part) if len(part) else np.empty((0, len(schema.parameters)))
             for part in (settings, table, aim)

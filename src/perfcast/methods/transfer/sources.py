@@ -14,7 +14,6 @@ from perfcast.runs.parameters import UNIQUE
 from perfcast.runs.quantities import conversion, parse_number
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.runs.selection import match_name
-from perfcast.runs.ties import Tie
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
@@ -132,7 +131,8 @@ def united(dataset: Dataset, sources: Sequence[SourceMachine]) -> Dataset:
             parameters=[setting for setting in settings if setting.count > 1],
             constants=[setting for setting in settings if setting.count == 1],
             ignored={name: why for name, why in schema.ignored.items() if name not in labels},
-            ties=[tie for tie in schema.ties if not any(_unties(source, tie) for source in sources)],
+            relations=[r for r in schema.relations if not any(_unties(source, r.names) for source in sources)],
+            lookups=[k for k in schema.lookups if not any(_unties(source, [k.name, k.number]) for source in sources)],
         ),
     )
 
@@ -160,6 +160,7 @@ def _widened(here: Parameter, there: Parameter | None) -> Parameter:
     return replace(here, count=here.count + len(added), levels=sorted(here.levels + added))
 
 
-def _unties(source: SourceMachine, tie: Tie) -> bool:
-    pair = {there.name for name in (tie.first, tie.second) if (there := source.counterpart(name))}
-    return len(pair) == 2 and all({own.first, own.second} != pair for own in source.dataset.schema.ties)
+def _unties(source: SourceMachine, names: list[str]) -> bool:
+    """Whether the source varied these parameters apart."""
+    schema, theirs = source.dataset.schema, {there.name for name in names if (there := source.counterpart(name))}
+    return len(theirs) == len(names) and not any(name in schema.determined_by(theirs - {name}) for name in theirs)

@@ -1,12 +1,10 @@
 """A data set as the arrays that a study works on, with the engineered inputs of Malakar et al."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from perfcast.runs import vocabulary
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.expressions import Expression
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema
@@ -17,11 +15,6 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 from perfcast.support.text import listing, pluralise
-
-_PROCESS_GRID = re.compile(r"(n?p|n?procs?|ranks)_?[xyz]", re.IGNORECASE)
-_DOMAIN = re.compile(r"(n|size|cells|grid)_?[xyz]", re.IGNORECASE)
-_NODES = frozenset({"nodes", "nnodes"})
-_THREADS = frozenset({"threads", "nthreads"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +31,11 @@ class StudyData:
         schema = dataset.schema
         runs, notes = _runs_to_study(dataset, options)
         settings = runs[[setting.name for setting in (*schema.parameters, *schema.constants) if setting.name in runs]]
-        numeric = [parameter.name for parameter in schema.parameters if not parameter.is_category]
         try:
             divisor, processes = column_product(
-                settings, options.processes, find_processes(numeric), option("processes")
+                settings, options.processes, find_processes(schema), option("processes")
             )
-            dividend, size = column_product(settings, options.size, find_size(numeric), option("size"))
+            dividend, size = column_product(settings, options.size, find_size(schema), option("size"))
         except PerfcastError as error:
             raise PerfcastError(f"{dataset.origin}: {error}") from error
         raw, measured = schema.encode(runs), runs[schema.target].to_numpy(float)
@@ -96,21 +88,16 @@ def _describe_columns(size: str, processes: str) -> str:
     return f"processes = {processes}, size = {size}; {option('processes')} and {option('size')} change that."
 
 
-def find_processes(names: list[str]) -> list[str]:
-    """The columns whose product counts the processes; none if no name suggests it."""
-    totals = [name for name in names if vocabulary.mentions(name, vocabulary.PROCESSES) and not _is_ratio(name)]
-    nodes = [name for name in totals if vocabulary.mentions(name, _NODES)]
-    threads = [name for name in totals if vocabulary.mentions(name, _THREADS)]
-    ranks = [name for name in totals if name not in nodes + threads and not _counts_per_node(name)]
-    per_node = [name for name in names if _counts_per_node(name)]
-    return _grid_dimensions(names, _PROCESS_GRID) or ranks[:1] or nodes[:1] + per_node[:1] or threads[:1]
+def find_processes(schema: Schema) -> list[str]:
+    """The columns whose product counts the processes. In the paper, a process's threads do not count."""
+    varied = [name for name in schema.processes if name in schema.names]
+    return [name for name in varied if schema.role(name) != "threads"] or varied
 
 
-def find_size(names: list[str]) -> list[str]:
+def find_size(schema: Schema) -> list[str]:
     """The columns whose product is the problem size. One that is already per process does not count."""
-    others = vocabulary.PROCESSES | {"block", "tile", "batch", "chunk"}
-    sizes = [name for name in names if vocabulary.mentions(name, vocabulary.SIZE) and not _is_ratio(name)]
-    return _grid_dimensions(names, _DOMAIN) or [name for name in sizes if not vocabulary.mentions(name, others)][:1]
+    edges, sizes = ([name for name in schema.having(role) if name in schema.names] for role in ("edge", "size"))
+    return edges if len(edges) > 1 else (sizes or edges)[:1]
 
 
 def column_product(runs: pd.DataFrame, named: str | None, found: list[str], keyword: str) -> tuple[str, Floats | None]:
@@ -133,20 +120,6 @@ def engineered(size: Floats | None, processes: Floats) -> Floats:
     """size / processes, 1 / processes and log2 processes."""
     work = [] if size is None else [size / processes]
     return np.column_stack([*work, 1 / processes, np.log2(processes)])
-
-
-def _grid_dimensions(names: list[str], pattern: re.Pattern[str]) -> list[str]:
-    axes = [name for name in names if pattern.fullmatch(name)]
-    return axes if len(axes) > 1 else []
-
-
-def _is_ratio(name: str) -> bool:
-    return "per" in vocabulary.words(name) or "/" in name
-
-
-def _counts_per_node(name: str) -> bool:
-    parts = vocabulary.words(name)
-    return parts == ["ppn"] or (parts[-2:] == ["per", "node"] and parts[0] in vocabulary.PROCESSES - _THREADS)
 
 
 def _is_usable(values: Floats) -> bool:

@@ -1,0 +1,65 @@
+"""Finding the parameters of a schema that follow from others."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from perfcast.runs import vocabulary
+from perfcast.runs.relations import Lookup, Relation, find_relations
+from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole
+from perfcast.runs.schema import Parameter, Schema, labels
+from perfcast.support.arrays import Floats
+
+MACHINE_WORDS = frozenset(
+    {"machine", "cluster", "system", "host", "hostname", "platform", "arch", "cpu", "gpu", "device", "site"}
+)
+
+
+def with_relations(schema: Schema, runs: pd.DataFrame, *, may_leave_out: bool) -> Schema:
+    """`runs` are the successful ones. A size's label is no parameter, unless the user has chosen the parameters."""
+    runs = runs[schema.names].drop_duplicates() if schema.names else runs[[]]
+    numbers = [p for p in schema.parameters if not p.is_category and runs[p.name].notna().all()]
+    for category in [p for p in schema.parameters if p.is_category]:
+        for number in [p for p in numbers if p.count <= category.count and p.name not in schema.followers]:
+            values = runs[number.name].groupby(labels(runs[category.name]))
+            if values.nunique().max() > 1:
+                continue
+            lookup = Lookup(category.name, number.name, {str(name): float(v) for name, v in values.first().items()})
+            if _is_label_of(schema, category, number):
+                schema = _without_label(schema, lookup) if may_leave_out else schema
+                break
+            schema = replace(schema, lookups=[*schema.lookups, lookup])
+    free = [p.name for p in numbers if p.name not in schema.followers]
+    return replace(schema, relations=find_relations(runs[free], {name: schema.role(name) for name in free}))
+
+
+def _is_label_of(schema: Schema, category: Parameter, number: Parameter) -> bool:
+    """As `small` and `large` are of a size. A machine is more than its number of threads."""
+    is_amount = schema.role(number.name) in (*SIZE_ROLES, *PROCESS_ROLES)
+    return is_amount and 2 < number.count == category.count and not vocabulary.mentions(category.name, MACHINE_WORDS)
+
+
+def _without_label(schema: Schema, lookup: Lookup) -> Schema:
+    reason = f"a label of {lookup.number}"
+    return replace(
+        schema,
+        parameters=[parameter for parameter in schema.parameters if parameter.name != lookup.name],
+        ignored=schema.ignored | {lookup.name: reason},
+        roles=schema.roles | {lookup.name: ColumnRole("label", reason)},
+        lookups=[*(other for other in schema.lookups if other.name != lookup.name), lookup],
+    )
+
+
+def departures(schema: Schema, x: Floats) -> list[tuple[Relation | Lookup, Floats]]:
+    """How many times off each relation the encoded points lie; 1 on it."""
+    values = dict(zip(schema.names, x.T, strict=True))
+    found: list[tuple[Relation | Lookup, Floats]] = [
+        (relation, relation.beyond(values)) for relation in schema.relations
+    ]
+    for lookup in [lookup for lookup in schema.lookups if lookup.name in values]:
+        usual = np.array([lookup.values.get(level, np.nan) for level in schema.settings[lookup.name].levels])
+        pair = np.abs([usual[values[lookup.name].astype(int)], values[lookup.number]])
+        pair += (pair == 0).any(axis=0)  # a ratio means nothing at zero
+        found.append((lookup, np.nan_to_num(pair.max(axis=0) / pair.min(axis=0), nan=1.0)))
+    return found

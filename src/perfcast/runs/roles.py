@@ -1,0 +1,47 @@
+"""The part that a column plays in a run. It is decided once, and every command goes by it."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+Role = Literal[
+    "nodes",
+    "ranks",  # processes, in all
+    "ranks_per_node",
+    "threads",  # of one process
+    "cores",  # in all
+    "gpus",  # in all
+    "gpus_per_node",
+    "grid",  # one side of a grid of processes
+    "size",  # of the whole problem, as a count; several multiply
+    "local_size",  # the same, for one process
+    "edge",  # the whole problem's length along a side; several multiply
+    "local_edge",
+    "steps",  # iterations, time steps, simulated time, epochs
+    "setting",  # anything else that the user chose
+    "label",  # names a run or a series, and has no effect
+    "repeat",
+    "moment",  # a date or a version
+    "result",
+]
+
+ROLES: tuple[Role, ...] = get_args(Role)
+PROCESS_ROLES: tuple[Role, ...] = (
+    "nodes",
+    "ranks",
+    "ranks_per_node",
+    "threads",
+    "cores",
+    "gpus",
+    "gpus_per_node",
+    "grid",
+)
+PER_NODE_ROLES: tuple[Role, ...] = ("ranks_per_node", "gpus_per_node", "threads")  # a node's hardware bounds them
+LOCAL_ROLES: tuple[Role, ...] = ("local_size", "local_edge")
+SIZE_ROLES: tuple[Role, ...] = ("size", "edge", *LOCAL_ROLES)
+LEFT_OUT_ROLES: tuple[Role, ...] = ("label", "repeat", "moment", "result")  # never a parameter
+
+
+@dataclass(frozen=True)
+class ColumnRole:
+    role: Role
+    reason: str
