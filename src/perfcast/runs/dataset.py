@@ -20,7 +20,8 @@ from perfcast.runs.roles import ColumnRole
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema, labels
 from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric, select_rows
 from perfcast.runs.setting_roles import setting_roles
-from perfcast.runs.target import choose_target, target_kind, with_repeats_stacked
+from perfcast.runs.target import choose_target, target_kind
+from perfcast.runs.wide import with_repeats_stacked
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Note
 from perfcast.support.options import option
