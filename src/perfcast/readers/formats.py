@@ -25,41 +25,41 @@ class Reader(Protocol):
         """A row per run, or per run and region. What was skipped, converted or assumed goes to `file.notes`."""
 
 
-class Format(NamedTuple):
+class InputFormat(NamedTuple):
     reader: Reader
     suffixes: tuple[str, ...] = ()  # file endings that select the format even if the content is not recognised
 
 
 # The first that recognises a file reads it. From a folder that holds several, the first is taken.
 TOOLS = {
-    "sweep": Format(sweep),
-    "caliper": Format(cali, (".cali",)),
-    "caliper-json": Format(caliper_json),
-    "cube": Format(cube, (".cubex",)),
-    "rajaperf": Format(rajaperf),
-    "extrap-experiment": Format(experiment, (".extra-p",)),
-    "extrap-json": Format(whole_json),
-    "talpas": Format(talpas),
-    "extrap-jsonl": Format(json_lines),
-    "extrap-text": Format(text),
-    "kernel-tuner": Format(kernel_tuner),
-    "t4": Format(t4),
-    "gptune": Format(gptune),
-    "hyperfine": Format(hyperfine),
-    "google-benchmark": Format(google_benchmark),
-    "reframe": Format(reframe),
-    "minife": Format(minife),
-    "minimd": Format(minimd),
-    "miniamr": Format(miniamr),
-    "lammps": Format(lammps),
-    "sacct": Format(sacct),
-    "jube": Format(jube),
+    "sweep": InputFormat(sweep),
+    "caliper": InputFormat(cali, (".cali",)),
+    "caliper-json": InputFormat(caliper_json),
+    "cube": InputFormat(cube, (".cubex",)),
+    "rajaperf": InputFormat(rajaperf),
+    "extrap-experiment": InputFormat(experiment, (".extra-p",)),
+    "extrap-json": InputFormat(whole_json),
+    "talpas": InputFormat(talpas),
+    "extrap-jsonl": InputFormat(json_lines),
+    "extrap-text": InputFormat(text),
+    "kernel-tuner": InputFormat(kernel_tuner),
+    "t4": InputFormat(t4),
+    "gptune": InputFormat(gptune),
+    "hyperfine": InputFormat(hyperfine),
+    "google-benchmark": InputFormat(google_benchmark),
+    "reframe": InputFormat(reframe),
+    "minife": InputFormat(minife),
+    "minimd": InputFormat(minimd),
+    "miniamr": InputFormat(miniamr),
+    "lammps": InputFormat(lammps),
+    "sacct": InputFormat(sacct),
+    "jube": InputFormat(jube),
 }
 TABLES = {
-    "parquet": Format(parquet, (".parquet", ".pq")),
-    "xlsx": Format(excel, excel.SUFFIXES),
-    "json": Format(json_records, json_records.SUFFIXES),
-    "csv": Format(delimited, (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat")),
+    "parquet": InputFormat(parquet, (".parquet", ".pq")),
+    "xlsx": InputFormat(excel, excel.SUFFIXES),
+    "json": InputFormat(json_records, json_records.SUFFIXES),
+    "csv": InputFormat(delimited, (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat")),
 }
 FORMATS = TOOLS | TABLES
 _ALIASES = {"jsonl": "json", "tsv": "csv"}
