@@ -64,7 +64,7 @@ def test_the_command_line_calls_only_the_public_api():
     documented = set(re.findall(r"`\.?(\w+)", "".join(page.read_text() for page in ROOT.glob("docs/*.md"))))
     classes = [thing for name in perfcast.__all__ if isinstance(thing := getattr(perfcast, name), type)]
     members = {name for cls in classes for name in [*dir(cls), *getattr(cls, "__dataclass_fields__", ())]}
-    members -= {*dir(dict), *dir(Exception)}
+    members = {name for name in members if not name.startswith("__")} - {*dir(dict), *dir(Exception)}
     assert {node.attr for node in attributes} & members - documented == set()
 
 

@@ -86,6 +86,29 @@ def test_unusable_files(cli, tmp_path, content, message):
     assert "bad.csv" in result.err.splitlines()[-1]
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit runs -o runs/p2.log",
+        "fit runs/p{ranks}.log -o runs/p2.log",
+        "fit new.csv --source runs -o runs/p2.log",
+        "fit new.csv --source r*s -o runs/p2.log",
+        "report new.csv --source runs/*.log -o runs/p2.log",
+        "compare --merge runs --report runs/p2.log",
+        "surrogate runs --report runs/p2.log",
+        "surrogate runs -o linked.log",
+    ],
+)
+def test_an_input_within_a_folder_or_glob_is_never_overwritten(cli, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "runs/p2.log").write_text("took 3 s\n")
+    (tmp_path / "linked.log").write_text("took 4 s\n")
+    (tmp_path / "runs/p1.log").symlink_to(tmp_path / "linked.log")
+    assert "is an input, and would be overwritten" in cli(*command.split()).err
+    assert (tmp_path / "runs/p2.log").read_text() == "took 3 s\n"
+
+
 def test_the_input_is_never_overwritten(cli, data):
     for name in (data, data.parent, data.parent / "*.csv"):
         assert "would be overwritten" in cli("fit", name, "-o", data).err

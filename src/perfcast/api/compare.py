@@ -1,7 +1,7 @@
 """`perfcast.compare`."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from perfcast.api.read import read
 from perfcast.readers.batch import Data
@@ -16,7 +16,7 @@ from perfcast.studies.journal import StudyJournal
 from perfcast.studies.slurm import Slurm
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike, distinct_names
-from perfcast.support.notes import announce, cautions_among
+from perfcast.support.notes import Progress, announce, cautions_among
 from perfcast.support.options import gather
 
 
@@ -45,7 +45,7 @@ def compare(
     jobs: int | None = None,
     dask: str | Slurm | None = None,
     journal: PathLike | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Comparison:
     """Score prediction methods on runs that they were not trained on. `print(result)` ranks them.
 

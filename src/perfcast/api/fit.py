@@ -6,7 +6,7 @@ from typing import Any, overload
 import pandas as pd
 
 from perfcast.api.model import Model, ModelGroup, public
-from perfcast.api.resolve import Modelled, Progress, Sources, resolve, settings_among
+from perfcast.api.resolve import Modelled, Sources, resolve, settings_among
 from perfcast.model.model import DEFAULT_LEVEL, FitOptions
 from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.grid import Values, crossed
@@ -14,7 +14,7 @@ from perfcast.runs.options import ColumnOptions
 from perfcast.runs.selection import Names
 from perfcast.storage import file
 from perfcast.support.files import PathLike
-from perfcast.support.notes import announce, cautions_among
+from perfcast.support.notes import Progress, announce, cautions_among
 from perfcast.support.options import gather
 
 

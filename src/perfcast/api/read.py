@@ -1,12 +1,12 @@
 """`perfcast.read`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 
 from perfcast.readers.batch import Data, read_runs
 from perfcast.readers.options import ReadOptions
-from perfcast.support.notes import Caution, announce, cautions_among
+from perfcast.support.notes import Caution, Progress, announce, cautions_among
 from perfcast.support.options import gather
 
 
@@ -26,7 +26,7 @@ def read(
     sheet: str | int | None = None,
     encoding: str | None = None,
     clock: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> pd.DataFrame:
     r"""A row per run; from a profile, a row per run and region.
 

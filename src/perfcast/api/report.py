@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 
 from matplotlib.figure import Figure
 
@@ -10,7 +9,6 @@ from perfcast.api.read import read
 from perfcast.api.resolve import Modelled, is_fitted, resolve, settings_among
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FittedModel
-from perfcast.readers.batch import files_of
 from perfcast.report.chart import format_settings
 from perfcast.report.comparison import comparison_page, comparison_panels
 from perfcast.report.drawing import draw, draw_panels
@@ -48,8 +46,8 @@ def write_report(
         title: The page's heading. By default the name of the data.
         axes: For a `Surrogate`, the one or two parameters that its surfaces span.
     """
-    files = [os.fspath(subject)] if isinstance(subject, str | os.PathLike) and Path(path).exists() else []
-    check_output(path, files_of(files))
+    given = subject if isinstance(subject, list | tuple) else [subject]
+    check_output(path, [item for item in given if isinstance(item, str | os.PathLike)])
     result = _resolved(subject, values, axes)
     if isinstance(result, Comparison):
         page = comparison_page(result)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeGuard, TypeVar
 
@@ -24,13 +24,12 @@ from perfcast.runs.target import target_kind
 from perfcast.storage.file import load
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike, is_saved_model
-from perfcast.support.notes import announce
+from perfcast.support.notes import Progress, announce
 from perfcast.support.options import option
 from perfcast.support.text import listing
 
 Modelled = FittedModel | FittedGroup | Data
 Sources = Modelled | Sequence[Modelled] | None
-Progress = Callable[[int, int], None]
 Fitted = TypeVar("Fitted", FittedModel, FittedGroup)
 
 log = logging.getLogger("perfcast")

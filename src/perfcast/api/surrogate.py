@@ -1,6 +1,6 @@
 """`perfcast.surrogate`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from perfcast.api.model import Model, public
 from perfcast.api.read import read
@@ -13,7 +13,7 @@ from perfcast.runs.options import ColumnOptions
 from perfcast.runs.selection import Names
 from perfcast.studies.surrogate.protocol import MODELS, SurrogateOptions, study_surrogate
 from perfcast.studies.surrogate.result import SurrogateResult
-from perfcast.support.notes import announce
+from perfcast.support.notes import Progress, announce
 from perfcast.support.options import gather
 
 
@@ -57,7 +57,7 @@ def surrogate(
     seed: int = 0,
     device: str = "auto",
     axes: Names | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Surrogate:
     """Which polynomial degree describes the runs, and from how many samples? (Bogale et al., 2025)
 

@@ -10,10 +10,9 @@ from typing import Any
 import pandas as pd
 
 from perfcast.api.resolve import Modelled, resolve_model, resolve_sources
-from perfcast.readers.batch import Progress
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
-from perfcast.support.notes import announce
+from perfcast.support.notes import Progress, announce
 from perfcast.support.options import gather
 from perfcast.sweeps import control
 from perfcast.sweeps.file import SweepFile, load_sweep

@@ -102,7 +102,7 @@ def compare(
     else:
         cluster, journal, tables = workers.cluster(), output and output / JOURNAL_FILE, {}
         for name, path in zip(distinct_names(data), data, strict=True):
-            tables[name] = read_runs([path], reading, report, results)
+            tables[name] = read_runs([path], reading)
             heading = [("Data set", name)] if len(data) > 1 else []
             say_lines(heading + perfcast.describe(tables[name], **asdict(columns)).describe())
         with progress("Fitting") as advance:

@@ -38,10 +38,10 @@ def fit(
     """What is the model, and how far can I trust it? After a model file, DATA is added to its runs."""
     old, more = (data[0], data[1:]) if is_saved_model(data[0]) else (None, data)
     check_output(output, [*more, *(fitting.source or [])])
-    model = fit_runs(old or read_runs(more, reading, output), columns, fitting, grouping)
+    model = fit_runs(old or read_runs(more, reading), columns, fitting, grouping)
     if old and more:
         with working("Fitting"):
-            model = model.update(read_runs(more, reading, output))
+            model = model.update(read_runs(more, reading))
     if output:
         model.save(output)
     if isinstance(model, perfcast.ModelGroup):

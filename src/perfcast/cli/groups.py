@@ -26,7 +26,6 @@ def print_laws(group: "ModelGroup", format: Format) -> None:
 
 def print_ranking(group: "ModelGroup", table: "pd.DataFrame") -> None:
     """For each point, the largest groups and every one whose share grows."""
-
     settings = list(table.columns[1 : table.columns.get_loc("predicted")])
     for start in range(0, len(table), len(group)):
         rows = table.iloc[start : start + len(group)].reset_index(drop=True)

@@ -9,7 +9,7 @@ import perfcast
 from perfcast.cli.options import Columns, Fitting, Grouping, Reading
 from perfcast.cli.output import progress, say, say_lines, working
 from perfcast.support.errors import PerfcastError
-from perfcast.support.files import check_output, is_saved_model
+from perfcast.support.files import is_saved_model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,13 +36,9 @@ def names_a_model(data: list[str]) -> bool:
     return saved
 
 
-def read_runs(data: list[str], reading: Reading, *outputs: Path | None) -> "pd.DataFrame":
-    """`outputs` are the files that the command will write, which must not be among those read."""
+def read_runs(data: list[str], reading: Reading) -> "pd.DataFrame":
     with progress("Reading") as report:
-        runs = perfcast.read(data, **asdict(reading), progress=report)
-    for output in outputs:
-        check_output(output, runs.attrs.get("sources", []))
-    return runs
+        return perfcast.read(data, **asdict(reading), progress=report)
 
 
 def say_notes(runs: "pd.DataFrame") -> None:

@@ -6,11 +6,12 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from perfcast.cli.options import Format
+from perfcast.support.notes import Progress
 from perfcast.support.text import as_text
 
 if TYPE_CHECKING:
@@ -113,7 +114,6 @@ def _aligned(table: "pd.DataFrame") -> str:
 
 
 def _wrapped(lines: list[tuple[str, str]]) -> str:
-
     return as_text(lines, shutil.get_terminal_size((120, 24)).columns)
 
 
@@ -126,21 +126,22 @@ def _jsonable(value: Any) -> Any:
 
 
 @contextmanager
-def progress(activity: str) -> Iterator[Callable[[int, int], None]]:
+def progress(activity: str) -> Iterator[Progress]:
     """A function of (done, total), which draws a bar on a terminal and writes an occasional line in a log."""
     if not sys.stderr.isatty():
         yield _occasional_lines(activity)
         return
+    from rich import progress as bars
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    label = bars.TextColumn("{task.description}", markup=False)
+    columns = bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn()
+    with bars.Progress(label, *columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(harmless(activity), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _occasional_lines(activity: str) -> Callable[[int, int], None]:
+def _occasional_lines(activity: str) -> Progress:
     last_line = time.monotonic()
 
     def report(done: int, total: int) -> None:

@@ -39,12 +39,12 @@ def report(
     """Show me: one HTML file that works offline, or figures for a paper."""
     data, assignments = split_arguments(arguments)
     output = output or (None if drawing.figures else USUAL_OUTPUT)
-    check_output(output, data)
+    check_output(output, [*data, *(fitting.source or [])])
     drawing.prepare()
     if names_a_model(data):
         model = obtain_model(data, reading, columns, fitting, grouping)
     else:
-        runs = read_runs(data, reading, output)
+        runs = read_runs(data, reading)
         if perfcast.is_profile(runs) and not (grouping.by or columns.region or fitting.source):
             grouping = replace(grouping, by="region")
         model = fit_runs(runs, columns, fitting, grouping)

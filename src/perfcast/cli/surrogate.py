@@ -21,6 +21,7 @@ from perfcast.cli.options import (
 )
 from perfcast.cli.output import print_json, print_lines, print_table, progress, say, say_lines, working
 from perfcast.support.errors import PerfcastError
+from perfcast.support.files import check_output
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,10 @@ def surrogate(
     """Which polynomial degree, from how many samples? (Bogale et al.)"""
     if studying.axes and not (drawing.figures or report):
         raise PerfcastError("--axes chooses what the figures show. Add --figures DIR or --report FILE.")
+    check_output(output, data)
+    check_output(report, data)
     drawing.prepare()
-    runs = read_runs(data, reading, output, report)
+    runs = read_runs(data, reading)
     with progress("Validating") as advance:
         study = perfcast.surrogate(runs, **asdict(columns), **asdict(studying), progress=advance)
     _print_study(study, format)

@@ -1,7 +1,5 @@
 """Fitting a model to each group, on several cores."""
 
-from collections.abc import Callable
-
 import numpy as np
 from joblib import Parallel, delayed
 
@@ -12,6 +10,7 @@ from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset
 from perfcast.runs.groups import Groups
 from perfcast.support.cores import cores_for
 from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Progress
 from perfcast.support.options import for_worker, option
 from perfcast.support.text import pluralise
 
@@ -20,7 +19,7 @@ LAWS_PER_FULL_FIT, WORTH_A_PROCESS = 60, 6  # in full fits: what starting a work
 
 
 def fit_groups(
-    groups: Groups, options: FitOptions, jobs: int | None = None, progress: Callable[[int, int], None] | None = None
+    groups: Groups, options: FitOptions, jobs: int | None = None, progress: Progress | None = None
 ) -> FittedGroup:
     if groups.are_regions:
         groups.overall.check_fittable()

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import pandas as pd
@@ -18,12 +18,11 @@ from perfcast.readers.records import Records, join
 from perfcast.runs.attrs import attrs_of
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
-from perfcast.support.notes import Caution, Note
+from perfcast.support.notes import Caution, Note, Progress
 from perfcast.support.options import option
 from perfcast.support.text import listing
 
 Data = PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]
-Progress = Callable[[int, int], None]  # called with the number of files read, and their total
 
 _DEFAULTS = ReadOptions()
 
@@ -56,11 +55,6 @@ def read_runs(data: Data, options: ReadOptions = _DEFAULTS, progress: Progress |
     if notes := notes + [Caution(f"Skipped {problem}") for problem in problems]:
         attrs["notes"] = notes + attrs.get("notes", [])
     return runs
-
-
-def files_of(names: Sequence[str]) -> list[str]:
-    """The files that `read_runs` might open. With a regex, that is every file in a folder."""
-    return [file for name in names for file in find(name, ReadOptions(regex="(?P<any>)")).files]
 
 
 def _distinct_files(searches: list[FoundFiles]) -> tuple[list[tuple[str, FoundFiles]], list[Note]]:

@@ -18,7 +18,7 @@ def available_cores() -> int:
 
 
 def cores_for(jobs: int | None) -> int:
-    """What `--jobs` asks for. By default, every core of a batch job, and a modest share of a login node."""
+    """What `jobs` asks for. By default, every core of a batch job, and a modest share of a login node."""
     if jobs is None:
         return available_cores() if any(map(os.environ.get, BATCH_JOB)) else min(available_cores(), MODEST_CORES)
     if not isinstance(jobs, Integral) or jobs < 1:

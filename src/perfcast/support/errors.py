@@ -1,8 +1,6 @@
-"""What perfcast raises and warns, and helpers that keep the messages alike."""
+"""Errors and warnings, and helpers that keep the messages alike."""
 
 import difflib
-import sys
-import warnings
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -17,14 +15,6 @@ class PerfcastError(ValueError):
 
 class PerfcastWarning(UserWarning):
     """Something that the user should know before trusting a result."""
-
-
-def warn(message: str) -> None:
-    """Python shows the line of the user's that led here."""
-    frame, depth = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("perfcast."):
-        frame, depth = frame.f_back, depth + 1
-    warnings.warn(message, PerfcastWarning, stacklevel=depth)
 
 
 def unknown(kind: str, name: object, choices: Iterable[object]) -> PerfcastError:

@@ -1,6 +1,8 @@
 """Writing files so that a crash or a full disk leaves the earlier version whole, and telling models from runs."""
 
+import glob
 import os
+import re
 import shutil
 import uuid
 import zipfile
@@ -91,5 +93,15 @@ def check_output(output: PathLike | None, inputs: Iterable[PathLike]) -> None:
     if output is None:
         return
     check_writable(output)
-    if Path(output).exists() and any(Path(output).resolve() == Path(name).resolve() for name in inputs):
+    if Path(output).exists() and any(os.path.realpath(output) == os.path.realpath(file) for file in _files_in(inputs)):
         raise PerfcastError(f"{output} is an input, and would be overwritten. Choose another name.")
+
+
+def _files_in(inputs: Iterable[PathLike]) -> Iterator[str]:
+    """Every file that reading these paths, folders, globs and path patterns might open, whatever the options."""
+    for path in map(os.path.expanduser, map(os.fspath, inputs)):
+        matches = [path] if os.path.lexists(path) else glob.glob(re.sub(r"\{\w+\}", "*", path), recursive=True)  # noqa: PTH207
+        files = list(filter(os.path.isfile, matches))
+        yield from files
+        for folder in [] if files else matches:
+            yield from glob.glob(f"{glob.escape(folder)}/**", recursive=True)  # noqa: PTH207

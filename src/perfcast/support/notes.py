@@ -9,6 +9,7 @@ from perfcast.support.errors import PerfcastWarning
 
 Note = str  # what was skipped, converted or assumed
 Notify = Callable[[Iterable[Note]], None]  # takes the notes of long-running code as they arise
+Progress = Callable[[int, int], None]  # called with the number of steps done, and their total
 
 log = logging.getLogger("perfcast.notes")
 

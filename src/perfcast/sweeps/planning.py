@@ -10,10 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 from perfcast.methods.transfer.sources import SourceMachine
-from perfcast.readers.batch import Progress
 from perfcast.readers.sweep import OK, SweepState, key_of
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Caution, Notify
+from perfcast.support.notes import Caution, Notify, Progress
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import action, folder_option
 from perfcast.sweeps.launchers.base import Recipe

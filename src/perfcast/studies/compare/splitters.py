@@ -24,7 +24,7 @@ class RandomShare:
         return self.n_splits
 
     def split(self, X: ArrayLike, y: object = None, groups: ArrayLike | None = None) -> Iterator[Split]:
-        """TrialRows of one group stay together. Without `groups`, equal rows of X do."""
+        """Rows of one group stay together. Without `groups`, equal rows of X do."""
         distinct, owner = np.unique(np.asarray(X if groups is None else groups), axis=0, return_inverse=True)
         rng = np.random.default_rng(self.seed)
         for _ in range(self.n_splits):

@@ -1,6 +1,5 @@
 """Running a comparison's trials, and resuming from a journal."""
 
-from collections.abc import Callable
 from contextlib import closing
 
 from perfcast.methods.common.devices import describe_device
@@ -12,7 +11,7 @@ from perfcast.studies.execution import Lost, as_they_finish
 from perfcast.studies.journal import Record, StudyJournal
 from perfcast.studies.slurm import Slurm
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Caution, Notify
+from perfcast.support.notes import Caution, Notify, Progress
 from perfcast.support.options import option
 from perfcast.support.text import pluralise
 
@@ -22,7 +21,7 @@ def run_study(
     jobs: int | None,
     dask: str | Slurm | None,
     journal: StudyJournal | None,
-    progress: Callable[[int, int], None] | None,
+    progress: Progress | None,
     notify: Notify,
 ) -> Comparison:
     options = plan.options

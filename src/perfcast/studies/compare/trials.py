@@ -76,11 +76,12 @@ class Trial:
 
 
 def run_trial(trial: Trial) -> Record:
-    # Libraries warn of slow convergence in hundreds of fits, and the held-out score already shows its effect.
     with _ONE_NETWORK_AT_A_TIME if trial.method == "dnn" else nullcontext(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+        # scikit-learn would warn of slow convergence in hundreds of fits, and the score already shows its effect.
+        warnings.filterwarnings("ignore", module=r"sklearn\.")
         try:
-            return _scored(trial)
+            with np.errstate(all="ignore"):  # an overflow is reported as a failed fit
+                return _scored(trial)
         except Exception as error:  # one method's failure must not end the study
             return {"status": "failed", "reason": str(error).strip().partition("\n")[0] or type(error).__name__}
 

@@ -1,6 +1,5 @@
 """The steps of Bogale et al.: choose the degree, then the sample count, and do the same for kNN."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -23,7 +22,7 @@ from perfcast.studies.surrogate.result import SurrogateResult
 from perfcast.studies.surrogate.surfaces import choose_axes
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Notify
+from perfcast.support.notes import Notify, Progress
 from perfcast.support.options import check_seed, option
 
 MODELS = 100  # the paper's
@@ -50,7 +49,7 @@ class SurrogateOptions:
 
 
 def study_surrogate(
-    dataset: Dataset, options: SurrogateOptions, progress: Callable[[int, int], None] | None, notify: Notify
+    dataset: Dataset, options: SurrogateOptions, progress: Progress | None, notify: Notify
 ) -> SurrogateResult:
     models, seed, device = int(options.models), int(options.seed), choose_device(options.device)
     axes = choose_axes(dataset.schema, options.axes)
