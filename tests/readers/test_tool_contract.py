@@ -37,7 +37,7 @@ def test_is_recognised_by_content_and_left_unchanged(sample):
     path, format = sample
     content, runs = path.read_bytes(), read(path)
     assert runs.attrs["format"] == format
-    assert measurements(runs, choose_target(runs))
+    assert measurements(runs, choose_target(runs).name)
     assert path.read_bytes() == content
     nameless = path.with_name("nameless")
     nameless.write_bytes(gzip.compress(content))
@@ -56,7 +56,7 @@ def test_is_found_in_a_folder(sample):
 def test_a_cut_off_record_is_no_measurement(sample):
     path, format = sample
     content, whole = path.read_bytes(), read(path)
-    target = choose_target(whole)
+    target = choose_target(whole).name
     lengths = {*range(1, len(content), len(content) // 25 + 1), *range(max(len(content) - 25, 1), len(content))}
     for length in lengths:
         path.write_bytes(content[:length])

@@ -166,7 +166,7 @@ def test_a_short_sweep_is_no_row_number():
 
 
 def test_the_types_of_a_users_frame():
-    runs = GRID.astype({"size": str}).assign(grid=[[1, 2], [2, 2]] * 6, time=pd.to_timedelta(TIMES, unit="s"))
+    runs = GRID.astype({"size": str}).assign(mode=[[1, 2], [2, 2]] * 6, time=pd.to_timedelta(TIMES, unit="s"))
     dataset = understand(runs.set_index("ranks"))
     assert [parameter.kind for parameter in dataset.schema.parameters] == ["integer", "integer", "category"]
     assert (dataset.schema.unit, dataset.runs["time"][0]) == ("s", pytest.approx(TIMES[0]))

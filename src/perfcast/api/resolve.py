@@ -15,12 +15,12 @@ from perfcast.model.summary import describe_choices
 from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.dataset import Dataset, understand
+from perfcast.runs.direction import target_kind
 from perfcast.runs.grid import Values, values_for
 from perfcast.runs.groups import Groups, understand_groups
 from perfcast.runs.options import INFERRED, ColumnOptions
 from perfcast.runs.schema import Schema, listed
 from perfcast.runs.selection import match_name
-from perfcast.runs.target import target_kind
 from perfcast.storage.file import load
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike, is_saved_model

@@ -25,6 +25,8 @@ def combine(tables: list[pd.DataFrame]) -> pd.DataFrame:
         merged["format"] = listing(formats)
     if roles := {name: role for attrs in described for name, role in attrs.get("roles", {}).items()}:
         merged["roles"] = roles
+    if stated := {name: role for attrs in described for name, role in attrs.get("setting_roles", {}).items()}:
+        merged["setting_roles"] = stated
     if len(targets := {attrs["target"] for attrs in described if "target" in attrs}) == 1:
         merged["target"] = targets.pop()
     if "run" in runs and merged.get("roles", {}).get("region") == "region":

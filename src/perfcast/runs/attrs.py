@@ -4,6 +4,8 @@ from typing import Literal, TypedDict, cast
 
 import pandas as pd
 
+from perfcast.runs.roles import Role as SettingRole
+
 Role = Literal["parameter", "category", "metric", "bookkeeping", "region"]
 
 
@@ -12,6 +14,7 @@ class Attrs(TypedDict, total=False):
     format: str
     units: dict[str, str]  # by column; durations are in "s"
     roles: dict[str, Role]  # by column, only where the format settles it
+    setting_roles: dict[str, SettingRole]  # by column, where the format says what a setting counts
     target: str  # the format's own main measurement
     exclusive: bool  # whether a region's time leaves out that of the regions inside it
     notes: list[str]  # sentences for the user: whatever was skipped, converted or assumed

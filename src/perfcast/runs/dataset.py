@@ -9,21 +9,22 @@ import pandas as pd
 
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.derived import with_relations
+from perfcast.runs.direction import checked_kind, target_kind, target_unit
+from perfcast.runs.evidence import Column, columns_of
 from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.frames import plain_frame
 from perfcast.runs.options import INFERRED, ColumnOptions
-from perfcast.runs.parameters import UNIQUE, is_code, reasons_to_ignore
-from perfcast.runs.quantities import seconds_per
+from perfcast.runs.parameters import UNIQUE, is_code, left_out
 from perfcast.runs.regions import is_profile, one_row_per_run
 from perfcast.runs.repeats import Repeats
-from perfcast.runs.roles import ColumnRole
+from perfcast.runs.roles import LEFT_OUT_ROLES, ColumnRole, Role
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema, labels
 from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric, select_rows
-from perfcast.runs.setting_roles import setting_roles
-from perfcast.runs.target import choose_target, target_kind
+from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
+from perfcast.runs.target import TargetChoice, choose_target
 from perfcast.runs.wide import with_repeats_stacked
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Note
+from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 from perfcast.support.text import listing, pluralise
 
@@ -62,8 +63,8 @@ class Dataset:
 
     def check_fittable(self) -> None:
         if not self.schema.parameters:
-            left_out = listing(f"{name} ({reason})" for name, reason in self.schema.ignored.items())
-            remedy = f", or name one with {option('params')}. Left out: {left_out}" if left_out else ""
+            ignored = listing(f"{name} ({reason})" for name, reason in self.schema.ignored.items())
+            remedy = f", or name one with {option('params')}. Left out: {ignored}" if ignored else ""
             raise PerfcastError(
                 f"{self.origin}: no parameter varies across its {pluralise(len(self.successes), 'successful run')}. "
                 f"Measure at least {FEWEST_CONFIGURATIONS} different configurations{remedy}."
@@ -85,7 +86,7 @@ def understand(runs: pd.DataFrame, options: ColumnOptions = INFERRED, by: str | 
     try:
         measured = measured_runs(runs, options)
         runs, target = measured.runs, measured.target
-        schema = _infer_schema(runs, target, options, by)
+        schema, notes = _infer_schema(measured, options, by)
     except PerfcastError as error:
         raise PerfcastError(f"{origin(runs)}: {error}") from error
     schema = replace(
@@ -94,7 +95,7 @@ def understand(runs: pd.DataFrame, options: ColumnOptions = INFERRED, by: str | 
     kept = [*schema.settings, target, lower_bound_column(target)]
     kept += [name for name, why in schema.ignored.items() if why == UNIQUE or name == by]
     table = runs[[name for name in kept if name in runs]].reset_index(drop=True)
-    return Dataset(schema, table, attrs_of(runs).get("notes", []) + measured.notes)
+    return Dataset(schema, table, attrs_of(runs).get("notes", []) + measured.notes + notes)
 
 
 class MeasuredRuns(NamedTuple):
@@ -102,44 +103,49 @@ class MeasuredRuns(NamedTuple):
     target: str
     scope: str  # what the target covers of a profile
     notes: list[Note]
+    choice: TargetChoice
 
 
 def measured_runs(runs: pd.DataFrame, options: ColumnOptions) -> MeasuredRuns:
     runs, target, region = select_rows(plain_frame(runs), options.where), options.target, options.region
     runs, repeat_notes = with_repeats_stacked(runs) if target is None or target not in runs else (runs, [])
-    target = choose_target(runs) if target is None else find_column(target, runs)
+    barred = [name for name, role in _given_roles(runs, options).items() if role != "result"]
+    choice = choose_target(runs, barred) if target is None else TargetChoice(find_column(target, runs), "as given", [])
+    if (target := choice.name) in barred:
+        raise PerfcastError(
+            f"{target} is the target, so its role is result. Drop its role, or change {option('target')}."
+        )
     runs, scope = one_row_per_run(runs, target, region) if region or is_profile(runs) else (runs, "")
     runs, failure_notes = with_failures_marked(runs, target, may_be_zero=bool(region))
-    return MeasuredRuns(runs, target, scope, repeat_notes + failure_notes)
+    return MeasuredRuns(runs, target, scope, repeat_notes + failure_notes, choice)
 
 
-def _unit(runs: pd.DataFrame, target: str, given: str | None) -> str | None:
-    stated = attrs_of(runs).get("units", {}).get(target)
-    if given and stated and given != stated and not (seconds_per(given) and seconds_per(given) == seconds_per(stated)):
-        raise PerfcastError(
-            f"{target} was read in {stated}, not {given}. Drop {option('unit')}: it only supplies a missing unit."
-        )
-    return stated or given
+def _given_roles(runs: pd.DataFrame, options: ColumnOptions) -> dict[str, Role]:
+    return {find_column(name, runs): role for name, role in options.given_roles.items()}
 
 
-def _infer_schema(runs: pd.DataFrame, target: str, options: ColumnOptions, by: str | None) -> Schema:
-    params, categorical, unit = options.params, options.categorical, _unit(runs, target, options.unit)
+def _infer_schema(measured: MeasuredRuns, options: ColumnOptions, by: str | None) -> tuple[Schema, list[Note]]:
+    runs, target, choice = measured.runs, measured.target, measured.choice
     successes = runs[runs[target].notna()]
+    columns = columns_of(successes)
+    unit = target_unit(columns[target], columns, options.unit)
     if successes.empty:
         raise PerfcastError(
             f"Every run failed: {target} has no value. Fix the runs, or name a column with {option('target')}."
         )
     if successes[target].abs().max() > LARGEST_VALUE:
         raise PerfcastError(f"{target} has values above {LARGEST_VALUE:g}. Leave a failed run's cell empty.")
-    categories = [] if categorical is None else find_columns(categorical, runs)
-    if params is None:
-        ignored = {name: why for name, why in reasons_to_ignore(successes, target).items() if name not in categories}
-        chosen = [name for name in runs.columns if name != target and name not in ignored]
-    else:
-        chosen = find_columns(params, runs)
-        ignored = {name: f"not in {option('params')}" for name in runs.columns if name not in [*chosen, target]}
+    categories = [] if options.categorical is None else find_columns(options.categorical, runs)
+    given = {name: ColumnRole(role, "as given") for name, role in _given_roles(runs, options).items() if name != target}
+    for name, own in given.items():
+        if obstacle := obstacle_to(own.role, columns[name]):
+            raise PerfcastError(f"{name} cannot have the role {own.role}: {obstacle}. Give it the role setting.")
+    chosen, ignored = _split_columns(successes, columns, target, options, categories, given)
     if by:
-        chosen, ignored = [name for name in chosen if name != by], ignored | {by: "it names the groups"}
+        chosen, ignored = (
+            [name for name in chosen if name != by],
+            ignored | {by: ColumnRole("label", "it names the groups")},
+        )
     if target in chosen or target in categories:
         raise PerfcastError(
             f"{target} is the target, so it cannot also be a parameter. Drop it, or change {option('target')}."
@@ -150,12 +156,52 @@ def _infer_schema(runs: pd.DataFrame, target: str, options: ColumnOptions, by: s
         raise PerfcastError(
             f"{len(parameters)} columns vary; the limit is {MOST_PARAMETERS}. Choose with {option('params')}."
         )
-    constants = [setting for setting in settings if setting.count == 1]
-    roles = {target: ColumnRole("result", "the target")} | setting_roles(successes[chosen], successes[target])
-    roles |= {name: ColumnRole("label", reason) for name, reason in ignored.items()}
-    roles |= {find_column(name, runs): ColumnRole(role, "as given") for name, role in options.given_roles.items()}
-    schema = Schema(target, target_kind(target, unit), unit, parameters, constants, ignored, roles)
-    return with_relations(schema, successes, may_leave_out=params is None)
+    codes = {
+        p.name: ColumnRole("setting", "its values name choices") for p in settings if p.is_category and p.count > 1
+    }
+    time = columns[target] if target_kind(target, unit) == "time" else None
+    roles = roles_of([columns[name] for name in chosen], time, stated_roles(runs) | codes | given)
+    kind, notes = checked_kind(columns[target], unit, columns, roles)
+    if rivals := [name for name in choice.rivals if name in ignored and name not in given]:
+        said = f"Took {target} as the target, but it could be {listing(rivals)}."
+        notes.insert(
+            0, Caution(f"{said} {option('target', rivals[0])} picks that, and {option('target', target)} confirms.")
+        )
+    schema = Schema(
+        target,
+        kind,
+        unit,
+        parameters,
+        [setting for setting in settings if setting.count == 1],
+        {name: own.reason for name, own in ignored.items()},
+        {target: ColumnRole("result", f"the target: {choice.reason}")} | roles | ignored,
+    )
+    return with_relations(schema, successes, may_leave_out=options.params is None and not given), notes
+
+
+def _split_columns(
+    runs: pd.DataFrame,
+    columns: dict[str, Column],
+    target: str,
+    options: ColumnOptions,
+    categories: list[str],
+    given: dict[str, ColumnRole],
+) -> tuple[list[str], dict[str, ColumnRole]]:
+    """The settings, and the roles of the other columns."""
+    dropped = {name: own for name, own in given.items() if own.role in LEFT_OUT_ROLES}
+    added = [name for name in given if name not in dropped]
+    open_columns = {name: column for name, column in columns.items() if name not in dropped}
+    named = [] if options.params is None else find_columns(options.params, runs)
+    inferred = left_out(open_columns, columns[target], attrs_of(runs).get("roles", {}), [*categories, *added, *named])
+    if options.params is None:
+        return [name for name in open_columns if name != target and name not in inferred], inferred | dropped
+    chosen = [name for name in dict.fromkeys(named + added) if name not in dropped]
+    unused = {
+        name: ColumnRole(inferred[name].role if name in inferred else "label", f"not in {option('params')}")
+        for name in open_columns
+        if name not in [*chosen, target]
+    }
+    return chosen, unused | dropped
 
 
 def _having(runs: pd.DataFrame, name: str, by: str | None) -> pd.DataFrame:

@@ -11,10 +11,6 @@ from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole
 from perfcast.runs.schema import Parameter, Schema, labels
 from perfcast.support.arrays import Floats
 
-MACHINE_WORDS = frozenset(
-    {"machine", "cluster", "system", "host", "hostname", "platform", "arch", "cpu", "gpu", "device", "site"}
-)
-
 
 def with_relations(schema: Schema, runs: pd.DataFrame, *, may_leave_out: bool) -> Schema:
     """`runs` are the successful ones. A size's label is no parameter, unless the user has chosen the parameters."""
@@ -37,7 +33,9 @@ def with_relations(schema: Schema, runs: pd.DataFrame, *, may_leave_out: bool) -
 def _is_label_of(schema: Schema, category: Parameter, number: Parameter) -> bool:
     """As `small` and `large` are of a size. A machine is more than its number of threads."""
     is_amount = schema.role(number.name) in (*SIZE_ROLES, *PROCESS_ROLES)
-    return is_amount and 2 < number.count == category.count and not vocabulary.mentions(category.name, MACHINE_WORDS)
+    return (
+        is_amount and 2 < number.count == category.count and not vocabulary.mentions(category.name, vocabulary.MACHINE)
+    )
 
 
 def _without_label(schema: Schema, lookup: Lookup) -> Schema:

@@ -46,10 +46,8 @@ def extended(dataset: Dataset, more: pd.DataFrame, by: str | None = None) -> Dat
     runs.attrs = {"sources": [*old.get("sources", []), *attrs_of(more).get("sources", [])], "units": units}
     runs.attrs["format"] = old.get("format", "")
     categories = [name for name, setting in schema.settings.items() if setting.is_category]
-    roles = {name: schema.role(name) for name in schema.settings}
-    result = understand(
-        runs, ColumnOptions(schema.target, list(schema.settings), categories, schema.unit, roles=roles), by
-    )
+    attrs_of(runs)["setting_roles"] = {name: schema.role(name) for name in schema.settings}
+    result = understand(runs, ColumnOptions(schema.target, list(schema.settings), categories, schema.unit), by)
     kept = {
         name: getattr(schema, name)
         for name in ("target_kind", "ignored", "roles", "region", "region_globs", "conditions")

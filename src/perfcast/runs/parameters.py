@@ -1,181 +1,324 @@
-"""Telling the settings of a run from its bookkeeping and its other measurements."""
+"""Telling the settings of a run from its results and its bookkeeping."""
+
+import re
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
 from perfcast.runs import vocabulary
-from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.attrs import Role as StatedRole
+from perfcast.runs.attrs import lower_bound_column
+from perfcast.runs.evidence import (
+    ENOUGH_ROWS,
+    FEW_LEVELS,
+    Column,
+    cells,
+    combinations_of,
+    determine,
+    is_crossed,
+    is_ideal_line,
+    is_power_law,
+    is_sweep,
+    parts_of,
+    smooth_fit,
+)
 from perfcast.runs.failures import outcome_of
-from perfcast.runs.schema import labels
+from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole
 from perfcast.runs.selection import is_numeric
-from perfcast.support.arrays import Floats
+from perfcast.runs.setting_roles import role_by_name
+from perfcast.support.arrays import Floats, Indices
+from perfcast.support.text import listing
 
-BOOKKEEPING = "bookkeeping"
-MEASURED = "another measurement"
-METADATA = "metadata"
-COUNTER = "repeat counter"
 UNIQUE = "different in every run"
+MEASURED = ColumnRole("result", "another measurement")
+COUNTER = ColumnRole("repeat", "repeat counter")
+IDENTIFIER = ColumnRole("label", "bookkeeping")
+REVISION = ColumnRole("moment", "a version of the code")
 
 EXPLAINED = 0.8  # a column that the settings explain this well (adjusted R²) follows from them
-MIRRORS_TARGET = 0.995  # a correlation that no mere setting reaches beside other settings
 SMALLEST_SWAY = 0.15  # as a log ratio; like nodes differ by less
-MOST_CODES = 12  # an integer column with more values than this is a quantity, whatever its name
-ENOUGH_ROWS = 5000  # to judge a column by
+TUNING_SPACE = 8  # among this many settings, nearly every run is unique, which says nothing about the next column
 _DATE = (
     r"\d{4}(?:[-/]\d\d?[-/]\d\d?|\.\d\d\.\d\d)(?:[ T].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}(?: .*)?"
     r"|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .*\d{4}.*"
 )
+_COMMIT = r"(?=.*\d)(?=.*[a-f])[0-9a-f]{7,64}"
 
 
-def reasons_to_ignore(runs: pd.DataFrame, target: str) -> dict[str, str]:
-    """Each column that is not a setting, and why. `runs` holds successful runs only."""
-    roles = attrs_of(runs).get("roles", {})
-    units = attrs_of(runs).get("units", {})
-    others = [name for name in runs.columns if name != target]
-    reasons = {name: reason for name in others if (reason := _plain_reason(runs, name, target))}
-    varied = [name for name in others if name not in reasons and runs[name].nunique(dropna=False) > 1]
-    unsure = [name for name in varied if name not in roles]
+def left_out(
+    columns: Mapping[str, Column], target: Column, stated: Mapping[str, StatedRole], kept: Collection[str]
+) -> dict[str, ColumnRole]:
+    """Each column that is not a setting, and why. The columns hold successful runs only; those `kept` are settings."""
+    others = [column for column in columns.values() if column is not target]
+    found = {c.name: own for c in others if c.name not in kept and (own := _at_sight(c, target, stated.get(c.name)))}
+    varied = [column for column in others if column.name not in found and column.varies]
+    settings = [column for column in varied if column.name in stated or column.name in kept]
+    unsure = sorted((column for column in varied if column not in settings), key=lambda c: _doubt(c, target))
+    timers = [column for column in unsure if not column.is_regular and not is_named_input(column)]
+    found |= {part.name: ColumnRole("result", f"a part of {target.name}") for part in parts_of(target, timers)}
+    unsure = [column for column in unsure if column.name not in found]
+    unique = [column for column in unsure if not column.is_number and column.count == len(column.codes) > 3]
+    first_result = min([target.place, *(c.place for c in unsure if is_named_result(c) and not c.is_regular)])
+    for column in [column for column in unsure if column not in unique]:
+        # People write inputs first, then outputs.
+        is_late = column.place > first_result and any(setting.place < first_result for setting in settings)
+        if own := _as_result(column, settings, target, is_late=is_late):
+            found[column.name] = own
+        else:
+            settings.append(column)
+    # Where nothing else tells the runs apart, the first such column names what was compared.
+    found |= {column.name: ColumnRole("label", UNIQUE) for column in (unique if settings else unique[1:])}
+    for column in [column for column in settings if column in unsure]:
+        rest = [other for other in settings if other is not column]
+        if rest and (own := _as_counter(column, rest, target) or _as_label(column, rest, target)):
+            found[column.name], settings = own, rest
+    for column in others:
+        if found.get(column.name) in (IDENTIFIER, REVISION) and _sways(column, settings, target):
+            del found[column.name]  # such as input_file
+        elif column.name not in {*found, *stated, *kept} and not column.varies and _is_fixed_result(column):
+            found[column.name] = MEASURED
+    return {name: found[name] for name in columns if name in found}
 
-    named = [name for name in unsure if is_numeric(runs[name]) and vocabulary.is_measurement(name, units.get(name))]
-    noisy = [name for name in unsure if name not in named and _looks_noisy(runs[name])]
-    settings = [name for name in varied if name not in named + noisy]
-    for name in [name for name in settings if name in unsure]:
-        rest = [other for other in settings if other != name]
-        if reason := _counting_reason(runs, name, rest, target, alone=len(varied) == 1):
-            reasons[name] = reason
-            settings = rest
-    # A column that is named like bookkeeping but sways the target, such as input_file, is a setting after all.
-    for name in [name for name, reason in reasons.items() if reason == BOOKKEEPING and name not in roles]:
-        if not vocabulary.mentions(name, vocabulary.COUNTER | {"seed"}) and _sways(runs, name, settings, target):
-            del reasons[name]
-    reasons |= {name: MEASURED for name in named if not _was_chosen(runs, name, settings)}
-    reasons |= {name: MEASURED for name in noisy if settings and _follows(runs, name, settings, target)}
-    return reasons
+
+def likely_settings(columns: Collection[Column], stated: Mapping[str, StatedRole]) -> list[Column]:
+    """Those that look chosen before the target is known."""
+    varied = [column for column in columns if column.varies and not column.has_gaps]
+    return [
+        column
+        for column in varied
+        if stated.get(column.name) in ("parameter", "category")
+        or (column.name not in stated and _looks_chosen(column) and not _bookkeeping(column))
+    ]
 
 
 def is_code(column: pd.Series) -> bool:
     """Small whole numbers under a name such as `algorithm` stand for choices, not amounts."""
     parts = vocabulary.words(str(column.name))
     named = bool(parts) and parts[-1] in vocabulary.CHOICE
-    return named and is_numeric(column) and column.nunique() <= MOST_CODES and bool((column % 1 == 0).all())
+    return named and is_numeric(column) and column.nunique() <= FEW_LEVELS and bool((column % 1 == 0).all())
 
 
-def _plain_reason(runs: pd.DataFrame, name: str, target: str) -> str | None:
-    column, role = runs[name], attrs_of(runs).get("roles", {}).get(name)
-    if name == lower_bound_column(target):
-        return "lower bounds of timed-out runs"
-    if column.isna().all():
-        return "empty"
-    if role:
-        return {"metric": MEASURED, "bookkeeping": METADATA}.get(role)
-    if outcome_of(column) is not None:
-        return "outcome of the run"
-    if vocabulary.is_bookkeeping(name) or column.dtype.kind == "M":
-        return BOOKKEEPING
-    if not is_numeric(column) and labels(column.dropna().head(ENOUGH_ROWS)).str.fullmatch(_DATE).all():
-        return "dates"
-    return None
-
-
-def _looks_noisy(column: pd.Series) -> bool:
-    """People choose round values and reuse them; instruments do neither."""
-    if not is_numeric(column) or vocabulary.is_input(str(column.name)):
+def is_named_input(column: Column) -> bool:
+    if not column.is_number or is_named_result(column):
         return False
-    return column.nunique() > 0.6 * column.count() and not is_round(column)
+    named = vocabulary.is_input(column.name, column.unit) or role_by_name(column) != "setting"
+    return named and (column.is_whole or column.is_regular or column.is_reused or column.place == 0)
 
 
-def is_round(column: pd.Series) -> bool:
-    values = column.dropna().head(ENOUGH_ROWS).to_numpy(float)
-    two_digits = np.array([float(f"{value:.2g}") for value in values]) == values
-    power_of_two = np.abs(np.frexp(values)[0]) == 0.5
-    return bool(np.mean(two_digits | power_of_two) > 0.9)
+def is_named_result(column: Column) -> bool:
+    if not column.is_number:
+        return False
+    name, parts = column.name, set(vocabulary.words(column.name))
+    if vocabulary.is_measurement(name, column.unit) or "+/-" in name or "±" in name:
+        return True
+    statistics = vocabulary.TYPICAL | vocabulary.EXTREME | vocabulary.WHOLE_RUN | vocabulary.REFERENCE
+    bare = bool(parts) and parts <= statistics | vocabulary.OBSERVED | vocabulary.RELATIVE
+    figure = bool(parts & (statistics | vocabulary.RELATIVE | vocabulary.NOT_THE_RUN)) or column.unit == "%"
+    return (bare and parts != {"model"}) or (figure and not column.is_regular and not column.is_whole)
 
 
-def _counting_reason(runs: pd.DataFrame, name: str, settings: list[str], target: str, *, alone: bool) -> str | None:
-    column = runs[name]
-    if alone or (vocabulary.is_input(name) and is_numeric(column)):
+def _looks_chosen(column: Column) -> bool:
+    if not column.is_number:
+        return column.count < len(column.codes)
+    if is_named_input(column):
+        return column.is_regular or role_by_name(column) != "steps"
+    return column.is_regular and not is_named_result(column) and (column.is_reused or column.place == 0)
+
+
+def _is_fixed_result(column: Column) -> bool:
+    return is_named_result(column) and not column.is_regular
+
+
+def _at_sight(column: Column, target: Column, stated: StatedRole | None) -> ColumnRole | None:
+    if column.name == lower_bound_column(target.name):
+        return ColumnRole("result", "lower bounds of timed-out runs")
+    if not column.filled:
+        return ColumnRole("label", "empty")
+    if stated == "bookkeeping":
+        own = _bookkeeping(column)
+        return ColumnRole(own.role if own else "label", "metadata")
+    if stated:
+        return MEASURED if stated == "metric" else None
+    if outcome_of(column.series) is not None:
+        return ColumnRole("result", "outcome of the run")
+    return _bookkeeping(column)
+
+
+def _bookkeeping(column: Column) -> ColumnRole | None:
+    name, last = column.name, "".join(vocabulary.words(column.name)[-1:])
+    if column.series.dtype.kind == "M" or _all_match(column, _DATE):
+        return ColumnRole("moment", "dates")
+    if last in vocabulary.REVISION or (column.varies and _all_match(column, _COMMIT)):
+        return REVISION
+    # A compiler's version is a choice, and so is a `version` called serial or omp.
+    if name.lower() in vocabulary.VERSION and column.varies and _all_match(column, r"v?\d+\.\d+\.\d.*"):
+        return REVISION
+    if not vocabulary.is_bookkeeping(name):
         return None
-    if not is_numeric(column):
-        if column.nunique() > 3 and column.is_unique:
-            return UNIQUE
+    if last in vocabulary.DATE or vocabulary.mentions(name, vocabulary.MOMENT):
+        return ColumnRole("moment", "dates")
+    if column.is_number and not column.is_whole and not column.is_regular:
+        return MEASURED  # such as the `user` time
+    return COUNTER if vocabulary.mentions(name, vocabulary.COUNTER | {"seed", "replicate", "attempt"}) else IDENTIFIER
+
+
+def _all_match(column: Column, pattern: str) -> bool:
+    if column.is_number or not column.filled:
+        return False
+    texts = column.series.head(ENOUGH_ROWS).dropna().unique()
+    return len(texts) > 0 and all(re.fullmatch(pattern, str(text)) for text in texts)
+
+
+def _doubt(column: Column, target: Column) -> tuple[int, int]:
+    """The order in which columns are judged, each against the settings that were found before it."""
+    named, role = is_named_input(column), role_by_name(column)
+    if is_named_result(column):
+        return (3 if column.is_regular and column.is_reused and column.place < target.place else 6), column.place
+    if named and (role in PROCESS_ROLES or (column.is_regular and role != "steps")):
+        return 0, column.place
+    if column.is_regular and column.place < target.place:
+        return (1 if not column.is_number else 2), column.place
+    if column.is_regular and (column.is_reused or not column.is_number):
+        return 3, column.place
+    return (4 if named or column.is_regular else 5), column.place
+
+
+def _as_result(column: Column, settings: list[Column], target: Column, *, is_late: bool) -> ColumnRole | None:
+    """Why the user cannot have chosen this column as well as the settings."""
+    if is_named_result(column):
+        return None if _was_chosen(column, settings, target) else MEASURED
+    role = role_by_name(column)
+    if not settings or (role in PROCESS_ROLES and column.is_whole) or (len(settings) > TUNING_SPACE and not is_late):
+        return None
+    is_free = not determine(settings, column)
+    if not column.is_number:
+        is_choice = vocabulary.mentions(column.name, vocabulary.CHOICE | vocabulary.MACHINE)
+        is_outcome = is_late and not is_free and not is_choice and len(settings) > 1 and is_sweep(settings)
         return (
-            "a name for the other settings" if column.nunique() > 5 and _names_settings(runs, name, settings) else None
+            _following(column, settings) if is_outcome and not any(determine([s], column) for s in settings) else None
         )
-    values = np.unique(column.to_numpy(float))
-    if values[0] not in (0, 1) or np.any(values % 1):
+    named = is_named_input(column)
+    if not named and is_ideal_line(column, target, settings):
+        return ColumnRole("result", "an ideal line")
+    if is_late and column.has_gaps:
+        return MEASURED
+    if is_free and column.is_reused and (column.is_regular or is_crossed(column, settings)):
         return None
-    unlike_a_sweep = len(values) > MOST_CODES or set(vocabulary.words(name)) <= vocabulary.NUMBERING
-    if settings and column.is_unique and unlike_a_sweep and values[-1] < 1.25 * len(values):
-        return "row number"
-    if not vocabulary.mentions(name, vocabulary.COUNTER) or values[-1] > len(values):
+    if not is_free and (named or (column.is_whole and not is_late)) and is_power_law(column, settings):
+        return None  # a derived setting, such as cells per rank
+    if column.is_regular:
+        if is_late and not named:
+            return MEASURED if is_free else _following(column, settings) if is_sweep(settings) else None
+        is_amount = role in SIZE_ROLES or (role == "steps" and column.count < 5)
+        return None if is_free or is_amount or not _steps_with_one(column, settings) else _following(column, settings)
+    if is_late and not (named and column.is_whole and is_free):
+        return MEASURED
+    return _as_irregular_result(column, settings, target, is_free)
+
+
+def _as_irregular_result(column: Column, settings: list[Column], target: Column, is_free: bool) -> ColumnRole | None:
+    """A sampled setting is independent of the other settings, and explains what they leave of the target."""
+    reason = MEASURED if is_free or not column.is_whole else _following(column, settings)
+    is_size = column.is_whole and role_by_name(column) in SIZE_ROLES
+    if not is_free and column.is_reused and is_sweep(settings):
+        has_size = any(role_by_name(setting) in SIZE_ROLES for setting in settings)
+        is_count = column.is_whole and any(not s.is_number and determine([s], column) for s in settings)
+        return None if (is_size or is_count) and not has_size else _following(column, settings)
+    if is_size and (is_free or not any(role_by_name(setting) in SIZE_ROLES for setting in settings)):
         return None
-    # `iterations` 1, 2, 3 may be a real amount of work: then the target follows it.
-    logs = pd.Series(_spread_out(runs[target]), runs.index)
-    within = logs - (logs.groupby([runs[s] for s in settings], dropna=False).transform("median") if settings else 0)
-    return COUNTER if np.ptp(within.groupby(column).median().to_numpy()) < np.log(1.5) else None
-
-
-def _names_settings(runs: pd.DataFrame, name: str, settings: list[str]) -> bool:
-    """Whether there is exactly one label per configuration, as with `p4_n100`."""
-    if not any(is_numeric(runs[setting]) for setting in settings):
-        return False
-    return (
-        runs[name].nunique() == len(runs[settings].drop_duplicates()) == len(runs[[name, *settings]].drop_duplicates())
-    )
-
-
-def _sways(runs: pd.DataFrame, name: str, settings: list[str], target: str) -> bool:
-    """Whether the column explains most of the scatter among what would otherwise be repeats."""
-    if not settings or not 1 < runs[name].nunique() <= min(len(runs) / 3, MOST_CODES):
-        return False
-    logs = pd.Series(_spread_out(runs[target]), runs.index)
-    within = logs - logs.groupby([runs[setting] for setting in settings], dropna=False).transform("mean")
-    effect = within.groupby(runs[name], dropna=False).transform("mean")
-    return bool(effect.max() - effect.min() > SMALLEST_SWAY and (effect**2).sum() > EXPLAINED * (within**2).sum())
-
-
-def _was_chosen(runs: pd.DataFrame, name: str, settings: list[str]) -> bool:
-    """A requested `memory` of 4, 8 or 16, tried across the other settings, is a setting despite its name."""
-    column = runs[name]
-    if not settings:
-        return is_round(column)
-    if not is_round(column) or column.nunique() > len(column) / 2:
-        return False
-    tried = runs.groupby(settings, dropna=False)[name].nunique()
-    return bool(tried.mean() > max(1, 0.6 * column.nunique()))
-
-
-def _follows(runs: pd.DataFrame, name: str, settings: list[str], target: str) -> bool:
-    """A sampled setting is independent of the other settings; a measurement depends on them."""
-    order = list(runs.columns)
-    if order.index(name) > order.index(target) > min(map(order.index, settings)):
-        return True  # inputs first, then outputs
-    if (runs[name] % 1 == 0).all() and order.index(name) < order.index(target):
-        return False  # a derived size, such as elements per rank
-    runs = runs.dropna(subset=[name]).sort_values([*settings, name])
-    runs = runs.iloc[:: max(1, len(runs) // ENOUGH_ROWS)]
-    values, measured = _spread_out(runs[name]), _spread_out(runs[target])
-    columns = [np.ones((len(runs), 1))]
-    for setting in settings:
-        column = runs[setting]
-        few = column.nunique() <= min(MOST_CODES, len(runs) / 4)
-        if few or not is_numeric(column):
-            columns.append(pd.get_dummies(column).to_numpy(float))
-        else:
-            columns.append(np.nan_to_num(_spread_out(column))[:, None])
-    design = np.hstack(columns)
-    solution, _, rank, _ = np.linalg.lstsq(design, np.column_stack([values, measured]))
-    spare = len(runs) - rank
-    if spare < 1 or not np.ptp(values):
-        return True
-    left, target_left = (np.column_stack([values, measured]) - design @ solution).T
-    if left @ left / spare < (1 - EXPLAINED) * values.var(ddof=1):
-        return True
+    own, before = smooth_fit(column, settings), smooth_fit(target, settings)
+    if own.spare < 1 or own.explained > EXPLAINED:
+        return reason
+    after = smooth_fit(target, [*settings, column])
+    if (before.explained < 0.9 or before.scatter > 0.1) and after.scatter < 0.8 * before.scatter:
+        return None
+    # A planned sweep has the same number of runs in each configuration, and no room for another setting.
+    repeats = np.bincount(cells(settings, len(column.codes)))
+    is_complete = is_sweep(settings) and len(repeats) > 2 and np.mean(repeats == np.median(repeats)) > 0.8
+    if is_complete or (vocabulary.mentions(column.name, vocabulary.STEPS) and before.explained > 0.9 and not is_free):
+        return reason
     # What is left of it mirrors what is left of the target, as speed-up or core-hours would.
-    mirrors = abs(left @ target_left) > MIRRORS_TARGET * np.linalg.norm(left) * np.linalg.norm(target_left)
-    return bool(mirrors and np.isclose(np.linalg.norm(left), np.linalg.norm(target_left), rtol=1e-3))
+    return MEASURED if before.scatter < 0.2 and after.scatter < 0.1 * before.scatter else None
 
 
-def _spread_out(column: pd.Series) -> Floats:
-    values: Floats = np.asarray(column.to_numpy(float, na_value=np.nan))
-    return np.log(values) if np.nanmin(values) > 0 else values / float(np.nanmax(np.abs(values)) or 1.0)
+def _was_chosen(column: Column, settings: list[Column], target: Column) -> bool:
+    """A requested `memory` of 4, 8 or 16, tried across the other settings, is a setting despite its name."""
+    if not column.is_regular or column.has_gaps or vocabulary.mentions(column.name, vocabulary.DISPERSION):
+        return False
+    if not settings:
+        return column.place < target.place or column.is_reused
+    if column.count > column.filled / 2:
+        return False
+    return is_crossed(column, settings) and (column.place < target.place or column.is_whole)
+
+
+def _steps_with_one(column: Column, settings: list[Column]) -> bool:
+    """Whether it only ever rises, or only falls, along one setting, as a benchmark's repetitions do along the size."""
+    for setting in settings:
+        if setting.is_number and column.count > 4 and is_named_input(setting) and determine([setting], column):
+            steps = np.diff(column.values[np.argsort(setting.values)])
+            if (steps <= 0).all() or (steps >= 0).all():
+                return column.count < setting.count
+    return False
+
+
+def _following(column: Column, settings: list[Column]) -> ColumnRole:
+    causes = [setting for setting in settings if setting.is_reused and determine([setting], column)][:1] or settings
+    return ColumnRole("result", f"follows from {listing(setting.name for setting in causes)}")
+
+
+def _as_counter(column: Column, settings: list[Column], target: Column) -> ColumnRole | None:
+    if not column.is_whole or column.levels[0] not in (0, 1) or vocabulary.is_input(column.name):
+        return None
+    unlike_a_sweep = column.count > FEW_LEVELS or set(vocabulary.words(column.name)) <= vocabulary.NUMBERING
+    if column.count == len(column.codes) and unlike_a_sweep and column.levels[-1] < 1.25 * column.count:
+        return ColumnRole("label", "row number") if role_by_name(column) == "setting" else None
+    if not vocabulary.mentions(column.name, vocabulary.COUNTER) or column.levels[-1] > column.count:
+        return None
+    # `iteration` 1, 2, 3 may be a real amount of work: then the target follows it.
+    effects = _means(_among_repeats(target, settings), column.codes)
+    return COUNTER if np.ptp(effects) < np.log(1.5) else None
+
+
+def _as_label(column: Column, settings: list[Column], target: Column) -> ColumnRole | None:
+    if column.is_number or not any(setting.is_number for setting in settings):
+        return None
+    configurations, with_it = combinations_of(settings), combinations_of([*settings, column])
+    if 5 < column.count == configurations == with_it:
+        return ColumnRole("label", "a name for the other settings")
+    if vocabulary.mentions(column.name, vocabulary.CHOICE | vocabulary.MACHINE) or len(settings) > 4:
+        return None
+    # Choices are compared at the same settings. Series share few configurations, and agree where they do.
+    is_series = vocabulary.mentions(column.name, vocabulary.SERIES) or with_it < 1.3 * configurations
+    if not is_series or any(determine([s], column) and s.count == column.count for s in settings):
+        return None
+    if with_it > configurations:
+        differs = np.ptp(_means(_among_repeats(target, settings), column.codes)) * len(column.codes) / 2
+        shared = np.count_nonzero(np.bincount(found := cells(settings, len(column.codes)))[found] > 1)
+        if differs / shared > SMALLEST_SWAY / 2:
+            return None
+    without, with_label = smooth_fit(target, settings), smooth_fit(target, [*settings, column])
+    is_idle = with_label.spare > 0 and without.scatter < max(1.3 * with_label.scatter, 0.03)
+    return ColumnRole("label", "it has no effect") if is_idle and without.explained > 0.95 else None
+
+
+def _sways(column: Column, settings: list[Column], target: Column) -> bool:
+    """Whether the column explains most of the scatter among what would otherwise be repeats."""
+    most = len(column.codes) / 2 if vocabulary.mentions(column.name, vocabulary.INPUT_FILE) else FEW_LEVELS
+    if not settings or not 1 < column.count <= min(len(column.codes) / 3, most):
+        return False
+    within = _among_repeats(target, settings)
+    effects = _means(within, column.codes)
+    return bool(np.ptp(effects) > SMALLEST_SWAY and (effects**2).sum() > EXPLAINED * (within**2).sum())
+
+
+def _among_repeats(target: Column, settings: list[Column]) -> Floats:
+    """How far each run lies from the mean of its configuration, as a log ratio where that exists."""
+    values = np.log(target.numbers) if target.is_positive else target.numbers / (np.abs(target.levels).max() or 1.0)
+    return np.asarray(values - _means(values, cells(settings, len(values))))
+
+
+def _means(values: Floats, groups: Indices) -> Floats:
+    """For each row, the mean of its group."""
+    return np.asarray(np.bincount(groups, values)[groups] / np.bincount(groups)[groups])

@@ -1,39 +1,195 @@
-"""Which role a setting has."""
+"""Which role a setting has: by the file's format, by its name, or by how the time moves along it."""
+
+import re
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
 from perfcast.runs import vocabulary
-from perfcast.runs.roles import ColumnRole, Role
-from perfcast.runs.selection import is_numeric
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.evidence import Column, Trend, columns_of, determine, trend
+from perfcast.runs.quantities import bytes_per
+from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole, Role
+
+MOST_TO_GUESS_AMONG = 3  # in a larger tuning space, some knob or other will look like a size or a process count
+MOST_THREADS = 2048  # of a process; more are a GPU's
+MOST_NODES = 200_000  # of a machine; more are a graph's or a mesh's
+
+_COUNTS: dict[Role, str] = {  # the first that matches applies
+    "threads": "thread|thrd|thr|nth|omp|openmp",
+    "nodes": "node|host|machine|instance",
+    "gpus": "gpu|gcd|device|tpu",
+    "cores": "core|cpu",
+    "ranks": "rank|proc|process|processor|task|pe|worker|executor|locale|mpi|mpirank|mpiproc|mpitask|np|p|jobsize",
+}
+_COUNT_WORDS = {role: re.compile(rf"(?:n|num|nb|nr)?(?:{stems})(e?s)?") for role, stems in _COUNTS.items()}
+_FILLERS = vocabulary.NUMBERING | {"n", "nb", "of", "count", "total", "used", "parameter", "param", "slurm", "size"}
+_LIBRARIES = {"mpi", "omp", "openmp"}
+_AMBIGUOUS = {"p", "np", "rank", "node", "nodes", "tasks", "instances"}  # a degree, particles, a tensor's, a graph's
+_GRID = re.compile(
+    r"(?:n?p|n?procs?|ranks|mpi)_?[xyz]|[xyz]_?(?:procs|ranks)|np_?(?:row|col)s?|n_?[xyz]_(?:cpu|proc)s?"
+)
+_EDGE = re.compile(r"(?:(?:local|global|grid|mesh|size|dim|cells)_?)?(?:n_?[xyzijk]|l[xyz])(?:_local|_global)?|n\^[23]")
+_EDGE_WORDS = frozenset({"edge", "side", "width", "height", "resolution"})
+_DIMENSIONS = {"m", "n", "k", "l", "dim", "dimension"}
 
 
 def setting_roles(settings: pd.DataFrame, target: pd.Series | None = None) -> dict[str, ColumnRole]:
     """Of columns that the user chose. `target` is missing where nothing has run yet."""
-    return {str(name): ColumnRole(_role(str(name), column), "by its name") for name, column in settings.items()}
+    timed = target is not None and vocabulary.is_duration(str(target.name))
+    time = Column(target) if target is not None and timed else None
+    return roles_of(columns_of(settings).values(), time, stated_roles(settings))
 
 
-def _role(name: str, column: pd.Series) -> Role:
-    words = set(vocabulary.words(name))
-    if not is_numeric(column) or not (column.dropna() > 0).all():
+def stated_roles(runs: pd.DataFrame) -> dict[str, ColumnRole]:
+    stated = attrs_of(runs).get("setting_roles", {})
+    return {name: ColumnRole(role, "by the file's format") for name, role in stated.items()}
+
+
+def roles_of(settings: Iterable[Column], time: Column | None, known: Mapping[str, ColumnRole]) -> dict[str, ColumnRole]:
+    """`time` is the target, if that is a duration. The `known` roles hold wherever they can apply."""
+    columns = list(settings)
+    names = {column.name.lower() for column in columns}
+    roles = {}
+    for column in columns:
+        own = known.get(column.name) or ColumnRole(_in_company(column, names), "by its name")
+        if obstacle := obstacle_to(own.role, column):
+            own = ColumnRole("setting", obstacle)
+        elif own.role == "setting" and column.name not in known:
+            own = ColumnRole("setting", "it was varied" if column.varies else "the same in every run")
+        roles[column.name] = own
+    varied = [column for column in columns if column.varies]
+    for column in varied:
+        if time is not None and column.name not in known and column.is_positive:
+            roles[column.name] = _by_trend(column, time, varied, roles) or roles[column.name]
+    return roles
+
+
+def obstacle_to(role: Role, column: Column) -> str | None:
+    """Why the column cannot count processes, a size or steps."""
+    if role not in (*PROCESS_ROLES, *SIZE_ROLES, "steps"):
+        return None
+    if not column.is_number:
+        return "it holds text"
+    return None if column.is_positive else "it has values of 0 or less"
+
+
+def role_by_name(column: Column) -> Role:
+    name, (head, tail) = column.name.lower(), vocabulary.around_per(column.name)
+    if not column.is_number:
         return "setting"
-    if name.lower() in ("px", "py", "pz", "npx", "npy", "npz"):
-        return "grid"
-    if vocabulary.counts_processes(name) and "block" not in words:
-        if "ppn" in words or {"per", "node"} <= words:
-            return "ranks_per_node"
-        if "per" in words or words & {"threads", "nthreads"}:
-            return "threads"
-        if words & {"nodes", "nnodes"}:
-            return "nodes"
-        return (
-            "cores"
-            if words & {"cores", "ncores", "cpus", "ncpus"}
-            else "gpus"
-            if words & {"gpus", "ngpus"}
-            else "ranks"
-        )
-    if words & {"steps", "nsteps", "iterations", "timesteps", "epochs"}:
+    if column.is_whole and (role := _process_role(column, head, tail)):
+        return role
+    if vocabulary.is_duration(name) and {"sim", "simulated", "simulation", "physical", "final", "end"} & set(head):
         return "steps"
-    if words & vocabulary.SIZE and not words & vocabulary.TUNED:
-        return "local_size" if words & {"per", "local"} else "edge" if words & {"nx", "ny", "nz"} else "size"
+    if name in ("tmax", "t_max", "tend", "tfinal") or (column.is_whole and name in ("iter", "iteration", "epoch")):
+        return "steps"
+    if vocabulary.is_measurement(column.name, column.unit):
+        return "setting"
+    if vocabulary.STEPS.intersection(head) and column.is_whole and not {"warmup", "pre", "post"} & set(head):
+        return "setting" if tail else "steps"
+    if vocabulary.TUNED.intersection(head + tail) or (
+        set(head) & {"n"} and not set(head) <= _FILLERS | vocabulary.SIZE | _PLACES and not _EDGE.fullmatch(name)
+    ):
+        return "setting"
+    is_local = "local" in head or any(map(_counted, tail))
+    if _EDGE.fullmatch(name) or (_EDGE_WORDS.intersection(head) and "count" not in head and column.is_whole):
+        return "local_edge" if is_local else "edge"
+    if (
+        vocabulary.SIZE.intersection(head)
+        or head[-2:] in (["edge", "count"], ["num", "samples"])
+        or bytes_per(column.unit or "")
+    ):
+        return "local_size" if is_local else "size"
     return "setting"
+
+
+_PLACES = {"local", "global", "samples"}
+
+
+def _counted(word: str) -> Role | None:
+    return next((role for role, pattern in _COUNT_WORDS.items() if pattern.fullmatch(word)), None)
+
+
+def _process_role(column: Column, head: list[str], tail: list[str]) -> Role | None:
+    if _GRID.fullmatch(column.name.lower()):
+        return "grid"
+    if head == ["ppn"] or head == ["tpn"]:
+        return "ranks_per_node"
+    if head in (["world", "size"], ["comm", "size"], ["mpi", "world", "size"]):
+        return "ranks"
+    nouns = [word for word in head if _counted(word)]
+    if not nouns or vocabulary.is_measurement(column.name, column.unit):
+        return None
+    noun = [word for word in nouns if word not in _LIBRARIES][-1:] or nouns
+    # `io_threads` counts threads, but `thread_stack` and `node_size` do not.
+    is_plural = noun[0].endswith("s") or noun[0].startswith("n") != noun[0].startswith("node")
+    fillers = _FILLERS if noun[0] in _LIBRARIES else _FILLERS - {"size"}
+    if not (is_plural or set(head) <= fillers | set(nouns)):
+        return None
+    role, largest = _counted(noun[0]), column.levels.max(initial=0)
+    if (vocabulary.TUNED - {"max"}).intersection(head + tail) or (role == "threads" and largest > MOST_THREADS):
+        return "setting"
+    if role == "nodes" and largest > MOST_NODES:
+        return "size"
+    if not tail:
+        return role
+    per = _counted(tail[-1])
+    if per == "nodes":
+        return "threads" if role == "threads" else "gpus_per_node" if role == "gpus" else "ranks_per_node"
+    return "threads" if per == "ranks" and role in ("threads", "cores") else "setting"
+
+
+def _in_company(column: Column, names: set[str]) -> Role:
+    """The role by name, where the other settings' names change what a name means."""
+    name, role = column.name.lower(), role_by_name(column)
+    if not column.is_whole:
+        return role
+    if name in ("p", "q") and {"p", "q"} <= names:
+        return "grid"
+    if name in ("m", "n", "k") and {"m", "n"} <= names:
+        return "edge"
+    if role == "nodes" and "edges" in names:
+        return "size"
+    return "setting" if role == "threads" and names & {"blocks", "num_blocks", "nblocks"} else role
+
+
+def trend_along(target: Column, column: Column, settings: list[Column]) -> Trend | None:
+    """The settings that follow from this one may move with it."""
+    return trend(target, column, [other for other in settings if not determine([column], other)])
+
+
+def _by_trend(column: Column, time: Column, varied: list[Column], roles: Mapping[str, ColumnRole]) -> ColumnRole | None:
+    name, role = column.name.lower(), roles[column.name].role
+    others = {own.role for other, own in roles.items() if other != column.name and other in [c.name for c in varied]}
+    is_neutral = role == "setting" and column.is_whole and not _is_named(column)
+    may_guess = is_neutral and column.count > 3 and sum(c.is_number for c in varied) <= MOST_TO_GUESS_AMONG
+    may_be_edge = (is_neutral and name in _DIMENSIONS) or (role == "size" and _may_be_edge(column))
+    if not (may_guess or may_be_edge or (name in _AMBIGUOUS and role in PROCESS_ROLES)):
+        return None
+    if (found := trend(time, column, varied)) is None:
+        return None
+    if role in PROCESS_ROLES:
+        grows = min(found.first, found.last) > 0.7 and column.levels[0] > 1 and name not in ("nodes", "tasks")
+        return ColumnRole("setting", f"{time.name} grows with it") if grows else None
+    if may_guess and -1.15 < found.first < -0.75 and found.overall < -0.5 and not others & set(PROCESS_ROLES):
+        return ColumnRole("ranks", f"{time.name} falls as 1/{column.name}")
+    power = round(found.last)
+    is_size = may_be_edge or not others & set(SIZE_ROLES)
+    if not is_size or column.span < 1.3 or abs(found.last - power) > (0.2 if power == 1 else 0.4):
+        return None
+    if power in (2, 3):
+        return ColumnRole("edge", f"{time.name} grows as {column.name}^{power}")
+    return ColumnRole("size", f"{time.name} grows in step with it") if power == 1 and role == "setting" else None
+
+
+def _is_named(column: Column) -> bool:
+    """As a choice of how to do the work."""
+    known = vocabulary.TUNED | vocabulary.CHOICE | vocabulary.SETTING | vocabulary.COUNTER | vocabulary.PROCESSES
+    return vocabulary.mentions(column.name, known | vocabulary.STEPS) or vocabulary.is_measurement(column.name)
+
+
+def _may_be_edge(column: Column) -> bool:
+    """`n` and `grid_size` may be; `atoms` and `bytes` count, however the time grows."""
+    named = vocabulary.SIZE.intersection(vocabulary.words(column.name))
+    return not column.unit and named <= {"n", "size", "grid", "mesh", "gridsize", "problemsize"}

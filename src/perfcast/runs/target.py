@@ -1,84 +1,275 @@
-"""Which column is the measurement."""
+"""Which column is the measurement: names and values each give evidence, and the most evidence wins."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.evidence import Column, columns_of, is_ideal_line, is_power_law, parts_of, ratio, smooth_fit
 from perfcast.runs.failures import outcome_of
-from perfcast.runs.parameters import is_round
+from perfcast.runs.parameters import is_named_input, is_named_result, likely_settings
 from perfcast.runs.quantities import seconds_per
-from perfcast.runs.schema import TargetKind
-from perfcast.runs.selection import is_numeric
+from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES
+from perfcast.runs.setting_roles import role_by_name, trend_along
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
 from perfcast.support.text import listing
 
+WEIGHTS = {
+    "called time": 5.75,
+    "named as a duration": 3.25,
+    "named as a rate": 2.25,
+    "named as a cost": 2.25,
+    "named as a statistic": 1.5,
+    "named as a measurement": 1.0,
+    "named as the whole run": 1.0,
+    "named as a typical value": 1.0,
+    "named as what was observed": 1.0,
+    "named as an extreme": -0.5,
+    "named as a part of the run": -1.5,
+    "named as the simulation's time": -1.5,
+    "named as a relative figure": -2.0,
+    "named as a reference": -3.0,
+    "named as a setting": -3.0,
+    "named as a wait, a charge or a deviation": -8.0,
+    "the sum of other columns": 2.0,
+    "falls with the processes": 1.0,
+    "the last column": 0.75,
+    "less than another time": -0.5,
+    "far less than another time": -1.0,
+    "round numbers": -1.0,
+    "a part of a sum": -3.0,
+    "relative to one run": -1.5,
+    "mostly empty or zero": -3.0,
+    "a baseline": -3.0,
+    "an ideal line": -4.0,
+    "a few round values": -4.0,
+    "a set duration": -5.5,
+    "constant": -6.0,
+    "a clock": -10.0,
+}
+CLOSE = 1.0  # a smaller lead leaves doubt
+MOST_RIVALS = 12  # of the best named columns, whose values are compared
 YEAR_2001 = 1e9  # in Unix time
 
 
-def choose_target(runs: pd.DataFrame) -> str:
-    """The format's own measurement, else the whole run's time, else a rate, else the last number."""
+class TargetChoice(NamedTuple):
+    name: str
+    reason: str
+    rivals: list[str]  # nearly as likely, and no mere restatement of it
+
+
+def choose_target(runs: pd.DataFrame, barred: Collection[str] = ()) -> TargetChoice:
     attrs = attrs_of(runs)
-    if attrs.get("target") in runs.columns:
-        return attrs["target"]
-    units, roles = attrs.get("units", {}), attrs.get("roles", {})
-    bounds = {lower_bound_column(name) for name in runs.columns}
-    numbers = [
-        name
-        for name in runs.columns
-        if roles.get(name, "metric") == "metric"
-        and name not in bounds
-        and is_numeric(runs[name])
-        and (runs[name].notna().any() or vocabulary.is_measurement(name, units.get(name)))
-        and not vocabulary.is_bookkeeping(name)
-        and not vocabulary.mentions(name, vocabulary.DISPERSION)
-        and not vocabulary.is_input(name, units.get(name))
-        and outcome_of(runs[name]) is None
-    ]
-    durations = [name for name in numbers if vocabulary.is_duration(name, units.get(name))]
-    clocks = [name for name in durations if name.lower() == "time" and _is_clock(runs[name], len(durations) > 1)]
-    numbers = [name for name in numbers if name not in clocks]
-    if exact := [name for name in numbers if name.lower() == "time"]:
-        return exact[0]
-    # A constant, or a few round values used again and again, is a setting even if it is called sim_time.
-    numbers = [name for name in numbers if not _looks_set(runs[name])] or numbers
-    if durations := [name for name in numbers if name in durations]:
-        return str(max((runs[name] for name in durations), key=_rank_as_whole_run).name)
-    rates = [name for name in numbers if vocabulary.is_rate(name, units.get(name))]
-    typical = [name for name in rates or numbers if vocabulary.mentions(name, vocabulary.TYPICAL)]
-    measured = [name for name in numbers if vocabulary.is_measurement(name, units.get(name))]
-    if choices := typical or rates or measured[::-1] or numbers[::-1]:
-        return choices[0]
-    raise PerfcastError(
-        f"No column looks like a measurement. Name a numeric one with {option('target')}: {listing(runs.columns)}."
-    )
+    if attrs.get("target") in runs.columns and attrs["target"] not in barred:
+        return TargetChoice(attrs["target"], "by the file's format", [])
+    columns, stated = columns_of(runs), attrs.get("roles", {})
+    excluded = {*barred, *map(lower_bound_column, columns)} | {name for name in stated if stated[name] != "metric"}
+    candidates = [column for name, column in columns.items() if name not in excluded and _may_be_target(column)]
+    if not candidates:
+        raise PerfcastError(
+            f"No column looks like a measurement. Name a numeric one with {option('target')}: {listing(runs.columns)}."
+        )
+    evidence = {column: [*_from_name(column), *_from_own_values(column, candidates)] for column in candidates}
+
+    def score(column: Column) -> float:
+        return sum(WEIGHTS[item] for item in evidence[column])
+
+    def ranked(among: list[Column]) -> list[Column]:
+        """Of equals, the first that is named as a result, or else the last."""
+        return sorted(among, key=lambda c: (-score(c), c.place if is_named_result(c) else len(columns) * 2 - c.place))
+
+    best = ranked(candidates)[:MOST_RIVALS]
+    settings = [column for column in likely_settings(columns.values(), stated) if column is not best[0]]
+    rivals = [column for column in best if column not in settings]
+    if len(rivals) > 1:
+        for column, item in _from_comparison(rivals, settings):
+            evidence[column].append(item)
+    target, *others = ranked(rivals)
+    close = [c.name for c in others if score(target) - score(c) < CLOSE and not _restates(c, target, settings)]
+    reason = listing(item for item in evidence[target] if WEIGHTS[item] > 0) or "the likeliest measurement"
+    return TargetChoice(target.name, reason, close)
 
 
-def target_kind(target: str, unit: str | None) -> TargetKind:
-    if vocabulary.is_rate(target, unit):
-        return "rate"
-    return "time" if vocabulary.is_duration(target, unit) else "quantity"
+def _may_be_target(column: Column) -> bool:
+    if not column.is_number or not (column.filled or vocabulary.is_measurement(column.name, column.unit)):
+        return False
+    return not (vocabulary.is_bookkeeping(column.name) or is_named_input(column) or outcome_of(column.series))
 
 
-def _is_clock(column: pd.Series, has_rival: bool) -> bool:
+def _is_time(column: Column) -> bool:
+    return vocabulary.is_duration(column.name, column.unit)
+
+
+def _is_rate(column: Column) -> bool:
+    return vocabulary.is_rate(column.name, column.unit)
+
+
+def _from_name(column: Column) -> Iterator[str]:
+    name, words = column.name, set(vocabulary.words(column.name))
+    head = set(vocabulary.around_per(name)[0])
+    is_side_result = bool(words & vocabulary.OTHER_MEASUREMENT) and not _is_time(column)
+    statistics = vocabulary.TYPICAL | vocabulary.EXTREME | vocabulary.WHOLE_RUN
+    is_statistic = bool(words & statistics) and (len(words - statistics) < 2 or not words & vocabulary.WHOLE_RUN)
+    is_performance = is_statistic or _is_time(column) or _is_rate(column) or bool(words & vocabulary.COST)
+    if name.lower() == "time":
+        yield "called time"
+    elif _is_time(column):
+        yield "named as a duration"
+    elif _is_rate(column) and not (is_side_result and "rate" in words):
+        yield "named as a rate"
+    elif is_side_result:
+        yield "named as a measurement"
+    elif words & vocabulary.COST:
+        yield "named as a cost"
+    elif is_statistic:
+        yield "named as a statistic"
+    elif vocabulary.is_input(name, column.unit):
+        yield "named as a setting"
+    is_percentile = re.search(r"(?<![a-z])(?:p|q)_?(?!50)\d\d|\d\dth", name.lower())
+    is_relative = _is_named_relative(column)
+    never = vocabulary.DISPERSION | vocabulary.NOT_THE_RUN
+    found = {
+        "named as the whole run": words & vocabulary.WHOLE_RUN and is_performance and not is_side_result,
+        "named as a typical value": words & vocabulary.TYPICAL and not is_side_result,
+        "named as what was observed": words & vocabulary.OBSERVED
+        and (is_performance or len(words) == 1)
+        and not is_relative,
+        "named as an extreme": words & (vocabulary.EXTREME | {"peak"}) or is_percentile,
+        "named as a part of the run": head & vocabulary.NOT_WHOLE_RUN and not _is_rate(column),
+        "named as the simulation's time": head & vocabulary.SIMULATION and _is_time(column) and "wall" not in words,
+        "named as a relative figure": is_relative,
+        "named as a reference": words & vocabulary.REFERENCE,
+        "named as a wait, a charge or a deviation": (head & never and not _is_rate(column))
+        or words & vocabulary.DISPERSION
+        or vocabulary.is_charge(name)
+        or "+/-" in name
+        or "±" in name,
+    }
+    yield from (item for item, holds in found.items() if holds)
+
+
+def _is_named_relative(column: Column) -> bool:
+    named = vocabulary.RELATIVE - {"eff"} if _is_rate(column) else vocabulary.RELATIVE  # eff_bw is effective
+    return vocabulary.mentions(column.name, named) or column.unit == "%"
+
+
+def _from_own_values(column: Column, candidates: list[Column]) -> Iterator[str]:
+    if not column.filled:
+        return  # every run failed, which the user needs to hear
+    if column.count == 1 < column.filled:
+        yield "constant"
+    elif column.is_regular and column.name.lower() != "time":
+        yield "a few round values" if column.count <= column.filled / 3 else "round numbers"
+    if np.count_nonzero(np.nan_to_num(column.values)) < 0.4 * len(column.values) and column.name.lower() != "time":
+        yield "mostly empty or zero"
+    if column is candidates[-1] and not is_named_result(column):
+        yield "the last column"
+    if column.name.lower() == "time" and sum(map(_is_time, candidates)) > 1 and _is_clock(column):
+        yield "a clock"
+
+
+def _is_clock(column: Column) -> bool:
     """A time of day or a Unix time rises down the table, and by little against its size."""
-    values = column.dropna()
-    narrow = len(values) > 2 and values.is_monotonic_increasing and values.max() < 2.5 * values.min()
-    return bool(has_rival and (narrow or values.min() > YEAR_2001))
+    values = column.numbers[~np.isnan(column.numbers)]
+    narrow = len(values) > 2 and (np.diff(values) >= 0).all() and values[-1] < 2.5 * values[0]
+    return bool(narrow or (values > YEAR_2001).all())
 
 
-def _looks_set(column: pd.Series) -> bool:
-    return column.nunique() == 1 or (0 < column.nunique() <= column.count() / 3 and is_round(column))
+def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[tuple[Column, str]]:
+    processes = [setting for setting in settings if role_by_name(setting) in PROCESS_ROLES]
+    plain = [c for c in rivals if not vocabulary.mentions(c.name, vocabulary.DISPERSION | vocabulary.EXTREME)]
+    sums = {
+        total: parts
+        for total in filter(_is_plainly_named, plain)
+        if (parts := parts_of(total, [c for c in plain if c is not total]))
+    }
+    slopes = {c: found.first for c in rivals if processes and (found := trend_along(c, processes[0], settings))}
+    for column in rivals:
+        others = [other for other in rivals if other is not column and other.count > 1]
+        alike = [other for other in others if _are_alike(column, other)]
+        is_part = any(column in parts for parts in sums.values())
+        is_baseline = any(_is_baseline(column, other, slopes) for other in alike)
+        found = {
+            "the sum of other columns": column in sums and not is_part,
+            "a part of a sum": is_part,
+            "falls with the processes": not is_named_result(column) and slopes.get(column, 0) < -0.4,
+            "a baseline": is_baseline,
+            "an ideal line": any(is_ideal_line(column, other, settings) for other in others),
+            "relative to one run": not is_named_result(column) and _is_relative(column, processes),
+            "a set duration": _is_time(column) and any(_ran_for_set_time(column, c, settings) for c in others),
+        }
+        yield from ((column, item) for item, holds in found.items() if holds)
+        if _is_time(column) and not is_part:
+            longer = [
+                c for c in alike if _is_plainly_named(c) and not c.is_regular and not _is_baseline(c, column, slopes)
+            ]
+            lead = max((_lead(other, column) for other in longer), default=0.0)
+            if lead > 0:
+                yield column, "far less than another time" if lead > np.log(10) else "less than another time"
 
 
-def _rank_as_whole_run(column: pd.Series) -> tuple[bool, bool, bool, float]:
-    """A total beats its parts, and a typical value beats an extreme."""
-    name = str(column.name)
-    seconds = seconds_per((vocabulary.words(name) or [""])[-1]) or 1.0
-    return (
-        not vocabulary.mentions(name, vocabulary.NOT_WHOLE_RUN),
-        vocabulary.mentions(name, vocabulary.WHOLE_RUN),
-        vocabulary.mentions(name, vocabulary.TYPICAL),
-        float(np.nan_to_num(column.median())) * seconds,
+def _are_alike(column: Column, other: Column) -> bool:
+    """Whether the two may be measurements of one kind."""
+    return (_is_time(column), _is_rate(column)) == (_is_time(other), _is_rate(other)) and not any(
+        vocabulary.mentions(c.name, vocabulary.OTHER_MEASUREMENT | vocabulary.DISPERSION) for c in (column, other)
     )
+
+
+def _is_plainly_named(column: Column) -> bool:
+    return all(WEIGHTS[item] > 0 for item in _from_name(column))
+
+
+def _lead(column: Column, other: Column) -> float:
+    """The typical log ratio of two times."""
+    seconds = [seconds_per(c.unit or vocabulary.unit_in(c.name) or "s") or 1.0 for c in (column, other)]
+    ratios = ratio(column, other)
+    return float(np.median(ratios) + np.log(seconds[0] / seconds[1])) if len(ratios) else 0.0
+
+
+def _is_baseline(column: Column, other: Column, slopes: dict[Column, float]) -> bool:
+    """It stays put while the other gains from the processes, or is copied into runs in which the other differs."""
+    ratios = ratio(column, other)
+    if len(ratios) < 3 or np.abs(ratios).min() > np.log(20):
+        return False
+    gains = slopes.get(other, 0) > 0.4 if _is_rate(other) else slopes.get(other, 0) < -0.4
+    is_copied = column.count <= other.count / 2 and not column.is_whole and not other.is_reused
+    return (gains and abs(slopes.get(column, 1)) < 0.1) or (is_copied and np.abs(ratios).min() < np.log(2))
+
+
+def _is_relative(column: Column, processes: list[Column]) -> bool:
+    """A speed-up or an efficiency is exactly 1, 100 or the number of processes in the smallest runs."""
+    if not processes or column.is_regular:
+        return False
+    smallest = processes[0].levels[0]
+    first = column.numbers[processes[0].numbers == smallest]
+    return bool(np.isin(first, [1, 100, smallest]).any())
+
+
+def _ran_for_set_time(time: Column, rate: Column, settings: list[Column]) -> bool:
+    """A harness that repeats the work until its time is up leaves a time that says nothing, and a rate that does."""
+    if not _is_rate(rate) or not _is_plainly_named(rate):
+        return False
+    if time.span < 0.1 and rate.span > 0.7:
+        return True
+    sizes = [setting.span for setting in settings if role_by_name(setting) in SIZE_ROLES and setting.span > 4]
+    return (
+        time.span < 0.3 * max([rate.span, *sizes])
+        and not is_power_law(rate, [time, *settings], 0.1)
+        and smooth_fit(time, [setting for setting in settings if setting.is_number]).explained < 0.9
+    )
+
+
+def _restates(rival: Column, target: Column, settings: list[Column]) -> bool:
+    """Whether the choice between the two hardly matters: one is computed from the other, or is another statistic."""
+    if not (is_named_result(rival) and is_named_result(target)):
+        return False
+    statistics = vocabulary.TYPICAL | vocabulary.EXTREME
+    stems = [set(vocabulary.words(column.name)) - statistics for column in (rival, target)]
+    if stems[0] == stems[1] and vocabulary.mentions(target.name, statistics):
+        return True
+    return is_power_law(rival, [target, *settings], 0.03) and not is_power_law(rival, settings, 0.03)

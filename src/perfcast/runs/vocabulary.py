@@ -1,6 +1,9 @@
 """What the words of the field suggest about a column. Names are hints: values can overrule them."""
 
 import re
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import pairwise
 
 from perfcast.runs.quantities import seconds_per
 
@@ -10,98 +13,197 @@ def _words(text: str) -> frozenset[str]:
 
 
 DURATION = _words(
-    "time times runtime walltime wallclock wall elapsed duration latency seconds secs sec ms msec us usec ns "
-    "minutes hours wtime etime rtime cputime exectime totaltime looptime makespan tts"
+    "time times runtime walltime wallclock wall elapsed duration latency seconds secs sec ms msec msecs us usec usecs "
+    "ns nsec minutes hours wtime etime rtime cputime exectime totaltime looptime makespan tts timing timings lat rtt "
+    "milliseconds microseconds nanoseconds millis micros nanos"
 )
-WHOLE_RUN = _words("total wall walltime wallclock elapsed runtime real overall totaltime solution")
+WHOLE_RUN = _words("total tot wall walltime wallclock elapsed runtime real overall totaltime solution makespan")
 NOT_WHOLE_RUN = _words(
     "cpu cputime user sys core node queue wait comm communication communicate mpi io setup init compile prepare"
 )
-TYPICAL = _words("mean avg average median")
+NOT_THE_RUN = _words(
+    "queue queued queueing queuing wait waiting waited pending idle simulated physical user sys system utime stime "
+    "warmup timeout timelimit"
+)
+SIMULATION = _words("sim simulation")  # its time may be the simulated one
+CHARGED = _words("core cpu node gpu")  # before "hours"
+TYPICAL = _words("mean avg average median ave med")
+EXTREME = _words("min max minimum maximum best worst fastest slowest lower upper low high percentile")
+OBSERVED = _words("actual measured observed achieved benchmark parallel")
+REFERENCE = _words(
+    "ideal perfect linear theoretical theory expected predicted prediction estimated estimate model roofline amdahl "
+    "baseline base serial sequential seq reference ref"
+)
+RELATIVE = _words("speedup efficiency eff relative normalized normalised slowdown ratio percent pct percentage")
 RATE = _words(
-    "rate throughput bandwidth bw fom flops gflops tflops mflops gflop tflop mlups glups gups speed speedup "
-    "performance perf iops fps qps gbps mbps efficiency score"
+    "rate throughput bandwidth bw fom speed speedup performance perf iops fps qps tps rps efficiency score sypd sdpd "
+    "bandwith tput thrpt goodput"
 )
+VAGUE_RATE = _words("speed performance perf score fom")  # people also use these for a time
+COST = _words("cycles cycle cycl cy ticks clocks cost")
 OTHER_MEASUREMENT = _words(
-    "memory mem rss maxrss hwm energy joules power watts cycles instructions misses cost residual error "
-    "utilization utilisation imbalance overhead ipc"
+    "memory mem ram vram rss maxrss hwm energy joules power watts instructions misses miss hit hits faults residual "
+    "error err utilization utilisation util usage occupancy imbalance overhead ipc accuracy acc auc loss rmse mse "
+    "checksum temperature"
 )
-DISPERSION = _words("std stddev stdev sd sem variance var cv ci iqr mad")
+DISPERSION = _words("std stddev stdev sd sem stderr variance var cv ci iqr mad deviation spread jitter")
 # With one of these, a word such as "time" or "rate" names an input: time_steps, learning_rate, power_cap.
-SETTING = _words("limit cap step steps request requested req budget learning sampling order size model tolerance")
-BOOKKEEPING = _words(
-    "id pid uuid jobid jobname runid seed date datetime timestamp started submitted submit finished host "
-    "hostname nodelist user username account comment comments note notes path file filename dir directory folder log "
-    "commit hash sha unnamed"
+SETTING = _words(
+    "limit cap step steps request requested req budget learning sampling order size model tolerance threshold"
 )
+IDENTIFIER = _words(
+    "id pid uuid jobid jobname runid host hostname nodelist user username account comment comments note notes path "
+    "file filename dir directory folder log unnamed"
+)
+DATE = _words("date datetime timestamp started submitted submit finished")
+REVISION = _words("commit hash sha revision rev")
+VERSION = _words("version release")
+BOOKKEEPING = IDENTIFIER | DATE | REVISION | {"seed"}
 BOOKKEEPING_ALONE = _words("run rep repeat repetition replicate trial attempt job index idx row")
+SERIES = _words("label series sweep tag experiment study group campaign")
+INPUT_FILE = _words("file filename path dir directory folder")
+MACHINE = _words("machine cluster system host hostname platform arch cpu gpu device site")
 NUMBERING = _words("no nr num number index idx")
 MOMENT = _words("start end begin stop finish")  # start_time is a date, not a duration
-COUNTER = _words("run runs rep reps repeat repeats repetition repetitions replica trial iter iteration sample pass try")
+COUNTER = _words(
+    "run runs rep reps repeat repeats repetition repetitions replica trial iter iteration sample pass try epoch round"
+)
 INNER_PART = _words("loop kernel solve solver step iter iteration compute cg timestep")
-TUNED = _words("block tile chunk batch buffer group warp vector thread")  # with these, a size is a choice
+TUNED = _words(  # with these, a size or a count of threads is a choice
+    "block blocks blocksize tile chunk batch buffer group warp vector cache page stripe window queue pool step team "
+    "unroll max min"
+)
 CHOICE = _words("algorithm algo alg method mode solver variant type kind scheme strategy policy preconditioner")
 PROCESSES = _words(
     "ranks rank nranks procs nprocs nproc processes processors np p tasks ntasks cores ncores cpus ncpus pes "
     "nodes nnodes gpus ngpus workers threads nthreads jobsize ppn"
 )
 SIZE = _words(
-    "size n atoms natoms cells ncells elements nelem particles points bytes dofs unknowns rows length "
-    "nx ny nz grid mesh"
+    "size sizes n atoms natoms cells ncells elements nelem elems particles nparticles points npoints bytes dofs dof "
+    "ndofs unknowns rows nrows cols columns length len nx ny nz grid mesh zones bodies nbodies vertices edges nnz "
+    "neurons records items problemsize gridsize datasize filesize msgsize resolution"
+)
+STEPS = _words("steps nsteps nstep timesteps iterations iters niter niters epochs generations")
+
+_RATE_WORD = re.compile(r"[kmgtpe]?(?:flops|flups|lups|teps|i?bps)|[kmgtp](?:flop|ups|ops|lup|cups|pps)")
+_PER_TIME = re.compile(r"(/|\bper )(s|sec|second|ms|us|min|minute|h|hr|hour|day)\b")
+_BYTES = re.compile(r"([kmgt])(i?)b(?:ytes?)?")
+_COUNTED = re.compile(rf"{_BYTES.pattern}|[kmgt]?(?:ops?|flops?|lups?|bits?|bytes|cells)|img|it|req|tok|msg")
+_UNITS_OF_TIME = {1e-9: "ns", 1e-6: "us", 1e-3: "ms", 1.0: "s", 60.0: "min", 3600.0: "h", 86400.0: "day"}
+_THINGS = (
+    SIZE
+    | STEPS
+    | _words(
+        "tokens images samples requests frames events updates queries messages msgs transactions operations packets "
+        "files lines words jobs sequences reads writes evals"
+    )
 )
 
 
 def words(name: str) -> list[str]:
     """`TotalTime_ms` -> total, time, ms."""
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", name).lower())
+    name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z]{2})", "_", re.sub("[µμ]", "u", name))
+    return re.findall(r"[a-z]+", name.lower())
 
 
 def mentions(name: str, vocabulary: frozenset[str]) -> bool:
     return not vocabulary.isdisjoint(words(name))
 
 
+def around_per(name: str) -> tuple[list[str], list[str]]:
+    """The words before "per" or "/", and those after it."""
+    parts = words(name.replace("/", " per "))
+    place = parts.index("per") if "per" in parts else len(parts)
+    return parts[:place], parts[place + 1 :]
+
+
+def unit_in(name: str, siblings: Iterable[str] = ()) -> str | None:
+    """The unit that a name such as `time_sec`, `mean_ms`, `write_MB_s` or `ns_day` states."""
+    if rate := _rate_unit(name):
+        return rate
+    head, tail = around_per(name)
+    if is_rate(name) or is_charge(name) or _is_setting(name):
+        return None
+    for word in reversed(head + tail[1:]):
+        seconds, is_last = seconds_per(word), word == (head + tail)[-1]
+        if word == "min":  # a minimum, unless it closes the only name of its kind
+            statistics = any(mentions(other, TYPICAL | EXTREME - {"min"}) for other in siblings if other != name)
+            seconds = seconds if is_last and mentions(name, DURATION) and not statistics else None
+        elif word not in DURATION and not (tail or (is_last and len(head) > 1)):
+            seconds = None  # alone, `s` and `h` are variables
+        elif word in ("h", "day", "days") and not mentions(name, DURATION):
+            seconds = None
+        if seconds and (word != "min" or not any(map(seconds_per, head[:-1]))):
+            return _UNITS_OF_TIME[seconds]
+    return None
+
+
+def _rate_unit(name: str) -> str | None:
+    parts = words(name.replace("/", " per "))
+    for place, word in enumerate(parts[1:], start=1):
+        per = _UNITS_OF_TIME.get(seconds_per(word) or 0)
+        stated = parts[place - 1] == "per" and place > 1
+        thing = parts[place - 1 - stated]
+        counted = (thing in _THINGS and thing.endswith("s")) or _COUNTED.fullmatch(thing)
+        timed = not DURATION.isdisjoint(parts[: place - 1]) or "per" in parts[:place]
+        if per and (stated or (per == "s" and counted and not timed) or (per == "day" and seconds_per(thing))):
+            size = _BYTES.fullmatch(thing)
+            return f"{size[1].upper() + size[2] + 'B' if size else thing}/{per}"
+    return None
+
+
+@lru_cache(maxsize=1024)
 def is_rate(name: str, unit: str | None = None) -> bool:
     if unit and seconds_per(unit):
         return False
-    per_time = re.search(r"(/|\bper )(s|sec|second|min|h|hour|day)\b", f"{' '.join(words(name))} {name} {unit}")
-    return bool(per_time) or (mentions(name, RATE) and not mentions(name, SETTING | DURATION))
+    if _PER_TIME.search(f"{' '.join(words(name))} {name} {unit}".lower()) or _rate_unit(name):
+        return True
+    named = mentions(name, RATE) or any(map(_RATE_WORD.fullmatch, words(f"{name} {unit or ''}")))
+    return named and not mentions(name, SETTING | DURATION | {"miss", "error", "loss"})
 
 
+@lru_cache(maxsize=1024)
 def is_duration(name: str, unit: str | None = None) -> bool:
     if is_rate(name, unit) or is_bookkeeping(name) or _is_setting(name):
         return False
     if unit and seconds_per(unit):
         return True
-    return mentions(name, DURATION) or name == "t" or name.lower().startswith("t_") or name.lower().endswith("_s")
+    short = name in ("t", "real") or name.lower().startswith("t_") or name.lower().endswith("_s")
+    glued = any(word.endswith("time") for word in words(name))
+    return mentions(name, DURATION) or short or glued or unit_in(name) is not None
 
 
+def is_charge(name: str) -> bool:
+    """Such as `core_hours`."""
+    return any(first in CHARGED and seconds_per(second) == 3600 for first, second in pairwise(words(name)))
+
+
+@lru_cache(maxsize=1024)
 def is_measurement(name: str, unit: str | None = None) -> bool:
-    other = mentions(name, OTHER_MEASUREMENT | DISPERSION) and not _is_setting(name)
+    other = mentions(name, OTHER_MEASUREMENT | COST | DISPERSION) and not _is_setting(name)
     return other or is_duration(name, unit) or is_rate(name, unit)
 
 
 def is_input(name: str, unit: str | None = None) -> bool:
-    return mentions(name, PROCESSES | SIZE | SETTING) and not is_measurement(name, unit)
+    return mentions(name, PROCESSES | SIZE | STEPS | SETTING) and not is_measurement(name, unit)
 
 
 def counts_processes(name: str) -> bool:
     """`ranks_per_node` does; `cells_per_rank` does not."""
-    parts = words(name.replace("/", " per "))
-    return not PROCESSES.isdisjoint(parts[: parts.index("per")] if "per" in parts else parts)
+    return not PROCESSES.isdisjoint(around_per(name)[0])
 
 
 def is_bookkeeping(name: str) -> bool:
     parts = words(name)
-    if mentions(name, MOMENT) and (len(parts) == 1 or mentions(name, DURATION)):
+    if mentions(name, MOMENT) and (len(parts) == 1 or mentions(name, DURATION)) and "to" not in parts:
         return True
     if parts and parts[0] in BOOKKEEPING_ALONE and set(parts[1:]) <= NUMBERING | {"name"}:
         return True
     # The last word says what a name is: log_file is a file, but file_size is a size.
-    return bool(parts) and parts[-1] in BOOKKEEPING
+    return bool(parts) and parts[-1] in BOOKKEEPING and not around_per(name)[1]
 
 
 def _is_setting(name: str) -> bool:
     """In `time_per_step`, what follows "per" does not count."""
-    parts = words(name.replace("/", " per "))
-    head = parts[: parts.index("per")] if "per" in parts else parts
-    return not SETTING.isdisjoint(head) and head[-1] not in DURATION
+    head = around_per(name)[0]
+    return not SETTING.isdisjoint(head) and head[-1] not in DURATION | {"s"} and not _rate_unit(name)

@@ -8,13 +8,13 @@ import pandas as pd
 from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.dataset import MOST_LEVELS, MOST_PARAMETERS, measured_runs, origin, understand
+from perfcast.runs.direction import target_kind
 from perfcast.runs.frames import plain_frame
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.parameters import is_code
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.runs.selection import find_column, is_numeric, match_name
 from perfcast.runs.setting_roles import setting_roles
-from perfcast.runs.target import target_kind
 from perfcast.support.arrays import Floats, Indices
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
@@ -87,7 +87,7 @@ def _measured(runs: pd.DataFrame, columns: ColumnOptions, sources: list[SourceMa
     """The runs with all their columns and their failures marked. There may be no run yet, or no success."""
     target = columns.target
     if len(runs):
-        runs, target, _, _ = measured_runs(runs, columns)
+        runs, target = measured_runs(runs, columns)[:2]
         if runs[target].notna().any():
             return runs, understand(runs, replace(columns, target=target, where=None, region=None)).schema
     if sources:

@@ -13,7 +13,7 @@ from perfcast.readers.records import RUN
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.calltree import REGION
-from perfcast.runs.parameters import is_round
+from perfcast.runs.evidence import is_round
 from perfcast.runs.selection import is_numeric
 from perfcast.support.text import listing
 
@@ -73,6 +73,12 @@ def keep_parameters(runs: pd.DataFrame) -> pd.DataFrame:
     candidates = [name for name in varied if name in undecided]
     followers: dict[str, list[str]] = {}
     labels = [name for name in candidates if not is_numeric(runs[name])]
+    # Two machines differ in more than a number such as their threads, so the machine's name always stays.
+    machine = [
+        name for name in labels if vocabulary.mentions(name, vocabulary.MACHINE) and len(vocabulary.words(name)) == 1
+    ]
+    kept = machine[:1] + kept
+    candidates = [name for name in candidates if name not in kept]
     for name in sorted(candidates, key=lambda name: (name in labels, name == "nodes")):
         if causes := _causes(each_run, name, kept):
             roles[name] = "bookkeeping"

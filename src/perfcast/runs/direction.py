@@ -1,0 +1,70 @@
+"""The target's unit, and whether higher is better."""
+
+from collections.abc import Iterable, Mapping
+
+from perfcast.runs import vocabulary
+from perfcast.runs.evidence import Column, Trend, determine, is_ideal_line, trend
+from perfcast.runs.quantities import seconds_per
+from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole
+from perfcast.runs.schema import TargetKind
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
+
+
+def target_unit(target: Column, siblings: Iterable[str], given: str | None) -> str | None:
+    """What the file states, else what the user gives, else what the name says."""
+    stated = target.unit
+    if given and stated and given != stated and not (seconds_per(given) and seconds_per(given) == seconds_per(stated)):
+        raise PerfcastError(
+            f"{target.name} was read in {stated}, not {given}. Drop {option('unit')}: it only supplies a missing unit."
+        )
+    return stated or given or vocabulary.unit_in(target.name, siblings)
+
+
+def target_kind(target: str, unit: str | None) -> TargetKind:
+    if vocabulary.is_rate(target, unit):
+        return "rate"
+    return "time" if vocabulary.is_duration(target, unit) else "quantity"
+
+
+def checked_kind(
+    target: Column, unit: str | None, columns: Mapping[str, Column], roles: Mapping[str, ColumnRole]
+) -> tuple[TargetKind, list[Note]]:
+    """The kind by unit or name. Where those are silent or vague, the trend along processes and size decides."""
+    name, kind = target.name, target_kind(target.name, unit)
+    is_vague = kind == "rate" and not vocabulary.is_rate(" ".join(set(vocabulary.words(name)) - vocabulary.VAGUE_RATE))
+    is_neutral = not vocabulary.is_measurement(name)
+    if unit or not target.is_positive or not (is_neutral or is_vague or kind == "time"):
+        return kind, []
+    settings = [columns[setting] for setting in roles if columns[setting].varies]
+    processes, by_processes = _trend(target, settings, [c for c in settings if roles[c.name].role in PROCESS_ROLES])
+    size, by_size = _trend(target, settings, [c for c in settings if roles[c.name].role in SIZE_ROLES])
+    as_time, as_rate = option("unit", "s"), option("unit", "1/s")
+    if is_vague:
+        if by_processes and by_processes.first < -0.6 and by_processes.overall < -0.4:
+            said = f"{name} falls with {processes} as a time does, so lower is taken as better."
+            return "quantity", [Caution(f"{said} If it is a rate, give its unit, as in {as_rate}.")]
+        return kind, []
+    # A rate gains at most in proportion, and then levels off. A time that grows does so ever faster.
+    gains = by_processes and 0.4 < by_processes.first < 1.2 and by_processes.last < by_processes.first + 0.1
+    if kind == "time":
+        if gains and by_processes and by_processes.first > 0.8 and by_processes.last < 0.7 * by_processes.first:
+            said = f"{name} is taken as a time, but rises with {processes} as a rate does."
+            return kind, [Caution(f"{said} If higher is better, give its unit, as in {as_rate}; if not, {as_time}.")]
+        return kind, []
+    falls = by_processes and by_processes.first < -0.2
+    levels_off = by_size and by_size.first > 0.5 and by_size.last < 0.3 * by_size.first and by_size.overall > 0.1
+    if not gains and (falls or not (levels_off or (by_size and max(by_size.first, by_size.last) < -0.7))):
+        return kind, []
+    said = f"{name} moves with {processes if gains else size} as a rate does, so higher is taken as better."
+    said += f" If it is not, give its unit, as in {as_time}."
+    has_ideal = any(c.is_number and is_ideal_line(c, target, settings) for c in columns.values() if c.name not in roles)
+    return "rate", [said if gains and has_ideal else Caution(said)]
+
+
+def _trend(target: Column, settings: list[Column], among: list[Column]) -> tuple[str, Trend | None]:
+    """Along the one with most values. Those among them that follow from it may move with it."""
+    if not among or (along := max(among, key=lambda column: column.count)).count < 3:
+        return "", None
+    return along.name, trend(target, along, [c for c in settings if not (c in among and determine([along], c))])
