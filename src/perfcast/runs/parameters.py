@@ -277,6 +277,12 @@ def _as_counter(column: Column, settings: list[Column], target: Column) -> Colum
     if not vocabulary.mentions(column.name, vocabulary.COUNTER) or column.levels[-1] > column.count:
         return None
     # `iteration` 1, 2, 3 may be a real amount of work: then the target follows it.
+    if determine(settings, column):
+        return (
+            None
+            if smooth_fit(target, [*settings, column]).scatter < 0.8 * smooth_fit(target, settings).scatter
+            else COUNTER
+        )
     effects = _means(_among_repeats(target, settings), column.codes)
     return COUNTER if np.ptp(effects) < np.log(1.5) else None
 
