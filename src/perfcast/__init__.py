@@ -1,82 +1,49 @@
 """Predict how long a run will take, and how far to trust the answer, from a few measured runs."""
 
+# ruff: noqa: I001 ("name as name" marks a public name for type checkers, and sorting would give each a line)
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from perfcast.support.errors import PerfcastError, PerfcastWarning
-from perfcast.version import __version__
+from perfcast.support.errors import PerfcastError as PerfcastError, PerfcastWarning as PerfcastWarning
+from perfcast.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from perfcast.advice.walltime import TimeLimit
-    from perfcast.api.advice import best, check, split, walltime
-    from perfcast.api.compare import compare
-    from perfcast.api.describe import Description, describe, show
-    from perfcast.api.fit import fit, load, predict
-    from perfcast.api.model import Model, ModelGroup
-    from perfcast.api.read import read
-    from perfcast.api.report import figures, write_report
-    from perfcast.api.suggest import suggest
-    from perfcast.api.surrogate import Surrogate, surrogate
-    from perfcast.api.sweep import Sweep, run
-    from perfcast.runs.regions import is_profile
-    from perfcast.studies.compare.results import Comparison
-    from perfcast.studies.slurm import Slurm
-
-__all__ = [
-    "Comparison",
-    "Description",
-    "Model",
-    "ModelGroup",
-    "PerfcastError",
-    "PerfcastWarning",
-    "Slurm",
-    "Surrogate",
-    "Sweep",
-    "TimeLimit",
-    "__version__",
-    "best",
-    "check",
-    "compare",
-    "describe",
-    "figures",
-    "fit",
-    "is_profile",
-    "load",
-    "predict",
-    "read",
-    "run",
-    "show",
-    "split",
-    "suggest",
-    "surrogate",
-    "walltime",
-    "write_report",
-]
+    from perfcast.advice.walltime import TimeLimit as TimeLimit
+    from perfcast.api.advice import best as best, check as check, split as split, walltime as walltime
+    from perfcast.api.describe import Description as Description, describe as describe, show as show
+    from perfcast.api.fit import fit as fit, load as load, predict as predict
+    from perfcast.api.model import Model as Model, ModelGroup as ModelGroup
+    from perfcast.api.read import read as read
+    from perfcast.api.report import figures as figures, write_report as write_report
+    from perfcast.api.studies import Surrogate as Surrogate, compare as compare, surrogate as surrogate
+    from perfcast.api.suggest import suggest as suggest
+    from perfcast.api.sweep import Sweep as Sweep, run as run
+    from perfcast.runs.regions import is_profile as is_profile
+    from perfcast.studies.compare.results import Comparison as Comparison
+    from perfcast.studies.slurm import Slurm as Slurm
 
 # Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
 _NAMES = {
     "advice.walltime": "TimeLimit",
     "api.advice": "best check split walltime",
-    "api.compare": "compare",
     "api.describe": "Description describe show",
     "api.fit": "fit load predict",
     "api.model": "Model ModelGroup",
     "api.read": "read",
     "api.report": "figures write_report",
+    "api.studies": "Surrogate compare surrogate",
     "api.suggest": "suggest",
-    "api.surrogate": "Surrogate surrogate",
     "api.sweep": "Sweep run",
     "runs.regions": "is_profile",
     "studies.compare.results": "Comparison",
     "studies.slurm": "Slurm",
 }
 
-
-def __dir__() -> list[str]:
-    return __all__
-
-
 if not TYPE_CHECKING:
+    __all__ = ["PerfcastError", "PerfcastWarning", "__version__", *" ".join(_NAMES.values()).split()]
+
+    def __dir__() -> list[str]:
+        return __all__
 
     def __getattr__(name: str) -> Any:
         for module, names in _NAMES.items():

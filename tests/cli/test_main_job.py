@@ -109,6 +109,13 @@ def test_an_input_within_a_folder_or_glob_is_never_overwritten(cli, tmp_path, mo
     assert (tmp_path / "runs/p2.log").read_text() == "took 3 s\n"
 
 
+def test_an_error_names_the_file_of_a_group_of_models(cli, tmp_path):
+    rows = [f"{kernel},{ranks},{work / ranks}\n" for kernel, work in (("a", 3), ("b", 9)) for ranks in (1, 2, 4, 8, 16)]
+    (tmp_path / "runs.csv").write_text("kernel,ranks,time [s]\n" + "".join(rows))
+    cli("fit", tmp_path / "runs.csv", "--by", "kernel", "-j", "1", "-o", tmp_path / "g.perfcast")
+    assert "g.perfcast holds a model for each kernel" in cli("walltime", tmp_path / "g.perfcast", "ranks=8").err
+
+
 def test_the_input_is_never_overwritten(cli, data):
     for name in (data, data.parent, data.parent / "*.csv"):
         assert "would be overwritten" in cli("fit", name, "-o", data).err

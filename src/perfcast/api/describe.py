@@ -15,7 +15,7 @@ from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.regions import matching, regions_of
 from perfcast.runs.selection import Names, select_rows
-from perfcast.support.notes import announce, cautions_among
+from perfcast.support.notes import announce
 from perfcast.support.options import gather
 from perfcast.support.text import Line, as_text
 
@@ -77,7 +77,6 @@ class Description:
 def show(runs: Modelled, *, where: Names | None = None, region: Names | None = None) -> pd.DataFrame:
     """The rows, of runs or of a model, that meet the conditions `where` and lie in the regions that match `region`."""
     table = resolve(runs).runs if is_fitted(runs) else read_runs(runs)  # type: ignore[arg-type]
-    announce(cautions_among(table.attrs.get("notes", [])))
     table = select_rows(table, where)
     return table[table[REGION].isin(matching(regions_of(table), region))] if region else table
 

@@ -14,7 +14,7 @@ from perfcast.runs.options import ColumnOptions
 from perfcast.runs.selection import Names
 from perfcast.storage import file
 from perfcast.support.files import PathLike
-from perfcast.support.notes import Progress, announce, cautions_among
+from perfcast.support.notes import Progress
 from perfcast.support.options import gather
 
 
@@ -83,5 +83,4 @@ def predict(
         level: The probability that one new run lands in the interval.
     """
     known, rows = public(resolve(model)), None if points is None else read_runs(points)
-    announce(cautions_among([] if rows is None else rows.attrs.get("notes", [])))
     return known.predict_table(crossed(settings_among(values, known.schema), rows, known.schema), level)

@@ -119,12 +119,8 @@ class ModelGroup(FittedGroup):
 
 @overload
 def public(model: FittedModel) -> Model: ...
-
-
 @overload
 def public(model: FittedGroup) -> ModelGroup: ...
-
-
 def public(model: FittedModel | FittedGroup) -> Model | ModelGroup:
     parts: dict[str, Any] = {field.name: getattr(model, field.name) for field in fields(model)}
     if isinstance(model, FittedModel):

@@ -6,7 +6,7 @@ import pandas as pd
 
 from perfcast.readers.batch import Data, read_runs
 from perfcast.readers.options import ReadOptions
-from perfcast.support.notes import Caution, Progress, announce, cautions_among
+from perfcast.support.notes import Progress, announce
 from perfcast.support.options import gather
 
 
@@ -49,8 +49,4 @@ def read(
         clock: What 12:30 means: "mm:ss" or "hh:mm".
         progress: Called with the number of files read, and their total.
     """
-    runs = read_runs(data, gather(ReadOptions, locals()), progress)
-    if cautions := cautions_among(runs.attrs.get("notes", [])):
-        announce(cautions)
-        runs.attrs["notes"] = [note for note in runs.attrs["notes"] if not isinstance(note, Caution)]
-    return runs
+    return read_runs(data, gather(ReadOptions, locals()), progress, announce)

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from perfcast.api.read import read
 from perfcast.api.resolve import Modelled, is_fitted, resolve, settings_among
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FittedModel
+from perfcast.readers.batch import read_runs
 from perfcast.report.chart import format_settings
 from perfcast.report.comparison import comparison_page, comparison_panels
 from perfcast.report.drawing import draw, draw_panels
@@ -82,5 +82,5 @@ def _resolved(
         return subject
     if is_fitted(subject):
         return resolve(subject)
-    runs = read(subject)  # type: ignore[arg-type]
+    runs = read_runs(subject)  # type: ignore[arg-type]
     return resolve(runs, by=REGION if is_profile(runs) else None)

@@ -17,7 +17,7 @@ from perfcast.runs.options import ColumnOptions
 from perfcast.runs.schema import Points
 from perfcast.runs.selection import Names, as_list, select_rows
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import announce, cautions_among
+from perfcast.support.notes import announce
 from perfcast.support.options import gather, option
 
 
@@ -72,7 +72,7 @@ def suggest(
         model = resolve_model(resolve(runs, own))
         table, columns = model.runs, columns_of(model)
     else:
-        table = pd.DataFrame() if runs is None or (isinstance(runs, list | tuple) and not runs) else _read(runs)
+        table = pd.DataFrame() if runs is None or (isinstance(runs, list | tuple) and not runs) else read_runs(runs)  # type: ignore[arg-type]
     if candidates is None:
         dataset = understand(table, columns) if len(table) else None
         found = candidates_within(
@@ -91,18 +91,12 @@ def suggest(
     return _with_costs(suggestion) if costs else suggestion.rows
 
 
-def _read(data: Any) -> pd.DataFrame:
-    table = read_runs(data)
-    announce(cautions_among(table.attrs.get("notes", [])))
-    return table
-
-
 def _candidates(given: Data | Mapping[str, Any]) -> pd.DataFrame:
     if isinstance(given, str | os.PathLike) and os.fspath(given).lower().endswith(".toml"):
         from perfcast.api.sweep import Sweep
 
         return Sweep(given).candidates()
-    return grid(given) if isinstance(given, Mapping) else _read(given)
+    return grid(given) if isinstance(given, Mapping) else read_runs(given)
 
 
 def _with_costs(suggestion: Suggestion) -> pd.DataFrame:

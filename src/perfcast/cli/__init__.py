@@ -9,7 +9,8 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli import best, check, compare, fit, predict, report, run, show, split, suggest, surrogate, walltime
+from perfcast.cli import advice, fit, report, run, show, studies, suggest
+from perfcast.cli.options import with_option_groups
 from perfcast.cli.output import say
 from perfcast.support import notes
 from perfcast.support.errors import PerfcastError, PerfcastWarning
@@ -28,18 +29,18 @@ app = typer.Typer(
 for command in (
     show.show,
     fit.fit,
-    predict.predict,
+    fit.predict,
     report.report,
-    best.best,
-    walltime.walltime,
-    split.split,
-    check.check,
+    advice.best,
+    advice.walltime,
+    advice.split,
+    advice.check,
     suggest.suggest,
     run.run,
-    compare.compare,
-    surrogate.surrogate,
+    studies.compare,
+    studies.surrogate,
 ):
-    app.command(no_args_is_help=True)(command)
+    app.command(no_args_is_help=True)(with_option_groups(command))
 
 
 def _print_version(asked: bool) -> None:

@@ -1,16 +1,12 @@
-"""`perfcast fit`."""
+"""`perfcast fit` and `predict`, and how they print a group of models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import perfcast
-from perfcast.cli.groups import print_laws
-from perfcast.cli.inputs import (
-    fit_runs,
-    read_runs,
-)
+from perfcast.cli.inputs import fit_runs, names_a_model, obtain_model, read_runs, split_arguments, target_of
 from perfcast.cli.options import (
     Columns,
     DataArgument,
@@ -18,14 +14,22 @@ from perfcast.cli.options import (
     Format,
     FormatOption,
     Grouping,
+    LevelOption,
+    PointsArgument,
     Reading,
-    with_option_groups,
+    flag,
 )
-from perfcast.cli.output import print_facts, print_lines, say, working
+from perfcast.cli.output import harmless, print_facts, print_lines, print_table, say, working
 from perfcast.support.files import check_output, is_saved_model
+from perfcast.support.text import format_percent
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-@with_option_groups
+SHOWN = 20
+
+
 def fit(
     data: DataArgument,
     columns: Columns,
@@ -52,3 +56,59 @@ def fit(
         print_facts(model.to_dict(), format)
     if output:
         say(f"Saved {output}")
+
+
+def predict(
+    arguments: PointsArgument,
+    columns: Columns,
+    fitting: Fitting,
+    grouping: Grouping,
+    reading: Reading,
+    points: Annotated[str | None, flag("FILE", "A table with a row per point.")] = None,
+    level: LevelOption = 0.9,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """How long will it take? With --by, which regions will take the most?"""
+    data, assignments = split_arguments(arguments)
+    model = obtain_model(data, reading, columns, fitting, grouping)
+    # With a saved model, the only file that the reading flags can mean is that of the points.
+    rows = read_runs([points], reading if names_a_model(data) else Reading()) if points else None
+    results = perfcast.predict(model, assignments, points=rows, level=level)
+    if isinstance(model, perfcast.ModelGroup) and format is Format.TABLE:
+        print_ranking(model, results)
+    else:
+        print_table(results, format)
+    if format is Format.TABLE:
+        say(f"{target_of(model)}; {100 * level:g}% of single runs should land between low and high.")
+
+
+def print_laws(group: "perfcast.ModelGroup", format: Format) -> None:
+    if format is not Format.TABLE:
+        print_table(group.laws, format)
+        return
+    print_lines(group.describe())
+    print()
+    laws = group.laws.head(SHOWN)
+    _print_some(group, laws.assign(medape=laws["medape"].map("{:.1f}%".format, na_action="ignore")), len(group))
+
+
+def print_ranking(group: "perfcast.ModelGroup", table: "pd.DataFrame") -> None:
+    """For each point, the largest groups and every one whose share grows."""
+    settings = list(table.columns[1 : table.columns.get_loc("predicted")])
+    for start in range(0, len(table), len(group)):
+        rows = table.iloc[start : start + len(group)].reset_index(drop=True)
+        point = ", ".join(f"{name}={str(rows[name].iloc[0]).removesuffix('.0')}" for name in settings)
+        print(("\n" if start else "") + harmless(f"At {point}:"))
+        rows = rows[(rows.index < SHOWN) | rows["grows"]]
+        shown = rows[[group.by, "predicted", "low", "high"]].assign(
+            share=rows["share"].map(format_percent, na_action="ignore"),
+            trend=("GROWS from " + rows["share_before"].fillna(0).map(format_percent)).where(rows["grows"], ""),
+            law=rows["law"],
+        )
+        _print_some(group, shown, len(group))
+
+
+def _print_some(group: "perfcast.ModelGroup", table: "pd.DataFrame", total: int) -> None:
+    print_table(table.assign(**{group.by: table[group.by].map(group.short_names)}), Format.TABLE)
+    if total > len(table):
+        print(f"... and {total - len(table):,} smaller; --format csv prints them all.")

@@ -14,6 +14,8 @@ from perfcast.support.files import is_saved_model
 if TYPE_CHECKING:
     import pandas as pd
 
+    Fitted = perfcast.Model | perfcast.ModelGroup
+
 
 def is_path(argument: str) -> bool:
     """A path may hold an equals sign too."""
@@ -46,30 +48,32 @@ def say_notes(runs: "pd.DataFrame") -> None:
         say(f"note: {note}")
 
 
-def fit_runs(
-    runs: "pd.DataFrame | str", columns: Columns, fitting: Fitting, grouping: Grouping
-) -> "perfcast.Model | perfcast.ModelGroup":
+def fit_runs(runs: "pd.DataFrame | str", columns: Columns, fitting: Fitting, grouping: Grouping) -> "Fitted":
     waiting: AbstractContextManager[Any] = progress("Fitting") if grouping.by else working("Fitting")
     with nullcontext() if isinstance(runs, str) else waiting as report:
-        model: perfcast.Model | perfcast.ModelGroup = perfcast.fit(
-            runs, **asdict(columns), **asdict(fitting), **asdict(grouping), progress=report
-        )
+        model: Fitted = perfcast.fit(runs, **asdict(columns), **asdict(fitting), **asdict(grouping), progress=report)
     return model
 
 
 def obtain_model(
     data: list[str], reading: Reading, columns: Columns, fitting: Fitting, grouping: Grouping | None = None
-) -> "perfcast.Model | perfcast.ModelGroup":
+) -> "Fitted":
     """Load a saved model, or fit one and say what was chosen."""
     saved = names_a_model(data)
-    if saved and (flag := "--exclusive" if reading.exclusive else "--reduce" if reading.reduce != "max" else ""):
-        raise PerfcastError(f"{data[0]} is already fitted, so {flag} cannot change it. Give the runs.")
+    if saved and (given := "--exclusive" if reading.exclusive else "--reduce" if reading.reduce != "max" else ""):
+        raise PerfcastError(f"{data[0]} is already fitted, so {given} cannot change it. Give the runs.")
     model = fit_runs(data[0] if saved else read_runs(data, reading), columns, fitting, grouping or Grouping())
     if not saved:
         say_lines(model.describe())
     return model
 
 
-def target_of(model: "perfcast.Model | perfcast.ModelGroup") -> str:
+def model_or_file(data: list[str], reading: Reading, columns: Columns, fitting: Fitting) -> "str | Fitted":
+    """A saved model that no flag changes is passed on by name, so that errors can name its file."""
+    unchanged = (reading, columns, fitting) == (Reading(), Columns(), Fitting())
+    return data[0] if unchanged and names_a_model(data) else obtain_model(data, reading, columns, fitting)
+
+
+def target_of(model: "str | Fitted") -> str:
     description = perfcast.describe(model)
     return description.target + (f" in {description.unit}" if description.unit else "")

@@ -1,10 +1,9 @@
 """Flags that several commands share, declared once so that they mean the same everywhere."""
 
-import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -37,13 +36,13 @@ DeviceOption = Annotated[str, typer.Option(metavar="NAME", help="Where PyTorch c
 JobsOption = Annotated[int | None, typer.Option("--jobs", "-j", metavar="N", help="How many cores to use.")]
 
 
-def option(metavar: str, help: str) -> Any:
+def flag(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help, show_default=False)
 
 
-SourceOption = Annotated[list[str] | None, option("MODEL|DATA", "Start from another machine. Repeat for several.")]
-CostOption = Annotated[str | None, option("EXPRESSION", "A run's cost, if not core-hours: 'nodes * 128 * hours'.")]
-ConstraintOption = Annotated[list[str] | None, option("CONDITION", "What a configuration must meet. Repeatable.")]
+SourceOption = Annotated[list[str] | None, flag("MODEL|DATA", "Start from another machine. Repeat for several.")]
+CostOption = Annotated[str | None, flag("EXPRESSION", "A run's cost, if not core-hours: 'nodes * 128 * hours'.")]
+ConstraintOption = Annotated[list[str] | None, flag("CONDITION", "What a configuration must meet. Repeatable.")]
 AnyCombinationOption = Annotated[bool, typer.Option("--any-combination", help="Also combinations that the runs avoid.")]
 
 
@@ -51,31 +50,31 @@ AnyCombinationOption = Annotated[bool, typer.Option("--any-combination", help="A
 class Reading:
     """The arguments of `perfcast.read`."""
 
-    input_format: Annotated[str | None, option("NAME", "The files' format, if it is not recognised.")] = None
-    regex: Annotated[list[str] | None, option("PATTERN", r"Read any log: 'took (?P<time>\S+)'. Repeatable.")] = None
-    path_pattern: Annotated[str | None, option("PATTERN", "Parameters in the path: 'p{ranks}_n{size}/out'.")] = None
+    input_format: Annotated[str | None, flag("NAME", "The files' format, if it is not recognised.")] = None
+    regex: Annotated[list[str] | None, flag("PATTERN", r"Read any log: 'took (?P<time>\S+)'. Repeatable.")] = None
+    path_pattern: Annotated[str | None, flag("PATTERN", "Parameters in the path: 'p{ranks}_n{size}/out'.")] = None
     exclusive: Annotated[bool, typer.Option("--exclusive", help="A region's time without its inner regions'.")] = False
     reduce: Annotated[str, typer.Option(metavar="max|mean|min|sum", help="One time from a profile's ranks.")] = "max"
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Skip and list the files that cannot be read.")] = False
-    delimiter: Annotated[str | None, option("CHAR", "What separates the cells of a text table.")] = None
-    decimal: Annotated[str | None, option("CHAR", "The decimal mark: . or ,")] = None
-    header_row: Annotated[int | None, option("LINE", "The line that holds the column names.")] = None
-    columns: Annotated[str | None, option("A,B", "Column names for a file that has none.")] = None
-    sheet: Annotated[str | None, option("NAME", "The sheet of a workbook.")] = None
-    encoding: Annotated[str | None, option("NAME", "The text encoding, if it is not recognised.")] = None
-    clock: Annotated[str | None, option("mm:ss|hh:mm", "What a duration such as 12:30 means.")] = None
+    delimiter: Annotated[str | None, flag("CHAR", "What separates the cells of a text table.")] = None
+    decimal: Annotated[str | None, flag("CHAR", "The decimal mark: . or ,")] = None
+    header_row: Annotated[int | None, flag("LINE", "The line that holds the column names.")] = None
+    columns: Annotated[str | None, flag("A,B", "Column names for a file that has none.")] = None
+    sheet: Annotated[str | None, flag("NAME", "The sheet of a workbook.")] = None
+    encoding: Annotated[str | None, flag("NAME", "The text encoding, if it is not recognised.")] = None
+    clock: Annotated[str | None, flag("mm:ss|hh:mm", "What a duration such as 12:30 means.")] = None
 
 
 @dataclass(frozen=True)
 class Columns:
     """What overrides perfcast's understanding of a table."""
 
-    target: Annotated[str | None, option("COLUMN", "The measurement to predict.")] = None
-    params: Annotated[str | None, option("A,B", "The columns to predict it from.")] = None
-    categorical: Annotated[str | None, option("A,B", "Numeric columns that name choices, not amounts.")] = None
-    unit: Annotated[str | None, option("UNIT", "The target's unit, where the data gives none.")] = None
-    where: Annotated[list[str] | None, option("CONDITION", "Use only the runs that meet it: 'ranks <= 128'.")] = None
-    region: Annotated[list[str] | None, option("GLOB", "The regions of a profile to model: 'MPI_*'.")] = None
+    target: Annotated[str | None, flag("COLUMN", "The measurement to predict.")] = None
+    params: Annotated[str | None, flag("A,B", "The columns to predict it from.")] = None
+    categorical: Annotated[str | None, flag("A,B", "Numeric columns that name choices, not amounts.")] = None
+    unit: Annotated[str | None, flag("UNIT", "The target's unit, where the data gives none.")] = None
+    where: Annotated[list[str] | None, flag("CONDITION", "Use only the runs that meet it: 'ranks <= 128'.")] = None
+    region: Annotated[list[str] | None, flag("GLOB", "The regions of a profile to model: 'MPI_*'.")] = None
     roles: Annotated[
         list[str] | None,
         typer.Option("--role", metavar="NAME=ROLE", help="A column's role: L=edge, nt=steps. Repeatable."),
@@ -84,14 +83,14 @@ class Columns:
 
 @dataclass(frozen=True)
 class Grouping:
-    by: Annotated[str | None, option("COLUMN", "Fit a model for each region, kernel or other group.")] = None
+    by: Annotated[str | None, flag("COLUMN", "Fit a model for each region, kernel or other group.")] = None
     jobs: JobsOption = None
 
 
 @dataclass(frozen=True)
 class Fitting:
     method: Annotated[str, typer.Option(metavar="NAME", help="The prediction method.")] = "auto"
-    formula: Annotated[str | None, option("TEXT", "Fit your own model: 'a + b * size / ranks'.")] = None
+    formula: Annotated[str | None, flag("TEXT", "Fit your own model: 'a + b * size / ranks'.")] = None
     source: SourceOption = None
     seed: SeedOption = 0
     device: DeviceOption = "auto"
@@ -100,9 +99,7 @@ class Fitting:
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each field of a dataclass argument as a flag, and hand the command the dataclass."""
     own = inspect.signature(command).parameters
-    groups = {
-        name: p.annotation for name, p in own.items() if isinstance(p.annotation, type) and _is_group(p.annotation)
-    }
+    groups: dict[str, Any] = {name: p.annotation for name, p in own.items() if is_dataclass(p.annotation)}
     flat = [parameter for name, parameter in own.items() if name not in groups]
     for group in groups.values():
         flat += [p.replace(kind=p.KEYWORD_ONLY) for p in inspect.signature(group).parameters.values()]
@@ -114,7 +111,3 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     regrouped.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     regrouped.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return regrouped
-
-
-def _is_group(annotation: type) -> bool:
-    return dataclasses.is_dataclass(annotation)

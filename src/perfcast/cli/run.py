@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import perfcast
-from perfcast.cli.inputs import obtain_model
+from perfcast.cli.inputs import model_or_file
 from perfcast.cli.options import Columns, Fitting, Format, FormatOption, Reading
 from perfcast.cli.output import print_table, progress, say
 from perfcast.support.errors import PerfcastError
@@ -47,7 +47,7 @@ def run(
         name: value for name, value in os.environ.items() if name in _USERS_VARIABLES or "_NUM_THREADS" not in name
     }
     if dry_run:
-        fitted = obtain_model([model], Reading(), Columns(), Fitting()) if model else None
+        fitted = model_or_file([model], Reading(), Columns(), Fitting()) if model else None
         table = perfcast.Sweep(sweep, output).preview(fitted, retry_failed=retry_failed, environment=environment)
         print_table(table, format)
         batch = " in the next batch" if table.attrs["design"] == "adaptive" else ""

@@ -7,13 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import perfcast
-from perfcast.cli.groups import print_laws
-from perfcast.cli.inputs import (
-    names_a_model,
-    read_runs,
-    say_notes,
-)
-from perfcast.cli.options import Columns, DataArgument, Format, Reading, with_option_groups
+from perfcast.cli.fit import print_laws
+from perfcast.cli.inputs import names_a_model, read_runs, say_notes
+from perfcast.cli.options import Columns, DataArgument, Format, Reading
 from perfcast.cli.output import print_lines, print_table, say
 from perfcast.support.errors import PerfcastError
 
@@ -30,7 +26,6 @@ class Export(StrEnum):
     EXTRAP = "extrap-jsonl"
 
 
-@with_option_groups
 def show(
     data: DataArgument,
     columns: Columns,

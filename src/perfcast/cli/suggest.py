@@ -6,11 +6,7 @@ from typing import Annotated
 import typer
 
 import perfcast
-from perfcast.cli.inputs import (
-    is_path,
-    names_a_model,
-    read_runs,
-)
+from perfcast.cli.inputs import is_path, names_a_model, read_runs
 from perfcast.cli.options import (
     AnyCombinationOption,
     Columns,
@@ -21,12 +17,11 @@ from perfcast.cli.options import (
     Reading,
     SeedOption,
     SourceOption,
-    with_option_groups,
+    flag,
 )
 from perfcast.cli.output import cell_text, print_table, say, working
 
 
-@with_option_groups
 def suggest(
     columns: Columns,
     reading: Reading,
@@ -34,19 +29,13 @@ def suggest(
         list[str] | None,
         typer.Argument(metavar="[DATA] NAME=VALUES...", help="The runs so far, then ranges: ranks=2:1024:x2."),
     ] = None,
-    candidates: Annotated[str | None, typer.Option(metavar="FILE", help="A table of runs, or a sweep file.")] = None,
-    goal: Annotated[
-        str | None, typer.Option(metavar="best|learn", help="Find the fastest (the default), or improve the model.")
-    ] = None,
-    aim: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Learn about this point. One for each parameter.")
-    ] = None,
+    candidates: Annotated[str | None, flag("FILE", "A table of runs, or a sweep file.")] = None,
+    goal: Annotated[str | None, flag("best|learn", "Find the fastest (the default), or improve the model.")] = None,
+    aim: Annotated[list[str] | None, flag("NAME=VALUE", "Learn about this point. One for each parameter.")] = None,
     count: Annotated[
         int | None, typer.Option("--count", "-n", metavar="N", help="How many runs; by default 4.")
     ] = None,
-    budget: Annotated[
-        float | None, typer.Option(metavar="COST", help="What they may cost together; see --cost.")
-    ] = None,
+    budget: Annotated[float | None, flag("COST", "What they may cost together; see --cost.")] = None,
     cost: CostOption = None,
     constraint: ConstraintOption = None,
     any_combination: AnyCombinationOption = False,

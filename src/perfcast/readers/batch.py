@@ -18,7 +18,7 @@ from perfcast.readers.records import Records, join
 from perfcast.runs.attrs import attrs_of
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
-from perfcast.support.notes import Caution, Note, Progress
+from perfcast.support.notes import Caution, Note, Notify, Progress
 from perfcast.support.options import option
 from perfcast.support.text import listing
 
@@ -27,8 +27,10 @@ Data = PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]
 _DEFAULTS = ReadOptions()
 
 
-def read_runs(data: Data, options: ReadOptions = _DEFAULTS, progress: Progress | None = None) -> pd.DataFrame:
-    """A row per run, or per run and region. Every note, cautions included, is in `attrs["notes"]`."""
+def read_runs(
+    data: Data, options: ReadOptions = _DEFAULTS, progress: Progress | None = None, notify: Notify | None = None
+) -> pd.DataFrame:
+    """A row per run, or per run and region, with notes in `attrs`. `notify` hears of what `skip_bad` skipped."""
     tables: list[pd.DataFrame] = []
     searches = []
     for item in data if isinstance(data, list | tuple) else [data]:
@@ -44,6 +46,8 @@ def read_runs(data: Data, options: ReadOptions = _DEFAULTS, progress: Progress |
         raise PerfcastError(f"No file could be read. {problems[0]}")
     if not (tables or from_files):
         raise PerfcastError("There is nothing to read. Name a file of runs.")
+    if notify:
+        notify([Caution(f"Skipped {problem}") for problem in problems])
 
     runs = combine(tables + from_files)
     attrs = attrs_of(runs)
@@ -52,7 +56,7 @@ def read_runs(data: Data, options: ReadOptions = _DEFAULTS, progress: Progress |
         raise PerfcastError(f"{both} can change only a profiler's own files. Drop them.")
     if options.exclusive:
         attrs["exclusive"] = True
-    if notes := notes + [Caution(f"Skipped {problem}") for problem in problems]:
+    if notes:
         attrs["notes"] = notes + attrs.get("notes", [])
     return runs
 

@@ -1,5 +1,6 @@
 """What a tool's file says about its runs. Thousands of these join far faster than as many DataFrames."""
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, repeat
@@ -17,11 +18,11 @@ from perfcast.runs.attrs import Attrs, Role, attrs_of
 from perfcast.runs.calltree import REGION
 from perfcast.runs.quantities import conversion, parse_number, seconds_per
 from perfcast.support.errors import PerfcastError
-from perfcast.support.text import listing
+from perfcast.support.text import listing, parameter_column
 
 RUN = "run"  # tells which rows of a profile belong together
 
-Values = Mapping[str, Any]
+Cells = Mapping[str, Any]
 
 
 @dataclass
@@ -57,23 +58,22 @@ class Collector:
 
     def add(
         self,
-        parameters: Values,
+        parameters: Cells,
         metrics: Mapping[str, Measure],
         *,
-        categories: Values | None = None,
-        bookkeeping: Values | None = None,
-        undecided: Values | None = None,
+        categories: Cells | None = None,
+        bookkeeping: Cells | None = None,
+        undecided: Cells | None = None,
     ) -> None:
         """One run. `undecided` columns get no role, so they are judged like those of a plain table."""
         measured = {name: self._in_column_unit(name, measure) for name, measure in metrics.items()}
-        groups: dict[Role | None, Values | None] = {"category": categories, "parameter": parameters, None: undecided}
+        groups: dict[Role | None, Cells | None] = {"category": categories, "parameter": parameters, None: undecided}
         settings: dict[str, Any] = {}
         results = {**measured, **(bookkeeping or {})}
+        taken = ChainMap(settings, results)
         for role, values in groups.items():
             for name, value in (values or {}).items():
-                column = name
-                while column in results or column in settings:
-                    column += "_parameter"
+                if (column := parameter_column(name, taken)) != name:
                     self._file.notes.append(f"The name {name} is taken, so that parameter is called {column}.")
                 settings[column] = value
                 if role:

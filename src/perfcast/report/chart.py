@@ -20,7 +20,9 @@ BAND_REACH = 2.0  # bands widen a log axis by at most this factor, so that the c
 HUGE_ERROR = 3.0  # a relative error from which a factor reads better than a percentage
 LOG_SPAN = 4.0  # a parameter that spans less reads better on a linear axis
 
-Kind = Literal["line", "dashed", "guide", "rule", "band", "points", "rings", "cut", "bars", "ranges", "boxes", "grid"]
+MarkKind = Literal[
+    "line", "dashed", "guide", "rule", "band", "points", "rings", "cut", "bars", "ranges", "boxes", "grid"
+]
 
 
 def format_number(value: float) -> str:
@@ -131,7 +133,7 @@ class Mark:
     A rule is a vertical line at x, and a cut is a triangle where a value lies below the axis.
     """
 
-    kind: Kind
+    kind: MarkKind
     x: ArrayLike
     y: ArrayLike
     label: str = ""  # in the legend
@@ -156,7 +158,7 @@ class Chart:
     measured_span: tuple[float, float] | None = None  # along x; outside it the chart is shaded
 
     def scales(self) -> dict[str, AxisScale]:
-        def gathered(*fields: str, kinds: tuple[Kind, ...] = ()) -> Floats:
+        def gathered(*fields: str, kinds: tuple[MarkKind, ...] = ()) -> Floats:
             marks = [mark for mark in self.marks if not kinds or mark.kind in kinds]
             return np.concatenate([[], *(np.ravel(getattr(mark, name)) for mark in marks for name in fields)])
 

@@ -8,7 +8,7 @@ from perfcast.methods.common import band, encoding, features, forecaster, forest
 from perfcast.methods.formula import form as formula
 from perfcast.methods.law import form as law
 from perfcast.methods.polynomial import form as polynomial
-from perfcast.methods.transfer import adapter, bridge, record, sources
+from perfcast.methods.transfer import bridge, record, sources
 from perfcast.methods.transfer import form as transfer
 from perfcast.model import group, model, validation
 from perfcast.runs import dataset, relations, roles, schema
@@ -36,7 +36,7 @@ CLASSES: dict[str, type] = {
     "LocalPolynomial": polynomial.LocalPolynomial,
 
     "Transfer": record.Transfer, "SourceRecord": record.SourceRecord, "SourceMachine": sources.SourceMachine,
-    "Transferred": transfer.Transferred, "Guide": transfer.SourceModel, "Adapter": adapter.Adapter,
-    "Differences": adapter.Differences, "Bridge": bridge.Bridge, "Link": bridge.Link,
+    "Transferred": transfer.Transferred, "Guide": transfer.SourceModel, "Adapter": transfer.Adapter,
+    "Differences": transfer.Differences, "Bridge": bridge.Bridge, "Link": bridge.Link,
 }
 # fmt: on

@@ -99,7 +99,7 @@ def check_output(output: PathLike | None, inputs: Iterable[PathLike]) -> None:
 
 def _files_in(inputs: Iterable[PathLike]) -> Iterator[str]:
     """Every file that reading these paths, folders, globs and path patterns might open, whatever the options."""
-    for path in map(os.path.expanduser, map(os.fspath, inputs)):
+    for path in (os.path.expanduser(name) for name in inputs):  # noqa: PTH111
         matches = [path] if os.path.lexists(path) else glob.glob(re.sub(r"\{\w+\}", "*", path), recursive=True)  # noqa: PTH207
         files = list(filter(os.path.isfile, matches))
         yield from files

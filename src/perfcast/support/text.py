@@ -1,7 +1,7 @@
 """Numbers and lists as words."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from html import escape
 
 Line = tuple[str, str]  # of a summary: a heading, and its text
@@ -17,6 +17,11 @@ def listing(names: Iterable[object], shown: int = LONGEST_LISTING) -> str:
 
 def pluralise(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def parameter_column(name: str, taken: Container[str]) -> str:
+    """A parameter whose name is taken becomes NAME_parameter."""
+    return parameter_column(f"{name}_parameter", taken) if name in taken else name
 
 
 def format_percent(share: float) -> str:

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,6 +67,18 @@ def test_a_failing_method_is_unranked(runs, monkeypatch):
     with pytest.warns(PerfcastWarning, match="2 fits of lm failed: division by zero"):
         ranking = quick(runs, features="off").ranking
     assert ranking[["rank", "method", "fits", "missing"]].to_numpy().tolist() == [[1, "dt", 2, 0], [None, "lm", 0, 2]]
+
+
+def test_only_scikit_learns_warnings_are_muted(runs, monkeypatch):
+    def fit_form(*arguments, real=trials.fit_form, **keywords):
+        warnings.warn_explicit("slow", UserWarning, "kernels.py", 1, module="sklearn.gaussian_process")
+        warnings.warn("ours", stacklevel=1)
+        return real(*arguments, **keywords)
+
+    monkeypatch.setattr(trials, "fit_form", fit_form)
+    with pytest.warns(UserWarning, match="ours") as caught:
+        compare(runs, methods="lm", splits=1, jobs=1)
+    assert "slow" not in [str(warning.message) for warning in caught]
 
 
 def test_a_missing_library_skips_its_method(runs, monkeypatch):

@@ -42,8 +42,8 @@ class Chooser:
         succeeded = np.isfinite(space.values)
         values = space.values[succeeded]
         self._scale = TargetScale.of(values if len(values) else np.ones(1))
-        self._x, tried = self._seen(space.candidates[pool]), self._seen(space.tried)
-        self._aim, self._failed = self._seen(space.aim), tried[~succeeded]
+        self._x, tried = self._inputs(space.candidates[pool]), self._inputs(space.tried)
+        self._aim, self._failed = self._inputs(space.aim), tried[~succeeded]
         everything = np.vstack([self._x, tried, self._aim])
         axes = Features.of(everything[:, : len(space.schema.parameters)], space.schema.category_columns).axes
         self._features = Features([*axes, Axis.of(everything[:, -1], linear=True)] if space.sources else axes)
@@ -58,7 +58,7 @@ class Chooser:
         return self._priced(self._posterior(self._features, self._sample, self._x[places]).mean, places)
 
     def fastest(self, count: int, budget: float | None) -> list[int]:
-        """By expected improvement. A failed run counts as the worst seen."""
+        """By expected improvement, s·(z·Φ(z) + φ(z)) with z = (best - mean) / s. A failed run counts as the worst."""
         sign, sample = self._space.sign, self._sample
         worst = np.full(len(self._failed), sign * np.max(sign * sample.y))
         y = np.r_[sample.y, worst]
@@ -89,7 +89,7 @@ class Chooser:
         space, size = self._space, len(self._x)
         reference = self._aim
         if not len(reference):
-            reference = self._seen(space.candidates[self._rng.permutation(len(space.candidates))[:REFERENCE_POINTS]])
+            reference = self._inputs(space.candidates[self._rng.permutation(len(space.candidates))[:REFERENCE_POINTS]])
         posterior = self._posterior(self._features, self._sample, np.vstack([self._x, reference]))
         covariance = posterior.covariance(slice(size, None))[:size]
         costs = self._priced(posterior.mean[:size], slice(None))[1]
@@ -104,8 +104,8 @@ class Chooser:
 
         return _greedily(gain, choose, costs, count, budget)
 
-    def _seen(self, x: Floats) -> Floats:
-        """A source's guess is both an input and an offset."""
+    def _inputs(self, x: Floats) -> Floats:
+        """With the sources' log prediction as a last column, which is both an input and an offset."""
         return np.column_stack([x, self._space.guess(x)]) if self._space.sources else x
 
     def _offset(self, x: Floats) -> Floats:

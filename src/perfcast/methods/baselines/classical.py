@@ -1,5 +1,6 @@
 """The linear, instance-based and kernel methods of Malakar et al., with the defaults of scikit-learn 0.19."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,21 +23,21 @@ class LinearRegressor(MinMaxRegressor):
         return _linear(linear_model.LinearRegression().fit(x, y))
 
 
+@dataclass(eq=False, repr=False)
 class RidgeRegressor(MinMaxRegressor):
     """`rg`: least squares with a penalty on the coefficients."""
 
-    def __init__(self, alpha: float = 1.0) -> None:
-        self.alpha = alpha
+    alpha: float = 1.0
 
     def _fit_scaled(self, x: Floats, y: Floats) -> Form:
         return _linear(linear_model.Ridge(self.alpha).fit(x, y))
 
 
+@dataclass(eq=False, repr=False)
 class NeighborsRegressor(MinMaxRegressor):
     """`knn`: the mean of the nearest rows."""
 
-    def __init__(self, n_neighbors: int = 5) -> None:
-        self.n_neighbors = n_neighbors
+    n_neighbors: int = 5
 
     def _fit_scaled(self, x: Floats, y: Floats) -> Form:
         if not 1 <= self.n_neighbors <= len(y):
@@ -46,12 +47,12 @@ class NeighborsRegressor(MinMaxRegressor):
         return Neighbours(x, y, self.n_neighbors)
 
 
+@dataclass(eq=False, repr=False)
 class SupportVectorRegressor(MinMaxRegressor):
     """`svm`: with a radial kernel, whose `gamma` is one over the number of inputs."""
 
-    def __init__(self, C: float = 1.0, epsilon: float = 0.1) -> None:
-        self.C = C
-        self.epsilon = epsilon
+    C: float = 1.0
+    epsilon: float = 0.1
 
     def _fit_scaled(self, x: Floats, y: Floats) -> Form:
         fitted = svm.SVR(C=self.C, epsilon=self.epsilon, gamma="auto").fit(x, y)
@@ -60,11 +61,11 @@ class SupportVectorRegressor(MinMaxRegressor):
         )
 
 
+@dataclass(eq=False, repr=False)
 class GaussianProcessRegressor(MinMaxRegressor):
     """`gp`: with a fixed radial kernel of length 1, and next to no noise."""
 
-    def __init__(self, alpha: float = 1e-10) -> None:
-        self.alpha = alpha
+    alpha: float = 1e-10
 
     def _fit_scaled(self, x: Floats, y: Floats) -> Form:
         check_rows("gp", len(y), MOST_PROCESS_ROWS)

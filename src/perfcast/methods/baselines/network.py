@@ -1,5 +1,6 @@
 """The deep network of Malakar et al., and their transfer learning."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, cast
 
@@ -21,6 +22,7 @@ BATCH_SIZE = 512
 FROZEN_LAYERS = 2
 
 
+@dataclass(eq=False, repr=False)
 class DeepNetworkRegressor(MinMaxRegressor):
     """`dnn`: three blocks of dense layer, dropout and rectifier, trained with Adam. Needs PyTorch.
 
@@ -28,19 +30,11 @@ class DeepNetworkRegressor(MinMaxRegressor):
     with its input scaling, and leaves its first two layers as they are.
     """
 
-    def __init__(
-        self,
-        width: int = 512,
-        epochs: int = 100,
-        device: str = "auto",
-        pretrained: Form | None = None,
-        random_state: int | None = 0,
-    ) -> None:
-        self.width = width
-        self.epochs = epochs
-        self.device = device
-        self.pretrained = pretrained
-        self.random_state = random_state
+    width: int = 512
+    epochs: int = 100
+    device: str = "auto"
+    pretrained: Form | None = None
+    random_state: int | None = 0
 
     def _input_scaling(self, x: Floats) -> Form:
         return cast(Chain, self.pretrained).steps[0] if self.pretrained else super()._input_scaling(x)

@@ -1,5 +1,6 @@
 """The tree methods of Malakar et al., with the defaults of scikit-learn 0.19 and the XGBoost of its day."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,22 +15,22 @@ from perfcast.support.arrays import Floats
 MOST_LEAVES = 20_000_000  # rows x trees; scikit-learn needs 2.6 GB for them
 
 
+@dataclass(eq=False, repr=False)
 class DecisionTreeRegressor(MinMaxRegressor):
     """`dt`: one fully grown tree."""
 
-    def __init__(self, random_state: int | None = 0) -> None:
-        self.random_state = random_state
+    random_state: int | None = 0
 
     def _fit_scaled(self, x: Floats, y: Floats) -> Form:
         return Forest.of([Tree.of_scikit(tree.DecisionTreeRegressor(random_state=self.random_state).fit(x, y))])
 
 
+@dataclass(eq=False, repr=False)
 class _BaggedRegressor(MinMaxRegressor):
     _grower: ClassVar[Any]
 
-    def __init__(self, n_estimators: int = 1000, random_state: int | None = 0) -> None:
-        self.n_estimators = n_estimators
-        self.random_state = random_state
+    n_estimators: int = 1000
+    random_state: int | None = 0
 
     def _fit_scaled(self, x: Floats, y: Floats) -> Form:
         check_rows(f"A forest of {self.n_estimators:,} trees", len(y), MOST_LEAVES // max(self.n_estimators, 1))
@@ -49,14 +50,12 @@ class ExtraTreesRegressor(_BaggedRegressor):
     _grower = ensemble.ExtraTreesRegressor
 
 
+@dataclass(eq=False, repr=False)
 class _BoostedRegressor(MinMaxRegressor):
-    def __init__(
-        self, n_estimators: int = 100, max_depth: int = 3, learning_rate: float = 0.1, random_state: int | None = 0
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_depth = max_depth
-        self.learning_rate = learning_rate
-        self.random_state = random_state
+    n_estimators: int = 100
+    max_depth: int = 3
+    learning_rate: float = 0.1
+    random_state: int | None = 0
 
 
 class GradientBoostingRegressor(_BoostedRegressor):
@@ -67,13 +66,11 @@ class GradientBoostingRegressor(_BoostedRegressor):
         return Forest.of(map(Tree.of_scikit, stages), gain=self.learning_rate * len(stages), offset=float(np.mean(y)))
 
 
+@dataclass(eq=False, repr=False)
 class XGBoostRegressor(_BoostedRegressor):
     """`xgb`: 1,000 boosted trees with exact splits, starting from 0.5."""
 
-    def __init__(
-        self, n_estimators: int = 1000, max_depth: int = 3, learning_rate: float = 0.1, random_state: int | None = 0
-    ) -> None:
-        super().__init__(n_estimators, max_depth, learning_rate, random_state)
+    n_estimators: int = 1000
 
     def _fit_scaled(self, x: Floats, y: Floats) -> Form:
         settings = {"max_depth": self.max_depth, "eta": self.learning_rate, "tree_method": "exact", "base_score": 0.5}

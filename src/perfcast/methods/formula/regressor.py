@@ -1,9 +1,9 @@
 """Fitting the coefficients of the user's own analytical model."""
 
-import dataclasses
 import difflib
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from perfcast.methods.common.regressor import FormRegressor
@@ -22,6 +22,7 @@ TYPO_LIKENESS = 0.75  # "rnaks" is 0.8 like "ranks"
 MOST_COEFFICIENTS = 20  # the search for their sizes grows with the square of this
 
 
+@dataclass(eq=False, repr=False)
 class FormulaRegressor(FormRegressor):
     """Fits the names in `formula` that are not columns, by relative error.
 
@@ -35,19 +36,11 @@ class FormulaRegressor(FormRegressor):
 
     is_formula = True
 
-    def __init__(
-        self,
-        formula: str | None = None,
-        names: Sequence[str] = (),
-        categorical: Sequence[int] = (),
-        levels: Sequence[Sequence[str]] = (),
-        constants: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.formula = formula
-        self.names = names
-        self.categorical = categorical
-        self.levels = levels
-        self.constants = constants
+    formula: str | None = None
+    names: Sequence[str] = ()
+    categorical: Sequence[int] = ()
+    levels: Sequence[Sequence[str]] = ()
+    constants: Mapping[str, Any] | None = None
 
     @classmethod
     def of(cls, formula: str, schema: Schema) -> Self:
@@ -80,7 +73,7 @@ class FormulaRegressor(FormRegressor):
             )
         solver = FormulaSolver(form, unknowns, repeats.points, repeats.values)
         values = solver.solve()
-        form = dataclasses.replace(form, coefficients=dict(zip(unknowns, values.tolist(), strict=True)))
+        form = replace(form, coefficients=dict(zip(unknowns, values.tolist(), strict=True)))
         form(repeats.points)  # names the first run where it is not finite
         if unused := [name for name in names if name not in form.expression.names]:
             self.notes_.append(Caution(f"The formula does not use {listing(unused)}, so its predictions ignore that."))

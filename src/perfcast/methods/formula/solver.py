@@ -1,4 +1,7 @@
-"""Least squares for coefficients of unknown size, anywhere in an expression."""
+"""Least squares for coefficients of unknown size, anywhere in an expression.
+
+It minimises Σᵢ √(eᵢ² + OUTLIER_ERROR²), where eᵢ = asinh(formula(xᵢ) / knee) - asinh(yᵢ / knee) is about the log error.
+"""
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -9,7 +12,11 @@ from perfcast.support.arrays import Floats
 FITTED_POINTS = 2000  # a few coefficients gain nothing from more
 # What a coefficient is tried at before it is refined: the usual exponents, and every size from 1e-15 to 1e15.
 TRIALS = np.concatenate([[1, 0.5, 2, -1, -0.5, -2, 1.5, 3, 0.9], np.logspace(-15, 15, 61), -np.logspace(-9, -1, 9)])
-STARTS = (1.0, 1e-15, 1e3)  # small lets each side of a max() show itself, and large each side of a min()
+STARTS = (
+    1.0,
+    1e-15,
+    1e3,
+)  # from a small start each argument of a max() can be the active one; from a large, of a min()
 SWEEPS = 2
 WORST_ERROR = 1e3  # stands in for a value that is not finite
 OUTLIER_ERROR = 0.05  # larger relative errors count in proportion, not squared

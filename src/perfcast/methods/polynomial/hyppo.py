@@ -1,5 +1,7 @@
 """HYPPO, the hybrid piecewise polynomial of Johnston, Zanin and Taufer, for surfaces with cliffs."""
 
+from dataclasses import dataclass
+
 from perfcast.methods.common.regressor import FormRegressor
 from perfcast.methods.polynomial.form import LocalPolynomial
 from perfcast.methods.polynomial.regressor import check_whole, merge_repeats
@@ -10,6 +12,7 @@ MOST_LOCAL_TERMS = 60  # every query pays for a factorisation; 9 parameters at d
 NEIGHBORS_PER_TERM = 2  # with fewer, the leave-one-out error is too noisy to choose a degree
 
 
+@dataclass(eq=False, repr=False)
 class HyppoRegressor(FormRegressor):
     """For each query, a polynomial on its nearest neighbours, its degree chosen by leave-one-out error.
 
@@ -21,9 +24,8 @@ class HyppoRegressor(FormRegressor):
             out if it has more than 60 terms, or more than the neighbours can check.
     """
 
-    def __init__(self, n_neighbors: int | None = None, max_degree: int = 3) -> None:
-        self.n_neighbors = n_neighbors
-        self.max_degree = max_degree
+    n_neighbors: int | None = None
+    max_degree: int = 3
 
     def _fit_form(self, x: Floats, y: Floats) -> LocalPolynomial:
         check_whole("max_degree", self.max_degree, lowest=0)

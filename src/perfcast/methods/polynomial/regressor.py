@@ -1,5 +1,7 @@
 """The polynomial surrogate of Bogale et al."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from perfcast.methods.common.regressor import FormRegressor
@@ -23,6 +25,7 @@ MOST_TERMS = 600  # in a search over degrees, whose time grows with the cube of 
 MOST_TERMS_ON_REQUEST = 5000  # a Gram matrix of 200 MB
 
 
+@dataclass(eq=False, repr=False)
 class PolynomialRegressor(FormRegressor):
     """A total-degree polynomial, fitted by least squares through the normal equations and LU.
 
@@ -36,13 +39,10 @@ class PolynomialRegressor(FormRegressor):
         degree_: The degree of the fitted polynomial.
     """
 
-    def __init__(
-        self, degree: int | None = None, basis: str = "legendre", device: str = "auto", random_state: int | None = 0
-    ) -> None:
-        self.degree = degree
-        self.basis = basis
-        self.device = device
-        self.random_state = random_state
+    degree: int | None = None
+    basis: str = "legendre"
+    device: str = "auto"
+    random_state: int | None = 0
 
     def _fit_form(self, x: Floats, y: Floats) -> Polynomial:
         solve = solver_for(self.device)
@@ -88,7 +88,7 @@ def fit_polynomial(terms: Terms, x: Floats, y: Floats, solve: Solver) -> Polynom
 
 
 def merge_repeats(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The distinct points and their means, so that no repeat can vouch for its twin."""
+    """The distinct points and their means, so that a run is never validated by a repeat of itself."""
     points, owner, counts = np.unique(x, axis=0, return_inverse=True, return_counts=True)
     return points, np.bincount(owner.ravel(), y) / counts
 

@@ -1,8 +1,13 @@
-"""Weighing what each source says against a model of the new runs alone."""
+"""Fitting the adapters and forests of `form.py`, and their weights against a model of the new runs alone.
+
+A few runs cannot determine an adapter's ten variances, or the weights, so both are posterior means and not optima.
+Shapes use m for the new machine's configurations, and k for the variances.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.special import softmax
 
 from perfcast.methods.auto.form import Forecast
@@ -12,32 +17,131 @@ from perfcast.methods.common.features import Axis, Features, stack
 from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.common.sample import Sample
 from perfcast.methods.common.scale import TargetScale
-from perfcast.methods.transfer.adapter import Differences
-from perfcast.methods.transfer.adapting import ALIKE, LOOSELY_RELATED, fit_adapter
 from perfcast.methods.transfer.bridge import Bridge
-from perfcast.methods.transfer.form import SourceModel, Transferred
+from perfcast.methods.transfer.form import Adapter, Differences, SourceModel, SourcePoints, Transferred
 from perfcast.runs.repeats import Repeats
 from perfcast.support.arrays import Floats
 
-TRUST_PRIORS = (ALIKE, LOOSELY_RELATED)
+DRAWS, ROUNDS = 300, 3  # of importance sampling; each round's proposal is fitted to the round before
+MOST_WEIGHED = 60  # runs; every draw inverts their covariance
+FEWEST_EFFECTIVE = 20  # the effective sample size that tempering keeps, so that the proposal does not collapse
+WIDTH = 1.8  # of each log variance's prior
+JITTER = 1e-6
+SMALLEST_VARIANCE = 0.01  # added to that of the new runs' logarithms, which may be zero
+UNITLESS = ("slope", "doubt")
+
 # Dirichlet priors below one favour blends in which a single member leads.
-GUIDE_PRIOR = np.array([[0.4, 0.2], [0.2, 0.1]])  # by process or forest, and by trust_prior
+SOURCE_PRIOR = np.array([[0.4, 0.2], [0.2, 0.1]])  # rows: the GP, the forest; a column for each of PRIORS
 ALONE_PRIOR = 0.2
 BLEND_DRAWS = 4000
 SHARPNESS = 2  # of the weights' likelihood; Laplace errors would give 1, which was slower to drop a poor source
 UNAVOIDABLE_ERROR = 0.003  # keeps a lucky exact fit from deciding everything
 SMALLEST_SKILL = 0.02
 MOST_RUNS = 600  # configurations; with more, the model without a source leads anyway
-SMALLEST_SPREAD = 0.05  # of a source's log predictions, as a yardstick
+SMALLEST_SPREAD = 0.05  # of a source's log predictions, which are divided by it
 EXPECTED_SCALE = 0.9  # of held-out errors, in their deviations
 
 
 @dataclass(frozen=True)
+class AdapterPrior:
+    """log variances[k] ~ N(centres[k], WIDTH²) + a term that all share. Chosen on benchmarks/accuracy."""
+
+    offset: float
+    shared_width: float  # of a factor on all variances at once
+    relative: bool  # whether the variances are shares of the new runs' own
+    centres: dict[str, float]
+
+
+ALIKE = AdapterPrior(
+    offset=1.0,
+    shared_width=1.5,
+    relative=False,
+    centres={"slope": -4, "trend": -4.5, "tilt": -6, "smooth": -5, "local": -5.5, "additive": -5, "rough": -5.5}
+    | {"inherited": -4.5, "noise": -7, "doubt": -1.5},
+)
+LOOSELY_RELATED = AdapterPrior(
+    offset=0.3,
+    shared_width=0.7,
+    relative=True,
+    centres={"slope": -1, "trend": -1, "tilt": -7, "smooth": -3, "local": -4, "additive": -3, "rough": -6}
+    | {"inherited": -2, "noise": -6, "doubt": -3},
+)
+PRIORS = (ALIKE, LOOSELY_RELATED)
+
+
+@dataclass(frozen=True)
+class AdapterFit:
+    adapter: Adapter
+    held_out: Floats
+    held_out_variance: Floats
+
+
+def _fit_adapter(
+    prior: AdapterPrior, kernels: dict[str, Floats], runs: SourcePoints, sample: Sample, rng: np.random.Generator
+) -> AdapterFit:
+    parts = kernels | {"noise": np.eye(len(sample)), "doubt": np.diag(runs.source_variance)}
+    stacked = np.array(list(parts.values()))
+    unit = np.log(sample.y.var() + SMALLEST_VARIANCE) if prior.relative else 0.0
+    centres = np.array([prior.centres[name] + unit * (name not in UNITLESS) for name in parts])
+    mixing = np.c_[WIDTH * np.eye(len(parts)), [prior.shared_width * (name != "doubt") for name in parts]]
+    residuals = sample.y - prior.offset * runs.guess
+    mean, fixed = float(residuals.mean()), Adapter.level_variance + np.diag(sample.variance + JITTER)
+    residuals -= mean
+
+    few = sample.thinned(MOST_WEIGHED, rng)
+    drawn, log_weights, inverses = _sample_variances(
+        centres, mixing, stacked[:, few][:, :, few], fixed[few][:, few], residuals[few], rng
+    )
+    variances = softmax(log_weights) @ drawn
+    factor = np.linalg.cholesky(np.tensordot(variances, stacked, 1) + fixed)
+    whitener = np.ascontiguousarray(solve_triangular(factor, np.eye(len(residuals)), lower=True))
+    weights = whitener.T @ (whitener @ residuals)
+    if len(few) == len(sample):
+        errors, spread = _leave_one_out(inverses, log_weights, residuals)
+    else:  # one run among so many hardly moves the variances
+        spread = 1 / (whitener**2).sum(axis=0)
+        errors = weights * spread
+    adapter = Adapter(prior.offset, dict(zip(parts, variances.tolist(), strict=True)), mean, weights, whitener)
+    return AdapterFit(adapter, sample.y - errors, np.maximum(spread - sample.variance, JITTER))
+
+
+def _sample_variances(
+    centres: Floats, mixing: Floats, parts: Floats, fixed: Floats, y: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """Adaptive importance sampling of variances = exp(centres + mixing·z), z ~ N(0, I), given y ~ N(0, C).
+
+    C = variances·parts + fixed, with parts (k, m, m). Returns the variances (DRAWS, k), log weights, and each C⁻¹.
+    """
+    middle, width = np.zeros(mixing.shape[1]), np.ones(mixing.shape[1])
+    for _ in range(ROUNDS):
+        steps = rng.standard_normal((DRAWS, len(middle)))
+        scores = middle + width * steps
+        variances = np.exp(centres + scores @ mixing.T)
+        covariances = np.tensordot(variances, parts, 1) + fixed
+        inverses = np.linalg.inv(covariances)
+        misfit = inverses @ y @ y + np.linalg.slogdet(covariances)[1]
+        log_weights = -(misfit + (scores**2 - steps**2).sum(axis=1)) / 2
+        tempered = (softmax(log_weights * 0.7**cooling) for cooling in range(200))
+        weights = next(weights for weights in tempered if weights @ weights < 1 / FEWEST_EFFECTIVE)
+        middle = weights @ scores
+        width = np.sqrt(weights @ (scores - middle) ** 2 + 0.1)
+    return variances, log_weights, np.asarray(inverses)
+
+
+def _leave_one_out(inverses: Floats, log_weights: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Errors (C⁻¹y)ᵢ / C⁻¹ᵢᵢ and variances 1 / C⁻¹ᵢᵢ, each (m,), with run i left out of the draws' weights too."""
+    variances = 1 / np.einsum("dii->di", inverses)
+    errors = inverses @ y * variances
+    weights = softmax(log_weights[:, None] + (errors**2 / variances + np.log(variances)) / 2, axis=0)
+    return (weights * errors).sum(axis=0), (weights * variances).sum(axis=0)
+
+
+@dataclass(frozen=True)
 class BridgedSource:
-    """A source, ready to be followed."""
+    """A source, in the new machine's columns."""
 
     bridge: Bridge
-    points: Floats  # some that it measured, in the new machine's columns
+    points: Floats  # some that it measured
     skill: float  # the share of its own runs' variation that it predicts
 
 
@@ -66,14 +170,14 @@ def blend(
     rows = rows[whole[rows].thinned(MOST_RUNS, rng)]
     sample, without = whole[rows], scale.forward(alone_held_out[rows])
     features = Features.of(np.vstack([whole.x, *(source.points for source in sources)]), categorical)
-    guides, held_outs, variances = zip(*(_fit_guide(source, features, sample, rng) for source in sources), strict=True)
+    guides, held_outs, variances = zip(*(_fit_source(source, features, sample, rng) for source in sources), strict=True)
 
-    # A source that cannot predict its own runs has little but noise to pass on.
-    priors = [GUIDE_PRIOR * np.clip(2 * source.skill, SMALLEST_SKILL, 1) for source in sources]
-    weights, held_out = _weigh(np.hstack(held_outs), np.hstack(priors) / len(sources), without, sample.y, rng)
+    # A source that predicts its own runs poorly gets a small prior weight.
+    priors = [SOURCE_PRIOR * np.clip(2 * source.skill, SMALLEST_SKILL, 1) for source in sources]
+    weights, held_out = _blend_weights(np.hstack(held_outs), np.hstack(priors) / len(sources), without, sample.y, rng)
     singly = [held_out]
     if len(sources) > 1:
-        singly = [_weigh(*guide, without, sample.y, rng)[1] for guide in zip(held_outs, priors, strict=True)]
+        singly = [_blend_weights(*guide, without, sample.y, rng)[1] for guide in zip(held_outs, priors, strict=True)]
     guided = weights[:-1].reshape(2, -1) + 1e-9
     shares = guided.reshape(2, len(sources), -1).sum(axis=(0, 2))
     guided /= guided.sum()
@@ -93,23 +197,23 @@ def blend(
     return TransferFit(form, scale.backward(by_configuration[0]), error, error_without, by_source, shares.tolist())
 
 
-def _fit_guide(
+def _fit_source(
     source: BridgedSource, features: Features, sample: Sample, rng: np.random.Generator
 ) -> tuple[SourceModel, Floats, Floats]:
-    """The guide; its held-out predictions, by process or forest and by trust_prior; and the processes' variances."""
+    """The model, the held-out predictions of its GPs and forests (2, priors, m), and the GPs' variances (priors, m)."""
     everywhere = np.vstack([source.points, sample.x])
     guesses = source.bridge(everywhere)[0]
     differences = _differences(source.bridge, features, everywhere, guesses)
-    runs = differences.guide(sample.x)
+    runs = differences.with_source(sample.x)
     kernels = differences.between(runs, runs)
-    fits = [fit_adapter(trust_prior, kernels, runs, sample, rng) for trust_prior in TRUST_PRIORS]
+    fits = [_fit_adapter(prior, kernels, runs, sample, rng) for prior in PRIORS]
 
     with_guess = Features([*features.axes, Axis.of(guesses, linear=True)])
     forests, by_trees = [], []
-    for trust_prior in TRUST_PRIORS:
-        trusted = trust_prior.offset * runs.guess
-        left = replace(sample, x=np.c_[sample.x, runs.guess], y=sample.y - trusted)
-        forest, held_out = fit_forest(with_guess, left, rng, on_trend=False)
+    for prior in PRIORS:
+        trusted = prior.offset * runs.guess
+        residuals = replace(sample, x=np.c_[sample.x, runs.guess], y=sample.y - trusted)
+        forest, held_out = fit_forest(with_guess, residuals, rng, on_trend=False)
         forests.append(forest)
         by_trees.append(held_out + trusted)
     guide = SourceModel(differences, list(runs), [fit.adapter for fit in fits], forests)
@@ -128,8 +232,13 @@ def _differences(bridge: Bridge, features: Features, x: Floats, guesses: Floats)
     return Differences(bridge, features, float(guesses.mean()), spread, trend_variance, kernel, kernel_variance)
 
 
-def _weigh(guided: Floats, prior: Floats, alone: Floats, y: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The posterior mean weights, `alone` last; and each run's prediction by weights that did not see it."""
+def _blend_weights(
+    guided: Floats, prior: Floats, alone: Floats, y: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The posterior mean of w ~ Dirichlet(prior), with likelihood (Σᵢ |w·predictionsᵢ - yᵢ|)^(-SHARPNESS·m).
+
+    `alone` gets the last weight. Also returns each run's prediction (m,) by weights fitted without it.
+    """
     draws = rng.dirichlet(np.append(prior, ALONE_PRIOR), BLEND_DRAWS)
     blends = draws @ np.vstack([guided.reshape(-1, len(y)), alone])
     errors = np.abs(blends - y) + UNAVOIDABLE_ERROR

@@ -1,4 +1,4 @@
-"""Another machine's model, asked in this machine's terms."""
+"""Evaluating another machine's model at points given in this machine's columns."""
 
 from dataclasses import dataclass
 
@@ -36,10 +36,10 @@ class Bridge:
     form: Forecaster
     scale: TargetScale
     links: list[Link]
-    stand_ins: Floats  # some of the source's points; it is averaged over them in whatever the links leave open
+    stand_ins: Floats  # some of the source's points, to average over where a link gives no value
 
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
-        """The source's log prediction, and the variance of one run around it."""
+        """At x (n, d): the source's log prediction (n,), and the variance of one run around it (n,)."""
         points = self.translate(x)
         unsure = np.isnan(points).any(axis=1)
         centre, variance = np.empty((2, len(x)))
@@ -51,7 +51,7 @@ class Bridge:
         return centre, variance
 
     def nearest(self, x: Floats) -> Floats:
-        """In the source's columns, with one stand-in for whatever is open."""
+        """In the source's columns, with the first stand-in's value where a link gives none."""
         points = self.translate(x)
         return np.where(np.isnan(points), self.stand_ins[0], points)
 

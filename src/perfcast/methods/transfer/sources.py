@@ -37,7 +37,7 @@ class SourceMachine:
         return None if found is None else schema.parameters[schema.names.index(found)]
 
     def check(self, schema: Schema) -> Iterator[Note]:
-        """That it can say something about runs with this schema."""
+        """Refuse runs with another kind of target or no shared parameter, and warn of parameters that they lack."""
         own, settings = self.dataset.schema, [*schema.parameters, *schema.constants]
         if {own.target_kind, schema.target_kind} == {"time", "rate"}:
             raise PerfcastError(

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from perfcast.readers.apps.reports import NUMBER, Row, as_records, checked, fields, reports
+from perfcast.readers.apps.reports import NUMBER, RunValues, as_records, checked, fields, reports
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
 
@@ -42,10 +42,10 @@ def read(file: InputFile) -> Records:
     return as_records(rows, _PARAMETERS, {"memory": "MiB"}, str(timers) if is_distinctive else None)
 
 
-def _blocks(file: InputFile, log: str) -> Iterator[Row]:
+def _blocks(file: InputFile, log: str) -> Iterator[RunValues]:
     loops = list(_LOOP.finditer(log))
     between = _LOOP.split(log)[:: _LOOP.groups + 1]
-    state: Row = {"ranks": None, "threads": 1, "atoms": None}
+    state: RunValues = {"ranks": None, "threads": 1, "atoms": None}
     for loop, before, after in zip(loops, between, between[1:], strict=False):
         time, processors, steps, atoms = map(float, loop.groups())
         state = _updated(state, before)
@@ -57,7 +57,7 @@ def _blocks(file: InputFile, log: str) -> Iterator[Row]:
         yield checked(file, _updated(state, between[-1]) | fields(between[-1], [_STEPS_ASKED]), ("ranks", "atoms"))
 
 
-def _updated(state: Row, text: str) -> Row:
+def _updated(state: RunValues, text: str) -> RunValues:
     """The settings after the commands in `text`."""
     state = state | fields(text, [_PAIR_STYLE])
     for grid in _GRID.findall(text):

@@ -2,7 +2,7 @@
 
 import re
 
-from perfcast.readers.apps.reports import NUMBER, Row, as_records, checked, fields, reports
+from perfcast.readers.apps.reports import NUMBER, RunValues, as_records, checked, fields, reports
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
 
@@ -50,7 +50,7 @@ def read(file: InputFile) -> Records:
     return as_records(rows, _PARAMETERS)
 
 
-def _summary(file: InputFile, header: str, line: str) -> Row:
+def _summary(file: InputFile, header: str, line: str) -> RunValues:
     names, values = header.partition("grep_string")[0].split(), line.split()
     cells = {_COLUMNS[name]: value for name, value in zip(names, values, strict=False) if name in _COLUMNS}
     if len(names) != len(values) or not all(re.fullmatch(f"-?{NUMBER}", value) for value in cells.values()):

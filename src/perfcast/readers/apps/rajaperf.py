@@ -31,7 +31,7 @@ _ROLES: dict[str, Role] = {
     "flop_rate": "metric",
 }
 
-Line = tuple[int, list[str]]
+NumberedLine = tuple[int, list[str]]
 
 
 def recognises(file: InputFile) -> bool:
@@ -80,7 +80,7 @@ def _sibling(file: InputFile, reports: tuple[str, ...]) -> InputFile | None:
     return next((load(name, file.options) for name in names if named and Path(name).is_file()), None)
 
 
-def _lines(report: InputFile) -> list[Line]:
+def _lines(report: InputFile) -> list[NumberedLine]:
     """The cells below the title. Columns are padded to one width, so a short last line was cut off."""
     texts = report.text.split("\n")
     if len(texts) > 1 and 0 < len(texts[-1]) < len(texts[-2]):

@@ -13,7 +13,7 @@ from perfcast.support.text import listing
 
 NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
 
-Row = dict[str, Any]
+RunValues = dict[str, Any]
 
 
 def reports(text: str, banner: re.Pattern[str]) -> list[str]:
@@ -23,7 +23,7 @@ def reports(text: str, banner: re.Pattern[str]) -> list[str]:
     return [text[start:end] for start, end in zip([0, *starts], [*starts, len(text)], strict=True)]
 
 
-def fields(text: str, patterns: Collection[str]) -> Row:
+def fields(text: str, patterns: Collection[str]) -> RunValues:
     """The named groups of each pattern's first match, as numbers where they are numbers."""
     matches = filter(None, (re.search(pattern, text, re.MULTILINE) for pattern in patterns))
     return {
@@ -34,7 +34,7 @@ def fields(text: str, patterns: Collection[str]) -> Row:
     }
 
 
-def checked(file: InputFile, row: Row, needed: Collection[str]) -> Row:
+def checked(file: InputFile, row: RunValues, needed: Collection[str]) -> RunValues:
     """A report without a time is that of a failed run, if it says which run that was."""
     if "time" not in row:
         if missing := [name for name in needed if row.get(name) is None]:
@@ -47,7 +47,7 @@ def checked(file: InputFile, row: Row, needed: Collection[str]) -> Row:
 
 
 def as_records(
-    rows: list[Row], parameters: Collection[str], units: dict[str, str] | None = None, identity: str | None = None
+    rows: list[RunValues], parameters: Collection[str], units: dict[str, str] | None = None, identity: str | None = None
 ) -> Records:
     """Times and the columns in `units` are metrics. Any other that is not among `parameters` is a minor setting."""
     names = dict.fromkeys(name for row in rows for name in row)

@@ -15,6 +15,7 @@ from perfcast.runs import calltree, vocabulary
 from perfcast.runs.attrs import Role
 from perfcast.runs.calltree import REGION, call_path
 from perfcast.support.options import option
+from perfcast.support.text import parameter_column
 
 ARROW = "->"  # between the levels of a call path
 NO_CALLPATH, NO_METRIC = "<root>", "<default>"  # what Extra-P calls those that have no name
@@ -22,8 +23,8 @@ _CHOICE = re.compile(r"(?!operator)(\w+)=([^=]+)")  # how a category is exported
 NOISE_MARGIN = 1.05  # a child that fills its parent may seem a little larger, if they were measured in different runs
 _EXTREMES = {"min", "max", "minimum", "maximum"}  # as in Score-P's max_time, which does not add up
 
-Point = tuple[tuple[str, Any], ...]
-Repeats = dict[str, list[float]]  # by region
+Coordinates = tuple[tuple[str, Any], ...]
+ByRegion = dict[str, list[float]]  # the repeats of each
 
 
 class Measurement(NamedTuple):
@@ -65,7 +66,7 @@ def as_records(file: InputFile, measurements: Iterable[Measurement], reduced: st
     if file.options.reduce not in ("max", reduced):
         asked = option("reduce", file.options.reduce)
         raise file.error(f"it has no value for each rank, so {asked} cannot apply. Drop it.")
-    by_metric: dict[str, dict[Point, Repeats]] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+    by_metric: dict[str, dict[Coordinates, ByRegion]] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
     parameters: dict[str, Any] = {}
     overlapping = set()
     for point, callpath, metric, values, overlaps in measurements:
@@ -78,10 +79,10 @@ def as_records(file: InputFile, measurements: Iterable[Measurement], reduced: st
             by_metric[_column(metric)][tuple(sorted(point.items()))][region] += values
         if overlaps:
             overlapping.add(region)
-    columns = {name: f"{name}_parameter" if name in (REGION, RUN, *by_metric) else name for name in parameters}
+    columns = {name: parameter_column(name, (REGION, RUN, *by_metric)) for name in parameters}
     file.notes += [f"The parameter {name} is called {new} here." for name, new in columns.items() if name != new]
 
-    runs: dict[tuple[Point, int], dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
+    runs: dict[tuple[Coordinates, int], dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
     for metric, points in by_metric.items():
         for at, regions in _as_inclusive_or_exclusive(file, metric, points, overlapping).items():
             for region, values in regions.items():
@@ -110,8 +111,8 @@ def _column(metric: str) -> str:
 
 
 def _as_inclusive_or_exclusive(
-    file: InputFile, metric: str, points: dict[Point, Repeats], overlapping: set[str]
-) -> dict[Point, Repeats]:
+    file: InputFile, metric: str, points: dict[Coordinates, ByRegion], overlapping: set[str]
+) -> dict[Coordinates, ByRegion]:
     """One metric's values, inclusive or exclusive as the user asked. Extra-P's files do not say which they hold."""
     parts = {at: {r: v for r, v in regions.items() if r not in overlapping} for at, regions in points.items()}
     families = _families(parts.values())
@@ -131,12 +132,12 @@ def _as_inclusive_or_exclusive(
     return {at: points[at] | _converted(file, regions, convert) for at, regions in parts.items()}
 
 
-def _means(regions: Repeats) -> dict[str, float]:
+def _means(regions: ByRegion) -> dict[str, float]:
     measured = {region: [value for value in values if not math.isnan(value)] for region, values in regions.items()}
     return {region: fmean(values) for region, values in measured.items() if values}
 
 
-def _families(points: Iterable[Repeats]) -> list[tuple[float, list[float]]]:
+def _families(points: Iterable[ByRegion]) -> list[tuple[float, list[float]]]:
     """Each parent's value and its children's, at each point."""
     families = []
     for means in map(_means, points):
@@ -156,7 +157,7 @@ def _looks_exclusive(families: list[tuple[float, list[float]]]) -> bool:
     )
 
 
-def _converted(file: InputFile, regions: Repeats, convert: Callable[[dict[str, float]], dict[str, float]]) -> Repeats:
+def _converted(file: InputFile, regions: ByRegion, convert: Callable[[dict[str, float]], dict[str, float]]) -> ByRegion:
     means, converted = _means(regions), defaultdict(list)
     for repeat in range(max(map(len, regions.values()), default=0)):
         own = {region: values[repeat] for region, values in regions.items() if repeat < len(values)}

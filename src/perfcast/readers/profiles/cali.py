@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from perfcast.readers.input_file import InputFile
-from perfcast.readers.profiles.caliper import PATH, CaliperColumn, Record, describe_column, profile
+from perfcast.readers.profiles.caliper import PATH, CaliperColumn, Snapshot, describe_column, profile
 from perfcast.readers.records import Records
 
 _NUMERIC_TYPES = ("int", "uint", "double")
@@ -24,7 +24,7 @@ def read(file: InputFile) -> Records:
 
     text, reader = _without_libraries(file.lenient_text), CaliperStreamReader()
     lines = text.split("\n")
-    records: list[Record] = []
+    records: list[Snapshot] = []
     unread, import_node = iter(lines), reader.db.import_node
 
     def import_acyclic(node: int, attribute: int, data: str, parent: int) -> None:

@@ -22,8 +22,8 @@ from perfcast.support.text import listing
 PATH = "path"  # a record's call path, as a list of names
 RANK = "mpi.rank"
 
-Record = Mapping[str, Any]
-RegionRecords = list[tuple[str, Record]]  # each with its call path
+Snapshot = Mapping[str, Any]
+RegionRecords = list[tuple[str, Snapshot]]  # each with its call path
 ByRegion = dict[str, float]
 
 _REDUCE: dict[str, Callable[[list[float]], float]] = {"max": max, "min": min, "mean": fmean, "sum": math.fsum}
@@ -75,7 +75,7 @@ def describe_column(key: str, alias: str | None = None, unit: str | None = None)
 
 
 def profile(
-    file: InputFile, records: list[Record], columns: Iterable[CaliperColumn | None], metadata: Record
+    file: InputFile, records: list[Snapshot], columns: Iterable[CaliperColumn | None], metadata: Snapshot
 ) -> Records:
     inside = [(_call_path(tuple(record[PATH])), record) for record in records if record.get(PATH)]
     known = [column for column in columns if column]

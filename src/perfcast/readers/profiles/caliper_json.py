@@ -4,7 +4,7 @@ import re
 
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.json_documents import load_json
-from perfcast.readers.profiles.caliper import PATH, Record, describe_column, profile
+from perfcast.readers.profiles.caliper import PATH, Snapshot, describe_column, profile
 from perfcast.readers.records import Records
 
 _SHAPE = {
@@ -36,7 +36,7 @@ def read(file: InputFile) -> Records:
     for node in nodes:  # Caliper writes a node after its parent
         paths.append([*_path_of(file, paths, node.get("parent")), str(node["label"])])
 
-    records: list[Record] = []
+    records: list[Snapshot] = []
     for row in rows:
         record = dict(zip(names, row, strict=True))
         records.append(record | {PATH: _path_of(file, paths, record.get(hierarchy))})

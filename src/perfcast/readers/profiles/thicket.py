@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.options import ReadOptions
-from perfcast.readers.profiles.caliper import PATH, RANK, Record, describe_column, profile
+from perfcast.readers.profiles.caliper import PATH, RANK, Snapshot, describe_column, profile
 from perfcast.readers.records import join
 from perfcast.support.errors import PerfcastError
 
@@ -39,7 +39,7 @@ def read(item: Any, options: ReadOptions) -> pd.DataFrame:
     return join(files, "thicket")
 
 
-def _records(rows: pd.DataFrame) -> list[Record]:
+def _records(rows: pd.DataFrame) -> list[Snapshot]:
     """Thicket fills in empty rows for the regions that a run lacks."""
     rows = rows.dropna(how="all")
     records = [_present(record) for record in rows.to_dict("records")]

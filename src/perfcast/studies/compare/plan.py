@@ -11,8 +11,7 @@ from perfcast.runs.schema import label
 from perfcast.studies.compare.inputs import StudyData, with_one_schema
 from perfcast.studies.compare.options import CompareOptions
 from perfcast.studies.compare.splitters import LargestScales, RandomShare, Split
-from perfcast.studies.compare.trials import Trial, TrialRows
-from perfcast.studies.journal import Record
+from perfcast.studies.compare.trials import Trial, TrialRecord, TrialRows
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Note, about
 from perfcast.support.options import option
@@ -23,7 +22,7 @@ TRANSFER_SHARE = 0.01
 FEWEST_BY_DEFAULT = 5  # configurations to train on: knn averages five neighbours
 TRANSFERRED = "dnn-transfer"
 
-Entry = tuple[Record, Trial]  # the labels of a row of results, and the trial that fills it in
+Entry = tuple[TrialRecord, Trial]  # the labels of a row of results, and the trial that fills it in
 
 
 @dataclass

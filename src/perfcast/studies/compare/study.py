@@ -1,19 +1,54 @@
-"""Running a comparison's trials, and resuming from a journal."""
+"""Running a comparison's trials, and saving each result as it arrives, so that an interrupted study resumes."""
 
 from contextlib import closing
+from pathlib import Path
 
 from perfcast.methods.common.devices import describe_device
 from perfcast.methods.table import missing_requirement
 from perfcast.studies.compare.plan import TrialPlan
 from perfcast.studies.compare.results import Comparison, tidy
-from perfcast.studies.compare.trials import Trial, run_trial
+from perfcast.studies.compare.trials import Trial, TrialRecord, run_trial
 from perfcast.studies.execution import Lost, as_they_finish
-from perfcast.studies.journal import Record, StudyJournal
 from perfcast.studies.slurm import Slurm
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Caution, Notify, Progress
+from perfcast.support.files import PathLike, check_writable
+from perfcast.support.journal import Journal, replay
+from perfcast.support.notes import Caution, Note, Notify, Progress
 from perfcast.support.options import option
-from perfcast.support.text import pluralise
+from perfcast.support.text import listing, pluralise
+
+HEADER = b'{"perfcast_journal": 1}\n'
+
+
+class StudyJournal:
+    """A record for each result, under a key that covers everything that the result depends on."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path, self._file = Path(path), Journal(Path(path), HEADER)
+        self.records: dict[str, TrialRecord] = {}
+        self.notes: list[Note] = []  # on what the file held when it was opened
+        check_writable(path)
+        if self.path.exists() and not self.path.is_file():
+            raise PerfcastError(f"Cannot keep a journal in {path}: it is a device or a pipe. Name a file.")
+        try:
+            content = self._file.read()
+            if content and not content.startswith(HEADER):
+                raise PerfcastError(
+                    f"{path} is not a journal of perfcast's, so it was left alone. Choose another place."
+                )
+            self._file.prepare()
+        except OSError as error:
+            raise PerfcastError(f"Cannot use {path}: {error.strerror}. Choose another place.") from error
+        if damaged := replay(content, lambda entry: self.records.update({entry["key"]: dict(entry["record"])})):
+            problem = f"passed over line {listing(damaged)}, cut off or damaged"
+            self.notes.append(Caution(f"{self.path}: {problem}. Missing results are redone."))
+
+    def add(self, key: str, record: TrialRecord) -> None:
+        try:
+            self._file.append({"key": key, "record": record})
+        except OSError as error:
+            raise PerfcastError(f"Cannot write {self.path}: {error.strerror}. Earlier results are intact.") from error
+        self.records[key] = record
 
 
 def run_study(
@@ -62,7 +97,7 @@ def run_study(
     return Comparison(fits, plan.notes)
 
 
-def _resumed(journal: StudyJournal, trials: dict[str, Trial], notify: Notify) -> dict[str, Record]:
+def _resumed(journal: StudyJournal, trials: dict[str, Trial], notify: Notify) -> dict[str, TrialRecord]:
     records = {key: record for key, record in journal.records.items() if key in trials}
     notify([*journal.notes, f"Resuming from {journal.path}"] if journal.records else journal.notes)
     if others := len(journal.records) - len(records):

@@ -6,6 +6,7 @@ import time
 import warnings
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from perfcast.methods.common.devices import describe_device
 from perfcast.methods.table import Settings, fit_form
 from perfcast.model import metrics
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS
-from perfcast.studies.journal import Record
 from perfcast.support.arrays import Floats, Indices
 from perfcast.support.options import option
 from perfcast.support.text import pluralise
 from perfcast.version import __version__
+
+TrialRecord = dict[str, Any]  # a row of results, or a part of one
 
 MOST_GP_ROWS = 6000  # its kernel matrix is then 290 MB, and every worker holds a few copies
 WARM_UP_ROWS = 20
@@ -75,7 +77,7 @@ class Trial:
         return None
 
 
-def run_trial(trial: Trial) -> Record:
+def run_trial(trial: Trial) -> TrialRecord:
     with _ONE_NETWORK_AT_A_TIME if trial.method == "dnn" else nullcontext(), warnings.catch_warnings():
         # scikit-learn would warn of slow convergence in hundreds of fits, and the score already shows its effect.
         warnings.filterwarnings("ignore", module=r"sklearn\.")
@@ -86,7 +88,7 @@ def run_trial(trial: Trial) -> Record:
             return {"status": "failed", "reason": str(error).strip().partition("\n")[0] or type(error).__name__}
 
 
-def _scored(trial: Trial) -> Record:
+def _scored(trial: Trial) -> TrialRecord:
     method, settings = trial.method, trial.settings
     x, y, test_x, test_y = trial.train.x, trial.train.y, trial.test.x, trial.test.y
     if trial.timed_on and method not in _warmed_up:  # the first fit also pays for imports and for starting a GPU

@@ -1,0 +1,187 @@
+"""`perfcast best`, `walltime`, `split` and `check`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import perfcast
+from perfcast.cli.inputs import (
+    is_path,
+    model_or_file,
+    names_a_model,
+    obtain_model,
+    read_runs,
+    split_arguments,
+    target_of,
+)
+from perfcast.cli.options import (
+    AnyCombinationOption,
+    Columns,
+    ConstraintOption,
+    CostOption,
+    DataArgument,
+    Fitting,
+    Format,
+    FormatOption,
+    Grouping,
+    LevelOption,
+    PointsArgument,
+    Reading,
+    flag,
+)
+from perfcast.cli.output import cell_text, harmless, print_table, say
+from perfcast.support.errors import PerfcastError
+from perfcast.support.options import parse_assignments
+from perfcast.support.text import pluralise
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN = 10
+
+REGRESSION = 1
+
+
+def best(
+    arguments: PointsArgument,
+    columns: Columns,
+    fitting: Fitting,
+    reading: Reading,
+    goal: Annotated[str | None, flag("time|cost|ranks", "The least time, the least cost, or the most ranks.")] = None,
+    deadline: Annotated[str | None, flag("DURATION", "The cheapest that finishes within it: 2h.")] = None,
+    efficiency: Annotated[float | None, flag("SHARE", "The most ranks above this parallel efficiency: 0.7.")] = None,
+    cost: CostOption = None,
+    constraint: ConstraintOption = None,
+    second: Annotated[
+        list[str] | None, typer.Option("--with", metavar="NAME=MODEL", help="A model for constraints to use.")
+    ] = None,
+    any_combination: AnyCombinationOption = False,
+    level: LevelOption = 0.9,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Which configuration should I run?"""
+    data, assignments = split_arguments(arguments)
+    model = model_or_file(data, reading, columns, fitting)
+    table = perfcast.best(
+        model,
+        assignments,
+        goal=goal,
+        deadline=deadline,
+        efficiency=efficiency,
+        cost=cost,
+        constraints=constraint or [],
+        models=parse_assignments(second or []),
+        any_combination=any_combination,
+        level=level,
+    )
+    if format is Format.TABLE:
+        _print_sections(table, target_of(model))
+    else:
+        print_table(table, format)
+
+
+def _print_sections(table: "pd.DataFrame", target: str) -> None:
+    tied, front = table[table["tied"]], table[table["front"]].sort_values("cost")
+    measured = table[table["basis"] == "measured"][:1]
+    sections = {
+        f"Best ({target}; cost is {table.attrs['cost']})": tied[:1],
+        f"Statistically tied with it: {len(tied) - 1:,}": tied[1 : SHOWN + 1],
+        "Best measured": measured[measured.index > 0],
+        f"{target} against cost, where nothing is both better and cheaper": front[:: -(-len(front) // SHOWN)]
+        if len(front) > 1
+        else front[:0],
+    }
+    for place, (heading, rows) in enumerate(sections.items()):
+        if len(rows):
+            print(("\n" if place else "") + harmless(heading))
+            print_table(rows.drop(columns=["tied", "front"]), Format.TABLE)
+
+
+def walltime(
+    arguments: PointsArgument,
+    columns: Columns,
+    fitting: Fitting,
+    reading: Reading,
+    probability: Annotated[float, typer.Option(help="That the run finishes, before the margin.")] = 0.95,
+    margin: Annotated[str, typer.Option(metavar="10%+5m", help="Added to it: a share, a duration or both.")] = "10%",
+) -> None:
+    """What time limit should I ask for? Prints it alone, for sbatch -t."""
+    data, assignments = split_arguments(arguments)
+    model = model_or_file(data, reading, columns, fitting)
+    limit = perfcast.walltime(model, assignments, probability=probability, margin=margin)
+    print(limit)
+    say(
+        f"Predicted {cell_text(limit.predicted)} s, and within {cell_text(limit.quantile)} s with probability "
+        f"{probability:g}. Added a margin of {margin} ({cell_text(limit.margin)} s), and rounded up to minutes."
+    )
+
+
+def split(
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="MODEL [NAME=VALUE...] MODEL [NAME=VALUE...]...",
+            help="Each code's model or data, then its values. nodes=8:96:8 gives its bounds and step.",
+        ),
+    ],
+    nodes: Annotated[int, flag("N", "How many nodes there are in all.")],
+    columns: Columns,
+    fitting: Fitting,
+    reading: Reading,
+    ranks_per_node: Annotated[int | None, flag("N", "For a model that has ranks and not nodes.")] = None,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """How many nodes should each coupled code get?"""
+    codes = _codes(arguments)
+    models = {name: model_or_file([path], reading, columns, fitting) for name, (path, _) in codes.items()}
+    values = {name: assignments for name, (_, assignments) in codes.items()}
+    table = perfcast.split(models, nodes, values, ranks_per_node=ranks_per_node)
+    print_table(table, format)
+    slowest, even = table[["predicted", "even_predicted"]].max()
+    idle = nodes - table["nodes"].sum()
+    rest = f" The other {idle} nodes would not shorten that." if idle else ""
+    say(f"The slowest code takes {slowest:.4g}, against {even:.4g} with an even split.{rest}")
+
+
+def _codes(arguments: list[str]) -> dict[str, tuple[str, list[str]]]:
+    codes: list[tuple[str, list[str]]] = []
+    for argument in arguments:
+        if is_path(argument):
+            codes.append((argument, []))
+        elif codes:
+            codes[-1][1].append(argument)
+        else:
+            raise PerfcastError(f"{argument} comes before any model. Put each code's values after its model.")
+    stems = [Path(path).stem for path, _ in codes]
+    return {
+        stem if stems.count(stem) == 1 else f"{stem} {n}": code
+        for n, (stem, code) in enumerate(zip(stems, codes, strict=True), 1)
+    }
+
+
+def check(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or the earlier runs.")],
+    data: DataArgument,
+    columns: Columns,
+    fitting: Fitting,
+    grouping: Grouping,
+    reading: Reading,
+    false_alarms: Annotated[float, typer.Option(help="The chance of any alarm when nothing has changed.")] = 0.05,
+    format: FormatOption = Format.TABLE,
+) -> None:
+    """Are these new runs slower than they should be? Exits with 1 if so."""
+    # With a saved model, the reading flags and --where can only mean the new runs.
+    own = (Reading(), replace(columns, where=None)) if names_a_model([model]) else (reading, columns)
+    known = obtain_model([model], *own, fitting, grouping)
+    found = perfcast.check(known, read_runs(data, reading), false_alarms=false_alarms, where=columns.where)
+    if len(found) or format is not Format.TABLE:
+        print_table(found.reset_index(), format)
+    failed, checked = int(found["measured"].isna().sum()), pluralise(found.attrs["checked"], "run")
+    if found.empty:
+        say(f"No regression in {checked}.")
+        return
+    also = f", and {failed} failed" if failed else ""
+    say(f"Of {checked}, {len(found) - failed} slower than the model allows{also}.")
+    raise typer.Exit(REGRESSION)
