@@ -13,7 +13,7 @@ import perfcast
 from perfcast.model.fitting import as_source
 from perfcast.support.errors import PerfcastWarning
 
-pytestmark = pytest.mark.filterwarnings("ignore::perfcast.errors.PerfcastWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
 SLOWER = {"cg": 1.0, "gmres": 1.5, "amg": 4.0}
 RANKS = 2 ** np.arange(10)
