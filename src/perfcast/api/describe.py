@@ -12,10 +12,12 @@ from perfcast.readers.extrap.export import as_json_lines
 from perfcast.runs.calltree import REGION
 from perfcast.runs.dataset import Dataset, understand
 from perfcast.runs.failures import with_failures_marked
+from perfcast.runs.frames import plain_frame
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.regions import matching, regions_of
 from perfcast.runs.selection import Names, select_rows
-from perfcast.support.notes import announce
+from perfcast.runs.wide import laid_out
+from perfcast.support.notes import Caution, announce, cautions_among
 from perfcast.support.options import gather
 from perfcast.support.text import Line, as_text
 
@@ -74,9 +76,31 @@ class Description:
         return as_text(self.describe())
 
 
-def show(runs: Modelled, *, where: Names | None = None, region: Names | None = None) -> pd.DataFrame:
-    """The rows, of runs or of a model, that meet the conditions `where` and lie in the regions that match `region`."""
-    table = resolve(runs).runs if is_fitted(runs) else read_runs(runs)  # type: ignore[arg-type]
+def show(
+    runs: Modelled,
+    target: str | None = None,
+    *,
+    params: Names | None = None,
+    where: Names | None = None,
+    region: Names | None = None,
+    wide: str | None = None,
+    long: bool = False,
+) -> pd.DataFrame:
+    """The rows, of runs or of a model, that meet the conditions `where` and lie in the regions that match `region`.
+
+    A wide table is stacked, as `fit` stacks it with the same arguments.
+    """
+    columns = gather(ColumnOptions, locals())
+    if is_fitted(runs):
+        table = resolve(runs).runs
+    else:
+        table, notes = laid_out(read_runs(runs).rename(columns=str), columns)  # type: ignore[arg-type]
+        announce(cautions_among(notes))
+        table.attrs["notes"] = table.attrs.get("notes", []) + [note for note in notes if not isinstance(note, Caution)]
+    return _chosen_rows(table, where, region)
+
+
+def _chosen_rows(table: pd.DataFrame, where: Names | None, region: Names | None) -> pd.DataFrame:
     table = select_rows(table, where)
     return table[table[REGION].isin(matching(regions_of(table), region))] if region else table
 
@@ -91,6 +115,8 @@ def describe(
     where: Names | None = None,
     region: Names | None = None,
     roles: Mapping[str, str] | Sequence[str] | None = None,
+    wide: str | None = None,
+    long: bool = False,
 ) -> Description:
     """How `fit` would understand the runs, or how a model did. The arguments are those of `fit`."""
     columns = gather(ColumnOptions, locals())
@@ -100,5 +126,4 @@ def describe(
     table = read_runs(runs)  # type: ignore[arg-type]
     dataset = understand(table, columns)
     announce(dataset.notes)
-    table.attrs["notes"] = []
-    return Description(dataset, show(table, where=where, region=region))
+    return Description(dataset, _chosen_rows(laid_out(plain_frame(table), columns)[0], where, region))

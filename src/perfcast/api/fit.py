@@ -32,6 +32,8 @@ def fit(  # type: ignore[misc]
     where: Names | None = None,
     region: Names | None = None,
     roles: Mapping[str, str] | Sequence[str] | None = None,
+    wide: str | None = None,
+    long: bool = False,
     by: str | None = None,
     method: str = "auto",
     formula: str | None = None,
@@ -53,6 +55,9 @@ def fit(  # type: ignore[misc]
         where: Conditions that a run must meet, such as "ranks <= 128".
         region: Of a profile, the regions to model, by name or glob. By default the whole program.
         roles: The part that a column plays, where perfcast took it for another, such as {"L": "edge", "nt": "steps"}.
+        wide: Stack a table that has a column for each value of a parameter, and call that parameter so. To choose the
+            columns too, write "machine=summit,frontier".
+        long: Take each row as one run, and stack no columns.
         by: A column, such as "region". The result is a `ModelGroup`, with a model for each of its values.
         method: The name of a prediction method.
         formula: Your own model, such as "a + b * size / ranks". Names that are not parameters are fitted.

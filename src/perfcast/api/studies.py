@@ -34,6 +34,8 @@ def compare(
     where: Names | None = None,
     region: Names | None = None,
     roles: Mapping[str, str] | Sequence[str] | None = None,
+    wide: str | None = None,
+    long: bool = False,
     study: str = "splits",
     methods: Names | None = None,
     features: str | None = None,
@@ -55,7 +57,7 @@ def compare(
 
     Args:
         runs: Anything that `read` takes. Each item of a list, or of a dict by name, is a separate data set.
-        target, params, categorical, unit, where, region, roles: What the columns mean, as for `fit`.
+        target, params, categorical, unit, where, region, roles, wide, long: What the columns mean, as for `fit`.
         study: "splits", "size", "time", "transfer" or "extrapolation".
         methods: The names of the methods. By default all.
         features: Whether to add the engineered inputs: "on", "off" or "both". By default as in the paper's study.
@@ -121,6 +123,8 @@ def surrogate(
     where: Names | None = None,
     region: Names | None = None,
     roles: Mapping[str, str] | Sequence[str] | None = None,
+    wide: str | None = None,
+    long: bool = False,
     max_degree: int = HIGHEST_DEGREE,
     basis: str = "legendre",
     models: int = MODELS,

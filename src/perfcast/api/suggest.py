@@ -37,6 +37,8 @@ def suggest(
     where: Names | None = None,
     region: Names | None = None,
     roles: Mapping[str, str] | Sequence[str] | None = None,
+    wide: str | None = None,
+    long: bool = False,
     seed: int = 0,
     params: Names | None = None,
     ranges: Values | None = None,
@@ -57,7 +59,7 @@ def suggest(
         aim: With "learn", the point whose prediction matters.
         cost: A run's cost, such as "nodes * 128 * hours".
         source: Runs or models from other machines.
-        params, categorical, unit, where, region, roles: What the columns mean, as for `fit`.
+        params, categorical, unit, where, region, roles, wide, long: What the columns mean, as for `fit`.
         seed: The same arguments give the same rows.
         ranges: In place of `candidates`: values for some parameters, as for `best`. The others take their measured
             values, in the combinations that the runs suggest are valid.

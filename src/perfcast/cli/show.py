@@ -34,9 +34,8 @@ def show(
 ) -> None:
     """What did you read? With another --format, the whole tidy table."""
     model = perfcast.load(data[0]) if names_a_model(data) else None
-    runs = perfcast.show(
-        read_runs(data, reading) if model is None else model, where=columns.where, region=columns.region
-    )
+    layout = {name: getattr(columns, name) for name in ("target", "params", "where", "region", "wide", "long")}
+    runs = perfcast.show(read_runs(data, reading) if model is None else model, **layout)
     if format is Export.EXTRAP:
         print(perfcast.describe(runs, **asdict(columns)).to_extrap(), end="")
     elif format is not Export.TABLE:

@@ -22,7 +22,7 @@ from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema, labels
 from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric, select_rows
 from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
 from perfcast.runs.target import TargetChoice, choose_target
-from perfcast.runs.wide import with_repeats_stacked
+from perfcast.runs.wide import laid_out
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
@@ -107,8 +107,8 @@ class MeasuredRuns(NamedTuple):
 
 
 def measured_runs(runs: pd.DataFrame, options: ColumnOptions) -> MeasuredRuns:
-    runs, target, region = select_rows(plain_frame(runs), options.where), options.target, options.region
-    runs, repeat_notes = with_repeats_stacked(runs) if target is None or target not in runs else (runs, [])
+    runs, layout_notes = laid_out(plain_frame(runs), options)
+    runs, target, region = select_rows(runs, options.where), options.target, options.region
     barred = [name for name, role in _given_roles(runs, options).items() if role != "result"]
     choice = choose_target(runs, barred) if target is None else TargetChoice(find_column(target, runs), "as given", [])
     if (target := choice.name) in barred:
@@ -117,7 +117,7 @@ def measured_runs(runs: pd.DataFrame, options: ColumnOptions) -> MeasuredRuns:
         )
     runs, scope = one_row_per_run(runs, target, region) if region or is_profile(runs) else (runs, "")
     runs, failure_notes = with_failures_marked(runs, target, may_be_zero=bool(region))
-    return MeasuredRuns(runs, target, scope, repeat_notes + failure_notes, choice)
+    return MeasuredRuns(runs, target, scope, layout_notes + failure_notes, choice)
 
 
 def _given_roles(runs: pd.DataFrame, options: ColumnOptions) -> dict[str, Role]:

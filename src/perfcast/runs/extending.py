@@ -12,7 +12,7 @@ from perfcast.runs.groups import Groups, region_rows, split_groups
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.quantities import conversion
 from perfcast.runs.schema import Schema, labels
-from perfcast.runs.selection import Names, find_column
+from perfcast.runs.selection import Names, find_column, match_name
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.text import listing
@@ -20,7 +20,11 @@ from perfcast.support.text import listing
 
 def measured_like(schema: Schema, runs: pd.DataFrame, where: Names | None) -> MeasuredRuns:
     """The runs with the schema's target, under its name and in its unit."""
-    found = measured_runs(runs, ColumnOptions(schema.target, where=where, region=schema.region_globs or None))
+    columns = ColumnOptions(schema.target, where=where, region=schema.region_globs or None)
+    found = measured_runs(runs, columns)
+    lacking = [name for name in schema.names if match_name(name, found.runs.columns) is None]
+    if len(lacking) == 1 and match_name(schema.target, map(str, runs.columns)) is None and len(found.runs) > len(runs):
+        found = measured_runs(runs, replace(columns, wide=lacking[0]))  # the user had named a wide table's parameter
     return found._replace(runs=in_target_unit(schema, found.runs, found.target), target=schema.target)
 
 

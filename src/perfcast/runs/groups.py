@@ -13,7 +13,8 @@ from perfcast.runs.frames import plain_frame
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.regions import is_profile, matching, regions_of
 from perfcast.runs.schema import Parameter, Schema, labels
-from perfcast.runs.selection import find_column, select_rows
+from perfcast.runs.selection import find_column, match_name, select_rows
+from perfcast.runs.wide import laid_out
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
 
@@ -32,6 +33,9 @@ def understand_groups(runs: pd.DataFrame, by: str, options: ColumnOptions) -> Gr
     """The columns mean the same in every group."""
     runs = plain_frame(runs)
     try:
+        if match_name(by, runs.columns) is None:  # it may be the parameter of a wide table
+            runs, notes = laid_out(runs, options)
+            runs.attrs["notes"] = [*runs.attrs.get("notes", []), *notes]
         by = find_column(by, runs)
     except PerfcastError as error:
         raise PerfcastError(f"{origin(runs)}: {error}") from error

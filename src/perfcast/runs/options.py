@@ -9,7 +9,7 @@ import pandas as pd
 from perfcast.runs.roles import ROLES, Role
 from perfcast.runs.selection import Names, as_list
 from perfcast.support.errors import PerfcastError, unknown
-from perfcast.support.options import parse_assignments
+from perfcast.support.options import option, parse_assignments
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,17 @@ class ColumnOptions:
     where: Names | None = None
     region: Names | None = None
     roles: Mapping[str, str] | Sequence[str] | None = None
+    wide: str | None = None
+    long: bool = False
 
     def __post_init__(self) -> None:
+        if self.wide and self.long:
+            raise PerfcastError(
+                f"{option('wide')} stacks columns and {option('long')} keeps them. Drop one of the two."
+            )
         for name, value in vars(self).items():
-            several = pd.api.types.is_list_like(value) and name not in ("target", "unit")
-            if not (value is None or isinstance(value, str) or several):
+            several = pd.api.types.is_list_like(value) and name not in ("target", "unit", "wide")
+            if name != "long" and not (value is None or isinstance(value, str) or several):
                 raise PerfcastError(f"`{name}` must be text, not {value!r}.")
 
     @property

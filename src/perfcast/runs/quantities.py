@@ -14,6 +14,8 @@ _DURATION_PART = re.compile(rf"({_UNSIGNED}) ?([a-zμ]+),? ?", re.ASCII)
 _HEADER_UNIT = re.compile(r"(.+?)(?:\[([^\[\]]*)\]|\(([^()]*)\))")
 _OTHER_UNIT = re.compile(r"%|[kmg]?(?:w|wh|j|hz)|[kmgtp]?flops?|cycles|bytes|watts|joules|[a-z]+/[a-z]+", re.IGNORECASE)
 
+CLOCK_FORMAT = re.compile(r"(?:d+-)?h+:m+(?::s+)?|m+:s+|min:sec|h:min", re.IGNORECASE)  # as a header gives it
+
 _SECONDS = {
     spelling: Decimal(seconds)
     for seconds, spellings in {
@@ -89,7 +91,7 @@ def bytes_per(unit: str) -> int | None:
 
 
 def is_unit(text: str) -> bool:
-    return bool(seconds_per(text) or bytes_per(text) or _OTHER_UNIT.fullmatch(text))
+    return bool(seconds_per(text) or bytes_per(text) or _OTHER_UNIT.fullmatch(text) or CLOCK_FORMAT.fullmatch(text))
 
 
 def split_header(header: str) -> tuple[str, str | None]:
@@ -118,7 +120,9 @@ def _finite(number: Decimal) -> float | None:
 
 
 def conversion(unit: str, into: str) -> float | None:
-    """The factor between two units of time, or two of bytes; None for any other pair."""
+    """The factor between two units of time, of bytes, or of bytes per second; None for any other pair."""
+    if unit.endswith("/s") and into.endswith("/s"):
+        unit, into = unit.removesuffix("/s"), into.removesuffix("/s")
     for measure in (seconds_per, bytes_per):
         if (given := measure(unit)) and (wanted := measure(into)):
             return given / wanted

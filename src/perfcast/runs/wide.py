@@ -1,31 +1,295 @@
-"""Tables that hold several runs in a row."""
+"""From a table with several runs in a row to one with a row per run."""
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from perfcast.runs import vocabulary
-from perfcast.runs.attrs import attrs_of
-from perfcast.runs.selection import is_numeric
+from perfcast.runs.attrs import Role, attrs_of, lower_bound_column
+from perfcast.runs.evidence import ENOUGH_ROWS
+from perfcast.runs.options import ColumnOptions
+from perfcast.runs.quantities import seconds_per
+from perfcast.runs.selection import as_list, find_columns, is_numeric, match_name
+from perfcast.runs.unit_columns import with_units_applied
+from perfcast.runs.wide_evidence import Family, Verdict, are_repeats, families, judge, logarithms, settings_beside
+from perfcast.runs.wide_headers import STATISTICS, Header, distinctive, kind_of_variant, numbering
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
-from perfcast.support.text import listing
+from perfcast.support.text import listing, pluralise
+
+CLEAR_SLOPE = 0.25  # of the logarithms; a time in weak scaling rises by less than twice this
+
+_REPEAT = r"runs?|reps?|repeats?|repetition|replica|trial|try|attempt|sample|measurement|seed"
+_NUMBERED = re.compile(rf"(.*?)[\s_(]*(?:(?<![a-z])({_REPEAT})[\s_]*)?(?:no\.?_?|#)?(?<![\d.])(\d\d?)\)?((?:_\D+)?)")
+_MAYBE_REPEAT = vocabulary.COUNTER | {"", "r", "t", "test", "exp", "experiment", "exec", "result"}
+_CORNER = re.compile(r"(.*[a-z].*?)_?(?:\\+|/|_vs\.?_)_?(.*[a-z].*)", re.IGNORECASE)  # size/threads
 
 
-def with_repeats_stacked(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Columns such as `time1`, `time2`, `time3` with like values are repeats: give each its own row."""
-    numbered = {name: re.fullmatch(r"(.*[a-z])_?\d\d?", name, re.IGNORECASE) for name in runs.columns}
-    for stem in dict.fromkeys(match[1] for match in numbered.values() if match):
-        group = [name for name, match in numbered.items() if match and match[1] == stem and is_numeric(runs[name])]
-        counted = vocabulary.mentions(stem, vocabulary.COUNTER)
-        name = "time" if counted else stem
-        if len(group) < 2 or name in runs or not (counted or vocabulary.is_duration(stem) or vocabulary.is_rate(stem)):
+def laid_out(runs: pd.DataFrame, options: ColumnOptions) -> tuple[pd.DataFrame, list[Note]]:
+    """The table with a row per run, and each column in one unit. One that is so already stays as it is."""
+    runs, notes = with_units_applied(runs)
+    if options.long or (options.target in runs.columns and not options.wide):
+        return runs, notes
+    if not options.wide:
+        runs, repeat_notes = _stack_repeats(runs, options)
+        notes += repeat_notes
+    runs, wide_notes = _stack_variants(runs, options)
+    return runs, notes + wide_notes
+
+
+def _names_any(options: ColumnOptions, columns: Sequence[str]) -> bool:
+    """A user who names one of the columns means them to stay."""
+    texts = [*as_list(options.params), *as_list(options.categorical), *options.given_roles]
+    named = [name.strip() for text in texts for name in text.split(",")] + as_list(options.target)
+    named += re.findall(r"[^\W\d]\w*", " ".join(as_list(options.where)))
+    return any(match_name(name, columns) for name in named)
+
+
+def _stack_repeats(runs: pd.DataFrame, options: ColumnOptions) -> tuple[pd.DataFrame, list[Note]]:
+    groups = _repeats(runs)
+    columns = [name for group in groups.values() for name in group]
+    if not groups or _names_any(options, columns):
+        return runs, []
+    places = {name: dict(enumerate(group)) for name, group in groups.items()}
+    stacked, _ = _stacked(runs, places, None, keep_failed_rows=True)
+    read = "; ".join(f"{listing(group)} as repeats of {name}" for name, group in groups.items())
+    return stacked, [f"Read {read}; {option('target')} picks one."]
+
+
+def _repeats(runs: pd.DataFrame) -> dict[str, list[str]]:
+    """Columns such as `Run 1`, `Run 2`, or `time1`, `time2` with like values, by the name of what they repeat."""
+    units = attrs_of(runs).get("units", {})
+    groups, counted = defaultdict(list), set()
+    for name in runs.columns:
+        if is_numeric(runs[name]) and (match := _NUMBERED.fullmatch(name.lower().partition("[")[0].strip())):
+            groups[stem := f"{match[1]}{match[4]}".strip("_"), units.get(name)].append(name)
+            if match[2]:
+                counted.add(stem)
+    found = {}
+    for (stem, unit), group in groups.items():
+        headers = [Header.of(name) for name in group]
+        numbers = numbering([header.label for header in headers]) if len(group) > 1 else None
+        if not numbers or not numbers.counts_up:
             continue
-        ratios = runs[group].div(runs[group[0]], axis=0).median()
-        units = attrs_of(runs).get("units", {})
-        if ratios.between(0.8, 1.25).all() and len({units.get(member) for member in group}) == 1:
-            stacked = pd.concat([runs.drop(columns=group).assign(**{name: runs[member]}) for member in group])
-            attrs_of(stacked)["units"] = units | ({name: units[group[0]]} if group[0] in units else {})
-            return stacked.reset_index(drop=True), [
-                f"Read {listing(group)} as repeats of {name}; {option('target')} picks one."
-            ]
-    return runs, []
+        plausible = numbers.stem in _MAYBE_REPEAT and (stem or len(group) > 2)
+        if stem in counted or (plausible and are_repeats(runs[group].head(ENOUGH_ROWS))):
+            name = _quantity_name(runs, group, "" if stem in _MAYBE_REPEAT else stem, unit, default="time")
+            if name not in runs:
+                found[name] = group
+    return found
+
+
+def _stack_variants(runs: pd.DataFrame, options: ColumnOptions) -> tuple[pd.DataFrame, list[Note]]:
+    attrs, sample = attrs_of(runs), runs.head(ENOUGH_ROWS)
+    given, _, listed = (part.strip() for part in (options.wide or "").partition("="))
+    roles = attrs.get("roles", {})
+    if roles.get(given) in ("parameter", "category"):
+        return runs, []
+    if options.wide:
+        return _stack_family(runs, _asked_family(sample, given, listed), given, options)
+    if "target" in attrs or {"parameter", "category", "region"} & set(roles.values()):
+        return runs, []  # the format has settled what its columns are
+    family = next(families(sample), None)
+    if family is None or _names_any(options, family.columns):
+        return runs, []
+    verdict = judge(sample, family)
+    if verdict is Verdict.PROBABLY_LONG and options.target is None and options.params is None:
+        return runs, [
+            Caution(
+                f"Took {listing(family.columns)} as different measurements. If they are one measurement of several "
+                f"variants, pass {option('wide', 'variant')}; if not, {option('long', True)} silences this."
+            )
+        ]
+    if verdict not in (Verdict.WIDE, Verdict.PROBABLY_WIDE):
+        return runs, []
+    stacked, notes = _stack_family(runs, family, None, options, doubtful=verdict is Verdict.PROBABLY_WIDE)
+    added = [name for name, role in attrs_of(stacked)["roles"].items() if role in ("parameter", "category")]
+    if options.params is not None and not _names_any(ColumnOptions(params=options.params), added):
+        return runs, []
+    return stacked, notes
+
+
+def _asked_family(runs: pd.DataFrame, name: str, listed: str) -> Family:
+    example = option("wide", f"{name or 'NAME'}=A,B")
+    if not name or name in runs.columns[1:]:
+        raise PerfcastError(f"{option('wide')} takes a new name for what the columns differ in, as in {example}.")
+    if not listed and (family := next(families(runs), None)):
+        return family
+    columns = find_columns(listed, runs)
+    if len(columns) < 2 or not all(is_numeric(runs[column]) for column in columns):
+        raise PerfcastError(f"{option('wide')} needs two or more columns of numbers. List them, as in {example}.")
+    units = {attrs_of(runs).get("units", {}).get(column) for column in columns}
+    if len(units) > 1:
+        raise PerfcastError(f"{listing(columns)} differ in their units, so they cannot be stacked. Use one unit.")
+    headers = [Header.of(column) for column in columns]
+    if len({header.quantity for header in headers}) > 1 or not all(header.label for header in headers):
+        headers = [header._replace(quantity=(), label=header.tokens or (header.name,)) for header in headers]
+    return Family(headers, units.pop())
+
+
+def _stack_family(
+    runs: pd.DataFrame, family: Family, given: str | None, options: ColumnOptions, *, doubtful: bool = False
+) -> tuple[pd.DataFrame, list[Note]]:
+    numbers = family.numbering
+    amounts = numbers.numbers if numbers and (numbers.is_amount or _is_assigned(family) or given) else None
+    levels = (
+        pd.to_numeric(pd.Series(amounts), downcast="integer") if amounts else pd.Series(map("_".join, family.labels))
+    )
+    runs, from_corner = _split_corner(runs, given) if given or not (numbers and numbers.stem) else (runs, None)
+    parameter = _unused(given or from_corner or _parameter_name(runs, family), runs)
+
+    stem = "_".join(word for word in family.headers[0].without(family.labels[0]) or () if word != parameter)
+    slopes = {parameter: _slope_across(runs, family.columns, amounts)} if amounts else {}
+    target = _quantity_name(runs, family.columns, stem, family.unit, slopes)
+    if options.target and not (stem or match_name(options.target, runs.columns)):
+        target = options.target
+    target = _unused(target, runs.drop(columns=family.columns))
+    groups = {target: dict(enumerate(family.columns))}
+    for rest, columns in family.siblings(runs).items():
+        name = "_".join(rest)
+        name = f"{target}_{name}" if name in vocabulary.DISPERSION else name
+        groups[lower_bound_column(target) if name.endswith("at_least") else _unused(name, runs, *groups, parameter)] = (
+            columns
+        )
+    stacked, blanks = _stacked(
+        runs, groups, levels.astype("int64" if levels.dtype.kind == "i" else levels.dtype).rename(parameter)
+    )
+    attrs = attrs_of(stacked)
+    attrs["roles"][parameter] = "parameter" if amounts else "category"
+    if not (stem and vocabulary.is_measurement(target, family.unit)):
+        attrs["target"] = target
+
+    note = f"Read {listing(family.columns)} as {target} by {parameter}"
+    note += f", leaving out {pluralise(blanks, 'empty cell')}." if blanks else "."
+    if doubtful:
+        return stacked, [
+            Caution(f"{note} If they are different measurements, pass {option('long', True)} or {option('target')}.")
+        ]
+    names = f"{option('wide')} names the parameter" + ("" if stem else f", {option('target')} the measurement")
+    return stacked, [note if given else f"{note} {names}, and {option('long', True)} keeps the columns."]
+
+
+def _is_assigned(family: Family) -> bool:
+    """`k=4` and `batch 32` give a value, where `gtx980` is a name."""
+    numbers = family.numbering
+    apart = all(re.search(r"(?:^|[=_])\d", "_".join(label)) for label in family.labels)
+    return bool(numbers and apart and not numbers.counts_up and not kind_of_variant(family.labels))
+
+
+def _split_corner(runs: pd.DataFrame, given: str | None) -> tuple[pd.DataFrame, str | None]:
+    """The first header may name the columns too (`size/threads`), or only them (`threads` above labels)."""
+    first = str(runs.columns[0])
+    if corner := _CORNER.fullmatch(first):
+        rows, columns = corner.groups()
+    elif not is_numeric(runs[first]) and (vocabulary.counts_processes(first) or first == given):
+        rows, columns = "series", first
+    else:
+        return runs, None if runs.columns.name is None else str(runs.columns.name)
+    renamed = runs.rename(columns={first: (rows := _unused(rows, runs))})
+    attrs_of(renamed)["units"] = {rows if n == first else n: u for n, u in attrs_of(runs).get("units", {}).items()}
+    return renamed, columns
+
+
+def _parameter_name(runs: pd.DataFrame, family: Family) -> str:
+    numbers = family.numbering
+    if not numbers or not (numbers.is_amount or _is_assigned(family)):
+        shared = distinctive([header.label for header in family.headers])[1]
+        return shared or kind_of_variant(family.labels) or "variant"
+    if numbers.stem:
+        is_singular = vocabulary.counts_processes(f"{numbers.stem}s") and len(numbers.stem) > 2
+        return f"{numbers.stem}s" if is_singular else numbers.stem
+    settings = settings_beside(runs, family.columns)
+    if any(map(vocabulary.counts_processes, settings)):
+        return "size"
+    slope = _slope_across(runs, family.columns, numbers.numbers)
+    return "processes" if slope * (-1 if family.is_rate else 1) < -CLEAR_SLOPE else "setting"
+
+
+def _quantity_name(
+    runs: pd.DataFrame,
+    columns: list[str],
+    stem: str,
+    unit: str | None,
+    slopes: Mapping[str, float] | None = None,
+    default: str = "value",
+) -> str:
+    """The words that the headers share. Where these name no quantity, the unit or the trend does."""
+    if stem == "t":
+        return "time"
+    if seconds_per(stem):
+        return f"time_{stem}"
+    if not set(stem.split("_")) <= STATISTICS | {""}:
+        return stem
+    if unit:
+        return "time" if seconds_per(unit) else "rate" if vocabulary.is_rate("", unit) else "value"
+    typical = logarithms(runs[columns].head(ENOUGH_ROWS)).mean(axis=1)
+    settings = logarithms(runs.head(ENOUGH_ROWS).pipe(lambda head: head[settings_beside(head, columns)]))
+    slopes = {**{str(name): _slope(along, typical) for name, along in settings.items()}, **(slopes or {})}
+    for name, slope in slopes.items():
+        if vocabulary.counts_processes(name) and abs(slope) > CLEAR_SLOPE:
+            return "time" if slope < 0 else "rate" if slope > 2 * CLEAR_SLOPE else default
+    grows = any(slope > 3 * CLEAR_SLOPE and vocabulary.is_input(name) for name, slope in slopes.items())
+    return "time" if grows else default
+
+
+def _slope_across(runs: pd.DataFrame, columns: list[str], amounts: list[float]) -> float:
+    logs = logarithms(runs[columns].head(ENOUGH_ROWS))
+    fullest = logs[logs.count(axis=1) == logs.count(axis=1).max()]
+    return _slope(logarithms(pd.DataFrame(amounts))[0], fullest.mean().reset_index(drop=True))
+
+
+def _slope(x: pd.Series, y: pd.Series) -> float:
+    both = x.notna() & y.notna()
+    return float(np.polyfit(x[both] - x[both].mean(), y[both], 1)[0]) if x[both].nunique() > 1 else 0.0
+
+
+def _unused(name: str, runs: pd.DataFrame, *taken: str) -> str:
+    while name in runs or name in taken:
+        name += "_"
+    return name
+
+
+def _stacked(
+    runs: pd.DataFrame,
+    groups: Mapping[str, Mapping[int, str]],
+    levels: pd.Series | None,
+    *,
+    keep_failed_rows: bool = False,
+) -> tuple[pd.DataFrame, int]:
+    """A row for each row and place, with a column for each group. Also how many were empty, and left out."""
+    columns = [name for group in groups.values() for name in group.values()]
+    count, rest = max(max(group) for group in groups.values()) + 1, runs.drop(columns=columns)
+    rows, places = np.divmod(np.arange(len(runs) * count), count)
+    table = rest.take(rows).reset_index(drop=True)
+    if levels is not None:
+        table[levels.name] = levels.take(places).to_numpy()
+    for name, group in groups.items():
+        cells = runs.reindex(columns=[group.get(place) for place in range(count)])
+        table[name] = cells.to_numpy(float, na_value=np.nan).ravel()
+    first = next(iter(groups))
+    measured = table[[name for name in groups if keep_failed_rows or name in (first, lower_bound_column(first))]]
+    kept = np.asarray(measured.notna().any(axis=1))
+    if keep_failed_rows:
+        kept = kept | ((places == 0) & ~np.isin(rows, rows[kept]))
+
+    old = attrs_of(runs)
+    units, roles = dict(old.get("units", {})), dict(old.get("roles", {}))
+    for name, group in groups.items():
+        if unit := units.get(next(iter(group.values()))):
+            units[name] = unit
+    # Copied into several rows, a mean or a speed-up would look like a setting.
+    later = runs.columns[min(map(list(runs.columns).index, columns)) :]
+    chosen = settings_beside(runs.head(ENOUGH_ROWS), columns)
+    varying = [name for name in later if name in rest and is_numeric(rest[name]) and rest[name].nunique() > 1]
+    results: dict[str, Role] = {name: "metric" for name in [*varying, *groups] if name not in chosen}
+    table = table[kept].reset_index(drop=True).rename_axis(columns=None)
+    table.attrs = {
+        **runs.attrs,
+        "units": {name: unit for name, unit in units.items() if name in table},
+        "roles": results | {name: role for name, role in roles.items() if name in rest},
+    }
+    return table, int((~kept).sum())

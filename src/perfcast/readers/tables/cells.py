@@ -6,7 +6,13 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from perfcast.runs.quantities import bytes_per, is_unit, parse_duration, parse_number, split_quantity
+
+Row = tuple[str, ...]
+Cells = NDArray[np.object_]  # the texts of a column
 
 _FAILURE = re.compile(
     r"|[-–\u2014?.]+|[+-]?(nan|nat|inf|infinity)|n\.?/?a\.?|<na>|null|nil|missing|dnf|skipped|not run|#[a-z/0]+[!?]?"
@@ -17,6 +23,8 @@ _FAILURE = re.compile(
 _BOUND = re.compile(r"(?:>=?|≥|timed?[ _-]?out(?: after)?[ :(>]*) *(\d[^)]*)\)?", re.IGNORECASE)
 _END = r"(?:[eE][+-]?\d+| ?[^\d.,\n]*)$"
 AMBIGUOUS_COMMA = re.compile(rf"^[>+-]?[1-9]\d{{0,2}},\d{{3}}{_END}", re.MULTILINE)
+_DEVIATION = re.compile(r"\(?(.{1,40}?) *(?:±|\+/?-|\\pm) *([\d.,][^()]{0,40})\)? ?(\D{0,12})")
+_ASIDE = re.compile(r"(.{1,40}?) ?\(([^()]{1,40})\)")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
 
@@ -51,11 +59,34 @@ def _quantity(text: str, clock: str) -> Cell:
         return Cell(Kind.NUMBER, seconds, "s")
     if number is not None and is_unit(suffix) and math.isfinite(number):
         return Cell(Kind.NUMBER, float(number), suffix)
+    if number is not None and suffix in ("x", "X", "×") and math.isfinite(number):
+        return Cell(Kind.NUMBER, float(number), "x")
     return Cell(Kind.TEXT)
 
 
+def split_deviation(text: str) -> tuple[str, str] | None:
+    """The two quantities of `100.2 ± 1.2 ms`, each with the unit."""
+    if not (match := _DEVIATION.fullmatch(text.replace("(±", "±").replace("(+/-", "±"))):
+        return None
+    mean, deviation = match[1], f"{match[2].strip()} {match[3]}".strip()
+    unit = re.sub(r"^.*[\d.]", "", deviation).strip()
+    if mean[-1].isdigit() and unit not in ("", "%"):
+        mean = f"{mean} {unit}"
+    return (mean, deviation) if _is_quantity(mean) and _is_quantity(deviation) else None
+
+
+def split_aside(text: str) -> tuple[str, str] | None:
+    """The two quantities of `52.1 (1.9x)`."""
+    match = _ASIDE.fullmatch(text)
+    return (match[1], match[2]) if match and _is_quantity(match[1]) and _is_quantity(match[2]) else None
+
+
 def is_number(text: str) -> bool:
-    """Whether the text is a quantity under either decimal mark."""
+    """Whether the text is a quantity under either decimal mark, alone or with a second one."""
+    return _is_quantity(text) or bool(split_deviation(text) or split_aside(text))
+
+
+def _is_quantity(text: str) -> bool:
     return any(not math.isnan(parse_cell(text, decimal).value) for decimal in ".,")
 
 

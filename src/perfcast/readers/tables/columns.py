@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from perfcast.readers.tables.cells import Cell, Kind, parse_cell
 from perfcast.runs.attrs import lower_bound_column
-from perfcast.runs.quantities import bytes_per, seconds_per
-from perfcast.runs.vocabulary import is_bookkeeping
+from perfcast.runs.quantities import CLOCK_FORMAT, bytes_per, seconds_per
+from perfcast.runs.vocabulary import is_bookkeeping, is_measurement
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
 from perfcast.support.text import listing
@@ -39,6 +39,7 @@ class RawColumn:
     texts: list[str]  # the distinct cells
     codes: NDArray[np.intp]  # for each row, its index in `texts`
     error_at: Callable[[int, str], PerfcastError]  # from a row and a problem
+    is_measured: bool = False  # its cells prove it
 
     def error(self, index: int, problem: str) -> PerfcastError:
         """The error for the first row that holds `texts[index]`."""
@@ -55,6 +56,10 @@ class TypedColumn:
 
 
 def convert(raw: RawColumn, decimal: str, clock: str | None) -> TypedColumn:
+    stated = _stated_clock(raw.unit)
+    if raw.unit and CLOCK_FORMAT.fullmatch(raw.unit):
+        raw = replace(raw, unit="h" if stated == "hh:mm" else "s")
+    clock = clock or stated
     values = np.full(len(raw.texts), np.nan)
     odd: dict[int, Cell] = {}  # whatever is not a plain number, by index in `texts`
     for index, text in enumerate(raw.texts):
@@ -76,6 +81,13 @@ def convert(raw: RawColumn, decimal: str, clock: str | None) -> TypedColumn:
         np.where(bounded, rows, np.nan) if bounded.any() else None,
         _notes(raw, odd, clock),
     )
+
+
+def _stated_clock(unit: str | None) -> str | None:
+    """What 12:30 means under a header with this unit."""
+    if unit and CLOCK_FORMAT.fullmatch(unit):
+        return "hh:mm" if unit[0] in "hH" and unit.count(":") == 1 else "mm:ss"
+    return "hh:mm" if seconds_per(unit or "") == seconds_per("h") else None
 
 
 def narrow(values: Floats) -> "pd.Series":
@@ -101,6 +113,9 @@ def _holds_labels(raw: RawColumn, values: Floats, odd: dict[int, Cell]) -> bool:
     durations = [raw.texts[index] for index, cell in odd.items() if cell.unit == "s"]
     if durations and not is_time and all(map(_LETTER_DURATION.fullmatch, durations)):
         return True
+    factors = [index for index, cell in odd.items() if cell.unit == "x"]
+    if factors and not (values[factors] % 1).any() and not is_measurement(raw.name):
+        return True  # 2x and 4x name choices, where 1.9x is a speed-up
     strays = [index for index, cell in odd.items() if cell.kind is Kind.TEXT]
     if not strays:
         return False
@@ -117,7 +132,8 @@ def _holds_labels(raw: RawColumn, values: Floats, odd: dict[int, Cell]) -> bool:
     for index in strays:
         rare = counts[index] <= max(1, RARE_SHARE * numeric_rows)
         if (measured and (rare or is_time)) or (rare and _MISTYPED.match(raw.texts[index])):
-            raise raw.error(index, "is not a number like the others. Correct it, or empty it to mark a failed run.")
+            remedy = "Correct it, or empty it to mark a failed run." if measured else "Correct it, or delete the row."
+            raise raw.error(index, f"is not a number like the others. {remedy}")
     return bool(strays)
 
 

@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from perfcast.readers.input_file import InputFile, check_table_size, check_unpacked_size
-from perfcast.readers.tables.grid import Grid, Rows, grid_table
+from perfcast.readers.tables.body import grid_table
+from perfcast.readers.tables.grid import Grid, Rows
 from perfcast.readers.tables.typed import cell_text
 from perfcast.support.errors import optional_import, unknown
 from perfcast.support.options import option

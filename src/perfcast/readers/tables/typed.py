@@ -2,18 +2,30 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from perfcast.readers.input_file import InputFile
-from perfcast.readers.tables.cells import AMBIGUOUS_COMMA, proven_mark
+from perfcast.readers.tables.cells import (
+    AMBIGUOUS_COMMA,
+    Cells,
+    is_failure,
+    is_number,
+    proven_mark,
+    split_aside,
+    split_deviation,
+)
 from perfcast.readers.tables.columns import RawColumn, convert
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.quantities import split_header
+from perfcast.runs.selection import is_numeric
+from perfcast.runs.vocabulary import is_measurement
 from perfcast.support.options import option
 
 _NO_NAME = re.compile(r"|unnamed:_\d+")  # the second is what pandas writes back for the first
+_WITH_DEVIATION = re.compile(r"(?<=[^_])_?(?:\(mean_?)?(?:±|\+/?-).*")  # mean ± sd
 _STATISTIC = re.compile(r"\((?:max|mean|avg)\)$", re.IGNORECASE)
 
 
@@ -27,7 +39,7 @@ def cell_text(value: object) -> str:
 def typed_table(
     file: InputFile,
     headers: Sequence[str],
-    cells: Sequence[Sequence[str]],
+    cells: Sequence[Sequence[str] | Cells],
     place: Callable[[int], str],
     *,
     usual_decimal: str | None = ".",
@@ -56,11 +68,46 @@ def typed_table(
             units[kept] = units[name]
     runs = pd.DataFrame(values)
     attrs_of(runs)["units"] = units
+    if measured := _certainly_measured(raws, runs):
+        attrs_of(runs)["roles"] = dict.fromkeys(measured, "metric")
     return runs
 
 
+def _certainly_measured(raws: list[RawColumn], runs: pd.DataFrame) -> list[str]:
+    """Values with a deviation, and factors or percentages that follow a measurement and are not round."""
+    units, found, follows_one = attrs_of(runs)["units"], [], False
+    for raw in raws:
+        column, unit = runs[raw.name], units.get(raw.name)
+        relative = unit in ("x", "%") and is_numeric(column) and follows_one
+        if raw.is_measured or (relative and ((column % 5 > 0) & (column > 2 if unit == "%" else True)).any()):
+            found.append(raw.name)
+        follows_one = follows_one or raw.is_measured or is_measurement(raw.name, unit)
+    return found
+
+
+def _split_pairs(file: InputFile, raw: RawColumn) -> list[RawColumn]:
+    """A column of cells such as `100.2 ± 1.2` or `52.1 (1.9x)` is two."""
+    text = "".join(raw.texts)
+    for marks, split, ending in (("±", "+-", "+/-", "\\pm"), split_deviation, "sd"), (("(",), split_aside, "aside"):
+        pairs = [split(cell) for cell in raw.texts] if any(mark in text for mark in marks) else []
+        if not any(pairs) or not all(p or is_number(c) or is_failure(c) for p, c in zip(pairs, raw.texts, strict=True)):
+            continue
+        firsts = [pair[0] if pair else cell for pair, cell in zip(pairs, raw.texts, strict=True)]
+        seconds = [pair[1] if pair else "" for pair in pairs]
+        name, shares_unit = _WITH_DEVIATION.sub("", raw.name), ending == "sd" and "%" not in "".join(seconds)
+        example = next(cell for pair, cell in zip(pairs, raw.texts, strict=True) if pair)
+        file.notes.append(f"Split cells such as {example} into {name} and {name}_{ending}.")
+        return [
+            replace(raw, name=name, texts=firsts, is_measured=ending == "sd"),
+            replace(
+                raw, name=f"{name}_{ending}", unit=raw.unit if shares_unit else None, texts=seconds, is_measured=True
+            ),
+        ]
+    return [raw]
+
+
 def _raw_columns(
-    file: InputFile, headers: Sequence[str], cells: Sequence[Sequence[str]], place: Callable[[int], str]
+    file: InputFile, headers: Sequence[str], cells: Sequence[Sequence[str] | Cells], place: Callable[[int], str]
 ) -> list[RawColumn]:
     raws: dict[str, RawColumn] = {}
     has_statistics = any(map(_STATISTIC.search, headers))
@@ -78,14 +125,18 @@ def _raw_columns(
                 continue
             name = f"column_{position}"
             file.notes.append(f"Column {position} has no name, so it is called {name}.")
-        while name in raws:
-            file.notes.append(f"The name {name} is taken, so column {position} is called {name}_{position}.")
-            name = f"{name}_{position}"
-        raws[name] = RawColumn(name, unit, texts, codes, lambda row, problem: file.error(problem, place(row)))
+        whole = RawColumn(name, unit, texts, codes, lambda row, problem: file.error(problem, place(row)))
+        for raw in _split_pairs(file, whole):
+            while raw.name in raws:
+                file.notes.append(
+                    f"The name {raw.name} is taken, so column {position} is called {raw.name}_{position}."
+                )
+                raw.name = f"{raw.name}_{position}"
+            raws[raw.name] = raw
     return list(raws.values())
 
 
-def is_row_index(column: Sequence[str]) -> bool:
+def is_row_index(column: Sequence[str] | Cells) -> bool:
     """Whole numbers that do not repeat (a filtered or sorted table has gaps), or that count up from 0 in runs."""
     if not all(cell.isdecimal() and len(cell) < 19 for cell in column):
         return False

@@ -1,0 +1,183 @@
+"""From a grid of cells to a table of runs."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from perfcast.readers.input_file import check_table_size
+from perfcast.readers.tables import arrangements
+from perfcast.readers.tables.arrangements import ascend
+from perfcast.readers.tables.cells import Cells, Row, is_number
+from perfcast.readers.tables.grid import (
+    SAMPLED_ROWS,
+    Grid,
+    count_filled,
+    has_failure,
+    has_number,
+    log_remedy,
+)
+from perfcast.readers.tables.header import take_header
+from perfcast.readers.tables.typed import is_row_index, typed_table
+from perfcast.runs.quantities import split_header
+from perfcast.runs.vocabulary import counts_processes
+from perfcast.support.options import option
+from perfcast.support.text import listing
+
+_SUMMARY = re.compile(r"((?:grand |sub)?totals?|sum|mean|average|avg|median|min|max|std|stdev|count):?", re.IGNORECASE)
+
+
+def grid_table(grid: Grid) -> pd.DataFrame:
+    if not grid.rows:
+        raise grid.file.error("found no runs. Give a table with a header and a row per run.")
+    usual_decimal = "." if grid.delimiter in (",", None) else None
+    if turned := _transposed_rows(grid):
+        names, cells = [row[0] for row in turned], [row[1:] for row in turned]
+        return typed_table(grid.file, names, cells, lambda run: f"run {run + 1}", usual_decimal=usual_decimal)
+    header = take_header(grid)
+    check_table_size(grid.file, len(grid.rows), len(header))
+    _skip_footer(grid, header)
+    if not grid.rows:
+        remedy = f"Add a row per run; if it is a run, pass {option('columns')}."
+        raise grid.file.error(f"found a header but no runs. {remedy}")
+    titles = _take_titles(grid, header)
+    header = _pad_rows(grid, header)
+    columns = list(np.array(list(grid.rows.values()), dtype=object).T)
+    if grid.delimiter == "|":  # the outer pipes leave an empty column on each side
+        inner = [place for place, name in enumerate(header) if name or any(columns[place])]
+        header, columns = tuple(header[place] for place in inner), [columns[place] for place in inner]
+    if continued := arrangements.continued_labels(header, columns):
+        grid.file.notes.append(f"Took each blank in {listing(continued)} to continue the value above it.")
+    if block := arrangements.block_labels(titles, columns):
+        header, columns = (block[0], *header), [block[1], *columns]
+        grid.file.notes.append(
+            f"Read the titles of the {len(titles)} blocks as the column {split_header(block[0])[0]}."
+        )
+    columns = _without_baseline(grid, header, columns)
+    lines = list(grid.rows)
+    return typed_table(
+        grid.file, header, columns, lambda row: f"{grid.line_word} {lines[row]}", usual_decimal=usual_decimal
+    )
+
+
+def _transposed_rows(grid: Grid) -> list[Row]:
+    """The rows, if each is a column of the table."""
+    options = grid.file.options
+    if len(grid.rows) > SAMPLED_ROWS or options.header_row or options.column_names:
+        return []
+    width = max(map(len, grid.rows.values()))
+    lines = [line for line, row in grid.rows.items() if len(row) == width and count_filled(row) > 1]
+    others = [line for line in grid.rows if line not in lines]
+    rows = list(zip(*filter(any, zip(*(grid.rows[line] for line in lines), strict=True)), strict=True))
+    if any(has_number(grid.rows[line][1:]) for line in others) or not arrangements.is_transposed(rows):
+        return []
+    grid.skip("comments and titles", [*grid.comments, *others])
+    grid.file.notes.append(
+        f"Read the table as transposed, with a run in each column; {option('header_row', lines[0])} overrides that."
+    )
+    return rows
+
+
+def _take_titles(grid: Grid, header: Row) -> dict[int, str]:
+    """The title above each block of runs, by the block's first row. Blank lines or a new header set blocks off."""
+    lines = np.fromiter(grid.rows, int)
+    after_gaps = [int(line) for line in lines[np.diff(lines, prepend=-1) > 1]]
+    if len(after_gaps) not in range(2, SAMPLED_ROWS):
+        return {}
+    starts_with_number = is_number(grid.rows[int(lines[-1])][0])
+    rows = {line: grid.rows[line] for line in after_gaps if not is_number(grid.rows[line][0])}
+    short = [
+        n
+        for n, row in rows.items()
+        if count_filled(row) < count_filled(header) and (starts_with_number or len(row) == 1)
+    ]
+    grid.skip("titles of blocks", [line for line in short if line != lines[-1] and not has_failure(rows[line])])
+    lines, titles, names = np.fromiter(grid.rows, int), {}, re.sub(r"\W", "", "".join(header))
+    for row in map(int, np.flatnonzero(np.diff(lines, prepend=-1) > 1)):
+        gap = range(lines[row - 1] + 1 if row else 1, lines[row])[-SAMPLED_ROWS:]
+        texts = [" ".join(filter(None, grid.skipped.get(line, ()))) for line in gap]
+        remarks = [text for text in texts if re.sub(r"\W", "", text) not in ("", names)]
+        if not row or 0 < len(remarks) < len(gap):
+            titles[row] = remarks[-1].strip("=-*: ") if remarks else ""
+    return titles
+
+
+def _without_baseline(grid: Grid, header: Row, columns: list[Cells]) -> list[Cells]:
+    for place, name in enumerate(split_header(text)[0] for text in header):
+        if (place and not counts_processes(name)) or not (found := arrangements.baseline_rows(name, columns[place])):
+            continue
+        (rows, stands_for_one), word = found, columns[place][found[0]][0]
+        if stands_for_one:
+            grid.file.notes.append(f"Read {word!r} in {name} as 1.")
+            columns[place] = np.where(rows, "1", columns[place])
+        else:
+            grid.skip(f"the baseline {word!r}, which is no value of {name}", np.fromiter(grid.rows, int)[rows].tolist())
+            columns = [column[~rows] for column in columns]
+    return columns
+
+
+def _skip_footer(grid: Grid, header: Row) -> None:
+    footer = []
+    for line in reversed(grid.rows):
+        row = grid.rows[line]
+        is_prose = len(header) > 1 and not has_number(row) and not has_failure(row)
+        if not (_is_summary(grid, row) or (is_prose and (len(row) != len(header) or _is_remark(row)))):
+            break
+        footer.append(line)
+    grid.skip("totals and remarks below the runs", footer)
+    last = next(reversed(grid.rows), 0)
+    if grid.ends_abruptly and not footer and len(grid.rows) > 1 and len(grid.rows[last]) < len(header):
+        grid.skip("a last row that is cut off", [last])
+
+
+def _is_remark(row: Row) -> bool:
+    return count_filled(row) == 1 and (len(row) > 2 or " " in row[0])
+
+
+def _is_summary(grid: Grid, row: Row) -> bool:
+    """Whether a row such as "Total,,81.5" sums up the runs. A kernel called "sum" is a run like the others."""
+    position, label = next((position, cell) for position, cell in enumerate(row) if cell)
+    if not _SUMMARY.fullmatch(label):
+        return False
+    first = next(iter(grid.rows.values()))
+    if position < len(first) and is_number(first[position]):
+        return True
+    recurs = sum(label in other for other in grid.rows.values()) > 1
+    return not recurs and (count_filled(row) < count_filled(first) or "total" in label.lower())
+
+
+def _pad_rows(grid: Grid, header: Row) -> Row:
+    """Give every row as many cells as the header, which is returned."""
+    uneven = [line for line, row in grid.rows.items() if len(row) != len(header)]
+    # R and pandas print the row numbers with no name above them.
+    one_longer = all(len(row) == len(header) + 1 and row[-1] for row in grid.rows.values())
+    if one_longer and grid.delimiter != ",":
+        firsts = [row[0] for row in grid.rows.values()]
+        if firsts[0] in ("0", "1") and is_row_index(firsts) and int(firsts[-1]) <= len(firsts):
+            return ("", *header)
+    padded = []
+    # A script may never have filled the last columns.
+    all_short = (
+        grid.delimiter == "," and len(uneven) == len(grid.rows) > 1 and len(set(map(len, grid.rows.values()))) == 1
+    )
+    fewest = count_filled(header) // 2 + 1 if all_short else 2 if ascend(header[1:]) else count_filled(header) - 1
+    for line in uneven:
+        row = grid.rows[line]
+        if (
+            any(row[len(header) :])
+            or len(row) < min(fewest, count_filled(header) - 1)
+            or (len(row) == 1 and not has_number(row))
+        ):
+            raise grid.error(
+                f"expected {len(header)} cells, as in the header, but found {len(row)}. "
+                f"Correct the line, or check {option('delimiter')} and {option('header_row')}. {log_remedy()}",
+                line,
+            )
+        if any(header[len(row) :]):
+            padded.append(line)
+        grid.rows[line] = (row + ("",) * len(header))[: len(header)]
+    if padded:
+        grid.file.notes.append(
+            f"Took the last cells as empty in rows that lack them: {len(padded)}, from {grid.line_word} {padded[0]} on."
+        )
+    return header

@@ -1,0 +1,59 @@
+"""Tables that give each row's unit in a column of its own."""
+
+from itertools import takewhile
+
+import pandas as pd
+
+from perfcast.runs import vocabulary
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.quantities import conversion, is_unit, seconds_per
+from perfcast.runs.selection import is_numeric
+from perfcast.support.notes import Note
+from perfcast.support.text import listing
+
+_STATISTICS = vocabulary.TYPICAL | vocabulary.DISPERSION | {"min", "max"}
+
+
+def with_units_applied(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
+    """Mixed units of time become seconds, and others the commonest. Units of different kinds stay a category."""
+    notes = []
+    for name in runs.columns:
+        if vocabulary.words(name)[-1:] not in (["unit"], ["units"]) or is_numeric(runs[name]):
+            continue
+        written = [str(unit) for unit in runs[name].value_counts().index]
+        columns = _described_by(runs, name)
+        if not (written and columns and all(map(is_unit, written))):
+            continue
+        unit = "s" if len(written) > 1 and seconds_per(written[0]) else written[0]
+        factors = {own: 1.0 if own == unit else conversion(own, unit) for own in written}
+        if None in factors.values() or (runs[name].isna() & runs[columns].notna().any(axis=1)).any():
+            continue
+        attrs, factor = attrs_of(runs), runs[name].map(factors).astype(float)
+        runs = runs.assign(**{column: runs[column] * factor for column in columns}, **{name: unit})
+        attrs_of(runs)["units"] = attrs.get("units", {}) | dict.fromkeys(columns, unit)
+        attrs_of(runs)["roles"] = attrs.get("roles", {}) | {name: "bookkeeping"}
+        if len(written) > 1:
+            notes.append(f"Converted {listing(columns)} to {unit}, from the units in the column {name}.")
+    return runs, notes
+
+
+def _described_by(runs: pd.DataFrame, name: str) -> list[str]:
+    """The column that `time_unit` names, else the measurements beside it, else the number before it."""
+    attrs, order = attrs_of(runs), list(runs.columns)
+    if name in attrs.get("roles", {}):
+        return []
+    bare = [column for column in order if is_numeric(runs[column]) and column not in attrs.get("units", {})]
+    if named := [column for column in bare if vocabulary.words(column) == vocabulary.words(name)[:-1]]:
+        return named
+    unit = str(runs[name].dropna().iloc[0]) if runs[name].notna().any() else ""
+    fits = vocabulary.is_duration if seconds_per(unit) else vocabulary.is_rate
+
+    def is_measured(column: str) -> bool:
+        return column in bare and (fits(column) or vocabulary.mentions(column, _STATISTICS))
+
+    before, after = order[: order.index(name)][::-1], order[order.index(name) + 1 :]
+    beside = [*takewhile(is_measured, before)][::-1] or [*takewhile(is_measured, after)]
+    return (
+        beside
+        or [column for column in before[:1] + after[:1] if column in bare and not vocabulary.is_input(column)][:1]
+    )

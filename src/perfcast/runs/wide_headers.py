@@ -1,0 +1,139 @@
+"""What the headers of a wide table say: the quantity measured, and the value of a parameter."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from perfcast.runs import vocabulary
+from perfcast.runs.quantities import is_unit, parse_number, split_header
+
+Tokens = tuple[str, ...]
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+STATISTICS = vocabulary.TYPICAL | vocabulary.EXTREME - {"low", "high"} | {"geomean", "dev"}
+TOTALS = _words("total tot sum all overall wall real user sys system")
+PHASES = _words(
+    "setup initialization initialisation startup assembly assemble solve solver compute computation comp calc comm "
+    "comms communication io input output halo exchange wait sync barrier idle other misc rest pre post preprocess "
+    "postprocess preprocessing finalize cleanup compile build parse alloc transfer memcpy h2d d2h htod dtoh kernel "
+    "factor factorization pair neigh force forces checkpoint queue"
+)
+OTHER_RESULTS = vocabulary.RELATIVE | _words("f1 recall mae count calls iters")
+BASELINE = _words("baseline base ref reference serial seq sequential")
+MODELLED = vocabulary.REFERENCE - BASELINE | {"peak"}
+OPERATIONS = _words("read write init load store copy send recv update train predict test fit")  # phases, or benchmarks
+NUMBERED_PARTS = _words("phase stage step level l tier part section loop layer")
+VARIANTS = {  # by the name of the parameter that they are values of
+    "precision": _words("fp f float double single half sp dp bf int"),
+    "compiler": _words("gcc gnu clang llvm icc icx ifort gfortran nvcc nvhpc pgi cce aocc msvc"),
+    "optimization": _words("o ofast"),
+    "version": _words("v ver version old new before after"),
+    "device": _words("cpu gpu fpga tpu"),
+    "implementation": _words(
+        "serial seq sequential parallel par omp openmp mpi hybrid pthread pthreads tbb cuda hip opencl sycl openacc "
+        "kokkos raja naive blocked tiled optimized optimised opt simd avx sse scalar vectorized mkl openblas blis "
+        "cublas eigen python numpy numba cython julia fortran c cpp rust go java matlab pytorch torch jax ours"
+    ),
+}
+_VARIABLES = vocabulary.CHOICE | _words("grid mesh case config machine compiler impl model dataset")
+
+_SEPARATOR = re.compile(r"(?:[\s_():,]|(?<!\de)-)+")
+_JOINED = re.compile(r"(?:(?<=time)|(?<=^t))(?=\d)|(?<=[a-z]{3})(?<!run|all)(?=time(?:_|$))")  # time1, cudatime
+_PERCENTILE = re.compile(r"p(?:25|50|75|90|95|99[\d.]*)|\d\d(?:th|%)")
+_NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[+-]?\d+)?(?:[kmg]i?b?(?![a-z])|b(?![a-z]))?(?:(?:\^|\*\*)\d\d?)?)")
+
+
+class Header(NamedTuple):
+    """`cuda_time_ms` has the quantity (time, ms) and the label (cuda,)."""
+
+    name: str
+    tokens: Tokens
+    quantity: Tokens
+    label: Tokens
+
+    @classmethod
+    def of(cls, name: str) -> "Header":
+        tokens = tuple(filter(None, _SEPARATOR.split(_JOINED.sub("_", split_header(name)[0]))))
+        pairs = zip(("", *tokens), tokens, strict=False)
+        quantity = tuple(token for before, token in pairs if "per" in (before, token) or _names_quantity(token))
+        return cls(name, tokens, quantity, tuple(token for token in tokens if token not in quantity))
+
+    def without(self, label: Tokens) -> Tokens | None:
+        """The other tokens, if the header has this label."""
+        for start in range(len(self.tokens)):
+            if self.tokens[start : start + len(label)] == label:
+                return self.tokens[:start] + self.tokens[start + len(label) :]
+        return self.quantity if label == self.label else None
+
+
+def _names_quantity(token: str) -> bool:
+    if len(token) == 1:
+        return token in "st"
+    if token in STATISTICS | TOTALS | PHASES | OTHER_RESULTS or is_unit(token) or _PERCENTILE.fullmatch(token):
+        return True
+    return token[0].isalpha() and vocabulary.is_measurement(token)
+
+
+class Numbering(NamedTuple):
+    """Labels that differ only in a number, such as `1 node`, `2 nodes`."""
+
+    stem: str  # the words around the number
+    numbers: list[float]
+
+    @property
+    def counts_up(self) -> bool:
+        first = self.numbers[0]
+        return first in (0, 1) and self.numbers == [first + step for step in range(len(self.numbers))]
+
+    @property
+    def is_amount(self) -> bool:
+        """`4 threads` and `n=100` are amounts; `fp32` and `gtx980` are names."""
+        return not self.stem or vocabulary.is_input(f"{self.stem} {self.stem}s")
+
+
+def numbering(labels: Sequence[Tokens]) -> Numbering | None:
+    parts = [_NUMBER.split("_".join(label)) for label in labels]  # text, number, text, ...
+    if len({len(own) for own in parts}) > 1:
+        return None
+    varying = [place for place in range(1, len(parts[0]), 2) if len({own[place] for own in parts}) > 1]
+    if len(varying) != 1:
+        return None
+    place = varying[0]
+    stems = ["_".join(re.findall("[a-z]+", f"{own[place - 1]} {own[place + 1]}")) for own in parts]
+    numbers = [number for own in parts if (number := _number(own[place])) is not None]
+    if len({stem.removesuffix("s") for stem in stems}) > 1 or len(set(numbers)) < len(labels):
+        return None
+    return Numbering(max(stems, key=len), numbers)
+
+
+def _number(text: str) -> float | None:
+    base, _, power = text.replace("**", "^").partition("^")
+    value = parse_number(base.replace("m", "M"))
+    try:
+        return None if value is None else value ** int(power or 1)
+    except OverflowError:
+        return None
+
+
+def distinctive(labels: Sequence[Tokens]) -> tuple[list[Tokens], str | None]:
+    """The labels less the words that they share, and the shared word that names their parameter, if one does."""
+    most = min(map(len, labels)) - 1
+    start = next((n for n in range(most) if len({label[n] for label in labels}) > 1), most)
+    end = next((n for n in range(most - start) if len({label[-1 - n] for label in labels}) > 1), most - start)
+    shared = labels[0][:start] + labels[0][len(labels[0]) - end :]
+    return [label[start : len(label) - end] for label in labels], next((w for w in shared if w in _VARIABLES), None)
+
+
+def kind_of_variant(labels: Sequence[Tokens]) -> str | None:
+    """What most of the labels are known to be values of, such as "compiler"."""
+    known = VARIANTS | {"variant": frozenset().union(*VARIANTS.values())}
+    stems = [{token.rstrip("0123456789.") for token in label} for label in labels]
+    for needed in (len(stems), len(stems) / 2):
+        for kind, words in known.items():
+            if sum(bool(own & words) for own in stems) >= needed:
+                return kind
+    return None
