@@ -136,7 +136,7 @@ def surrogate(
     """Which polynomial degree describes the runs, and from how many samples? (Bogale et al., 2025)
 
     Args:
-        runs: A table with a row per run, or anything that `read` takes. The next five are as in `fit`.
+        runs: A table with a row per run, or anything that `read` takes. Those up to `long` are as in `fit`.
         max_degree: The highest total degree to try.
         basis: "legendre", or the paper's "monomial", which spans the same polynomials and loses digits.
         models: The size of the ensemble. Each shuffle of 10-fold cross-validation gives ten.

@@ -79,7 +79,7 @@ class Columns:
         list[str] | None,
         typer.Option("--role", metavar="NAME=ROLE", help="A column's role: L=edge, nt=steps. Repeatable."),
     ] = None
-    wide: Annotated[str | None, option("NAME[=A,B]", "Stack a column for each value of the parameter NAME.")] = None
+    wide: Annotated[str | None, flag("NAME[=A,B]", "Stack a column for each value of the parameter NAME.")] = None
     long: Annotated[bool, typer.Option("--long", help="Each row is one run: stack no columns.")] = False
 
 
