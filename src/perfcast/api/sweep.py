@@ -45,11 +45,7 @@ class Sweep:
         return control.run_sweep(sweep, self._folder(), _options(sweep, locals()))
 
     def preview(
-        self,
-        model: Modelled | None = None,
-        *,
-        retry_failed: bool = False,
-        environment: Mapping[str, str] | None = None,
+        self, model: Modelled | None = None, *, retry_failed: bool = False, environment: Mapping[str, str] | None = None
     ) -> pd.DataFrame:
         """A row for each run that is due, with its `command`; of an adaptive sweep, its next batch. Nothing is written.
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import perfcast
+from perfcast.cli import options
 from perfcast.cli.inputs import (
     is_path,
     model_or_file,
@@ -16,21 +17,7 @@ from perfcast.cli.inputs import (
     split_arguments,
     target_of,
 )
-from perfcast.cli.options import (
-    AnyCombinationOption,
-    Columns,
-    ConstraintOption,
-    CostOption,
-    DataArgument,
-    Fitting,
-    Format,
-    FormatOption,
-    Grouping,
-    LevelOption,
-    PointsArgument,
-    Reading,
-    flag,
-)
+from perfcast.cli.options import Columns, Fitting, Format, Grouping, Reading, flag
 from perfcast.cli.output import cell_text, harmless, print_table, say
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import parse_assignments
@@ -45,21 +32,21 @@ REGRESSION = 1
 
 
 def best(
-    arguments: PointsArgument,
+    arguments: options.PointsArgument,
     columns: Columns,
     fitting: Fitting,
     reading: Reading,
     goal: Annotated[str | None, flag("time|cost|ranks", "The least time, the least cost, or the most ranks.")] = None,
     deadline: Annotated[str | None, flag("DURATION", "The cheapest that finishes within it: 2h.")] = None,
     efficiency: Annotated[float | None, flag("SHARE", "The most ranks above this parallel efficiency: 0.7.")] = None,
-    cost: CostOption = None,
-    constraint: ConstraintOption = None,
+    cost: options.CostOption = None,
+    constraint: options.ConstraintOption = None,
     second: Annotated[
         list[str] | None, typer.Option("--with", metavar="NAME=MODEL", help="A model for constraints to use.")
     ] = None,
-    any_combination: AnyCombinationOption = False,
-    level: LevelOption = 0.9,
-    format: FormatOption = Format.TABLE,
+    any_combination: options.AnyCombinationOption = False,
+    level: options.LevelOption = 0.9,
+    format: options.FormatOption = Format.TABLE,
 ) -> None:
     """Which configuration should I run?"""
     data, assignments = split_arguments(arguments)
@@ -100,7 +87,7 @@ def _print_sections(table: "pd.DataFrame", target: str) -> None:
 
 
 def walltime(
-    arguments: PointsArgument,
+    arguments: options.PointsArgument,
     columns: Columns,
     fitting: Fitting,
     reading: Reading,
@@ -131,7 +118,7 @@ def split(
     fitting: Fitting,
     reading: Reading,
     ranks_per_node: Annotated[int | None, flag("N", "For a model that has ranks and not nodes.")] = None,
-    format: FormatOption = Format.TABLE,
+    format: options.FormatOption = Format.TABLE,
 ) -> None:
     """How many nodes should each coupled code get?"""
     codes = _codes(arguments)
@@ -163,13 +150,13 @@ def _codes(arguments: list[str]) -> dict[str, tuple[str, list[str]]]:
 
 def check(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or the earlier runs.")],
-    data: DataArgument,
+    data: options.DataArgument,
     columns: Columns,
     fitting: Fitting,
     grouping: Grouping,
     reading: Reading,
     false_alarms: Annotated[float, typer.Option(help="The chance of any alarm when nothing has changed.")] = 0.05,
-    format: FormatOption = Format.TABLE,
+    format: options.FormatOption = Format.TABLE,
 ) -> None:
     """Are these new runs slower than they should be? Exits with 1 if so."""
     # With a saved model, the reading flags and --where can only mean the new runs.

@@ -6,19 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import perfcast
+from perfcast.cli import options
 from perfcast.cli.inputs import fit_runs, names_a_model, obtain_model, read_runs, split_arguments, target_of
-from perfcast.cli.options import (
-    Columns,
-    DataArgument,
-    Fitting,
-    Format,
-    FormatOption,
-    Grouping,
-    LevelOption,
-    PointsArgument,
-    Reading,
-    flag,
-)
+from perfcast.cli.options import Columns, Fitting, Format, Grouping, Reading, flag
 from perfcast.cli.output import harmless, print_facts, print_lines, print_table, say, working
 from perfcast.support.files import check_output, is_saved_model
 from perfcast.support.text import format_percent
@@ -31,13 +21,13 @@ SHOWN = 20
 
 
 def fit(
-    data: DataArgument,
+    data: options.DataArgument,
     columns: Columns,
     fitting: Fitting,
     grouping: Grouping,
     reading: Reading,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model here.")] = None,
-    format: FormatOption = Format.TABLE,
+    format: options.FormatOption = Format.TABLE,
 ) -> None:
     """What is the model, and how far can I trust it? After a model file, DATA is added to its runs."""
     old, more = (data[0], data[1:]) if is_saved_model(data[0]) else (None, data)
@@ -59,14 +49,14 @@ def fit(
 
 
 def predict(
-    arguments: PointsArgument,
+    arguments: options.PointsArgument,
     columns: Columns,
     fitting: Fitting,
     grouping: Grouping,
     reading: Reading,
     points: Annotated[str | None, flag("FILE", "A table with a row per point.")] = None,
-    level: LevelOption = 0.9,
-    format: FormatOption = Format.TABLE,
+    level: options.LevelOption = 0.9,
+    format: options.FormatOption = Format.TABLE,
 ) -> None:
     """How long will it take? With --by, which regions will take the most?"""
     data, assignments = split_arguments(arguments)

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 import perfcast
+from perfcast.cli import options
 from perfcast.cli.inputs import model_or_file
-from perfcast.cli.options import Columns, Fitting, Format, FormatOption, Reading
+from perfcast.cli.options import Columns, Fitting, Format, Reading
 from perfcast.cli.output import print_table, progress, say
 from perfcast.support.errors import PerfcastError
 from perfcast.support.text import pluralise
@@ -36,7 +37,7 @@ def run(
     model: Annotated[
         str | None, typer.Option("--model", metavar="MODEL", help="With --dry-run, predicts the cost.")
     ] = None,
-    format: FormatOption = Format.TABLE,
+    format: options.FormatOption = Format.TABLE,
 ) -> None:
     """Measure it for me. The same command resumes a sweep that was stopped."""
     if detach + status + cancel + dry_run > 1:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import perfcast
+from perfcast.cli import options
 from perfcast.cli.fit import print_laws
 from perfcast.cli.inputs import names_a_model, read_runs, say_notes
-from perfcast.cli.options import Columns, DataArgument, Format, Reading
+from perfcast.cli.options import Columns, Format, Reading
 from perfcast.cli.output import print_lines, print_table, say
 from perfcast.support.errors import PerfcastError
 
@@ -27,7 +28,7 @@ class Export(StrEnum):
 
 
 def show(
-    data: DataArgument,
+    data: options.DataArgument,
     columns: Columns,
     reading: Reading,
     format: Annotated[Export, typer.Option("--format", help="How to print the result.")] = Export.TABLE,

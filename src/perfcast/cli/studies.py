@@ -7,18 +7,9 @@ from typing import Annotated
 import typer
 
 import perfcast
+from perfcast.cli import options
 from perfcast.cli.inputs import read_runs
-from perfcast.cli.options import (
-    Columns,
-    DataArgument,
-    DeviceOption,
-    Format,
-    FormatOption,
-    JobsOption,
-    Reading,
-    SeedOption,
-    flag,
-)
+from perfcast.cli.options import Columns, Format, Reading, flag
 from perfcast.cli.output import (
     print_json,
     print_lines,
@@ -53,14 +44,14 @@ class CompareFlags:
     max_rows: Annotated[
         int, typer.Option(metavar="N", help="Sample a larger data set down to this; 0 keeps every run.")
     ] = 5000
-    seed: SeedOption = 0
-    device: DeviceOption = "auto"
+    seed: options.SeedOption = 0
+    device: options.DeviceOption = "auto"
     hardware: Annotated[str | None, flag("LABEL", "This machine's name in the results.")] = None
 
 
 @dataclass(frozen=True)
 class Workers:
-    jobs: JobsOption = None
+    jobs: options.JobsOption = None
     dask: Annotated[str | None, flag("ADDRESS", "Run the fits on this Dask scheduler's workers.")] = None
     slurm_jobs: Annotated[int | None, flag("N", "Run the fits in this many Slurm jobs.")] = None
     slurm_cores: Annotated[int | None, flag("N", "Each job's cores; by default 1.")] = None
@@ -90,7 +81,7 @@ def compare(
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Save the results here, and resume from here.")
     ] = None,
     report: ReportOption = None,
-    format: FormatOption = Format.TABLE,
+    format: options.FormatOption = Format.TABLE,
     each_fit: Annotated[bool, typer.Option("--each-fit", help="Print a row per fit in place of the ranking.")] = False,
     merge: Annotated[bool, typer.Option("--merge", help="DATA are folders that -o wrote: combine them.")] = False,
 ) -> None:
@@ -137,13 +128,13 @@ class SurrogateFlags:
         str, typer.Option(metavar="legendre|monomial", help="The paper's monomials lose digits at high degrees.")
     ] = "legendre"
     models: Annotated[int, typer.Option(metavar="N", help="The size of the ensemble.")] = 100
-    seed: SeedOption = 0
-    device: DeviceOption = "auto"
+    seed: options.SeedOption = 0
+    device: options.DeviceOption = "auto"
     axes: Annotated[str | None, flag("A,B", "The parameters that the surfaces span.")] = None
 
 
 def surrogate(
-    data: DataArgument,
+    data: options.DataArgument,
     studying: SurrogateFlags,
     columns: Columns,
     reading: Reading,
@@ -152,7 +143,7 @@ def surrogate(
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the chosen polynomial here.")
     ] = None,
     report: ReportOption = None,
-    format: FormatOption = Format.TABLE,
+    format: options.FormatOption = Format.TABLE,
 ) -> None:
     """Which polynomial degree, from how many samples? (Bogale et al.)"""
     if studying.axes and not (drawing.figures or report):

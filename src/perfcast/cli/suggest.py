@@ -6,19 +6,9 @@ from typing import Annotated
 import typer
 
 import perfcast
+from perfcast.cli import options
 from perfcast.cli.inputs import is_path, names_a_model, read_runs
-from perfcast.cli.options import (
-    AnyCombinationOption,
-    Columns,
-    ConstraintOption,
-    CostOption,
-    Format,
-    FormatOption,
-    Reading,
-    SeedOption,
-    SourceOption,
-    flag,
-)
+from perfcast.cli.options import Columns, Format, Reading, flag
 from perfcast.cli.output import cell_text, print_table, say, working
 
 
@@ -36,12 +26,12 @@ def suggest(
         int | None, typer.Option("--count", "-n", metavar="N", help="How many runs; by default 4.")
     ] = None,
     budget: Annotated[float | None, flag("COST", "What they may cost together; see --cost.")] = None,
-    cost: CostOption = None,
-    constraint: ConstraintOption = None,
-    any_combination: AnyCombinationOption = False,
-    source: SourceOption = None,
-    seed: SeedOption = 0,
-    format: FormatOption = Format.TABLE,
+    cost: options.CostOption = None,
+    constraint: options.ConstraintOption = None,
+    any_combination: options.AnyCombinationOption = False,
+    source: options.SourceOption = None,
+    seed: options.SeedOption = 0,
+    format: options.FormatOption = Format.TABLE,
 ) -> None:
     """What should I measure next?"""
     data = [argument for argument in arguments or [] if is_path(argument)]

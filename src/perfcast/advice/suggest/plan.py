@@ -6,18 +6,18 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
+from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
 from perfcast.advice.cost import Cost
 from perfcast.advice.suggest.choosing import Chooser
-from perfcast.advice.suggest.filling import spread_out
 from perfcast.advice.suggest.space import SearchSpace
 from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.model.fitting import as_source
 from perfcast.model.model import FittedModel
 from perfcast.runs.options import INFERRED, ColumnOptions
 from perfcast.runs.schema import Points, as_table
-from perfcast.support.arrays import Floats, Indices
+from perfcast.support.arrays import Floats, Indices, squared_distances
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import check_seed, option
@@ -26,6 +26,7 @@ GOALS = ("best", "learn")
 USUAL_COUNT, MOST_WITHIN_BUDGET, MOST_SUGGESTED = 4, 200, 1000
 LARGEST_POOL = {"best": 12_000, "learn": 3000}  # candidates that are weighed; of more, a seeded sample
 FIRST_DESIGN = 8  # configurations, or two more than there are parameters, before a model guides the choice
+HYPERCUBES = 12  # tried for a first design
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def plan(
     if not len(pool) or not (enough or sources):
         if budget is not None and len(pool):
             notes.append(Caution("There are too few runs to estimate a cost, so this first design ignores the budget."))
-        rows = spread_out(space, pool, min(count, FIRST_DESIGN) if budget else count, rng) if len(pool) else pool
+        rows = _spread_out(space, pool, min(count, FIRST_DESIGN) if budget else count, rng) if len(pool) else pool
         return Suggestion(candidates.iloc[rows], price.describe(), None, rows, notes)
     if budget is not None and not price.is_absolute:
         remedy = option("cost") if space.schema.target_kind == "rate" else f"{option('unit')} or {option('cost')}"
@@ -119,3 +120,33 @@ def _pool(space: SearchSpace, size: int, goal: str, rng: np.random.Generator) ->
         changes = (space.candidates[untried] != space.tried[np.nanargmin(space.sign * space.values)]).sum(axis=1)
         order[np.argsort(changes + order)[: size // 3]] = -1
     return np.sort(untried[np.argsort(order)[:size]])
+
+
+def _spread_out(space: SearchSpace, pool: Indices, count: int, rng: np.random.Generator) -> Indices:
+    """Of several Latin hypercubes moved to the nearest candidates, the one farthest from itself and earlier runs."""
+    ranks = _ranks(np.vstack([space.candidates[pool], space.tried]))
+    offered, tried = ranks[: len(pool)], np.unique(ranks[len(pool) :], axis=0)
+    sampler = qmc.LatinHypercube(ranks.shape[1], seed=rng)
+
+    def crowding(design: list[int]) -> float:
+        distances = squared_distances(offered[design], np.vstack([offered[design], tried]))
+        np.fill_diagonal(distances, np.inf)
+        return float((1 / (distances + 1e-9)).sum())
+
+    designs = [_nearest(offered, sampler.random(min(count, len(pool)))) for _ in range(HYPERCUBES)]
+    return pool[min(designs, key=crowding)]
+
+
+def _ranks(x: Floats) -> Floats:
+    """Each distinct value gets an equal stretch of 0 … 1, so a list that doubles is covered as evenly as any."""
+    places = [np.unique(column, return_inverse=True)[1] for column in x.T]
+    return np.column_stack([(place + 0.5) / (place.max() + 1) for place in places])
+
+
+def _nearest(offered: Floats, wanted: Floats) -> list[int]:
+    chosen: list[int] = []
+    for point in wanted:
+        distances = ((offered - point) ** 2).sum(axis=1)
+        distances[chosen] = np.inf
+        chosen.append(int(distances.argmin()))
+    return chosen
