@@ -11,11 +11,11 @@ from perfcast.runs import vocabulary
 from perfcast.runs.attrs import Role, attrs_of, lower_bound_column
 from perfcast.runs.evidence import ENOUGH_ROWS
 from perfcast.runs.options import ColumnOptions
-from perfcast.runs.quantities import seconds_per
+from perfcast.runs.quantities import parse_number, seconds_per
 from perfcast.runs.selection import as_list, find_columns, is_numeric, match_name
 from perfcast.runs.unit_columns import with_units_applied
 from perfcast.runs.wide_evidence import Family, Verdict, are_repeats, families, judge, logarithms, settings_beside
-from perfcast.runs.wide_headers import STATISTICS, Header, distinctive, kind_of_variant, numbering
+from perfcast.runs.wide_headers import STATISTICS, Header, kind_of_variant, numbering
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
@@ -24,7 +24,7 @@ from perfcast.support.text import listing, pluralise
 CLEAR_SLOPE = 0.25  # of the logarithms; a time in weak scaling rises by less than twice this
 
 _REPEAT = r"runs?|reps?|repeats?|repetition|replica|trial|try|attempt|sample|measurement|seed"
-_NUMBERED = re.compile(rf"(.*?)[\s_(]*(?:(?<![a-z])({_REPEAT})[\s_]*)?(?:no\.?_?|#)?(?<![\d.])(\d\d?)\)?((?:_\D+)?)")
+_NUMBERED = re.compile(rf"(.*?)_?(?:(?<![a-z])({_REPEAT})_?)?(?:no\.?_?|#_?)?(?<![\d.])(\d\d?)((?:_\D+)?)")
 _MAYBE_REPEAT = vocabulary.COUNTER | {"", "r", "t", "test", "exp", "experiment", "exec", "result"}
 _CORNER = re.compile(r"(.*[a-z].*?)_?(?:\\+|/|_vs\.?_)_?(.*[a-z].*)", re.IGNORECASE)  # size/threads
 
@@ -65,7 +65,7 @@ def _repeats(runs: pd.DataFrame) -> dict[str, list[str]]:
     units = attrs_of(runs).get("units", {})
     groups, counted = defaultdict(list), set()
     for name in runs.columns:
-        if is_numeric(runs[name]) and (match := _NUMBERED.fullmatch(name.lower().partition("[")[0].strip())):
+        if is_numeric(runs[name]) and (match := _NUMBERED.fullmatch("_".join(Header.of(name).tokens))):
             groups[stem := f"{match[1]}{match[4]}".strip("_"), units.get(name)].append(name)
             if match[2]:
                 counted.add(stem)
@@ -135,6 +135,7 @@ def _stack_family(
     runs: pd.DataFrame, family: Family, given: str | None, options: ColumnOptions, *, doubtful: bool = False
 ) -> tuple[pd.DataFrame, list[Note]]:
     numbers = family.numbering
+    _check_numbers(runs, family)
     amounts = numbers.numbers if numbers and (numbers.is_amount or _is_assigned(family) or given) else None
     levels = (
         pd.to_numeric(pd.Series(amounts), downcast="integer") if amounts else pd.Series(map("_".join, family.labels))
@@ -142,7 +143,7 @@ def _stack_family(
     runs, from_corner = _split_corner(runs, given) if given or not (numbers and numbers.stem) else (runs, None)
     parameter = _unused(given or from_corner or _parameter_name(runs, family), runs)
 
-    stem = "_".join(word for word in family.headers[0].without(family.labels[0]) or () if word != parameter)
+    stem = "_".join(family.headers[0].without(family.labels[0]) or ()) if family.quantity else ""
     slopes = {parameter: _slope_across(runs, family.columns, amounts)} if amounts else {}
     target = _quantity_name(runs, family.columns, stem, family.unit, slopes)
     if options.target and not (stem or match_name(options.target, runs.columns)):
@@ -160,7 +161,7 @@ def _stack_family(
     )
     attrs = attrs_of(stacked)
     attrs["roles"][parameter] = "parameter" if amounts else "category"
-    if not (stem and vocabulary.is_measurement(target, family.unit)):
+    if not vocabulary.is_measurement(target, family.unit):
         attrs["target"] = target
 
     note = f"Read {listing(family.columns)} as {target} by {parameter}"
@@ -171,6 +172,15 @@ def _stack_family(
         ]
     names = f"{option('wide')} names the parameter" + ("" if stem else f", {option('target')} the measurement")
     return stacked, [note if given else f"{note} {names}, and {option('long', True)} keeps the columns."]
+
+
+def _check_numbers(runs: pd.DataFrame, family: Family) -> None:
+    """One stray word makes a column text, which would then pass for a parameter."""
+    labels = [header.label for header in family.headers]
+    for name in runs.columns:
+        if not is_numeric(runs[name]) and numbering([*labels, Header.of(name).label]):
+            text = next((cell for cell in runs[name].dropna() if parse_number(str(cell)) is None), "")
+            raise PerfcastError(f"{text!r} in column {name!r} is not a number. Correct it, or empty the cell.")
 
 
 def _is_assigned(family: Family) -> bool:
@@ -197,7 +207,7 @@ def _split_corner(runs: pd.DataFrame, given: str | None) -> tuple[pd.DataFrame, 
 def _parameter_name(runs: pd.DataFrame, family: Family) -> str:
     numbers = family.numbering
     if not numbers or not (numbers.is_amount or _is_assigned(family)):
-        shared = distinctive([header.label for header in family.headers])[1]
+        shared = "" if family.quantity else family.shared_words
         return shared or kind_of_variant(family.labels) or "variant"
     if numbers.stem:
         is_singular = vocabulary.counts_processes(f"{numbers.stem}s") and len(numbers.stem) > 2

@@ -75,6 +75,11 @@ class Family:
         labels = [header.label or header.tokens for header in self.headers]
         return labels if self.numbering else distinctive(labels)[0]
 
+    @property
+    def shared_words(self) -> str:
+        """Such as `sort`, of `merge sort` and `quick sort`."""
+        return distinctive([header.label for header in self.headers])[1]
+
     def siblings(self, runs: pd.DataFrame) -> dict[Tokens, dict[int, str]]:
         """Other quantities that have the same labels, each with its column for a place in `headers`."""
         found: dict[Tokens, dict[int, str]] = defaultdict(dict)
@@ -232,14 +237,20 @@ def _judge_names(runs: pd.DataFrame, family: Family, *, has_siblings: bool) -> V
     parallel, spread = _parallel(logs), float(np.exp(logs.mean().max() - logs.mean().min()))
     if not family.is_rate and 2 * sum(bool(OPERATIONS & set(label)) for label in labels) >= len(labels):
         return Verdict.PROBABLY_LONG if parallel > PARALLEL and spread < ALIKE else Verdict.LONG
+    # The phases of a run would be missing together.
+    run_apart = values.count(axis=1).between(1, len(labels) - 1).any()
+    if parallel > LOOSELY_PARALLEL and (run_apart or (family.shared_words and not family.quantity)):
+        return Verdict.WIDE
     if named:
         if family.is_rate or (parallel > PARALLEL and spread < ALIKE and (has_siblings or len(labels) > 2)):
             return Verdict.WIDE
         return Verdict.PROBABLY_WIDE if parallel > LOOSELY_PARALLEL or has_siblings else Verdict.PROBABLY_LONG
     if known:
         return Verdict.WIDE if parallel > LOOSELY_PARALLEL or spread < ALIKE else Verdict.PROBABLY_WIDE
-    if _mixes_counts_and_fractions(values) or _is_computed(runs, logs) or spread > COMPARABLE:
+    if _mixes_counts_and_fractions(values) or _is_computed(runs, logs):
         return Verdict.LONG
+    if spread > COMPARABLE:
+        return Verdict.PROBABLY_WIDE if parallel > PARALLEL and len(labels) > 2 else Verdict.LONG
     if parallel > PARALLEL and spread < ALIKE:
         return Verdict.WIDE
     return Verdict.PROBABLY_WIDE if parallel > LOOSELY_PARALLEL or are_repeats(values) else Verdict.LONG

@@ -1,5 +1,6 @@
 """What the headers of a wide table say: the quantity measured, and the value of a parameter."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,7 +20,7 @@ TOTALS = _words("total tot sum all overall wall real user sys system")
 PHASES = _words(
     "setup initialization initialisation startup assembly assemble solve solver compute computation comp calc comm "
     "comms communication io input output halo exchange wait sync barrier idle other misc rest pre post preprocess "
-    "postprocess preprocessing finalize cleanup compile build parse alloc transfer memcpy h2d d2h htod dtoh kernel "
+    "postprocess preprocessing finalize cleanup compile build parse alloc transfer h2d d2h htod dtoh kernel "
     "factor factorization pair neigh force forces checkpoint queue"
 )
 OTHER_RESULTS = vocabulary.RELATIVE | _words("f1 recall mae count calls iters")
@@ -32,6 +33,7 @@ VARIANTS = {  # by the name of the parameter that they are values of
     "compiler": _words("gcc gnu clang llvm icc icx ifort gfortran nvcc nvhpc pgi cce aocc msvc"),
     "optimization": _words("o ofast"),
     "version": _words("v ver version old new before after"),
+    "case": _words("tiny small medium large big huge coarse fine"),
     "device": _words("cpu gpu fpga tpu"),
     "implementation": _words(
         "serial seq sequential parallel par omp openmp mpi hybrid pthread pthreads tbb cuda hip opencl sycl openacc "
@@ -39,12 +41,15 @@ VARIANTS = {  # by the name of the parameter that they are values of
         "cublas eigen python numpy numba cython julia fortran c cpp rust go java matlab pytorch torch jax ours"
     ),
 }
-_VARIABLES = vocabulary.CHOICE | _words("grid mesh case config machine compiler impl model dataset")
+_SHORT_FOR = {"t": "threads", "th": "threads", "thr": "threads", "nt": "threads", "omp": "threads", "mpi": "ranks"}
 
 _SEPARATOR = re.compile(r"(?:[\s_():,]|(?<!\de)-)+")
 _JOINED = re.compile(r"(?:(?<=time)|(?<=^t))(?=\d)|(?<=[a-z]{3})(?<!run|all)(?=time(?:_|$))")  # time1, cudatime
+_ORDINAL = re.compile(r"(\d)(?:st|nd|rd|th)_(run|trial|try|attempt)")
 _PERCENTILE = re.compile(r"p(?:25|50|75|90|95|99[\d.]*)|\d\d(?:th|%)")
-_NUMBER = re.compile(r"(\d+(?:\.\d+)?(?:e[+-]?\d+)?(?:[kmg]i?b?(?![a-z])|b(?![a-z]))?(?:(?:\^|\*\*)\d\d?)?)")
+_NUMBER = re.compile(
+    r"(\d+(?:x\d+)+|\d+(?:\.\d+)?(?:e[+-]?\d+)?(?:[kmg]i?b?(?![a-z])|b(?![a-z]))?(?:(?:\^|\*\*)\d\d?)?)"
+)
 
 
 class Header(NamedTuple):
@@ -57,7 +62,8 @@ class Header(NamedTuple):
 
     @classmethod
     def of(cls, name: str) -> "Header":
-        tokens = tuple(filter(None, _SEPARATOR.split(_JOINED.sub("_", split_header(name)[0]))))
+        text = _JOINED.sub("_", _ORDINAL.sub(r"\2_\1", split_header(name)[0]))
+        tokens = tuple(filter(None, _SEPARATOR.split(text)))
         pairs = zip(("", *tokens), tokens, strict=False)
         quantity = tuple(token for before, token in pairs if "per" in (before, token) or _names_quantity(token))
         return cls(name, tokens, quantity, tuple(token for token in tokens if token not in quantity))
@@ -86,8 +92,8 @@ class Numbering(NamedTuple):
 
     @property
     def counts_up(self) -> bool:
-        first = self.numbers[0]
-        return first in (0, 1) and self.numbers == [first + step for step in range(len(self.numbers))]
+        first = min(self.numbers)
+        return first in (0, 1) and sorted(self.numbers) == [first + step for step in range(len(self.numbers))]
 
     @property
     def is_amount(self) -> bool:
@@ -107,10 +113,12 @@ def numbering(labels: Sequence[Tokens]) -> Numbering | None:
     numbers = [number for own in parts if (number := _number(own[place])) is not None]
     if len({stem.removesuffix("s") for stem in stems}) > 1 or len(set(numbers)) < len(labels):
         return None
-    return Numbering(max(stems, key=len), numbers)
+    return Numbering(_SHORT_FOR.get(stems[0]) or max(stems, key=len), numbers)
 
 
 def _number(text: str) -> float | None:
+    if "x" in text:
+        return math.prod(map(float, text.split("x")))
     base, _, power = text.replace("**", "^").partition("^")
     value = parse_number(base.replace("m", "M"))
     try:
@@ -119,13 +127,13 @@ def _number(text: str) -> float | None:
         return None
 
 
-def distinctive(labels: Sequence[Tokens]) -> tuple[list[Tokens], str | None]:
-    """The labels less the words that they share, and the shared word that names their parameter, if one does."""
+def distinctive(labels: Sequence[Tokens]) -> tuple[list[Tokens], str]:
+    """The labels less the words that they share, and those words."""
     most = min(map(len, labels)) - 1
     start = next((n for n in range(most) if len({label[n] for label in labels}) > 1), most)
     end = next((n for n in range(most - start) if len({label[-1 - n] for label in labels}) > 1), most - start)
     shared = labels[0][:start] + labels[0][len(labels[0]) - end :]
-    return [label[start : len(label) - end] for label in labels], next((w for w in shared if w in _VARIABLES), None)
+    return [label[start : len(label) - end] for label in labels], "_".join(shared)
 
 
 def kind_of_variant(labels: Sequence[Tokens]) -> str | None:

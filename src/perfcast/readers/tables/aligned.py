@@ -85,6 +85,6 @@ def two_line_header(upper: str, lower: str, spans: Sequence[Span]) -> Row | None
     if len(unfinished) == len(endings := list(filter(None, bottoms))):
         bottoms = tuple(endings.pop(0) if place in unfinished else "" for place in range(len(spans)))
     return tuple(
-        f"{re.sub(' ?/$', ' per', top)} {f'[{bottom}]' if is_unit(bottom) else bottom.strip('-')}".strip()
+        f"{top} {f'[{bottom}]' if is_unit(bottom) else bottom.strip('-')}".replace(" / ", " per ").strip()
         for top, bottom in zip(tops, bottoms, strict=True)
     )

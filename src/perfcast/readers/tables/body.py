@@ -8,7 +8,7 @@ import pandas as pd
 from perfcast.readers.input_file import check_table_size
 from perfcast.readers.tables import arrangements
 from perfcast.readers.tables.arrangements import ascend
-from perfcast.readers.tables.cells import Cells, Row, is_number
+from perfcast.readers.tables.cells import Cells, Row, is_failure, is_number
 from perfcast.readers.tables.grid import (
     SAMPLED_ROWS,
     Grid,
@@ -18,8 +18,9 @@ from perfcast.readers.tables.grid import (
     log_remedy,
 )
 from perfcast.readers.tables.header import take_header
+from perfcast.readers.tables.splitting import SPACES, WIDE_GAPS
 from perfcast.readers.tables.typed import is_row_index, typed_table
-from perfcast.runs.quantities import split_header
+from perfcast.runs.quantities import is_unit, split_header
 from perfcast.runs.vocabulary import counts_processes
 from perfcast.support.options import option
 from perfcast.support.text import listing
@@ -36,6 +37,7 @@ def grid_table(grid: Grid) -> pd.DataFrame:
         return typed_table(grid.file, names, cells, lambda run: f"run {run + 1}", usual_decimal=usual_decimal)
     header = take_header(grid)
     check_table_size(grid.file, len(grid.rows), len(header))
+    _skip_other_tables(grid)
     _skip_footer(grid, header)
     if not grid.rows:
         remedy = f"Add a row per run; if it is a run, pass {option('columns')}."
@@ -46,6 +48,9 @@ def grid_table(grid: Grid) -> pd.DataFrame:
     if grid.delimiter == "|":  # the outer pipes leave an empty column on each side
         inner = [place for place, name in enumerate(header) if name or any(columns[place])]
         header, columns = tuple(header[place] for place in inner), [columns[place] for place in inner]
+    if not header[0] and ascend(header[1:]) and columns[0][0] != "0":  # an empty corner, above no row numbers
+        header = ("column_1", *header[1:])
+        grid.file.notes.append("Column 1 has no name, so it is called column_1.")
     if continued := arrangements.continued_labels(header, columns):
         grid.file.notes.append(f"Took each blank in {listing(continued)} to continue the value above it.")
     if block := arrangements.block_labels(titles, columns):
@@ -116,11 +121,30 @@ def _without_baseline(grid: Grid, header: Row, columns: list[Cells]) -> list[Cel
     return columns
 
 
+def _skip_other_tables(grid: Grid) -> None:
+    """After a blank line, a row of names above numbers starts another table."""
+    lines = np.fromiter(grid.rows, int)
+    first = next(iter(grid.rows.values()), ())
+    for place in np.flatnonzero(np.diff(lines[:-1]) > 1)[:SAMPLED_ROWS] + 1:
+        row, below = grid.rows[lines[place]], grid.rows[lines[place + 1]]
+        if not (count_filled(row) == len(below) > 1 and has_number(below) and has_number(first)):
+            continue
+        if has_number(row) or has_failure(row) or lines[place + 1] > lines[place] + 2:
+            continue
+        if not grid.file.options.header_row:
+            remedy = f"Choose one by its header's {grid.line_word}, as with {option('header_row', int(lines[place]))}."
+            raise grid.error(f"another table starts here, with other columns. {remedy}", lines[place])
+        grid.skip("the tables below", lines[place:].tolist())
+        break
+
+
 def _skip_footer(grid: Grid, header: Row) -> None:
     footer = []
     for line in reversed(grid.rows):
         row = grid.rows[line]
         is_prose = len(header) > 1 and not has_number(row) and not has_failure(row)
+        if grid.delimiter == SPACES and len(row) > len(header) and is_number(next(iter(grid.rows.values()))[0]):
+            is_prose = not is_number(row[0])
         if not (_is_summary(grid, row) or (is_prose and (len(row) != len(header) or _is_remark(row)))):
             break
         footer.append(line)
@@ -146,6 +170,19 @@ def _is_summary(grid: Grid, row: Row) -> bool:
     return not recurs and (count_filled(row) < count_filled(first) or "total" in label.lower())
 
 
+def _cut_remarks(grid: Grid, lines: list[int], width: int) -> None:
+    """Words after the last number of a run."""
+    tails = {line: grid.rows[line][width - 1 : width + 1] for line in lines if len(grid.rows[line]) > width}
+    remarked = [
+        line
+        for line, (last, word) in tails.items()
+        if is_number(last) and not (is_number(word) or is_failure(word) or is_unit(word))
+    ]
+    if 2 * len(remarked) <= len(grid.rows):  # in most rows, they are a column without a name
+        grid.rows.update({line: grid.rows[line][:width] for line in remarked})
+        grid.file.note_skipped("remarks that follow a run", remarked)
+
+
 def _pad_rows(grid: Grid, header: Row) -> Row:
     """Give every row as many cells as the header, which is returned."""
     uneven = [line for line, row in grid.rows.items() if len(row) != len(header)]
@@ -155,6 +192,8 @@ def _pad_rows(grid: Grid, header: Row) -> Row:
         firsts = [row[0] for row in grid.rows.values()]
         if firsts[0] in ("0", "1") and is_row_index(firsts) and int(firsts[-1]) <= len(firsts):
             return ("", *header)
+    if grid.delimiter in (SPACES, WIDE_GAPS):
+        _cut_remarks(grid, uneven, len(header))
     padded = []
     # A script may never have filled the last columns.
     all_short = (

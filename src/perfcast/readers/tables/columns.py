@@ -69,7 +69,7 @@ def convert(raw: RawColumn, decimal: str, clock: str | None) -> TypedColumn:
             odd[index] = parse_cell(text, decimal, clock or "mm:ss")
             values[index] = odd[index].value
     if _holds_labels(raw, values, odd):
-        labels = pd.Series([_GUARDED_FORMULA.sub("", text) or None for text in raw.texts])
+        labels = pd.Series([_GUARDED_FORMULA.sub("", unicodedata.normalize("NFC", text)) or None for text in raw.texts])
         return TypedColumn(labels.take(raw.codes).reset_index(drop=True), raw.unit, notes=_spelling_notes(raw))
 
     unit = _unify_units(raw, values, odd)

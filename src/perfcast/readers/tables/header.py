@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice, zip_longest
+from itertools import islice, pairwise, zip_longest
 
 from perfcast.readers.tables import arrangements
 from perfcast.readers.tables.arrangements import ascend
@@ -16,7 +16,7 @@ from perfcast.readers.tables.grid import (
     has_number,
     log_remedy,
 )
-from perfcast.runs.quantities import is_unit, split_header
+from perfcast.runs.quantities import is_unit, parse_number, split_header
 from perfcast.support.options import option
 
 
@@ -76,7 +76,12 @@ def is_numbered_header(row: Row, below: Sequence[Row]) -> bool:
         return False
     runs = [run for run in below if len(run) == len(row) and run != row]
     under_word = bool(runs) and any(all(is_number(run[place]) for run in runs) for place in range(start))
-    return under_word or (bool(runs) and all(re.search(r"\d[.,]\d", "|".join(run[start:])) for run in runs))
+    doubles = len(numbers) > 2 and all(parse_number(b) == 2 * (parse_number(a) or 0) for a, b in pairwise(numbers))
+    return (
+        under_word
+        or (doubles and all(run[start] != row[start] for run in runs))
+        or (bool(runs) and all(re.search(r"\d[.,]\d", "|".join(run[start:])) for run in runs))
+    )
 
 
 def _with_units(grid: Grid, header: Row, line: int) -> Row:

@@ -11,10 +11,13 @@ from perfcast.readers.tables.grid import (
 )
 
 SPACES, WIDE_GAPS = " ", "  "  # in a table with wide gaps, a cell may hold single spaces
+_MAY_JOIN_WORDS = re.compile(r'["±+(\[]|[\d.,] +[^\d\s]')
 
 
 def split_line(line: str, delimiter: str) -> Row:
     if delimiter == SPACES:
+        if not _MAY_JOIN_WORDS.search(line):  # far quicker
+            return tuple(line.split())
         cells = [
             " ".join(cell.strip('"').split()) if "  " in cell else cell.strip('"')
             for cell in aligned.CELL.findall(line)
