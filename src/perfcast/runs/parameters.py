@@ -103,7 +103,7 @@ def is_named_input(column: Column) -> bool:
     if not column.is_number or is_named_result(column):
         return False
     named = vocabulary.is_input(column.name, column.unit) or role_by_name(column) != "setting"
-    return named and (column.is_whole or column.is_regular or column.is_reused or column.place == 0)
+    return named and (column.is_whole or column.is_regular or column.is_reused)
 
 
 def is_named_result(column: Column) -> bool:
@@ -123,7 +123,9 @@ def _looks_chosen(column: Column) -> bool:
         return column.count < len(column.codes)
     if is_named_input(column):
         return column.is_regular or role_by_name(column) != "steps"
-    return column.is_regular and not is_named_result(column) and (column.is_reused or column.place == 0)
+    return (
+        column.is_regular and not is_named_result(column) and (column.is_reused or column.is_whole or column.place == 0)
+    )
 
 
 def _is_fixed_result(column: Column) -> bool:
@@ -179,7 +181,7 @@ def _doubt(column: Column, target: Column) -> tuple[int, int]:
         return 0, column.place
     if column.is_regular and column.place < target.place:
         return (1 if not column.is_number else 2), column.place
-    if column.is_regular and (column.is_reused or not column.is_number):
+    if column.is_regular and (column.is_reused or column.is_whole or not column.is_number):
         return 3, column.place
     return (4 if named or column.is_regular else 5), column.place
 
@@ -208,8 +210,10 @@ def _as_result(column: Column, settings: list[Column], target: Column, *, is_lat
     if not is_free and (named or (column.is_whole and not is_late)) and is_power_law(column, settings):
         return None  # a derived setting, such as cells per rank
     if column.is_regular:
+        if is_late and not named and is_free:
+            return None if _explains_target(column, settings, target) else MEASURED
         if is_late and not named:
-            return MEASURED if is_free else _following(column, settings) if is_sweep(settings) else None
+            return _following(column, settings) if is_sweep(settings) else None
         is_amount = role in SIZE_ROLES or (role == "steps" and column.count < 5)
         return None if is_free or is_amount or not _steps_with_one(column, settings) else _following(column, settings)
     if is_late and not (named and column.is_whole and is_free):
@@ -230,8 +234,7 @@ def _as_irregular_result(column: Column, settings: list[Column], target: Column,
     own, before = smooth_fit(column, settings), smooth_fit(target, settings)
     if own.spare < 1 or own.explained > EXPLAINED:
         return reason
-    after = smooth_fit(target, [*settings, column])
-    if (before.explained < 0.9 or before.scatter > 0.1) and after.scatter < 0.8 * before.scatter:
+    if _explains_target(column, settings, target):
         return None
     # A planned sweep has the same number of runs in each configuration, and no room for another setting.
     repeats = np.bincount(cells(settings, len(column.codes)))
@@ -239,7 +242,13 @@ def _as_irregular_result(column: Column, settings: list[Column], target: Column,
     if is_complete or (vocabulary.mentions(column.name, vocabulary.STEPS) and before.explained > 0.9 and not is_free):
         return reason
     # What is left of it mirrors what is left of the target, as speed-up or core-hours would.
-    return MEASURED if before.scatter < 0.2 and after.scatter < 0.1 * before.scatter else None
+    return MEASURED if smooth_fit(target, [*settings, column]).scatter < 0.1 * before.scatter else None
+
+
+def _explains_target(column: Column, settings: list[Column], target: Column) -> bool:
+    """Whether the settings leave more of the target open than noise would, and the column accounts for some."""
+    before, after = smooth_fit(target, settings), smooth_fit(target, [*settings, column])
+    return (before.explained < 0.9 or before.scatter > 0.1) and after.scatter < 0.8 * before.scatter
 
 
 def _was_chosen(column: Column, settings: list[Column], target: Column) -> bool:

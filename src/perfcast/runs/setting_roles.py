@@ -159,6 +159,11 @@ def trend_along(target: Column, column: Column, settings: list[Column]) -> Trend
     return trend(target, column, [other for other in settings if not determine([column], other)])
 
 
+def is_inverse(found: Trend | None) -> bool:
+    """Whether it starts as 1/x, as a time does along the processes."""
+    return found is not None and -1.15 < found.first < -0.75 and found.overall < -0.5
+
+
 def _by_trend(column: Column, time: Column, varied: list[Column], roles: Mapping[str, ColumnRole]) -> ColumnRole | None:
     name, role = column.name.lower(), roles[column.name].role
     others = {own.role for other, own in roles.items() if other != column.name and other in [c.name for c in varied]}
@@ -172,7 +177,7 @@ def _by_trend(column: Column, time: Column, varied: list[Column], roles: Mapping
     if role in PROCESS_ROLES:
         grows = min(found.first, found.last) > 0.7 and column.levels[0] > 1 and name not in ("nodes", "tasks")
         return ColumnRole("setting", f"{time.name} grows with it") if grows else None
-    if may_guess and -1.15 < found.first < -0.75 and found.overall < -0.5 and not others & set(PROCESS_ROLES):
+    if may_guess and is_inverse(found) and not others & set(PROCESS_ROLES):
         return ColumnRole("ranks", f"{time.name} falls as 1/{column.name}")
     power = round(found.last)
     is_size = may_be_edge or not others & set(SIZE_ROLES)

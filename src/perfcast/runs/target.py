@@ -9,12 +9,12 @@ import pandas as pd
 
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of, lower_bound_column
-from perfcast.runs.evidence import Column, columns_of, is_ideal_line, is_power_law, parts_of, ratio, smooth_fit
+from perfcast.runs.evidence import EXACT, Column, columns_of, is_ideal_line, is_power_law, parts_of, ratio, smooth_fit
 from perfcast.runs.failures import outcome_of
 from perfcast.runs.parameters import is_named_input, is_named_result, likely_settings
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES
-from perfcast.runs.setting_roles import role_by_name, trend_along
+from perfcast.runs.setting_roles import is_inverse, role_by_name, trend_along
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
 from perfcast.support.text import listing
@@ -45,7 +45,9 @@ WEIGHTS = {
     "a part of a sum": -3.0,
     "relative to one run": -1.5,
     "mostly empty or zero": -3.0,
+    "an extreme of another column": -2.0,
     "a baseline": -3.0,
+    "processes times another column": -4.0,
     "an ideal line": -4.0,
     "a few round values": -4.0,
     "a set duration": -5.5,
@@ -54,6 +56,7 @@ WEIGHTS = {
 }
 CLOSE = 1.0  # a smaller lead leaves doubt
 MOST_RIVALS = 12  # of the best named columns, whose values are compared
+MOST_TIMERS = 5  # and settings, in the search for a process count without a name
 YEAR_2001 = 1e9  # in Unix time
 
 
@@ -109,12 +112,19 @@ def _is_rate(column: Column) -> bool:
     return vocabulary.is_rate(column.name, column.unit)
 
 
+def _is_statistic(column: Column) -> bool:
+    """Such as `mean`, `tree_median` or `total`, but not `l2_transfer_total`."""
+    words = set(vocabulary.words(column.name))
+    if words & vocabulary.WHOLE_RUN:
+        return len(words - vocabulary.WHOLE_RUN - vocabulary.TYPICAL - vocabulary.OBSERVED) < 2 and len(words) < 4
+    return bool(words & (vocabulary.TYPICAL | vocabulary.EXTREME))
+
+
 def _from_name(column: Column) -> Iterator[str]:
     name, words = column.name, set(vocabulary.words(column.name))
     head = set(vocabulary.around_per(name)[0])
     is_side_result = bool(words & vocabulary.OTHER_MEASUREMENT) and not _is_time(column)
-    statistics = vocabulary.TYPICAL | vocabulary.EXTREME | vocabulary.WHOLE_RUN
-    is_statistic = bool(words & statistics) and (len(words - statistics) < 2 or not words & vocabulary.WHOLE_RUN)
+    is_statistic = _is_statistic(column)
     is_performance = is_statistic or _is_time(column) or _is_rate(column) or bool(words & vocabulary.COST)
     if name.lower() == "time":
         yield "called time"
@@ -181,7 +191,7 @@ def _is_clock(column: Column) -> bool:
 
 
 def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[tuple[Column, str]]:
-    processes = [setting for setting in settings if role_by_name(setting) in PROCESS_ROLES]
+    processes = _processes(rivals, settings)
     plain = [c for c in rivals if not vocabulary.mentions(c.name, vocabulary.DISPERSION | vocabulary.EXTREME)]
     sums = {
         total: parts
@@ -192,13 +202,19 @@ def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[t
     for column in rivals:
         others = [other for other in rivals if other is not column and other.count > 1]
         alike = [other for other in others if _are_alike(column, other)]
+        unnamed = [other for other in others if not is_named_result(other) or other in alike or _is_statistic(other)]
         is_part = any(column in parts for parts in sums.values())
-        is_baseline = any(_is_baseline(column, other, slopes) for other in alike)
+        is_baseline = any(_is_baseline(column, other, slopes) for other in (alike if _is_rate(column) else unnamed))
         found = {
             "the sum of other columns": column in sums and not is_part,
             "a part of a sum": is_part,
             "falls with the processes": not is_named_result(column) and slopes.get(column, 0) < -0.4,
             "a baseline": is_baseline,
+            "processes times another column": any(
+                _is_charge(column, c, processes) for c in unnamed if slopes.get(c, 0) < -0.4
+            ),
+            "an extreme of another column": "named as an extreme" in _from_name(column)
+            and any(not is_named_result(c) and np.abs(ratio(column, c)).max(initial=0) < 0.4 for c in others),
             "an ideal line": any(is_ideal_line(column, other, settings) for other in others),
             "relative to one run": not is_named_result(column) and _is_relative(column, processes),
             "a set duration": _is_time(column) and any(_ran_for_set_time(column, c, settings) for c in others),
@@ -211,6 +227,22 @@ def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[t
             lead = max((_lead(other, column) for other in longer), default=0.0)
             if lead > 0:
                 yield column, "far less than another time" if lead > np.log(10) else "less than another time"
+
+
+def _processes(rivals: list[Column], settings: list[Column]) -> list[Column]:
+    """The settings that are named as process counts, or else those that one of the rivals falls with as 1/x."""
+    if named := [setting for setting in settings if role_by_name(setting) in PROCESS_ROLES]:
+        return sorted(named, key=lambda setting: -setting.count)
+    timers = [rival for rival in rivals if not _is_rate(rival)][:MOST_TIMERS]
+    few = settings if len(settings) <= MOST_TIMERS else []
+    return [
+        s for s in few if s.is_positive and s.is_whole and any(is_inverse(trend_along(t, s, settings)) for t in timers)
+    ]
+
+
+def _is_charge(column: Column, time: Column, processes: list[Column]) -> bool:
+    left = column.logs - time.logs - processes[0].logs
+    return not _is_rate(column) and np.isfinite(left).sum() > 2 and np.ptp(left[np.isfinite(left)]) < 2 * EXACT
 
 
 def _are_alike(column: Column, other: Column) -> bool:
