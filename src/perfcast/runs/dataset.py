@@ -9,7 +9,7 @@ import pandas as pd
 
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.derived import with_relations
-from perfcast.runs.direction import checked_kind, target_kind, target_unit
+from perfcast.runs.direction import checked_kind, target_unit
 from perfcast.runs.evidence import Column, columns_of
 from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.frames import plain_frame
@@ -159,9 +159,9 @@ def _infer_schema(measured: MeasuredRuns, options: ColumnOptions, by: str | None
     codes = {
         p.name: ColumnRole("setting", "its values name choices") for p in settings if p.is_category and p.count > 1
     }
-    time = columns[target] if target_kind(target, unit) == "time" else None
-    roles = roles_of([columns[name] for name in chosen], time, stated_roles(runs) | codes | given)
-    kind, notes = checked_kind(columns[target], unit, columns, roles)
+    columns[target].unit = unit
+    roles = roles_of([columns[name] for name in chosen], columns[target], stated_roles(runs) | codes | given)
+    kind, notes = checked_kind(columns[target], columns, roles)
     if rivals := [name for name in choice.rivals if name in ignored and name not in given]:
         said = f"Took {target} as the target, but it could be {listing(rivals)}."
         notes.insert(
@@ -176,7 +176,8 @@ def _infer_schema(measured: MeasuredRuns, options: ColumnOptions, by: str | None
         {name: own.reason for name, own in ignored.items()},
         {target: ColumnRole("result", f"the target: {choice.reason}")} | roles | ignored,
     )
-    return with_relations(schema, successes, may_leave_out=options.params is None and not given), notes
+    may_leave_out = options.params is None and all(columns[name].is_number for name in given if name in chosen)
+    return with_relations(schema, successes, may_leave_out=may_leave_out), notes
 
 
 def _split_columns(

@@ -29,13 +29,13 @@ def target_kind(target: str, unit: str | None) -> TargetKind:
 
 
 def checked_kind(
-    target: Column, unit: str | None, columns: Mapping[str, Column], roles: Mapping[str, ColumnRole]
+    target: Column, columns: Mapping[str, Column], roles: Mapping[str, ColumnRole]
 ) -> tuple[TargetKind, list[Note]]:
     """The kind by unit or name. Where those are silent or vague, the trend along processes and size decides."""
-    name, kind = target.name, target_kind(target.name, unit)
+    name, kind = target.name, target_kind(target.name, target.unit)
     is_vague = kind == "rate" and not vocabulary.is_rate(" ".join(set(vocabulary.words(name)) - vocabulary.VAGUE_RATE))
     is_neutral = not vocabulary.is_measurement(name)
-    if unit or not target.is_positive or not (is_neutral or is_vague or kind == "time"):
+    if target.unit or not target.is_positive or not (is_neutral or is_vague or kind == "time"):
         return kind, []
     settings = [columns[setting] for setting in roles if columns[setting].varies]
     processes, by_processes = _trend(target, settings, [c for c in settings if roles[c.name].role in PROCESS_ROLES])

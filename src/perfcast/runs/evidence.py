@@ -10,7 +10,7 @@ import pandas as pd
 
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.selection import is_numeric
-from perfcast.support.arrays import Floats, Indices
+from perfcast.support.arrays import Floats, Indices, Mask
 
 ENOUGH_ROWS = 1500  # to judge a column by
 FEW_LEVELS = 12
@@ -99,7 +99,7 @@ class Column:
             return True
         if _are_round(self.levels[:: 1 + len(self.levels) // 200]).mean() > 0.75:
             return True
-        if len(self.levels) < 4:
+        if len(self.levels) < 4 or 0 < self.span < EXACT:
             return False
         steps = np.diff(self.levels)
         if self.is_whole and np.mean(steps == np.median(steps)) > 0.75:
@@ -123,16 +123,16 @@ def is_round(column: pd.Series) -> bool:
     return bool(np.mean(_have_digits(values, 2) | (np.abs(np.frexp(values)[0]) == 0.5)) > 0.9)
 
 
-def _have_digits(values: Floats, digits: int) -> Floats:
+def _have_digits(values: Floats, digits: int) -> Mask:
     return np.array([float(f"{value:.{digits}g}") == value for value in values], dtype=bool)
 
 
-def _are_round(values: Floats) -> Floats:
+def _are_round(values: Floats) -> Mask:
     """Such as 0.3, 0.25, 14, 1200, 384, 144 and 216, but not 0.37, 79 or 829."""
     values = np.abs(values)
     whole = values % 1 == 0
     short = _have_digits(values * 2, 1) | _have_digits(values * 4, 1) | _have_digits(values, 1)
-    binary = (np.frexp(values)[0] * 16 % 1 == 0) | (values % 32 == 0)
+    binary = (np.frexp(values)[0] * 16 % 1 == 0) | ((values % 32 == 0) & (values < 1e5))
     powers = (np.sqrt(values) % 1 == 0) | (np.cbrt(values).round() ** 3 == values)
     return np.asarray(short | binary | (whole & (powers | ((values % 10 == 0) & _have_digits(values, 2)))))
 
@@ -160,10 +160,10 @@ def determine(settings: Sequence[Column], column: Column) -> bool:
     return combinations_of([*settings, column]) == combinations_of(settings)
 
 
-def is_crossed(column: Column, settings: Sequence[Column]) -> bool:
+def is_crossed(column: Column, settings: Sequence[Column], share: float = 0.6) -> bool:
     """Whether most of the column's values were tried with each combination of the settings."""
     tried = combinations_of([*settings, column]) / combinations_of(settings)
-    return tried > max(1, 0.6 * column.count)
+    return tried > max(1, share * column.count)
 
 
 def is_sweep(settings: Sequence[Column]) -> bool:

@@ -11,6 +11,7 @@ from perfcast.runs.attrs import Role as StatedRole
 from perfcast.runs.attrs import lower_bound_column
 from perfcast.runs.evidence import (
     ENOUGH_ROWS,
+    EXACT,
     FEW_LEVELS,
     Column,
     cells,
@@ -24,6 +25,7 @@ from perfcast.runs.evidence import (
     smooth_fit,
 )
 from perfcast.runs.failures import outcome_of
+from perfcast.runs.relations import TIGHT_SLACK
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole
 from perfcast.runs.selection import is_numeric
 from perfcast.runs.setting_roles import role_by_name
@@ -63,11 +65,21 @@ def left_out(
     for column in [column for column in unsure if column not in unique]:
         # People write inputs first, then outputs.
         is_late = column.place > first_result and any(setting.place < first_result for setting in settings)
-        if own := _as_result(column, settings, target, is_late=is_late):
+        if (settings or unique) and _is_harness_count(column, target):
+            found[column.name] = ColumnRole("result", f"the fewer, the longer {target.name} is")
+        elif own := _as_result(column, settings, target, is_late=is_late):
             found[column.name] = own
         else:
             settings.append(column)
-    # Where nothing else tells the runs apart, the first such column names what was compared.
+    # Where nothing else accounts for the target, the first unique text names what was compared.
+    if unique and unique[0].place < first_result and all(_is_stray(column, first_result) for column in settings):
+        if (
+            settings
+            and all(column in unsure for column in settings)
+            and not (is_sweep(settings) and combinations_of(settings) == unique[0].count)
+        ):
+            found |= {column.name: MEASURED for column in settings}
+            settings = []
     found |= {column.name: ColumnRole("label", UNIQUE) for column in (unique if settings else unique[1:])}
     for column in [column for column in settings if column in unsure]:
         rest = [other for other in settings if other is not column]
@@ -115,7 +127,9 @@ def is_named_result(column: Column) -> bool:
     statistics = vocabulary.TYPICAL | vocabulary.EXTREME | vocabulary.WHOLE_RUN | vocabulary.REFERENCE
     bare = bool(parts) and parts <= statistics | vocabulary.OBSERVED | vocabulary.RELATIVE
     figure = bool(parts & (statistics | vocabulary.RELATIVE | vocabulary.NOT_THE_RUN)) or column.unit == "%"
-    return (bare and parts != {"model"}) or (figure and not column.is_regular and not column.is_whole)
+    return (bare and parts != {"model"}) or (
+        figure and not column.is_regular and (not column.is_whole or bool(parts & vocabulary.RELATIVE))
+    )
 
 
 def _looks_chosen(column: Column) -> bool:
@@ -145,6 +159,10 @@ def _at_sight(column: Column, target: Column, stated: StatedRole | None) -> Colu
     if outcome_of(column.series) is not None:
         return ColumnRole("result", "outcome of the run")
     return _bookkeeping(column)
+
+
+def is_bookkeeping(column: Column) -> bool:
+    return _bookkeeping(column) not in (None, MEASURED)
 
 
 def _bookkeeping(column: Column) -> ColumnRole | None:
@@ -186,6 +204,20 @@ def _doubt(column: Column, target: Column) -> tuple[int, int]:
     return (4 if named or column.is_regular else 5), column.place
 
 
+def _is_stray(column: Column, first_result: int) -> bool:
+    return column.place > first_result and not is_named_input(column)
+
+
+def _is_harness_count(column: Column, target: Column) -> bool:
+    """A harness repeats a short kernel more often than a long one."""
+    counted = vocabulary.mentions(column.name, vocabulary.STEPS | vocabulary.COUNTER)
+    if not (counted and column.is_whole and column.count > 3 and vocabulary.is_duration(target.name, target.unit)):
+        return False
+    known = np.isfinite(column.logs + target.logs)
+    x, y = column.logs[known], target.logs[known]
+    return bool(len(x) > 3 and np.ptp(x) > 2 and np.std(x + y) < 0.5 * np.std(x))
+
+
 def _as_result(column: Column, settings: list[Column], target: Column, *, is_late: bool) -> ColumnRole | None:
     """Why the user cannot have chosen this column as well as the settings."""
     if is_named_result(column):
@@ -205,9 +237,19 @@ def _as_result(column: Column, settings: list[Column], target: Column, *, is_lat
         return ColumnRole("result", "an ideal line")
     if is_late and column.has_gaps:
         return MEASURED
-    if is_free and column.is_reused and (column.is_regular or is_crossed(column, settings)):
+    if (
+        is_free
+        and column.is_reused
+        and (is_crossed(column, settings, 0.85) or (column.is_regular and (named or not is_late)))
+    ):
         return None
-    if not is_free and (named or (column.is_whole and not is_late)) and is_power_law(column, settings):
+    if not is_free and role == "steps" and column.span < np.log(2) and is_sweep(settings):
+        return _following(column, settings)  # as a solver's iterations do
+    if (
+        not is_free
+        and (named or (column.is_whole and not is_late))
+        and is_power_law(column, settings, TIGHT_SLACK / 2 if named else EXACT)
+    ):
         return None  # a derived setting, such as cells per rank
     if column.is_regular:
         if is_late and not named and is_free:
@@ -227,14 +269,15 @@ def _as_irregular_result(column: Column, settings: list[Column], target: Column,
     is_size = column.is_whole and role_by_name(column) in SIZE_ROLES
     if not is_free and column.is_reused and is_sweep(settings):
         has_size = any(role_by_name(setting) in SIZE_ROLES for setting in settings)
-        is_count = column.is_whole and any(not s.is_number and determine([s], column) for s in settings)
-        return None if (is_size or is_count) and not has_size else _following(column, settings)
-    if is_size and (is_free or not any(role_by_name(setting) in SIZE_ROLES for setting in settings)):
+        causes = [setting for setting in settings if determine([setting], column)]
+        is_count = is_size and any(not cause.is_number or role_by_name(cause) in PROCESS_ROLES for cause in causes)
+        return None if is_count and not has_size else _following(column, settings)
+    if is_size and (is_free or all(not s.is_number or role_by_name(s) in PROCESS_ROLES for s in settings)):
         return None
     own, before = smooth_fit(column, settings), smooth_fit(target, settings)
     if own.spare < 1 or own.explained > EXPLAINED:
         return reason
-    if _explains_target(column, settings, target):
+    if is_size or _explains_target(column, settings, target):
         return None
     # A planned sweep has the same number of runs in each configuration, and no room for another setting.
     repeats = np.bincount(cells(settings, len(column.codes)))
@@ -314,7 +357,8 @@ def _as_label(column: Column, settings: list[Column], target: Column) -> ColumnR
         if differs / shared > SMALLEST_SWAY / 2:
             return None
     without, with_label = smooth_fit(target, settings), smooth_fit(target, [*settings, column])
-    is_idle = with_label.spare > 0 and without.scatter < max(1.3 * with_label.scatter, 0.03)
+    is_range = any(determine([setting], column) for setting in settings)  # then it soaks up any misfit of the curve
+    is_idle = with_label.spare > 0 and without.scatter < max(1.3 * with_label.scatter, 0.07 if is_range else 0.03)
     return ColumnRole("label", "it has no effect") if is_idle and without.explained > 0.95 else None
 
 

@@ -36,9 +36,7 @@ _DIMENSIONS = {"m", "n", "k", "l", "dim", "dimension"}
 
 def setting_roles(settings: pd.DataFrame, target: pd.Series | None = None) -> dict[str, ColumnRole]:
     """Of columns that the user chose. `target` is missing where nothing has run yet."""
-    timed = target is not None and vocabulary.is_duration(str(target.name))
-    time = Column(target) if target is not None and timed else None
-    return roles_of(columns_of(settings).values(), time, stated_roles(settings))
+    return roles_of(columns_of(settings).values(), None if target is None else Column(target), stated_roles(settings))
 
 
 def stated_roles(runs: pd.DataFrame) -> dict[str, ColumnRole]:
@@ -46,8 +44,10 @@ def stated_roles(runs: pd.DataFrame) -> dict[str, ColumnRole]:
     return {name: ColumnRole(role, "by the file's format") for name, role in stated.items()}
 
 
-def roles_of(settings: Iterable[Column], time: Column | None, known: Mapping[str, ColumnRole]) -> dict[str, ColumnRole]:
-    """`time` is the target, if that is a duration. The `known` roles hold wherever they can apply."""
+def roles_of(
+    settings: Iterable[Column], target: Column | None, known: Mapping[str, ColumnRole]
+) -> dict[str, ColumnRole]:
+    """The `known` roles hold wherever they can apply."""
     columns = list(settings)
     names = {column.name.lower() for column in columns}
     roles = {}
@@ -59,10 +59,14 @@ def roles_of(settings: Iterable[Column], time: Column | None, known: Mapping[str
             own = ColumnRole("setting", "it was varied" if column.varies else "the same in every run")
         roles[column.name] = own
     varied = [column for column in columns if column.varies]
-    for column in varied:
-        if time is not None and column.name not in known and column.is_positive:
-            roles[column.name] = _by_trend(column, time, varied, roles) or roles[column.name]
+    if target is not None and (_is_time(target) or not vocabulary.is_measurement(target.name, target.unit)):
+        for column in [column for column in varied if column.name not in known and column.is_positive]:
+            roles[column.name] = _by_trend(column, target, varied, roles) or roles[column.name]
     return roles
+
+
+def _is_time(column: Column) -> bool:
+    return vocabulary.is_duration(column.name, column.unit)
 
 
 def obstacle_to(role: Role, column: Column) -> str | None:
@@ -88,23 +92,21 @@ def role_by_name(column: Column) -> Role:
         return "setting"
     if vocabulary.STEPS.intersection(head) and column.is_whole and not {"warmup", "pre", "post"} & set(head):
         return "setting" if tail else "steps"
-    if vocabulary.TUNED.intersection(head + tail) or (
-        set(head) & {"n"} and not set(head) <= _FILLERS | vocabulary.SIZE | _PLACES and not _EDGE.fullmatch(name)
-    ):
+    if vocabulary.TUNED.intersection(head + tail):
         return "setting"
     is_local = "local" in head or any(map(_counted, tail))
     if _EDGE.fullmatch(name) or (_EDGE_WORDS.intersection(head) and "count" not in head and column.is_whole):
         return "local_edge" if is_local else "edge"
-    if (
-        vocabulary.SIZE.intersection(head)
-        or head[-2:] in (["edge", "count"], ["num", "samples"])
-        or bytes_per(column.unit or "")
-    ):
+    if _is_size(head) or bytes_per(column.unit or ""):
         return "local_size" if is_local else "size"
     return "setting"
 
 
-_PLACES = {"local", "global", "samples"}
+def _is_size(head: list[str]) -> bool:
+    """`n` and `n_local` are, but not `n_smooth`."""
+    counted = [word for word in head if word not in _FILLERS - {"size"} | {"local", "global"}]
+    is_count = len(counted) < len(head) and counted in (["edge"], ["samples"])
+    return bool(vocabulary.SIZE.intersection(counted)) or is_count or ("n" in head and not counted)
 
 
 def _counted(word: str) -> Role | None:
@@ -168,7 +170,11 @@ def _by_trend(column: Column, time: Column, varied: list[Column], roles: Mapping
     name, role = column.name.lower(), roles[column.name].role
     others = {own.role for other, own in roles.items() if other != column.name and other in [c.name for c in varied]}
     is_neutral = role == "setting" and column.is_whole and not _is_named(column)
-    may_guess = is_neutral and column.count > 3 and sum(c.is_number for c in varied) <= MOST_TO_GUESS_AMONG
+    may_guess = (
+        is_neutral
+        and column.count > (2 if name == "nt" else 3)
+        and sum(c.is_number for c in varied) <= MOST_TO_GUESS_AMONG
+    )
     may_be_edge = (is_neutral and name in _DIMENSIONS) or (role == "size" and _may_be_edge(column))
     if not (may_guess or may_be_edge or (name in _AMBIGUOUS and role in PROCESS_ROLES)):
         return None
@@ -176,16 +182,20 @@ def _by_trend(column: Column, time: Column, varied: list[Column], roles: Mapping
         return None
     if role in PROCESS_ROLES:
         grows = min(found.first, found.last) > 0.7 and column.levels[0] > 1 and name not in ("nodes", "tasks")
-        return ColumnRole("setting", f"{time.name} grows with it") if grows else None
+        return ColumnRole("setting", f"{time.name} grows with it") if grows and _is_time(time) else None
     if may_guess and is_inverse(found) and not others & set(PROCESS_ROLES):
         return ColumnRole("ranks", f"{time.name} falls as 1/{column.name}")
     power = round(found.last)
+    if power == 1 and name == "nt" and _is_time(time):
+        return ColumnRole("steps", f"{time.name} grows in step with it")
     is_size = may_be_edge or not others & set(SIZE_ROLES)
     if not is_size or column.span < 1.3 or abs(found.last - power) > (0.2 if power == 1 else 0.4):
         return None
     if power in (2, 3):
         return ColumnRole("edge", f"{time.name} grows as {column.name}^{power}")
-    return ColumnRole("size", f"{time.name} grows in step with it") if power == 1 and role == "setting" else None
+    # Under a neutral name, what grows in step with a setting may as well be a rate.
+    is_size = power == 1 and role == "setting" and _is_time(time)
+    return ColumnRole("size", f"{time.name} grows in step with it") if is_size else None
 
 
 def _is_named(column: Column) -> bool:

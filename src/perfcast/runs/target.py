@@ -11,7 +11,7 @@ from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.evidence import EXACT, Column, columns_of, is_ideal_line, is_power_law, parts_of, ratio, smooth_fit
 from perfcast.runs.failures import outcome_of
-from perfcast.runs.parameters import is_named_input, is_named_result, likely_settings
+from perfcast.runs.parameters import is_bookkeeping, is_named_input, is_named_result, likely_settings
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES
 from perfcast.runs.setting_roles import is_inverse, role_by_name, trend_along
@@ -31,7 +31,7 @@ WEIGHTS = {
     "named as what was observed": 1.0,
     "named as an extreme": -0.5,
     "named as a part of the run": -1.5,
-    "named as the simulation's time": -1.5,
+    "named as the simulation's time": -1.0,
     "named as a relative figure": -2.0,
     "named as a reference": -3.0,
     "named as a setting": -3.0,
@@ -101,7 +101,7 @@ def choose_target(runs: pd.DataFrame, barred: Collection[str] = ()) -> TargetCho
 def _may_be_target(column: Column) -> bool:
     if not column.is_number or not (column.filled or vocabulary.is_measurement(column.name, column.unit)):
         return False
-    return not (vocabulary.is_bookkeeping(column.name) or is_named_input(column) or outcome_of(column.series))
+    return not (is_bookkeeping(column) or is_named_input(column) or outcome_of(column.series))
 
 
 def _is_time(column: Column) -> bool:
@@ -286,9 +286,10 @@ def _ran_for_set_time(time: Column, rate: Column, settings: list[Column]) -> boo
     """A harness that repeats the work until its time is up leaves a time that says nothing, and a rate that does."""
     if not _is_rate(rate) or not _is_plainly_named(rate):
         return False
+    amounts = [setting for setting in settings if role_by_name(setting) in SIZE_ROLES]
     if time.span < 0.1 and rate.span > 0.7:
-        return True
-    sizes = [setting.span for setting in settings if role_by_name(setting) in SIZE_ROLES and setting.span > 4]
+        return not (amounts and is_power_law(rate, [time, *amounts], 0.03))  # if it is, this is weak scaling
+    sizes = [amount.span for amount in amounts if amount.span > 4]
     return (
         time.span < 0.3 * max([rate.span, *sizes])
         and not is_power_law(rate, [time, *settings], 0.1)
