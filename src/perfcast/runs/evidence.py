@@ -1,7 +1,7 @@
 """What the values of a table show: which columns are round, which follow from others, and what moves with what."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ class Column:
     def __init__(self, series: pd.Series, unit: str | None = None, place: int = 0) -> None:
         self.series, self.name, self.unit, self.place = series, str(series.name), unit, place
         self.is_number = is_numeric(series)
+        self.combinations: dict[frozenset[str], int] = {}  # with other columns of its table, once they are counted
 
     @cached_property
     def codes(self) -> Indices:
@@ -63,11 +64,11 @@ class Column:
     @cached_property
     def levels(self) -> Floats:
         """The distinct numbers, in order."""
-        return np.unique(self.numbers[~np.isnan(self.numbers)])
+        return np.sort(pd.unique(self.numbers[~np.isnan(self.numbers)]))
 
     @cached_property
     def is_whole(self) -> bool:
-        return self.is_number and not (self.levels % 1).any()
+        return self.is_number and np.array_equal(self.levels, self.levels.round())
 
     @cached_property
     def is_positive(self) -> bool:
@@ -124,7 +125,9 @@ def is_round(column: pd.Series) -> bool:
 
 
 def _have_digits(values: Floats, digits: int) -> Mask:
-    return np.array([float(f"{value:.{digits}g}") == value for value in values], dtype=bool)
+    with np.errstate(all="ignore"):
+        shifted = values / 10 ** (np.floor(np.log10(np.abs(values))) - digits + 1)
+        return np.asarray((values == 0) | (np.abs(shifted - shifted.round()) < 1e-11))
 
 
 def _are_round(values: Floats) -> Mask:
@@ -137,6 +140,7 @@ def _are_round(values: Floats) -> Mask:
     return np.asarray(short | binary | (whole & (powers | ((values % 10 == 0) & _have_digits(values, 2)))))
 
 
+@lru_cache(maxsize=4)
 def _sample(rows: int) -> Indices | slice:
     return slice(None) if rows <= ENOUGH_ROWS else np.random.default_rng(0).choice(rows, ENOUGH_ROWS, replace=False)
 
@@ -146,13 +150,28 @@ def cells(columns: Sequence[Column], rows: int) -> Indices:
     found, size = np.zeros(rows, dtype=np.int64), 1
     for column in columns:
         if size * (column.count + 1) >= 2**62:
-            found, size = pd.factorize(found)[0], rows
+            found, distinct = pd.factorize(found)
+            if (size := len(distinct)) == rows:
+                break
         found, size = found * (column.count + 1) + column.codes, size * (column.count + 1)
     return np.asarray(pd.factorize(found)[0])
 
 
 def combinations_of(columns: Sequence[Column]) -> int:
-    return int(cells(columns, len(columns[0].codes)).max()) + 1 if columns else 1
+    if not columns:
+        return 1
+    rows, key = len(columns[0].codes), frozenset(column.name for column in columns)
+    if any(column.count == rows for column in columns):
+        return rows
+    known = columns[0].combinations
+    if key not in known:
+        known[key] = int(cells(columns, rows).max()) + 1
+    return known[key]
+
+
+def repeats_of(columns: Sequence[Column]) -> Indices:
+    """How many runs each combination of values has."""
+    return np.bincount(cells(columns, len(columns[0].codes)))
 
 
 def determine(settings: Sequence[Column], column: Column) -> bool:
@@ -226,6 +245,8 @@ def is_ideal_line(column: Column, measured: Column, settings: Sequence[Column]) 
     """Whether the column is exactly proportional to a setting, or inversely so, and meets the measured one."""
     apart = np.abs(ratio(column, measured))
     if column.count < 3 or len(apart) < 3 or apart.min() > 0.1 or apart.max() < EXACT:
+        return False
+    if smooth_fit(column, settings).explained < 0.5:  # far quicker than the trends
         return False
     for setting in [setting for setting in settings if setting.is_positive]:
         found = trend(column, setting, settings)

@@ -168,7 +168,7 @@ def is_inverse(found: Trend | None) -> bool:
 
 def _by_trend(column: Column, time: Column, varied: list[Column], roles: Mapping[str, ColumnRole]) -> ColumnRole | None:
     name, role = column.name.lower(), roles[column.name].role
-    others = {own.role for other, own in roles.items() if other != column.name and other in [c.name for c in varied]}
+    others = {roles[other.name].role for other in varied if other is not column}
     is_neutral = role == "setting" and column.is_whole and not _is_named(column)
     may_guess = (
         is_neutral

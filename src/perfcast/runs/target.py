@@ -11,8 +11,9 @@ from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.evidence import EXACT, Column, columns_of, is_ideal_line, is_power_law, parts_of, ratio, smooth_fit
 from perfcast.runs.failures import outcome_of
-from perfcast.runs.parameters import is_bookkeeping, is_named_input, is_named_result, likely_settings
+from perfcast.runs.parameters import is_bookkeeping, likely_settings
 from perfcast.runs.quantities import seconds_per
+from perfcast.runs.results import is_named_input, is_named_result
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES
 from perfcast.runs.setting_roles import is_inverse, role_by_name, trend_along
 from perfcast.support.errors import PerfcastError
@@ -198,7 +199,7 @@ def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[t
         for total in filter(_is_plainly_named, plain)
         if (parts := parts_of(total, [c for c in plain if c is not total]))
     }
-    slopes = {c: found.first for c in rivals if processes and (found := trend_along(c, processes[0], settings))}
+    slopes = {c: own.first for c in rivals if processes and (own := trend_along(c, processes[0], settings))}
     for column in rivals:
         others = [other for other in rivals if other is not column and other.count > 1]
         alike = [other for other in others if _are_alike(column, other)]
@@ -206,7 +207,9 @@ def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[t
         is_part = any(column in parts for parts in sums.values())
         is_baseline = any(_is_baseline(column, other, slopes) for other in (alike if _is_rate(column) else unnamed))
         found = {
-            "the sum of other columns": column in sums and not is_part,
+            "the sum of other columns": column in sums
+            and not is_part
+            and not vocabulary.mentions(column.name, vocabulary.OTHER_MEASUREMENT),
             "a part of a sum": is_part,
             "falls with the processes": not is_named_result(column) and slopes.get(column, 0) < -0.4,
             "a baseline": is_baseline,
@@ -242,7 +245,8 @@ def _processes(rivals: list[Column], settings: list[Column]) -> list[Column]:
 
 def _is_charge(column: Column, time: Column, processes: list[Column]) -> bool:
     left = column.logs - time.logs - processes[0].logs
-    return not _is_rate(column) and np.isfinite(left).sum() > 2 and np.ptp(left[np.isfinite(left)]) < 2 * EXACT
+    left = left[np.isfinite(left)]
+    return not _is_rate(column) and len(left) > 2 and bool(np.ptp(left) < 2 * EXACT)
 
 
 def _are_alike(column: Column, other: Column) -> bool:

@@ -102,8 +102,13 @@ _THINGS = (
 
 def words(name: str) -> list[str]:
     """`TotalTime_ms` -> total, time, ms."""
+    return list(_split(name))
+
+
+@lru_cache(maxsize=1024)
+def _split(name: str) -> tuple[str, ...]:
     name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z]{2})", "_", re.sub("[µμ]", "u", name))
-    return re.findall(r"[a-z]+", name.lower())
+    return tuple(re.findall(r"[a-z]+", name.lower()))
 
 
 def mentions(name: str, vocabulary: frozenset[str]) -> bool:
@@ -146,6 +151,8 @@ def _rate_unit(name: str) -> str | None:
         thing = parts[place - 1 - stated]
         counted = (thing in _THINGS and thing.endswith("s")) or _COUNTED.fullmatch(thing)
         timed = not DURATION.isdisjoint(parts[: place - 1]) or "per" in parts[:place]
+        if seconds_per(thing) and per == "ns":  # hours for each simulated nanosecond
+            return None
         if per and (stated or (per == "s" and counted and not timed) or (per == "day" and seconds_per(thing))):
             size = _BYTES.fullmatch(thing)
             return f"{size[1].upper() + size[2] + 'B' if size else thing}/{per}"

@@ -229,3 +229,12 @@ def test_the_first_rank_of_public_profiles(name, exclusive, main, shared, read_c
     document = json.loads((shared / f"formats/caliper-json-split/{name}.json").read_text())
     document["data"] = [row for row in document["data"] if row[document["columns"].index("mpi.rank")] == 0]
     assert read_content(json.dumps(document), exclusive=exclusive).set_index("region")["time"]["main"] == main
+
+
+def test_two_clusters_keep_their_names(tmp_path):
+    for cluster, threads, speed in [("lassen", 20, 3), ("quartz", 36, 1)]:
+        for size in (100, 200, 400):
+            metadata = {"omp_max_threads": threads, "size": size, "compiler": f"cc-{threads}", "cluster": cluster}
+            write_cali(tmp_path / f"{cluster}{size}.cali", size / speed, metadata)
+    schema = understand(read(tmp_path)).schema
+    assert [name for name in schema.names if name not in schema.followers] == ["size", "cluster"]
