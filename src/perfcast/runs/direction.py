@@ -11,6 +11,8 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 
+CLEAR_GAIN = 0.7  # a slope along the first processes that a time in weak scaling seldom reaches
+
 
 def target_unit(target: Column, siblings: Iterable[str], given: str | None) -> str | None:
     """What the file states, else what the user gives, else what the name says."""
@@ -48,10 +50,14 @@ def checked_kind(
         return kind, []
     # A rate gains at most in proportion, and then levels off. A time that grows does so ever faster.
     gains = by_processes and 0.4 < by_processes.first < 1.2 and by_processes.last < by_processes.first + 0.1
+    if gains and by_processes and (kind == "time" or by_processes.first < CLEAR_GAIN):
+        levels_off = by_processes.first > CLEAR_GAIN and by_processes.last < 0.7 * by_processes.first
+        has_rate = any(vocabulary.is_rate(column.name, column.unit) for column in columns.values())
+        if has_rate or (kind == "time" and not levels_off):
+            return kind, []
+        said = f"{name} rises with {processes} as a rate might, but lower is taken as better."
+        return kind, [Caution(f"{said} If higher is, give its unit, as in {as_rate}; if not, {as_time}.")]
     if kind == "time":
-        if gains and by_processes and by_processes.first > 0.8 and by_processes.last < 0.7 * by_processes.first:
-            said = f"{name} is taken as a time, but rises with {processes} as a rate does."
-            return kind, [Caution(f"{said} If higher is better, give its unit, as in {as_rate}; if not, {as_time}.")]
         return kind, []
     falls = by_processes and by_processes.first < -0.2
     levels_off = by_size and by_size.first > 0.5 and by_size.last < 0.3 * by_size.first and by_size.overall > 0.1

@@ -157,6 +157,7 @@ def _from_name(column: Column) -> Iterator[str]:
         "named as a reference": words & vocabulary.REFERENCE,
         "named as a wait, a charge or a deviation": (head & never and not _is_rate(column))
         or words & vocabulary.DISPERSION
+        or (words & {"error", "err"} and is_performance)
         or vocabulary.is_charge(name)
         or "+/-" in name
         or "±" in name,
