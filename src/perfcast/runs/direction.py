@@ -51,9 +51,9 @@ def checked_kind(
     # A rate gains at most in proportion, and then levels off. A time that grows does so ever faster.
     gains = by_processes and 0.4 < by_processes.first < 1.2 and by_processes.last < by_processes.first + 0.1
     if gains and by_processes and (kind == "time" or by_processes.first < CLEAR_GAIN):
-        levels_off = by_processes.first > CLEAR_GAIN and by_processes.last < 0.7 * by_processes.first
+        bends = by_processes.first > CLEAR_GAIN and by_processes.last < 0.7 * by_processes.first
         has_rate = any(vocabulary.is_rate(column.name, column.unit) for column in columns.values())
-        if has_rate or (kind == "time" and not levels_off):
+        if has_rate or (kind == "time" and not bends):
             return kind, []
         said = f"{name} rises with {processes} as a rate might, but lower is taken as better."
         return kind, [Caution(f"{said} If higher is, give its unit, as in {as_rate}; if not, {as_time}.")]
