@@ -2,14 +2,14 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from perfcast.runs.quantities import parse_duration, parse_number
 from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.keys import KeyTable
 from perfcast.support.text import listing
 
 MOST_REPEATS = 10_000  # every run is planned before the first starts
@@ -34,18 +34,6 @@ Arguments = Annotated[list[Text], BeforeValidator(_as_arguments)]
 Texts = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Count = Annotated[int, Field(ge=1)]
 Positive = Annotated[float, Field(gt=0)]
-
-
-class KeyTable(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, given: object) -> object:
-        valid = [field.alias or name for name, field in cls.model_fields.items()]
-        if isinstance(given, dict) and (misspelt := [key for key in given if key not in valid]):
-            raise unknown("key", misspelt[0], valid)
-        return given
 
 
 class RangeKeys(KeyTable):
@@ -158,30 +146,3 @@ def seconds_in(key: str, text: str) -> float:
     if seconds is None or not 0 < seconds < math.inf:
         raise PerfcastError(f'{key} must be a duration such as "90s", "10m" or "1:30:00", not {text!r}.')
     return seconds
-
-
-@contextmanager
-def at(place: object) -> Iterator[None]:
-    """Say where in the sweep file a mistake is."""
-    try:
-        yield
-    except ValidationError as error:
-        raise PerfcastError(f"{place}: {_explained(error)}") from error
-    except PerfcastError as error:
-        raise PerfcastError(f"{place}: {error}") from error
-
-
-def _explained(error: ValidationError) -> str:
-    """Each mistake after the key that holds it."""
-    problems = []
-    for found in error.errors():
-        place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in found["loc"])[1:]
-        problem = found["msg"].removeprefix("Value error, ").rstrip(".")
-        if found["type"] == "missing":
-            problem = "this key is missing; add it"
-        elif found["type"] == "model_type":  # pydantic would name the class
-            problem = f"this must be a table, not {found['input']!r:.60}"
-        elif found["type"] != "value_error":
-            problem += f", not {found['input']!r:.60}"
-        problems.append(f"{place}: {problem}." if place else f"{problem}.")
-    return " ".join(problems)
