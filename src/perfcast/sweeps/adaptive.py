@@ -18,10 +18,10 @@ from perfcast.runs.quantities import seconds_per
 from perfcast.runs.schema import Schema
 from perfcast.studies.plateau import find_plateau
 from perfcast.support.errors import PerfcastError
+from perfcast.support.keys import at
 from perfcast.sweeps.driver import Driver
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import action
-from perfcast.sweeps.keys import at
 from perfcast.sweeps.planning import SweepOptions
 from perfcast.sweeps.space import Point, points_of
 

@@ -14,12 +14,12 @@ from perfcast.readers.batch import read_runs
 from perfcast.readers.sweep import JOURNAL, SweepState, folder_of
 from perfcast.runs.frames import beside
 from perfcast.support.errors import PerfcastError
+from perfcast.support.keys import at
 from perfcast.support.notes import Notify
 from perfcast.support.options import option
 from perfcast.sweeps.driver import Driver
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import CANCEL, folder_option, journal_in, locked, state_of
-from perfcast.sweeps.keys import at
 from perfcast.sweeps.launchers import DEFAULT, LAUNCHERS
 from perfcast.sweeps.launchers.base import Active, Launcher, Recipe, RunOutcome
 from perfcast.sweeps.planning import SweepOptions, check_programs, due, is_redefined, plan_runs

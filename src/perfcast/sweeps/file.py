@@ -17,7 +17,8 @@ from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import seconds_per
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike
-from perfcast.sweeps.keys import NAME, MetricKeys, SweepKeys, at, fill, names_in, seconds_in
+from perfcast.support.keys import at
+from perfcast.sweeps.keys import NAME, MetricKeys, SweepKeys, fill, names_in, seconds_in
 from perfcast.sweeps.launchers import DEFAULT, LAUNCHERS
 from perfcast.sweeps.launchers.base import OWN_FILES, LauncherKeys, Recipe
 from perfcast.sweeps.space import ParameterSpace, Point

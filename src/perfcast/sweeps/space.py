@@ -13,8 +13,9 @@ from perfcast.runs.expressions import Expression
 from perfcast.runs.grid import grid, parse_numbers
 from perfcast.runs.selection import evaluate
 from perfcast.support.errors import PerfcastError
+from perfcast.support.keys import at
 from perfcast.support.text import listing
-from perfcast.sweeps.keys import DesignKeys, RangeKeys, SweepKeys, at
+from perfcast.sweeps.keys import DesignKeys, RangeKeys, SweepKeys
 
 Point = dict[str, Any]
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from perfcast.readers.sweep import Event
+from perfcast.support.keys import KeyTable
 from perfcast.support.notes import Notify
-from perfcast.sweeps.keys import KeyTable
 from perfcast.sweeps.space import Point
 
 OUTPUT, ERRORS, OUTCOME, SCRIPT, WARMUP = OWN_FILES = "stdout.txt", "stderr.txt", "outcome.json", "run.sh", "warmup"
