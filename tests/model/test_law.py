@@ -9,7 +9,7 @@ import pytest
 import perfcast
 from perfcast.methods.law.search import find_law
 from perfcast.methods.law.text import law_text
-from perfcast.model.law import largest_terms, law_facts, law_lines, scaling_limits
+from perfcast.model.law import largest_terms, law_facts, law_lines
 from perfcast.runs.dataset import understand
 from perfcast.runs.expressions import Expression
 
@@ -24,7 +24,7 @@ def found(runs, **target):
 
 
 def said(law, dataset, medape=1.0):
-    conclusions = [*largest_terms(law, dataset), *scaling_limits(law, dataset)] if medape < 25 else []
+    conclusions = largest_terms(law, dataset) if medape < 25 else []
     return "\n".join([*(text for _, text in law_lines(law, medape, dataset.schema)), *conclusions])
 
 

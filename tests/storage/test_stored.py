@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
 
 def answers(model):
-    table = model.predict_table(POINTS)
+    table = model.predict_table(POINTS | ({"size": 4, "steps": 900} if "steps" in model.params else {}))
     return {"band": table[["predicted", "low", "high"]].to_numpy().ravel().tolist(), "runs": len(model.runs)}
 
 
@@ -84,6 +84,11 @@ def small_models():
     yield "formula", perfcast.fit(runs, formula="a + b / ranks")
     yield "tied", perfcast.fit(few.assign(size=10 * few["ranks"]))
     yield "named", perfcast.fit(few.assign(block=np.where(few["solver"] == "cg", 4, 8)), method="law")
+    sized = few[few["solver"] == "cg"].merge(pd.DataFrame({"size": [1, 2, 2], "steps": [10, 10, 40]}), how="cross")
+    yield "production", perfcast.fit(sized.assign(time=sized.eval("1 + time * size * steps / ranks")))
+    twice = pd.concat([runs, runs.assign(time=1.01 * runs["time"])])
+    yield "repeats", perfcast.fit(twice.assign(time=twice["time"] * np.where(twice.index == 12, 5, 1)))
+    yield "from_version_1", perfcast.load(FOLDER / "v1/tied.perfcast")
     yield "transfer", perfcast.fit(few[:6].assign(time=few["time"] / 3), source=few)
     profile = pd.concat([few.assign(region="main"), few.assign(region="main/solve", time=few["time"] / 2)])
     yield "regions", perfcast.fit(profile, by="region", method="law")

@@ -46,7 +46,11 @@ def time_limit(model: FittedModel, point: Points, probability: float, margin: st
             f"A time limit is for one run, and these values make {len(table)}. Give one value for each."
         )
     for setting in model.schema.constants:
-        if setting.name in table and setting.beyond(setting.encode(table[setting.name]))[0] > 1:
+        if (
+            setting.name in table
+            and setting.name not in model.proportional
+            and setting.beyond(setting.encode(table[setting.name]))[0] > 1
+        ):
             raise PerfcastError(
                 f"Every run had {setting.name}={setting.measured}, so its effect is unknown. Measure other values."
             )

@@ -1,14 +1,20 @@
-"""What the default model found out about a code: its cliffs, and how well it predicted hidden runs."""
+"""What the default model found out about a code: its cliffs, its odd runs, and how well it predicted hidden ones."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from perfcast.methods.common.forecaster import Forecaster
+from perfcast.model.validation import Validation
+from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Schema, label
+from perfcast.support.arrays import Floats, row_places
 from perfcast.support.text import format_percent
 
 ROUGH_BACKTEST = 0.3  # beyond this error, the user should measure before trusting a prediction
+ODD_RATIO, ODD_ERRORS = 1.3, 6  # a run is odd this far from the model, and this many typical errors
+NEAR = 1.5  # as a factor in each parameter
+MOST_ODD_RUNS = 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ class Backtest:
 def cliffs_of(form: Forecaster, schema: Schema) -> list[Cliff]:
     """Steps in neighbouring gaps are one transition, measured half way."""
     found: list[Cliff] = []
-    for step in sorted(form.steps(), key=lambda step: (step.column, step.at)):
+    for step in sorted(form.cliffs(), key=lambda step: (step.column, step.at)):
         below = step.at if step.column in schema.process_columns else step.below
         cliff = Cliff(schema.names[step.column], float(below), step.above, float(np.expm1(step.jump)))
         last = found[-1] if found else cliff
@@ -66,3 +72,50 @@ def backtests_of(form: Forecaster, schema: Schema) -> list[Backtest]:
         Backtest(schema.names[column], test.known_up_to, test.factor, float(np.expm1(min(test.error, 20))))
         for column, test in form.backtests().items()
     ]
+
+
+@dataclass(frozen=True)
+class SetAside:
+    """Runs that stand apart from the others, the oddest first."""
+
+    points: Floats
+    measured: Floats
+    predicted: Floats
+
+    @classmethod
+    def of(cls, dataset: Dataset, validation: Validation) -> "SetAside":
+        repeats, runs = dataset.repeats, dataset.successes[dataset.schema.target].to_numpy(float)
+        if runs.min() <= 0:
+            return cls(repeats.points[:0], runs[:0], runs[:0])
+        least = max(np.log(ODD_RATIO), ODD_ERRORS * validation.medape / 100)
+        # Interference slows a run down, and its neighbours then only seem fast.
+        sign = -1 if dataset.schema.target_kind == "rate" else 1
+        alone = repeats.counts[row_places(validation.points, repeats.points)] == 1
+        slow = alone & (sign * np.log(validation.measured / validation.predicted) > least)
+        owners = repeats.points[repeats.owner[repeats.outliers]]
+        points, measured = (
+            np.vstack([validation.points[slow], owners]),
+            np.r_[validation.measured[slow], runs[repeats.outliers]],
+        )
+        predicted = np.r_[validation.predicted[slow], repeats.values[repeats.owner[repeats.outliers]]]
+        distance = np.abs(np.log(measured / predicted))
+        odd = np.argsort(-distance, kind="stable")[: min(MOST_ODD_RUNS, (distance > np.log(ODD_RATIO)).sum())]
+        return cls(points[odd], measured[odd], predicted[odd])
+
+    def near(self, schema: Schema, x: Floats) -> list[str]:
+        """A sentence on the oddest run near any of the points, or near the edge that they lie beyond."""
+        for point, measured, predicted in zip(self.points, self.measured, self.predicted, strict=True):
+            near = np.ones(len(x), dtype=bool)
+            for parameter, own, values in zip(schema.parameters, point, x.T, strict=True):
+                values = values if parameter.is_category else np.clip(values, parameter.low, parameter.high)
+                near &= (
+                    values == own
+                    if parameter.is_category or own <= 0
+                    else (values <= NEAR * own) & (own <= NEAR * values)
+                )
+            if near.any():
+                return [
+                    f"A run nearby, at {schema.describe(point)}, gave {measured:.4g} where the others suggest "
+                    f"{predicted:.4g}. It counts for little; repeat it if it may not be chance."
+                ]
+        return []

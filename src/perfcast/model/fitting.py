@@ -63,7 +63,7 @@ def fit_law_quickly(dataset: Dataset, seed: int) -> FittedModel:
     by_run, y = held_out[repeats.owner], dataset.successes[schema.target].to_numpy(float)
     if not (checked := int(np.isfinite(held_out).sum())):
         return fit_dataset(dataset, options)
-    form = with_band(law, repeats.points, y, by_run, checked, schema.category_columns, is_formula=True)
+    form = with_band(law, repeats.points, y, by_run, checked, schema, is_formula=True)
     return _assemble(dataset, options, MethodFit(form, by_run, [], law))
 
 
@@ -81,7 +81,7 @@ def as_source(known: FittedModel | pd.DataFrame, name: str, target: str | None, 
     scaled = TargetScale.of(model.dataset.repeats.values).forward
     measured, predicted = scaled(model.validation.measured), scaled(model.validation.predicted)
     skill = float(1 - np.mean((measured - predicted) ** 2) / (measured.var() + 1e-12))
-    return SourceMachine(name, model.dataset, model.form, skill, notes)
+    return SourceMachine(name, model.dataset, model.form.smoothed(), skill, notes)
 
 
 def _fit_from_sources(dataset: Dataset, options: FitOptions) -> FittedModel:
@@ -95,7 +95,7 @@ def _fit_from_sources(dataset: Dataset, options: FitOptions) -> FittedModel:
 def _law_of(dataset: Dataset) -> tuple[Law, Floats]:
     repeats, schema = dataset.repeats, dataset.schema
     points = np.where([name in schema.followers for name in schema.names], 1.0, repeats.points)
-    return find_law(points, repeats.values, schema.category_columns, schema.target_kind == "rate")
+    return find_law(points, repeats.values, schema.category_columns, schema.target_kind == "rate", schema.step_columns)
 
 
 def _assemble(dataset: Dataset, options: FitOptions, fit: MethodFit, probes: Repeats | None = None) -> FittedModel:

@@ -106,6 +106,7 @@ class FittedGroup(Mapping[str, FittedModel]):
         check_level(level)
         query = Query.of(self.dataset, points)
         both, size = self.schema.decode(np.vstack([query.x, self._before(query.x)])), len(query.x)
+        both = both.assign(**{name: np.tile(values, 2) for name, values in query.fixed_steps.items()})
         bands, failed = self._bands(both, level)
         with np.errstate(invalid="ignore", divide="ignore"):
             shares = bands[..., 0] / self._totals(both, bands[..., 0])
@@ -118,7 +119,7 @@ class FittedGroup(Mapping[str, FittedModel]):
             grows=(now >= GROWTH * before) & (now >= SMALLEST_SHARE),
             law=np.tile([_right_side(model) for model in self.values()], size),
         )
-        notes = list(query.cautions([]))
+        notes = list(query.cautions([], next(iter(self.values())).proportional))
         if self.skipped:
             names = listing(self.skipped)
             notes.append(Caution(f"Not ranked, for lack of a model: {names}. Measure more configurations of these."))
@@ -158,7 +159,7 @@ class FittedGroup(Mapping[str, FittedModel]):
         if self.whole is None:
             return np.asarray(np.nansum(predicted, axis=0))
         # Each model goes its own way beyond the data, so a region can outgrow the whole program's.
-        return np.fmax(self.whole.form(self.schema.encode(points)), np.fmax.reduce(predicted))
+        return np.fmax(self.whole.medians(points)[0], np.fmax.reduce(predicted))
 
 
 def _right_side(model: FittedModel) -> str:

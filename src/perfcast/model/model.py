@@ -1,6 +1,7 @@
 """A fitted model. `perfcast.Model` adds what only users need: warnings, printing, saving and updating."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,9 @@ from perfcast.methods.law.text import law_text
 from perfcast.methods.transfer.record import Transfer
 from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.model import timeouts
-from perfcast.model.findings import Backtest, Cliff, backtests_of, cliffs_of
+from perfcast.model.findings import Backtest, Cliff, SetAside, backtests_of, cliffs_of
 from perfcast.model.query import Query
-from perfcast.model.validation import Validation
+from perfcast.model.validation import POOR_MEDAPE, Validation
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.frames import beside
 from perfcast.runs.schema import Points, Schema
@@ -24,6 +25,7 @@ from perfcast.support.notes import Caution, Note
 from perfcast.support.text import listing
 
 DEFAULT_LEVEL = 0.9
+LAW_DEPARTURE = 0.25  # relative; a reader who works out the printed law would notice more
 
 
 def check_level(level: float) -> None:
@@ -76,6 +78,8 @@ class FittedModel:
     formula: Law | UserFormula | None = None
     formula_medape: float = float("nan")
     alike_within: float = 1.25  # a time-out bounds the runs whose values lie within this factor of its own
+    startup_share: float = 0.2  # the most of a run that is taken to be start-up, where the steps never varied
+    steps_drift: float = 0.015  # there, the reach of the interval for each e-fold of steps
 
     @property
     def schema(self) -> Schema:
@@ -121,9 +125,15 @@ class FittedModel:
         """How well hidden runs were predicted. Each has `parameter`, `known_up_to`, `factor` and a relative `error`."""
         return backtests_of(self.form, self.schema)
 
+    @property
+    def proportional(self) -> list[str]:
+        """The steps along which the target is start-up plus a proportional part."""
+        varied = [self.params[column] for column in self.form.proportional()]
+        return varied + [name for name in self.schema.steps if name not in self.params]
+
     def medians(self, points: Points) -> tuple[Floats, list[Note]]:
         query = Query.of(self.dataset, points)
-        predicted = self.form(query.x)
+        predicted = self.form(query.x) * self._for_fixed_steps(query)[:, 0]
         return predicted, self._cautions(query, predicted, self.timeout_floors(query.x))
 
     def forecast(self, points: Points, level: float = DEFAULT_LEVEL) -> Prediction:
@@ -131,10 +141,11 @@ class FittedModel:
         check_level(level)
         query = Query.of(self.dataset, points)
         band = self.form.quantiles(query.x, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
-        floors = self.timeout_floors(query.x)
+        band, floors = band * self._for_fixed_steps(query), self.timeout_floors(query.x)
         band[:, 2] = np.where(floors > np.maximum(band[:, 0], 0), np.maximum(band[:, 2], floors), band[:, 2])
         predicted, low, high = query.widen(band).T
-        return Prediction(query, predicted, low, high, self._cautions(query, predicted, floors))
+        notes = self._cautions(query, predicted, floors) + self._against_the_law(query, predicted, low, high)
+        return Prediction(query, predicted, low, high, notes)
 
     def timeout_floors(self, x: Floats) -> Floats:
         return timeouts.floors(self.dataset, x, self.alike_within)
@@ -148,6 +159,39 @@ class FittedModel:
         below, above = np.split(offsets[place], 2, axis=1)
         errors = (scaled(runs) - scaled(validation.predicted)[place])[:, None]
         return ((errors >= below) & (errors <= above)).mean(axis=0), len(runs)
+
+    def _for_fixed_steps(self, query: Query) -> Floats:
+        """(points, 3): factors on the prediction, its low and its high, for other steps than every run had."""
+        factors = np.ones((len(query.x), 3))
+        for name, steps in query.fixed_steps.items():
+            ratio = steps / self.schema.settings[name].low
+            if isinstance(self.formula, UserFormula) and name in self.formula.expression.names:
+                ratio = replace(self.formula, constants=self.formula.constants | {name: steps})(query.x) / self.formula(
+                    query.x
+                )
+            with_startup = (1 - self.startup_share) * ratio + self.startup_share
+            drift = np.maximum(ratio, 1) ** self.steps_drift
+            factors *= np.column_stack(
+                [ratio, np.minimum(ratio, with_startup) / drift, np.maximum(ratio, with_startup) * drift]
+            )
+        return factors
+
+    @cached_property
+    def _set_aside(self) -> SetAside:
+        return SetAside.of(self.dataset, self.validation)
+
+    def _against_the_law(self, query: Query, predicted: Floats, low: Floats, high: Floats) -> list[Note]:
+        if self.method != "auto" or not self.formula or not self.formula_medape <= POOR_MEDAPE:
+            return []
+        by_law = self.formula(query.x) * self._for_fixed_steps(query)[:, 0]
+        apart = (by_law < low) | (by_law > high) | (np.abs(by_law - predicted) > LAW_DEPARTURE * np.abs(predicted))
+        return [
+            f"At {self.schema.describe(query.x[place])} the printed law gives {by_law[place]:.4g}, against the "
+            "predicted "
+            f"{predicted[place]:.4g}. Believe the prediction: "
+            "the law is one short summary of the runs, with no interval."
+            for place in np.flatnonzero(apart)[:1]
+        ]
 
     def _cautions(self, query: Query, predicted: Floats, floors: Floats) -> list[Note]:
         found = []
@@ -163,4 +207,6 @@ class FittedModel:
                 f"A run like {self.schema.describe(query.x[place])} timed out after {floors[place]:.4g}, more than the "
                 f"predicted {predicted[place]:.4g}. Unless that run hung, the model is wrong there; measure it again."
             )
-        return [*query.cautions(self.backtests), *map(Caution, found)]
+        if self.method == "auto":
+            found += self._set_aside.near(self.schema, query.x)
+        return [*query.cautions(self.backtests, self.proportional), *map(Caution, found)]

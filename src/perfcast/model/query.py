@@ -1,6 +1,6 @@
 """The points that a model is asked about, and how far they lie from what was measured."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -52,17 +52,20 @@ class Query:
         outside = [parameter.beyond(values) for parameter, values in self._columns]
         return np.asarray(np.max(outside + [factors for _, factors in self._departures], axis=0))
 
+    @property
+    def fixed_steps(self) -> dict[str, Floats]:
+        """The values given for steps that never varied."""
+        return {setting.name: values for setting, values in self.fixed if setting.name in self.dataset.schema.steps}
+
     def widen(self, band: Floats) -> Floats:
         """Of a setting that never varied on its own nothing is known: the target may be proportional, or inverse."""
-        unknowns = [setting.beyond(values) for setting, values in self.fixed] + [
-            factors for _, factors in self._departures
-        ]
-        for factors in unknowns:
+        unknowns = [setting.beyond(values) for setting, values in self.fixed if setting.name not in self.fixed_steps]
+        for factors in unknowns + [factors for _, factors in self._departures]:
             factor = factors[:, None] ** np.array([0.0, -1.0, 1.0])
             band = np.where(band > 0, band * factor, band / factor)
         return band
 
-    def cautions(self, backtests: list[Backtest]) -> Iterator[Note]:
+    def cautions(self, backtests: list[Backtest], proportional: Collection[str]) -> Iterator[Note]:
         yield from self.dataset.schema.without_effect(self.ignored)
         tested = {test.parameter: f" In a backtest, {test.verdict}." for test in backtests}
         for parameter, values in self._columns:
@@ -71,7 +74,10 @@ class Query:
                 others = f" ({pluralise(outside, 'point')} lie outside)" if outside > 1 else ""
                 value = values[factors.argmax()]
                 backtest = tested.get(parameter.name, "") if value > parameter.high else ""
-                yield Caution(_beyond_message(parameter, value, factors.max(), others) + backtest)
+                if parameter.name in proportional:
+                    yield Caution(_steps_message(parameter, value))
+                else:
+                    yield Caution(_beyond_message(parameter, value, factors.max(), others) + backtest)
         for relation, factors in self._departures:
             if np.any(factors > 1):
                 yield Caution(self._contradiction(relation, int(factors.argmax()), factors.max()))
@@ -102,6 +108,16 @@ class Query:
     @property
     def _columns(self) -> list[tuple[Parameter, Floats]]:
         return [*zip(self.dataset.schema.parameters, self.x.T, strict=True), *self.fixed]
+
+
+def _steps_message(parameter: Parameter, value: float) -> str:
+    startup = (
+        "Start-up, which one count cannot show, is scaled too" if parameter.count == 1 else "Start-up is counted once"
+    )
+    return (
+        f"{parameter.name}={label(value)}, where your runs had {parameter.measured}: every step is taken to cost the "
+        f"same. {startup}. A run whose steps change in cost would break that."
+    )
 
 
 def _beyond_message(parameter: Parameter, value: float, factor: float, others: str) -> str:

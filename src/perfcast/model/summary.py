@@ -8,14 +8,16 @@ import numpy as np
 
 from perfcast.model.findings import ROUGH_BACKTEST
 from perfcast.model.group import FittedGroup
-from perfcast.model.law import largest_terms, law_facts, law_lines, scaling_limits
+from perfcast.model.law import largest_terms, law_facts, law_lines
 from perfcast.model.model import FittedModel
+from perfcast.model.payoff import Payoff, payoffs
 from perfcast.model.timeouts import timed_out
 from perfcast.model.validation import FEW_CONFIGURATIONS, POOR_MEDAPE
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Schema
 from perfcast.support.text import Line, format_percent, listing, pluralise, under
 
+MOST_FOR_STARTUP = 500  # configurations
 MEANINGS = {
     "time": "a time, lower is better",
     "rate": "a rate, higher is better",
@@ -32,6 +34,7 @@ class Summary:
     parameters: list[Line]
     law: list[Line]
     largest_terms: list[Line]
+    steps: list[Line]
     scaling: list[Line]
     cliffs: list[Line]
     backtests: list[Line]
@@ -52,7 +55,8 @@ def summarise(model: FittedModel) -> Summary:
         under("Parameters", _importances(model)),
         law_lines(formula, model.formula_medape, schema) if formula else [],
         under("Largest term", largest_terms(reliable, dataset) if reliable else []),
-        under("Scaling", scaling_limits(reliable, dataset) if reliable else []),
+        under("Steps", _steps(model)),
+        under("Scaling", (payoff.text(schema) for payoff in _payoffs(model))),
         under("Cliffs", (cliff.text(schema) for cliff in model.cliffs)),
         under("Backtest", (test.text() for test in model.backtests)),
         model.transfer.describe() if model.transfer else [],
@@ -98,6 +102,24 @@ def describe_groups(group: FittedGroup) -> list[Line]:
     return [("Groups", text), *([("No model", skipped)] if skipped else [])]
 
 
+def _payoffs(model: FittedModel) -> list[Payoff]:
+    return payoffs(model) if model.formula and model.validation.medape <= POOR_MEDAPE else []
+
+
+def _steps(model: FittedModel) -> Iterator[str]:
+    schema, proviso = model.schema, "A run whose steps change in cost would break that."
+    for name in schema.steps:
+        if name not in model.params:
+            yield f"{name} never varied, so {model.target} is taken as proportional to it. {proviso}"
+        elif name in model.proportional:
+            points = model.dataset.repeats.points[:MOST_FOR_STARTUP].copy()
+            points[:, model.params.index(name)] = 0
+            startup = f"{max(float(np.median(model.form(points))), 0):.2g} {model.unit or ''}".strip()
+            yield f"{model.target} is a start-up of about {startup}, plus a part proportional to {name}. {proviso}"
+        elif model.formula:
+            yield f"{model.target} is not proportional to {name} in these runs, so it is a parameter like any other."
+
+
 def _importances(model: FittedModel) -> Iterator[str]:
     width = max(map(len, model.params))
     for parameter in sorted(model.schema.parameters, key=lambda parameter: -model.importance[parameter.name]):
@@ -109,7 +131,7 @@ def cautions(model: FittedModel) -> list[str]:
     found = [
         f"{' and '.join(relation.names)} only changed together. Give one of them, and the other will follow."
         for relation in model.schema.relations
-        if not relation.is_definition
+        if not relation.is_definition and relation.follower not in model.proportional
     ]
     found += [
         f"{lookup.name} and {lookup.number} only changed together, so their effects cannot be told apart."
@@ -134,6 +156,8 @@ def cautions(model: FittedModel) -> list[str]:
 def facts(model: FittedModel) -> dict[str, Any]:
     """The summary for programs."""
     schema, repeats, validation = model.schema, model.dataset.repeats, model.validation
+    scaling = [asdict(payoff) for payoff in _payoffs(model)]
+    law = law_facts(model.formula, model.formula_medape, model.dataset) if model.formula else None
     return {
         "target": schema.target,
         "kind": schema.target_kind,
@@ -155,7 +179,9 @@ def facts(model: FittedModel) -> dict[str, Any]:
         },
         "constants": {constant.name: constant.measured for constant in schema.constants},
         "ignored": schema.ignored,
-        "law": law_facts(model.formula, model.formula_medape, model.dataset) if model.formula else None,
+        "law": None if law is None else law | {"scaling": scaling},
+        "scaling": scaling,
+        "proportional_to": model.proportional,
         "cliffs": [asdict(cliff) for cliff in model.cliffs],
         "backtests": [asdict(test) for test in model.backtests],
         "transfer": model.transfer.facts() if model.transfer else None,

@@ -24,7 +24,7 @@ WORKLOADS = {"benchmark", "app", "application", "kernel", "case", "problem", "in
 def opening(model: FittedModel, focus: Focus) -> tuple[str, list[Tile], list[Line]]:
     """A page's lead, tiles and answers."""
     summary, (tiles, prediction) = summarise(model), _prediction(model, focus)
-    findings = [*summary.law, *summary.scaling, *summary.cliffs, *summary.transfer]
+    findings = [*summary.law, *summary.steps, *summary.scaling, *summary.cliffs, *summary.transfer]
     advice = under("Best", _best(model, focus)) + under("Measure next", _next_runs(model, focus))
     answers = under("Caution", cautions(model)) + prediction + findings + advice
     return _lead(model), _accuracy_tiles(model) + tiles, answers

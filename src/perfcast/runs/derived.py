@@ -17,7 +17,9 @@ def with_relations(schema: Schema, runs: pd.DataFrame, *, may_leave_out: bool) -
     runs = runs[schema.names].drop_duplicates() if schema.names else runs[[]]
     numbers = [p for p in schema.parameters if not p.is_category and runs[p.name].notna().all()]
     for category in [p for p in schema.parameters if p.is_category]:
-        for number in [p for p in numbers if p.count <= category.count and p.name not in schema.followers]:
+        for number in [
+            p for p in numbers if p.count <= category.count and p.name not in schema.followers + schema.steps
+        ]:
             values = runs[number.name].groupby(labels(runs[category.name]))
             if values.nunique().max() > 1:
                 continue
@@ -27,7 +29,11 @@ def with_relations(schema: Schema, runs: pd.DataFrame, *, may_leave_out: bool) -
                 break
             schema = replace(schema, lookups=[*schema.lookups, lookup])
     free = [p.name for p in numbers if p.name not in schema.followers]
-    return replace(schema, relations=find_relations(runs[free], {name: schema.role(name) for name in free}))
+    relations = find_relations(runs[free], {name: schema.role(name) for name in free})
+    # What steps do is known without the runs, so they have an effect of their own even where they were not set apart.
+    return replace(
+        schema, relations=[replace(r, is_tight=False) if r.follower in schema.steps else r for r in relations]
+    )
 
 
 def _is_label_of(schema: Schema, category: Parameter, number: Parameter) -> bool:
@@ -53,7 +59,7 @@ def departures(schema: Schema, x: Floats) -> list[tuple[Relation | Lookup, Float
     """How many times off each relation the encoded points lie; 1 on it."""
     values = dict(zip(schema.names, x.T, strict=True))
     found: list[tuple[Relation | Lookup, Floats]] = [
-        (relation, relation.beyond(values)) for relation in schema.relations
+        (relation, relation.beyond(values)) for relation in schema.relations if relation.follower not in schema.steps
     ]
     for lookup in [lookup for lookup in schema.lookups if lookup.name in values]:
         usual = np.array([lookup.values.get(level, np.nan) for level in schema.settings[lookup.name].levels])

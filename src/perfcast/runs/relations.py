@@ -72,7 +72,8 @@ def find_relations(numbers: pd.DataFrame, roles: Mapping[str, Role]) -> list[Rel
     """`numbers` has the numeric parameters of the successful runs."""
     numbers = numbers.drop_duplicates()
     positive = [str(name) for name, column in numbers.items() if (column > 0).all()]
-    positive.sort(key=lambda name: roles[name] not in PROCESS_ROLES)  # the others follow the processes
+    # The others follow the processes, and steps follow the others.
+    positive.sort(key=lambda name: (roles[name] not in PROCESS_ROLES, roles[name] == "steps"))
     columns = {name: numbers[name].to_numpy(float) for name in positive}
     found: dict[str, Relation] = {}
     for relation in [*_whole_nodes(columns, roles), *_pairs(columns, roles)]:

@@ -1,6 +1,7 @@
 """One robust value per configuration, and what the repeats say about noise."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,19 +36,23 @@ class Repeats:
             scatter = (values - medians[owner]) / (np.abs(values).mean() or 1.0)
         return cls(points[first], medians, counts, owner, np.where(counts[owner] > 1, scatter, np.nan))
 
-    @property
-    def noise(self) -> float | None:
-        """The relative deviation of one run, undisturbed by outliers. None without repeats."""
+    @cached_property
+    def deviations(self) -> Floats:
+        """For each run, its relative distance from the true value, as far as it shows one; otherwise NaN."""
         counts = self.counts[self.owner]
         # The middle one of an odd number of runs is the median itself, and says nothing about noise.
         order = np.lexsort((self.scatter, self.owner))
         informative = counts > 1
         informative[order[(np.cumsum(self.counts) - self.counts // 2 - 1)[self.counts % 2 == 1]]] = False
-        if not informative.any():
-            return None
         # Runs lie closer to their own median than to the true value: by a factor of √2 for two runs.
         shrinkage = np.where(counts % 2, 1.0, np.sqrt(1 - 1 / counts))
-        return float(MAD_TO_DEVIATION * np.median(np.abs(self.scatter / shrinkage)[informative]))
+        return np.where(informative, self.scatter / np.where(counts > 1, shrinkage, 1), np.nan)
+
+    @property
+    def noise(self) -> float | None:
+        """The relative deviation of one run, undisturbed by outliers. None without repeats."""
+        known = self.deviations[np.isfinite(self.deviations)]
+        return float(MAD_TO_DEVIATION * np.median(np.abs(known))) if len(known) else None
 
     @property
     def outliers(self) -> Mask:

@@ -12,6 +12,7 @@ from perfcast.runs.quantities import conversion, parse_in_unit, parse_number, sp
 from perfcast.runs.relations import Lookup, Relation
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole, Role
 from perfcast.runs.selection import is_numeric, match_name
+from perfcast.runs.vocabulary import mentions
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.notes import Caution, Note
@@ -176,6 +177,18 @@ class Schema:
         ]
         varied = (counts + more for counts, more in products if set(counts) & set(self.names))
         return next(varied, None) or next((counts + more for counts, more in products if counts), threads)
+
+    @property
+    def steps(self) -> list[str]:
+        """The settings that the target is expected to grow in proportion to. A time for each step does not."""
+        per_step = "/" in f"{self.target}{self.unit}" or mentions(
+            self.target, frozenset({"per", "step", "iter", "iteration", "epoch"})
+        )
+        return self.having("steps") if self.target_kind == "time" and not per_step else []
+
+    @property
+    def step_columns(self) -> tuple[int, ...]:
+        return tuple(place for place, name in enumerate(self.names) if name in self.steps)
 
     @property
     def amounts(self) -> list[str]:

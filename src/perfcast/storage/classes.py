@@ -1,8 +1,12 @@
 """The live class of each tag in the current version. Only these can be built from a file."""
 
 from perfcast.methods.auto import form as auto
+from perfcast.methods.auto import repeats, version_1
+from perfcast.methods.auto.extrapolation import correction
 from perfcast.methods.auto.extrapolation import form as extrapolation
 from perfcast.methods.auto.process import form as process
+from perfcast.methods.auto.scaling import form as scaling
+from perfcast.methods.auto.steps import form as steps
 from perfcast.methods.baselines import forms as baselines
 from perfcast.methods.common import band, encoding, features, forecaster, forest, forms, scale
 from perfcast.methods.formula import form as formula
@@ -25,9 +29,13 @@ CLASSES: dict[str, type] = {
     "TreeFeatures": features.TreeFeatures, "Quantiles": forecaster.Quantiles, "Forest": forest.Forest,
     "TargetScale": scale.TargetScale, "Affine": encoding.Affine, "OneHot": encoding.OneHot,
 
-    "Forecast": auto.Forecast, "Narrowed": auto.Narrowed, "GaussianProcess": process.GaussianProcess,
-    "Kernel": process.Kernel, "Continuation": extrapolation.Extrapolation, "Laws": extrapolation.Trends,
-    "LawInputs": extrapolation.TrendInputs, "Backtest": forecaster.HiddenRuns,
+    "Forecast": version_1.FirstForecast, "Continuation": version_1.FirstExtrapolation,
+
+    "Forecast2": auto.Forecast, "Narrowed": auto.Narrowed, "GaussianProcess": process.GaussianProcess,
+    "Kernel": process.Kernel, "Extrapolation": extrapolation.Extrapolation, "Laws": extrapolation.Trends,
+    "LawInputs": extrapolation.TrendInputs, "Backtest": forecaster.HiddenRuns, "Correction": correction.Correction,
+    "RunNoise": repeats.RunNoise, "Departures": repeats.Departures, "ScalingLaw": scaling.ScalingLaw,
+    "ScalingInputs": scaling.ScalingInputs, "Stepped": steps.Stepped,
 
     "Law": law.Law, "Multipliers": law.Multipliers, "Variables": law.Variables, "UserFormula": formula.UserFormula,
 

@@ -48,7 +48,7 @@ _FORMS = (
     "Affine Chain DenseLayers Forest GaussianProcess Law Linear LocalPolynomial Neighbours OneHot Polynomial "
     "RadialExpansion TreeFeatures UserFormula WeightedSum"
 )
-_FORECASTER = _one("Banded Forecast Narrowed Transferred")
+_FORECASTER = _one("Banded Forecast Narrowed Transferred Forecast2 Stepped")
 _FEATURES, _SCALE, _DATASET = _one("Features"), _one("TargetScale"), _one("Dataset")
 _ERRORS = _fields("inside outside", _one("Quantiles"))
 
@@ -147,7 +147,8 @@ VERSION_2: dict[str, Fields] = {
     | {name: type(value) for name, value in _CONSTANTS_OF_VERSION_1.get(tag, {}).items()}
     for tag, fields in VERSION_1.items()
 }
-VERSION_2["Model"] |= {"options": _one("FitOptions"), "notes": list[str]}
+VERSION_2["Model"] |= {"options": _one("FitOptions"), "notes": list[str], **_fields("startup_share steps_drift", float)}
+VERSION_2["Banded"] |= {"steady": list[int], "steady_share": float}
 VERSION_2["ModelGroup"] |= {"options": _one("FitOptions")}
 del VERSION_2["Tie"], VERSION_2["Schema"]["ties"]
 # fmt: off
@@ -159,6 +160,24 @@ VERSION_2 |= {
         "edge", "local_edge", "steps", "setting", "label", "repeat", "moment", "result"]},
     "Relation": {"follower": str, "leaders": list[str], "exponents": list[float], "intercept": float, "slack": float,
                  **_fields("is_tight is_definition rounds_up", bool)},
+    "Forecast2": {"scale": _SCALE, "surface": _one(_FORMS), "process": _one("GaussianProcess"),
+                  "inside": _one("Quantiles"), "noise": _one("RunNoise") | None,
+                  "extrapolations": _many("Extrapolation"), "correction": _one("Correction"),
+                  "scaling": _one("ScalingLaw") | None, **_fields("sign handover step_error", float),
+                  "departures": _one("Departures") | None},
+    "Extrapolation": {"column": int, "kind": Literal["processes", "threads", "size", "setting"],
+                      "trends": _one("Laws") | None, "backtest": _one("Backtest") | None,
+                      **_fields("sharp_weights profile", _ARRAY), **_fields("exactness roughness blind_spread", float)},
+    "Correction": {**_fields("hint_weights limits hidden output", _ARRAY), "shape": _one("Quantiles")},
+    "RunNoise": {"features": _FEATURES, "level": float, **_fields("weights points effects", _ARRAY),
+                 "shape": _one("Quantiles")},
+    "Departures": _fields("points below above sizes", _ARRAY),
+    "ScalingLaw": {"inputs": _one("ScalingInputs"), "sign": float, "is_throughput": bool,
+                   **_fields("coefficients points dual_weights weights variances whitener", _ARRAY)},
+    "ScalingInputs": {"features": _FEATURES, **_fields("exponents growth origin", _ARRAY), "largest": float,
+                      "others": list[int], "length": float},
+    "Stepped": {"column": int, "form": _FORECASTER, "shape": _one("Quantiles"),
+                **_fields("fewest most overhead extra_steps startup_error drift", float)},
     "Lookup": {"name": str, "number": str, "values": dict[str, float]},
     "FitOptions": {"method": str, "formula": str | None, "seed": int, "device": str, "sources": _many("SourceMachine"),
                    "hyperparameters": dict[str, int | str]},
@@ -175,6 +194,9 @@ def _from_1_to_2(record: Record) -> None:
         if options["method"] == "formula":
             options |= {"method": "auto", "formula": fields["formula"].fields["text"]}
         fields |= {"options": Record("FitOptions", options | {"sources": [], "hyperparameters": {}}), "notes": []}
+        fields |= {"startup_share": 0.0, "steps_drift": 0.0}  # no column had the role of steps
+    elif record.tag == "Banded":
+        fields |= {"steady": [], "steady_share": 1.0}
     elif record.tag == "ModelGroup":
         fields["options"] = next(iter(fields["models"].values())).fields["options"]
     elif record.tag == "Schema":

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from perfcast.methods.auto.process.fitting import ProcessFit, condition_robustly, tune
-from perfcast.methods.common.features import Features
+from perfcast.methods.common.features import Features, is_power_of_two
 from perfcast.methods.common.forecaster import Step
 from perfcast.methods.common.sample import Sample
 from perfcast.support.arrays import Floats
@@ -16,6 +16,7 @@ SMALLEST_JUMP = 0.07
 # Squared scores, in deviations. Until it has its own term, a cliff passes for roughness, so a low score earns a trial.
 PROMISING, CONVINCING = 6.5, 25.0
 MEDIAN_SCORE = 0.45  # of a gap without a cliff
+FEWEST_TEETH_EDGES = 6  # between powers of two and other counts
 NEW_PER_ROUND, ROUNDS = 4, 2
 JUMP_VARIANCE = 0.3**2
 MOST_IN_SERIES, MOST_CORE_COUNTS = 8, 128
@@ -45,6 +46,16 @@ def find_cliffs(fit: ProcessFit, sample: Sample, slow_sign: float, process_colum
             return trial if _convincing(trial, convincing) == convincing else fit
         fit = trial
     return fit
+
+
+def powers_of_two_differ(fit: ProcessFit, column: int) -> bool:
+    """Whether counts that are powers of two stand clear of the curve through the others, as saw teeth."""
+    values, whitener = fit.sample.x[:, column], fit.process.whitener
+    marks = is_power_of_two(np.unique(values))
+    if np.count_nonzero(np.diff(marks)) < FEWEST_TEETH_EDGES:
+        return False
+    teeth, left = whitener @ is_power_of_two(values), whitener @ (fit.sample.y - fit.process.mean)
+    return bool((left @ teeth) ** 2 / (teeth @ teeth + 1 / JUMP_VARIANCE) > PROMISING)
 
 
 def measured_cliffs(fit: ProcessFit, process_columns: list[int]) -> list[Step]:

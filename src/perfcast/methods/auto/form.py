@@ -1,92 +1,117 @@
 """The fitted default model."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from perfcast.methods.auto.extrapolation.correction import Correction
 from perfcast.methods.auto.extrapolation.form import Extrapolation
 from perfcast.methods.auto.process.form import GaussianProcess
+from perfcast.methods.auto.repeats import Departures, RunNoise
+from perfcast.methods.auto.scaling.form import ScalingLaw
 from perfcast.methods.common.forecaster import Forecaster, HiddenRuns, Quantiles, Step
 from perfcast.methods.common.forms import Form, in_chunks
 from perfcast.methods.common.scale import TargetScale
 from perfcast.support.arrays import Floats, row_places
 
 POINTS_AT_ONCE = 8192
+DEVIATIONS_IN_REACH = 2.0  # the 95% quantile of Student's t with 5 degrees of freedom
 
 
 @dataclass(frozen=True)
-class Forecast(Forecaster):
-    """The default model: a surface within the measured ranges, continued beyond them by trends."""
+class Surfaced(Forecaster):
+    """What the default model has within the measured ranges."""
 
     scale: TargetScale
     surface: Form
     process: GaussianProcess  # its variance says where the surface is unsure
-    run_variance: float  # among repeats
     inside: Quantiles  # of held-out errors, in deviations of the process
-    outside: Quantiles  # of the error that extrapolation adds, in its own deviations
+
+    @abstractmethod
+    def run_variances(self, x: Floats) -> Floats:
+        """Among repeats."""
+
+    def held_out_offsets(self, x: Floats, probabilities: Floats) -> Floats:
+        seen, place = self.process.variance(x) + self.process.noise, row_places(x, self.process.points)
+        unseen, of_runs = np.where(place >= 0, self.process.held_out_variance()[place], seen), self.run_variances(x)
+        widening = np.sqrt((unseen + of_runs) / (seen + of_runs))
+        return np.asarray(super().held_out_offsets(x, probabilities) * widening[:, None])
+
+    def cliffs(self) -> list[Step]:
+        return self.process.kernel.features.cliffs
+
+
+@dataclass(frozen=True)
+class Forecast(Surfaced):
+    """A surface within the measured ranges, continued beyond them by trends and by a law of size and processes."""
+
+    sign: float  # -1 for a rate
+    noise: RunNoise | None  # None without repeats
     extrapolations: list[Extrapolation]
-    pull_distance: float = 0.5  # in e-folds
+    correction: Correction
+    departures: Departures | None
+    scaling: ScalingLaw | None  # it takes the place of the trends along the size and the processes
+    handover: float = 0.5  # e-folds over which the law's own level takes over from the surface's at the edge
     step_error: float = 0.5  # relative, of cliffs that are expected to recur
-    spread_gain: float = 0.65  # from the variance among the trends to the squared scale of a heavy-tailed error
 
     def __call__(self, x: Floats) -> Floats:
         return self.scale.backward(in_chunks(lambda chunk: self._continued(chunk)[0], x, POINTS_AT_ONCE))
 
     def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
-        inside, outside = self.inside.at(probabilities), self.outside.at(probabilities)
+        inside = self.inside.at(probabilities) ** 2
+        slowness = probabilities if self.sign > 0 else 1 - probabilities
+        shape, side = self.correction.shape.at(slowness) ** 2, (slowness > 0.5).astype(int)
 
         def scaled_quantiles(chunk: Floats) -> Floats:
-            centre, added = self._continued(chunk)
+            centre, added = self._continued(chunk, with_reach=True)
             edge = self.process.kernel.features.clip(chunk)
-            known = self.process.variance(edge) + self.process.noise + self.run_variance
-            reach = np.sqrt(np.outer(known, inside**2) + np.outer(added, outside**2))
-            return np.asarray(centre[:, None] + np.sign(probabilities - 0.5) * reach)
+            squares = np.outer(self.process.variance(edge) + self.process.noise, inside) + added[:, side] * shape
+            if self.noise:
+                squares += np.outer(self.noise(edge), self.noise.shape.at(probabilities)) ** 2
+            return np.asarray(centre[:, None] + np.sign(probabilities - 0.5) * np.sqrt(squares))
 
         return self.scale.backward(in_chunks(scaled_quantiles, x, POINTS_AT_ONCE))
 
-    def held_out_offsets(self, x: Floats, probabilities: Floats) -> Floats:
-        seen, place = self.process.variance(x) + self.process.noise, row_places(x, self.process.points)
-        unseen = np.where(place >= 0, self.process.held_out_variance()[place], seen)
-        widening = np.sqrt((unseen + self.run_variance) / (seen + self.run_variance))
-        return np.asarray(super().held_out_offsets(x, probabilities) * widening[:, None])
+    def smoothed(self) -> "Forecast":
+        return replace(self, departures=None)
 
-    def steps(self) -> list[Step]:
-        return self.process.kernel.features.cliffs
+    def run_variances(self, x: Floats) -> Floats:
+        return self.noise.typical(x) ** 2 if self.noise else np.zeros(len(x))
 
     def backtests(self) -> dict[int, HiddenRuns]:
         return {axis.column: axis.backtest for axis in self.extrapolations if axis.backtest}
 
-    def _continued(self, x: Floats) -> tuple[Floats, Floats]:
-        """The scaled prediction, and the variance that the surface does not know of.
+    def _continued(self, x: Floats, *, with_reach: bool = False) -> tuple[Floats, Floats]:
+        """The scaled prediction, and (points, 2) the squared fast and slow reach that the surface does not know of.
 
-        It walks out from the nearest measured edge one parameter at a time, so it is continuous there.
+        It walks out from the nearest measured edge, so it is continuous there.
         """
         features = self.process.kernel.features
-        here, distance = features.clip(x), features.distance(x)
-        centre, variance = self.surface(here), np.zeros(len(x))
-        for cliff in features.cliffs:  # between two measured values, it may lie on either side
-            variance += (cliff.jump / 2) ** 2 * (
-                (cliff.below < x[:, cliff.column]) & (x[:, cliff.column] < cliff.above)
-            )
+        here = features.clip(x)
+        centre, squares = self.surface(here), np.tile(DEVIATIONS_IN_REACH**2 * features.cliff_variance(x)[:, None], 2)
+        departure, columns = (
+            self.departures(here) if self.departures else 0,
+            self.scaling.columns if self.scaling else [],
+        )
+        distance = np.abs(features.distance(x))
+        if self.scaling and (rows := np.flatnonzero(distance[:, columns].any(axis=1))).size:
+            gap = centre[rows] - self.scaling(here[rows])
+            here[:, columns] = x[:, columns]
+            kept = np.exp(-distance[rows][:, columns].sum(axis=1) / self.handover)
+            centre[rows] = self.scaling(here[rows]) + kept * gap
+            if with_reach:
+                squares[rows] += (DEVIATIONS_IN_REACH**2 * (1 - kept) * self.scaling.variance(here[rows]))[:, None]
         for axis in self.extrapolations:
-            rows = np.flatnonzero(distance[:, axis.column])
-            if not rows.size:
-                continue
-            start, far = here[rows], distance[rows, axis.column]
-            here[rows, axis.column] = x[rows, axis.column]
-            changes, weights = (self.process(here[rows]) - self.process(start))[None], np.array([axis.process_share])
-            if axis.trends:
-                at_edge = axis.trends.each(start)
-                by_trend = axis.trends.each(here[rows]) - at_edge
-                if x.shape[1] == 1:
-                    by_trend += (at_edge - centre[rows]) * pull_to_trend(far, self.pull_distance)
-                changes = np.vstack([changes, by_trend])
-                weights = np.append(weights, (1 - axis.process_share) * axis.trends.weights)
-            change, steps = weights @ changes, features.recurring(axis.column, start, here[rows])
-            centre[rows] += change + steps
-            variance[rows] += (self.step_error * steps) ** 2
-            variance[rows] += self.spread_gain * weights @ (changes - change) ** 2 + (axis.drift * far) ** 2
-        return centre, variance
+            if axis.column not in columns and (rows := np.flatnonzero(distance[:, axis.column])).size:
+                start = here[rows]
+                here[rows, axis.column] = x[rows, axis.column]
+                outlook = axis.outlook(self.process, self.sign, start, here[rows])
+                steps = features.recurring(axis.column, start, here[rows])
+                centre[rows] += self.sign * self.correction.change(outlook, is_lone_curve=x.shape[1] == 1) + steps
+                squares[rows] += self.correction.reach(outlook) ** 2
+                squares[rows] += (DEVIATIONS_IN_REACH * self.step_error * steps[:, None]) ** 2
+        return centre + departure, squares
 
 
 @dataclass(frozen=True)
@@ -108,13 +133,11 @@ class Narrowed(Forecaster):
     def held_out_offsets(self, x: Floats, probabilities: Floats) -> Floats:
         return self.form.held_out_offsets(x[:, self.columns], probabilities)
 
-    def steps(self) -> list[Step]:
-        return [replace(step, column=self.columns[step.column]) for step in self.form.steps()]
+    def smoothed(self) -> "Narrowed":
+        return replace(self, form=self.form.smoothed())
+
+    def cliffs(self) -> list[Step]:
+        return [replace(step, column=self.columns[step.column]) for step in self.form.cliffs()]
 
     def backtests(self) -> dict[int, HiddenRuns]:
         return {self.columns[column]: test for column, test in self.form.backtests().items()}
-
-
-def pull_to_trend(distance: Floats, pull_distance: float) -> Floats:
-    """On a single curve, the trends know the level better than the last run does: how much of the gap is closed."""
-    return -np.expm1(-np.maximum(distance, 0) / pull_distance)

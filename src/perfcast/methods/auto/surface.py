@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfcast.methods.auto.cliffs import find_cliffs, measured_cliffs
+from perfcast.methods.auto.cliffs import find_cliffs, measured_cliffs, powers_of_two_differ
 from perfcast.methods.auto.process.fitting import (
     ProcessFit,
     condition_robustly,
@@ -59,7 +59,11 @@ def _fit_process(
     features: Features, sample: Sample, slow_sign: float, process_columns: list[int], rng: np.random.Generator
 ) -> ProcessFit:
     tuning = sample[sample.thinned(MOST_TUNING_POINTS, rng)]
+    features = features.marking(process_columns, False)
     smooth = condition_robustly(*tune(features, tuning, slow_sign), tuning, slow_sign)
+    if marked := [column for column in process_columns if powers_of_two_differ(smooth, column)]:
+        features = features.marking(marked, True)
+        smooth = condition_robustly(*tune(features, tuning, slow_sign), tuning, slow_sign)
     tuned = refine_hyperparameters(find_cliffs(smooth, tuning, slow_sign, process_columns))
     features = replace(features, cliffs=measured_cliffs(tuned, process_columns))
     fit = condition_robustly(replace(tuned.process.kernel, features=features), tuned.process.noise, sample, slow_sign)

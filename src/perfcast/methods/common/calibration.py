@@ -10,15 +10,15 @@ from perfcast.methods.common.features import Features
 from perfcast.methods.common.forecaster import Quantiles
 from perfcast.methods.common.forms import Form
 from perfcast.methods.common.scale import TargetScale
+from perfcast.runs.schema import Schema
 from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
 
 NORMAL_SCORES = np.linspace(-5, 5, 101)
 PROBABILITIES = ndtr(NORMAL_SCORES)
 TAIL_DEGREES = 5  # run times have heavier tails than a normal distribution
 TRUSTED_TAIL_COUNT = 6  # with this many errors beyond a quantile, they count as much as the assumed shape
 MATCHED_LEVEL = 0.85  # the assumed shape is scaled to the errors here, near where intervals are asked for
-# Beyond the data, a new bottleneck is likelier than a new gain. Measured with benchmarks/accuracy.
-EXTRAPOLATION_DEGREES, SLOW_SURPRISE, FAST_SURPRISE = 3, 1.25, 0.85
 BLIND_DRIFT = 0.6  # most methods may miss a proportional trend entirely
 FORMULA_DRIFT = 0.25  # gives laws a coverage near 90% on benchmarks/accuracy
 
@@ -30,12 +30,6 @@ def student_quantiles(scale: float, degrees: float = TAIL_DEGREES) -> Quantiles:
 @lru_cache
 def _student(degrees: float) -> Floats:
     return np.asarray(stdtrit(degrees, PROBABILITIES))
-
-
-def extrapolation_quantiles(slow_sign: float) -> Quantiles:
-    """`slow_sign` is the sign of the error of a run that is slower than predicted."""
-    errors = student_quantiles(1, EXTRAPOLATION_DEGREES).errors
-    return Quantiles(NORMAL_SCORES, errors * np.where(errors * slow_sign > 0, SLOW_SURPRISE, FAST_SURPRISE))
 
 
 def calibrate(errors: Floats, configurations: int, expected: float | None = None) -> Quantiles:
@@ -62,11 +56,24 @@ def calibrate(errors: Floats, configurations: int, expected: float | None = None
 
 
 def with_band(
-    form: Form, x: Floats, y: Floats, held_out: Floats, checked: int, categorical: tuple[int, ...], *, is_formula: bool
+    form: Form, x: Floats, y: Floats, held_out: Floats, checked: int, schema: Schema, *, is_formula: bool
 ) -> Banded:
     """`held_out` predicts the runs `y`, of `checked` configurations."""
     # Like the logarithm across the measured values, but defined at zero and below.
     scale = TargetScale(TargetScale.of(y).knee or float(y.min()) / (1e4 if is_formula else 2), signed=True)
     errors = (scale.forward(y) - scale.forward(held_out))[np.isfinite(held_out)]
-    features, drift = Features.of(x, categorical), FORMULA_DRIFT if is_formula else BLIND_DRIFT
-    return Banded(form, features, scale, calibrate(errors, checked), student_quantiles(1), bool(y.min() >= 0), drift)
+    features, drift = Features.of(x, schema.category_columns), FORMULA_DRIFT if is_formula else BLIND_DRIFT
+    steady = [column for column in schema.step_columns if is_formula and _grows_linearly(form, x[-1], column)]
+    return Banded(
+        form, features, scale, calibrate(errors, checked), student_quantiles(1), bool(y.min() >= 0), drift, steady
+    )
+
+
+def _grows_linearly(form: Form, point: Floats, column: int) -> bool:
+    points = np.tile(point, (3, 1))
+    points[:, column] *= [1, 2, 3]
+    try:
+        first, second = np.diff(form(points))
+    except PerfcastError:  # the user's formula is not defined there
+        return False
+    return bool(first > 0 and np.isclose(first, second, atol=0))

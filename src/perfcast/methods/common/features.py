@@ -1,7 +1,7 @@
 """What the default model sees of a point: logarithms, categories and features from the field."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Literal, NamedTuple
@@ -76,6 +76,11 @@ class Axis:
             return np.log(np.maximum(1 + values, SMALLEST_RATIO) / (1 + self.high))
         return (values - self.high) / ((self.high - self.low) or 1.0)
 
+    def unwarp(self, place: float) -> float:
+        """Of an axis with a logarithm."""
+        shift = float(self.kind == "count")
+        return float((self.high + shift) * np.exp(place) - shift)
+
     @cached_property
     def span(self) -> float:
         return float(-self.warp(np.array([self.low]))[0]) or 1.0
@@ -125,6 +130,10 @@ class Features:
     def of(cls, x: Floats, categorical: Sequence[int]) -> "Features":
         return cls([Axis.of(values, category=place in categorical) for place, values in enumerate(x.T)])
 
+    def marking(self, columns: Sequence[int], marks_powers: bool) -> "Features":
+        axes = [replace(axis, marks_powers=marks_powers) if c in columns else axis for c, axis in enumerate(self.axes)]
+        return replace(self, axes=axes)
+
     def distance(self, x: Floats) -> Floats:
         """By point and column: how far beyond the measured range, in e-folds. Negative below it."""
         columns = zip(self.axes, x.T, self.clip(x).T, strict=True)
@@ -145,6 +154,13 @@ class Features:
             np.maximum(np.ceil(x[:, column] / cliffs[0].at), cliffs[-1].at / cliffs[0].at + 1) for x in (start, end)
         )
         return np.asarray(strength * np.log(last / first))
+
+    def cliff_variance(self, x: Floats) -> Floats:
+        """Between two measured values, a point may lie on either side of a cliff."""
+        within = ((cliff.below < x[:, cliff.column]) & (x[:, cliff.column] < cliff.above) for cliff in self.cliffs)
+        return np.asarray(
+            np.zeros(len(x)) + sum((c.jump / 2) ** 2 * rows for c, rows in zip(self.cliffs, within, strict=True))
+        )
 
     def clip(self, x: Floats) -> Floats:
         """The nearest points within the measured ranges."""

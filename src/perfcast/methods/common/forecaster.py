@@ -57,9 +57,17 @@ class Forecaster(ABC):
         bounds = self.scale.forward(self.quantiles(x, np.append(0.5, probabilities)))
         return bounds[:, 1:] - bounds[:, :1]
 
-    def steps(self) -> list[Step]:
+    def smoothed(self) -> "Forecaster":
+        """Without the oddities of single configurations, which another machine is unlikely to share."""
+        return self
+
+    def cliffs(self) -> list[Step]:
         return []
 
     def backtests(self) -> dict[int, HiddenRuns]:
         """By column."""
         return {}
+
+    def proportional(self) -> list[int]:
+        """The columns of steps along which the target is start-up plus a proportional part."""
+        return []

@@ -77,7 +77,7 @@ class FormRegressor(RegressorMixin, BaseEstimator, ABC):
                 raise PerfcastError(f"With a fifth of the runs held out for validation: {error}") from error
             if (checked := checked + int(configurations.sum())) >= ENOUGH_CHECKED:
                 break
-        banded = with_band(form, x, y, held_out, checked, categorical, is_formula=self.is_formula)
+        banded = with_band(form, x, y, held_out, checked, schema, is_formula=self.is_formula)
         return MethodFit(banded, held_out, notes, form if self.is_formula else None)
 
     @abstractmethod

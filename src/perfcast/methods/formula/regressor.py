@@ -9,7 +9,7 @@ from typing import Any, Self
 from perfcast.methods.common.regressor import FormRegressor
 from perfcast.methods.formula.form import UserFormula
 from perfcast.methods.formula.solver import FormulaSolver
-from perfcast.runs.expressions import Expression
+from perfcast.runs.expressions import Expression, quoted
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.schema import Schema
 from perfcast.support.arrays import Floats
@@ -53,6 +53,10 @@ class FormulaRegressor(FormRegressor):
                 raise PerfcastError(f"Cannot use the formula {formula!r}: {mistake}")
         if set(used).isdisjoint(names := schema.names):
             raise PerfcastError(f"The formula {formula!r} uses no parameter. Write it in terms of: {listing(names)}.")
+        for steps in [name for name in schema.steps if name in schema.names and name not in used][:1]:
+            formula = (
+                f"{'startup_' if 'startup' in [*used, *schema.settings] else 'startup'} + {quoted(steps)} * ({formula})"
+            )
         levels = [schema.parameters[column].levels for column in schema.category_columns]
         return cls(formula, schema.names, schema.category_columns, levels, constants)
 

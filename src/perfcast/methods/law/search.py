@@ -7,7 +7,7 @@ import numpy as np
 
 from perfcast.methods.law.coefficients import CoefficientFit, LawTarget, criterion
 from perfcast.methods.law.form import TINY, Law, Multipliers, Variables
-from perfcast.methods.law.terms import COSTS, EXPONENTS, LOGS, TermSearch
+from perfcast.methods.law.terms import COSTS, COSTS_OF_STEPS, EXPONENTS, LOGS, TermSearch
 from perfcast.support.arrays import Floats, Indices
 
 FITTED_POINTS = 2000  # a few coefficients gain nothing from more
@@ -22,7 +22,9 @@ WIDEST_RANGE = 1e40  # of the values: squared relative errors must not overflow
 TREND_SWEEPS = 3
 
 
-def find_law(x: Floats, y: Floats, categorical: Sequence[int] = (), rate: bool = False) -> tuple[Law, Floats]:
+def find_law(
+    x: Floats, y: Floats, categorical: Sequence[int] = (), rate: bool = False, steps: Sequence[int] = ()
+) -> tuple[Law, Floats]:
     """The law for one row per configuration, and each row as predicted by coefficients fitted without it.
 
     The terms are chosen once, from all rows. A row that alone sets a coefficient is predicted as NaN.
@@ -37,7 +39,7 @@ def find_law(x: Floats, y: Floats, categorical: Sequence[int] = (), rate: bool =
     categories = np.flatnonzero(switches & varies).tolist()
     rows = _sample(x, y, categories)
     target = LawTarget(np.maximum(values[rows] / unit, 0 if soft else 1 / WIDEST_RANGE), soft)
-    table = _LawSearch(x[rows], target, Variables.of(x), np.flatnonzero(varies & ~switches), categories)
+    table = _LawSearch(x[rows], target, Variables.of(x), np.flatnonzero(varies & ~switches), categories, steps)
     best = table.best()
     law = table.law(best, unit, reciprocal, offset)
     held_out = law(x) if len(rows) < len(y) else np.empty(len(y))
@@ -73,7 +75,16 @@ class _Candidate:
 
 
 class _LawSearch:
-    def __init__(self, x: Floats, target: LawTarget, variables: Variables, numeric: Indices, categories: list[int]):
+    def __init__(
+        self,
+        x: Floats,
+        target: LawTarget,
+        variables: Variables,
+        numeric: Indices,
+        categories: list[int],
+        steps: Sequence[int],
+    ):
+        self.costs = np.array([COSTS_OF_STEPS if column in steps else COSTS for column in range(x.shape[1])])
         self.x, self.target, self.variables, self.numeric = x, target, variables, numeric
         self.levels, self.codes = {}, {}
         for column in categories:
@@ -136,10 +147,13 @@ class _LawSearch:
 
         def search(fitted: Floats, weights: Floats, multipliers: Floats) -> _Candidate:
             rows, goal = self.target.linearised(fitted, weights)
-            found = TermSearch(self.logarithms[:, :, self.numeric], rows * multipliers, goal, layout).best()
+            found = TermSearch(
+                self.logarithms[:, :, self.numeric], rows * multipliers, goal, layout, self.costs[self.numeric]
+            ).best()
             factors = np.zeros((len(found), self.x.shape[1]), dtype=np.intp)
             factors[:, self.numeric] = found
-            return self._fit(EXPONENTS[factors], LOGS[factors], COSTS[factors].sum(), own, scaled)
+            cost = self.costs[np.arange(self.x.shape[1]), factors].sum()
+            return self._fit(EXPONENTS[factors], LOGS[factors], cost, own, scaled)
 
         ones = np.ones(len(self.x))
         first = search(

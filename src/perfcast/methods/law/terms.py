@@ -16,6 +16,9 @@ EXPONENTS, LOGS, COSTS = np.array(
         (0, 2, 8.5), (-3, 0, 9), (1 / 2, 1, 10), (2, 1, 10),
     ]
 ).T  # fmt: skip
+# Steps multiply a term or are absent from it, unless the runs clearly show otherwise.
+COSTS_OF_STEPS = np.where((LOGS == 0) & np.isin(EXPONENTS, [0, 1]), COSTS / 4, COSTS + 30)
+
 MOST_TERMS = 4
 MOST_SWAPS = 4  # rounds of exchanging one term for another, at each length
 BEAM_WORK = 1600  # candidate laws in a step: this sets the width of the beam
@@ -31,7 +34,8 @@ Pool = tuple[Indices, Floats, Floats]  # terms; their unit columns by group, poi
 class TermSearch:
     """Least squares with coefficients of its own for each group, which `layout` lists as rows padded with -1."""
 
-    def __init__(self, logarithms: Floats, rows: Floats, goal: Floats, layout: Indices) -> None:
+    def __init__(self, logarithms: Floats, rows: Floats, goal: Floats, layout: Indices, costs: Floats) -> None:
+        self.costs = costs  # by parameter and factor
         times, over, log = logarithms[:, layout].transpose(0, 3, 1, 2)[..., None]
         table = times * np.maximum(EXPONENTS, 0) + over * np.minimum(EXPONENTS, 0) + log * LOGS
         self.table = np.exp(table - table.max(axis=(1, 2), keepdims=True))  # by parameter, group, point and factor
@@ -78,7 +82,7 @@ class TermSearch:
     def _pool(self, terms: Indices, columns: Floats) -> Pool:
         columns = columns * self.rows[..., None]
         columns /= np.sqrt(np.einsum("gnk,gnk->gk", columns, columns))[:, None] + TINY
-        return terms, columns, COSTS[terms].sum(axis=1)
+        return terms, columns, self.costs[self.parameters, terms].sum(axis=1)
 
     def _whole_pool(self) -> Pool:
         columns = np.ones((*self.rows.shape, 1))
@@ -121,7 +125,9 @@ class TermSearch:
         terms = np.concatenate([pool[0] for pool in pools])
         variance = _squares(base, solution, inverse, left, pools) / self.counts.sum()
         scores = criterion(variance, self.counts.sum(), np.minimum(self.counts, held.shape[1] + 1).sum())
-        scores += np.concatenate([pool[2] for pool in pools]) + COSTS[held].sum(axis=(1, 2))[:, None]
+        scores += (
+            np.concatenate([pool[2] for pool in pools]) + self.costs[self.parameters, held].sum(axis=(1, 2))[:, None]
+        )
         scores = scores.ravel()
         keep = min(3 * self._width(), len(scores))
         top = np.argpartition(scores, keep - 1)[:keep]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import softmax
 
-from perfcast.methods.auto.form import Forecast
+from perfcast.methods.auto.form import Surfaced
 from perfcast.methods.auto.trees import fit_forest
 from perfcast.methods.common.calibration import calibrate, student_quantiles
 from perfcast.methods.common.features import Axis, Features, stack
@@ -222,7 +222,7 @@ def _fit_source(
 
 def _differences(bridge: Bridge, features: Features, x: Floats, guesses: Floats) -> Differences:
     kernel, kernel_variance = None, 1.0
-    if isinstance(bridge.form, Forecast):
+    if isinstance(bridge.form, Surfaced):
         kernel = bridge.form.process.kernel
         there = kernel.features.clip(bridge.nearest(x))
         covariance = kernel(there, there)

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from perfcast.methods.auto.regressor import AutoRegressor
 from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.common.regressor import MethodFit
 from perfcast.methods.common.scale import TargetScale
@@ -55,14 +53,14 @@ def _fit_alone(dataset: Dataset, seed: int) -> tuple[Forecaster, Floats]:
     """The default model without a source, and its held-out prediction of each configuration."""
     schema, repeats = dataset.schema, dataset.repeats
     varied = np.flatnonzero(np.ptp(repeats.points, axis=0))
-    settings = Settings.of(replace(schema, parameters=[schema.parameters[place] for place in varied]), seed)
+    narrowed = replace(schema, parameters=[schema.parameters[place] for place in varied], relations=[], lookups=[])
     y = dataset.successes[schema.target].to_numpy(float)
     order = np.lexsort((y, repeats.owner))
-    owner = repeats.owner[order]
-    estimator = cast(AutoRegressor, make_estimator("auto", settings)).train(repeats.points[owner][:, varied], y[order])
+    owner, estimator = repeats.owner[order], make_estimator("auto", Settings.of(narrowed, seed))
+    fit = estimator.fit_validated(repeats.points[owner][:, varied], y[order], narrowed, seed)
     held_out = np.empty(len(repeats.values))
-    held_out[owner] = estimator.held_out_
-    return cast(Forecaster, estimator.form_), held_out
+    held_out[owner] = fit.held_out
+    return fit.form, held_out
 
 
 def _measured(

@@ -1,9 +1,12 @@
 """Trends along one parameter, and the weighted average of many."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
+from perfcast.methods.auto.extrapolation.correction import Outlook
+from perfcast.methods.auto.process.form import GaussianProcess
 from perfcast.methods.common.features import Features
 from perfcast.methods.common.forecaster import HiddenRuns
 from perfcast.support.arrays import Floats
@@ -85,7 +88,44 @@ class Extrapolation:
     """How a prediction goes on past the measured range of one parameter."""
 
     column: int
+    kind: Literal["processes", "threads", "size", "setting"]
     trends: Trends | None  # None for a flag, or an axis without a logarithm
-    process_share: float  # the weight of the Gaussian process's own extrapolation
-    drift: float  # the log error per e-fold that the spread among the trends does not show
-    backtest: HiddenRuns | None
+    sharp_weights: Floats  # of the trends, had the runs' evidence counted in full
+    exactness: float  # the chance that the runs follow one trend exactly, so that no hint is needed
+    profile: Floats  # (2, values): along the axis, what the Gaussian process leaves of the largest runs
+    roughness: float  # how far a run typically lies from the line through its neighbours
+    backtest: HiddenRuns | None = None
+    blind_spread: float = 0.4  # of the slope, where there are no trends
+
+    def outlook(self, process: GaussianProcess, sign: float, edge: Floats, x: Floats) -> Outlook:
+        """From points at the edge to points beyond it. `sign` is -1 for a rate, which is a time upside down."""
+        axis, column = process.kernel.features.axes[self.column], self.column
+        start = axis.warp(edge[:, column])
+        distance = np.abs(axis.warp(x[:, column]) - start)
+        smooth_edge = sign * process(edge)
+        smooth = (sign * process(x) - smooth_edge) / distance
+        kinds = [self.kind in ("processes", "threads"), self.kind == "threads"]
+        facts = np.log([self.roughness + 0.01, np.sqrt(process.noise) + 0.005, axis.span, len(axis.knots)])
+        history, hints = np.tile([*facts, *kinds, self.exactness], (len(x), 1)), np.zeros((len(x), 9))
+        if self.trends is None:
+            return Outlook(distance, smooth, np.full(len(x), self.blind_spread), hints, history)
+        slopes = sign * (self.trends.each(x) - self.trends.each(edge)) / distance  # (trends, points)
+        slope = self.trends.weights @ slopes
+        spread = np.sqrt(self.trends.weights @ (slopes - slope) ** 2)
+        hints[:, 0] = self.sharp_weights @ slopes - slope
+        if (rows := x[:, column] > edge[:, column]).any():  # nothing was learnt about going below the runs
+            top, last = float(start[rows].max()), np.minimum(np.log([1, 2, 4, 16]), axis.span + start[rows].max())
+            left = sign * np.interp(top - last, *self.profile)
+            past = [smooth_edge[rows] + left[0]]
+            for back, residual in zip(last[1:], left[1:], strict=True):
+                earlier = edge[rows]
+                earlier[:, column] = axis.unwarp(top - back)
+                past.append(sign * process(earlier) + residual)
+            own, proportional = slope[rows], 1.0 if sign > 0 else 0.0
+            hints[rows, 1:5] = np.column_stack([*((past[0] - np.array(past[1:])) / last[1:, None]), smooth[rows]])
+            hints[rows, 1:5] = np.clip(hints[rows, 1:5] - own[:, None], -1, 1)
+            hints[rows, 5] = proportional - own if self.kind == "size" else 0
+            hints[rows, 6] = np.maximum(own, 0) * kinds[0]
+            hints[rows, 7] = kinds[1]
+            hints[rows, 8] = left[0] / np.maximum(distance[rows], 0.5)
+        return Outlook(distance, slope, spread, (1 - self.exactness) * hints * distance[:, None], history)

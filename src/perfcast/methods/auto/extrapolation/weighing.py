@@ -30,11 +30,11 @@ LEVEL_VARIANCE = 9.0
 TILT = 0.05  # the prior change of slope per unit of another parameter
 CATEGORY_WIDTH = 1.2
 SIMILAR_WITHIN = 0.6  # curves this close in the other parameters' ranges drift alike
-# Evidence counts in full up to about this many points. Beyond, it would be sure of a trend that merely fits least
-# badly.
-EFFECTIVE_POINTS, EVIDENCE_GAIN = 3.6, 4.2
+# Evidence counts less for each further point. In full it would be sure of a trend that merely fits least badly.
+EFFECTIVE_POINTS, SHARP_GAIN = 3.6, 4.2
 SLOWEST_GROWTH = 0.5  # in the logarithm, for each unit of the parameter
-SMALLEST_WEIGHT, MOST_TRENDS = 1e-3, 48
+QUIET_NOISE = 0.012
+MOST_TRENDS = 96
 
 
 @dataclass(frozen=True)
@@ -49,33 +49,10 @@ class ResidualModel:
         return NOISES[self.noise] + DRIFTS[self.drift] + OUTLIER_LOG_ODDS * (self.outlier is not None)
 
 
-@dataclass(frozen=True)
-class TrendPosterior:
-    trends: Trends  # each hypothesis under each residuals_model, by residuals_model
-
-    @property
-    def by_hypothesis(self) -> Floats:
-        """A matrix that averages the trends of each hypothesis."""
-        weights = self.trends.weights + 1e-300
-        member = np.tile(np.eye(len(HYPOTHESES)), len(weights) // len(HYPOTHESES)) * weights
-        return np.asarray(member / member.sum(axis=1, keepdims=True))
-
-    def reweighted(self, factor_by_hypothesis: Floats) -> "TrendPosterior":
-        weights = self.trends.weights * np.resize(factor_by_hypothesis, len(self.trends.weights))
-        return replace(self, trends=replace(self.trends, weights=weights / weights.sum()))
-
-    def likeliest(self) -> Trends:
-        trends = self.trends
-        kept = np.argsort(-trends.weights, kind="stable")[
-            : np.clip((trends.weights > SMALLEST_WEIGHT).sum(), 1, MOST_TRENDS)
-        ]
-        arrays = {name: getattr(trends, name)[kept] for name in ("coefficients", "sharpness", "tilts", "levels")}
-        return replace(trends, **arrays, weights=trends.weights[kept] / trends.weights[kept].sum())
-
-
 def weigh_trends(
     process: GaussianProcess, sample: Sample, column: int, sign: float, *, of_processes: bool, quick: bool
-) -> TrendPosterior:
+) -> tuple[Trends, Floats, float]:
+    """The likeliest trends, their weights under sharper evidence, and the chance that one of them is exact."""
     problem = _TrendProblem(process, sample, column, sign)
     residual_models, start = problem.residual_models(quick)
     covariances = [*map(problem.covariance, residual_models)]
@@ -87,18 +64,25 @@ def weigh_trends(
     prior[
         is_exponential & (of_processes | (solutions.coefficients[:, :, 0, OWN_INPUTS - 1] < SLOWEST_GROWTH))
     ] = -np.inf
-    weights = softmax(prior - solutions.costs * EVIDENCE_GAIN / (1 + len(sample) / EFFECTIVE_POINTS)).ravel()
-    dual_weights = solutions.dual_weights.reshape(len(weights), -1)
+    costs = solutions.costs / (1 + len(sample) / EFFECTIVE_POINTS)
+    weights = np.array([softmax(prior - gain * costs).ravel() for gain in (1, SHARP_GAIN)])
+    is_quiet = [model.noise <= QUIET_NOISE and model.drift == min(DRIFTS) for model in residual_models]
+    # A few runs can lie on a trend by luck.
+    shown = np.clip((len(np.unique(sample.x[:, column])) - 4) / 3, 0, 1)
+    exactness = float(shown * weights[1].reshape(prior.shape)[is_quiet].sum())
+    weights[0] += exactness * (weights[1] - weights[0])
+    kept = np.argsort(-weights.sum(axis=0), kind="stable")[:MOST_TRENDS]
+    weights, dual_weights = weights[:, kept], solutions.dual_weights.reshape(prior.size, -1)[kept]
     trends = Trends(
         problem.trend_inputs,
         sign,
-        solutions.coefficients.reshape(len(weights), *solutions.coefficients.shape[2:]),
-        np.resize([hypothesis.sharpness for hypothesis in HYPOTHESES], len(weights)),
+        solutions.coefficients.reshape(prior.size, *solutions.coefficients.shape[2:])[kept],
+        np.resize([hypothesis.sharpness for hypothesis in HYPOTHESES], prior.size)[kept],
         dual_weights @ problem.tilt_inputs * problem.tilt_variance,
         LEVEL_VARIANCE * dual_weights.sum(axis=1) + sign * sample.y.mean(),
-        weights,
+        weights[0] / weights[0].sum(),
     )
-    return TrendPosterior(trends)
+    return trends, weights[1] / weights[1].sum(), exactness
 
 
 class _TrendProblem:

@@ -1,0 +1,67 @@
+"""Measured scaling curves, cut into what is known and what is hidden."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+NEAREST, FARTHEST = 1.4, 33.0  # times beyond the known runs, for a hidden run to be scored
+LEVEL = 0.9
+BAND = np.array([0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2])
+
+
+@dataclass(frozen=True)
+class Cut:
+    source: str
+    curve: str
+    kind: str
+    known: pd.DataFrame  # the axis, then `time` or `rate`
+    x: np.ndarray
+    median: np.ndarray  # of each hidden point's repeats
+    one_run: np.ndarray
+    is_scored: bool
+
+
+def read_curves(folder: Path) -> pd.DataFrame:
+    return pd.read_csv(folder / "curves.csv")
+
+
+def cuts(curves: pd.DataFrame, extra_per_source: int = 0) -> Iterator[Cut]:
+    """Each curve cut 4 and 16 times below its largest run (2 times, if it is short), and at random for training."""
+    rng, counts = np.random.default_rng(0), curves.groupby("source")["curve"].nunique()
+    for (source, curve), runs in curves.groupby(["source", "curve"], sort=False):
+        scales, first = np.unique(runs["x"]), runs.iloc[0]
+        below = {factor: int((scales <= scales[-1] / factor).sum()) for factor in (1.9, 3.9, 15.9)}
+        ends = {below[factor] for factor in (3.9, 15.9) if below[factor] >= 4} or {below[1.9]}
+        scored = [(0, end) for end in sorted(ends) if end >= 4]
+        windows = {(start, end) for end in range(3, len(scales)) for start in (0, max(end - 4, 0), max(end - 6, 0))}
+        others = sorted(windows - set(scored))
+        extra = int(np.clip(extra_per_source / counts[source], 1, 10)) if extra_per_source else 0
+        for start, end in scored + [others[place] for place in rng.permutation(len(others))[:extra]]:
+            edge = scales[end - 1]
+            hidden = runs[(runs["x"] > edge) & (runs["x"] <= FARTHEST * edge)].groupby("x")["y"]
+            known = runs.loc[runs["x"].between(scales[start], edge), ["x", "y"]]
+            if len(median := hidden.median()):
+                yield Cut(
+                    source,
+                    curve,
+                    first["kind"],
+                    known.set_axis([first["axis"], first["measure"]], axis=1),
+                    median.index.to_numpy(float),
+                    median.to_numpy(),
+                    hidden.last().to_numpy(),
+                    (start, end) in scored and median.index.max() >= NEAREST * edge,
+                )
+
+
+def figures(band: np.ndarray, median: np.ndarray, one_run: np.ndarray) -> dict[str, float]:
+    """`band` has a row of predicted, low and high for each point."""
+    (predicted, low, high), run = np.log(band).T, np.log(one_run)
+    outside = np.maximum(low - run, 0) + np.maximum(run - high, 0)
+    return {
+        "error": np.abs(predicted - np.log(median)).mean(),
+        "coverage": np.mean(outside == 0),
+        "interval_score": np.mean(high - low + 2 / (1 - LEVEL) * outside),
+    }

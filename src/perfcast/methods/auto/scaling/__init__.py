@@ -1,0 +1,1 @@
+"""One law over the problem's size and the number of processes."""

@@ -1,0 +1,60 @@
+"""time = overhead + (steps + extra_steps) · the cost of a step."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from perfcast.methods.common.forecaster import Forecaster, HiddenRuns, Quantiles, Step
+from perfcast.support.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Stepped(Forecaster):
+    column: int
+    fewest: float
+    most: float  # of the measured steps
+    overhead: float  # the start-up that is the same for every configuration
+    extra_steps: float  # the start-up that scales as a step does
+    startup_error: float  # the deviation of the start-up's share in the longest runs
+    form: Forecaster  # of the cost of a step
+    shape: Quantiles  # of the errors that are added here
+    drift: float = 0.035  # of a step's cost, over a run that is e times as long
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "scale", self.form.scale)
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.overhead + (x[:, self.column] + self.extra_steps) * self.form(self._clipped(x))
+
+    def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
+        steps, measured = x[:, self.column], self._clipped(x)
+        costs = np.log(self.form.quantiles(measured, np.append(0.5, probabilities)))
+        # What was taken for start-up in the runs weighs less in a longer run, and more in a shorter one.
+        shift = (1 - steps / measured[:, self.column]) * (self.most + self.extra_steps) / (steps + self.extra_steps)
+        shift *= np.minimum(measured[:, self.column] / self.most, 1) ** 0.5
+        added = np.log1p(np.abs(shift) * self.startup_error) ** 2 + self.drift**2 * np.log(
+            np.maximum(steps / self.most, 1)
+        )
+        reach = np.sqrt((costs[:, 1:] - costs[:, :1]) ** 2 + np.outer(added, self.shape.at(probabilities) ** 2))
+        costs = np.exp(costs[:, :1] + np.sign(probabilities - 0.5) * reach)
+        return np.asarray(self.overhead + (steps[:, None] + self.extra_steps) * costs)
+
+    def held_out_offsets(self, x: Floats, probabilities: Floats) -> Floats:
+        return self.form.held_out_offsets(x, probabilities) * (1 - self.overhead / self(x))[:, None]
+
+    def smoothed(self) -> "Stepped":
+        return replace(self, form=self.form.smoothed())
+
+    def cliffs(self) -> list[Step]:
+        return self.form.cliffs()
+
+    def backtests(self) -> dict[int, HiddenRuns]:
+        return {column: test for column, test in self.form.backtests().items() if column != self.column}
+
+    def proportional(self) -> list[int]:
+        return [self.column]
+
+    def _clipped(self, x: Floats) -> Floats:
+        clipped = x.copy()
+        clipped[:, self.column] = np.clip(x[:, self.column], self.fewest, self.most)
+        return clipped

@@ -1,0 +1,89 @@
+"""Where adding processes stops paying, by the model that predicts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from perfcast.model.law import held_text
+from perfcast.model.model import FittedModel
+from perfcast.runs.schema import Schema, label
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
+
+WORTHWHILE_SPEEDUP = 1.2  # of a doubling: with less, the same work costs two thirds more
+FARTHEST = 16  # times the largest run; a model says nothing believable farther out
+COUNTS = 120  # that are tried
+MOST_CATEGORIES = 24  # combinations of levels
+
+
+@dataclass(frozen=True)
+class Payoff:
+    """How far it pays to raise a count of processes, with the other parameters held."""
+
+    parameter: str
+    held: dict[str, Any]
+    stops_at: int | None  # the first count whose doubling is not worthwhile; None if there is none in sight
+    fastest_at: int | None  # None if it is still getting faster
+
+    def text(self, schema: Schema) -> str:
+        parameter = schema.settings[self.parameter]
+        name, gain = parameter.name, f"{WORTHWHILE_SPEEDUP:g}x"
+
+        def near(count: int) -> str:
+            rounded = np.clip(
+                float(f"{count:.2g}"), parameter.low, np.inf if count > parameter.high else parameter.high
+            )
+            return f"{rounded:,.0f}" + (", which is beyond the runs" if count > parameter.high else "")
+
+        if self.stops_at is None:
+            text = (
+                f"doubling {name} is still over {gain} faster at the largest run, and the model shows no limit near it"
+            )
+        elif self.fastest_at == parameter.low:
+            text = f"adding {name} never makes it faster: the work grows with them, or {label(parameter.low)} is enough"
+        else:
+            start = "already at" if self.stops_at == parameter.low else "from about"
+            text = f"doubling {name} gains less than {gain} {start} {near(self.stops_at)}"
+            if self.fastest_at and self.stops_at <= parameter.high:
+                text += f"; fastest near {near(self.fastest_at)}"
+        return text + held_text(self.held)
+
+
+def payoffs(model: FittedModel) -> list[Payoff]:
+    """For each count of processes and each category, at a middling one of the runs with the most processes."""
+    schema, repeats, found = model.schema, model.dataset.repeats, []
+    category = np.unique(repeats.points[:, schema.category_columns], axis=0, return_inverse=True)[1].ravel()
+    for column in [c for c in schema.process_columns if schema.names[c] not in schema.dependents]:
+        for code in range(min(category.max() + 1, MOST_CATEGORIES)):
+            rows = np.flatnonzero(category == code)
+            top = rows[repeats.points[rows, column] == repeats.points[rows, column].max()]
+            found.append(
+                payoff_at(
+                    model, repeats.points[top[np.argsort(repeats.values[top], kind="stable")[len(top) // 2]]], column
+                )
+            )
+    return [payoff for payoff in found if payoff]
+
+
+def payoff_at(model: FittedModel, point: Floats, column: int) -> Payoff | None:
+    """Along one count of processes, through an encoded point."""
+    schema, parameter = model.schema, model.schema.parameters[column]
+    if schema.target_kind == "quantity":
+        return None
+    counts = np.unique(np.geomspace(parameter.low, FARTHEST * parameter.high, COUNTS).round())
+    row = schema.decode(point[None]).drop(columns=[parameter.name, *schema.dependents])
+    held = {str(name): values.tolist()[0] for name, values in row.items()}
+    try:
+        values = model.form(schema.encode(schema.table(held | {parameter.name: np.outer([1, 2, 4], counts).ravel()})))
+    except PerfcastError:  # the user's formula is not defined that far
+        return None
+    if values.min() <= 0:
+        return None
+    now, doubled, quadrupled = values.reshape(3, -1) ** (-1 if schema.target_kind == "rate" else 1)
+    # One slow count on the way is not the end of scaling.
+    stops = counts[(now / doubled < WORTHWHILE_SPEEDUP) & (now / quadrupled < WORTHWHILE_SPEEDUP**2)]
+    fastest = counts[now.argmin()]
+    return Payoff(
+        parameter.name, held, int(stops[0]) if len(stops) else None, int(fastest) if fastest < counts[-1] else None
+    )

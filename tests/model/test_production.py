@@ -1,0 +1,179 @@
+"""A larger problem, more nodes and many more steps. The runs are synthetic unless a test takes `shared`."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import perfcast
+from perfcast.runs.grid import grid
+
+pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
+
+
+def timed(values, law, noise=0.01, target="time [s]"):
+    runs = grid(values)
+    return runs.assign(**{target: runs.eval(law) * np.random.default_rng(0).lognormal(0, noise, len(runs))})
+
+
+def check(model, point, truth, within):
+    row = model.predict_table(point).iloc[0]
+    assert row["predicted"] == pytest.approx(truth, rel=within)
+    assert row["low"] < truth < row["high"]
+    return row["high"] / row["low"]
+
+
+STEPS = {"nodes": [1, 2, 4, 8, 16], "steps": [100, 200, 400, 1000]}
+
+
+@pytest.mark.parametrize("choice", [{}, {"method": "law"}, {"formula": "a + b / nodes"}])
+def test_a_million_steps_are_proportional(choice):
+    model = perfcast.fit(timed(STEPS, "steps * (0.05 + 1 / nodes)"), **choice)
+    assert check(model, {"nodes": 4, "steps": 1e6}, 3e5, 0.03) < 1.5
+    assert "proportional to steps" in str(model) and "log2(steps)" not in model.law
+
+
+@pytest.mark.parametrize("startup", ["30", "60 / nodes"])
+def test_start_up_is_paid_once(startup):
+    model = perfcast.fit(timed(STEPS, f"{startup} + steps * (0.05 + 1 / nodes)"))
+    check(model, {"nodes": 16, "steps": 1e6}, 112_500, 0.05)
+
+
+def test_steps_alone_are_enough():
+    model = perfcast.fit(timed({"iterations": [10, 20, 50, 100]}, "5 + 0.5 * iterations"))
+    check(model, {"iterations": 1e5}, 50_005, 0.1)
+
+
+@pytest.mark.parametrize("law", ["steps ** 2 / nodes", "100 / nodes + 0 * steps"])
+def test_the_runs_overrule_proportion(law):
+    model = perfcast.fit(timed(STEPS, law), roles={"steps": "steps"})
+    assert "is not proportional to steps" in str(model)
+    check(model, {"nodes": 4, "steps": 2000}, grid({"nodes": [4], "steps": [2000]}).eval(law)[0], 0.25)
+
+
+@pytest.mark.parametrize("formula", [None, "steps * (a + b / nodes)"])
+def test_steps_that_never_varied(formula):
+    runs = timed({"nodes": [1, 2, 4, 8, 16, 32], "steps": [1000]}, "100 + 900 / nodes", noise=0.001)
+    model, point = perfcast.fit(runs, formula=formula), {"nodes": 8, "steps": 100_000}
+    with pytest.warns(perfcast.PerfcastWarning, match="steps change in cost"):
+        check(model, point, 21_250, 0.01)
+    assert 21_250 < perfcast.walltime(model, point).seconds < 28_000
+
+
+def test_a_role_declares_or_denies_steps():
+    runs = timed({"nodes": [1, 2, 4, 8], "steps": [10], "laps": [5]}, "100 / nodes")
+    model = perfcast.fit(runs, roles={"steps": "setting", "laps": "steps"})
+    assert model.predict({"nodes": 2, "steps": 100, "laps": 15}) == pytest.approx(150, rel=0.03)
+    each = perfcast.fit(runs.rename(columns={"time [s]": "time_per_step"}))
+    assert each.predict({"nodes": 2, "steps": 100}) == pytest.approx(50, rel=0.03)
+
+
+def test_a_million_steps_of_the_example():
+    model = perfcast.fit("example:lammps")
+    low, high = model.predict_interval({"atoms": 20000, "cutoff": 2.5, "steps": 1e6, "ranks": 2})
+    assert high / low < 2 and "log2(steps)" not in model.law
+
+
+RANKS = [1, 2, 4, 8, 16, 32, 64]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "cells", "larger"),
+    [
+        ({"atoms": [1e4, 4e4, 16e4]}, "atoms", {"atoms": 256e4}),
+        ({"edge": [20, 32, 50]}, "edge ** 3", {"edge": 128}),
+        ({"n": [100, 200, 400]}, "n ** 2", {"n": 1600}),
+        ({"nx": [20, 40], "ny": [20, 40], "nz": [20, 50]}, "nx * ny * nz", {"nx": 128, "ny": 128, "nz": 128}),
+        ({"cells_per_rank": [500, 2000, 8000]}, "cells_per_rank * ranks", {"cells_per_rank": 5000}),
+        ({"level": [4, 5, 6]}, "8 ** level", {"level": 7}),
+    ],
+)
+def test_a_small_problem_teaches_the_large_one(sizes, cells, larger):
+    law = f"1e-3 * ({cells}) / ranks + 0.5 + 0.05 * ranks ** 0.3"
+    roles = {name: name if name == "edge" else "size" for name in sizes if name in ("edge", "level")}
+    point = larger | {"ranks": 512}
+    check(perfcast.fit(timed(sizes | {"ranks": RANKS}, law), roles=roles), point, grid(point).eval(law)[0], 0.25)
+
+
+@pytest.mark.parametrize(("target", "work"), [("ns/day", "1"), ("cells/s", "atoms")])
+def test_a_rate_and_a_category_ride_along(target, work):
+    law = f"{work} / (1e-3 * atoms / ranks + 0.5) * (1 + (build == 'fast'))"
+    runs = timed({"build": ["fast", "slow"], "atoms": [1e4, 4e4, 16e4], "ranks": RANKS}, law, target=target)
+    point = {"build": "fast", "atoms": 128e4, "ranks": 256}
+    check(perfcast.fit(runs), point, grid(point).eval(law)[0], 0.2)
+
+
+def test_only_the_product_of_the_processes_need_be_measured():
+    model = perfcast.fit(timed({"nodes": [1, 2, 4], "ppn": [4, 8, 16, 32, 64]}, "10 + 1000 / (nodes * ppn)"))
+    check(model, {"nodes": 32, "ppn": 4}, 17.8, 0.12)
+    assert model.predict_table({"nodes": 32, "ppn": 4})["beyond"][0] == 8
+
+
+def test_a_smooth_grid_is_not_sure_just_past_its_edge():
+    model = perfcast.fit(timed({"size": np.arange(100, 1001, 100), "ranks": [1, 2, 4]}, "size / ranks", noise=0.001))
+    low, high = model.predict_interval({"size": 1200, "ranks": 2})
+    assert low < 0.97 * 600 and high > 1.03 * 600
+
+
+def test_repeats_that_agree_are_believed_there_and_further_out():
+    runs = timed({"ranks": [1, 2, 4, 8, 16, 32, 64, 128], "run": [1, 2, 3]}, "3 + 1000 / ranks + 390 * (ranks > 64)")
+    model = perfcast.fit(runs)
+    at, beyond = model.predict({"ranks": [128, 256]})
+    assert at == pytest.approx(400, rel=0.03) and beyond > 150
+    assert perfcast.best(model, {"ranks": 2 ** np.arange(11)})["ranks"][0] == 64
+
+
+def test_a_measured_slowdown_is_believed(shared):
+    model = perfcast.fit(shared / "data/specmpi_endeavor.csv")
+    check(model, {"benchmark": "143.dleslie", "ranks": 3072}, 828, 0.02)
+
+
+def test_a_slow_mode_stays_in_the_limit():
+    runs = timed({"ranks": [1, 2, 4, 8, 16, 32, 64, 128], "run": range(1, 11)}, "1e5 / ranks * (1 + (run > 7))", 0.02)
+    assert perfcast.walltime(runs.drop(columns="run"), {"ranks": 8}, margin="0").quantile > 25_000
+
+
+def test_noise_differs_among_configurations():
+    runs = timed({"job": ["steady", "wild"], "nodes": [1, 2, 4], "run": range(1, 21)}, "4000 / nodes")
+    runs["time [s]"] *= np.random.default_rng(1).lognormal(0, 0.3 * (runs["job"] == "wild"))
+    _, (steady, wild) = perfcast.fit(runs, params="job,nodes").predict_interval({"job": ["steady", "wild"], "nodes": 2})
+    assert steady < 2200 and wild > 3000
+
+
+def test_a_run_that_was_set_aside_is_named():
+    times = [16.141, 8.4793, 4.7904, 3.5622, 2.8265, 2.5069, 2.2418, 3.9026, 1.8323]
+    model = perfcast.fit(pd.DataFrame({"workers": [1, 2, 4, 6, 8, 10, 12, 16, 20], "time": times}))
+    with pytest.warns(perfcast.PerfcastWarning, match=r"at workers=16, gave 3\.903"):
+        model.predict({"workers": 24})
+    assert model.forecast({"workers": 3}).notes == []
+
+
+def test_an_upturn_beyond_the_data_lies_inside_the_interval():
+    runs = timed({"ranks": [100, 200, 400, 800], "run": [1, 2, 3]}, "60 + 64000 / ranks + 4e-5 * ranks ** 2", 0.004)
+    low, high = perfcast.fit(runs).predict_interval({"ranks": 1600})
+    assert low < 202 < high
+
+
+def test_saw_teeth_need_the_support_of_the_runs(shared):
+    predicted = perfcast.fit(shared / "data/opensbli_archer2.csv").predict({"nodes": [511, 512, 513], "threads": 1})
+    assert predicted.max() < 1.02 * predicted.min()
+    ranks = [4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128]
+    toothed = perfcast.fit(timed({"ranks": ranks}, "(1 + 100 / ranks) * (1 + 0.4 * (ranks % 3 == 0))"))
+    assert np.divide(*toothed.predict({"ranks": [63, 64]})) == pytest.approx(1.4, rel=0.1)
+
+
+def test_each_category_has_its_own_limit():
+    runs = timed({"code": ["early", "late"], "ranks": 2 ** np.arange(10)}, "1000 / ranks + 4 + 60 * (code == 'early')")
+    limits = {limit["held"]["code"]: limit["stops_at"] for limit in perfcast.fit(runs).to_dict()["scaling"]}
+    # A doubling gains 1.2 where the constant is twice the divided work.
+    assert limits == {"early": pytest.approx(31, rel=0.25), "late": pytest.approx(500, rel=0.4)}
+
+
+def test_where_the_law_departs_it_is_the_prediction_that_counts(caplog):
+    model = perfcast.fit(timed({"ranks": [1, 2, 4, 8]}, "1000 / ranks", noise=0.03))
+    with caplog.at_level(logging.INFO, "perfcast.notes"):
+        model.predict_table({"ranks": 4})
+        assert "printed law" not in caplog.text
+        model.predict_table({"ranks": 4096})
+    assert "Believe the prediction" in caplog.text
