@@ -84,9 +84,9 @@ def test_the_order_of_rows_does_not_matter(scaling_runs, scaling_model):
 
 
 def test_a_setting_that_never_varied_widens_the_interval():
-    model = perfcast.fit(pd.DataFrame({"ranks": [1, 2, 4, 8], "steps": 100, "time": [8, 4, 2, 1]}))
+    model = perfcast.fit(pd.DataFrame({"ranks": [1, 2, 4, 8], "tile": 100, "time": [8, 4, 2, 1]}))
     with pytest.warns(PerfcastWarning, match="every run had 100"):
-        table = model.predict_table({"ranks": 2, "steps": [100, 1000]})
+        table = model.predict_table({"ranks": 2, "tile": [100, 1000]})
     assert table["high"][1] == pytest.approx(10 * table["high"][0])
 
 

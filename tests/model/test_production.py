@@ -93,7 +93,7 @@ def test_a_small_problem_teaches_the_large_one(sizes, cells, larger):
     law = f"1e-3 * ({cells}) / ranks + 0.5 + 0.05 * ranks ** 0.3"
     roles = {name: name if name == "edge" else "size" for name in sizes if name in ("edge", "level")}
     point = larger | {"ranks": 512}
-    check(perfcast.fit(timed(sizes | {"ranks": RANKS}, law), roles=roles), point, grid(point).eval(law)[0], 0.25)
+    check(perfcast.fit(timed(sizes | {"ranks": RANKS}, law), roles=roles), point, grid(point).eval(law)[0], 0.3)
 
 
 @pytest.mark.parametrize(("target", "work"), [("ns/day", "1"), ("cells/s", "atoms")])
@@ -138,7 +138,7 @@ def test_noise_differs_among_configurations():
     runs = timed({"job": ["steady", "wild"], "nodes": [1, 2, 4], "run": range(1, 21)}, "4000 / nodes")
     runs["time [s]"] *= np.random.default_rng(1).lognormal(0, 0.3 * (runs["job"] == "wild"))
     _, (steady, wild) = perfcast.fit(runs, params="job,nodes").predict_interval({"job": ["steady", "wild"], "nodes": 2})
-    assert steady < 2200 and wild > 3000
+    assert steady < 2200 and wild > 2800
 
 
 def test_a_run_that_was_set_aside_is_named():

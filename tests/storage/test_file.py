@@ -102,7 +102,7 @@ def edited(node, tag, **changes):
     ("tag", "field", "value"),
     [
         ("Parameter", "count", 6.0),
-        ("Continuation", "column", 0.5),
+        ("Extrapolation", "column", 0.5),
         ("Schema", "target_kind", "x"),
         ("Axis", "knots", 1),
     ],
@@ -116,5 +116,5 @@ def test_a_field_of_the_wrong_type_is_named(saved, tag, field, value):
 @pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 def test_a_prediction_uses_the_constants_in_its_file(saved, scaling_model):
     point = {"ranks": 512, "size": 1000, "solver": "cg"}
-    rewrite_manifest(saved, lambda manifest: edited(manifest, "Forecast", spread_gain=50.0))
-    assert perfcast.load(saved).predict_interval(point)[1] > 1.2 * scaling_model.predict_interval(point)[1]
+    rewrite_manifest(saved, lambda manifest: edited(manifest, "ScalingInputs", length=0.1))
+    assert perfcast.load(saved).predict(point) != pytest.approx(scaling_model.predict(point), rel=1e-3)

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
 
 def answers(model):
-    table = model.predict_table(POINTS | ({"size": 4, "steps": 900} if "steps" in model.params else {}))
+    table = model.predict_table(POINTS | ({"size": 4, "steps": 900} if "steps" in model.schema.names else {}))
     return {"band": table[["predicted", "low", "high"]].to_numpy().ravel().tolist(), "runs": len(model.runs)}
 
 
@@ -83,7 +83,12 @@ def small_models():
     few = runs[runs["ranks"].isin([1, 2, 4, 8])]
     yield "formula", perfcast.fit(runs, formula="a + b / ranks")
     yield "tied", perfcast.fit(few.assign(size=10 * few["ranks"]))
-    yield "named", perfcast.fit(few.assign(block=np.where(few["solver"] == "cg", 4, 8)), method="law")
+    yield (
+        "named",
+        perfcast.fit(
+            few.assign(block=np.where(few["solver"] == "cg", 4, 8)), params="ranks,solver,block", method="law"
+        ),
+    )
     sized = few[few["solver"] == "cg"].merge(pd.DataFrame({"size": [1, 2, 2], "steps": [10, 10, 40]}), how="cross")
     yield "production", perfcast.fit(sized.assign(time=sized.eval("1 + time * size * steps / ranks")))
     twice = pd.concat([runs, runs.assign(time=1.01 * runs["time"])])

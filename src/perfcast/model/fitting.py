@@ -85,7 +85,7 @@ def as_source(known: FittedModel | pd.DataFrame, name: str, target: str | None, 
 
 
 def _fit_from_sources(dataset: Dataset, options: FitOptions) -> FittedModel:
-    dataset.check_fittable()
+    dataset.check_fittable(fewest=2)  # the source has the shape
     result = fit_transfer(dataset, options.sources, options.seed)
     # The new runs alone would rate whatever they held still as unimportant.
     probes = Repeats.of(result.probes, result.fit.form(result.probes))

@@ -61,18 +61,18 @@ class Dataset:
     def repeats(self) -> Repeats:
         return Repeats.of(self.schema.encode(self.successes), self.successes[self.schema.target].to_numpy(float))
 
-    def check_fittable(self) -> None:
+    def check_fittable(self, fewest: int = FEWEST_CONFIGURATIONS) -> None:
         if not self.schema.parameters:
             ignored = listing(f"{name} ({reason})" for name, reason in self.schema.ignored.items())
             remedy = f", or name one with {option('params')}. Left out: {ignored}" if ignored else ""
             raise PerfcastError(
                 f"{self.origin}: no parameter varies across its {pluralise(len(self.successes), 'successful run')}. "
-                f"Measure at least {FEWEST_CONFIGURATIONS} different configurations{remedy}."
+                f"Measure at least {fewest} different configurations{remedy}."
             )
-        if len(self.repeats.values) < FEWEST_CONFIGURATIONS:
+        if len(self.repeats.values) < fewest:
             raise PerfcastError(
                 f"{self.origin}: only {pluralise(len(self.repeats.values), 'configuration')} succeeded. "
-                f"Measure at least {FEWEST_CONFIGURATIONS}."
+                f"Measure at least {fewest}."
             )
 
 

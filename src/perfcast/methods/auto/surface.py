@@ -59,12 +59,14 @@ def _fit_process(
     features: Features, sample: Sample, slow_sign: float, process_columns: list[int], rng: np.random.Generator
 ) -> ProcessFit:
     tuning = sample[sample.thinned(MOST_TUNING_POINTS, rng)]
-    features = features.marking(process_columns, False)
     smooth = condition_robustly(*tune(features, tuning, slow_sign), tuning, slow_sign)
-    if marked := [column for column in process_columns if powers_of_two_differ(smooth, column)]:
-        features = features.marking(marked, True)
-        smooth = condition_robustly(*tune(features, tuning, slow_sign), tuning, slow_sign)
-    tuned = refine_hyperparameters(find_cliffs(smooth, tuning, slow_sign, process_columns))
+    tuned = find_cliffs(smooth, tuning, slow_sign, process_columns)
+    if marked := [column for column in process_columns if features.axes[column].marks_powers]:
+        unmarked = tuned.process.kernel.features.unmarking(marked)
+        plain = condition_robustly(*tune(unmarked, tuning, slow_sign), tuning, slow_sign)
+        tuned = tuned if any(powers_of_two_differ(plain, column) for column in marked) else plain
+    tuned = refine_hyperparameters(tuned)
+    features = tuned.process.kernel.features
     features = replace(features, cliffs=measured_cliffs(tuned, process_columns))
     fit = condition_robustly(replace(tuned.process.kernel, features=features), tuned.process.noise, sample, slow_sign)
     return with_nested_validation(fit, sample, slow_sign, rng)

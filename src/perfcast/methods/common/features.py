@@ -130,8 +130,8 @@ class Features:
     def of(cls, x: Floats, categorical: Sequence[int]) -> "Features":
         return cls([Axis.of(values, category=place in categorical) for place, values in enumerate(x.T)])
 
-    def marking(self, columns: Sequence[int], marks_powers: bool) -> "Features":
-        axes = [replace(axis, marks_powers=marks_powers) if c in columns else axis for c, axis in enumerate(self.axes)]
+    def unmarking(self, columns: Sequence[int]) -> "Features":
+        axes = [replace(axis, marks_powers=False) if c in columns else axis for c, axis in enumerate(self.axes)]
         return replace(self, axes=axes)
 
     def distance(self, x: Floats) -> Floats:

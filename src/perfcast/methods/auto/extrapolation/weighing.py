@@ -31,7 +31,7 @@ TILT = 0.05  # the prior change of slope per unit of another parameter
 CATEGORY_WIDTH = 1.2
 SIMILAR_WITHIN = 0.6  # curves this close in the other parameters' ranges drift alike
 # Evidence counts less for each further point. In full it would be sure of a trend that merely fits least badly.
-EFFECTIVE_POINTS, SHARP_GAIN = 3.6, 4.2
+EFFECTIVE_POINTS, SHARP_GAIN = 3.6, 6.0
 SLOWEST_GROWTH = 0.5  # in the logarithm, for each unit of the parameter
 QUIET_NOISE = 0.012
 MOST_TRENDS = 96
@@ -69,7 +69,8 @@ def weigh_trends(
     is_quiet = [model.noise <= QUIET_NOISE and model.drift == min(DRIFTS) for model in residual_models]
     # A few runs can lie on a trend by luck.
     shown = np.clip((len(np.unique(sample.x[:, column])) - 4) / 3, 0, 1)
-    exactness = float(shown * weights[1].reshape(prior.shape)[is_quiet].sum())
+    quiet = weights[1].reshape(prior.shape)[is_quiet].sum()
+    exactness = float(shown * quiet**2 / (quiet**2 + (1 - quiet) ** 2))  # nearly a yes or a no
     weights[0] += exactness * (weights[1] - weights[0])
     kept = np.argsort(-weights.sum(axis=0), kind="stable")[:MOST_TRENDS]
     weights, dual_weights = weights[:, kept], solutions.dual_weights.reshape(prior.size, -1)[kept]

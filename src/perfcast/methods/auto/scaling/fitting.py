@@ -71,7 +71,7 @@ def fit_scaling(
 def _inputs(features: Features, sample: Sample, scales: Scales) -> ScalingInputs:
     x, exponents, growth = sample.x, np.column_stack([scales.size, scales.processes]), np.zeros(len(scales.size))
     leading = [int(np.flatnonzero(column)[0]) for column in exponents.T if column.any()]
-    others = [column for column in range(x.shape[1]) if column not in leading]
+    others = [column for column in range(x.shape[1]) if column not in leading and not scales.size[column]]
     inputs = ScalingInputs(features, exponents, growth, np.zeros(2), 0.0, others)
     if scales.size.any():
         power, doubling = _size_power(inputs(x), sample.y, x[:, leading[0]], scales)
@@ -182,6 +182,7 @@ class _ScalingProblem:
         step = widths * np.linalg.solve(np.linalg.cholesky(fits.curvatures[kept]).mT, noise).reshape(widths.shape)
         coefficients, kept = np.concatenate([best, best + step, best - step]), np.tile(kept, 3)
         dual_weights = fits.variances[kept, 1:].T[:, None] * self._dual_weights(coefficients, fits.whiteners[kept]).T
+        dual_weights = np.ascontiguousarray(dual_weights)  # as after loading, so that round-off is the same
         both = np.array([np.r_[weights, 0 * weights, 0 * weights], np.r_[0 * weights, weights / 2, weights / 2]])
         typical = weights @ fits.variances[kept[:KEPT]]
         return ScalingLaw(

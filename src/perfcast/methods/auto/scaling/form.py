@@ -26,7 +26,7 @@ class ScalingInputs:
 
     def __call__(self, x: Floats) -> Floats:
         """(points, 3 + others): one, log N, log p, then the others' coordinates."""
-        blocks, logs = self.features.coordinates(x), np.log(np.where(x > 0, x, 1))
+        blocks, logs = self.features.coordinates(self.features.clip(x)), np.log(np.where(x > 0, x, 1))
         scales = logs @ self.exponents + np.outer(x @ self.growth, [1, 0]) - self.origin
         return np.column_stack([np.ones(len(x)), scales, *(stack([blocks[column]]) for column in self.others)])
 
