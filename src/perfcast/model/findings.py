@@ -12,7 +12,7 @@ from perfcast.support.arrays import Floats, row_places
 from perfcast.support.text import format_percent
 
 ROUGH_BACKTEST = 0.3  # beyond this error, the user should measure before trusting a prediction
-ODD_RATIO, ODD_ERRORS = 1.3, 4  # a run is odd this far from the model, and this many typical errors
+ODD_RATIO, ODD_ERRORS = 1.3, 3  # a run is odd this far from the model, and this many typical errors
 NEAR = 1.5  # as a factor in each parameter
 MOST_ODD_RUNS = 20
 
