@@ -9,7 +9,8 @@ from perfcast.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from perfcast.advice.walltime import TimeLimit as TimeLimit
-    from perfcast.api.advice import best as best, check as check, split as split, walltime as walltime
+    from perfcast.api.advice import best as best, split as split, walltime as walltime
+    from perfcast.api.check import check as check
     from perfcast.api.describe import Description as Description, describe as describe, show as show
     from perfcast.api.fit import fit as fit, load as load, predict as predict
     from perfcast.api.model import Model as Model, ModelGroup as ModelGroup
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 # Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
 _NAMES = {
     "advice.walltime": "TimeLimit",
-    "api.advice": "best check split walltime",
+    "api.advice": "best split walltime",
+    "api.check": "check",
     "api.describe": "Description describe show",
     "api.fit": "fit load predict",
     "api.model": "Model ModelGroup",

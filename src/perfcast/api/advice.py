@@ -1,4 +1,4 @@
-"""`best`, `walltime`, `split` and `check`."""
+"""`best`, `walltime` and `split`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,16 +6,13 @@ from typing import Any
 import pandas as pd
 
 from perfcast.advice.best import RESULTS, BestOptions, find_best
-from perfcast.advice.check import find_slow_runs
 from perfcast.advice.split import split_nodes
 from perfcast.advice.walltime import TimeLimit, time_limit
-from perfcast.api.resolve import Modelled, resolve, resolve_model, settings_among
+from perfcast.api.resolve import Modelled, resolve_model, settings_among
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
-from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.frames import beside
 from perfcast.runs.grid import Values, grid, values_for
 from perfcast.runs.schema import Points
-from perfcast.runs.selection import Names
 from perfcast.support.errors import unknown
 from perfcast.support.notes import Caution, announce
 from perfcast.support.options import gather
@@ -98,19 +95,6 @@ def split(
     table, notes = split_nodes(known, nodes, given, ranks_per_node)
     announce(notes)
     return table
-
-
-def check(model: Modelled, runs: Data, *, false_alarms: float = 0.05, where: Names | None = None) -> pd.DataFrame:
-    """The runs that failed, or were slower than `limit`; empty if all is well. The index counts the runs from 1.
-
-    `false_alarms` is the chance that any run is listed when nothing has changed, however many there are.
-    With a `ModelGroup`, each region or group is checked against its own model.
-    """
-    known, table = resolve(model), read_runs(runs)
-    announce(table.attrs.get("notes", []))
-    slow, notes = find_slow_runs(known, table, false_alarms, where)
-    announce(notes)
-    return slow
 
 
 def _one_or_many(values: Values, model: FittedModel) -> Mapping[str, Any]:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli import advice, fit, report, run, show, studies, suggest
+from perfcast.cli import advice, check, fit, report, run, show, studies, suggest
 from perfcast.cli.options import with_option_groups
 from perfcast.cli.output import say
 from perfcast.support import notes
@@ -34,7 +34,7 @@ for command in (
     advice.best,
     advice.walltime,
     advice.split,
-    advice.check,
+    check.check,
     suggest.suggest,
     run.run,
     studies.compare,

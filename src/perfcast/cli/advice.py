@@ -1,6 +1,5 @@
-"""`perfcast best`, `walltime`, `split` and `check`."""
+"""`perfcast best`, `walltime` and `split`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,24 +10,18 @@ from perfcast.cli import options
 from perfcast.cli.inputs import (
     is_path,
     model_or_file,
-    names_a_model,
-    obtain_model,
-    read_runs,
     split_arguments,
     target_of,
 )
-from perfcast.cli.options import Columns, Fitting, Format, Grouping, Reading, flag
+from perfcast.cli.options import Columns, Fitting, Format, Reading, flag
 from perfcast.cli.output import cell_text, harmless, print_table, say
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import parse_assignments
-from perfcast.support.text import pluralise
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SHOWN = 10
-
-REGRESSION = 1
 
 
 def best(
@@ -146,29 +139,3 @@ def _codes(arguments: list[str]) -> dict[str, tuple[str, list[str]]]:
         stem if stems.count(stem) == 1 else f"{stem} {n}": code
         for n, (stem, code) in enumerate(zip(stems, codes, strict=True), 1)
     }
-
-
-def check(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or the earlier runs.")],
-    data: options.DataArgument,
-    columns: Columns,
-    fitting: Fitting,
-    grouping: Grouping,
-    reading: Reading,
-    false_alarms: Annotated[float, typer.Option(help="The chance of any alarm when nothing has changed.")] = 0.05,
-    format: options.FormatOption = Format.TABLE,
-) -> None:
-    """Are these new runs slower than they should be? Exits with 1 if so."""
-    # With a saved model, the reading flags and --where can only mean the new runs.
-    own = (Reading(), replace(columns, where=None)) if names_a_model([model]) else (reading, columns)
-    known = obtain_model([model], *own, fitting, grouping)
-    found = perfcast.check(known, read_runs(data, reading), false_alarms=false_alarms, where=columns.where)
-    if len(found) or format is not Format.TABLE:
-        print_table(found.reset_index(), format)
-    failed, checked = int(found["measured"].isna().sum()), pluralise(found.attrs["checked"], "run")
-    if found.empty:
-        say(f"No regression in {checked}.")
-        return
-    also = f", and {failed} failed" if failed else ""
-    say(f"Of {checked}, {len(found) - failed} slower than the model allows{also}.")
-    raise typer.Exit(REGRESSION)
