@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from perfcast.runs.dataset import understand
-from perfcast.runs.options import ColumnOptions
 from perfcast.support.notes import cautions_among
 
 NEUTRAL = ["alpha", "bravo", "foo", "bar", "baz", "qux", "zeta", "omega", "col_a", "col_b", "val", "aux", "extra"]
@@ -79,7 +78,7 @@ def random_table(seed):
 
 def outcome(seed):
     runs, target, parameters = random_table(seed)
-    dataset = understand(runs, ColumnOptions(long=True))
+    dataset = understand(runs)
     schema = dataset.schema
     # The law's own throughput serves as well as its time, if it is read as a rate.
     targets = NAMES["rate"] if schema.target_kind == "rate" else [target]

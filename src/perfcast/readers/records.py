@@ -14,7 +14,7 @@ from perfcast.readers.input_file import InputFile
 from perfcast.readers.json_documents import with_shape
 from perfcast.readers.tables.columns import RawColumn, convert, narrow
 from perfcast.readers.tables.typed import cell_text
-from perfcast.runs.attrs import Attrs, Role, attrs_of
+from perfcast.runs.attrs import Attrs, StatedRole, attrs_of
 from perfcast.runs.calltree import REGION
 from perfcast.runs.quantities import conversion, parse_number, seconds_per
 from perfcast.support.errors import PerfcastError
@@ -32,7 +32,7 @@ class Records:
     rows: list[dict[str, Any]]
     shared: dict[str, Any] = field(default_factory=dict)  # true of every row
     units: dict[str, str] = field(default_factory=dict)  # durations are converted to "s" by the reader
-    roles: dict[str, Role] = field(default_factory=dict)
+    roles: dict[str, StatedRole] = field(default_factory=dict)
     target: str | None = None
     identity: str | None = None  # files that describe the same runs have the same one, and count once
     preference: int = 0  # of files with one identity, the highest is read
@@ -67,7 +67,11 @@ class Collector:
     ) -> None:
         """One run. `undecided` columns get no role, so they are judged like those of a plain table."""
         measured = {name: self._in_column_unit(name, measure) for name, measure in metrics.items()}
-        groups: dict[Role | None, Cells | None] = {"category": categories, "parameter": parameters, None: undecided}
+        groups: dict[StatedRole | None, Cells | None] = {
+            "category": categories,
+            "parameter": parameters,
+            None: undecided,
+        }
         settings: dict[str, Any] = {}
         results = {**measured, **(bookkeeping or {})}
         taken = ChainMap(settings, results)
@@ -142,7 +146,7 @@ def _row_values(parts: list[Records], own_names: list[dict[str, None]], name: st
 
 
 def _typed(
-    name: str, values: list[Any], role: Role | None, files: list[str]
+    name: str, values: list[Any], role: StatedRole | None, files: list[str]
 ) -> tuple[pd.Series, str | None, list[str]]:
     """The column, the unit that its cells had, and notes."""
     kinds = set(map(type, values)) - {type(None)}

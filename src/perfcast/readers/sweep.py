@@ -74,6 +74,8 @@ class SweepState:
             raise KeyError(lacking)
         if not all(isinstance(event[key], kind) for key, kind in _TYPES.items() if key in event):
             raise TypeError(event)
+        if not all(isinstance(note, str) for note in event.get("notes", [])):
+            raise TypeError(event)
         self.last_run = max(self.last_run, event.get("run", 0))
         match event["event"]:
             case "sweep":

@@ -4,17 +4,17 @@ from typing import Literal, TypedDict, cast
 
 import pandas as pd
 
-from perfcast.runs.roles import Role as SettingRole
+from perfcast.runs.roles import Role
 
-Role = Literal["parameter", "category", "metric", "bookkeeping", "region"]
+StatedRole = Literal["parameter", "category", "metric", "bookkeeping", "region"]
 
 
 class Attrs(TypedDict, total=False):
     sources: list[str]  # the files that were read
     format: str
     units: dict[str, str]  # by column; durations are in "s"
-    roles: dict[str, Role]  # by column, only where the format settles it
-    setting_roles: dict[str, SettingRole]  # by column, where the format says what a setting counts
+    roles: dict[str, StatedRole]  # by column, only where the format settles it
+    setting_roles: dict[str, Role]  # by column, where the format says what a setting counts
     target: str  # the format's own main measurement
     exclusive: bool  # whether a region's time leaves out that of the regions inside it
     notes: list[str]  # sentences for the user: whatever was skipped, converted or assumed

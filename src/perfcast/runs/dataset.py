@@ -9,7 +9,7 @@ import pandas as pd
 
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.derived import with_relations
-from perfcast.runs.direction import checked_kind, target_unit
+from perfcast.runs.direction import checked_kind, mixed_measurements, target_unit
 from perfcast.runs.evidence import Column, columns_of
 from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.frames import plain_frame
@@ -167,6 +167,7 @@ def _infer_schema(measured: MeasuredRuns, options: ColumnOptions, by: str | None
         notes.insert(
             0, Caution(f"{said} {option('target', rivals[0])} picks that, and {option('target', target)} confirms.")
         )
+    notes += mixed_measurements(target, parameters)
     schema = Schema(
         target,
         kind,

@@ -6,10 +6,11 @@ from perfcast.runs import vocabulary
 from perfcast.runs.evidence import Column, Trend, determine, is_ideal_line, trend
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole
-from perfcast.runs.schema import TargetKind
+from perfcast.runs.schema import Parameter, TargetKind
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
+from perfcast.support.text import listing
 
 CLEAR_GAIN = 0.7  # a slope along the first processes that a time in weak scaling seldom reaches
 
@@ -67,6 +68,16 @@ def checked_kind(
     said += f" If it is not, give its unit, as in {as_time}."
     has_ideal = any(c.is_number and is_ideal_line(c, target, settings) for c in columns.values() if c.name not in roles)
     return "rate", [said if gains and has_ideal else Caution(said)]
+
+
+def mixed_measurements(target: str, parameters: Iterable[Parameter]) -> list[Note]:
+    """A table may have a row for each measurement of a run, with a column that says which it is."""
+    for parameter in parameters:
+        named = [level for level in parameter.levels if vocabulary.is_measurement(level)]
+        if 2 * len(named) > len(parameter.levels) and len({target_kind(level, None) for level in named}) > 1:
+            said = f"{target} mixes different measurements: {listing(parameter.levels)}."
+            return [Caution(f"{said} Pick one, as with {option('where', f'{parameter.name}={named[0]}')}.")]
+    return []
 
 
 def _trend(target: Column, settings: list[Column], among: list[Column]) -> tuple[str, Trend | None]:

@@ -188,8 +188,21 @@ def is_crossed(column: Column, settings: Sequence[Column], share: float = 0.6) -
 def is_sweep(settings: Sequence[Column]) -> bool:
     """Whether the settings look planned: round or reused values, in a good share of their combinations."""
     planned = all(setting.is_regular or setting.is_reused for setting in settings)
-    possible = np.prod([float(setting.count) for setting in settings])
-    return bool(settings) and planned and bool(combinations_of(settings) >= 0.2 * possible)
+    return bool(settings) and planned and coverage(settings) >= 0.2
+
+
+def independent(settings: Sequence[Column]) -> list[Column]:
+    """Without those that another one determines, as a mesh's level does its cells."""
+    kept: list[Column] = []
+    for setting in sorted(settings, key=lambda setting: -setting.count):
+        if not any(other.is_reused and determine([other], setting) for other in kept):
+            kept.append(setting)
+    return kept
+
+
+def coverage(settings: Sequence[Column]) -> float:
+    """The share of the possible combinations that were tried."""
+    return float(combinations_of(settings) / np.prod([float(setting.count) for setting in independent(settings)]))
 
 
 class Fit(NamedTuple):

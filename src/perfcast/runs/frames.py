@@ -9,6 +9,7 @@ from perfcast.runs.quantities import parse_number, split_header
 from perfcast.runs.schema import labels
 from perfcast.runs.selection import is_numeric
 from perfcast.support.errors import PerfcastError
+from perfcast.support.text import parameter_column
 
 
 def plain_frame(frame: pd.DataFrame) -> pd.DataFrame:
@@ -45,5 +46,5 @@ def _numbers_or_text(column: pd.Series) -> pd.Series:
 
 def beside(settings: pd.DataFrame, results: pd.DataFrame, taken: Collection[str] = ()) -> pd.DataFrame:
     """Settings, then results. A setting that is named like a result, or like one of `taken`, is NAME_parameter."""
-    renamed = settings.rename(columns=lambda name: f"{name}_parameter" if name in results or name in taken else name)
+    renamed = settings.rename(columns=lambda name: parameter_column(name, {*results.columns, *taken}))
     return pd.concat([renamed, results], axis=1)

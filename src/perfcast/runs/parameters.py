@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.runs import vocabulary
-from perfcast.runs.attrs import Role as StatedRole
-from perfcast.runs.attrs import lower_bound_column
+from perfcast.runs.attrs import StatedRole, lower_bound_column
 from perfcast.runs.evidence import (
     ENOUGH_ROWS,
     FEW_LEVELS,
@@ -24,7 +23,7 @@ from perfcast.runs.failures import outcome_of
 from perfcast.runs.results import EXPLAINED, MEASURED, as_result, is_harness_count, is_named_input, is_named_result
 from perfcast.runs.roles import PROCESS_ROLES, ColumnRole
 from perfcast.runs.selection import is_numeric
-from perfcast.runs.setting_roles import role_by_name
+from perfcast.runs.setting_roles import role_by_name, role_in_company
 from perfcast.support.arrays import Floats, Indices
 
 UNIQUE = "different in every run"
@@ -57,7 +56,20 @@ def left_out(
     for column in others:
         if found.get(column.name) in (IDENTIFIER, REVISION) and _sways(column, settings, target):
             del found[column.name]  # such as input_file
+    found |= _fixed_grid([column for column in settings if column in unsure], settings)
     return {name: found[name] for name in columns if name in found}
+
+
+def _fixed_grid(unsure: list[Column], settings: list[Column]) -> dict[str, ColumnRole]:
+    """The sides of a process grid tell nothing, if each number of processes was laid out in one way only."""
+    names = {setting.name.lower() for setting in settings}
+    sides = [setting for setting in settings if role_in_company(setting, names) == "grid"]
+    if len(sides) > 1 and all(side in unsure for side in sides):
+        for total in [setting for setting in settings if setting not in sides and setting.is_number]:
+            is_product = np.array_equal(total.numbers, np.prod([side.numbers for side in sides], axis=0))
+            if is_product and all(determine([total], side) for side in sides):
+                return {side.name: ColumnRole("result", f"follows from {total.name}") for side in sides}
+    return {}
 
 
 def _results_among(unsure: list[Column], known: list[Column], target: Column) -> dict[str, ColumnRole]:
@@ -70,7 +82,7 @@ def _results_among(unsure: list[Column], known: list[Column], target: Column) ->
     for column in sorted(
         (c for c in unsure if c not in unique and c.name not in found), key=lambda c: _doubt(c, target)
     ):
-        is_late = column.place > first_result and any(setting.place < first_result for setting in settings)
+        is_late = any(s.place < result < column.place for s in settings for result in (first_result, target.place))
         if (settings or unique) and is_harness_count(column, target):
             found[column.name] = ColumnRole("result", f"the fewer, the longer {target.name} is")
         elif own := as_result(column, settings, target, is_late=is_late):
@@ -223,12 +235,16 @@ def _as_label(column: Column, settings: list[Column], target: Column) -> ColumnR
 
 def _sways(column: Column, settings: list[Column], target: Column) -> bool:
     """Whether the column explains most of the scatter among what would otherwise be repeats."""
-    most = len(column.codes) / 2 if vocabulary.mentions(column.name, vocabulary.INPUT_FILE) else FEW_LEVELS
-    if not settings or not 1 < column.count <= min(len(column.codes) / 3, most):
+    rows, is_input = len(column.codes), vocabulary.mentions(column.name, vocabulary.INPUT_FILE)
+    if not 1 < column.count <= (rows / 2 if is_input else min(rows / 3, FEW_LEVELS)) or not (settings or is_input):
         return False
     within = _among_repeats(target, settings)
     effects = _means(within, column.codes)
-    return bool(np.ptp(effects) > SMALLEST_SWAY and (effects**2).sum() > EXPLAINED * (within**2).sum())
+    needed = EXPLAINED
+    if is_input:  # inputs are meant to differ, so it is enough to explain far more than chance would
+        by_chance = (column.count - 1) / max(rows - combinations_of(settings), 1)
+        needed = min(EXPLAINED, 4 * by_chance)
+    return bool(np.ptp(effects) > SMALLEST_SWAY and (effects**2).sum() > needed * (within**2).sum())
 
 
 def _among_repeats(target: Column, settings: list[Column]) -> Floats:

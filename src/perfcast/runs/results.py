@@ -6,7 +6,9 @@ from perfcast.runs import vocabulary
 from perfcast.runs.evidence import (
     EXACT,
     Column,
+    coverage,
     determine,
+    independent,
     is_crossed,
     is_ideal_line,
     is_power_law,
@@ -52,12 +54,12 @@ def as_result(column: Column, settings: list[Column], target: Column, *, is_late
         return None if _was_chosen(column, settings, target, is_late) else MEASURED
     if not settings or role_by_name(column) in PROCESS_ROLES or (len(settings) > TUNING_SPACE and not is_late):
         return None
+    if is_late and column.has_gaps and (column.is_number or not column.is_reused):
+        return MEASURED
     if not column.is_number:
         return _following(column, settings) if is_late and _is_outcome(column, settings) else None
     if not is_named_input(column) and is_ideal_line(column, target, settings):
         return ColumnRole("result", "an ideal line")
-    if is_late and column.has_gaps:
-        return MEASURED
     if determine(settings, column):
         return _as_determined(column, settings, target, is_late)
     return None if _was_varied(column, settings, target, is_late) else MEASURED
@@ -97,8 +99,8 @@ def _was_varied(column: Column, settings: list[Column], target: Column, is_late:
 def _as_determined(column: Column, settings: list[Column], target: Column, is_late: bool) -> ColumnRole | None:
     """Of a number that adds no configuration to those of the settings."""
     role, is_named, follows = role_by_name(column), is_named_input(column), _following(column, settings)
-    if role == "steps" and column.span < np.log(2) and is_sweep(settings):
-        return follows  # as a solver's iterations do
+    if _is_solver_count(column, settings, target):
+        return follows
     is_count = is_named or (column.is_whole and not is_late)
     if is_count and is_power_law(column, settings, TIGHT_SLACK / 2 if is_named else EXACT):
         return None  # a derived setting, such as cells per rank
@@ -108,9 +110,27 @@ def _as_determined(column: Column, settings: list[Column], target: Column, is_la
         return follows if role not in SIZE_ROLES and _steps_with_one(column, settings) else None
     if role in SIZE_ROLES and column.is_whole and _is_only_size(column, settings):
         return None
-    if is_late or (column.is_reused and is_sweep(settings)) or not _was_sampled(column, settings, target):
+    leaves_no_room = _is_full_grid(settings) or (column.is_reused and is_sweep(settings))
+    if is_late or leaves_no_room or not _was_sampled(column, settings, target):
         return follows if column.is_whole or column.is_reused else MEASURED
     return None
+
+
+def _is_full_grid(settings: list[Column]) -> bool:
+    return is_sweep(settings) and len(independent(settings)) > 1 and coverage(settings) == 1
+
+
+def _is_solver_count(column: Column, settings: list[Column], target: Column) -> bool:
+    """Iterations to converge drift within a narrow range, where chosen values spread widely."""
+    if column.span >= np.log(2) or not column.is_positive:
+        return False
+    if role_by_name(column) == "steps" and is_sweep(settings):
+        return True
+    if not column.is_whole or column.count < 4 or _explains_target(column, settings, target):
+        return False
+    if vocabulary.mentions(column.name, vocabulary.STEPS):
+        return not column.is_regular
+    return not is_named_input(column) and _is_full_grid(settings) and not any(determine([s], column) for s in settings)
 
 
 def _is_only_size(size: Column, settings: list[Column]) -> bool:

@@ -27,8 +27,9 @@ _FILLERS = vocabulary.NUMBERING | {"n", "nb", "of", "count", "total", "used", "p
 _LIBRARIES = {"mpi", "omp", "openmp"}
 _AMBIGUOUS = {"p", "np", "rank", "node", "nodes", "tasks", "instances"}  # a degree, particles, a tensor's, a graph's
 _GRID = re.compile(
-    r"(?:n?p|n?procs?|ranks|mpi)_?[xyz]|[xyz]_?(?:procs|ranks)|np_?(?:row|col)s?|n_?[xyz]_(?:cpu|proc)s?"
+    r"(?:n?p|n?procs?|ranks|mpi)_?[xyz]|p_?(?:row|col)s?|[xyz]_?(?:procs|ranks)|np_?(?:row|col)s?|n_?[xyz]_(?:cpu|proc)s?"
 )
+_SIDES = [{"p", "q"}, {"p1", "p2", "p3"}, {"pr", "pc"}]  # of a process grid, if they come together
 _EDGE = re.compile(r"(?:(?:local|global|grid|mesh|size|dim|cells)_?)?(?:n_?[xyzijk]|l[xyz])(?:_local|_global)?|n\^[23]")
 _EDGE_WORDS = frozenset({"edge", "side", "width", "height", "resolution"})
 _DIMENSIONS = {"m", "n", "k", "l", "dim", "dimension"}
@@ -52,7 +53,7 @@ def roles_of(
     names = {column.name.lower() for column in columns}
     roles = {}
     for column in columns:
-        own = known.get(column.name) or ColumnRole(_in_company(column, names), "by its name")
+        own = known.get(column.name) or ColumnRole(role_in_company(column, names), "by its name")
         if obstacle := obstacle_to(own.role, column):
             own = ColumnRole("setting", obstacle)
         elif own.role == "setting" and column.name not in known:
@@ -86,7 +87,8 @@ def role_by_name(column: Column) -> Role:
         return role
     if vocabulary.is_duration(name) and {"sim", "simulated", "simulation", "physical", "final", "end"} & set(head):
         return "steps"
-    if name in ("tmax", "t_max", "tend", "tfinal") or (column.is_whole and name in ("iter", "iteration", "epoch")):
+    is_end = name in ("tmax", "t_max", "tend", "tfinal") and column.is_regular
+    if is_end or (column.is_whole and name in ("iter", "iteration", "epoch")):
         return "steps"
     if vocabulary.is_measurement(column.name, column.unit):
         return "setting"
@@ -142,12 +144,12 @@ def _process_role(column: Column, head: list[str], tail: list[str]) -> Role | No
     return "threads" if per == "ranks" and role in ("threads", "cores") else "setting"
 
 
-def _in_company(column: Column, names: set[str]) -> Role:
+def role_in_company(column: Column, names: set[str]) -> Role:
     """The role by name, where the other settings' names change what a name means."""
     name, role = column.name.lower(), role_by_name(column)
     if not column.is_whole:
         return role
-    if name in ("p", "q") and {"p", "q"} <= names:
+    if any(name in sides and len(sides & names) > 1 for sides in _SIDES):
         return "grid"
     if name in ("m", "n", "k") and {"m", "n"} <= names:
         return "edge"
@@ -201,7 +203,9 @@ def _by_trend(column: Column, time: Column, varied: list[Column], roles: Mapping
 def _is_named(column: Column) -> bool:
     """As a choice of how to do the work."""
     known = vocabulary.TUNED | vocabulary.CHOICE | vocabulary.SETTING | vocabulary.COUNTER | vocabulary.PROCESSES
-    return vocabulary.mentions(column.name, known | vocabulary.STEPS) or vocabulary.is_measurement(column.name)
+    return vocabulary.mentions(column.name, known | vocabulary.STEPS | vocabulary.KNOB) or vocabulary.is_measurement(
+        column.name
+    )
 
 
 def _may_be_edge(column: Column) -> bool:

@@ -27,6 +27,7 @@ WEIGHTS = {
     "named as a cost": 2.25,
     "named as a statistic": 1.5,
     "named as a measurement": 1.0,
+    "named as the result": 1.5,
     "named as the whole run": 1.0,
     "named as a typical value": 1.0,
     "named as what was observed": 1.0,
@@ -139,6 +140,8 @@ def _from_name(column: Column) -> Iterator[str]:
         yield "named as a cost"
     elif is_statistic:
         yield "named as a statistic"
+    elif name.lower() in vocabulary.RESPONSE:
+        yield "named as the result"
     elif vocabulary.is_input(name, column.unit):
         yield "named as a setting"
     is_percentile = re.search(r"(?<![a-z])(?:p|q)_?(?!50)\d\d|\d\dth", name.lower())
@@ -304,6 +307,8 @@ def _ran_for_set_time(time: Column, rate: Column, settings: list[Column]) -> boo
 
 def _restates(rival: Column, target: Column, settings: list[Column]) -> bool:
     """Whether the choice between the two hardly matters: one is computed from the other, or is another statistic."""
+    if _is_named_relative(rival) and not _is_named_relative(target):
+        return True
     if not (is_named_result(rival) and is_named_result(target)):
         return False
     statistics = vocabulary.TYPICAL | vocabulary.EXTREME

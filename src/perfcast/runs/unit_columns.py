@@ -11,7 +11,7 @@ from perfcast.runs.selection import is_numeric
 from perfcast.support.notes import Note
 from perfcast.support.text import listing
 
-_STATISTICS = vocabulary.TYPICAL | vocabulary.DISPERSION | {"min", "max"}
+_STATISTICS = vocabulary.TYPICAL | vocabulary.DISPERSION | {"min", "max", "error", "score"}
 
 
 def with_units_applied(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
@@ -46,7 +46,7 @@ def _described_by(runs: pd.DataFrame, name: str) -> list[str]:
     if named := [column for column in bare if vocabulary.words(column) == vocabulary.words(name)[:-1]]:
         return named
     unit = str(runs[name].dropna().iloc[0]) if runs[name].notna().any() else ""
-    fits = vocabulary.is_duration if seconds_per(unit) else vocabulary.is_rate
+    fits = vocabulary.is_duration if vocabulary.is_duration("", unit) else vocabulary.is_rate
 
     def is_measured(column: str) -> bool:
         return column in bare and (fits(column) or vocabulary.mentions(column, _STATISTICS))

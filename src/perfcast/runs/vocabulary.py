@@ -28,7 +28,7 @@ NOT_THE_RUN = _words(
 SIMULATION = _words("sim simulation")  # its time may be the simulated one
 CHARGED = _words("core cpu node gpu")  # before "hours"
 TYPICAL = _words("mean avg average median ave med")
-EXTREME = _words("min max minimum maximum best worst fastest slowest lower upper low high percentile")
+EXTREME = _words("min max minimum maximum best worst fastest slowest lower upper low high lo hi percentile")
 OBSERVED = _words("actual measured observed achieved benchmark parallel")
 REFERENCE = _words(
     "ideal perfect linear theoretical theory expected predicted prediction estimated estimate model roofline amdahl "
@@ -40,6 +40,7 @@ RATE = _words(
     "bandwith tput thrpt goodput"
 )
 VAGUE_RATE = _words("speed performance perf score fom")  # people also use these for a time
+RESPONSE = _words("y value result response objective measure measurement")  # as a whole name
 COST = _words("cycles cycle cycl cy ticks clocks cost")
 OTHER_MEASUREMENT = _words(
     "memory mem ram vram rss maxrss hwm energy joules power watts instructions misses miss hit hits faults residual "
@@ -73,6 +74,7 @@ TUNED = _words(  # with these, a size or a count of threads is a choice
     "block blocks blocksize tile chunk batch buffer group warp vector cache page stripe window queue pool step team "
     "unroll max min"
 )
+KNOB = _words("depth level degree factor stride interval period frequency freq")  # a time may fall as 1/x with these
 CHOICE = _words("algorithm algo alg method mode solver variant type kind scheme strategy policy preconditioner")
 PROCESSES = _words(
     "ranks rank nranks procs nprocs nproc processes processors np p tasks ntasks cores ncores cpus ncpus pes "
@@ -83,8 +85,12 @@ SIZE = _words(
     "ndofs unknowns rows nrows cols columns length len nx ny nz grid mesh zones bodies nbodies vertices edges nnz "
     "neurons records items problemsize gridsize datasize filesize msgsize resolution"
 )
-STEPS = _words("steps nsteps nstep timesteps iterations iters niter niters epochs generations")
+STEPS = _words("steps nsteps nstep timesteps iterations iters its niter niters epochs generations")
 
+_GLUED = re.compile(  # tmin, ttotal, bwavg
+    r"(?:^|(?<=_))(t(?:ime)?(?=(?:min|max|tot|total|wall|cpu|comp|comm|calc|exec|run|solve|setup|init|seq|par)(?:_|$))"
+    r"|[a-z]{1,4}(?=(?:avg|mean|std)(?:_|$)))"
+)
 _RATE_WORD = re.compile(r"[kmgtpe]?(?:flops|flups|lups|teps|i?bps)|[kmgtp](?:flop|ups|ops|lup|cups|pps)")
 _PER_TIME = re.compile(r"(/|\bper )(s|sec|second|ms|us|min|minute|h|hr|hour|day)\b")
 _BYTES = re.compile(r"([kmgt])(i?)b(?:ytes?)?")
@@ -108,7 +114,11 @@ def words(name: str) -> list[str]:
 @lru_cache(maxsize=1024)
 def _split(name: str) -> tuple[str, ...]:
     name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z]{2})", "_", re.sub("[µμ]", "u", name))
-    return tuple(re.findall(r"[a-z]+", name.lower()))
+    return tuple(re.findall(r"[a-z]+", unglued(name.lower())))
+
+
+def unglued(name: str) -> str:
+    return _GLUED.sub(lambda match: match[1] if match[1] in ("geo", "z") else f"{match[1]}_", name)
 
 
 def mentions(name: str, vocabulary: frozenset[str]) -> bool:
@@ -159,9 +169,15 @@ def _rate_unit(name: str) -> str | None:
     return None
 
 
+def _is_unit_of_time(unit: str | None) -> bool:
+    """`ms` and `ns/op` are, but not `ns/day`."""
+    above, _, below = (unit or "").partition("/")
+    return bool(seconds_per(above)) and not seconds_per(below)
+
+
 @lru_cache(maxsize=1024)
 def is_rate(name: str, unit: str | None = None) -> bool:
-    if unit and seconds_per(unit):
+    if _is_unit_of_time(unit):
         return False
     if _PER_TIME.search(f"{' '.join(words(name))} {name} {unit}".lower()) or _rate_unit(name):
         return True
@@ -173,9 +189,9 @@ def is_rate(name: str, unit: str | None = None) -> bool:
 def is_duration(name: str, unit: str | None = None) -> bool:
     if is_rate(name, unit) or is_bookkeeping(name) or _is_setting(name):
         return False
-    if unit and seconds_per(unit):
+    if _is_unit_of_time(unit):
         return True
-    short = name in ("t", "real") or name.lower().startswith("t_") or name.lower().endswith("_s")
+    short = name in ("t", "real") or unglued(name.lower()).startswith("t_") or name.lower().endswith("_s")
     glued = any(word.endswith("time") for word in words(name))
     return mentions(name, DURATION) or short or glued or unit_in(name) is not None
 

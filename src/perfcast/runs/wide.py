@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.runs import vocabulary
-from perfcast.runs.attrs import Role, attrs_of, lower_bound_column
+from perfcast.runs.attrs import StatedRole, attrs_of, lower_bound_column
 from perfcast.runs.evidence import ENOUGH_ROWS
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.quantities import parse_number, seconds_per
@@ -295,7 +295,7 @@ def _stacked(
     later = runs.columns[min(map(list(runs.columns).index, columns)) :]
     chosen = settings_beside(runs.head(ENOUGH_ROWS), columns)
     varying = [name for name in later if name in rest and is_numeric(rest[name]) and rest[name].nunique() > 1]
-    results: dict[str, Role] = {name: "metric" for name in [*varying, *groups] if name not in chosen}
+    results: dict[str, StatedRole] = {name: "metric" for name in [*varying, *groups] if name not in chosen}
     table = table[kept].reset_index(drop=True).rename_axis(columns=None)
     table.attrs = {
         **runs.attrs,

@@ -11,7 +11,7 @@ import pandas as pd
 
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
-from perfcast.runs.evidence import EXACT, is_round
+from perfcast.runs.evidence import EXACT, Column, columns_of, is_ideal_line, is_round, smooth_fit, trend
 from perfcast.runs.failures import outcome_of
 from perfcast.runs.selection import is_numeric
 from perfcast.runs.wide_headers import (
@@ -30,7 +30,7 @@ from perfcast.runs.wide_headers import (
 )
 
 PARALLEL, LOOSELY_PARALLEL = 0.9, 0.6  # correlations of the columns' logarithms
-ALIKE, COMPARABLE = 20, 200  # ratios between the typical values of two columns
+CLOSE, ALIKE, COMPARABLE = 2, 20, 200  # ratios between the typical values of two columns; phases are seldom close
 REPEAT_SCATTER = 1.25  # repeats of a run typically differ by less than this factor
 MOST_NAMED_COLUMNS = 60  # more columns with unrelated names are counters or features
 
@@ -114,7 +114,17 @@ def _precedence(family: Family) -> tuple[bool, ...]:
 
 
 def _headers(runs: pd.DataFrame) -> list[Header]:
-    return [Header.of(name) for name in runs.columns if is_numeric(runs[name])]
+    headers = [Header.of(name) for name in runs.columns if is_numeric(runs[name])]
+    return [_as_standard(runs, header, headers) if "std" in header.quantity else header for header in headers]
+
+
+def _as_standard(runs: pd.DataFrame, header: Header, headers: list[Header]) -> Header:
+    """`std` names the standard implementation if the values are too large for a deviation."""
+    quantity = tuple(token for token in header.quantity if token != "std")
+    peers = [other for other in headers if other.quantity == quantity and other.label and quantity]
+    if header.label or not peers or any((runs[header.name] / runs[peer.name]).median() < 0.5 for peer in peers):
+        return header
+    return header._replace(quantity=quantity, label=("std",))
 
 
 def _numbered(headers: list[Header]) -> list[Header]:
@@ -137,8 +147,23 @@ def _measured(runs: pd.DataFrame, family: Family) -> list[Header]:
         order = [name for name in runs.columns[1:] if name not in others]
         stretches = [list(names) for is_kept, names in groupby(order, kept.__contains__) if is_kept]
         headers = [kept[name] for name in max(reversed(stretches), key=len, default=[])]
-    scales = any(map(vocabulary.counts_processes, settings_beside(runs, [header.name for header in headers])))
-    return [header for header in headers if not (scales and BASELINE & set(header.label))]
+    if not 1 < len(headers) <= MOST_NAMED_COLUMNS:
+        return headers
+    columns = columns_of(runs)
+    settings = [columns[name] for name in settings_beside(runs, [header.name for header in headers])]
+    references = _references([columns[header.name] for header in headers], settings)
+    scales = any(vocabulary.counts_processes(setting.name) for setting in settings)
+    return [h for h in headers if h.name not in references and not (scales and BASELINE & set(h.label))]
+
+
+def _references(columns: list[Column], settings: list[Column]) -> set[str]:
+    """An exact line through the first run, or a baseline that stays put while another column gains from processes."""
+    found = {c.name for c in columns for other in columns[:4] if other is not c and is_ideal_line(c, other, settings)}
+    for processes in [setting for setting in settings if vocabulary.counts_processes(setting.name)][:1]:
+        trends = {column.name: own for column in columns if (own := trend(column, processes, settings))}
+        if any(abs(own.overall) > 0.4 for own in trends.values()):
+            found |= {name for name, own in trends.items() if abs(own.overall) < 0.03 and own.roughness < 0.1}
+    return found
 
 
 def _is_setting(column: pd.Series) -> bool:
@@ -191,11 +216,28 @@ def judge(runs: pd.DataFrame, family: Family) -> Verdict:
         return Verdict.LONG
     if numbers and set(vocabulary.words(numbers.stem)) & NUMBERED_PARTS and numbers.counts_up:
         return Verdict.LONG
+    if numbers and numbers.counts_up and not numbers.stem and family.quantity:  # time1, time2 may be phases or repeats
+        scales = any(map(vocabulary.counts_processes, settings_beside(runs, family.columns)))
+        return Verdict.PROBABLY_LONG if scales else Verdict.PROBABLY_WIDE
     if numbers and numbers.is_amount and (len(numbers.stem) != 1 or not numbers.counts_up or family.quantity):
         return Verdict.WIDE
+    if not (family.quantity or family.unit) and _are_parameters(runs, family):
+        return Verdict.LONG
     if len(family.headers) > MOST_NAMED_COLUMNS:
         return Verdict.LONG
     return _judge_names(runs, family, has_siblings=any(len(own) == len(family.headers) for own in siblings.values()))
+
+
+def _are_parameters(runs: pd.DataFrame, family: Family) -> bool:
+    """Sampled parameters follow no setting, and stand before a result. The columns of a wide table follow its keys."""
+    if any(name.lower() in vocabulary.RESPONSE for name in runs.columns[-1:]):
+        return True
+    columns = columns_of(runs)
+    keys = [c for c in columns.values() if c.place < columns[family.columns[0]].place and c.varies]
+    if not keys or not all(key.is_number for key in keys):
+        return False
+    fit = smooth_fit(columns[family.columns[0]], keys)
+    return fit.spare > 4 and fit.explained < 0.3
 
 
 def _outranks(runs: pd.DataFrame, header: Header, family: Family) -> bool:
@@ -224,6 +266,8 @@ def _judge_names(runs: pd.DataFrame, family: Family, *, has_siblings: bool) -> V
     logs, known, named = logarithms(values), kind_of_variant(labels), family.is_time or family.is_rate
     if len(labels) > 2 and np.allclose(2 * values.max(axis=1), values.sum(axis=1), rtol=EXACT, atol=0):
         return Verdict.LONG  # a total and its phases
+    if len(labels) > 2 and not known and _has_rough_total(values):
+        return Verdict.PROBABLY_LONG
     if len(labels) == 2 and any(BASELINE & set(label) for label in labels) and _has_speedup(runs):
         return Verdict.PROBABLY_LONG
     if (
@@ -242,7 +286,7 @@ def _judge_names(runs: pd.DataFrame, family: Family, *, has_siblings: bool) -> V
     if parallel > LOOSELY_PARALLEL and (run_apart or (family.shared_words and not family.quantity)):
         return Verdict.WIDE
     if named:
-        if family.is_rate or (parallel > PARALLEL and spread < ALIKE and (has_siblings or len(labels) > 2)):
+        if family.is_rate or (parallel > PARALLEL and (spread < CLOSE or (spread < ALIKE and has_siblings))):
             return Verdict.WIDE
         return Verdict.PROBABLY_WIDE if parallel > LOOSELY_PARALLEL or has_siblings else Verdict.PROBABLY_LONG
     if known:
@@ -251,9 +295,17 @@ def _judge_names(runs: pd.DataFrame, family: Family, *, has_siblings: bool) -> V
         return Verdict.LONG
     if spread > COMPARABLE:
         return Verdict.PROBABLY_WIDE if parallel > PARALLEL and len(labels) > 2 else Verdict.LONG
-    if parallel > PARALLEL and spread < ALIKE:
+    if parallel > PARALLEL and spread < CLOSE:
         return Verdict.WIDE
     return Verdict.PROBABLY_WIDE if parallel > LOOSELY_PARALLEL or are_repeats(values) else Verdict.LONG
+
+
+def _has_rough_total(values: pd.DataFrame) -> bool:
+    """Timers seldom cover the whole run, so the total is a little more than their sum."""
+    largest = values[values.mean().idxmax()]
+    rest = values.drop(columns=largest.name)
+    covered = (rest.sum(axis=1) / largest).between(0.8, 1 + EXACT)
+    return bool(covered.all() and (rest.max(axis=1) < 0.9 * rest.sum(axis=1)).any())
 
 
 def _has_speedup(runs: pd.DataFrame) -> bool:

@@ -62,7 +62,7 @@ class Header(NamedTuple):
 
     @classmethod
     def of(cls, name: str) -> "Header":
-        text = _JOINED.sub("_", _ORDINAL.sub(r"\2_\1", split_header(name)[0]))
+        text = _JOINED.sub("_", _ORDINAL.sub(r"\2_\1", vocabulary.unglued(split_header(name)[0])))
         tokens = tuple(filter(None, _SEPARATOR.split(text)))
         pairs = zip(("", *tokens), tokens, strict=False)
         quantity = tuple(token for before, token in pairs if "per" in (before, token) or _names_quantity(token))
@@ -142,6 +142,8 @@ def kind_of_variant(labels: Sequence[Tokens]) -> str | None:
     stems = [{token.rstrip("0123456789.") for token in label} for label in labels]
     for needed in (len(stems), len(stems) / 2):
         for kind, words in known.items():
-            if sum(bool(own & words) for own in stems) >= needed:
+            # A single letter, such as the language C, is as often a variable.
+            matched = [own & words for own in stems if own & words]
+            if len(matched) >= needed and (needed == len(stems) or any(len(max(own)) > 1 for own in matched)):
                 return kind
     return None

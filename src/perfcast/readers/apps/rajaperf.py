@@ -10,7 +10,7 @@ import pandas as pd
 
 from perfcast.readers.input_file import InputFile, load
 from perfcast.readers.records import Records
-from perfcast.runs.attrs import Role, attrs_of
+from perfcast.runs.attrs import StatedRole, attrs_of
 
 _TIMING = re.compile(r"\s*(Mean|Min|Max)\w* Runtime Report \(sec\.\)")
 _KERNELS = re.compile(r"\s*Kernels run (?:without MPI|on (\d+) MPI ranks?)[ ,]*\nKernels? *,( *Variant *,)?")
@@ -22,7 +22,7 @@ _RATES = {  # by heading: the column and its unit
     "Mean Bandwidth (GiB per sec.)": ("bandwidth", "GiB/s"),
     "Mean flops (gigaFLOP per sec.)": ("flop_rate", "GFLOP/s"),
 }
-_ROLES: dict[str, Role] = {
+_ROLES: dict[str, StatedRole] = {
     "kernel": "category",
     "variant": "category",
     "tuning": "category",

@@ -8,7 +8,7 @@ import pandas as pd
 
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.runs.attrs import Role, attrs_of
+from perfcast.runs.attrs import StatedRole, attrs_of
 from perfcast.support.text import listing
 
 NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
@@ -52,7 +52,7 @@ def as_records(
     """Times and the columns in `units` are metrics. Any other that is not among `parameters` is a minor setting."""
     names = dict.fromkeys(name for row in rows for name in row)
     all_units = {name: "s" for name in names if name.endswith("time")} | (units or {})
-    roles: dict[str, Role] = {name: "metric" if name in all_units else "bookkeeping" for name in names}
+    roles: dict[str, StatedRole] = {name: "metric" if name in all_units else "bookkeeping" for name in names}
     labels = {name for row in rows for name, value in row.items() if isinstance(value, str)}
     roles |= {name: "category" if name in labels else "parameter" for name in parameters if name in names}
     order = sorted(names, key=lambda name: (name not in parameters, name != "time", name not in all_units))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import RUN, Records
 from perfcast.runs import calltree, vocabulary
-from perfcast.runs.attrs import Role
+from perfcast.runs.attrs import StatedRole
 from perfcast.runs.calltree import REGION, call_path
 from perfcast.support.options import option
 from perfcast.support.text import parameter_column
@@ -96,7 +96,7 @@ def as_records(file: InputFile, measurements: Iterable[Measurement], reduced: st
         for run, ((at, _), regions) in enumerate(runs.items())
         for region, metrics in regions.items()
     ]
-    roles: dict[str, Role] = dict.fromkeys(columns.values(), "parameter")
+    roles: dict[str, StatedRole] = dict.fromkeys(columns.values(), "parameter")
     roles |= dict.fromkeys(by_metric, "metric")
     if is_profile:
         roles[REGION] = "region"

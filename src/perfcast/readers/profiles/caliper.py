@@ -14,7 +14,7 @@ from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles.metadata import coverage_note, keep_parameters, settings_of
 from perfcast.readers.records import Records
 from perfcast.runs import calltree
-from perfcast.runs.attrs import Role
+from perfcast.runs.attrs import StatedRole
 from perfcast.runs.quantities import seconds_per
 from perfcast.support.options import option
 from perfcast.support.text import listing
@@ -92,7 +92,7 @@ def profile(
     }
     settings = settings_of(metadata)
     units = {"time": "s"} if timer.seconds else {}
-    roles: dict[str, Role] = {calltree.REGION: "region", "time": "metric"}
+    roles: dict[str, StatedRole] = {calltree.REGION: "region", "time": "metric"}
     for column in known:
         if column.timer or not (reduced or column.additive):
             continue

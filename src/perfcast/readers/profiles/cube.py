@@ -17,7 +17,7 @@ from perfcast.readers.input_file import UNPACKED_LIMIT, InputFile, check_unpacke
 from perfcast.readers.profiles.metadata import coverage_note, keep_parameters, setting_name
 from perfcast.readers.records import Records
 from perfcast.runs import vocabulary
-from perfcast.runs.attrs import Role
+from perfcast.runs.attrs import StatedRole
 from perfcast.runs.calltree import REGION, call_path
 from perfcast.runs.quantities import seconds_per
 from perfcast.support.options import option
@@ -71,7 +71,7 @@ def _measurements(file: InputFile) -> Records:
 
     rows: list[dict[str, Any]] = [{REGION: region} for region in regions]
     units: dict[str, str] = {}
-    roles: dict[str, Role] = {REGION: "region"}
+    roles: dict[str, StatedRole] = {REGION: "region"}
     for metric in metrics:
         with file.parsing(_DAMAGED):
             if not _ADDITIVE_TYPE.fullmatch(metric.data_type) or (values := archive.values(metric)) is None:

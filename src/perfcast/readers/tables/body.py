@@ -129,11 +129,14 @@ def _skip_other_tables(grid: Grid) -> None:
         row, below = grid.rows[lines[place]], grid.rows[lines[place + 1]]
         if not (count_filled(row) == len(below) > 1 and has_number(below) and has_number(first)):
             continue
-        if has_number(row) or has_failure(row) or lines[place + 1] > lines[place] + 2:
+        start = int(lines[place])
+        if has_number(row) and len(row) != len(first) and any(grid.skipped.get(start - 1, ())):
+            start -= 1  # its names are in a comment
+        elif has_number(row) or has_failure(row) or lines[place + 1] > start + 2:
             continue
         if not grid.file.options.header_row:
-            remedy = f"Choose one by its header's {grid.line_word}, as with {option('header_row', int(lines[place]))}."
-            raise grid.error(f"another table starts here, with other columns. {remedy}", lines[place])
+            remedy = f"Choose one by its header's {grid.line_word}, as with {option('header_row', start)}."
+            raise grid.error(f"another table starts here, with other columns. {remedy}", start)
         grid.skip("the tables below", lines[place:].tolist())
         break
 

@@ -29,6 +29,7 @@ _LETTER_DURATION = re.compile(r"[\d.]+ ?[mdD]")  # 2d and 5m are as often a dime
 _TWO_PART_CLOCK = re.compile(r">?\d+:\d\d")
 _TIME_NAME = re.compile(r"time|elapsed|duration|wall|latency|^real$")
 _LABEL_NAME = re.compile(r"(?:^|[_.])(?:version|commit|hash|sha)$")  # release 1.10 is not release 1.1
+_CROSSES = {"x", "X", "×", "✗", "✘", "❌", "*", "/"}  # among measurements they mark a gap; elsewhere they are labels
 _GUARDED_FORMULA = re.compile(r"^'(?=[=+\-@])")  # how CSV output keeps spreadsheets from running a cell
 
 
@@ -122,9 +123,12 @@ def _holds_labels(raw: RawColumn, values: Floats, odd: dict[int, Cell]) -> bool:
     counts = np.bincount(raw.codes)
     numeric = ~np.isnan(values)
     numeric_rows = counts[numeric].sum()
+    fractional = (values[numeric] % 1 != 0).any()
+    if (fractional or (is_time and numeric_rows)) and all(raw.texts[index] in _CROSSES for index in strays):
+        odd.update(dict.fromkeys(strays, Cell(Kind.FAILURE)))
+        return False
     if counts[strays].sum() > numeric_rows or is_bookkeeping(raw.name):
         return True
-    fractional = (values[numeric] % 1 != 0).any()
     measured = is_time or (fractional and numeric.sum() > MOSTLY_DISTINCT * numeric_rows and numeric.sum() > 3)
     if measured:  # where None is how Python prints a missing value, and not a setting
         strays = [index for index in strays if raw.texts[index].lower() != "none"]
