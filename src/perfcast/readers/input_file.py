@@ -2,10 +2,11 @@
 
 import gzip
 import io
+import math
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import resources
@@ -23,7 +24,8 @@ MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 5_000_000, 10_000, 50_000_000  # a cell is
 EXAMPLES = {"example:lammps": "lammps.csv"}
 
 _GZIP_MAGIC = b"\x1f\x8b"
-_NARROW_ENCODINGS, _WIDE_ENCODINGS = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_NARROW_ENCODINGS = ["utf_8", "cp1252", "latin_1"]  # any bytes are valid in the last
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 SAMPLED_BYTES = 1 << 16
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1b\[[0-9;]*m|\x1a\Z")  # inner BOMs (from cat), colours, DOS's end mark
@@ -60,7 +62,13 @@ class InputFile:
 
     @cached_property
     def encoding(self) -> str:
-        return self.options.encoding or _detect_encoding(self.content)
+        if self.options.encoding:
+            return self.options.encoding
+        from charset_normalizer import from_bytes
+
+        # A table in UTF-16 or UTF-32 has zero bytes. Tables look like noise beside prose, so no match is too messy.
+        among = _NARROW_ENCODINGS + _WIDE_ENCODINGS if b"\0" in self.content else _NARROW_ENCODINGS
+        return from_bytes(self.content, cp_isolation=among, threshold=math.inf, preemptive_behaviour=False)[0].encoding
 
     @cached_property
     def sample(self) -> str:
@@ -73,8 +81,10 @@ class InputFile:
     @cached_property
     def lenient_text(self) -> str:
         """The content decoded, with every line ending as a line feed. A log may hold stray bytes."""
-        if self.encoding == "cp1252" and not self.options.encoding:
-            self.notes.append(f"The text is not UTF-8, so it was read as cp1252; {option('encoding')} overrides that.")
+        if self.encoding in _NARROW_ENCODINGS[1:] and not self.options.encoding:
+            self.notes.append(
+                f"The text is not UTF-8, so it was read as {self.encoding}; {option('encoding')} overrides that."
+            )
         try:
             return _tidied(self.content.decode(self.encoding, "strict" if self.options.encoding else "replace"))
         except UnicodeError:
@@ -114,18 +124,6 @@ def _tidied(text: str) -> str:
     if not text.isascii() or "\x1b" in text or "\x1a" in text:  # far quicker than the search
         text = _INVISIBLE.sub("", text)
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _detect_encoding(content: bytes) -> str:
-    """Valid UTF-8 is not guessed at, and nor is UTF-16 without a zero byte: the guess errs on short tables."""
-    may_be_wide = b"\0" in content
-    with suppress(UnicodeDecodeError):
-        if not may_be_wide and content.decode():
-            return "utf_8"
-    from charset_normalizer import from_bytes
-
-    match = from_bytes(content, cp_isolation=_NARROW_ENCODINGS + (_WIDE_ENCODINGS if may_be_wide else [])).best()
-    return match.encoding if match else "cp1252"
 
 
 def load(name: str, options: ReadOptions) -> InputFile:

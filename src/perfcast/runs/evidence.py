@@ -288,6 +288,17 @@ def parts_of(total: Column, others: Sequence[Column]) -> list[Column]:
     return [others[place] for place in smaller[subsets[best] > 0]]
 
 
+def rough_total(columns: Sequence[Column]) -> Column | None:
+    """The one that is a little more than the sum of the others in every run, since timers seldom cover all of it."""
+    if len(columns) < 3 or not all(column.is_positive for column in columns):
+        return None
+    total, *parts = sorted(columns, key=lambda column: -column.levels[-1])
+    shares = np.array([part.values / total.values for part in parts])
+    covered = shares.sum(axis=0)
+    is_total = np.all((covered > 0.8) & (covered < 1 + EXACT)) and np.any(shares.max(axis=0) < 0.9 * covered)
+    return total if is_total else None
+
+
 class Trend(NamedTuple):
     """Slopes on log scales: -1 for a time that halves when the setting doubles."""
 

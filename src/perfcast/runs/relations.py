@@ -15,6 +15,8 @@ TIGHT_SLACK = 0.12  # rounding a grid to whole cells leaves about this much
 PRINTED_DIGITS = 0.01  # the log error of a value that was written with three digits
 EXPONENTS = np.array([-3, -2, -1, -1 / 2, -1 / 3, 0, 1 / 3, 1 / 2, 1, 2, 3])
 MOST_LEADERS = 3
+MOST_LEVELS = 64  # of doubling
+QUICK_ROWS = 500  # rule out most relations; the rest are checked in every row
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Relation:
     is_tight: bool  # whether the follower tells nothing of its own, so that a model can do without it
     is_definition: bool = False  # if not, the parameters are confounded: they could have been set apart
     rounds_up: bool = False
+    is_level: bool = False  # the follower is a logarithm already, as a mesh's level of refinement is
 
     @property
     def names(self) -> list[str]:
@@ -37,19 +40,26 @@ class Relation:
     def solve(self, name: str, values: Mapping[str, Floats]) -> Floats:
         """One member from the others. From a follower that was rounded up, the largest value that gives it."""
         powers = dict(zip(self.names, [*self.exponents, -1.0], strict=True))
-        rest = sum(
-            power * np.log(np.maximum(values[other], 1e-300)) for other, power in powers.items() if other != name
-        )
-        solved: Floats = np.exp(np.minimum(-(self.intercept + rest) / powers[name], 200))
+        rest = sum(power * self._log(other, values) for other, power in powers.items() if other != name)
+        log = np.asarray(-(self.intercept + rest) / powers[name])
+        solved: Floats = log if self.is_level and name == self.follower else np.exp(np.minimum(log, 200))
         return np.ceil(solved.round(9)) if self.rounds_up and name == self.follower else solved
 
     def beyond(self, values: Mapping[str, Floats]) -> Floats:
         """How many times off the relation each point lies; 1 on it."""
-        distance = np.abs(np.log(values[self.follower] / self.solve(self.follower, values)))
+        solved = {self.follower: self.solve(self.follower, values)}
+        distance = np.abs(self._log(self.follower, values) - self._log(self.follower, solved))
         return np.exp(np.clip(distance - self.slack, 0, 100))
+
+    def _log(self, name: str, values: Mapping[str, Floats]) -> Floats:
+        return values[name] if self.is_level and name == self.follower else np.log(np.maximum(values[name], 1e-300))
 
     def text(self) -> str:
         """Such as `ranks = nodes × ppn`."""
+        if self.is_level:
+            offset = round(self.intercept, 2)
+            right = f"{self.exponents[0] * np.log(2):.3g} × log2({self.leaders[0]})".removeprefix("1 × ")
+            return f"{self.follower} = {right}" + (f" {'+' if offset > 0 else '-'} {abs(offset):g}" if offset else "")
         factor = float(f"{np.exp(self.intercept):.4g}")
         above, below = [f"{factor:g}"] if factor > 1 else [], [f"{1 / factor:.3g}"] if factor < 1 else []
         for name, exponent in zip(self.leaders, self.exponents, strict=True):
@@ -79,6 +89,10 @@ def find_relations(numbers: pd.DataFrame, roles: Mapping[str, Role]) -> list[Rel
     for relation in [*_whole_nodes(columns, roles), *_pairs(columns, roles)]:
         if relation.follower not in found and relation.leaders[0] not in found:
             found[relation.follower] = relation
+    leaders = {name: values for name, values in columns.items() if name not in found}
+    for relation in _levels(numbers, leaders, roles):
+        if not any(relation.follower in other.names for other in found.values()):
+            found[relation.follower] = relation
     free = {name: values for name, values in columns.items() if name not in found or found[name].rounds_up}
     return [*found.values(), *_products(free, roles, set(found))]
 
@@ -98,12 +112,35 @@ def _whole_nodes(columns: dict[str, Floats], roles: Mapping[str, Role]) -> Itera
             yield Relation(follower, [leader], [1.0], -np.log(per_node), PRINTED_DIGITS, True, True, rounds_up=True)
 
 
+def _line(x: Floats, y: Floats) -> tuple[float, float, float]:
+    """The slope and intercept of least squares, and the largest distance from that line."""
+    centred = x - x.mean()
+    slope = float(centred @ (y - y.mean()) / (centred @ centred)) if centred.any() else 0.0
+    intercept = float(y.mean() - slope * x.mean())
+    return slope, intercept, float(np.abs(y - intercept - slope * x).max())
+
+
+def _levels(numbers: pd.DataFrame, leaders: dict[str, Floats], roles: Mapping[str, Role]) -> Iterator[Relation]:
+    """level = log2(cells) / 3. The size leads, since times are powers of it."""
+    for name in [str(name) for name in numbers if roles[str(name)] not in PROCESS_ROLES]:
+        level = numbers[name].to_numpy(float)
+        if (level % 1).any() or np.ptp(level) > MOST_LEVELS or len(pd.unique(level)) < 4:
+            continue
+        for leader, values in leaders.items():
+            if leader != name and _line(np.log(values[:QUICK_ROWS]), level[:QUICK_ROWS])[2] < 1:
+                slope, intercept, distance = _line(np.log(values), level)
+                if distance < TIGHT_SLACK and abs(slope) < 1.5 / np.log(2):
+                    yield Relation(name, [leader], [slope], intercept, 0.5, True, True, is_level=True)
+
+
 def _pairs(columns: dict[str, Floats], roles: Mapping[str, Role]) -> Iterator[Relation]:
-    for (leader, x), (follower, y) in combinations(((name, np.log(values)) for name, values in columns.items()), 2):
-        exponent = np.cov(x, y, ddof=0)[0, 1] / np.var(x)
-        intercept = y.mean() - exponent * x.mean()
-        distance = np.abs(y - intercept - exponent * x).max()
-        if distance < min(LOOSEST_TIE * np.ptp(y), np.log(1.3)):
+    logs = {name: np.log(values) for name, values in columns.items()}
+    limits = {name: min(LOOSEST_TIE * np.ptp(y), np.log(1.3)) for name, y in logs.items()}
+    for (leader, x), (follower, y) in combinations(logs.items(), 2):
+        if _line(x[:QUICK_ROWS], y[:QUICK_ROWS])[2] > 3 * limits[follower]:
+            continue
+        exponent, intercept, distance = _line(x, y)
+        if distance < limits[follower]:
             slack, kinds = float(2 * distance + PRINTED_DIGITS), {roles[leader], roles[follower]}
             # Two values always lie on a line, so only a plain multiple shows that one defines the other.
             is_shown = len(set(x)) > 2 and len(set(y)) > 2
@@ -119,30 +156,39 @@ def _pairs(columns: dict[str, Floats], roles: Mapping[str, Role]) -> Iterator[Re
 def _products(columns: dict[str, Floats], roles: Mapping[str, Role], followers: set[str]) -> Iterator[Relation]:
     """People choose few values and combine them, so of a product and its factors, the one with most values follows."""
     free: list[str] = []
-    for name in sorted(columns, key=lambda name: (len(set(columns[name])), np.median(columns[name]))):
-        relation = None if name in followers or len(free) < 2 else _product(name, free, columns, roles)
+    if len(columns) < 3:
+        return
+    places = {name: place for place, name in enumerate(columns)}
+    covariance = np.cov(np.log([*columns.values()]))  # (columns, columns), which gives each least-squares fit
+    for name in sorted(columns, key=lambda name: (len(pd.unique(columns[name])), np.median(columns[name]))):
+        relation, own = None, [places[other] for other in free]
+        if name not in followers and len(free) > 1:
+            fitted = np.linalg.lstsq(covariance[np.ix_(own, own)], covariance[own, places[name]], rcond=1e-10)[0]
+            relation = _product(name, dict(zip(free, fitted, strict=True)), columns, roles)
         if relation:
             yield relation
         else:
             free.append(name)
 
 
-def _product(name: str, free: list[str], columns: dict[str, Floats], roles: Mapping[str, Role]) -> Relation | None:
-    y, x = np.log(columns[name]), np.log(np.column_stack([columns[other] for other in free]))
-    fitted = np.linalg.lstsq(x - x.mean(axis=0), y - y.mean())[0]
-    exponents = EXPONENTS[np.abs(fitted[:, None] - EXPONENTS).argmin(axis=1)]
-    used, left = np.flatnonzero(exponents), y - x @ exponents
-    leaders, intercept = [free[place] for place in used], float(np.median(left))
+def _product(
+    name: str, fitted: dict[str, float], columns: dict[str, Floats], roles: Mapping[str, Role]
+) -> Relation | None:
+    """`fitted` has the exponent of each free parameter, by least squares."""
+    nearest = {other: float(EXPONENTS[np.abs(power - EXPONENTS).argmin()]) for other, power in fitted.items()}
+    leaders = [other for other in nearest if nearest[other]]
+    if not 2 <= len(leaders) <= MOST_LEADERS:
+        return None
+    exponents = [nearest[leader] for leader in leaders]
+    left = np.log(columns[name]) - exponents @ np.log([columns[leader] for leader in leaders])
+    intercept, checks = float(np.median(left)), len(left) - len(fitted) - 1
     # A whole number may have been rounded, as cells per rank are. Small counts must be exact, or any would pass.
     whole = not (columns[name] % 1).any() and roles[name] not in PROCESS_ROLES
     slack = np.minimum(PRINTED_DIGITS + whole / columns[name], TIGHT_SLACK)
     plausible = {roles[member] for member in [name, *leaders]} <= {*PROCESS_ROLES, *SIZE_ROLES}
-    checks = len(y) - len(free) - 1
-    if (
-        not 2 <= len(used) <= MOST_LEADERS
-        or checks < (1 if plausible else 4)
-        or (np.abs(left - intercept) > slack).any()
-    ):
+    if roles[name] in SIZE_ROLES and checks >= 4:  # sizes are padded, or cut into whole blocks
+        slack = np.maximum(slack, TIGHT_SLACK)
+    if checks < (1 if plausible else 4) or (np.abs(left - intercept) > slack).any():
         return None
     margin = float(np.abs(left - intercept).max() * 2 + PRINTED_DIGITS)
-    return Relation(name, leaders, exponents[used].tolist(), intercept, margin, True, True)
+    return Relation(name, leaders, exponents, intercept, margin, True, True)

@@ -99,7 +99,7 @@ def _was_varied(column: Column, settings: list[Column], target: Column, is_late:
 def _as_determined(column: Column, settings: list[Column], target: Column, is_late: bool) -> ColumnRole | None:
     """Of a number that adds no configuration to those of the settings."""
     role, is_named, follows = role_by_name(column), is_named_input(column), _following(column, settings)
-    if _is_solver_count(column, settings, target):
+    if _is_solver_count(column, settings):
         return follows
     is_count = is_named or (column.is_whole and not is_late)
     if is_count and is_power_law(column, settings, TIGHT_SLACK / 2 if is_named else EXACT):
@@ -110,7 +110,7 @@ def _as_determined(column: Column, settings: list[Column], target: Column, is_la
         return follows if role not in SIZE_ROLES and _steps_with_one(column, settings) else None
     if role in SIZE_ROLES and column.is_whole and _is_only_size(column, settings):
         return None
-    leaves_no_room = _is_full_grid(settings) or (column.is_reused and is_sweep(settings))
+    leaves_no_room = (column.is_reused and is_sweep(settings)) or (column.is_whole and _is_full_grid(settings))
     if is_late or leaves_no_room or not _was_sampled(column, settings, target):
         return follows if column.is_whole or column.is_reused else MEASURED
     return None
@@ -120,16 +120,16 @@ def _is_full_grid(settings: list[Column]) -> bool:
     return is_sweep(settings) and len(independent(settings)) > 1 and coverage(settings) == 1
 
 
-def _is_solver_count(column: Column, settings: list[Column], target: Column) -> bool:
+def _is_solver_count(column: Column, settings: list[Column]) -> bool:
     """Iterations to converge drift within a narrow range, where chosen values spread widely."""
     if column.span >= np.log(2) or not column.is_positive:
         return False
     if role_by_name(column) == "steps" and is_sweep(settings):
         return True
-    if not column.is_whole or column.count < 4 or _explains_target(column, settings, target):
+    if not column.is_whole or column.count < 4:
         return False
     if vocabulary.mentions(column.name, vocabulary.STEPS):
-        return not column.is_regular
+        return not column.is_regular and column.count < 0.9 * column.filled  # sampled values seldom recur
     return not is_named_input(column) and _is_full_grid(settings) and not any(determine([s], column) for s in settings)
 
 

@@ -257,9 +257,9 @@ class Schema:
                 if len(missing := [name for name in relation.names if name not in table]) == 1:
                     given = {name: settings[name].encode(table[name]) for name in relation.names if name in table}
                     values, setting = relation.solve(missing[0], given), settings[missing[0]]
-                    table[setting.name] = setting.decode(
-                        np.maximum(values.round(), 1) if setting.kind == "integer" else values
-                    )
+                    if setting.kind == "integer":
+                        values = np.maximum(values.round(), min(setting.low, 1))
+                    table[setting.name] = setting.decode(values)
 
     def numbers_of(self, lookup: Lookup, names: pd.Series) -> Any:
         codes = Parameter(lookup.name, "category", len(lookup.values), levels=list(lookup.values)).encode(names)

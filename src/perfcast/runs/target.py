@@ -9,7 +9,17 @@ import pandas as pd
 
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of, lower_bound_column
-from perfcast.runs.evidence import EXACT, Column, columns_of, is_ideal_line, is_power_law, parts_of, ratio, smooth_fit
+from perfcast.runs.evidence import (
+    EXACT,
+    Column,
+    columns_of,
+    is_ideal_line,
+    is_power_law,
+    parts_of,
+    ratio,
+    rough_total,
+    smooth_fit,
+)
 from perfcast.runs.failures import outcome_of
 from perfcast.runs.parameters import is_bookkeeping, likely_settings
 from perfcast.runs.quantities import seconds_per
@@ -27,7 +37,7 @@ WEIGHTS = {
     "named as a cost": 2.25,
     "named as a statistic": 1.5,
     "named as a measurement": 1.0,
-    "named as the result": 1.5,
+    "named as the result": 2.0,
     "named as the whole run": 1.0,
     "named as a typical value": 1.0,
     "named as what was observed": 1.0,
@@ -39,6 +49,8 @@ WEIGHTS = {
     "named as a setting": -3.0,
     "named as a wait, a charge or a deviation": -8.0,
     "the sum of other columns": 2.0,
+    "nearly the sum of other columns": 2.0,
+    "a total that exceeds the other timers": 1.0,
     "falls with the processes": 1.0,
     "the last column": 0.75,
     "less than another time": -0.5,
@@ -203,6 +215,8 @@ def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[t
         for total in filter(_is_plainly_named, plain)
         if (parts := parts_of(total, [c for c in plain if c is not total]))
     }
+    timers = [c for c in plain if _is_time(c) or _is_statistic(c) or not is_named_result(c)]
+    nearly_total = None if sums else rough_total(timers)
     slopes = {c: own.first for c in rivals if processes and (own := trend_along(c, processes[0], settings))}
     for column in rivals:
         others = [other for other in rivals if other is not column and other.count > 1]
@@ -214,6 +228,12 @@ def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[t
             "the sum of other columns": column in sums
             and not is_part
             and not vocabulary.mentions(column.name, vocabulary.OTHER_MEASUREMENT),
+            "nearly the sum of other columns": column is nearly_total,
+            "a total that exceeds the other timers": vocabulary.mentions(column.name, vocabulary.WHOLE_RUN)
+            and column in timers
+            and len(timers) > 2
+            and not (sums or nearly_total)
+            and all((ratio(column, other) >= 0).all() for other in timers),
             "a part of a sum": is_part,
             "falls with the processes": not is_named_result(column) and slopes.get(column, 0) < -0.4,
             "a baseline": is_baseline,

@@ -11,7 +11,7 @@ import pandas as pd
 
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
-from perfcast.runs.evidence import EXACT, Column, columns_of, is_ideal_line, is_round, smooth_fit, trend
+from perfcast.runs.evidence import EXACT, Column, columns_of, is_ideal_line, is_round, rough_total, smooth_fit, trend
 from perfcast.runs.failures import outcome_of
 from perfcast.runs.selection import is_numeric
 from perfcast.runs.wide_headers import (
@@ -266,7 +266,7 @@ def _judge_names(runs: pd.DataFrame, family: Family, *, has_siblings: bool) -> V
     logs, known, named = logarithms(values), kind_of_variant(labels), family.is_time or family.is_rate
     if len(labels) > 2 and np.allclose(2 * values.max(axis=1), values.sum(axis=1), rtol=EXACT, atol=0):
         return Verdict.LONG  # a total and its phases
-    if len(labels) > 2 and not known and _has_rough_total(values):
+    if len(labels) > 2 and not known and rough_total([Column(values[name]) for name in values]):
         return Verdict.PROBABLY_LONG
     if len(labels) == 2 and any(BASELINE & set(label) for label in labels) and _has_speedup(runs):
         return Verdict.PROBABLY_LONG
@@ -286,7 +286,9 @@ def _judge_names(runs: pd.DataFrame, family: Family, *, has_siblings: bool) -> V
     if parallel > LOOSELY_PARALLEL and (run_apart or (family.shared_words and not family.quantity)):
         return Verdict.WIDE
     if named:
-        if family.is_rate or (parallel > PARALLEL and (spread < CLOSE or (spread < ALIKE and has_siblings))):
+        if family.is_rate or (
+            parallel > PARALLEL and (spread < ALIKE if has_siblings else spread < CLOSE and len(labels) > 2)
+        ):
             return Verdict.WIDE
         return Verdict.PROBABLY_WIDE if parallel > LOOSELY_PARALLEL or has_siblings else Verdict.PROBABLY_LONG
     if known:
@@ -295,17 +297,9 @@ def _judge_names(runs: pd.DataFrame, family: Family, *, has_siblings: bool) -> V
         return Verdict.LONG
     if spread > COMPARABLE:
         return Verdict.PROBABLY_WIDE if parallel > PARALLEL and len(labels) > 2 else Verdict.LONG
-    if parallel > PARALLEL and spread < CLOSE:
+    if parallel > PARALLEL and spread < CLOSE and (len(labels) > 2 or not are_repeats(values)):
         return Verdict.WIDE
     return Verdict.PROBABLY_WIDE if parallel > LOOSELY_PARALLEL or are_repeats(values) else Verdict.LONG
-
-
-def _has_rough_total(values: pd.DataFrame) -> bool:
-    """Timers seldom cover the whole run, so the total is a little more than their sum."""
-    largest = values[values.mean().idxmax()]
-    rest = values.drop(columns=largest.name)
-    covered = (rest.sum(axis=1) / largest).between(0.8, 1 + EXACT)
-    return bool(covered.all() and (rest.max(axis=1) < 0.9 * rest.sum(axis=1)).any())
 
 
 def _has_speedup(runs: pd.DataFrame) -> bool:

@@ -98,7 +98,7 @@ class Numbering(NamedTuple):
     @property
     def is_amount(self) -> bool:
         """`4 threads` and `n=100` are amounts; `fp32` and `gtx980` are names."""
-        return not self.stem or vocabulary.is_input(f"{self.stem} {self.stem}s")
+        return not self.stem or vocabulary.is_input(self.stem) or vocabulary.is_input(f"{self.stem}s")
 
 
 def numbering(labels: Sequence[Tokens]) -> Numbering | None:

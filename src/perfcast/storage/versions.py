@@ -159,7 +159,7 @@ VERSION_2 |= {
         "nodes", "ranks", "ranks_per_node", "threads", "cores", "gpus", "gpus_per_node", "grid", "size", "local_size",
         "edge", "local_edge", "steps", "setting", "label", "repeat", "moment", "result"]},
     "Relation": {"follower": str, "leaders": list[str], "exponents": list[float], "intercept": float, "slack": float,
-                 **_fields("is_tight is_definition rounds_up", bool)},
+                 **_fields("is_tight is_definition rounds_up is_level", bool)},
     "Forecast2": {"scale": _SCALE, "surface": _one(_FORMS), "process": _one("GaussianProcess"),
                   "inside": _one("Quantiles"), "noise": _one("RunNoise") | None,
                   "extrapolations": _many("Extrapolation"), "correction": _one("Correction"),
@@ -214,7 +214,8 @@ def _from_1_to_2(record: Record) -> None:
 def _relation(tie: Record) -> Record:
     first, second, exponent, intercept, slack = tie.fields.values()
     fields = {"follower": second, "leaders": [first], "exponents": [exponent], "intercept": intercept, "slack": slack}
-    return Record("Relation", fields | {"is_tight": slack < 0.12, "is_definition": False, "rounds_up": False})
+    fields |= dict.fromkeys(["is_definition", "rounds_up", "is_level"], False)
+    return Record("Relation", fields | {"is_tight": slack < 0.12})
 
 
 _PROCESSES_IN_1 = (
