@@ -97,7 +97,10 @@ def _on_fewest_processes(model: FittedModel, points: pd.DataFrame) -> tuple[Floa
     schema = model.schema
     measured = schema.decode(model.dataset.repeats.points)
     smallest = measured.iloc[int(processes(schema, measured).argmin())]
-    moved = {name: smallest[name] for name in schema.determined_by(schema.processes) if name in schema.names}
+    counts = set(schema.processes)
+    for relation in [relation for relation in schema.relations if relation.follower in counts]:
+        counts |= set(relation.leaders) & set(schema.having(*PROCESS_ROLES))  # nodes and ppn, for ranks
+    moved = {name: smallest[name] for name in schema.determined_by(counts) if name in schema.names}
     following = [name for name in schema.followers if name not in moved]
     base = schema.table(points.assign(**moved).drop(columns=following))
     distinct = base.drop_duplicates()

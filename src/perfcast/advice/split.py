@@ -35,6 +35,8 @@ def split_nodes(
     times = [code.forecast(code.counts).predicted * factors[name] for name, code in codes.items()]
     chosen = divide([code.counts for code in codes.values()], times, nodes)
     rows, notes = [], [note for code in codes.values() for note in code.notes]
+    if set(factors.values()) != {1.0}:
+        notes.append(f"All times are in {next(iter(models.values())).unit}.")
     for place, (name, code) in enumerate(codes.items()):
         share = nodes // len(codes) + (place < nodes % len(codes))
         even = max(int(np.searchsorted(code.counts, share, side="right")) - 1, 0)
@@ -76,6 +78,9 @@ class _Code:
             raise PerfcastError(f"{name} has no parameter that counts nodes or ranks: it has {listing(schema.names)}.")
         if "ranks_per_node" not in schema.names:
             per_node = fixed.pop("ranks_per_node", per_node)
+        filling = kinds.get("ranks_per_node")
+        if "nodes" in kinds and filling and per_node and filling.name not in schema.determined_by(fixed):
+            fixed[filling.name] = per_node
         per_node = 1 if "nodes" in kinds else per_node
         if not isinstance(per_node, Integral) or per_node < 1:
             raise PerfcastError(
@@ -108,8 +113,7 @@ def _common_unit(models: dict[str, FittedModel]) -> dict[str, float]:
     """By code, the factor to the first code's unit."""
     if rates := [name for name, model in models.items() if model.schema.target_kind == "rate"]:
         raise PerfcastError(
-            f"{listing(rates)} predicts a rate, and a split compares times. "
-            f"FittedModel a time, with {option('target')}."
+            f"{listing(rates)} predicts a rate, and a split compares times. Model a time, with {option('target')}."
         )
     if len({model.unit for model in models.values()}) == 1:
         return dict.fromkeys(models, 1.0)

@@ -37,7 +37,7 @@ def grid_table(grid: Grid) -> pd.DataFrame:
         return typed_table(grid.file, names, cells, lambda run: f"run {run + 1}", usual_decimal=usual_decimal)
     header = take_header(grid)
     check_table_size(grid.file, len(grid.rows), len(header))
-    _skip_other_tables(grid)
+    _skip_other_tables(grid, header)
     _skip_footer(grid, header)
     if not grid.rows:
         remedy = f"Add a row per run; if it is a run, pass {option('columns')}."
@@ -121,17 +121,18 @@ def _without_baseline(grid: Grid, header: Row, columns: list[Cells]) -> list[Cel
     return columns
 
 
-def _skip_other_tables(grid: Grid) -> None:
+def _skip_other_tables(grid: Grid, header: Row) -> None:
     """After a blank line, a row of names above numbers starts another table."""
     lines = np.fromiter(grid.rows, int)
     first = next(iter(grid.rows.values()), ())
     for place in np.flatnonzero(np.diff(lines[:-1]) > 1)[:SAMPLED_ROWS] + 1:
         row, below = grid.rows[lines[place]], grid.rows[lines[place + 1]]
-        if not (count_filled(row) == len(below) > 1 and has_number(below) and has_number(first)):
-            continue
         start = int(lines[place])
-        if has_number(row) and len(row) != len(first) and any(grid.skipped.get(start - 1, ())):
-            start -= 1  # its names are in a comment
+        comment = grid.skipped.get(start - 1, ())
+        if comment[:1] == header[:1] and len(comment) == count_filled(row) != len(header):
+            start -= 1  # its names are in the comment
+        elif not (count_filled(row) == len(below) > 1 and has_number(below) and has_number(first)):
+            continue
         elif has_number(row) or has_failure(row) or lines[place + 1] > start + 2:
             continue
         if not grid.file.options.header_row:
