@@ -129,11 +129,10 @@ def _skip_other_tables(grid: Grid, header: Row) -> None:
         row, below = grid.rows[lines[place]], grid.rows[lines[place + 1]]
         start = int(lines[place])
         comment = grid.skipped.get(start - 1, ())
+        above_numbers = count_filled(row) == len(below) > 1 and has_number(below) and has_number(first)
         if comment[:1] == header[:1] and len(comment) == count_filled(row) != len(header):
             start -= 1  # its names are in the comment
-        elif not (count_filled(row) == len(below) > 1 and has_number(below) and has_number(first)):
-            continue
-        elif has_number(row) or has_failure(row) or lines[place + 1] > start + 2:
+        elif not above_numbers or has_number(row) or has_failure(row) or lines[place + 1] > start + 2:
             continue
         if not grid.file.options.header_row:
             remedy = f"Choose one by its header's {grid.line_word}, as with {option('header_row', start)}."
