@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from perfcast.api.advice import best as best, split as split, walltime as walltime
     from perfcast.api.check import check as check
     from perfcast.api.describe import Description as Description, describe as describe, show as show
+    from perfcast.api.eta import eta as eta
     from perfcast.api.fit import fit as fit, load as load, predict as predict
     from perfcast.api.model import Model as Model, ModelGroup as ModelGroup
     from perfcast.api.read import read as read
@@ -29,6 +30,7 @@ _NAMES = {
     "api.advice": "best split walltime",
     "api.check": "check",
     "api.describe": "Description describe show",
+    "api.eta": "eta",
     "api.fit": "fit load predict",
     "api.model": "Model ModelGroup",
     "api.read": "read",

@@ -17,7 +17,7 @@ from perfcast.support.options import option
 
 AFTER_TIME_OUT = 2.0  # a run that was killed gave no sign of how far it had got
 LONGEST_LIMIT = 365 * 86400
-WHOLE_JOBS = {"sacct", "hyperfine"}
+WHOLE_JOBS = {"sacct", "hyperfine", "gnu-time"}
 # These formats time what the user's own script or table says, which perfcast cannot know.
 UNKNOWN_COVERAGE = {"csv", "json", "xlsx", "parquet", "log", "jube", "reframe", "gptune", "sweep", ""}
 

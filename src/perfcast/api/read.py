@@ -34,7 +34,7 @@ def read(
 
     Args:
         data: A file, a folder, a glob, a path pattern, "-" (standard input), a DataFrame, a Thicket, or a list.
-        input_format: The files' format, if their content does not show it.
+        input_format: The files' format, if their content does not show it, or a TOML file that describes it.
         regex: For logs of your own: patterns whose named groups become columns, such as r"took (?P<time>\S+)".
         path_pattern: Parameters in the files' paths, such as "p{ranks}_n{size}/out.txt".
         exclusive: Leave the time of a profile's inner regions out of the outer ones'.

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli import advice, check, fit, report, run, show, studies, suggest
+from perfcast.cli import advice, check, eta, fit, report, run, show, studies, suggest
 from perfcast.cli.options import with_option_groups
 from perfcast.cli.output import say
 from perfcast.support import notes
@@ -33,6 +33,7 @@ for command in (
     report.report,
     advice.best,
     advice.walltime,
+    eta.eta,
     advice.split,
     check.check,
     suggest.suggest,

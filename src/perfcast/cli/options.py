@@ -50,7 +50,7 @@ AnyCombinationOption = Annotated[bool, typer.Option("--any-combination", help="A
 class Reading:
     """The arguments of `perfcast.read`."""
 
-    input_format: Annotated[str | None, flag("NAME", "The files' format, if it is not recognised.")] = None
+    input_format: Annotated[str | None, flag("NAME", "The files' format, or a TOML file that describes it.")] = None
     regex: Annotated[list[str] | None, flag("PATTERN", r"Read any log: 'took (?P<time>\S+)'. Repeatable.")] = None
     path_pattern: Annotated[str | None, flag("PATTERN", "Parameters in the path: 'p{ranks}_n{size}/out'.")] = None
     exclusive: Annotated[bool, typer.Option("--exclusive", help="A region's time without its inner regions'.")] = False

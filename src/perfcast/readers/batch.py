@@ -10,7 +10,7 @@ import pandas as pd
 from perfcast.readers import logs
 from perfcast.readers.combine import combine
 from perfcast.readers.finding import FoundFiles, find
-from perfcast.readers.formats import FORMATS, format_of
+from perfcast.readers.formats import format_of, reader_of
 from perfcast.readers.input_file import InputFile, load
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles import thicket
@@ -115,7 +115,7 @@ def _refusing_extremes(files: list[InputFile]) -> Iterator[None]:
 
 def _read_file(file: InputFile, found: FoundFiles) -> tuple[str, pd.DataFrame | Records]:
     format = "log" if file.options.patterns else found.format or format_of(file)
-    content = logs.read(file) if file.options.patterns else FORMATS[format].reader.read(file)
+    content = logs.read(file) if file.options.patterns else reader_of(format, file.options).read(file)
     if isinstance(content, pd.DataFrame):
         attrs_of(content).update({"sources": [file.name], "format": format, "notes": [*dict.fromkeys(file.notes)]})
     elif not content.rows:

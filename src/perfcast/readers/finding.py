@@ -7,8 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from perfcast.readers.formats import TABLES, TOOLS, format_named, is_named_like, tool_of
-from perfcast.readers.input_file import load
+from perfcast.readers.formats import TABLES, format_named, is_named_like, tool_of, tools
+from perfcast.readers.input_file import EXAMPLES, example_files, load
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.path_patterns import PathPattern
 from perfcast.readers.sweep import JOURNAL
@@ -34,6 +34,8 @@ def find(item: object, options: ReadOptions) -> FoundFiles:
         raise PerfcastError(f"{name!r} is not a file name. Name a file of runs.")
     format = format_named(options.input_format) if options.input_format else None
     pattern = PathPattern(options.path_pattern) if options.path_pattern else None
+    if name in EXAMPLES:
+        return FoundFiles(sorted(example_files(name)), format)
     if name == "-" or name.startswith("example:"):
         return FoundFiles([name], format)
     path = os.path.expanduser(name)  # noqa: PTH111 (Path would tidy the name that messages quote)
@@ -71,7 +73,7 @@ def _matches(pattern: str) -> list[str]:
 def _files_under(folder: str, format: str | None, options: ReadOptions) -> list[str]:
     """A sweep's journal stands for its folder, unless the user asks for what the runs wrote."""
     journal = str(Path(folder, JOURNAL))
-    if format in (None, "sweep") and not options.patterns and _sniff(journal) == "sweep":
+    if format in (None, "sweep") and not options.patterns and _sniff(journal, options) == "sweep":
         return [journal]
     return list(filter(os.path.isfile, _matches(str(Path(glob.escape(folder), "**", "*")))))
 
@@ -85,9 +87,9 @@ def _choose(
         raise PerfcastError(f"{place} has no file that matches {pattern.text}. It has {listing(files[:5]) or 'none'}.")
     found = FoundFiles(matching, format, pattern)
     if not options.patterns:
-        by_tool = {} if format in TABLES else _by_tool(matching)
+        by_tool = {} if format in TABLES else _by_tool(matching, options)
         found.format = format or next(iter(by_tool), None)
-        if found.format in TOOLS:
+        if found.format in tools(options):
             found.files = _with_lookalikes(by_tool.pop(found.format, []), matching) or matching
             found.notes = [
                 f"There are {tool} files too; {option('input_format', tool)} reads those." for tool in by_tool
@@ -107,17 +109,19 @@ def _choose(
     return found
 
 
-def _by_tool(files: list[str]) -> dict[str, list[str]]:
-    by_suffix = {suffix: tool for tool, format in TOOLS.items() for suffix in format.suffixes}
+def _by_tool(files: list[str], options: ReadOptions) -> dict[str, list[str]]:
+    known = tools(options)
+    by_suffix = {suffix: tool for tool, format in known.items() for suffix in format.suffixes}
     found = defaultdict(list)
     for file in files:
-        found[by_suffix.get("." + file.rpartition(".")[2]) or _sniff(file)].append(file)
-    return {tool: found[tool] for tool in TOOLS if tool in found}
+        found[by_suffix.get("." + file.rpartition(".")[2]) or _sniff(file, options)].append(file)
+    return {tool: found[tool] for tool in known if tool in found}
 
 
-def _sniff(file: str) -> str | None:
+def _sniff(file: str, options: ReadOptions) -> str | None:
+    plain = ReadOptions(input_format=options.input_format)
     try:
-        return tool_of(load(file, ReadOptions())) if Path(file).stat().st_size <= LARGEST_SNIFFED else None
+        return tool_of(load(file, plain)) if Path(file).stat().st_size <= LARGEST_SNIFFED else None
     except (PerfcastError, OSError):
         return None
 

@@ -1,14 +1,17 @@
-"""The table of formats. A new one is a module that satisfies `Reader`, and a line in `TOOLS`."""
+"""The table of formats. A new one is a module that satisfies `Reader` or a description, and a line in `TOOLS`."""
 
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import pandas as pd
 
 from perfcast.readers import sweep
 from perfcast.readers.apps import lammps, miniamr, minife, minimd, rajaperf
+from perfcast.readers.apps.engine import is_description, own_formats, shipped
 from perfcast.readers.extrap import experiment, json_lines, talpas, text, whole_json
 from perfcast.readers.harnesses import google_benchmark, gptune, hyperfine, jube, kernel_tuner, reframe, t4
 from perfcast.readers.input_file import InputFile
+from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles import cali, caliper_json, cube
 from perfcast.readers.records import Records
 from perfcast.readers.schedulers import sacct
@@ -54,6 +57,19 @@ TOOLS = {
     "lammps": InputFormat(lammps),
     "sacct": InputFormat(sacct),
     "jube": InputFormat(jube),
+    "gromacs": InputFormat(shipped("gromacs")),
+    "vasp": InputFormat(shipped("vasp")),
+    "espresso": InputFormat(shipped("espresso")),
+    "cp2k": InputFormat(shipped("cp2k")),
+    "castep": InputFormat(shipped("castep")),
+    "namd": InputFormat(shipped("namd")),
+    "amber": InputFormat(shipped("amber")),
+    "openfoam": InputFormat(shipped("openfoam")),
+    "wrf": InputFormat(shipped("wrf")),
+    "hpl": InputFormat(shipped("hpl")),
+    "osu": InputFormat(shipped("osu")),
+    "osu-bandwidth": InputFormat(shipped("osu-bandwidth")),
+    "gnu-time": InputFormat(shipped("gnu-time")),
 }
 TABLES = {
     "parquet": InputFormat(parquet, (".parquet", ".pq")),
@@ -65,15 +81,28 @@ FORMATS = TOOLS | TABLES
 _ALIASES = {"jsonl": "json", "tsv": "csv"}
 
 
+def tools(options: ReadOptions) -> dict[str, InputFormat]:
+    """`TOOLS`, after the user's and the site's descriptions. One of those replaces a format of the same name."""
+    own = {name: InputFormat(reader) for name, reader in own_formats(options.input_format).items()}
+    return own | TOOLS | own if own else TOOLS
+
+
+def reader_of(format: str, options: ReadOptions) -> Reader:
+    return (TABLES | tools(options))[format].reader
+
+
 def format_named(chosen: str) -> str:
+    own = own_formats(chosen)
+    if is_description(chosen):
+        return Path(chosen).stem.lower()
     name = _ALIASES.get(chosen.lower(), chosen.lower())
-    if name not in FORMATS:
-        raise unknown(option("input_format"), chosen, [*FORMATS, *_ALIASES])
+    if name not in FORMATS and name not in own:
+        raise unknown(option("input_format"), chosen, [*own, *FORMATS, *_ALIASES])
     return name
 
 
 def tool_of(file: InputFile) -> str | None:
-    recognised = (name for name, format in TOOLS.items() if format.reader.recognises(file))
+    recognised = (name for name, format in tools(file.options).items() if format.reader.recognises(file))
     return next(recognised, None) or next((name for name in TOOLS if is_named_like(file.name, name)), None)
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import resources
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import IO
 
@@ -21,7 +22,7 @@ from perfcast.support.text import listing
 UNPACKED_LIMIT = 1 << 30  # bytes; far above any table of runs, and it stops a small archive from filling the memory
 LARGEST_FILE = 1 << 30  # bytes; a larger one is a checkpoint or a core dump
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 5_000_000, 10_000, 50_000_000  # a cell is a Python object while it is read
-EXAMPLES = {"example:lammps": "lammps.csv"}
+EXAMPLES = {"example:lammps": "lammps.csv", "example:logs": "logs", "example:running": "running.log"}
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _NARROW_ENCODINGS = ["utf_8", "cp1252", "latin_1"]  # any bytes are valid in the last
@@ -167,15 +168,23 @@ def _check_size(name: str, size: int) -> None:
         raise PerfcastError(f"{name} is larger than {LARGEST_FILE >> 20} MiB. Keep only the runs that you need.")
 
 
+def example_files(example: str) -> dict[str, Traversable]:
+    """Those of a folder are named like example:logs/FILE."""
+    if example not in EXAMPLES:
+        raise unknown("example", example, EXAMPLES)
+    path = resources.files("perfcast") / "data" / EXAMPLES[example]
+    return {f"{example}/{file.name}": file for file in path.iterdir()} if path.is_dir() else {example: path}
+
+
 def _content(name: str) -> bytes:
     if name == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise PerfcastError("'-' reads standard input, but nothing is piped in. Pipe a table, or name a file.")
         return _read_past(LARGEST_FILE, getattr(sys.stdin, "buffer", None) or io.BytesIO(sys.stdin.read().encode()))
     if name.startswith("example:"):
-        if name not in EXAMPLES:
-            raise unknown("example", name, EXAMPLES)
-        return (resources.files("perfcast") / "data" / EXAMPLES[name]).read_bytes()
+        if name not in (files := example_files(name.partition("/")[0])):
+            raise unknown("example", name, files)
+        return files[name].read_bytes()
     try:
         with Path(name).open("rb") as stream:
             _check_size(name, Path(name).stat().st_size)

@@ -56,12 +56,17 @@ class ReadOptions:
         return self.columns.split(",") if isinstance(self.columns, str) else list(self.columns or [])
 
 
-def _compile(text: str) -> re.Pattern[str]:
-    given = f"{option('regex')} {text!r}"
+def compile_pattern(text: str, given: str) -> re.Pattern[str]:
+    """A user's regular expression, which messages call `given`."""
     try:
-        pattern = re.compile(re.sub(r"\(\?<(?=[A-Za-z_])", "(?P<", text), re.MULTILINE)
+        return re.compile(re.sub(r"\(\?<(?=[A-Za-z_])", "(?P<", text), re.MULTILINE)
     except (re.error, ValueError, RecursionError, OverflowError) as error:
         raise PerfcastError(f"{given} is not a regular expression: {error}. Correct it.") from error
+
+
+def _compile(text: str) -> re.Pattern[str]:
+    given = f"{option('regex')} {text!r}"
+    pattern = compile_pattern(text, given)
     if not pattern.groupindex:
         raise PerfcastError(rf"{given} names no column. Name each value, as in 'took (?P<time>\S+)'.")
     return pattern

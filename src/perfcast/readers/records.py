@@ -17,6 +17,7 @@ from perfcast.readers.tables.typed import cell_text
 from perfcast.runs.attrs import Attrs, StatedRole, attrs_of
 from perfcast.runs.calltree import REGION
 from perfcast.runs.quantities import conversion, parse_number, seconds_per
+from perfcast.runs.roles import Role
 from perfcast.support.errors import PerfcastError
 from perfcast.support.text import listing, parameter_column
 
@@ -33,6 +34,7 @@ class Records:
     shared: dict[str, Any] = field(default_factory=dict)  # true of every row
     units: dict[str, str] = field(default_factory=dict)  # durations are converted to "s" by the reader
     roles: dict[str, StatedRole] = field(default_factory=dict)
+    setting_roles: dict[str, Role] = field(default_factory=dict)
     target: str | None = None
     identity: str | None = None  # files that describe the same runs have the same one, and count once
     preference: int = 0  # of files with one identity, the highest is read
@@ -131,6 +133,8 @@ def join(files: list[tuple[InputFile, Records]], format: str) -> pd.DataFrame:
         runs[RUN] = pd.MultiIndex.from_arrays([owner, runs.get(RUN, owner)]).factorize()[0] + 1
         roles[RUN] = "bookkeeping"
     attrs = Attrs(sources=names, format=format, units=units, roles=roles, notes=notes)
+    if stated := {name: role for part in parts for name, role in part.setting_roles.items()}:
+        attrs["setting_roles"] = stated
     if target := next((part.target for part in parts if part.target), None):
         attrs["target"] = target
     attrs_of(runs).update(attrs)

@@ -8,6 +8,8 @@ from perfcast.runs.roles import Role
 
 StatedRole = Literal["parameter", "category", "metric", "bookkeeping", "region"]
 
+STEPS_DONE = "steps_done"  # the column in which a run that was cut short keeps the steps that its lower bound is for
+
 
 class Attrs(TypedDict, total=False):
     sources: list[str]  # the files that were read

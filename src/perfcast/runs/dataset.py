@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.runs.attrs import attrs_of, lower_bound_column
+from perfcast.runs.cut_short import with_steps_done
 from perfcast.runs.derived import with_relations
 from perfcast.runs.direction import checked_kind, mixed_measurements, target_unit
 from perfcast.runs.evidence import Column, columns_of
@@ -117,7 +118,8 @@ def measured_runs(runs: pd.DataFrame, options: ColumnOptions) -> MeasuredRuns:
         )
     runs, scope = one_row_per_run(runs, target, region) if region or is_profile(runs) else (runs, "")
     runs, failure_notes = with_failures_marked(runs, target, may_be_zero=bool(region))
-    return MeasuredRuns(runs, target, scope, layout_notes + failure_notes, choice)
+    runs, cut_notes = with_steps_done(runs, target)
+    return MeasuredRuns(runs, target, scope, layout_notes + failure_notes + cut_notes, choice)
 
 
 def _given_roles(runs: pd.DataFrame, options: ColumnOptions) -> dict[str, Role]:

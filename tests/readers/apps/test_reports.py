@@ -106,3 +106,38 @@ def test_real_scaling_studies_vary_only_ranks(shared, folder, repeats):
     runs = read(shared / "formats" / folder)
     assert runs["ranks"].value_counts()[[1792, 3584, 7168, 14336]].tolist() == repeats
     assert understand(runs).schema.names == ["ranks"]
+
+
+@pytest.mark.parametrize(
+    ("line", "gpus", "role"),
+    [
+        ("  will use up to 8 GPU(s) per node", 4, "gpus"),
+        ("  will use up to 1 GPU(s) per node", 1, "gpus_per_node"),
+        ("package gpu 2 neigh no", 2, "gpus_per_node"),
+        ("package gpu 1\n-  with 2 proc(s) per device.", 2, "gpus"),
+    ],
+)
+def test_lammps_runs_on_other_gpus_are_no_repeats(read_content, line, gpus, role):
+    runs = read_content(LAMMPS + LAMMPS.replace("Created 500", f"{line}\nCreated 500").replace("25 on", "2 on"))
+    assert runs["gpus"].tolist() == [0, 0, gpus, gpus]
+    assert "gpus" in understand(runs).schema.names
+    assert runs.attrs["setting_roles"].get("gpus", "gpus") == role
+
+
+def test_lammps_screen_output_gives_the_gpus_of_all_nodes(tmp_path):
+    for name, line in {"log.lammps": "package gpu 1", "job.out": "-  with 2 proc(s) per device."}.items():
+        (tmp_path / name).write_text(LAMMPS.replace("Created 500", f"{line}\nCreated 500"))
+    assert read(tmp_path)["gpus"].tolist() == [2, 2]
+
+
+def test_lammps_minimize_is_not_a_short_run(read_content):
+    assert "command" in understand(read_content(LAMMPS)).schema.names
+
+
+def test_the_shipped_logs_are_a_folder():
+    runs = read("example:logs")
+    assert understand(runs).schema.names == ["ranks", "atoms", "steps"]
+    assert len(runs) == 12
+    assert read(runs.attrs["sources"][0])["time"][0] == runs["time"][0]
+    with pytest.raises(PerfcastError, match="Unknown example"):
+        read("example:logs/../lammps.csv")

@@ -4,11 +4,21 @@ import math
 import re
 from collections.abc import Iterator
 
-from perfcast.readers.apps.reports import NUMBER, RunValues, as_records, checked, fields, reports
+from perfcast.readers.apps.logged_runs import LoggedRun, as_table
+from perfcast.readers.apps.reports import NUMBER, RunValues, checked, fields, reports
+from perfcast.readers.apps.timeline import Timeline
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
+from perfcast.runs.attrs import StatedRole
+from perfcast.runs.roles import Role
 
-_PARAMETERS = ("ranks", "threads", "atoms", "steps")
+_ROLES: dict[str, Role] = {"ranks": "ranks", "threads": "threads", "atoms": "size", "steps": "steps"}
+_KINDS: dict[str, StatedRole] = {
+    **dict.fromkeys(("ranks", "threads", "gpus", "atoms", "steps"), "parameter"),
+    "command": "category",
+    "pair_style": "bookkeeping",
+    "ranks_per_gpu": "bookkeeping",
+}
 _BANNER = re.compile(r"^LAMMPS \(\d+ \w+ \d{4}", re.MULTILINE)
 _LOOP = re.compile(rf"^Loop time of ({NUMBER}) on (\d+) procs.*? for (\d+) steps with (\d+) atoms", re.MULTILINE)
 _SECTION = re.compile(rf"^(\w+) *\|[^|\n]*\| *({NUMBER}) *\|", re.MULTILINE)  # its average over the ranks
@@ -20,7 +30,12 @@ _THREADS = re.compile(r"(?:using|set) ([1-9]\d*) OpenMP thread")
 _ATOMS = re.compile(r"^Created (\d+) atoms|^ +(\d+) atoms\n|^Deleted \d+ atoms, new total = (\d+)\n", re.MULTILINE)
 _PAIR_STYLE = r"^ +\(\d+\) pair (?P<pair_style>[^\s,]+),"
 _MEMORY = rf"^Per MPI rank memory allocation .*\| (?P<memory>{NUMBER}) Mbytes"
-_STEPS_ASKED = r"^run[ \t]+(?P<steps>\d+)(?![^\n]*upto)\s"
+_RUN = re.compile(r"^run[ \t]+(\d+)([^#\n]*).*\n", re.MULTILINE)
+_MINIMIZE = re.compile(r"^minimize[ \t]+\S+[ \t]+\S+[ \t]+(\d+)\s|^Setting up .*minimization", re.MULTILINE)
+_GPUS_PER_NODE = re.compile(r"will use up to (\d+) GPU\(s\) per node|^package[ \t]+gpu[ \t]+([1-9]\d*)\s", re.MULTILINE)
+_RANKS_PER_GPU = re.compile(r"^- +with ([1-9]\d*) proc\(s\) per device", re.MULTILINE)
+_THERMO_HEADER = re.compile(r"^ *(?:[\w/\[\]]+ +)*Step(?: +[\w/\[\]]+)* *$", re.MULTILINE)
+_THERMO_MULTI = re.compile(rf"^-+ Step +(\d+) -+ CPU = +({NUMBER}) \(sec\)", re.MULTILINE)
 _CPU_USE = r"CPU use with (?P<ranks>\d+) MPI tasks x (?:(?P<threads>[1-9]\d*)|no) OpenMP"
 
 
@@ -29,32 +44,112 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile) -> Records:
-    rows = [row for log in reports(file.lenient_text, _BANNER) for row in _blocks(file, log)]
+    runs = [run for log in reports(file.lenient_text, _BANNER) for run in _blocks(file, log)]
     file.notes.append("time is the loop time of one run or minimize command, without start-up and reading the input.")
-    if stepless := [row for row in rows if row.get("steps") == 0 and row["time"] is not None]:
+    if stepless := [run for run in runs if run.values.get("steps") == 0 and run.values["time"] is not None]:
         file.notes.append("Skipped commands that ran no steps.")
-        rows = [row for row in rows if row not in stepless]
-    if len(rows) > 1:
+        runs = [run for run in runs if run not in stepless]
+    if len(runs) > 1:
         file.notes.append("A log holds several run or minimize commands: each is a row.")
-    # The log file and the screen output of one run have the same timers.
-    timers = [value for row in rows for name, value in row.items() if name.endswith("time")]
-    is_distinctive = len(set(timers) - {None}) > 1
-    return as_records(rows, _PARAMETERS, {"memory": "MiB"}, str(timers) if is_distinctive else None)
+    roles = _ROLES
+    if any(run.values.get("gpus_are_per_node") for run in runs):
+        file.notes.append("LAMMPS gives the GPUs of a node but not the nodes, so gpus counts those of one node.")
+        roles = roles | {"gpus": "gpus_per_node"}
+    units = {name: "s" for run in runs for name in run.values if name.endswith("time")} | {"memory": "MiB"}
+    return as_table(runs, "time", _KINDS | dict.fromkeys(units, "metric"), units, roles)
 
 
-def _blocks(file: InputFile, log: str) -> Iterator[RunValues]:
+def timeline(file: InputFile) -> Timeline:
+    """Of the last run or minimize command."""
+    log = reports(file.lenient_text, _BANNER)[-1]
+    loops, between = list(_LOOP.finditer(log)), _LOOP.split(log)[:: _LOOP.groups + 1]
+    if loops and not _is_unfinished(between[-1]):
+        return Timeline(asked=float(loops[-1][3]), total=float(loops[-1][1]))
+    found = _timeline(between[-1])
+    if not found.has_begun:
+        file.notes.append(
+            "LAMMPS times its steps only if thermo_style has cpu, as in `thermo_style custom step temp cpu`, "
+            "and writes them at once only with `thermo_modify flush yes`."
+        )
+    elif loops:
+        file.notes.append("This is for the current run or minimize command alone.")
+    return found
+
+
+def _blocks(file: InputFile, log: str) -> Iterator[LoggedRun]:
     loops = list(_LOOP.finditer(log))
     between = _LOOP.split(log)[:: _LOOP.groups + 1]
     state: RunValues = {"ranks": None, "threads": 1, "atoms": None}
+    # The log file and the screen output of one run have the same timers. A lone one could match by chance.
+    timers = hash(tuple(loop[1] for loop in loops))
+    is_distinctive = len(loops) > 1 or bool(_SECTION.search(between[-1]))
     for loop, before, after in zip(loops, between, between[1:], strict=False):
         time, processors, steps, atoms = map(float, loop.groups())
         state = _updated(state, before)
         state |= {"ranks": processors // state["threads"], "atoms": atoms} | fields(after, [_CPU_USE])
         sections = {f"{name.lower()}_time": float(average) for name, average in _SECTION.findall(after)}
         command = "minimize" if "Minimization stats" in after else "run"
-        yield state | {"steps": steps, "time": time, "command": command} | sections | fields(before, [_MEMORY])
-    if not loops or (_STARTED.search(between[-1]) and "Total wall time" not in between[-1]):
-        yield checked(file, _updated(state, between[-1]) | fields(between[-1], [_STEPS_ASKED]), ("ranks", "atoms"))
+        values = state | _gpus(state) | {"steps": steps, "time": time, "command": command} | sections
+        identity = str([time, timers, *sections.values()]) if is_distinctive else None
+        yield LoggedRun(values | fields(before, [_MEMORY]), identity)
+    if not loops or _is_unfinished(between[-1]):
+        state, found = _updated(state, between[-1]), _timeline(between[-1])
+        command = "minimize" if found.is_ceiling else "run"
+        values = state | _gpus(state) | {"steps": None if found.is_ceiling else found.asked, "command": command}
+        yield LoggedRun(checked(file, values, ("ranks", "atoms")) | found.cut_short("time"), found.identity)
+
+
+def _is_unfinished(rest: str) -> bool:
+    """`rest` follows the last loop time."""
+    return bool(_STARTED.search(rest)) and "Total wall time" not in rest
+
+
+def _gpus(state: RunValues) -> RunValues:
+    """A rank drives one GPU at most."""
+    ranks = state["ranks"]
+    if ranks and "ranks_per_gpu" in state:
+        return {"gpus": math.ceil(ranks / state["ranks_per_gpu"])}
+    if ranks and "gpus_per_node" in state:
+        return {"gpus": min(ranks, state["gpus_per_node"]), "gpus_are_per_node": ranks > state["gpus_per_node"]}
+    return {}
+
+
+def _timeline(text: str) -> Timeline:
+    """`text` is the output of one command."""
+    found, points = Timeline(), _timed_steps(text)
+    first = points[0][0] if points else None
+    for step, elapsed in points:
+        found.add(step - points[0][0], elapsed)
+    if minimize := _MINIMIZE.findall(text):
+        found.is_ceiling, found.asked = True, max(float(most or 0) for most in minimize) or None
+    elif runs := _RUN.findall(text):
+        steps, keywords = runs[-1]
+        if "upto" not in keywords:
+            found.asked = float(steps)
+        elif first is not None:
+            found.asked = float(steps) - first
+    return found
+
+
+def _timed_steps(text: str) -> list[tuple[float, float]]:
+    """The step and the seconds so far, from each line of thermodynamic output."""
+    headers = list(_THERMO_HEADER.finditer(text))
+    if not headers:
+        return [(float(step), float(seconds)) for step, seconds in _THERMO_MULTI.findall(text)]
+    names = headers[-1][0].split()
+    points: list[tuple[float, float]] = []
+    for line in text[headers[-1].end() :].split("\n")[:-1]:  # the last may be cut off
+        try:
+            row = dict(zip(names, map(float, line.split()), strict=True))
+        except ValueError:
+            continue  # a warning, or what a fix prints
+        if "CPU" in row:
+            points.append((row["Step"], row["CPU"]))
+        elif "S/CPU" in row and not points:
+            points.append((row["Step"], 0.0))
+        elif row.get("S/CPU"):
+            points.append((row["Step"], points[-1][1] + (row["Step"] - points[-1][0]) / row["S/CPU"]))
+    return points
 
 
 def _updated(state: RunValues, text: str) -> RunValues:
@@ -66,4 +161,9 @@ def _updated(state: RunValues, text: str) -> RunValues:
         state["threads"] = float(threads)
     for created, total, left in _ATOMS.findall(text):
         state["atoms"] = (state["atoms"] or 0) + float(created) if created else float(total or left)
+    for kokkos, package in _GPUS_PER_NODE.findall(text):
+        if float(kokkos or package):
+            state["gpus_per_node"] = float(kokkos or package)
+    for ranks in _RANKS_PER_GPU.findall(text):
+        state["ranks_per_gpu"] = float(ranks)
     return state

@@ -8,7 +8,8 @@ import pandas as pd
 
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.runs.attrs import StatedRole, attrs_of
+from perfcast.runs.attrs import STEPS_DONE, StatedRole, attrs_of
+from perfcast.runs.roles import LEFT_OUT_ROLES
 from perfcast.support.text import listing
 
 NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
@@ -63,19 +64,25 @@ def as_records(
         target="time",
         identity=identity,
         preference=len(names),
-        finish=_with_varied_settings,
+        finish=lambda runs: with_varied_settings(runs, runs["time"].notna()),
     )
 
 
-def _with_varied_settings(runs: pd.DataFrame) -> pd.DataFrame:
+def with_varied_settings(runs: pd.DataFrame, timed: pd.Series) -> pd.DataFrame:
     """A minor setting becomes a parameter where it tells apart runs that would otherwise pass for repeats."""
-    roles, finished = attrs_of(runs)["roles"], runs[runs["time"].notna()]
-    for name in [name for name in runs.columns if roles.get(name) == "bookkeeping"]:
+    roles, finished = attrs_of(runs)["roles"], runs[timed]
+    stated = attrs_of(runs).get("setting_roles", {})
+    minor = [
+        name
+        for name in runs.columns
+        if roles.get(name) == "bookkeeping" and name != STEPS_DONE and stated.get(name) not in LEFT_OUT_ROLES
+    ]
+    for name in minor:
         settings = [other for other in runs.columns if roles.get(other) not in ("metric", "bookkeeping")]
         known = finished[finished[name].notna()]
         if len(known[[*settings, name]].drop_duplicates()) > len(known[settings].drop_duplicates()):
             is_amount = len(known) == len(finished) and known[name].dtype.kind in "iuf"
             roles[name] = "parameter" if is_amount else "category"
-    if tied := [name for name in runs.columns if roles.get(name) == "bookkeeping" and finished[name].nunique() > 1]:
+    if tied := [name for name in minor if roles[name] == "bookkeeping" and finished[name].nunique() > 1]:
         attrs_of(runs)["notes"].append(f"Left out settings that change only when a parameter does: {listing(tied)}.")
     return runs

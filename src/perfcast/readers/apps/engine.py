@@ -1,0 +1,270 @@
+"""The one reader behind every log format that a TOML file describes."""
+
+import math
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from perfcast.readers.apps.logged_runs import LoggedRun, as_table
+from perfcast.readers.apps.reports import RunValues, reports
+from perfcast.readers.apps.timeline import Timeline, number_in, timeline_of, whole_matches
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.records import Records
+from perfcast.runs.attrs import StatedRole, lower_bound_column
+from perfcast.runs.expressions import Expression
+from perfcast.runs.quantities import seconds_per
+from perfcast.runs.roles import LEFT_OUT_ROLES
+from perfcast.support.errors import PerfcastError
+
+if TYPE_CHECKING:
+    from perfcast.readers.apps.description import LogDescription, ProgressKeys, ValueKeys
+
+SITE_FORMATS = "PERFCAST_LOG_FORMATS"  # the environment variable that lists descriptions, or folders of them
+LARGEST_DESCRIPTION = 64 << 10  # bytes; ten times the longest that is shipped
+
+
+class DescribedFormat:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @cached_property
+    def _keys(self) -> dict[str, Any]:
+        try:
+            with self.path.open("rb") as stream:
+                content = stream.read(LARGEST_DESCRIPTION + 1)
+            if len(content) <= LARGEST_DESCRIPTION:
+                return tomllib.loads(content.decode("utf-8-sig"))
+        except (OSError, ValueError, RecursionError) as error:
+            reason = getattr(error, "strerror", error)
+            raise PerfcastError(f"Cannot read the description {self.path}: {reason}. Correct it.") from error
+        raise PerfcastError(f"{self.path} is larger than {LARGEST_DESCRIPTION >> 10} KiB, so it is no description.")
+
+    @cached_property
+    def description(self) -> "LogDescription":
+        # Imported late, since pydantic is slow to load and most files are no log.
+        from perfcast.readers.apps.description import LogDescription
+        from perfcast.support.keys import at
+
+        keys = self._keys
+        with at(self.path):
+            return LogDescription.model_validate(keys)
+
+    def recognises(self, file: InputFile) -> bool:
+        """Anywhere in the file, since a job may print much before and after the program."""
+        words = self._keys["contains"]
+        if any(word in file.sample or word.encode() in file.content for word in _listed(words)):
+            with suppress(PerfcastError):
+                return self._holds_a_run(file.lenient_text)
+        return False
+
+    def read(self, file: InputFile) -> Records:
+        description = self.description
+        runs = [run for report in self._reports(file) for run in report.runs()]
+        if description.note:
+            file.notes.append(description.note)
+        columns = {name: value for name, value in description.values.items() if value.role}
+        return as_table(
+            runs,
+            description.target,
+            {name: _kind(value) for name, value in columns.items()},
+            {name: "s" if seconds_per(value.unit) else value.unit for name, value in columns.items() if value.unit},
+            {name: value.role for name, value in columns.items() if value.role and value.role != "result"},
+        )
+
+    def timeline(self, file: InputFile) -> Timeline:
+        """Of the last run in the file."""
+        reports = self._reports(file)
+        if not reports:
+            raise file.error(f"found no run of {self.path.stem}. If the job has only just started, try again.")
+        timeline = reports[-1].timeline()
+        if not timeline.has_begun and timeline.total is None and self.description.no_progress:
+            file.notes.append(self.description.no_progress)
+        return timeline
+
+    def _holds_a_run(self, text: str) -> bool:
+        return all(pattern.search(text) for pattern in self.description.recognise)
+
+    def _reports(self, file: InputFile) -> list["_Report"]:
+        description, text = self.description, file.lenient_text
+        if not any(word in text for word in description.contains):
+            return []
+        found, earlier = [], dict[str, Any]()
+        for part in reports(text, description.start) if description.start else [text]:
+            if self._holds_a_run(part):
+                found.append(_Report(file, description, part, dict(earlier)))
+            for name, value in description.values.items():
+                if value.inherit and (own := _found(file, name, value, part)) is not None:
+                    earlier[name] = own
+        return found
+
+
+class _Report:
+    """The part of a file that one run of the program wrote."""
+
+    def __init__(self, file: InputFile, description: "LogDescription", text: str, earlier: RunValues) -> None:
+        self.file, self.description, self.text, self.earlier = file, description, text, earlier
+
+    def runs(self) -> Iterator[LoggedRun]:
+        description = self.description
+        matches = whole_matches(description.rows, self.text) if description.rows else []
+        rows = [self._values(match.groupdict()) for match in matches] if description.rows else [self._values({})]
+        marks = [[row.get(name) for name in description.identity] for row in rows]
+        aside = next((reason for reason, pattern in description.aside.items() if pattern.search(self.text)), None)
+        for place, row in enumerate(rows):
+            if self._is_finished(row):
+                yield LoggedRun(row, f"{place} of {hash(str(marks))}" if description.identity else None, aside)
+                continue
+            self.file.notes.append("A run did not finish, so it counts as failed: it died, or is still running.")
+            timeline = self._timeline(row, or_any=True)
+            yield LoggedRun(self._unfinished(row, timeline), timeline.identity, aside)
+
+    def timeline(self) -> Timeline:
+        values = self._values({})
+        timeline = self._timeline(values)
+        if self._is_finished(values) and seconds_per(self.description.values[self.description.target].unit or ""):
+            timeline.total = values[self.description.target]
+            timeline.asked = values.get(timeline.counts)
+        return timeline
+
+    def _unfinished(self, values: RunValues, timeline: Timeline) -> RunValues:
+        """Its settings and counts. No time or rate of it is a measurement, and its steps are those asked for."""
+        keys, target = self.description.values, self.description.target
+        kept = {name: value for name, value in values.items() if keys[name].role != "result" or not keys[name].unit}
+        if self.description.progress:
+            kept["steps"] = timeline.asked if timeline.counts == "steps" and not timeline.is_ceiling else None
+        if seconds_per(keys[target].unit or ""):
+            kept |= {lower_bound_column(target): values.get(target) or None} | timeline.cut_short(target)
+        return kept | {target: None}
+
+    def _is_finished(self, values: RunValues) -> bool:
+        description = self.description
+        if description.target not in values or (description.failed and description.failed.search(self.text)):
+            return False
+        if not description.finished:
+            return True
+        steps = [match.end() for progress in description.progress for match in progress.find.finditer(self.text)]
+        return bool(description.finished.search(self.text, max(steps, default=0)))
+
+    def _timeline(self, values: RunValues, *, or_any: bool = False) -> Timeline:
+        """By the first way to count that applies. With `or_any`, another will do for a lower bound."""
+        ways = self.description.progress
+        chosen = next((way for way in ways if way.applies_to(self.text)), None)
+        timeline = self._timeline_by(chosen, values) if chosen else Timeline()
+        if or_any and not timeline.has_begun:
+            others = (self._timeline_by(way, values) for way in ways if way.counts != timeline.counts)
+            if other := next((other for other in others if other.has_begun), None):
+                # Its steps are of another kind, so only the time is kept.
+                timeline.steps, timeline.elapsed, timeline.counts = other.steps, other.elapsed, other.counts
+        return timeline
+
+    def _timeline_by(self, way: "ProgressKeys", values: RunValues) -> Timeline:
+        offset = _calculated(way.offset, values) if way.offset else 0.0
+        lines = (match.groupdict() for match in whole_matches(way.find, self.text) if offset is not None)
+        timeline = timeline_of(self.file, lines, _calculated(way.first, values), offset or 0.0)
+        asked = _calculated(way.asked, values)
+        timeline.asked = asked if asked and asked > 0 else None
+        timeline.is_ceiling, timeline.counts = way.ceiling, way.counts
+        return timeline
+
+    @cached_property
+    def _searched(self) -> RunValues:
+        """What the patterns find, or None, for each value that applies to this run."""
+        return {
+            name: _found(self.file, name, value, self.text)
+            for name, value in self.description.values.items()
+            if value.applies_to(self.text)
+        }
+
+    def _values(self, cells: dict[str, str | None]) -> RunValues:
+        """The values that are known, with durations in seconds. `cells` are those of one row of a table."""
+        values: RunValues = {
+            name: _parsed(self.file, name, self.description.values[name], cell) for name, cell in cells.items() if cell
+        }
+        for name, found in self._searched.items():
+            keys = self.description.values[name]
+            given = (values.get(name), found, self.earlier.get(name), _calculated(keys.formula, values))
+            value = next((value for value in given if value is not None), None)
+            if value is not None and keys.note:
+                self.file.notes.append(keys.note)
+            if value is not None or keys.default is not None:
+                values[name] = keys.default if value is None else value
+        return values
+
+
+def _found(file: InputFile, name: str, keys: "ValueKeys", text: str) -> float | str | None:
+    """By the first pattern that matches."""
+    for pattern in keys.find:
+        matches = whole_matches(pattern, text)
+        if matches and keys.take == "count":
+            return float(len(matches))
+        if not (cells := [match[1] for match in matches if match[1]]):
+            continue
+        if keys.take == "distinct":
+            return float(len(set(cells)))
+        if keys.take == "sum":
+            return round(sum(float(_parsed(file, name, keys, cell)) for cell in cells), 9)
+        return _parsed(file, name, keys, cells[0 if keys.take == "first" else -1])
+    return None
+
+
+def _parsed(file: InputFile, name: str, keys: "ValueKeys", cell: str) -> float | str:
+    if keys.text:
+        return cell.strip()
+    number, factor = number_in(file, name, cell), seconds_per(keys.unit or "")
+    is_bare = not re.search(r":|[a-z]\s*$", cell)  # 2m37s and 1:02:03 are in seconds already
+    return float(f"{number * factor:.15g}") if factor and is_bare else number
+
+
+def _calculated(formulas: list[Expression], values: RunValues) -> float | None:
+    """By the first formula whose values are all known."""
+    for formula in formulas:
+        if all(name in values for name in formula.names) and math.isfinite(number := float(formula(values))):
+            return round(number, 9)
+    return None
+
+
+def _kind(value: "ValueKeys") -> StatedRole:
+    if value.role == "result":
+        return "metric"
+    if value.minor or value.role in LEFT_OUT_ROLES:
+        return "bookkeeping"
+    return "category" if value.text else "parameter"
+
+
+def _listed(words: str | list[str]) -> list[str]:
+    return [words] if isinstance(words, str) else words
+
+
+def shipped(name: str) -> DescribedFormat:
+    return DescribedFormat(Path(__file__).with_name("descriptions") / f"{name}.toml")
+
+
+def own_formats(chosen: str | None) -> dict[str, DescribedFormat]:
+    """The description that the user has chosen, if `chosen` names a file, and then the site's. Each is checked."""
+    paths = [Path(chosen).expanduser()] if chosen and is_description(chosen) else []
+    for entry in filter(None, os.environ.get(SITE_FORMATS, "").split(os.pathsep)):
+        if not os.path.exists(path := Path(entry).expanduser()):  # noqa: PTH110 (Path raises on a name that is too long)
+            raise PerfcastError(f"{SITE_FORMATS} names {entry}, which does not exist. Correct the variable.")
+        paths += sorted(path.glob("*.toml")) if path.is_dir() else [path]
+    formats: dict[str, DescribedFormat] = {}
+    for path in paths:
+        changed = path.stat().st_mtime_ns if os.path.exists(path) else None  # noqa: PTH110
+        formats.setdefault(path.stem.lower(), _checked(path.absolute(), changed))
+    return formats
+
+
+def is_description(name: str) -> bool:
+    return name.lower().endswith(".toml")
+
+
+@lru_cache(maxsize=256)
+def _checked(path: Path, changed: int | None) -> DescribedFormat:
+    """A description is read again once it has changed."""
+    format = DescribedFormat(path)
+    _ = format.description
+    return format

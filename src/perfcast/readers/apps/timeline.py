@@ -1,0 +1,117 @@
+"""How far a run has come: the steps that its log has timed."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from perfcast.readers.input_file import InputFile
+from perfcast.runs.attrs import STEPS_DONE, lower_bound_column
+from perfcast.runs.quantities import parse_duration, parse_number
+from perfcast.support.errors import PerfcastError
+
+CLOCKS = ("elapsed", "each")  # the seconds so far, or per step since the line before
+SHORTEST_IN_WHOLE_SECONDS = 20  # a shorter time, read off a clock without fractions, is off by over 5%
+EARLIEST_DATE = 5e8  # seconds since 1970; no run lasts these 15 years
+DISTINCTIVE_POINTS = 3  # no two runs share this many times with fractions
+
+
+@dataclass
+class Timeline:
+    steps: list[float] = field(default_factory=list)  # done since this run began, rising
+    elapsed: list[float] = field(default_factory=list)  # seconds, never falling
+    asked: float | None = None
+    is_ceiling: bool = False  # the run may converge before the steps asked for
+    counts: str = "steps"
+    restarts: int = 0  # how often the steps or the clock went back
+    total: float | None = None  # the time, once the run has finished
+
+    def add(self, step: float, elapsed: float) -> None:
+        """Where the count or the clock goes back, another run has begun."""
+        if not (0 <= step < math.inf and 0 <= elapsed < math.inf):
+            return
+        if self.steps and (step < self.steps[-1] or elapsed < self.elapsed[-1]):
+            self.steps, self.elapsed, self.restarts = [], [], self.restarts + 1
+        if self.steps and step == self.steps[-1]:
+            self.elapsed[-1] = elapsed
+        else:
+            self.steps.append(step)
+            self.elapsed.append(elapsed)
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.steps) and self.steps[-1] > 0
+
+    @property
+    def is_in_whole_seconds(self) -> bool:
+        return all(seconds.is_integer() for seconds in self.elapsed)
+
+    @property
+    def identity(self) -> str | None:
+        """The same in two copies of a log, even if one was written further."""
+        shown = len(self.elapsed) if self.is_in_whole_seconds else DISTINCTIVE_POINTS
+        return str([self.steps[:shown], self.elapsed[:shown]]) if self.has_begun else None
+
+    def cut_short(self, target: str) -> dict[str, Any]:
+        """The columns of a run that ended here."""
+        if not self.has_begun or not self.elapsed[-1]:
+            return {}
+        columns = {lower_bound_column(target): self.elapsed[-1]}
+        is_precise = not self.is_in_whole_seconds or self.elapsed[-1] >= SHORTEST_IN_WHOLE_SECONDS
+        if self.counts == "steps" and is_precise:
+            columns[STEPS_DONE] = self.steps[-1]
+        return columns
+
+
+def check_progress_pattern(pattern: re.Pattern[str]) -> None:
+    if sum(clock in pattern.groupindex for clock in CLOCKS) != 1:
+        raise PerfcastError(
+            "a pattern for progress names either the time so far, (?P<elapsed>...), or that of one step, (?P<each>...)"
+        )
+
+
+def timeline_of(
+    file: InputFile, lines: Iterable[Mapping[str, str | None]], first: float | None = None, offset: float = 0.0
+) -> Timeline:
+    """From the groups of a pattern's matches. `first` is the number of the step at which the run began."""
+    timeline, step, seconds = Timeline(), 0.0, 0.0
+    for line in lines:
+        numbers = {name: number_in(file, name, text) for name in ("step", *CLOCKS) if (text := line.get(name))}
+        if not numbers.keys() & CLOCKS:
+            continue
+        before, step = step, numbers["step"] - (first or 0.0) if "step" in numbers else step + 1
+        if step < before:
+            before, seconds = 0.0, 0.0
+        seconds = numbers["elapsed"] if "elapsed" in numbers else seconds + numbers["each"] * (step - before)
+        if "elapsed" in numbers and seconds > EARLIEST_DATE and not offset:
+            offset = -seconds  # dates count from the first
+        timeline.add(step, round(seconds + offset, 9))
+    return timeline
+
+
+def whole_matches(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
+    """Without a match whose value ends the text, since that may be cut off."""
+    matches = list(pattern.finditer(text))
+    if matches and any(matches[-1].end(group + 1) == len(text) for group in range(pattern.groups)):
+        matches.pop()
+    return matches
+
+
+def number_in(file: InputFile, name: str, text: str) -> float:
+    """A number, or a duration or a date as seconds."""
+    text = text.strip()
+    for parse in (float, parse_duration, parse_number, _date_as_seconds):
+        with suppress(ValueError, OverflowError):
+            if (number := parse(text)) is not None and math.isfinite(number):
+                return number
+    raise file.error(f"{name} is {text!r:.60}, which is no number, duration or date. Correct the log or the pattern.")
+
+
+def _date_as_seconds(text: str) -> float:
+    """Only differences are used, so a date without a zone may as well be in UTC."""
+    date = datetime.fromisoformat(text) if text[:4].isdigit() else parsedate_to_datetime(text)
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp()

@@ -1,0 +1,127 @@
+"""The timed steps of a job: from a known program's log, from the user's patterns, or from a table."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import pandas as pd
+
+from perfcast.readers import logs
+from perfcast.readers.apps import lammps
+from perfcast.readers.apps.engine import DescribedFormat
+from perfcast.readers.apps.timeline import CLOCKS, EARLIEST_DATE, Timeline, number_in, timeline_of
+from perfcast.readers.formats import TABLES, format_named, format_of, reader_of
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.options import ReadOptions
+from perfcast.runs import vocabulary
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.quantities import seconds_per
+from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
+from perfcast.support.text import listing
+
+_STEP_WORDS = {"step", "steps", "timestep", "iteration", "iterations", "iter", "epoch", "cycle"}
+_ASKED_WORDS = {"total", "max", "asked"}
+_CLOCK_WORDS = ("elapsed", "wall", "walltime", "clock", "runtime", "cpu", "seconds", "timestamp", "time")  # best first
+_OWN_PATTERN = r"step (?P<step>\d+).* (?P<elapsed>[\d.]+) s"
+
+
+def check_options(options: ReadOptions) -> None:
+    if options.input_format:
+        format_named(options.input_format)
+    names = {name for pattern in options.patterns for name in pattern.groupindex}
+    if options.patterns and not names & {*CLOCKS, "time"}:
+        raise PerfcastError(
+            f"{option('regex')} must name the time so far (elapsed), or that of one step (each). "
+            f"It may name the step and all the steps too: {option('regex', _OWN_PATTERN)}."
+        )
+
+
+def read_timeline(file: InputFile) -> Timeline:
+    """It has a step done, or is that of a finished run."""
+    if file.options.patterns:
+        timeline = _by_patterns(file)
+    else:
+        format = format_named(file.options.input_format) if file.options.input_format else format_of(file)
+        reader = reader_of(format, file.options)
+        if format in TABLES:
+            timeline = _by_table_file(file, format)
+        elif isinstance(reader, DescribedFormat) and reader.description.progress:
+            timeline = reader.timeline(file)
+        elif reader is lammps:
+            timeline = lammps.timeline(file)
+        else:
+            raise file.error(f"a {format} file times no steps. If this one does, show how with {option('regex')}.")
+    return _checked(file, timeline)
+
+
+def timeline_in(table: pd.DataFrame, file: InputFile) -> Timeline:
+    """`file` names the table, and takes the notes."""
+    return _checked(file, _by_table(file, table))
+
+
+def _checked(file: InputFile, timeline: Timeline) -> Timeline:
+    if timeline.restarts > max(len(timeline.steps), 2):
+        raise file.error("its steps or times keep going back. Give one run's steps, with the time since its start.")
+    if not timeline.has_begun and timeline.total is None:
+        raise file.error(" ".join(["it has timed no step yet.", *(file.notes[-1:] or ["Try again later."])]))
+    if timeline.restarts:
+        file.notes.append("The steps or the clock start over on the way, so only the last stretch was used.")
+    return timeline
+
+
+def _by_patterns(file: InputFile) -> Timeline:
+    rows = logs.read(replace(file, notes=[])).rows
+    lines = [{"elapsed": row.get("time")} | row for row in rows if row.get("step", "counted") is not None]
+    timeline = timeline_of(file, lines)
+    if asked := [row["steps"] for row in rows if row.get("steps")]:
+        timeline.asked = number_in(file, "steps", asked[-1])
+    if not timeline.has_begun:
+        file.notes.append(f"Compare {option('regex')} with its lines.")
+    return timeline
+
+
+def _by_table_file(file: InputFile, format: str) -> Timeline:
+    """A last line without its line break may be half written. It is used unless it fails to follow the others."""
+
+    def read(part: InputFile) -> Timeline:
+        try:
+            table = TABLES[format].reader.read(part)
+        except PerfcastError as error:
+            raise PerfcastError(f"{error} For a log of your own, give {option('regex', _OWN_PATTERN)}.") from error
+        return _by_table(part, table if isinstance(table, pd.DataFrame) else pd.DataFrame(table.rows))
+
+    whole, line_break, rest = file.content.rpartition(b"\n")
+    if not (line_break and rest.strip()) or format not in ("csv", "json") or b"\0" in rest:
+        return read(file)
+    with suppress(PerfcastError):
+        if len((timeline := read(file)).steps) > 1:
+            return timeline
+    return read(replace(file, content=whole + line_break))
+
+
+def _by_table(file: InputFile, table: pd.DataFrame) -> Timeline:
+    words = {name: set(vocabulary.words(str(name))) for name in table.columns}
+    counting = [name for name, own in words.items() if own & _STEP_WORDS and not own & set(_CLOCK_WORDS) - {"time"}]
+    asked = [name for name in counting if words[name] & _ASKED_WORDS or (len(counting) > 1 and name == "steps")]
+    step = next((name for name in counting if name not in asked), None)
+    clocks = [name for word in _CLOCK_WORDS for name in words if word in words[name] and name not in counting]
+    if step is None or not clocks or not table.columns.is_unique:
+        raise file.error(
+            f"found no known log, nor one column of steps and one of elapsed time among {listing(table.columns, 6)}. "
+            f"Name them step and elapsed, or give {option('regex', _OWN_PATTERN)}."
+        )
+    clock = clocks[0]
+    if len(set(clocks)) > 1:
+        file.notes.append(f"Took {clock} as the time so far.")
+    factor = seconds_per(attrs_of(table).get("units", {}).get(clock) or vocabulary.words(str(clock))[-1]) or 1.0
+    cells = table[[step, clock]].dropna().astype(str)
+    steps, times = ([number_in(file, str(name), cell) for cell in cells[name]] for name in (step, clock))
+    if times and times[0] > EARLIEST_DATE and factor == 1:
+        times = [time - times[0] for time in times]
+        file.notes.append("The times count from the first line's.")
+    timeline = Timeline()
+    for number, time in zip(steps, times, strict=True):
+        timeline.add(number, time * factor)
+    if asked and (totals := table[asked[0]].dropna().tolist()):
+        timeline.asked = number_in(file, str(asked[0]), str(totals[-1]))
+    return timeline
