@@ -70,7 +70,7 @@ def _lines(estimate: "pd.Series[Any]", level: float) -> list[tuple[str, str]]:
     if "limit" in estimate:
         verdict = "within it" if estimate["within_limit"] else "over it"
         chance = estimate["probability"] if estimate["within_limit"] else 1 - estimate["probability"]
-        lines.append(("Limit", f"{_duration(estimate['limit'])}: {verdict}, with probability {chance:.2f}"))
+        lines.append(("Limit", f"{_duration(estimate['limit'])}: {verdict}, with probability {min(chance, 0.99):.2f}"))
     return lines
 
 
