@@ -1,4 +1,4 @@
-"""Learn how curves leave their trend. Score curves, production runs and transfer with each source left out.
+"""Learn how curves leave their trend. Score curves, production runs, transfer and budgets, each source left out.
 
     python benchmarks/curves/learn.py FOLDER [--write] [--without SOURCE ...]
 
@@ -11,6 +11,7 @@ import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import budgets
 import numpy as np
 import pandas as pd
 import production
@@ -169,7 +170,7 @@ def main() -> None:
         write(learn(data.without(*arguments.without)))
     corrections, curves = held_out_corrections(data), read_curves(arguments.folder)
     report(score(fitted, corrections))
-    for table in (production.score(curves, corrections), transfer.score(curves, corrections)):
+    for table in (part.score(curves, corrections) for part in (production, transfer, budgets)):
         print(table.round(3).to_string(), table.groupby(level=0).mean().round(3), table.mean().round(3), sep="\n\n")
 
 

@@ -8,6 +8,8 @@ from perfcast.support.errors import PerfcastError as PerfcastError, PerfcastWarn
 from perfcast.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from perfcast.advice.budget import Budget
+    from perfcast.api.proposal import budget, scaling
     from perfcast.advice.walltime import TimeLimit as TimeLimit
     from perfcast.api.advice import best as best, split as split, walltime as walltime
     from perfcast.api.check import check as check
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
 _NAMES = {
+    "advice.budget": "Budget",
+    "api.proposal": "budget scaling",
     "advice.walltime": "TimeLimit",
     "api.advice": "best split walltime",
     "api.check": "check",
@@ -44,7 +48,15 @@ _NAMES = {
 }
 
 if not TYPE_CHECKING:
-    __all__ = ["PerfcastError", "PerfcastWarning", "__version__", *" ".join(_NAMES.values()).split()]
+    __all__ = [
+        "Budget",
+        "budget",
+        "scaling",
+        "PerfcastError",
+        "PerfcastWarning",
+        "__version__",
+        *" ".join(_NAMES.values()).split(),
+    ]
 
     def __dir__() -> list[str]:
         return __all__

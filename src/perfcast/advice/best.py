@@ -10,18 +10,27 @@ import pandas as pd
 from perfcast.advice.candidates import candidates_for
 from perfcast.advice.cost import Cost, processes
 from perfcast.advice.durations import in_target_unit
-from perfcast.advice.estimates import estimate, parallel_efficiency, scales_weakly, without_failures
+from perfcast.advice.estimates import (
+    USUAL_EFFICIENCY,
+    check_efficiency,
+    estimate,
+    parallel_efficiency,
+    scales_weakly,
+    without_failures,
+)
 from perfcast.advice.walltime import part_timed
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.runs.expressions import Expression
+from perfcast.runs.schema import label
 from perfcast.runs.selection import Names, as_list, match_name, rows_where
 from perfcast.support.arrays import Floats, Mask
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
 from perfcast.support.text import listing
 
 GOALS = ("time", "cost", "ranks")
-USUAL_EFFICIENCY = 0.7
+LARGEST_GROWTH, VALUES_PER_DOUBLING = 1024, 16  # of a parameter to maximise that was given no values
 TIED_WITHIN = 1.645  # deviations of the difference: one-sided, at 95%
 RESULTS = ["predicted", "low", "high", "cost", "efficiency", "basis", "beyond", "tied", "front"]
 
@@ -37,6 +46,8 @@ class BestOptions:
     constraints: Names = ()
     any_combination: bool = False
     level: float = DEFAULT_LEVEL
+    maximise: str | None = None
+    budget: float | None = None
 
 
 @dataclass(frozen=True)
@@ -55,15 +66,18 @@ def find_best(
 ) -> BestConfigurations:
     """`others` are further models that the constraints can name."""
     goal, deadline, efficiency, level = options.goal, options.deadline, options.efficiency, options.level
-    goal = goal or ("cost" if deadline is not None else "ranks" if efficiency is not None else "time")
+    goal = goal or (
+        "cost" if deadline is not None or options.maximise else "ranks" if efficiency is not None else "time"
+    )
     if goal not in GOALS:
         raise unknown("goal", goal, GOALS)
     efficiency = USUAL_EFFICIENCY if efficiency is None and goal == "ranks" else efficiency
-    if efficiency is not None and not 0 < efficiency <= 1:
-        raise PerfcastError(f"The efficiency must lie between 0 and 1, such as 0.7, not {efficiency!r}.")
+    if efficiency is not None:
+        check_efficiency(efficiency)
     schema, price = model.schema, Cost(model.schema, options.cost)
     conditions = as_list(options.constraints)
     early = [c for c in conditions if all(match_name(name, schema.names) for name in Expression(c).names)]
+    largest, values = _to_maximise(model, values, options) if options.maximise else (None, values)
     found = candidates_for(model.dataset, values, early, any_combination=options.any_combination, seed=model.seed)
     points, notes = without_failures(model, found.points)
 
@@ -90,14 +104,40 @@ def find_best(
         )
     if efficiency is not None:
         tests[f"an efficiency of {efficiency:g}"] = table["efficiency"].to_numpy() >= efficiency
-    table = _ranked(table[_meeting(tests, len(table))], goal, schema.target_kind == "rate")
+    if options.budget is not None:
+        price.check_absolute()
+        dearest = np.maximum(*(price(settings, table[end].to_numpy()) for end in ("low", "high")))
+        tests[f"the budget (the cheapest may cost {dearest.min():.4g})"] = dearest <= options.budget
+    table = table[_meeting(tests, len(table))]
+    if largest:
+        table = table[points[largest][table.index] == (reached := points[largest][table.index].max())]
+        if reached == points[largest].max():
+            notes.append(Caution(f"{largest}={label(reached)} is the largest that was tried. Give a wider range."))
+    table = _ranked(table, goal, schema.target_kind == "rate")
 
     chosen = points.loc[table.index]
     results = table[[name for name in RESULTS if name in table]]
-    notes = [*found.notes, *notes, *_cautions(model, chosen, points)]
+    notes = [*found.notes, *notes, *_cautions(model, chosen, points, largest)]
     return BestConfigurations(
         chosen.reset_index(drop=True), results.reset_index(drop=True), goal, price.describe(), notes
     )
+
+
+def _to_maximise(model: FittedModel, values: Mapping[str, Any], options: BestOptions) -> tuple[str, Mapping[str, Any]]:
+    """The parameter's name, and the values with a range for it: from the smallest measured to far beyond."""
+    schema = model.schema
+    numbers = [name for name in [*schema.names, *model.proportional] if schema.settings[name].low > 0]
+    if (name := match_name(options.maximise, numbers)) is None:
+        raise unknown("parameter to maximise", options.maximise, numbers)
+    if options.deadline is None and options.budget is None and not options.constraints:
+        raise PerfcastError(f"Nothing bounds {name}. Give {option('deadline')} or {option('budget')}.")
+    if match_name(name, values):
+        return name, values
+    setting = schema.settings[name]
+    highest = setting.high * LARGEST_GROWTH ** (2 if name in model.proportional else 1)
+    tried = np.geomspace(setting.low, highest, int(VALUES_PER_DOUBLING * np.log2(highest / setting.low)))
+    tried = np.array([float(f"{value:.3g}") for value in tried])
+    return name, {**values, name: np.ceil(tried) if setting.kind == "integer" else tried}
 
 
 def _variables(
@@ -143,9 +183,9 @@ def _on_front(slowness: Floats, costs: Floats) -> Mask:
     return front
 
 
-def _cautions(model: FittedModel, chosen: pd.DataFrame, points: pd.DataFrame) -> Iterator[Note]:
+def _cautions(model: FittedModel, chosen: pd.DataFrame, points: pd.DataFrame, largest: str | None) -> Iterator[Note]:
     yield from model.medians(chosen[:1])[1]
-    sizes = [name for name in model.schema.amounts if points[name].nunique() > 1]
+    sizes = [name for name in model.schema.amounts if points[name].nunique() > 1 and name != largest]
     if free := [name for name in sizes if chosen[name].iloc[0] == points[name].min()]:
         example = " ".join(f"{name}={points[name].max():g}" for name in free)
         yield Caution(

@@ -34,7 +34,7 @@ def candidates_for(
     """A parameter without `values` takes its measured ones. The constraints name parameters only."""
     schema = dataset.schema
     measured = schema.decode(dataset.repeats.points)
-    given = _given(dataset, values)
+    given = given_values(dataset, values)
     known, lists = schema.determined_by(given), dict(given)
     for name in sorted(
         schema.names,
@@ -102,7 +102,7 @@ def valid_among(
     return points, [f"Kept to what every run has: {'; '.join(kept)}. {lift} lifts that."] if kept else []
 
 
-def _given(dataset: Dataset, values: Mapping[str, Any]) -> dict[str, list[Any]]:
+def given_values(dataset: Dataset, values: Mapping[str, Any]) -> dict[str, list[Any]]:
     settings = dataset.schema.settings
     given = {}
     for name, value in values.items():

@@ -41,6 +41,11 @@ class Cost:
         """If not, costs can be compared with each other, but not with a budget."""
         return bool(self.expression or self.seconds_per_unit)
 
+    def check_absolute(self) -> None:
+        if not self.is_absolute:
+            remedy = option("cost") if self.schema.target_kind == "rate" else f"{option('unit')} or {option('cost')}"
+            raise PerfcastError(f"A budget needs a time with a unit, or a cost. Give {remedy}.")
+
     @property
     def charged(self) -> list[str]:
         """The settings whose product is paid for. Whole nodes cost the same however they are filled."""
@@ -52,7 +57,15 @@ class Cost:
         if self.expression:
             return self.expression
         roles = {self.schema.role(name) for name in self.charged}
-        return "node-hours" if roles == {"nodes"} else "GPU-hours" if "gpus" in roles else "core-hours"
+        return (
+            "node-hours"
+            if roles == {"nodes"}
+            else "GPU-hours"
+            if "gpus" in roles
+            else "core-hours"
+            if roles
+            else "hours"
+        )
 
     def describe(self) -> str:
         if self.expression:

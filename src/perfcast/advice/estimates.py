@@ -15,6 +15,7 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.text import pluralise
 
 NO_FASTER = 0.9  # a time that stays above this share of its first value is taken as weak scaling
+USUAL_EFFICIENCY = 0.7
 MOST_SUCCESSES = 5000  # that are shown to the trees which tell failures apart
 
 
@@ -65,6 +66,11 @@ def has_failed_like(model: FittedModel, points: pd.DataFrame) -> Mask:
     step = len(succeeded) // MOST_SUCCESSES + 1
     doubtful = chance_of_success(features, succeeded[::step], failed[::step], x, model.seed) < 0.5
     return np.asarray(known | is_new & (doubtful | (model.timeout_floors(x) > np.maximum(model.form(x), 0))))
+
+
+def check_efficiency(efficiency: float) -> None:
+    if not 0 < efficiency <= 1:
+        raise PerfcastError(f"The efficiency must lie between 0 and 1, such as 0.7, not {efficiency!r}.")
 
 
 def parallel_efficiency(model: FittedModel, points: pd.DataFrame, values: Floats) -> Floats:

@@ -32,6 +32,8 @@ def best(
     models: Mapping[str, Modelled] | None = None,
     any_combination: bool = False,
     level: float = DEFAULT_LEVEL,
+    maximise: str | None = None,
+    budget: float | None = None,
 ) -> pd.DataFrame:
     """The winner first, then those `tied` with it, the best measured one, and the `front` of time against cost.
 
@@ -48,6 +50,8 @@ def best(
         models: Further models by name. With {"memory": m}, constraints can use memory, memory_low and memory_high.
         any_combination: Also weigh combinations that the runs suggest are not valid.
         level: Of the intervals.
+        maximise: A parameter, such as the problem's size, to make as large as the deadline or the budget allows.
+        budget: What the cost of one run must not exceed, at the interval's upper end.
     """
     known, others = resolve_model(model), {name: resolve_model(other) for name, other in (models or {}).items()}
     found = find_best(known, settings_among(values, known.schema), gather(BestOptions, locals()), others)

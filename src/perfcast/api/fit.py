@@ -5,6 +5,7 @@ from typing import Any, overload
 
 import pandas as pd
 
+from perfcast.advice.relative import speedups
 from perfcast.api.model import Model, ModelGroup, public
 from perfcast.api.resolve import Modelled, Sources, resolve, settings_among
 from perfcast.model.model import DEFAULT_LEVEL, FitOptions
@@ -14,7 +15,7 @@ from perfcast.runs.options import ColumnOptions
 from perfcast.runs.selection import Names
 from perfcast.storage import file
 from perfcast.support.files import PathLike
-from perfcast.support.notes import Progress
+from perfcast.support.notes import Progress, announce
 from perfcast.support.options import gather
 
 
@@ -77,7 +78,12 @@ def load(path: PathLike) -> Model | ModelGroup:
 
 
 def predict(
-    model: Modelled, values: Values | None = None, *, points: Data | None = None, level: float = DEFAULT_LEVEL
+    model: Modelled,
+    values: Values | None = None,
+    *,
+    points: Data | None = None,
+    level: float = DEFAULT_LEVEL,
+    relative_to: Values | None = None,
 ) -> pd.DataFrame:
     """The table of `predict_table`, at every combination of `values`, for each row of `points`.
 
@@ -86,6 +92,13 @@ def predict(
         values: A value or a list by name, or assignments such as "ranks=2:1024:x2 size=1M".
         points: A table with a row per point, or anything that `read` takes.
         level: The probability that one new run lands in the interval.
+        relative_to: Such as {"machine": "a"}. The table then has each point's `speedup` over the same point with that
+            value, whose prediction is the `reference`; `low` and `high` bound the speed-up of typical runs.
     """
     known, rows = public(resolve(model)), None if points is None else read_runs(points)
-    return known.predict_table(crossed(settings_among(values, known.schema), rows, known.schema), level)
+    given = settings_among(values, known.schema)
+    if relative_to is None:
+        return known.predict_table(crossed(given, rows, known.schema), level)
+    table, notes = speedups(known, given, rows, settings_among(relative_to, known.schema), level)
+    announce(notes)
+    return table

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli import advice, check, eta, fit, report, run, show, studies, suggest
+from perfcast.cli import advice, check, eta, fit, proposal, report, run, show, studies, suggest
 from perfcast.cli.options import with_option_groups
 from perfcast.cli.output import say
 from perfcast.support import notes
@@ -31,6 +31,8 @@ for command in (
     fit.fit,
     fit.predict,
     report.report,
+    proposal.scaling,
+    proposal.budget,
     advice.best,
     advice.walltime,
     eta.eta,

@@ -32,6 +32,8 @@ def best(
     goal: Annotated[str | None, flag("time|cost|ranks", "The least time, the least cost, or the most ranks.")] = None,
     deadline: Annotated[str | None, flag("DURATION", "The cheapest that finishes within it: 2h.")] = None,
     efficiency: Annotated[float | None, flag("SHARE", "The most ranks above this parallel efficiency: 0.7.")] = None,
+    maximise: Annotated[str | None, flag("NAME", "The largest problem that meets --deadline or --budget.")] = None,
+    budget: Annotated[float | None, flag("COST", "The most that the run may cost; see --cost.")] = None,
     cost: options.CostOption = None,
     constraint: options.ConstraintOption = None,
     second: Annotated[
@@ -50,6 +52,8 @@ def best(
         goal=goal,
         deadline=deadline,
         efficiency=efficiency,
+        maximise=maximise,
+        budget=budget,
         cost=cost,
         constraints=constraint or [],
         models=parse_assignments(second or []),

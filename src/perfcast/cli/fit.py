@@ -55,6 +55,7 @@ def predict(
     grouping: Grouping,
     reading: Reading,
     points: Annotated[str | None, flag("FILE", "A table with a row per point.")] = None,
+    relative_to: Annotated[list[str] | None, flag("NAME=VALUE", "Give the speed-up over it: machine=a.")] = None,
     level: options.LevelOption = 0.9,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
@@ -63,12 +64,14 @@ def predict(
     model = obtain_model(data, reading, columns, fitting, grouping)
     # With a saved model, the only file that the reading flags can mean is that of the points.
     rows = read_runs([points], reading if names_a_model(data) else Reading()) if points else None
-    results = perfcast.predict(model, assignments, points=rows, level=level)
-    if isinstance(model, perfcast.ModelGroup) and format is Format.TABLE:
+    results = perfcast.predict(model, assignments, points=rows, level=level, relative_to=relative_to)
+    if isinstance(model, perfcast.ModelGroup) and format is Format.TABLE and not relative_to:
         print_ranking(model, results)
     else:
         print_table(results, format)
-    if format is Format.TABLE:
+    if format is Format.TABLE and relative_to:
+        say(f"{target_of(model)}; the speed-up of typical runs lies between low and high with probability {level:g}.")
+    elif format is Format.TABLE:
         say(f"{target_of(model)}; {100 * level:g}% of single runs should land between low and high.")
 
 

@@ -11,10 +11,7 @@ from perfcast.cli.inputs import fit_runs, names_a_model, obtain_model, read_runs
 from perfcast.cli.options import Columns, Fitting, Grouping, Reading, flag
 from perfcast.cli.output import say, say_lines, working
 from perfcast.support.errors import PerfcastError, unknown
-from perfcast.support.files import atomic_write, check_output, check_writable
-
-IMAGE_FORMATS = ("png", "svg", "pdf")
-DOTS_PER_INCH = 150
+from perfcast.support.files import IMAGE_FORMATS, check_output, check_writable, save_figure
 
 ReportOption = Annotated[Path | None, flag("FILE", "Write an HTML page of the results.")]
 
@@ -41,8 +38,7 @@ class Drawing:
             say(f"Saved {page}")
         if self.figures:
             for name, figure in perfcast.figures(subject, values).items():
-                with atomic_write(path := self.figures / f"{name}.{self.figure_format}") as file:
-                    figure.savefig(file, format=self.figure_format, dpi=DOTS_PER_INCH)
+                save_figure(figure, path := self.figures / f"{name}.{self.figure_format}")
                 say(f"Saved {path}")
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -78,8 +79,8 @@ class FittedModel:
     formula: Law | UserFormula | None = None
     formula_medape: float = float("nan")
     alike_within: float = 1.25  # a time-out bounds the runs whose values lie within this factor of its own
-    startup_share: float = 0.2  # the most of a run that is taken to be start-up, where the steps never varied
-    steps_drift: float = 0.015  # there, the reach of the interval for each e-fold of steps
+    startup_share: float = 0.1  # of a run whose steps never varied, at one standard deviation
+    steps_drift: float = 0.01  # there, the deviation of a step's cost for each e-fold of steps
 
     @property
     def schema(self) -> Schema:
@@ -141,7 +142,7 @@ class FittedModel:
         check_level(level)
         query = Query.of(self.dataset, points)
         band = self.form.quantiles(query.x, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
-        band, floors = band * self._for_fixed_steps(query), self.timeout_floors(query.x)
+        band, floors = band * self._for_fixed_steps(query, level), self.timeout_floors(query.x)
         band[:, 2] = np.where(floors > np.maximum(band[:, 0], 0), np.maximum(band[:, 2], floors), band[:, 2])
         predicted, low, high = query.widen(band).T
         notes = self._cautions(query, predicted, floors) + self._against_the_law(query, predicted, low, high)
@@ -160,17 +161,18 @@ class FittedModel:
         errors = (scaled(runs) - scaled(validation.predicted)[place])[:, None]
         return ((errors >= below) & (errors <= above)).mean(axis=0), len(runs)
 
-    def _for_fixed_steps(self, query: Query) -> Floats:
+    def _for_fixed_steps(self, query: Query, level: float = DEFAULT_LEVEL) -> Floats:
         """(points, 3): factors on the prediction, its low and its high, for other steps than every run had."""
-        factors = np.ones((len(query.x), 3))
+        factors, score = np.ones((len(query.x), 3)), NormalDist().inv_cdf((1 + level) / 2)
         for name, steps in query.fixed_steps.items():
             ratio = steps / self.schema.settings[name].low
             if isinstance(self.formula, UserFormula) and name in self.formula.expression.names:
                 ratio = replace(self.formula, constants=self.formula.constants | {name: steps})(query.x) / self.formula(
                     query.x
                 )
-            with_startup = (1 - self.startup_share) * ratio + self.startup_share
-            drift = np.maximum(ratio, 1) ** self.steps_drift
+            per_step = (1 - self.startup_share) ** score
+            with_startup = per_step * ratio + 1 - per_step
+            drift = np.maximum(ratio, 1) ** (score * self.steps_drift)
             factors *= np.column_stack(
                 [ratio, np.minimum(ratio, with_startup) / drift, np.maximum(ratio, with_startup) * drift]
             )

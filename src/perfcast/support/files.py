@@ -9,12 +9,14 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TypeGuard
+from typing import Any, BinaryIO, TypeGuard
 
 from perfcast.support.errors import PerfcastError
 
 PathLike = str | os.PathLike[str]
 
+IMAGE_FORMATS = ("png", "svg", "pdf")
+DOTS_PER_INCH = 150
 MODEL_MANIFEST = "perfcast.json"
 _ZIP_HEADER_SIZE = 30
 
@@ -105,3 +107,9 @@ def _files_in(inputs: Iterable[PathLike]) -> Iterator[str]:
         yield from files
         for folder in [] if files else matches:
             yield from glob.glob(f"{glob.escape(folder)}/**", recursive=True)  # noqa: PTH207
+
+
+def save_figure(figure: Any, path: PathLike) -> None:
+    """A Matplotlib figure, in the format that the name's ending says."""
+    with atomic_write(path) as file:
+        figure.savefig(file, format=Path(path).suffix.lower()[1:], dpi=DOTS_PER_INCH)

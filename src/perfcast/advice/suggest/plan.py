@@ -20,7 +20,7 @@ from perfcast.runs.schema import Points, as_table
 from perfcast.support.arrays import Floats, Indices, squared_distances
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.notes import Caution, Note
-from perfcast.support.options import check_seed, option
+from perfcast.support.options import check_seed
 
 GOALS = ("best", "learn")
 USUAL_COUNT, MOST_WITHIN_BUDGET, MOST_SUGGESTED = 4, 200, 1000
@@ -79,9 +79,8 @@ def plan(
             notes.append(Caution("There are too few runs to estimate a cost, so this first design ignores the budget."))
         rows = _spread_out(space, pool, min(count, FIRST_DESIGN) if budget else count, rng) if len(pool) else pool
         return Suggestion(candidates.iloc[rows], price.describe(), None, rows, notes)
-    if budget is not None and not price.is_absolute:
-        remedy = option("cost") if space.schema.target_kind == "rate" else f"{option('unit')} or {option('cost')}"
-        raise PerfcastError(f"A budget needs a time with a unit, or a cost. Give {remedy}.")
+    if budget is not None:
+        price.check_absolute()
     with threadpool_limits(1):
         chooser = Chooser(space, pool, price, model, rng)
         places = np.array((chooser.fastest if goal == "best" else chooser.most_informative)(count, budget), dtype=int)

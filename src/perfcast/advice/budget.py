@@ -1,0 +1,200 @@
+"""What a campaign of runs costs."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfcast.advice.best import BestOptions, find_best
+from perfcast.advice.cost import Cost
+from perfcast.advice.durations import in_target_unit
+from perfcast.advice.estimates import has_failed_like
+from perfcast.advice.scaling import count_axis
+from perfcast.advice.walltime import part_timed
+from perfcast.model.model import DEFAULT_LEVEL, FittedModel
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.dataset import origin
+from perfcast.runs.frames import beside
+from perfcast.runs.selection import is_numeric, match_name
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
+from perfcast.support.text import listing
+
+# Normal scores at which the model's error is tabulated. Its tails are heavy, so a mean needs them cut somewhere.
+SCORES = np.linspace(-2.6, 2.6, 27)
+DRAWS = 4000
+ALWAYS_SHARED, ALIKE_WITHIN = 0.5, 2.0  # the correlation of unlike runs' errors; e-folds over which it falls to that
+MOST_TOLD_APART = 500  # configurations; more are all taken as alike, which only widens the interval
+MOST_ROWS, MOST_CHOICES = 10_000, 200
+FURTHER_COUNTS = np.array([1.5, 2, 3, 4, 6, 8])  # times the largest measured, for a row that leaves its count open
+
+
+@dataclass(frozen=True)
+class BudgetOptions:
+    """`perfcast.budget` describes them."""
+
+    cost: str | None = None
+    deadline: float | str | None = None
+    efficiency: float | None = None
+    time_limit: float | str | None = None
+    level: float = DEFAULT_LEVEL
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The expected cost of a plan, the interval in which its real cost lands, and the same for each of its `rows`."""
+
+    total: float
+    low: float
+    high: float
+    unit: str
+    rows: pd.DataFrame
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `perfcast budget --format json` prints."""
+        return vars(self) | {"rows": self.rows.to_dict("records")}
+
+
+def plan_budget(model: FittedModel, plan: pd.DataFrame, options: BudgetOptions) -> tuple[Budget, list[Note]]:
+    price = Cost(model.schema, options.cost)
+    price.check_absolute()
+    try:
+        if not 0 < len(plan) <= MOST_ROWS:
+            raise PerfcastError(f"A plan has 1 to {MOST_ROWS:,} rows, not {len(plan):,}. Merge like runs with `count`.")
+        counts, points = _counts(model, plan), _completed(model, plan, options)
+        prediction = model.forecast(points, options.level)
+    except PerfcastError as error:
+        raise PerfcastError(f"{origin(plan)}: {error}") from error
+    means, draws = _costs(model, points, counts, price)
+    ends = [(1 - options.level) / 2, (1 + options.level) / 2]
+    results = prediction.results.assign(cost=means)
+    results["cost_low"], results["cost_high"] = np.quantile(draws, ends, axis=1)
+    if options.time_limit is not None:
+        if not (limit := in_target_unit(model.schema, options.time_limit, "The time limit")):
+            raise PerfcastError("The time limit must be longer than 0, such as 24h.")
+        results["restarts"] = np.ceil(prediction.high / limit).astype(int) - 1
+    low, high = np.quantile(draws.sum(axis=0), ends).tolist()
+    rows = beside(points if match_name("count", points.columns) else points.assign(count=1), results)
+    return Budget(float(means.sum()), low, high, price.unit, rows), prediction.notes + _notes(model, points)
+
+
+def _counts(model: FittedModel, plan: pd.DataFrame) -> Floats:
+    if (name := match_name("count", plan.columns)) is None or match_name("count", model.schema.settings):
+        return np.ones(len(plan))
+    counts = pd.to_numeric(plan[name].fillna(1), errors="coerce").to_numpy(float)
+    for row in np.flatnonzero(~((counts >= 0) & (counts % 1 == 0)))[:1]:
+        raise PerfcastError(f"count must be a whole number, 0 or more, but row {row + 1} has {plan[name].iloc[row]}.")
+    return counts
+
+
+def _completed(model: FittedModel, plan: pd.DataFrame, options: BudgetOptions) -> pd.DataFrame:
+    """The plan with every parameter. Rows are completed in groups that leave the same cells blank."""
+    schema = model.schema
+    plan = plan.rename(columns=lambda name: match_name(name, schema.settings) or name).reset_index(drop=True)
+    for constant in [constant for constant in schema.constants if constant.name in plan]:
+        plan[constant.name] = plan[constant.name].fillna(constant.decode(np.array([constant.low]))[0])
+    names, parts, choices = [name for name in schema.names if name in plan], [], 0
+    blanks = pd.Series(list(map(tuple, plan[names].isna().to_numpy())))
+    for _, rows in plan.groupby(blanks):
+        rows = rows.drop(columns=[name for name in names if rows[name].isna().all()])
+        is_open = {schema.names[column] for column in schema.process_columns} - schema.determined_by(rows.columns)
+        if is_open and (choices := choices + len(rows)) > MOST_CHOICES:
+            raise PerfcastError(f"More than {MOST_CHOICES} rows leave their count of processes open. Fill some in.")
+        if is_open:
+            chosen = pd.concat([_chosen(model, rows.loc[[row]], is_open, options) for row in rows.index])
+            rows = rows.assign(**{name: chosen[name].to_numpy() for name in is_open})
+        parts.append(schema.table(rows).set_axis(rows.index))
+    points = pd.concat(parts).sort_index()
+    points.attrs = {}  # the values are now in the model's units
+    return points[[*(name for name in plan if name in points), *(name for name in points if name not in plan)]]
+
+
+def _chosen(model: FittedModel, row: pd.DataFrame, is_open: set[str], options: BudgetOptions) -> pd.DataFrame:
+    """The cheapest count within the deadline, or the largest that is efficient. A row's own goal comes first."""
+    schema, place = model.schema, f"Row {row.index[0] + 1}"
+    own = {name: row[found].iloc[0] for name in ("deadline", "efficiency") if (found := match_name(name, row.columns))}
+    goals = {name: value for name, value in own.items() if pd.notna(value)}
+    goals = goals or {"deadline": options.deadline, "efficiency": options.efficiency}
+    if all(goal is None for goal in goals.values()):
+        flags = f"{option('deadline')} or {option('efficiency')}"
+        remedy = f"Fill it in, or give a deadline or an efficiency: as a column, or with {flags}"
+        raise PerfcastError(f"{place} has no {count_axis(schema, {})}. {remedy}.")
+    if (
+        "deadline" in goals
+        and is_numeric(row.get("deadline", pd.Series([""])))
+        and "deadline" not in attrs_of(row).get("units", {})
+    ):
+        raise PerfcastError(f"{place} has a deadline without a unit. Write it as 90m, 2h or 1:30:00.")
+    axis = count_axis(schema, {name: [0] for name in schema.names if name not in is_open})
+    counts = np.unique(model.dataset.repeats.points[:, schema.names.index(axis)])
+    counts = np.r_[counts, np.round(counts[-1] * FURTHER_COUNTS)]
+    trial = schema.table(row.assign(**{name: schema.settings[name].high for name in is_open}))
+    values = {name: trial[name].iloc[0] for name in schema.settings if name in row} | {axis: counts}
+    deadline, efficiency = goals.get("deadline"), goals.get("efficiency")
+    if efficiency is not None and attrs_of(row).get("units", {}).get("efficiency") == "%":
+        efficiency /= 100
+    try:
+        best = BestOptions(None, deadline, efficiency, options.cost, level=options.level)
+        return find_best(model, values, best, {}).points[:1]
+    except PerfcastError as error:
+        raise PerfcastError(f"{place}: {error}") from error
+
+
+def _costs(model: FittedModel, points: pd.DataFrame, counts: Floats, price: Cost) -> tuple[Floats, Floats]:
+    """Each row's expected cost, and (rows, draws) of it: the model's error, which like runs share, times noise."""
+    rng, settings, deviations = (
+        np.random.default_rng(model.seed),
+        model.schema.with_constants(points),
+        model.dataset.repeats.deviations,
+    )
+    noise = np.exp(deviations[np.isfinite(deviations)]) if np.isfinite(deviations).any() else np.ones(1)
+    bands = [model.forecast(points, 2 * NormalDist().cdf(score) - 1) for score in SCORES[SCORES > 1e-9]]
+    median = bands[0].predicted[:, None]
+    if median.min() <= 0:
+        raise PerfcastError(f"{model.method} predicts a {model.target} of zero or less for this plan. Use auto.")
+    values = np.column_stack([*(band.low for band in bands[::-1]), median, *(band.high for band in bands)])
+    errors = np.log(np.maximum(values / median, 1e-3))
+    of_noise = np.quantile(np.log(noise), [NormalDist().cdf(score) for score in SCORES])
+    shared = np.sign(SCORES) * np.sqrt(np.maximum(errors**2 - of_noise**2, errors**2 / 9))
+    costs = counts[:, None] * np.column_stack(
+        [price(settings, column) for column in (median * np.exp(shared) * noise.mean()).T]
+    )
+    density = np.exp(-(SCORES**2) / 2)
+    scores = _correlated_scores(model, bands[0].query.x, rng)
+    draws = np.array([np.interp(own, SCORES, row) for own, row in zip(scores, costs, strict=True)])
+    # The mean of a row's noisy runs, as a gamma distribution with their mean and variance
+    shape = (np.maximum(counts, 1) / (noise.var() / noise.mean() ** 2 + 1e-12))[:, None]
+    return costs @ density / density.sum(), draws * rng.gamma(shape, 1 / shape, draws.shape)
+
+
+def _correlated_scores(model: FittedModel, x: Floats, rng: np.random.Generator) -> Floats:
+    distinct, place = np.unique(x, axis=0, return_inverse=True)
+    if len(distinct) > MOST_TOLD_APART:
+        return np.broadcast_to(rng.standard_normal(DRAWS), (len(x), DRAWS))
+    distance = np.zeros((len(distinct), len(distinct)))
+    for parameter, values in zip(model.schema.parameters, distinct.T, strict=True):
+        is_amount = parameter.low > 0 and not parameter.is_category
+        distance += (
+            np.abs(np.log(values[:, None] / values)) if is_amount else ALIKE_WITHIN * (values[:, None] != values)
+        )
+    correlation = ALWAYS_SHARED + (1 - ALWAYS_SHARED) * np.exp(-distance / ALIKE_WITHIN)
+    factor = np.linalg.cholesky(correlation + 1e-9 * np.eye(len(distinct)))
+    return np.asarray((factor @ rng.standard_normal((len(distinct), DRAWS)))[place.ravel()])
+
+
+def _notes(model: FittedModel, points: pd.DataFrame) -> list[Note]:
+    notes: list[Note] = []
+    unused = [name for name in points if is_numeric(points[name]) and name not in model.schema.settings]
+    if unused := [name for name in unused if str(name).lower() not in ("count", "deadline", "efficiency")]:
+        notes.append(
+            f"The model does not depend on {listing(unused)}. Its settings are {listing(model.schema.settings)}."
+        )
+    if (failing := np.flatnonzero(has_failed_like(model, points))).size:
+        notes.append(Caution(f"Runs like those of row {listing(failing + 1)} failed. Try one before asking for them."))
+    if part := part_timed(model):
+        notes.append(Caution(f"{part}, which leaves out start-up and I/O. Allow for them in the budget."))
+    return notes

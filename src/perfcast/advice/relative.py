@@ -1,0 +1,72 @@
+"""How much faster one machine or setting is than another."""
+
+from collections.abc import Mapping
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfcast.advice.candidates import given_values
+from perfcast.advice.estimates import estimate
+from perfcast.model.group import FittedGroup
+from perfcast.model.model import FittedModel, check_level
+from perfcast.runs.frames import beside
+from perfcast.runs.grid import crossed
+from perfcast.runs.selection import match_name
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+from perfcast.support.options import option
+
+
+def speedups(
+    model: FittedModel | FittedGroup,
+    values: Mapping[str, Any],
+    rows: pd.DataFrame | None,
+    reference: Mapping[str, Any],
+    level: float,
+) -> tuple[pd.DataFrame, list[Note]]:
+    """Each point against the same point with the `reference` values. A category that is not given takes every level."""
+    check_level(level)
+    fixed = given_values(model.dataset, reference)
+    if not fixed or any(len(own) != 1 or name not in model.schema.names for name, own in fixed.items()):
+        raise PerfcastError(f"Give one value of a parameter that varies, as in {option('relative_to', 'machine=a')}.")
+    if isinstance(model, FittedModel):
+        return _speedups(model, values, rows, fixed, level)
+    tables, notes = {}, []
+    for name, member in model.items():
+        try:
+            tables[name], own = _speedups(member, values, rows, fixed, level)
+        except PerfcastError as error:
+            own = [Caution(f"{name} is left out: {error}")]
+        notes += own
+    if not tables:
+        raise PerfcastError(notes[0])
+    return pd.concat(tables, names=[model.by]).reset_index(model.by).reset_index(drop=True), list(dict.fromkeys(notes))
+
+
+def _speedups(
+    model: FittedModel, values: Mapping[str, Any], rows: pd.DataFrame | None, fixed: dict[str, list[Any]], level: float
+) -> tuple[pd.DataFrame, list[Note]]:
+    schema, measured = model.schema, model.schema.decode(model.dataset.repeats.points)
+    given = schema.determined_by(
+        match_name(name, schema.names) or "" for name in [*values, *([] if rows is None else rows)]
+    )
+    every = {
+        p.name: [value for value in sorted(measured[p.name].unique()) if value not in fixed.get(p.name, [])]
+        for p in schema.parameters
+        if p.name not in given and (p.is_category or p.name in fixed)
+    }
+    prediction = model.forecast(crossed({**values, **every}, rows, schema), level)
+    points = prediction.query.settings
+    following = [name for name in schema.followers if name not in fixed]
+    others = schema.table(points.drop(columns=following).assign(**{name: own[0] for name, own in fixed.items()}))
+    here, there = estimate(model, points, level), estimate(model, others, level)
+    speedup = (there["predicted"] / here["predicted"]) ** (-1 if schema.target_kind == "rate" else 1)
+    differs = (schema.encode(points) != schema.encode(others)).any(axis=1)
+    reach = np.exp(
+        NormalDist().inv_cdf((1 + level) / 2) * np.hypot(here["uncertainty"], there["uncertainty"]) * differs
+    )
+    results = {"predicted": here["predicted"], "reference": there["predicted"], "speedup": speedup}
+    results |= {"low": speedup / reach, "high": speedup * reach, "beyond": np.maximum(here["beyond"], there["beyond"])}
+    return beside(points, pd.DataFrame(results)), list(dict.fromkeys(prediction.notes + model.medians(others)[1]))

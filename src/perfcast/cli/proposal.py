@@ -1,0 +1,142 @@
+"""`perfcast scaling` and `budget`."""
+
+import re
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import perfcast
+from perfcast.cli import options
+from perfcast.cli.inputs import model_or_file, names_a_model, read_runs, split_arguments, target_of
+from perfcast.cli.options import Columns, Fitting, Format, Reading, flag
+from perfcast.cli.output import cell_text, print_json, print_table, say
+from perfcast.support.errors import PerfcastError
+from perfcast.support.files import check_output
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "*": "{*}", '"': "''", "`": r"\`{}"}
+_LATEX |= {
+    sign: rf"\text{name}{{}}"
+    for sign, name in zip("\\~^<>|", ["backslash", "asciitilde", "asciicircum", "less", "greater", "bar"], strict=True)
+}
+
+
+class DocumentFormat(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+DocumentOption = Annotated[DocumentFormat, typer.Option("--format", help="How to print the result.")]
+
+
+def scaling(
+    arguments: options.PointsArgument,
+    columns: Columns,
+    fitting: Fitting,
+    reading: Reading,
+    efficiency: Annotated[
+        float, typer.Option(metavar="SHARE", help="Mark the largest count that stays above it.")
+    ] = 0.7,
+    cost: options.CostOption = None,
+    level: options.LevelOption = 0.9,
+    figure: Annotated[Path | None, flag("FILE", "Draw the table in a .png, .svg or .pdf file.")] = None,
+    format: DocumentOption = DocumentFormat.TABLE,
+) -> None:
+    """How well does it scale? The table that a proposal asks for."""
+    data, assignments = split_arguments(arguments)
+    check_output(figure, [*data, *(fitting.source or [])])
+    model = model_or_file(data, reading, columns, fitting)
+    table = perfcast.scaling(model, assignments, efficiency=efficiency, cost=cost, level=level, figure=figure)
+    attrs, marked = table.attrs, table[table["largest_efficient"]]
+    if format not in (DocumentFormat.CSV, DocumentFormat.JSON):
+        table = table.rename(columns={"largest_efficient": ""})
+        table = table.assign(**{"": table[""].map({True: f"largest above {efficiency:.0%}", False: ""})})
+    _print(table, format)
+    say(f"{attrs['kind'].capitalize()} scaling of {target_of(model)}; cost in {attrs['cost']}.")
+    if len(marked) == 1:
+        say(f"Efficiency stays at {efficiency:.0%} or more up to {attrs['axis']}={marked[attrs['axis']].iloc[0]}.")
+    if figure:
+        say(f"Saved {figure}")
+
+
+def budget(
+    arguments: Annotated[
+        list[str], typer.Argument(metavar="MODEL PLAN", help="A model file or data, then a table of runs with a count.")
+    ],
+    columns: Columns,
+    fitting: Fitting,
+    reading: Reading,
+    cost: options.CostOption = None,
+    deadline: Annotated[str | None, flag("DURATION", "Where a row has no node count, the cheapest within it.")] = None,
+    efficiency: Annotated[
+        float | None, flag("SHARE", "Where a row has none, the largest that is this efficient.")
+    ] = None,
+    time_limit: Annotated[str | None, flag("DURATION", "The queue's longest, to count restarts: 24h.")] = None,
+    level: options.LevelOption = 0.9,
+    format: DocumentOption = DocumentFormat.TABLE,
+) -> None:
+    """What does this campaign cost?"""
+    import pandas as pd
+
+    *data, plan = arguments
+    if not data:
+        raise PerfcastError("Name a model file or data, and then the plan.")
+    model = model_or_file(data, reading, columns, fitting)
+    # With a saved model, the only file that the reading flags can mean is the plan.
+    runs = read_runs([plan], reading if names_a_model(data) else Reading())
+    found = perfcast.budget(
+        model, runs, cost=cost, deadline=deadline, efficiency=efficiency, time_limit=time_limit, level=level
+    )
+    total = f"{cell_text(found.total)} {found.unit}"
+    total += f"; between {cell_text(found.low)} and {cell_text(found.high)} with probability {level:g}"
+    if format is DocumentFormat.JSON:
+        print_json(found.to_dict())
+    elif format in (DocumentFormat.MARKDOWN, DocumentFormat.LATEX):
+        last = {
+            found.rows.columns[0]: f"Total ({found.unit})",
+            "cost": found.total,
+            "cost_low": found.low,
+            "cost_high": found.high,
+        }
+        _print(found.rows, format, pd.DataFrame([last], columns=found.rows.columns))
+    else:
+        _print(found.rows, format)
+    if format is DocumentFormat.TABLE:
+        print(f"\nTotal: {total}.")
+    say(f"Each run's {target_of(model)} is predicted, low and high. The plan's expected cost is {total}.")
+
+
+def _print(table: "pd.DataFrame", format: DocumentFormat, footer: "pd.DataFrame | None" = None) -> None:
+    if format not in (DocumentFormat.MARKDOWN, DocumentFormat.LATEX):
+        print_table(table, Format(format.value))
+        return
+
+    def lines(rows: list[list[object]], escape: Callable[[str], str], between: str) -> list[str]:
+        return [between.join(escape(cell_text(cell)) for cell in row) for row in rows]
+
+    parts = [
+        [list(table.columns)],
+        *([] if part is None else part.astype(object).to_numpy().tolist() for part in (table, footer)),
+    ]
+    is_number = [column.dtype.kind in "iuf" for _, column in table.items()]
+    if format is DocumentFormat.MARKDOWN:
+        head, *rest = (lines(part, lambda text: re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text), " | ") for part in parts)
+        rule = " | ".join("---:" if right else "---" for right in is_number)
+        print("\n".join(f"| {line} |" for line in [*head, rule, *rest[0], *rest[1]]))
+        return
+    print(r"\begin{tabular}{" + "".join("r" if right else "l" for right in is_number) + "}\n\\hline")
+    for part in filter(None, parts):
+        print(
+            *(rf"{line} \\" for line in lines(part, lambda text: text.translate(str.maketrans(_LATEX)), " & ")),
+            r"\hline",
+            sep="\n",
+        )
+    print(r"\end{tabular}")

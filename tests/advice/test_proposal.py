@@ -1,0 +1,136 @@
+"""`scaling`, `budget`, `best --maximise` and `predict --relative-to`, on synthetic runs."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import perfcast
+from perfcast import PerfcastError
+from perfcast.runs.grid import grid
+
+pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
+
+
+def timed(values, law, noise=0.01):
+    runs = grid(values | {"run": [1, 2, 3]}).drop(columns="run")
+    return runs.assign(**{"time [s]": runs.eval(law) * np.random.default_rng(0).lognormal(0, noise, len(runs))})
+
+
+@pytest.fixture(scope="module")
+def model():
+    values = {"atoms": [1000, 4000], "nodes": [1, 2, 4, 8, 16, 32], "steps": [1000]}
+    return perfcast.fit(timed(values, "360 + 0.9 * atoms / nodes"))
+
+
+@pytest.fixture(scope="module")
+def saved(model, tmp_path_factory):
+    model.save(file := tmp_path_factory.mktemp("proposal") / "app.perfcast")
+    return file
+
+
+def test_the_table_of_the_largest_problem(model):
+    table = perfcast.scaling(model, "nodes=6,64")
+    assert table["nodes"].tolist() == [1, 2, 4, 6, 8, 16, 32, 64] and set(table["atoms"]) == {4000}
+    assert table["nodes"][table["basis"] == "predicted"].tolist() == [6, 64]
+    times = 360 + 3600 / table["nodes"]
+    np.testing.assert_allclose(table["speedup"], 3960 / times, rtol=0.08)
+    np.testing.assert_allclose(table["efficiency"], table["speedup"] / table["nodes"])
+    np.testing.assert_allclose(table["cost"], table["nodes"] * table["predicted"] / 3600)
+    assert table["nodes"][table["largest_efficient"]].tolist() == [4]
+    assert table.attrs == {"axis": "nodes", "kind": "strong", "cost": "node-hours"}
+
+
+def test_weak_scaling_for_each_category():
+    runs = timed({"code": ["a", "b"], "ranks": [1, 2, 4, 8, 16]}, "100 + ranks * (1 + 9 * (code == 'b'))")
+    table = perfcast.scaling(runs.assign(cells=1000 * runs["ranks"]))
+    assert table.attrs["kind"] == "weak"
+    assert table[table["largest_efficient"]][["code", "ranks"]].to_numpy().tolist() == [["a", 16], ["b", 4]]
+    assert table["speedup"].iloc[4] == pytest.approx(16 * 101 / 116, rel=0.03)
+
+
+def test_the_command_draws_and_marks(cli, saved, tmp_path):
+    done = cli("scaling", saved, "nodes=64", "--figure", tmp_path / "s.png")
+    assert [line.split()[1] for line in done.out.splitlines() if "largest above 70%" in line] == ["4"]
+    assert (tmp_path / "s.png").read_bytes().startswith(b"\x89PNG")
+    assert "Unknown figure format" in cli("scaling", saved, "--figure", tmp_path / "s.doc").err
+
+
+PLAN = pd.DataFrame({"name": ["small", "long"], "atoms": [1000, 4000], "nodes": [2, 4], "steps": [1000, 100_000]})
+
+
+def test_a_budget_adds_up_expected_costs(model):
+    found = perfcast.budget(model, PLAN.assign(count=[1000, 2]), time_limit="10h")
+    np.testing.assert_allclose(found.rows["cost"], [1000 * 2 * 810 / 3600, 2 * 4 * 126_000 / 3600], rtol=0.06)
+    assert (found.unit, found.total) == ("node-hours", pytest.approx(found.rows["cost"].sum()))
+    assert found.low < 450 + 280 < found.high
+    assert (found.rows["name"].tolist(), found.rows["restarts"].tolist()) == (["small", "long"], [0, 3])
+
+
+def test_noise_averages_out_and_the_error_of_the_model_does_not():
+    noisy = perfcast.fit(timed({"nodes": [1, 2, 4, 8]}, "360 + 3600 / nodes", noise=0.2))
+
+    def spread(nodes, count):
+        found = perfcast.budget(noisy, pd.DataFrame({"nodes": [nodes], "count": count}))
+        return np.log(found.high / found.low), found.total / count * 3600 / nodes / found.rows["predicted"][0]
+
+    assert 0.1 < spread(2, 1000)[0] < 0.7 * spread(2, 1)[0]
+    assert spread(128, 1000)[0] > 0.8 * spread(128, 1)[0]
+    assert spread(128, 1)[1] > 1.1  # the mean of a skewed cost is above its median
+
+
+def test_a_row_may_leave_its_nodes_open(model, tmp_path):
+    (tmp_path / "plan.csv").write_text("atoms,nodes,deadline,efficiency\n4000,,25m,\n4000,,,0.5\n4000,1,,\n4000,,,\n")
+    assert perfcast.budget(model, tmp_path / "plan.csv", deadline="15m").rows["nodes"].tolist() == [4, 8, 1, 8]
+    with pytest.raises(PerfcastError, match=r"plan.csv: Row 4 has no nodes"):
+        perfcast.budget(model, tmp_path / "plan.csv")
+    with pytest.raises(PerfcastError, match="Row 4: No configuration meets the deadline"):
+        perfcast.budget(model, tmp_path / "plan.csv", deadline="1m")
+
+
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        (PLAN.assign(count=[1, -2]), "row 2 has -2"),
+        (PLAN.drop(columns="atoms"), "No value for atoms"),
+        (PLAN[:0], "1 to"),
+    ],
+)
+def test_a_bad_plan_is_named(model, plan, message):
+    with pytest.raises(PerfcastError, match=message):
+        perfcast.budget(model, plan)
+
+
+def test_documents_keep_text_as_text(cli, saved, tmp_path):
+    PLAN.assign(name=[r"a|b_c \input{x} 5%", "[*<i>&"]).to_csv(plan := tmp_path / "plan.csv", index=False)
+    markdown, latex = (cli("budget", saved, plan, "--format", format).out for format in ("markdown", "latex"))
+    assert r"| a\|b\_c \\input{x} 5% |" in markdown and r"| \[\*\<i\>\& |" in markdown
+    assert r"a\textbar{}b\_c \textbackslash{}input\{x\} 5\% &" in latex and r"{[}{*}\textless{}i" in latex
+    assert "Total (node-hours)" in markdown and "Total (node-hours)" in latex
+    assert list(json.loads(cli("budget", saved, plan, "--format", "json").out)) == [
+        "total",
+        "low",
+        "high",
+        "unit",
+        "rows",
+    ]
+
+
+def test_the_largest_problem_within_a_deadline_or_a_budget(model):
+    row = perfcast.best(model, {"nodes": 8}, maximise="atoms", deadline="1h").iloc[0]
+    assert 3300 < row["high"] <= 3600 and 15_000 < row["atoms"] < 28_800
+    row = perfcast.best(model, {"atoms": 4000}, maximise="steps", budget=11).iloc[0]
+    assert row["nodes"] == 1 and 9000 < row["steps"] <= 10_000
+    with pytest.raises(PerfcastError, match="Nothing bounds atoms"):
+        perfcast.best(model, maximise="atoms")
+
+
+@pytest.mark.parametrize("by", [None, "kernel"])
+def test_a_speedup_for_each_kernel(by):
+    values = {"kernel": ["copy", "dot"], "machine": ["a", "b"], "ranks": [1, 2, 4]}
+    runs = timed(values, "100 / ranks / (1 + (machine == 'b') * (1 + 2 * (kernel == 'dot')))", noise=0.02)
+    table = perfcast.predict(perfcast.fit(runs, by=by), "ranks=2", relative_to="machine=a").sort_values("kernel")
+    assert table["machine"].tolist() == ["b", "b"]
+    np.testing.assert_allclose(table["speedup"], [2, 4], rtol=0.06)
+    assert (table["low"] < table["speedup"]).all() and (table["high"] / table["low"]).between(1.01, 1.2).all()
