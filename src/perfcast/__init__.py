@@ -11,17 +11,19 @@ if TYPE_CHECKING:
     from perfcast.advice.budget import Budget
     from perfcast.api.proposal import budget, scaling
     from perfcast.advice.walltime import TimeLimit as TimeLimit
-    from perfcast.api.advice import best as best, split as split, walltime as walltime
+    from perfcast.api.advice import best as best, split as split
     from perfcast.api.check import check as check
     from perfcast.api.describe import Description as Description, describe as describe, show as show
     from perfcast.api.eta import eta as eta
     from perfcast.api.fit import fit as fit, load as load, predict as predict
+    from perfcast.api.history import History as History, backtest as backtest, fit_history as fit_history
     from perfcast.api.model import Model as Model, ModelGroup as ModelGroup
     from perfcast.api.read import read as read
     from perfcast.api.report import figures as figures, write_report as write_report
     from perfcast.api.studies import Surrogate as Surrogate, compare as compare, surrogate as surrogate
     from perfcast.api.suggest import suggest as suggest
     from perfcast.api.sweep import Sweep as Sweep, run as run
+    from perfcast.api.walltime import walltime as walltime
     from perfcast.runs.regions import is_profile as is_profile
     from perfcast.studies.compare.results import Comparison as Comparison
     from perfcast.studies.slurm import Slurm as Slurm
@@ -31,17 +33,19 @@ _NAMES = {
     "advice.budget": "Budget",
     "api.proposal": "budget scaling",
     "advice.walltime": "TimeLimit",
-    "api.advice": "best split walltime",
+    "api.advice": "best split",
     "api.check": "check",
     "api.describe": "Description describe show",
     "api.eta": "eta",
     "api.fit": "fit load predict",
+    "api.history": "History backtest fit_history",
     "api.model": "Model ModelGroup",
     "api.read": "read",
     "api.report": "figures write_report",
     "api.studies": "Surrogate compare surrogate",
     "api.suggest": "suggest",
     "api.sweep": "Sweep run",
+    "api.walltime": "walltime",
     "runs.regions": "is_profile",
     "studies.compare.results": "Comparison",
     "studies.slurm": "Slurm",

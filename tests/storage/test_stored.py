@@ -21,6 +21,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
 
 def answers(model):
+    if isinstance(model, perfcast.History):
+        jobs = {"user": ["ann", "bo", "new"], "job_name": "md_7", "nodes": [2, 4, 1], "time_limit": 36000}
+        return {"band": [*model.predict(jobs), *model.limit(jobs)], "runs": len(model.past)}
     table = model.predict_table(POINTS | ({"size": 4, "steps": 900} if "steps" in model.schema.names else {}))
     return {"band": table[["predicted", "low", "high"]].to_numpy().ravel().tolist(), "runs": len(model.runs)}
 
@@ -30,8 +33,10 @@ def answers(model):
 )
 def test_a_stored_model_predicts_what_it_did(file):
     model, expected = perfcast.load(file), json.loads((file.parent / "answers.json").read_text())[file.stem]
-    assert answers(model) == {"band": pytest.approx(expected["band"], rel=1e-6), "runs": expected["runs"]}
-    assert "ranks" in str(model)
+    is_history = isinstance(model, perfcast.History)  # its quantiles are found to 0.03%
+    band = pytest.approx(expected["band"], rel=1e-3 if is_history else 1e-6)
+    assert answers(model) == {"band": band, "runs": expected["runs"]}
+    assert ("40 jobs" if is_history else "ranks") in str(model)
 
 
 def test_the_current_version_has_a_file_for_every_method():
@@ -97,6 +102,11 @@ def small_models():
     yield "transfer", perfcast.fit(few[:6].assign(time=few["time"] / 3), source=few)
     profile = pd.concat([few.assign(region="main"), few.assign(region="main/solve", time=few["time"] / 2)])
     yield "regions", perfcast.fit(profile, by="region", method="law")
+    jobs = pd.DataFrame(
+        {"user": ["ann", "bo"] * 20, "job_name": "md_1", "nodes": [1, 2, 4, 8] * 10, "time_limit": 36000}
+    )
+    times = 9000 / jobs["nodes"] * np.random.default_rng(0).lognormal(0, 0.1, len(jobs))
+    yield "history", perfcast.fit_history(jobs.assign(submit=20000 * jobs.index, time=times))
 
 
 if __name__ == "__main__":

@@ -66,14 +66,14 @@ def time_limit(model: FittedModel, point: Points, probability: float, margin: st
     if part := part_timed(model):
         example = option("margin", "10%+5m")
         found.append(f"{part}, which leaves out start-up and I/O. Cover them with a margin, as in {example}.")
-    extra = _margin(margin, high)
+    extra = margin_seconds(margin, high)
     if not 0 < high + extra < LONGEST_LIMIT:
         raise PerfcastError(f"The model allows for {high:.3g} s, which is no usable limit. Measure nearer this point.")
     limit = TimeLimit(60 * math.ceil((high + extra) / 60), float(predicted), float(high), extra)
     return limit, [*band.notes, *map(Caution, found)]
 
 
-def _margin(margin: str, seconds: float) -> float:
+def margin_seconds(margin: str, seconds: float) -> float:
     total = 0.0
     for part in map(str.strip, str(margin).split("+")):
         if re.fullmatch(r"[\d.]+", part) and part.strip("0."):

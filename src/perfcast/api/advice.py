@@ -1,4 +1,4 @@
-"""`best`, `walltime` and `split`."""
+"""`best` and `split`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,12 +7,10 @@ import pandas as pd
 
 from perfcast.advice.best import RESULTS, BestOptions, find_best
 from perfcast.advice.split import split_nodes
-from perfcast.advice.walltime import TimeLimit, time_limit
 from perfcast.api.resolve import Modelled, resolve_model, settings_among
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.runs.frames import beside
-from perfcast.runs.grid import Values, grid, values_for
-from perfcast.runs.schema import Points
+from perfcast.runs.grid import Values, values_for
 from perfcast.support.errors import unknown
 from perfcast.support.notes import Caution, announce
 from perfcast.support.options import gather
@@ -59,21 +57,6 @@ def best(
     table, notes = beside(found.points, found.results, RESULTS), [n for n in found.notes if not isinstance(n, Caution)]
     table.attrs = {"goal": found.goal, "cost": found.cost, "notes": notes}
     return table
-
-
-def walltime(
-    model: Modelled, point: Points | Values, *, probability: float = 0.95, margin: str = "10%", unit: str | None = None
-) -> TimeLimit:
-    """A time limit that one run at `point` meets with the given probability, plus a margin.
-
-    `margin` is a percentage, a duration such as "5m", or a sum such as "10%+5m". `unit` supplies the target's.
-    """
-    known = resolve_model(model, unit)
-    if isinstance(point, Sequence):
-        point = grid(settings_among(point, known.schema))
-    limit, notes = time_limit(known, point, probability, margin)
-    announce(notes)
-    return limit
 
 
 def split(

@@ -6,8 +6,10 @@ from typing import Any, overload
 import pandas as pd
 
 from perfcast.advice.relative import speedups
+from perfcast.api.history import History, public_history
 from perfcast.api.model import Model, ModelGroup, public
 from perfcast.api.resolve import Modelled, Sources, resolve, settings_among
+from perfcast.history.forecast import FittedHistory
 from perfcast.model.model import DEFAULT_LEVEL, FitOptions
 from perfcast.readers.batch import Data, read_runs
 from perfcast.runs.grid import Values, crossed
@@ -72,9 +74,10 @@ def fit(  # type: ignore[misc]
     return public(resolve(runs, columns, options, source, by, jobs, progress))
 
 
-def load(path: PathLike) -> Model | ModelGroup:
-    """Read what `save` or `perfcast fit -o` wrote: a `Model`, or after a fit with `by` a `ModelGroup`."""
-    return public(file.load(path))
+def load(path: PathLike) -> Model | ModelGroup | History:
+    """Read what `save` or `perfcast fit -o` wrote: a `Model`, a `History`, or after a fit with `by` a `ModelGroup`."""
+    stored = file.load(path)
+    return public_history(stored) if isinstance(stored, FittedHistory) else public(stored)
 
 
 def predict(

@@ -6,6 +6,7 @@ import pandas as pd
 
 from perfcast.readers.batch import Data, read_runs
 from perfcast.readers.options import ReadOptions
+from perfcast.readers.schedulers.reading import read_jobs
 from perfcast.support.notes import Progress, announce
 from perfcast.support.options import gather
 
@@ -27,6 +28,7 @@ def read(
     encoding: str | None = None,
     clock: str | None = None,
     progress: Progress | None = None,
+    jobs: bool = False,
 ) -> pd.DataFrame:
     r"""A row per run; from a profile, a row per run and region.
 
@@ -48,5 +50,8 @@ def read(
         encoding: The text encoding.
         clock: What 12:30 means: "mm:ss" or "hh:mm".
         progress: Called with the number of files read, and their total.
+        jobs: Read accounting as `fit_history` does: a row per job, with its whole name, and its time even if it failed.
     """
+    if jobs:
+        return read_jobs(data, gather(ReadOptions, locals()))
     return read_runs(data, gather(ReadOptions, locals()), progress, announce)

@@ -8,6 +8,7 @@ from typing import Any, TypeGuard, TypeVar
 
 import pandas as pd
 
+from perfcast.history.forecast import FittedHistory
 from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FitOptions, FittedModel
@@ -60,6 +61,8 @@ def resolve(
         dataset = understand(runs, columns)
         return fitted(dataset, replace(options, sources=resolve_sources(source, dataset.schema.target, options.seed)))
     model = given if isinstance(given, FittedModel | FittedGroup) else load(given)
+    if isinstance(model, FittedHistory):
+        raise PerfcastError(f"{_name_of(given)} is a history of jobs, not a model of runs. Give it to walltime.")
     if isinstance(model, FittedGroup) and columns.region:
         model, columns = model.select(columns.region), replace(columns, region=None)
     usual = vars(INFERRED) | vars(FitOptions()) | {"by": None, "source": None, "unit": columns.unit}

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli import advice, check, eta, fit, proposal, report, run, show, studies, suggest
+from perfcast.cli import advice, check, eta, fit, history, proposal, report, run, show, studies, suggest
 from perfcast.cli.options import with_option_groups
 from perfcast.cli.output import say
 from perfcast.support import notes
@@ -38,6 +38,7 @@ for command in (
     eta.eta,
     advice.split,
     check.check,
+    history.history,
     suggest.suggest,
     run.run,
     studies.compare,

@@ -1,5 +1,7 @@
 """`perfcast best`, `walltime` and `split`."""
 
+import math
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,14 +10,18 @@ import typer
 import perfcast
 from perfcast.cli import options
 from perfcast.cli.inputs import (
+    fit_runs,
     is_path,
     model_or_file,
+    names_a_model,
+    read_runs,
     split_arguments,
     target_of,
 )
-from perfcast.cli.options import Columns, Fitting, Format, Reading, flag
-from perfcast.cli.output import cell_text, harmless, print_table, say
+from perfcast.cli.options import Columns, Fitting, Format, Grouping, Reading, flag
+from perfcast.cli.output import cell_text, harmless, print_table, say, say_lines
 from perfcast.support.errors import PerfcastError
+from perfcast.support.files import is_script
 from perfcast.support.options import parse_assignments
 
 if TYPE_CHECKING:
@@ -84,22 +90,60 @@ def _print_sections(table: "pd.DataFrame", target: str) -> None:
 
 
 def walltime(
-    arguments: options.PointsArgument,
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[MODEL] [SCRIPT] [NAME=VALUE...]",
+            help="A model file or data with values, a batch script, or both. A script is read, and never run.",
+        ),
+    ],
     columns: Columns,
     fitting: Fitting,
     reading: Reading,
     probability: Annotated[float, typer.Option(help="That the run finishes, before the margin.")] = 0.95,
     margin: Annotated[str, typer.Option(metavar="10%+5m", help="Added to it: a share, a duration or both.")] = "10%",
+    history: Annotated[str | None, flag("JOBS", "The past jobs for a script, in place of asking sacct.")] = None,
+    at_most: Annotated[str | None, flag("DURATION", "Never more than this, such as 24h.")] = None,
 ) -> None:
     """What time limit should I ask for? Prints it alone, for sbatch -t."""
-    data, assignments = split_arguments(arguments)
-    model = model_or_file(data, reading, columns, fitting)
-    limit = perfcast.walltime(model, assignments, probability=probability, margin=margin)
-    print(limit)
-    say(
-        f"Predicted {cell_text(limit.predicted)} s, and within {cell_text(limit.quantile)} s with probability "
-        f"{probability:g}. Added a margin of {margin} ({cell_text(limit.margin)} s), and rounded up to minutes."
+    paths, assignments = split_arguments(arguments)
+    scripts, data = [path for path in paths if is_script(path)], [path for path in paths if not is_script(path)]
+    if len(scripts) > 1:
+        raise PerfcastError(f"A time limit is for one job, and {scripts[1]} is a second script. Give one.")
+    if not data and (columns, fitting) != (Columns(), Fitting()):
+        raise PerfcastError("The flags that choose columns and methods are for a model. Name one, or drop them.")
+    is_accounting = history is not None and not names_a_model([history])
+    limit = perfcast.walltime(
+        _model_or_accounting(data, reading, columns, fitting) if data else scripts[0],
+        assignments,
+        probability=probability,
+        margin=margin,
+        script=scripts[0] if scripts else None,
+        history=perfcast.read(str(history), **asdict(reading), jobs=True) if is_accounting else history,
+        at_most=at_most,
     )
+    by_user = getattr(limit, "by_user", {})
+    width = max(map(len, by_user), default=0)
+    print("\n".join(f"{cell_text(user):{width}}  {own}" for user, own in by_user.items()) or limit)
+    if not by_user and not math.isnan(limit.predicted):
+        say(
+            f"Predicted {cell_text(limit.predicted)} s, and within {cell_text(limit.quantile)} s with probability "
+            f"{probability:g}. Added a margin of {margin} ({cell_text(limit.margin)} s), and rounded up to minutes."
+        )
+
+
+def _model_or_accounting(
+    data: list[str], reading: Reading, columns: Columns, fitting: Fitting
+) -> "str | pd.DataFrame | perfcast.Model | perfcast.ModelGroup":
+    """A scheduler's jobs go on unfitted, since their own history may answer better than a model."""
+    if names_a_model(data) or (replace(columns, unit=None), fitting) != (Columns(), Fitting()):
+        return model_or_file(data, reading, columns, fitting)
+    runs = read_runs(data, reading)
+    if runs.attrs.get("format") in ("sacct", "pbs", "swf"):
+        return runs
+    model = fit_runs(runs, columns, fitting, Grouping())
+    say_lines(model.describe())
+    return model
 
 
 def split(

@@ -35,6 +35,9 @@ def show(
 ) -> None:
     """What did you read? With another --format, the whole tidy table."""
     model = perfcast.load(data[0]) if names_a_model(data) else None
+    if isinstance(model, perfcast.History):
+        print(model)
+        return
     layout = {name: getattr(columns, name) for name in ("target", "params", "where", "region", "wide", "long")}
     runs = perfcast.show(read_runs(data, reading) if model is None else model, **layout)
     if format is Export.EXTRAP:
@@ -51,7 +54,9 @@ def show(
         if lines := model.describe() if model else _choices(runs, columns):
             print_lines(lines)
             print()
-        print_table(_with_units(runs.head(PREVIEW_ROWS)), Format.TABLE)
+        # A preview does not ask for the names of a queue's users.
+        private = ["user"] if runs.attrs.get("roles", {}).get("user") == "bookkeeping" else []
+        print_table(_with_units(runs.head(PREVIEW_ROWS).drop(columns=private, errors="ignore")), Format.TABLE)
         if len(runs) > PREVIEW_ROWS:
             print(f"... and {len(runs) - PREVIEW_ROWS:,} more; --format csv prints them all.")
 

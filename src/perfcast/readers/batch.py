@@ -83,7 +83,7 @@ def _read_files(
     for done, (name, found) in enumerate(files, start=1):
         try:
             file = load(name, options)
-            with _refusing_extremes([file]):
+            with refusing_extremes([file]):
                 format, content = _read_file(file, found)
         except PerfcastError as error:
             if not options.skip_bad:
@@ -98,13 +98,13 @@ def _read_files(
         if progress:
             progress(done, len(files))
     for format, parts in by_format.items():
-        with _refusing_extremes([file for file, _ in parts]):
+        with refusing_extremes([file for file, _ in parts]):
             tables.append(join(parts, format))
     return tables, problems
 
 
 @contextmanager
-def _refusing_extremes(files: list[InputFile]) -> Iterator[None]:
+def refusing_extremes(files: list[InputFile]) -> Iterator[None]:
     """Well-formed input can still hold a number beyond a float, endless nesting, or half a Unicode character."""
     try:
         yield

@@ -14,7 +14,7 @@ from perfcast.readers.input_file import InputFile
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles import cali, caliper_json, cube
 from perfcast.readers.records import Records
-from perfcast.readers.schedulers import sacct
+from perfcast.readers.schedulers import pbs, sacct, swf
 from perfcast.readers.tables import delimited, excel, json_records, parquet
 from perfcast.support.errors import unknown
 from perfcast.support.options import option
@@ -56,6 +56,8 @@ TOOLS = {
     "miniamr": InputFormat(miniamr),
     "lammps": InputFormat(lammps),
     "sacct": InputFormat(sacct),
+    "pbs": InputFormat(pbs),
+    "swf": InputFormat(swf, (".swf",)),
     "jube": InputFormat(jube),
     "gromacs": InputFormat(shipped("gromacs")),
     "vasp": InputFormat(shipped("vasp")),

@@ -16,6 +16,9 @@ Names = str | Sequence[str]
 # `machine=aws-eks` or `ranks=2,4`: the common case needs no quotes.
 _CHOICE = re.compile(r"\s*([\w.]+)\s*(!=|==?)\s*([\w.+/:,-]+)\s*")
 
+# The sacct reader renames these fields, which users may still call by their headings.
+_SLURM_NAMES = {"nnodes": "nodes", "ncpus": "cpus", "alloccpus": "cpus", "ntasks": "ranks", "jobname": "job_name"}
+
 
 def is_numeric(column: pd.Series) -> bool:
     return column.dtype.kind in "biuf"
@@ -31,6 +34,8 @@ def match_name(name: object, names: Iterable[str]) -> str | None:
     if name in names:
         return str(name)
     alike = [other for other in names if split_header(other)[0] == split_header(str(name))[0]]
+    if not alike and (ours := _SLURM_NAMES.get(str(name).lower())) in names:
+        return ours
     return alike[0] if len(alike) == 1 else None
 
 

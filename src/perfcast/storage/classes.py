@@ -1,5 +1,6 @@
 """The live class of each tag in the current version. Only these can be built from a file."""
 
+from perfcast.history import calibration, forecast, past, precedents
 from perfcast.methods.auto import form as auto
 from perfcast.methods.auto import repeats, version_1
 from perfcast.methods.auto.extrapolation import correction
@@ -46,5 +47,8 @@ CLASSES: dict[str, type] = {
     "Transfer": record.Transfer, "SourceRecord": record.SourceRecord, "SourceMachine": sources.SourceMachine,
     "Transferred": transfer.Transferred, "Guide": transfer.SourceModel, "Adapter": transfer.Adapter,
     "Differences": transfer.Differences, "Bridge": bridge.Bridge, "Link": bridge.Link,
+
+    "History": forecast.FittedHistory, "Past": past.Past, "IndexedJobs": past.IndexedJobs, "Search": precedents.Search,
+    "Calibration": calibration.Calibration,
 }
 # fmt: on

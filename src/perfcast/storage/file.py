@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from perfcast.history.forecast import FittedHistory
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FittedModel
 from perfcast.storage.manifest import Flattener, rebuild
@@ -21,8 +22,10 @@ FORMAT = "perfcast model"
 LARGEST_UNPACKED = 4 * 2**30
 LARGEST_MANIFEST = 256 * 2**20
 
+Stored = FittedModel | FittedGroup | FittedHistory
 
-def save(model: FittedModel | FittedGroup, path: PathLike) -> None:
+
+def save(model: Stored, path: PathLike) -> None:
     flatten = Flattener()
     manifest = {"format": FORMAT, "version": FORMAT_VERSION, "written_by": __version__, "model": flatten(model)}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -33,7 +36,7 @@ def save(model: FittedModel | FittedGroup, path: PathLike) -> None:
             _add(archive, f"arrays/{place}.npy", buffer.getvalue())
 
 
-def load(path: PathLike) -> FittedModel | FittedGroup:
+def load(path: PathLike) -> Stored:
     if not is_model_file(path):
         raise PerfcastError(f"{path} is not a perfcast model. `perfcast fit DATA -o FILE.perfcast` makes one.")
     try:
@@ -50,7 +53,7 @@ def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
     archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def _read(archive: zipfile.ZipFile, path: PathLike) -> FittedModel | FittedGroup:
+def _read(archive: zipfile.ZipFile, path: PathLike) -> Stored:
     unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > LARGEST_UNPACKED or archive.getinfo(MODEL_MANIFEST).file_size > LARGEST_MANIFEST:
         raise PerfcastError(f"{path} unpacks to {unpacked:,} bytes, more than any model. Fit the model anew.")
@@ -68,9 +71,12 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> FittedModel | FittedGroup
         return np.lib.format.read_array(io.BytesIO(archive.read(f"arrays/{place}.npy")), allow_pickle=False)
 
     model = rebuild(manifest["model"], manifest["version"], array)
-    if not isinstance(model, FittedModel | FittedGroup):
+    if not isinstance(model, Stored):
         raise ValueError("its manifest holds no model")
     # Parts that do not fit together fail here, and not in the middle of the user's job.
+    if isinstance(model, FittedHistory):
+        model.check_parts()
+        return model
     for member in model.values() if isinstance(model, FittedGroup) else [model]:
         member.form.quantiles(member.validation.points[:1], np.array([0.5]))
     return model

@@ -182,6 +182,16 @@ VERSION_2 |= {
     "FitOptions": {"method": str, "formula": str | None, "seed": int, "device": str, "sources": _many("SourceMachine"),
                    "hyperparameters": dict[str, int | str]},
     "SourceMachine": {"name": str, "dataset": _DATASET, "form": _FORECASTER, "skill": float, "notes": list[str]},
+    # A queue's history
+    "History": {"past": _one("Past"), "search": _one("Search"), "layers": dict[str, _ARRAY],  # type: ignore[valid-type]
+                "calibration": _one("Calibration"), **_fields("seed latest_like_jobs", int),
+                **_fields("margin price after_time_out", float), "risks": list[float]},
+    "Past": {"indexed": _one("IndexedJobs"), "recent": _ARRAY},
+    "IndexedJobs": {"rows": _ARRAY},
+    "Search": {**_fields("windows counts", list[int]),
+               **_fields("request_penalty size_penalty name_penalty stem_penalty", float)},
+    "Calibration": {"scores": _ARRAY, **_fields("site_window user_window", int),
+                    **_fields("prior_jobs most_shrinkage most_growth", float)},
 }
 # fmt: on
 

@@ -19,6 +19,7 @@ IMAGE_FORMATS = ("png", "svg", "pdf")
 DOTS_PER_INCH = 150
 MODEL_MANIFEST = "perfcast.json"
 _ZIP_HEADER_SIZE = 30
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch")
 
 
 def distinct_names(paths: Iterable[PathLike]) -> list[str]:
@@ -70,6 +71,21 @@ def is_saved_model(given: object) -> TypeGuard[PathLike]:
         return False
     path: str = os.fspath(given)
     return path.endswith(".perfcast") or (os.path.isfile(path) and is_model_file(path))  # noqa: PTH113
+
+
+def is_script(given: object) -> TypeGuard[PathLike]:
+    """Whether this argument names a batch script."""
+    if not isinstance(given, str | os.PathLike):
+        return False
+    if (name := os.fsdecode(given)).endswith(_SCRIPT_SUFFIXES) and "=" not in name:
+        return True
+    try:
+        if not Path(name).is_file():  # reading from a pipe would use it up
+            return False
+        with Path(name).open("rb") as stream:
+            return bool(re.match(rb"#! ?/|#SBATCH\b", stream.read(16)))
+    except (OSError, ValueError):
+        return False
 
 
 def is_model_file(path: PathLike) -> bool:

@@ -7,6 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 SECONDS_FOR_AN_ANSWER = 120
+SECONDS_AT_A_PROMPT = 30  # where someone is waiting
+_JOB_FIELDS = "JobID,Account,Partition,State,Submit,End,Elapsed,Timelimit,NNodes,ReqCPUS,AllocTRES,JobName"
+_PERSONAL_SETTINGS = ("SQUEUE_", "SCANCEL_", "SINFO_", "SLURM_TIME_FORMAT")
 
 
 class SlurmError(Exception):
@@ -59,17 +62,30 @@ def sacct(ids: Collection[str], fields: Sequence[str]) -> list[list[str]]:
     return _rows(len(fields), "sacct", *flags)
 
 
+def own_jobs(days: int) -> str:
+    """This user's latest jobs, as `sacct -P` lists them."""
+    flags = ["--parsable2", "--noconvert", "--allocations", f"--uid={os.getuid()}", f"--starttime=now-{days}days"]
+    return ask("sacct", *flags, f"--format={_JOB_FIELDS}", seconds=SECONDS_AT_A_PROMPT)
+
+
+def time_maxima() -> dict[str, str]:
+    """By partition. The default one's name ends in *."""
+    lines = ask("sinfo", "--noheader", "--all", "--format=%P|%l", seconds=SECONDS_AT_A_PROMPT).splitlines()
+    return {name: maximum for name, _, maximum in (line.strip().partition("|") for line in lines)}
+
+
 def scancel(name: str) -> None:
     ask("scancel", f"--name={name}")
 
 
-def ask(*arguments: str) -> str:
+def ask(*arguments: str, seconds: float | None = None) -> str:
+    seconds = seconds or SECONDS_FOR_AN_ANSWER
     # A filter in the user's profile, such as SQUEUE_PARTITION, would make running jobs look gone.
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
+    env = {name: value for name, value in os.environ.items() if not name.startswith(_PERSONAL_SETTINGS)}
     try:
-        answer = subprocess.run(arguments, capture_output=True, text=True, timeout=SECONDS_FOR_AN_ANSWER, env=env)
+        answer = subprocess.run(arguments, capture_output=True, text=True, errors="replace", timeout=seconds, env=env)
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise SlurmError(f"{arguments[0]}: {getattr(error, 'strerror', 'no answer')}") from error
+        raise SlurmError(f"{arguments[0]}: {getattr(error, 'strerror', f'no answer in {seconds:g} s')}") from error
     if answer.returncode:
         raise SlurmError(answer.stderr.strip() or f"{arguments[0]}: exit code {answer.returncode}")
     return answer.stdout

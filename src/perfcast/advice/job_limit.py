@@ -1,0 +1,206 @@
+"""What time limit to ask for, from a user's past jobs."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfcast.advice.walltime import LONGEST_LIMIT, TimeLimit, margin_seconds
+from perfcast.history import past as job
+from perfcast.history.forecast import FittedHistory
+from perfcast.history.precedents import changes, other_program
+from perfcast.history.rows import asked_rows, ended_rows, stem
+from perfcast.history.slowdown import change_of_pace
+from perfcast.readers.schedulers.allocation import SIZES
+from perfcast.readers.schedulers.job_table import job_columns
+from perfcast.readers.schedulers.script import Script
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.schema import Schema, label, labels
+from perfcast.runs.selection import match_name
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note, about
+from perfcast.support.text import format_percent, listing, pluralise
+
+FEWEST_RELATED = 3  # with fewer, a script keeps its request
+FEWEST_REPEATS = 6  # one user's listing with fewer is a scaling study, of which a model makes better use
+MOST_RELATED, MOST_DESCRIBED = 200, 20
+# At probability 0.95, a job is taken to stay within 1 + 6/n times the longest of its n repeats. On a real queue with
+# names, 2.5% to 4.4% of jobs did not.
+BEYOND_LONGEST = 0.3
+EARLIEST_DATE = 3e8  # seconds since 1970; a smaller moment counts from the start of a log
+
+
+@dataclass(frozen=True)
+class JobLimit(TimeLimit):
+    """Where the jobs are several users', it is the longest of their limits. NaN is what was not predicted."""
+
+    by_user: dict[str, TimeLimit] = field(default_factory=dict)
+
+
+def clock(seconds: float) -> str:
+    days, rest = divmod(round(seconds), 86400)
+    return (f"{days}-" if days else "") + f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
+
+
+def related_jobs(history: FittedHistory, asked: Floats) -> Floats:
+    """The user's latest jobs with this name, but for its numbers, that did not fail."""
+    own = history.past.between(job.USER, asked[job.USER], -np.inf, asked[job.SUBMIT])
+    related: Floats = own[~other_program(asked, own)[1] & (own[:, job.OUTCOME] != job.FAILED)]
+    return related[-MOST_RELATED:]
+
+
+def limit_from_history(
+    history: FittedHistory, asked: Floats, probability: float, margin: str
+) -> tuple[TimeLimit, list[Note]]:
+    """For one job's row. The limit exceeds its request only where like jobs needed more."""
+    request, related, notes = asked[job.REQUEST], related_jobs(history, asked), list[Note]()
+    median, quantile, floor = history.bounds(asked, probability)
+    if len(related) < FEWEST_RELATED:
+        return _kept_request(request, len(related))
+    like, are_repeats = _most_alike(asked, related)
+    notes.append(_described(like, len(history.past)))
+    if changes(asked, like)[1].any():
+        notes.append(Caution("No such job had this size. To go far from the sizes that ran, fit a model to the jobs."))
+    if change := change_of_pace(related[related[:, job.OUTCOME] == job.COMPLETED]):
+        pace = f"{'slower' if change.factor > 1 else 'faster'}: they take {change.factor:.2g} times as long"
+        notes.append(f"The latest {change.jobs} jobs, since {_moment(change.since)}, are {pace}.")
+    if are_repeats:
+        times = like[:, job.TIME]
+        if change and change.factor > 1:
+            times = np.where(like[:, job.SUBMIT] < change.since, change.factor * times, times)
+        lately = float(np.median(times[-FEWEST_RELATED:]))
+        if lately > 1.05 * request:  # a job overruns its limit a little before it is killed
+            asked, request = np.where(np.arange(job.COLUMNS) == job.REQUEST, np.nan, asked), np.nan
+            median, quantile, floor = history.bounds(asked, probability)
+        longest = float(times.max() * (1 + BEYOND_LONGEST / ((1 - probability) * len(times))))
+        quantile = max(lately, min(quantile, longest))
+        median = min(max(median, float(times[-FEWEST_RELATED:].min())), float(times.max()), quantile)
+    extra = margin_seconds(margin, quantile)
+    seconds = float(np.fmin(quantile + extra, request))
+    if floor > seconds:
+        seconds = floor
+        notes.append(
+            Caution(
+                f"Like jobs timed out after {clock(floor / history.after_time_out)}, so the limit is "
+                f"{history.after_time_out:g} times that. Keep your own if the job stops at its limit by design."
+            )
+        )
+    elif seconds == request:
+        notes.append("The past jobs give no reason to ask for less than the request.")
+    if seconds >= LONGEST_LIMIT:
+        raise PerfcastError(f"The past jobs allow for {seconds:.3g} s, which is no usable limit. Check their unit.")
+    return TimeLimit(60 * math.ceil(seconds / 60), median, quantile, extra), notes
+
+
+def _kept_request(request: float, related: int) -> tuple[TimeLimit, list[Note]]:
+    problem = f"There is too little history: {pluralise(related, 'such job')} of this user ran to an end"
+    if np.isnan(request):
+        raise PerfcastError(f"{problem}, and there is no request to keep. Run it with a generous --time first.")
+    kept = TimeLimit(60 * math.ceil(request / 60), math.nan, math.nan, 0.0)
+    return kept, [Caution(f"{problem}, and {FEWEST_RELATED} are needed. Kept the request of {kept}.")]
+
+
+def _most_alike(asked: Floats, related: Floats) -> tuple[Floats, bool]:
+    """The latest of the nearest size, and whether they are repeats: several, of this very name and size."""
+    difference = np.abs(changes(asked, related)[1])
+    like = related[difference == difference.min()]
+    named = like[~other_program(asked, like)[0]]
+    if len(named) < FEWEST_RELATED:
+        return like[-MOST_DESCRIBED:], False
+    return named[-MOST_DESCRIBED:], not difference.min()
+
+
+def _described(like: Floats, total: int) -> Note:
+    times, latest = like[:, job.TIME], like[::-1, [job.ID, job.TASK]]
+    ids = [f"{number:.0f}" + (f"_{task:.0f}" if task >= 0 else "") for number, task in latest if number >= 0]
+    which = f" ({listing(ids, shown=3)})" if ids else ""
+    return (
+        f"Of {pluralise(total, 'past job')}, it rests most on the latest {len(like)} like this one{which}, which ended "
+        f"from {_moment(like[0, job.END])} to {_moment(like[-1, job.END])} and took {clock(times.min())} to "
+        f"{clock(times.max())}."
+    )
+
+
+def _moment(seconds: float) -> str:
+    is_date = EARLIEST_DATE < seconds < 100 * EARLIEST_DATE
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d}" if is_date else f"day {seconds // 86400 + 1:,.0f}"
+
+
+def asked_row(history: FittedHistory, values: Mapping[str, Any]) -> Floats:
+    row: Floats = asked_rows(job_columns(pd.DataFrame([values])), 1, history.past.latest_end)[0]
+    return row
+
+
+def limit_from_repeats(
+    runs: pd.DataFrame, point: Mapping[str, Any], probability: float, margin: str
+) -> tuple[TimeLimit, list[Note]] | None:
+    """From a scheduler's runs, for each user who ran this one configuration often. None if nobody did."""
+    given = {match_name(name, runs.columns): np.ravel(values) for name, values in point.items()}
+    if None in given or any(len(values) != 1 for values in given.values()):
+        return None
+    roles, chosen = attrs_of(runs).get("roles", {}), np.ones(len(runs), bool)
+    for name, (value,) in given.items():
+        chosen &= (labels(runs[name]) == label(value)).to_numpy()
+    settings = runs[[name for name in runs.columns if roles.get(name) not in ("bookkeeping", "metric")]].apply(labels)
+    if "job_name" in settings:
+        settings["job_name"] = settings["job_name"].map(stem)
+    users = labels(runs["user"]) if "user" in runs else pd.Series("", runs.index)
+    repeats = users[chosen & runs["time"].notna()].value_counts()
+    limits, notes, fewest = {}, list[Note](), FEWEST_RELATED if users.nunique() > 1 else FEWEST_REPEATS
+    for user in sorted(repeats.index[repeats >= fewest]):
+        like = chosen & (users == user).to_numpy()
+        if len(settings[like].drop_duplicates()) > 1:
+            return None
+        program = settings.drop(columns=list(SIZES), errors="ignore")
+        own = runs[(program == program[like].iloc[0]).all(axis=1) & (users == user)]
+        history = FittedHistory.without_jobs().with_jobs(ended_rows(job_columns(own), len(own), 0.0)[0])
+        known = [name for name in ("user", "account", "job_name", "partition", "cpus", "nodes", "gpus") if name in runs]
+        asked = asked_row(history, {name: runs[name][like].iloc[-1] for name in known})
+        limits[user], own_notes = limit_from_history(history, asked, probability, margin)
+        notes += about(user, own_notes) if (repeats >= fewest).sum() > 1 else own_notes
+    if not limits:
+        return None
+    if few := len(repeats) - len(limits):
+        notes.append(Caution(f"Left out {pluralise(few, 'user')} with fewer than {fewest} such jobs."))
+    longest = max(limits.values(), key=lambda limit: limit.seconds)
+    return JobLimit(**vars(longest), by_user=limits if len(limits) > 1 else {}), notes
+
+
+def settings_from(script: Script, schema: Schema, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The script's values for the parameters that count processes, and for those that a scheduler names."""
+    known = script.sizes | {
+        "cores": script.sizes.get("cpus"),
+        "job_name": script.job_name,
+        "partition": script.partition,
+    }
+    found = {}
+    for name in schema.settings:
+        role = name if name in known or name not in schema.roles else schema.roles[name].role
+        if known.get(role) and not match_name(name, given) and (name in schema.names or role in script.sizes):
+            found[name] = known[role]
+    return found
+
+
+def capped(limit: TimeLimit, ceilings: Mapping[str, float]) -> tuple[TimeLimit, list[Note]]:
+    """`ceilings` are seconds, by what sets them."""
+    reason, most = min(ceilings.items(), key=lambda ceiling: ceiling[1], default=("", math.inf))
+    if limit.seconds <= most:
+        return limit, []
+    lowered = replace(limit, seconds=60 * int(most // 60))
+    if isinstance(lowered, JobLimit):
+        lowered = replace(lowered, by_user={user: capped(own, ceilings)[0] for user, own in lowered.by_user.items()})
+    remedy = "Use more nodes, another partition, or checkpoints."
+    return lowered, [Caution(f"The job may not fit: it calls for {limit}, and {reason} is {lowered}. {remedy}")]
+
+
+def beside_request(limit: TimeLimit, request: float | None) -> Note:
+    if request is None:
+        return "The script asks for no time of its own."
+    if limit.seconds > request + 59:
+        return Caution(f"The script asks for {clock(request)}, which may be too little.")
+    return f"The script asks for {clock(request)}, and this is {format_percent(limit.seconds / request)} of that."

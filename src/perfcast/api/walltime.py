@@ -1,0 +1,213 @@
+"""`perfcast.walltime`: from a model, or from past jobs."""
+
+import getpass
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfcast.advice import job_limit
+from perfcast.advice.durations import as_seconds
+from perfcast.advice.walltime import TimeLimit, time_limit
+from perfcast.api.history import Jobs, fit_history
+from perfcast.api.model import public
+from perfcast.api.resolve import Modelled, is_fitted, resolve_model, settings_among
+from perfcast.history import past as job
+from perfcast.history.forecast import FittedHistory
+from perfcast.history.rows import digest, stem
+from perfcast.readers.batch import read_runs
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.schedulers.job_table import slurm_seconds
+from perfcast.readers.schedulers.reading import SCHEDULERS, jobs_in
+from perfcast.readers.schedulers.script import Script, read_script
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.grid import Values, grid, values_for
+from perfcast.runs.schema import Points
+from perfcast.storage.file import load
+from perfcast.support import slurm
+from perfcast.support.errors import PerfcastError, unknown
+from perfcast.support.files import PathLike, is_saved_model, is_script
+from perfcast.support.notes import Caution, Note, announce
+from perfcast.support.options import option, parse_assignments
+
+JOB_VALUES = ("user", "account", "job_name", "partition", "nodes", "cpus", "gpus", "time_limit")
+PERIODS = (90, 14)  # days to ask sacct for; a site may refuse the longer one
+
+
+def walltime(
+    model: Modelled | FittedHistory,
+    point: Points | Values | PathLike | None = None,
+    *,
+    probability: float = 0.95,
+    margin: str = "10%",
+    unit: str | None = None,
+    script: PathLike | None = None,
+    history: FittedHistory | Jobs | None = None,
+    at_most: float | str | None = None,
+) -> TimeLimit:
+    """A time limit that one run meets with the given probability, plus a margin.
+
+    Args:
+        model: A model, a model file or runs; a `History`; or a batch script, which is read and never run.
+        point: A value for each parameter. For a script or a `History`, any of user, account, job_name, partition,
+            nodes, cpus, gpus and time_limit.
+        probability: That the run finishes, before the margin.
+        margin: A percentage, a duration such as "5m", or a sum such as "10%+5m".
+        unit: Supplies the target's.
+        script: A batch script, from which a model takes its nodes, ranks and threads. It may be given as `point`.
+        history: The past jobs for a script: a `History`, its file, or accounting. By default sacct is asked.
+        at_most: Seconds, or text such as "24h". A longer limit is cut to this, with a warning.
+    """
+    known: Any = load(model) if is_saved_model(model) else model
+    if is_script(point):
+        script, point = point, None
+    if is_script(known):
+        script, known = known, None
+    elif isinstance(known, FittedHistory):
+        history, known = known, None
+    elif history is not None:
+        raise PerfcastError(f"{option('history')} takes the place of a model. Give it with a batch script alone.")
+    given: Any = point
+    batch = None if script is None else read_script(script)
+    announce(batch.notes if batch else [])
+    ceilings = {} if at_most is None else {option("at_most").rstrip("="): _at_most(at_most)}
+    if known is None:
+        values = _job_values(batch, given)
+        limit, notes = _from_history(_history(history), values, probability, margin)
+        partition = values.get("partition")
+    else:
+        limit, notes = _from_model(model if is_saved_model(model) else known, given, batch, probability, margin, unit)
+        partition = batch.partition if batch else None
+    if batch:
+        ceilings |= _partition_ceiling(partition, notes)
+    limit, cut = job_limit.capped(limit, ceilings)
+    announce(notes + cut + ([job_limit.beside_request(limit, batch.time_limit)] if batch else []))
+    return limit
+
+
+def _at_most(given: float | str) -> float:
+    seconds = as_seconds(given, option("at_most").rstrip("="))
+    if seconds < 60:
+        raise PerfcastError(f"{option('at_most', given)} is under a minute. Give it a unit, as in 90m or 24h.")
+    return seconds
+
+
+def _from_model(
+    model: Any, point: Any, script: Script | None, probability: float, margin: str, unit: str | None
+) -> tuple[TimeLimit, list[Note]]:
+    is_accounting = False
+    values: dict[Any, Any]
+    if not is_fitted(model):
+        model = read_runs(model)
+        is_accounting = attrs_of(model).get("format") in SCHEDULERS
+    if is_accounting and not script:
+        values = point.to_dict("list") if isinstance(point, pd.DataFrame) else values_for(point)
+        if found := job_limit.limit_from_repeats(model, values, probability, margin):
+            return found[0], attrs_of(model).get("notes", []) + found[1]
+        if "user" in model and (user := values.pop("user", None)) is not None:
+            model, point = model[model["user"].astype(str).isin(np.ravel(user).astype(str))], values
+        if "user" in model and model["user"].nunique() > 1:
+            announce([Caution("The jobs are several users', and were fitted together. Add user=NAME to pick one's.")])
+    known = resolve_model(model, unit)
+    if is_accounting:
+        announce(f"{heading}: {text}" if heading else text for heading, text in public(known).describe())
+    if isinstance(point, Sequence) or point is None or script:
+        values = settings_among(dict(point) if isinstance(point, pd.DataFrame) else point, known.schema)
+        if script and (taken := job_limit.settings_from(script, known.schema, values)):
+            announce([f"Took {' '.join(f'{name}={value}' for name, value in taken.items())} from {script.path}."])
+            values |= taken
+        point = grid(values)
+    return time_limit(known, point, probability, margin)
+
+
+def _job_values(script: Script | None, point: Any) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    if script:
+        values = {name: getattr(script, name) for name in ("job_name", "account", "partition", "time_limit")}
+        values |= {name: script.sizes.get(name) for name in ("nodes", "cpus", "gpus")}
+    if not isinstance(point, Mapping | pd.DataFrame):
+        point = parse_assignments(point.split() if isinstance(point, str) else point or [])
+    for name, own in point.items():
+        if name not in JOB_VALUES:
+            raise unknown("property of a job", name, JOB_VALUES)
+        if np.size(own) != 1:
+            raise PerfcastError(f"A time limit is for one job, and {name} has {np.size(own)} values. Give one.")
+        values[name] = np.ravel(own).tolist()[0]
+    if "nodes" in point and "cpus" not in point:
+        values.pop("cpus", None)
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _history(given: FittedHistory | Jobs | None) -> FittedHistory:
+    known = load(given) if is_saved_model(given) else given
+    if isinstance(known, FittedHistory):
+        return known
+    if is_fitted(known):
+        raise PerfcastError(f"{option('history')} takes past jobs, and this is a model. Name it before the script.")
+    return fit_history(_own_jobs() if known is None else known)  # type: ignore[arg-type]
+
+
+def _own_jobs() -> pd.DataFrame:
+    remedy = f"Run this on a login node, or give sacct's output as {option('history')}."
+    for days in PERIODS:
+        try:
+            text = slurm.own_jobs(days)
+            break
+        except slurm.SlurmError as error:
+            if days == PERIODS[-1] or error.__cause__:  # missing or slow, which a second try would not mend
+                raise PerfcastError(f"Cannot list your past jobs ({error}). {remedy}") from error
+    if len(text.strip().splitlines()) < 2:
+        announce([Caution(f"sacct lists no job of yours in the last {days} days.")])
+        return pd.DataFrame()
+    file = InputFile("sacct's answer", text.encode())
+    jobs = jobs_in(file, "sacct")
+    announce(dict.fromkeys(file.notes))
+    return jobs.drop(columns="user", errors="ignore")
+
+
+def _from_history(
+    history: FittedHistory, values: dict[str, Any], probability: float, margin: str
+) -> tuple[TimeLimit, list[Note]]:
+    if "," in str(values.get("partition")):
+        values = values | {"partition": None}
+    asked, notes, rows = job_limit.asked_row(history, values), [], history.past.rows
+    users = np.unique(rows[:, job.USER])
+    if "job_name" in values:
+        users = (
+            np.unique(rows[rows[:, job.STEM] == digest(stem(str(values["job_name"]))), job.USER])
+            if len(users) > 1
+            else users
+        )
+    if "user" in values and rows[:, job.USER].any():
+        pass
+    elif (own := digest(_login_name())) in rows[:, job.USER]:
+        asked[job.USER] = own
+    elif len(users) == 1:
+        asked[job.USER] = users[0]
+        if users[0] != job.NOBODY:
+            notes.append("Took the jobs of the one user who ran this; user=NAME chooses another.")
+    elif len(users):
+        raise PerfcastError(f"{len(users):,} users ran such jobs, and you are none of them. Add user=NAME.")
+    limit, own_notes = job_limit.limit_from_history(history, asked, probability, margin)
+    return limit, notes + own_notes
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return ""
+
+
+def _partition_ceiling(partition: str | None, notes: list[Note]) -> dict[str, float]:
+    try:
+        maxima = slurm.time_maxima()
+    except slurm.SlurmError as error:
+        notes.append(f"The partition's maximum is unknown ({error}); {option('at_most')} sets one.")
+        return {}
+    wanted = str(partition).split(",") if partition else [name.rstrip("*") for name in maxima if name.endswith("*")]
+    limits = {name.rstrip("*"): slurm_seconds(text) for name, text in maxima.items()}
+    if missing := [name for name in wanted if name not in limits]:
+        notes.append(f"This cluster has no partition {missing[0]}, so its maximum is unknown.")
+    return {f"the maximum of partition {name}": most for name in wanted if (most := limits.get(name))}

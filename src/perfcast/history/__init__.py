@@ -1,0 +1,1 @@
+"""Run times and time limits from the past jobs of a batch queue."""

@@ -1,0 +1,143 @@
+"""A queue's past, and the run times and limits that follow from it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import resources
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from perfcast.history import past as job
+from perfcast.history.calibration import Calibration
+from perfcast.history.network import Mixture, mixture
+from perfcast.history.past import Past, places_by
+from perfcast.history.precedents import Precedents, Search, Singles, changes, compare, other_program
+from perfcast.support.arrays import Floats, Indices
+
+BATCH = 128  # jobs; each takes about 100 kB while its precedents are sought
+WIDEST_SEARCH = 10_000
+MOST_SCORED, MOST_SCORED_OF_A_USER = 512, 16  # in one update
+
+SEARCH = Search([400, 64, 128], [48, 8, 8], request_penalty=1.5, size_penalty=1.2, name_penalty=1.0, stem_penalty=2.0)
+
+
+class Bounds(NamedTuple):
+    """Seconds."""
+
+    median: float  # if the job does not fail early
+    quantile: float  # what it stays below with the chosen probability
+    floor: float  # what time-outs of like jobs call for, or 0
+
+
+@dataclass(frozen=True, eq=False)
+class FittedHistory:
+    past: Past
+    search: Search
+    layers: dict[str, Singles]
+    calibration: Calibration
+    seed: int
+    margin: float = 0.1
+    risks: list[float] = field(default_factory=lambda: [0.2, 0.35, 0.6, 1.0, 1.4, 2.0])  # times the queue's risk
+    price: float = 0.25  # the share of its request that a job gives up to avoid the queue's risk
+    after_time_out: float = 2.0  # a job that was killed gave no sign of how far it had got
+    latest_like_jobs: int = 10  # time-outs count if one is the last of these, or if there are two among them
+
+    @classmethod
+    def without_jobs(cls, seed: int = 0) -> Self:
+        return cls(Past.empty(), SEARCH, shipped_layers(), Calibration(np.empty((0, 3))), seed)
+
+    def with_jobs(self, ended: Floats) -> Self:
+        """Each of some of the jobs is also predicted as of its submission, to learn how often limits were short."""
+        if not len(ended):
+            return self
+        grown = replace(self, past=self.past.with_jobs(ended))
+        latest = ended[ended[:, job.END].argsort(kind="stable")][-8 * MOST_SCORED :]
+        own = [
+            places[:: -(-len(places) // MOST_SCORED_OF_A_USER)] for places in places_by(latest[:, job.USER]).values()
+        ]
+        return grown.scored_on(latest[np.sort(np.concatenate(own))[-MOST_SCORED:]])
+
+    def scored_on(self, ended: Floats) -> Self:
+        ended = ended[ended[:, job.OUTCOME] != job.FAILED]
+        # The least quantile that would have given a long enough limit, with the margin and the rounding to minutes.
+        minutes = np.ceil(np.fmin(ended[:, job.TIME], ended[:, job.REQUEST]) / 60) - 1
+        times, levels = np.log(np.maximum(minutes / (1 + self.margin), 1e-9) / 60), np.empty(len(ended))
+        for places, precedents, found in self._mixtures(ended, without_failures=True):
+            # A miss on a user's first job says nothing about limits that rest on their own.
+            levels[places] = np.where(
+                precedents.found[:, 0], found.probability_below(times[places, None])[:, 0], np.nan
+            )
+        scored = ~np.isnan(levels)
+        return replace(self, calibration=self.calibration.with_levels(ended[scored], levels[scored]))
+
+    def medians(self, jobs: Floats) -> Floats:
+        medians = np.empty(len(jobs))
+        for places, _, found in self._mixtures(jobs):
+            medians[places] = found.seconds_at(np.full((len(places), 1), 0.5))[:, 0]
+        return np.fmin(medians, jobs[:, job.REQUEST])
+
+    def bounds(self, asked: Floats, probability: float) -> Bounds:
+        """For one job's row. The probability holds for this job, and without a margin."""
+        level = max(probability, self.calibration.levels(asked[None], probability)[0])
+        (median, quantile), floor = (part[0] for part in self._quantiles(asked[None], np.array([[0.5, level]])))
+        return Bounds(float(np.fmin(median, asked[job.REQUEST])), float(quantile), float(floor))
+
+    def limits(self, jobs: Floats, probability: float) -> Floats:
+        """In whole minutes. The probability holds over the queue: a job risks less where safety costs little of its
+        request, and more where that saves much. Only time-outs can raise a limit above the request."""
+        request, risks = jobs[:, [job.REQUEST]], np.array(self.risks)
+        tails = (1 - self.calibration.levels(jobs, probability))[:, None] * risks
+        quantiles, floor = self._quantiles(jobs, 1 - tails.clip(max=0.5))
+        limits = np.fmin(60 * np.ceil(quantiles * (1 + self.margin) / 60), request)
+        costs = np.where(
+            np.isnan(request), np.abs(risks - 1), limits / request + self.price * risks * (limits < request)
+        )
+        chosen: Floats = limits[np.arange(len(jobs)), costs.argmin(axis=1)]
+        return np.asarray(np.maximum(chosen, 60 * np.ceil(floor / 60)), float)
+
+    def _quantiles(self, jobs: Floats, levels: Floats) -> tuple[Floats, Floats]:
+        """Those of jobs that do not fail early, and the limits that time-outs call for."""
+        quantiles, floor = np.empty(levels.shape), np.empty(len(jobs))
+        for places, precedents, found in self._mixtures(jobs, without_failures=True):
+            quantiles[places] = found.seconds_at(levels[places])
+            floor[places] = self._after_time_outs(jobs[places], precedents)
+        return quantiles, floor
+
+    def check_parts(self) -> None:
+        """Of a history that was loaded. Raises whatever a prediction would."""
+        rows = self.past.rows
+        if not (rows[:, job.TIME] >= 1).all() or not np.isfinite(rows[:, [job.USER, job.SUBMIT, job.END]]).all():
+            raise ValueError("a job has no time or no date")
+        if max(*self.search.windows, *self.search.counts) > WIDEST_SEARCH:
+            raise ValueError("its search is too wide")
+        if not np.isfinite(self.limits(np.ones((1, job.COLUMNS)), 0.95)).all():
+            raise ValueError("it predicts no number")
+
+    def _mixtures(self, jobs: Floats, without_failures: bool = False) -> Iterator[tuple[Indices, Precedents, Mixture]]:
+        order = jobs[:, job.SUBMIT].argsort(kind="stable")
+        for start in range(0, len(jobs), BATCH):
+            places = order[start : start + BATCH]
+            precedents = self.search.find(self.past, jobs[places], without_failures)
+            yield places, precedents, mixture(self.layers, compare(jobs[places], precedents))
+
+    def _after_time_outs(self, jobs: Floats, precedents: Precedents) -> Floats:
+        asked, seen = jobs[:, None], precedents.rows
+        like = (
+            precedents.found & (precedents.pool == 0) & ~other_program(asked, seen)[0] & (changes(asked, seen)[1] == 0)
+        )
+        later = np.where(like, precedents.rank, np.inf).argsort(axis=1).argsort(axis=1)
+        # A short trial that timed out says nothing about a job that asks for far more.
+        in_reach = ~(self.after_time_out * seen[..., job.TIME] < asked[..., job.REQUEST])
+        asks_as_much = ~(asked[..., job.REQUEST] < seen[..., job.REQUEST])
+        killed = like & (later < self.latest_like_jobs) & (seen[..., job.OUTCOME] == job.TIMED_OUT)
+        killed &= in_reach & asks_as_much
+        counts = (killed.sum(axis=1) > 1) | (killed & (later == 0)).any(axis=1)
+        return np.where(counts, self.after_time_out * np.where(killed, seen[..., job.TIME], 0).max(axis=1), 0)
+
+
+@cache
+def shipped_layers() -> dict[str, Singles]:
+    """From benchmarks/train_history.py."""
+    with (resources.files("perfcast.history") / "weights.npz").open("rb") as file, np.load(file) as layers:
+        return dict(layers)

@@ -1,0 +1,139 @@
+"""From a table of jobs to rows of numbers."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from perfcast.history import past as job
+from perfcast.readers.schedulers.job_table import SPELLINGS, JobColumns
+from perfcast.runs.schema import label
+from perfcast.support.arrays import Floats, Mask
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+from perfcast.support.text import listing, pluralise
+
+PAUSE = 3600.0  # seconds taken to lie between two jobs that have no dates
+_NUMBERS = {job.CPUS: "cpus", job.NODES: "nodes", job.GPUS: "gpus", job.REQUEST: "time_limit", job.SUBMIT: "submit"}
+_NUMBER_IN_NAME = re.compile(r"[-_.]?\d+(?:\.\d+)?(?:e[+-]?\d+)?")
+_JOB_ID = re.compile(r"(\d{1,15})(?:_(\d{1,9}))?(?:\.0)?")
+
+_UNFINISHED, _INTERRUPTED, _UNKNOWN = -1, -2, -3
+_STATES = {
+    job.COMPLETED: "COMPLETED COMPLETE CD OK SUCCESS DONE PASS FINISHED",
+    job.TIMED_OUT: "TIMEOUT TO DEADLINE DL",
+    job.FAILED: "FAILED FAIL F STEP_FAILED CANCELLED CANCELED CA KILLED OUT_OF_MEMORY OOM",
+    _INTERRUPTED: "NODE_FAIL NF BOOT_FAIL BF PREEMPTED PR REVOKED RV REQUEUED RQ RESIZING",
+    _UNFINISHED: "PENDING PD RUNNING R SUSPENDED S COMPLETING CG CONFIGURING CF",
+}
+_OUTCOMES = {state: outcome for outcome, states in _STATES.items() for state in states.split()}
+
+
+@lru_cache(maxsize=4096)
+def digest(text: str) -> float:
+    """48 bits, which a float holds exactly. A history keeps no names."""
+    return float(int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=6).digest()))
+
+
+def stem(name: str) -> str:
+    """run_017 and run_18 are both run."""
+    return _NUMBER_IN_NAME.sub("", name)
+
+
+def _each(cells: NDArray[Any], convert: Callable[[str], float], missing: float = np.nan) -> Floats:
+    codes, distinct = pd.factorize(cells)
+    values = [convert(text) if text else missing for text in map(label, distinct)]
+    return np.array([*values, missing], dtype=float)[codes]
+
+
+def asked_rows(columns: JobColumns, count: int, latest_end: float) -> Floats:
+    """What is known when jobs are submitted. One without a date comes after all that have ended."""
+    rows = np.full((count, job.COLUMNS), np.nan)
+    for place, name in _NUMBERS.items():
+        rows[:, place] = columns.get(name, np.nan)
+    for place, name in {job.ACCOUNT: "account", job.NAME: "job_name", job.PARTITION: "partition"}.items():
+        if name in columns:
+            rows[:, place] = _each(columns[name], digest)
+    rows[:, job.USER] = _each(columns["user"], digest, job.NOBODY) if "user" in columns else job.NOBODY
+    if "job_name" in columns:
+        rows[:, job.STEM] = _each(columns["job_name"], lambda name: digest(stem(name)))
+    rows[np.isnan(rows[:, job.SUBMIT]), job.SUBMIT] = latest_end + PAUSE
+    return rows
+
+
+def ended_rows(columns: JobColumns, count: int, latest_end: float) -> tuple[Floats, Mask, list[Note]]:
+    """The rows of the jobs that tell something about run time, which jobs those are, and notes on the others."""
+    if count and "time" not in columns:
+        names = listing(SPELLINGS["time"].split()[:4])
+        raise PerfcastError(f"The jobs have no run time. Name its column one of {names}, or give start and end.")
+    rows, notes = asked_rows(columns, count, latest_end), list[Note]()
+    time = columns.get("time", np.empty(0))
+    outcome = np.full(count, float(_UNKNOWN))
+    if "state" in columns:
+        outcome = _each(columns["state"], lambda state: _OUTCOMES.get(state.upper().split(" ")[0], _UNKNOWN), _UNKNOWN)
+        if len(odd := pd.unique(columns["state"][outcome == _UNKNOWN])):
+            notes.append(f"The states {listing(odd, 5)} are not Slurm's, so only a job at its limit counts as cut off.")
+    at_limit = time >= rows[:, job.REQUEST]
+    outcome = np.where(outcome == _UNKNOWN, np.where(at_limit, job.TIMED_OUT, job.COMPLETED), outcome)
+    rows[:, job.TIME], rows[:, job.OUTCOME] = np.maximum(time, 1), outcome
+    is_dated = _add_moments(rows, columns, latest_end)
+    if "job_id" in columns:
+        rows[:, [job.ID, job.TASK]] = _identifiers(columns["job_id"])
+    reasons = {
+        "still pending or running": outcome == _UNFINISHED,
+        "pre-empted, requeued or lost with a node": outcome == _INTERRUPTED,
+        "never started, or without a run time": ~(time >= 0) | ((time == 0) & (outcome != job.COMPLETED)),
+        "without a date": np.isnan(rows[:, job.END]),
+        "listed twice": _repeated(rows) & is_dated,
+    }
+    kept = np.ones(count, bool)
+    for reason, applies in reasons.items():
+        if skipped := int((kept & applies).sum()):
+            notes.append(f"Skipped {pluralise(skipped, 'job')}: {reason}.")
+        kept &= ~applies
+    if not is_dated and count:
+        notes.append(Caution("The jobs have no dates, so they were taken to be listed from the oldest. Add their end."))
+    return rows if kept.all() else rows[kept], kept, notes
+
+
+def _add_moments(rows: Floats, columns: JobColumns, latest_end: float) -> bool:
+    """Each of submit and end follows from the other moments where it is missing. False if there is none at all."""
+    unknown, time = np.full(len(rows), np.nan), np.nan_to_num(rows[:, job.TIME])
+    submit, start, end, wait = (columns.get(name, unknown) for name in ("submit", "start", "end", "wait"))
+    for guess in (start + time, submit + np.nan_to_num(wait) + time):
+        end = np.where(np.isnan(end), guess, end)
+    if not (is_dated := not np.isnan(end).all()):
+        end = latest_end + np.cumsum(time + PAUSE)
+    # A job must end after its submission, or it would be its own precedent.
+    rows[:, job.SUBMIT] = np.where(submit <= end, submit, end - time)
+    rows[:, job.END] = np.maximum(end, rows[:, job.SUBMIT] + 1)
+    return is_dated
+
+
+def _identifiers(cells: NDArray[Any]) -> Floats:
+    """A job's number and its array task, or -1 for none."""
+    if cells.dtype.kind in "iuf":
+        return np.column_stack([cells, np.full(len(cells), -1.0)])
+    matches = (_JOB_ID.fullmatch(str(cell)) for cell in cells)
+    numbers = [(int(match[1]), int(match[2] or -1)) if match else (np.nan, -1) for match in matches]
+    return np.array(numbers, float).reshape(-1, 2)
+
+
+def _repeated(rows: Floats) -> Mask:
+    keys = rows[:, [job.ID, job.TASK, job.END]]
+    order, repeated = np.lexsort(keys.T), np.zeros(len(rows), bool)
+    repeated[order[1:]] = (keys[order[1:]] == keys[order[:-1]]).all(axis=1)
+    return repeated
+
+
+def already_in(past: job.Past, rows: Floats) -> Mask:
+    """Listings of overlapping periods repeat jobs."""
+    if not len(rows) or not len(past):
+        return np.zeros(len(rows), bool)
+    known = past.between(None, 0.0, rows[:, job.END].min() - 1, rows[:, job.END].max())
+    return _repeated(np.concatenate([known, rows]))[len(known) :]

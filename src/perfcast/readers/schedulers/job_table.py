@@ -1,0 +1,174 @@
+"""A table of jobs: what its columns may be called, and what their cells mean."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from perfcast.runs.attrs import Role, attrs_of, lower_bound_column
+from perfcast.runs.quantities import parse_duration, parse_number, seconds_per, split_header
+from perfcast.runs.schema import label
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
+from perfcast.support.text import listing
+
+JobColumns = dict[str, NDArray[Any]]
+
+# The spellings have no case and no separators. The earlier is preferred.
+SPELLINGS = {
+    "job_id": "jobid jobidraw jobnumber job id",
+    "user": "user username userid uid owner",
+    "account": "account project projectname group groupid gid",
+    "job_name": "jobname name executable application app",
+    "partition": "partition queue queuename",
+    "state": "state jobstate status",
+    "cpus": "cpus reqcpus ncpus alloccpus cpunum numcpus cpusreq processorsreq cores ncores procs nprocs processors",
+    "nodes": "nodes nnodes reqnodes allocnodes nodenum numnodes nodesreq nodecount nodect",
+    "gpus": "gpus ngpus gpunum numgpus gpusreq",
+    "time_limit": "timelimit timelimitraw requestedtime reqtime wallclockreq walltimereq reqwalltime requestedwalltime "
+    "walltimerequested walltimelimit request",
+    "time": "time elapsed elapsedraw runtime elapsedtime duration wallclockused usedwalltime walltimeused",
+    "wait": "wait waittime queuewait queuetime",
+    "submit": "submit submittime submitted submission submissiontime queued ctime",
+    "start": "start starttime started",
+    "end": "end endtime ended finish finished finishtime",
+}
+LABELS = ("job_id", "user", "account", "job_name", "partition", "state")
+SIZES = ("cpus", "nodes", "gpus")
+MOMENTS = ("submit", "start", "end")
+KEPT_WITH_RUNS = ("user", "account", *MOMENTS)
+LATEST_MOMENT = 1e11  # seconds since 1970; a larger number is in another unit
+
+_UNKNOWN = ("", "unknown", "none", "nan", "n/a", "na", "-", "unlimited", "infinite", "partition_limit", "invalid")
+_SLURM_TIME = re.compile(r"(?:(\d{1,6})-)?(\d{1,9})(?::(\d{1,9}))?(?::(\d{1,9}))?")
+
+
+def slurm_seconds(text: str) -> float | None:
+    """A time limit as Slurm reads it: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. None for 0, which means no limit."""
+    if not (match := _SLURM_TIME.fullmatch(text.strip())):
+        return None
+    days, *parts = match.groups()
+    units = (3600, 60, 1) if days or parts[2] else (60, 1, 0)
+    return (
+        float(int(days or 0) * 86400 + sum(int(part or 0) * unit for part, unit in zip(parts, units, strict=True)))
+        or None
+    )
+
+
+@lru_cache(maxsize=64)
+def job_column_names(names: tuple[Any, ...]) -> dict[str, tuple[Any, str | None]]:
+    """For each column of a job that the table has: the table's name for it, and the unit in that name."""
+    plain = {}
+    for name in reversed(names):
+        bare, unit = split_header(str(name))
+        stem, _, ending = bare.rpartition("_")
+        if stem and seconds_per(ending):
+            bare, unit = stem, ending
+        bare = re.sub("[^a-z]", "", bare)
+        plain[bare] = (name, "min" if bare == "timelimitraw" else unit)
+    found = {
+        column: plain[spelling]
+        for column, spellings in SPELLINGS.items()
+        for spelling in reversed(spellings.split())
+        if spelling in plain
+    }
+    if "walltime" in plain:  # beside the run time, it is the request
+        found.setdefault("time_limit" if "time" in found else "time", plain["walltime"])
+    return found
+
+
+def job_columns(table: pd.DataFrame) -> JobColumns:
+    """Labels as they are, and all else as floats, in seconds where they are times. An unknown value is NaN."""
+    if table.columns.has_duplicates:
+        raise PerfcastError(
+            f"The jobs have two columns called {listing(table.columns[table.columns.duplicated()])}. Keep one."
+        )
+    columns: JobColumns = {}
+    for name, (given, unit) in job_column_names(tuple(table.columns)).items():
+        cells, unit = table[given], attrs_of(table).get("units", {}).get(given, unit)
+        if name in LABELS:
+            columns[name] = cells.to_numpy()
+        elif name in MOMENTS:
+            columns[name] = _moments(cells, seconds_per(unit or "s") or 1)
+        else:
+            numbers = _counts(cells) if name in SIZES else _durations(cells, seconds_per(unit or "s") or 1)
+            is_known = (numbers >= 0) if name in ("time", "wait", "gpus") else (numbers > 0)
+            columns[name] = np.where(is_known & (numbers < LATEST_MOMENT), numbers, np.nan)
+    if (bound := lower_bound_column("time")) in table and "time" in columns:
+        columns["time"] = np.where(np.isnan(columns["time"]), _durations(table[bound], 1), columns["time"])
+    if "time" not in columns and {"start", "end"} <= columns.keys():
+        columns["time"] = columns["end"] - columns["start"]
+    return columns
+
+
+def _parsed(cells: pd.Series, parse: Callable[[str], float | None], example: str) -> Floats:
+    codes, distinct = pd.factorize(cells)
+    values = []
+    for text in map(label, distinct):
+        values.append(np.nan if text.strip().lower() in _UNKNOWN else parse(text))
+        if values[-1] is None:
+            row = int(np.argmax(codes == len(values) - 1)) + 1
+            raise PerfcastError(f"{cells.name} is {text!r:.60} in row {row} of the jobs. Write it as {example}.")
+    return np.array([*values, np.nan], dtype=np.float64).take(codes)
+
+
+def _counts(cells: pd.Series) -> Floats:
+    return (
+        cells.to_numpy(float, na_value=np.nan)
+        if cells.dtype.kind in "iuf"
+        else _parsed(cells, parse_number, "a number")
+    )
+
+
+def _durations(cells: pd.Series, unit: float) -> Floats:
+    def parse(text: str) -> float | None:
+        if (seconds := parse_duration(text)) is not None:
+            return seconds
+        return None if (number := parse_number(text)) is None else number * unit
+
+    if cells.dtype.kind == "m":
+        return cells.dt.total_seconds().to_numpy(float, na_value=np.nan)
+    return _counts(cells) * unit if cells.dtype.kind in "iuf" else _parsed(cells, parse, "seconds or 1:30:00")
+
+
+def _moments(cells: pd.Series, unit: float) -> Floats:
+    """A date without a time zone counts as UTC."""
+
+    def parse(text: str) -> float | None:
+        if (number := parse_number(text)) is not None:
+            return number * unit
+        date = pd.to_datetime(text, utc=True, format="ISO8601", errors="coerce")
+        return None if pd.isna(date) else date.timestamp()
+
+    seconds: Floats
+    if cells.dtype.kind in "iuf":
+        seconds = _counts(cells) * unit
+    else:
+        dates = pd.to_datetime(cells, utc=True, format="ISO8601", errors="coerce")
+        seconds = (
+            (dates.dt.as_unit("ms") - pd.Timestamp(0, tz="UTC").as_unit("ms"))
+            .dt.total_seconds()
+            .to_numpy(float, copy=True)
+        )
+        if (odd := np.isnan(seconds) & cells.notna().to_numpy()).any():
+            seconds[odd] = _parsed(cells.where(odd), parse, "seconds or 2026-01-31T12:00:00")[odd]
+    if (np.abs(seconds) > LATEST_MOMENT).any():
+        raise PerfcastError(f"{cells.name} is too large to be in seconds. Name its unit, as in '{cells.name} [ms]'.")
+    return seconds
+
+
+def as_runs(jobs: pd.DataFrame) -> pd.DataFrame:
+    """For a model with parameters, where only a job that completed has a time."""
+    runs = jobs.assign(time=jobs["time"].where(jobs["state"] == "COMPLETED"))
+    if (timed_out := jobs["state"] == "TIMEOUT").any():
+        runs[lower_bound_column("time")] = jobs["time"].where(timed_out)
+    kinds: dict[str, Role] = dict.fromkeys(SIZES, "parameter")
+    kinds |= {"job_name": "category", "partition": "category", "time": "metric", lower_bound_column("time"): "metric"}
+    roles = {name: kinds.get(name, "bookkeeping") for name in runs.columns}
+    units = {name: "s" for name, role in roles.items() if role == "metric"}
+    attrs_of(runs).update({"roles": roles, "units": units, "target": "time"})
+    return runs

@@ -1,0 +1,79 @@
+"""The accounting log of PBS Pro, OpenPBS and Torque. Each E record is a job that ended."""
+
+import re
+
+import pandas as pd
+
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.records import Records
+from perfcast.readers.schedulers.allocation import without_redundant_sizes
+from perfcast.readers.schedulers.job_table import as_runs
+from perfcast.runs.quantities import parse_duration
+
+_RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;([A-Za-z]);([^;]*);(.*)")
+_ATTRIBUTE = re.compile(r"""(?<!\S)([\w.]+)=("[^"]*"|'[^']*'|\S*)""")
+_PROCESSES_PER_NODE = re.compile(r"ppn=(\d{1,9})")
+_LABELS = {"user": "user", "job_name": "jobname", "partition": "queue"}
+_COUNTS = {"nodes": "Resource_List.nodect", "cpus": "Resource_List.ncpus", "gpus": "Resource_List.ngpus"}
+_COUNTS |= {"submit": "ctime", "start": "start", "end": "end"}
+_WALLTIME_EXCEEDED = "-29"
+
+
+def recognises(file: InputFile) -> bool:
+    return bool(_RECORD.match(file.first_line))
+
+
+def read_jobs(file: InputFile) -> pd.DataFrame:
+    *lines, last = file.text.split("\n")
+    file.note_skipped(
+        "a last line that may be cut off (if it is whole, add a line break)", [len(lines) + 1] if last else []
+    )
+    rows, untimed = [], []
+    for number, line in enumerate(lines, start=1):
+        if not (record := _RECORD.match(line.strip())):
+            if line.strip():
+                raise file.error("expected DATE TIME;TYPE;JOB;ATTRIBUTES. Correct or remove it.", f"line {number}")
+        elif record[1] == "E" and "[]" not in record[2]:  # an array's tasks have their own records
+            rows.append(_job(record[2], {name: text.strip("\"'") for name, text in _ATTRIBUTE.findall(record[3])}))
+            if rows[-1]["time"] is None:
+                untimed.append(number)
+                rows.pop()
+    file.note_skipped("jobs without resources_used.walltime", untimed)
+    return pd.DataFrame(rows).dropna(axis=1, how="all")
+
+
+def read(file: InputFile) -> Records:
+    jobs = read_jobs(file)
+    if jobs.empty:
+        return Records([])
+    runs = as_runs(jobs)
+    rows = [{str(name): cell for name, cell in row.items() if pd.notna(cell)} for row in runs.to_dict("records")]
+    units, roles = runs.attrs["units"], runs.attrs["roles"]
+    return Records(rows, {}, units, roles, "time", finish=_finish)
+
+
+def _finish(runs: pd.DataFrame) -> pd.DataFrame:
+    return without_redundant_sizes(runs, "job_name")
+
+
+def _job(job_id: str, given: dict[str, str]) -> dict[str, str | float | None]:
+    texts = {name: given.get(key, "") for name, key in _COUNTS.items()}
+    counts = {name: int(text) if text.isdecimal() and len(text) < 12 else None for name, text in texts.items()}
+    if not counts["cpus"] and (per_node := _PROCESSES_PER_NODE.search(given.get("Resource_List.nodes", ""))):
+        counts["cpus"] = int(per_node[1]) * (counts["nodes"] or 1)
+    time, limit = (parse_duration(given.get(f"{part}.walltime", "")) for part in ("resources_used", "Resource_List"))
+    status = given.get("Exit_status", "0")
+    if status == "0":
+        state = "COMPLETED"
+    elif status == _WALLTIME_EXCEEDED or (time and limit and time >= limit):
+        state = "TIMEOUT"
+    else:  # a negative status is PBS's own: the job could not start, or lost a node
+        state = (
+            "NODE_FAIL" if status.startswith("-") and status not in ("-24", "-25", "-26", "-27", "-28") else "FAILED"
+        )
+    return (
+        {"job_id": job_id.partition(".")[0], "account": given.get("account") or given.get("group")}
+        | {name: given.get(key) for name, key in _LABELS.items()}
+        | counts
+        | {"time_limit": limit, "time": time, "state": state}
+    )

@@ -1,0 +1,177 @@
+"""Limits for a batch script, and from a listing of jobs."""
+
+import os
+import re
+import subprocess
+import time
+import uuid
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import perfcast
+from perfcast.readers.schedulers.job_table import slurm_seconds
+from perfcast.support import slurm as commands
+
+LISTINGS = Path(__file__).parent / "listings"
+
+
+@pytest.fixture
+def script(tmp_path):
+    def write(flags="-J md -N 2 -t 10:00:00"):
+        (tmp_path / "job.sh").write_text(f"#!/bin/sh\n#SBATCH {flags}\ntouch {tmp_path}/ran\n")
+        return tmp_path / "job.sh"
+
+    return write
+
+
+@pytest.fixture
+def stand_in(tmp_path, monkeypatch):
+    """Slurm's commands are missing, but for those that a test writes."""
+    (folder := tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", str(folder))
+
+    def write(name, body):
+        (folder / name).write_text(f"#!/bin/sh\nPATH={os.defpath}\n{body}\n")
+        (folder / name).chmod(0o755)
+
+    return write
+
+
+def minutes(text):
+    return slurm_seconds(text) / 60
+
+
+@pytest.mark.parametrize(
+    ("arguments", "low", "high", "said"),
+    [
+        ("drift.sacct nodes=2", 93, 150, "since 2026-06-30, are slower"),
+        ("one_config.sacct", 64, 85, "Of 40 past jobs"),
+        ("one_timeout.sacct nodes=2", 11, 16, "took 00:09:33 to 00:10:33"),
+        ("mixed_noise.sacct nodes=2 job_name=wild", 60, 120, "to 00:58:56"),
+        ("mixed_noise.sacct nodes=2 job_name=steady", 31, 40, "to 00:30:58"),
+        ("two_users.sacct nodes=2 user=bob", 630, 900, "(93, 92, 91)"),
+        ("two_users.sacct nodes=8 user=alice", 2, 7, "Parameters"),
+        ("two_users.sacct nodes=8", 1, 900, "several users'"),
+    ],
+)
+def test_listings(cli, arguments, low, high, said):
+    file, *values = arguments.split()
+    done = cli("walltime", LISTINGS / file, *values)
+    assert low <= minutes(done.out) <= high
+    assert said in done.err
+
+
+def test_each_user_gets_an_answer(cli):
+    limits = dict(map(str.split, cli("walltime", LISTINGS / "two_users.sacct", "nodes=2").out.splitlines()))
+    assert minutes(limits["alice"]) < 10 and 630 < minutes(limits["bob"]) < 900
+    assert str(perfcast.walltime(LISTINGS / "two_users.sacct", {"nodes": 2})) == limits["bob"]
+
+
+def test_a_script_is_read_and_not_run(cli, script, stand_in, tmp_path):
+    stand_in("sacct", f"cat {LISTINGS / 'one_config.sacct'}")
+    stand_in("sbatch", f"touch {tmp_path}/ran")
+    done = cli("walltime", script("-J md_2 -N 4 -t 10:00:00"))
+    assert re.fullmatch(r"01:\d\d:00\n", done.out)
+    assert "(40, 39, 38 and 17 more)" in done.err and "asks for 10:00:00" in done.err
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_history_in_any_form(cli, script, stand_in, tmp_path):
+    file, job = LISTINGS / "one_config.sacct", script("-J md -N 4 -t 600")
+    perfcast.fit_history(file).save(saved := tmp_path / "site.perfcast")
+    limits = {cli("walltime", job, "--history", given).out.strip() for given in (file, saved)}
+    limits |= {str(perfcast.walltime(job, history=file)), str(perfcast.walltime(perfcast.load(saved), job))}
+    assert len(limits) == 1 and 64 < minutes(limits.pop()) < 85
+
+
+def test_a_sites_history_needs_to_know_the_user(cli, script, stand_in, monkeypatch):
+    arguments = ("walltime", script("-J vasp -N 2 -t 23:00:00"), "--history", LISTINGS / "two_users.sacct")
+    refused = cli(*arguments)
+    assert "user=NAME" in refused.err and "alice" not in refused.err
+    assert minutes(cli(*arguments, "user=bob").out) > 630
+    monkeypatch.setenv("LOGNAME", "alice")
+    assert minutes(cli(*arguments).out) < 10
+
+
+def test_too_little_history_keeps_the_request(cli, script, stand_in):
+    done = cli("walltime", script("-J new -t 90"), "--history", LISTINGS / "one_config.sacct")
+    assert done.out == "01:30:00\n" and "too little history" in done.err
+    assert "no request to keep" in cli("walltime", script("-J new"), "--history", LISTINGS / "one_config.sacct").err
+
+
+def test_a_request_that_is_too_short_is_raised(cli, script, stand_in):
+    done = cli("walltime", script("-J md -N 4 -t 20"), "--history", LISTINGS / "one_config.sacct")
+    assert minutes(done.out) > 64 and "may be too little" in done.err
+
+
+def test_a_script_that_adopts_the_limit_keeps_enough_time(cli, script, stand_in):
+    limit = "10:00:00"
+    for _ in range(3):
+        limit = cli(
+            "walltime", script(f"-J md -N 4 -t {limit}"), "--history", LISTINGS / "one_config.sacct"
+        ).out.strip()
+        assert 64 < minutes(limit) < 85
+
+
+def test_a_ceiling_is_kept_with_a_warning(cli, script, stand_in):
+    stand_in("sinfo", "echo 'work*|45:00'; echo 'long|infinite'")
+    history = ("--history", LISTINGS / "one_config.sacct")
+    done = cli("walltime", script("-J md -N 4"), *history)
+    assert done.out == "00:45:00\n" and "may not fit" in done.err and "partition work" in done.err
+    assert "may not fit" not in cli("walltime", script("-J md -N 4 -p long"), *history).err
+    done = cli("walltime", script("-J md -N 4 -p long"), *history, "--at-most", "30.5m")
+    assert done.out == "00:30:00\n" and "may not fit" in done.err
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "message"),
+    [
+        (None, 2, "No such file"),
+        ("exec sleep 20", 2, "no answer in 0.5 s"),
+        ("echo accounting is disabled >&2; exit 1", 2, "accounting is disabled"),
+        ("echo 'JobID|State|Elapsed'", 0, "no job of yours in the last 90 days"),
+        ("case $* in *90days*) exit 1; esac", 0, "in the last 14 days"),
+    ],
+)
+def test_a_missing_slow_or_empty_sacct(cli, script, stand_in, monkeypatch, body, code, message):
+    if body:
+        stand_in("sacct", body)
+    if "answer" in message:
+        monkeypatch.setattr(commands, "SECONDS_AT_A_PROMPT", 0.5)
+    done = cli("walltime", script())
+    assert (done.code, done.out) == (code, "" if code else "10:00:00\n")
+    assert message in done.err and ("--history" in done.err or not code)
+
+
+def test_a_model_takes_its_sizes_from_a_script(cli, script, stand_in, tmp_path):
+    runs = pd.DataFrame({"np": [2, 4, 8, 16, 32], "time [s]": [8000, 4100, 2100, 1100, 600]})
+    (model := perfcast.fit(runs)).save(file := tmp_path / "model.perfcast")
+    job = script("-N 2 --ntasks-per-node=4 -t 600")
+    assert perfcast.walltime(model, job) == perfcast.walltime(model, {"np": 8})
+    assert cli("walltime", file, job).out == cli("walltime", file, "np=8").out
+    assert cli("walltime", file, job, "np=4").out == cli("walltime", file, "np=4").out
+
+
+def test_real_slurm_accepts_the_limit(cli, slurm, tmp_path):
+    name = "limit" + re.sub(r"\d", "x", uuid.uuid4().hex)
+    (job := tmp_path / "job.sh").write_text(
+        f"#!/bin/sh\n#SBATCH -J {name} -n 1 -t 120 --mem=20M -o {tmp_path}/%j\nsleep 1\n"
+    )
+    submissions = [subprocess.Popen(["sbatch", "--wait", job], stdout=subprocess.DEVNULL) for _ in range(5)]
+    assert [submission.wait(timeout=300) for submission in submissions] == [0] * 5
+    listing = ["sacct", f"--name={name}", "--starttime=now-1hour"]
+    while commands.ask(*listing, "-X").count("COMPLETED") < 5:  # the database lags the controller
+        time.sleep(0.2)
+    done = cli("walltime", job)
+    assert minutes(done.out) < 120 and "latest 5 like this one" in done.err
+    assert commands.refusal(job.read_text(), ["-t", done.out.strip()]) is None
+
+    fields = "--format=JobID,JobName%40,State,Elapsed,Timelimit,End"
+    found = []
+    for flags in (["-P", "-o", "ALL"], ["-p", "--delimiter=;", fields], [fields], ["--json"]):
+        (tmp_path / "jobs").write_text(commands.ask(*listing, *flags))
+        jobs = perfcast.read(tmp_path / "jobs", jobs=True)
+        found.append(jobs.loc[jobs["job_name"] == name, ["job_id", "state", "time", "time_limit"]].to_numpy().tolist())
+    assert len(found[0]) == 5 and all(own == found[0] for own in found)

@@ -1,0 +1,176 @@
+"""Accounting in every form, read as jobs."""
+
+import random
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import perfcast
+from perfcast import PerfcastError, read
+from perfcast.readers.schedulers import sacct_json, script
+from perfcast.readers.schedulers.job_table import slurm_seconds
+from perfcast.readers.schedulers.script import read_script
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+@pytest.mark.parametrize("options", [{}, {"delimiter": "^|^"}])
+def test_a_delimiter_of_several_characters(options):
+    assert read(SAMPLES / "sacct/delimiter.txt", **options)["time"].tolist() == [7200, 3600, 1800]
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", "@@"])
+def test_steps_are_no_jobs_with_any_delimiter(read_content, delimiter):
+    text = "JobID|State|Elapsed|User\n1|COMPLETED|00:02:00|ann\n1.batch|COMPLETED|00:02:00|\n"
+    assert read_content(text.replace("|", delimiter))["time"].tolist() == [120]
+
+
+def test_a_listing_with_commas_and_no_steps_keeps_its_columns(read_content):
+    text = "JobID,State,Elapsed,NNodes,Timelimit\n1,COMPLETED,00:02:00,4,1-00:00:00\n"
+    assert "nnodes" in read_content(text)
+    assert read_content(text, jobs=True).loc[0, ["nodes", "time", "time_limit"]].tolist() == [4, 120, 86400]
+
+
+def test_fixed_widths():
+    for name in ("fixed-width", "blank-partition"):
+        assert read(SAMPLES / f"sacct/{name}.txt")["time"].tolist() == [7200, 3600, 1800, 900]
+    predicted = perfcast.predict(SAMPLES / "sacct/fixed-width.txt", "nnodes=1")["predicted"]
+    assert predicted.tolist() == pytest.approx([7200], rel=0.02)
+
+
+def test_values_that_fixed_widths_cut_off(read_content):
+    head = "JobID         State    Elapsed \n-------- ---------- ---------- \n"
+    jobs = read_content(head + "7        CANCELLED+ 12-03:04:+ \n7.batch  OUT_OF_ME+ 12-03:04:+ \n", jobs=True)
+    assert jobs[["state", "time"]].to_numpy().tolist() == [["CANCELLED", 12 * 86400 + 3 * 3600 + 240]]
+    with pytest.raises(PerfcastError, match=r"line 3: sacct cut off '1234567\+'"):
+        read_content(head + "1234567+  COMPLETED   00:01:00 \n")
+
+
+def test_a_heterogeneous_job_is_one_job(read_content, cells):
+    text = (
+        "JobID|State|Elapsed|NNodes|NCPUS\n20+0|COMPLETED|00:09:00|1|8\n20+0.batch|COMPLETED|00:09:00|1|8\n"
+        "20+1|COMPLETED|00:10:00|4|128\n21+0|COMPLETED|00:01:00|1|8\n21+1|FAILED|00:01:00|1|8\n"
+    )
+    expected = {"job_id": ["20", "21"], "nodes": [5, 2], "cpus": [136, 16], "state": ["COMPLETED", "FAILED"]}
+    assert cells(read_content(text, jobs=True)) == expected | {"time": [600, 60]}
+    assert len(read_content(text * 2)) == 2
+
+
+def test_a_submit_line_of_several_lines(read_content):
+    text = "JobID|State|SubmitLine|Elapsed\n1|COMPLETED|sbatch --wrap a\nb | c\nd|00:02:00\n2|FAILED|x|00:00:01\n"
+    assert read_content(text.replace(" | c", ""), jobs=True)["time"].tolist() == [120, 1]
+    assert read_content(text, jobs=True)["time"].tolist() == [120, 1]
+
+
+def test_json_of_old_and_new_versions(cells, monkeypatch):
+    jobs = read(SAMPLES / "sacct/jobs.json", jobs=True)
+    assert cells(jobs[["job_id", "user", "nodes", "gpus", "time_limit", "time", "state", "end"]]) == {
+        "job_id": ["11", "12_2"],
+        "user": ["ann", "bo"],
+        "nodes": [1, 2],
+        "gpus": [None, 4],
+        "time_limit": [3600, 1800],
+        "time": [600, 1810],
+        "state": ["COMPLETED", "TIMEOUT"],
+        "end": [1767607860, 1767609070],
+    }
+    monkeypatch.setattr(sacct_json, "LARGEST_DOCUMENT", 100)
+    with pytest.raises(PerfcastError, match="Use sacct -P"):
+        read(SAMPLES / "sacct/jobs.json")
+
+
+def test_pbs(cells):
+    assert cells(read(SAMPLES / "pbs", jobs=True)[["account", "cpus", "time", "time_limit", "state"]]) == {
+        "account": ["P 1", "chem", "chem"],
+        "cpus": [64, 32, 8],
+        "time": [1200, 1831, 0],
+        "time_limit": [7200, 1800, 360000],
+        "state": ["COMPLETED", "TIMEOUT", "NODE_FAIL"],
+    }
+
+
+def test_swf(cells):
+    assert cells(read(SAMPLES / "swf/site.swf", jobs=True)[["cpus", "time", "time_limit", "end", "state"]]) == {
+        "cpus": [8, 16, 4, 4],
+        "time": [600, 3605, None, 1250],
+        "time_limit": [3600, 3600, 3600, None],
+        "end": [1700000610, 1700003655, None, 1700001350],
+        "state": ["COMPLETED", "TIMEOUT", "CANCELLED", "COMPLETED"],
+    }
+
+
+def test_real_accounting(shared):
+    jobs = read(shared / "logs/pbs/pbspro-accounting.log", jobs=True)
+    expected = [[0, 21600, 1], [216, 21600, 1], [19, 1500, 5], [2007, 21600, 1]]
+    assert jobs[["time", "time_limit", "cpus"]].to_numpy().tolist() == expected
+    mira = read(shared / "histories/alcf-mira.csv.gz", jobs=True)
+    assert mira.loc[0, ["time", "time_limit", "cpus", "wait"]].tolist() == [17348, 18000, 8192, 102306]
+
+
+def test_a_table_with_units_and_dates():
+    table = pd.DataFrame(
+        {
+            "Run Time [min]": [2, 3],
+            "Timelimit": ["1:00:00", "UNLIMITED"],
+            "End": ["1970-01-02T01:00:00+01:00", "Unknown"],
+        }
+    )
+    jobs = read(table, jobs=True).fillna(-1)
+    assert jobs.to_dict("list") == {"time_limit": [3600, -1], "time": [120, 180], "end": [86400, -1]}
+    with pytest.raises(PerfcastError, match="End is 'soon' in row 2"):
+        read(table.assign(End=["2026-01-01", "soon"]), jobs=True)
+
+
+def test_a_preview_names_no_user(cli):
+    assert "ann" not in cli("show", SAMPLES / "pbs/20260105").out
+    assert "ann" in cli("show", SAMPLES / "pbs/20260105", "--format", "csv").out
+
+
+@pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
+@pytest.mark.parametrize("name", ["pbs/20260105", "swf/site.swf", "sacct/jobs.json", "sacct/fixed-width.txt"])
+def test_a_mutated_file_gives_limits_or_a_clear_error(name, tmp_path):
+    rng, content, path = random.Random(0), (SAMPLES / name).read_bytes(), tmp_path / "jobs"
+    for _ in range(40):
+        mutated = bytearray(content)
+        for _ in range(rng.randint(1, 4)):
+            mutated[rng.randrange(len(mutated))] = rng.choice(b'\0\xff\n\t ,;|"+:.-=e09[]{}')
+        path.write_bytes(mutated)
+        with suppress(PerfcastError):
+            assert (perfcast.fit_history(path).limit(path) > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("90", 5400), ("1:30", 90), ("1:30:00", 5400), ("2-12", 216000), ("1-0:30", 88200), ("0", None), ("2h", None)],
+)
+def test_times_as_slurm_reads_them(text, seconds):
+    assert slurm_seconds(text) == seconds
+
+
+@pytest.mark.parametrize(
+    ("lines", "sizes"),
+    [
+        ("-N2 --ntasks-per-node 4 -c 8", {"nodes": 2, "ranks": 8, "ranks_per_node": 4, "threads": 8, "cpus": 64}),
+        ("--nodes=2-4 --gres=gpu:a100:4  # -n 5", {"nodes": 2, "gpus": 8}),
+        ("-N 1 -n 2\n#SBATCH hetjob\n#SBATCH -N 4 -n 64", {"nodes": 5, "ranks": 66, "cpus": 66}),
+        ("-n 4\n##SBATCH -n 5\necho\n#SBATCH -n 6", {"ranks": 4, "cpus": 4}),
+    ],
+)
+def test_the_sizes_of_a_script(tmp_path, lines, sizes):
+    (path := tmp_path / "job.sh").write_text(f"#!/bin/sh\n#SBATCH {lines}\n")
+    assert (read_script(path).sizes, read_script(path).job_name) == (sizes, "job.sh")
+
+
+@pytest.mark.parametrize(("line", "message"), [("-N $N", "no variable"), ("-t 2h", "the time"), ("-J 'a", "line 2")])
+def test_a_script_that_sbatch_would_refuse(tmp_path, line, message):
+    (path := tmp_path / "job.sh").write_text(f"#!/bin/sh\n#SBATCH {line}\n")
+    with pytest.raises(PerfcastError, match=message):
+        read_script(path)
+
+
+def test_a_script_has_a_largest_size(tmp_path):
+    (path := tmp_path / "job.sh").write_text("#" * (script.LARGEST_SCRIPT + 1))
+    with pytest.raises(PerfcastError, match="larger than 4 MiB"):
+        read_script(path)
