@@ -93,9 +93,10 @@ def check(run, expected):
     [
         str,
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.replace(" ", "\N{NO-BREAK SPACE}"),
         lambda text: "module load x\n" * 6000 + text + "copied a file\n" * 6000,
     ],
-    ids=["plain", "windows", "inside a job's output"],
+    ids=["plain", "windows", "from a web page", "inside a job's output"],
 )
 def test_values(read_content, format, saved):
     runs = read_content(saved(sample(format)))

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from perfcast.readers.apps.logged_runs import LoggedRun, as_table
-from perfcast.readers.apps.reports import RunValues, reports
+from perfcast.readers.apps.reports import RunValues, reports, with_plain_spaces
 from perfcast.readers.apps.timeline import Timeline, number_in, timeline_of, whole_matches
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
@@ -56,10 +56,10 @@ class DescribedFormat:
 
     def recognises(self, file: InputFile) -> bool:
         """Anywhere in the file, since a job may print much before and after the program."""
-        words = self._keys["contains"]
-        if any(word in file.sample or word.encode() in file.content for word in _listed(words)):
+        words, sample = self._keys["contains"], with_plain_spaces(file.sample)
+        if any(word in sample or word.encode() in file.content for word in _listed(words)):
             with suppress(PerfcastError):
-                return self._holds_a_run(file.lenient_text)
+                return self._holds_a_run(with_plain_spaces(file.lenient_text))
         return False
 
     def read(self, file: InputFile) -> Records:
@@ -90,7 +90,7 @@ class DescribedFormat:
         return all(pattern.search(text) for pattern in self.description.recognise)
 
     def _reports(self, file: InputFile) -> list["_Report"]:
-        description, text = self.description, file.lenient_text
+        description, text = self.description, with_plain_spaces(file.lenient_text)
         if not any(word in text for word in description.contains):
             return []
         found, earlier = [], dict[str, Any]()

@@ -17,9 +17,14 @@ NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
 RunValues = dict[str, Any]
 
 
+def with_plain_spaces(text: str) -> str:
+    """A log that was pasted from a web page has others."""
+    return text.replace("\N{NO-BREAK SPACE}", " ")
+
+
 def reports(text: str, banner: re.Pattern[str]) -> list[str]:
     """The text of each run, since a job may run the program many times into one file."""
-    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as in a log that was pasted from a web page
+    text = with_plain_spaces(text)
     starts = [match.start() for match in banner.finditer(text)][1:]
     return [text[start:end] for start, end in zip([0, *starts], [*starts, len(text)], strict=True)]
 
