@@ -34,12 +34,12 @@ class Records:
     shared: dict[str, Any] = field(default_factory=dict)  # true of every row
     units: dict[str, str] = field(default_factory=dict)  # durations are converted to "s" by the reader
     roles: dict[str, StatedRole] = field(default_factory=dict)
-    setting_roles: dict[str, Role] = field(default_factory=dict)
     target: str | None = None
     identity: str | None = None  # files that describe the same runs have the same one, and count once
     preference: int = 0  # of files with one identity, the highest is read
     coverage: str = ""  # what the time covers, where that differs between files of one format; they must agree
     finish: Callable[[pd.DataFrame], pd.DataFrame] | None = None  # what can only be decided across all the files
+    setting_roles: dict[str, Role] = field(default_factory=dict)
 
 
 class Measure(NamedTuple):
