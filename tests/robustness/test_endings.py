@@ -47,7 +47,7 @@ def test_a_full_disk(capped, monkeypatch):
 
 def test_a_read_only_folder(capped, tmp_path):
     tmp_path.chmod(0o555)
-    result = capped(*FIT, setup=f"import perfcast.model.fit\nos.getuid() or os.setuid({NOBODY})")
+    result = capped(*FIT, setup=f"import perfcast.model.fitting\nos.getuid() or os.setuid({NOBODY})")
     tmp_path.chmod(0o700)
     assert result.returncode == 2 and result.stderr.endswith("is read-only. Choose another place.\n")
 

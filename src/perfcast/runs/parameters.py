@@ -57,7 +57,19 @@ def left_out(
         if found.get(column.name) in (IDENTIFIER, REVISION) and _sways(column, settings, target):
             del found[column.name]  # such as input_file
     found |= _fixed_grid([column for column in settings if column in unsure], settings)
+    found |= _copies([column for column in settings if column in unsure])
     return {name: found[name] for name in columns if name in found}
+
+
+def _copies(settings: list[Column]) -> dict[str, ColumnRole]:
+    """Switches and names that always equal an earlier one. Positive numbers get a relation instead."""
+    firsts: dict[bytes, Column] = {}
+    found = {}
+    for column in [column for column in settings if not column.is_positive and len(column.codes) >= 2 * FEW_LEVELS]:
+        first = firsts.setdefault(column.codes.tobytes(), column)
+        if first is not column and first.series.equals(column.series):
+            found[column.name] = ColumnRole("label", f"always equal to {first.name}")
+    return found
 
 
 def _fixed_grid(unsure: list[Column], settings: list[Column]) -> dict[str, ColumnRole]:

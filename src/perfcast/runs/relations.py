@@ -86,12 +86,10 @@ def find_relations(numbers: pd.DataFrame, roles: Mapping[str, Role]) -> list[Rel
     positive.sort(key=lambda name: (roles[name] not in PROCESS_ROLES, roles[name] == "steps"))
     columns = {name: numbers[name].to_numpy(float) for name in positive}
     found: dict[str, Relation] = {}
-    for relation in [*_whole_nodes(columns, roles), *_pairs(columns, roles)]:
+    levels = [*_levels(numbers, columns, roles)]
+    columns = {name: own for name, own in columns.items() if name not in [level.follower for level in levels]}
+    for relation in [*_whole_nodes(columns, roles), *_pairs(columns, roles), *levels]:
         if relation.follower not in found and relation.leaders[0] not in found:
-            found[relation.follower] = relation
-    leaders = {name: values for name, values in columns.items() if name not in found}
-    for relation in _levels(numbers, leaders, roles):
-        if not any(relation.follower in other.names for other in found.values()):
             found[relation.follower] = relation
     free = {name: values for name, values in columns.items() if name not in found or found[name].rounds_up}
     return [*found.values(), *_products(free, roles, set(found))]

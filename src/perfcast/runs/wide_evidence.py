@@ -1,5 +1,6 @@
 """Which columns hold one measurement at several values of a parameter, judged by names and values together."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,9 +12,10 @@ import pandas as pd
 
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
-from perfcast.runs.evidence import EXACT, Column, columns_of, is_ideal_line, is_round, rough_total, smooth_fit, trend
+from perfcast.runs.evidence import EXACT, Column, columns_of, is_ideal_line, is_round, rough_total, smooth_fit
 from perfcast.runs.failures import outcome_of
 from perfcast.runs.selection import is_numeric
+from perfcast.runs.setting_roles import trend_along
 from perfcast.runs.wide_headers import (
     BASELINE,
     MODELLED,
@@ -160,7 +162,7 @@ def _references(columns: list[Column], settings: list[Column]) -> set[str]:
     """An exact line through the first run, or a baseline that stays put while another column gains from processes."""
     found = {c.name for c in columns for other in columns[:4] if other is not c and is_ideal_line(c, other, settings)}
     for processes in [setting for setting in settings if vocabulary.counts_processes(setting.name)][:1]:
-        trends = {column.name: own for column in columns if (own := trend(column, processes, settings))}
+        trends = {column.name: own for column in columns if (own := trend_along(column, processes, settings))}
         if any(abs(own.overall) > 0.4 for own in trends.values()):
             found |= {name for name, own in trends.items() if abs(own.overall) < 0.03 and own.roughness < 0.1}
     return found
@@ -281,9 +283,10 @@ def _judge_names(runs: pd.DataFrame, family: Family, *, has_siblings: bool) -> V
     parallel, spread = _parallel(logs), float(np.exp(logs.mean().max() - logs.mean().min()))
     if not family.is_rate and 2 * sum(bool(OPERATIONS & set(label)) for label in labels) >= len(labels):
         return Verdict.PROBABLY_LONG if parallel > PARALLEL and spread < ALIKE else Verdict.LONG
-    # The phases of a run would be missing together.
+    # The phases of a run would be missing together, and have no model numbers as A100 and MI250 do.
     run_apart = values.count(axis=1).between(1, len(labels) - 1).any()
-    if parallel > LOOSELY_PARALLEL and (run_apart or (family.shared_words and not family.quantity)):
+    are_products = all(re.search(r"[a-z].*\d|\d.*[a-z]", "".join(label)) for label in labels) and not family.numbering
+    if parallel > LOOSELY_PARALLEL and (run_apart or are_products or (family.shared_words and not family.quantity)):
         return Verdict.WIDE
     if named:
         if family.is_rate or (
