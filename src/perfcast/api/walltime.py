@@ -97,12 +97,11 @@ def _from_model(
     model: Any, point: Any, script: Script | None, probability: float, margin: str, unit: str | None
 ) -> tuple[TimeLimit, list[Note]]:
     is_accounting = False
-    values: dict[Any, Any]
     if not is_fitted(model):
         model = read_runs(model)
         is_accounting = attrs_of(model).get("format") in SCHEDULERS
     if is_accounting and not script:
-        values = point.to_dict("list") if isinstance(point, pd.DataFrame) else values_for(point)
+        values = values_for(dict(point) if isinstance(point, pd.DataFrame) else point)
         if found := job_limit.limit_from_repeats(model, values, probability, margin):
             return found[0], attrs_of(model).get("notes", []) + found[1]
         if "user" in model and (user := values.pop("user", None)) is not None:

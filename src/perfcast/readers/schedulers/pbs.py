@@ -49,7 +49,7 @@ def read(file: InputFile) -> Records:
     runs = as_runs(jobs)
     rows = [{str(name): cell for name, cell in row.items() if pd.notna(cell)} for row in runs.to_dict("records")]
     units, roles = runs.attrs["units"], runs.attrs["roles"]
-    return Records(rows, {}, units, roles, "time", finish=_finish)
+    return Records(rows, units=units, roles=roles, target="time", finish=_finish)
 
 
 def _finish(runs: pd.DataFrame) -> pd.DataFrame:
