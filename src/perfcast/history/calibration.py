@@ -13,7 +13,7 @@ STEPS = 16  # on each side of the stated level
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class LevelCalibration:
     scores: Floats  # (jobs, 3), by end: the user, the end, and the level of the quantile that the job reached
     site_window: int = 512
     user_window: int = 32
@@ -21,7 +21,7 @@ class Calibration:
     most_shrinkage: float = 10.0  # of the tail: 0.95 becomes at most 0.995
     most_growth: float = 2.0  # and at least 0.9
 
-    def with_levels(self, ended: Floats, levels: Floats) -> "Calibration":
+    def with_levels(self, ended: Floats, levels: Floats) -> "LevelCalibration":
         scores = np.concatenate([self.scores, np.column_stack([ended[:, job.USER], ended[:, job.END], levels])])
         return replace(self, scores=scores[scores[:, 1].argsort(kind="stable")[-MOST_KEPT:]])
 

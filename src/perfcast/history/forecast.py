@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from perfcast.history import past as job
-from perfcast.history.calibration import Calibration
+from perfcast.history.calibration import LevelCalibration
 from perfcast.history.network import Mixture, mixture
 from perfcast.history.past import Past, places_by
 from perfcast.history.precedents import Precedents, Search, Singles, changes, compare, other_program
@@ -35,7 +35,7 @@ class FittedHistory:
     past: Past
     search: Search
     layers: dict[str, Singles]
-    calibration: Calibration
+    calibration: LevelCalibration
     seed: int
     margin: float = 0.1
     risks: list[float] = field(default_factory=lambda: [0.2, 0.35, 0.6, 1.0, 1.4, 2.0])  # times the queue's risk
@@ -45,7 +45,7 @@ class FittedHistory:
 
     @classmethod
     def without_jobs(cls, seed: int = 0) -> Self:
-        return cls(Past.empty(), SEARCH, shipped_layers(), Calibration(np.empty((0, 3))), seed)
+        return cls(Past.empty(), SEARCH, shipped_layers(), LevelCalibration(np.empty((0, 3))), seed)
 
     def with_jobs(self, ended: Floats) -> Self:
         """Each of some of the jobs is also predicted as of its submission, to learn how often limits were short."""

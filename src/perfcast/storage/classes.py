@@ -49,6 +49,6 @@ CLASSES: dict[str, type] = {
     "Differences": transfer.Differences, "Bridge": bridge.Bridge, "Link": bridge.Link,
 
     "History": forecast.FittedHistory, "Past": past.Past, "IndexedJobs": past.IndexedJobs, "Search": precedents.Search,
-    "Calibration": calibration.Calibration,
+    "Calibration": calibration.LevelCalibration,
 }
 # fmt: on

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from perfcast.runs.attrs import Role, attrs_of, lower_bound_column
+from perfcast.runs.attrs import StatedRole, attrs_of, lower_bound_column
 from perfcast.runs.quantities import parse_duration, parse_number, seconds_per, split_header
 from perfcast.runs.schema import label
 from perfcast.support.arrays import Floats
@@ -113,7 +113,7 @@ def _parsed(cells: pd.Series, parse: Callable[[str], float | None], example: str
         if values[-1] is None:
             row = int(np.argmax(codes == len(values) - 1)) + 1
             raise PerfcastError(f"{cells.name} is {text!r:.60} in row {row} of the jobs. Write it as {example}.")
-    return np.array([*values, np.nan], dtype=np.float64).take(codes)
+    return np.asarray(np.array([*values, np.nan])[codes], float)
 
 
 def _counts(cells: pd.Series) -> Floats:
@@ -146,7 +146,7 @@ def _moments(cells: pd.Series, unit: float) -> Floats:
 
     seconds: Floats
     if cells.dtype.kind in "iuf":
-        seconds = _counts(cells) * unit
+        seconds = np.asarray(_counts(cells) * unit, float)
     else:
         dates = pd.to_datetime(cells, utc=True, format="ISO8601", errors="coerce")
         seconds = (
@@ -166,7 +166,7 @@ def as_runs(jobs: pd.DataFrame) -> pd.DataFrame:
     runs = jobs.assign(time=jobs["time"].where(jobs["state"] == "COMPLETED"))
     if (timed_out := jobs["state"] == "TIMEOUT").any():
         runs[lower_bound_column("time")] = jobs["time"].where(timed_out)
-    kinds: dict[str, Role] = dict.fromkeys(SIZES, "parameter")
+    kinds: dict[str, StatedRole] = dict.fromkeys(SIZES, "parameter")
     kinds |= {"job_name": "category", "partition": "category", "time": "metric", lower_bound_column("time"): "metric"}
     roles = {name: kinds.get(name, "bookkeeping") for name in runs.columns}
     units = {name: "s" for name, role in roles.items() if role == "metric"}
