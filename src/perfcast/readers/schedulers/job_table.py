@@ -131,7 +131,7 @@ def _durations(cells: pd.Series, unit: float) -> Floats:
         return None if (number := parse_number(text)) is None else number * unit
 
     if cells.dtype.kind == "m":
-        return cells.dt.total_seconds().to_numpy(float, na_value=np.nan)
+        return np.asarray(cells.dt.total_seconds(), float)
     return _counts(cells) * unit if cells.dtype.kind in "iuf" else _parsed(cells, parse, "seconds or 1:30:00")
 
 
@@ -149,11 +149,8 @@ def _moments(cells: pd.Series, unit: float) -> Floats:
         seconds = np.asarray(_counts(cells) * unit, float)
     else:
         dates = pd.to_datetime(cells, utc=True, format="ISO8601", errors="coerce")
-        seconds = (
-            (dates.dt.as_unit("ms") - pd.Timestamp(0, tz="UTC").as_unit("ms"))
-            .dt.total_seconds()
-            .to_numpy(float, copy=True)
-        )
+        since_1970 = dates.dt.as_unit("ms") - pd.Timestamp(0, tz="UTC").as_unit("ms")
+        seconds = np.array(since_1970.dt.total_seconds(), float)
         if (odd := np.isnan(seconds) & cells.notna().to_numpy()).any():
             seconds[odd] = _parsed(cells.where(odd), parse, "seconds or 2026-01-31T12:00:00")[odd]
     if (np.abs(seconds) > LATEST_MOMENT).any():
