@@ -4,7 +4,7 @@
 
 walltime: fit at most 100 configurations, and ask for a limit for 200 other runs, at random or beyond the data.
 Limits are taken before rounding up to minutes, since most of these runs last seconds.
-check: fit half of SPARTA's repeats, and check 200 nights of one other repeat of each configuration.
+check: fit half of SPARTA's repeats, and check 40 nights of one other repeat of each configuration; 5 times.
 """
 
 import sys
@@ -47,24 +47,27 @@ def limits(runs: pd.DataFrame, axis: str, beyond: bool) -> dict[str, float]:
     return scores
 
 
-def alarms(runs: pd.DataFrame, slowdown: float) -> float:
-    """The share of nights with an alarm, when one configuration is this much slower."""
-    runs, rng = runs.sample(frac=1, random_state=0), np.random.default_rng(0)
-    keys = list(runs.columns[:-1])
-    old = runs.groupby(keys).cumcount() % 2 == 0
-    model, found = perfcast.fit(runs[old]), []
-    for night in range(200):
-        new = runs[~old].groupby(keys).sample(1, random_state=night)
-        new.iloc[rng.integers(len(new)), -1] /= 1 + slowdown
-        found.append(len(perfcast.check(model, new)) > 0)
-    return float(np.mean(found))
+def alarms(runs: pd.DataFrame) -> pd.Series:
+    """The share of nights with an alarm, when one configuration or all of them are slower."""
+    keys, rng, nights = list(runs.columns[:-1]), np.random.default_rng(0), []
+    for seed in range(5):
+        runs = runs.sample(frac=1, random_state=seed)
+        old = runs.groupby(keys).cumcount() % 2 == 0
+        model = perfcast.fit(runs[old])
+        for _ in range(40):
+            new = runs[~old].groupby(keys).sample(1, random_state=rng)
+            one = np.arange(len(new)) == rng.integers(len(new))
+            cases = {"unchanged": 0, "one by 5%": 0.05 * one, "one by 10%": 0.1 * one, "all by 2%": 0.02}
+            slowed = {name: new.assign(fom=new["fom"] / (1 + share)) for name, share in cases.items()}
+            nights.append({name: len(perfcast.check(model, night)) > 0 for name, night in slowed.items()})
+    return pd.DataFrame(nights).mean()
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder = Path(sys.argv[1])
     sparta = pd.read_csv(folder / "sparta_crossroads.csv")
-    print("Nights with an alarm, by slowdown:", {share: alarms(sparta, share) for share in (0, 0.05, 0.1, 0.2)})
+    print(f"Nights with an alarm, by slowdown\n{alarms(sparta).to_string()}")
     for beyond in (False, True):
         rows = {name: limits(pd.read_csv(folder / f"{name}.csv").dropna(), axis, beyond) for name, axis in AXES.items()}
         table = pd.DataFrame(rows).T

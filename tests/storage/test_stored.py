@@ -98,6 +98,8 @@ def small_models():
     yield "production", perfcast.fit(sized.assign(time=sized.eval("1 + time * size * steps / ranks")))
     twice = pd.concat([runs, runs.assign(time=1.01 * runs["time"])])
     yield "repeats", perfcast.fit(twice.assign(time=twice["time"] * np.where(twice.index == 12, 5, 1)))
+    days = [few.assign(date=f"2026-01-0{day}", time=few["time"] * (1 + day // 3)) for day in range(1, 5)]
+    yield "changed", perfcast.fit(pd.concat(days), method="law")
     yield "from_version_1", perfcast.load(FOLDER / "v1/tied.perfcast")
     yield "transfer", perfcast.fit(few[:6].assign(time=few["time"] / 3), source=few)
     profile = pd.concat([few.assign(region="main"), few.assign(region="main/solve", time=few["time"] / 2)])

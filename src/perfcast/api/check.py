@@ -1,22 +1,99 @@
 """`check`."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
 import pandas as pd
 
-from perfcast.advice.check import find_slow_runs
-from perfcast.api.resolve import Modelled, resolve
+from perfcast.advice.check import find_regressions, find_slower_levels
+from perfcast.api.resolve import Modelled, is_fitted, resolve
+from perfcast.model.group import FittedGroup
+from perfcast.model.shifts import check_false_alarms
+from perfcast.model.summary import describe_columns
 from perfcast.readers.batch import Data, read_runs
-from perfcast.runs.selection import Names
+from perfcast.runs import vocabulary
+from perfcast.runs.dataset import Dataset, origin, understand
+from perfcast.runs.frames import plain_frame
+from perfcast.runs.groups import understand_groups
+from perfcast.runs.options import ColumnOptions
+from perfcast.runs.selection import Names, find_column
+from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import announce
+from perfcast.support.options import gather, option
 
 
-def check(model: Modelled, runs: Data, *, false_alarms: float = 0.05, where: Names | None = None) -> pd.DataFrame:
-    """The runs that failed, or were slower than `limit`; empty if all is well. The index counts the runs from 1.
+def check(
+    model: Modelled,
+    runs: Data | None = None,
+    *,
+    false_alarms: float = 0.05,
+    where: Names | None = None,
+    along: str | None = None,
+    target: str | None = None,
+    params: Names | None = None,
+    categorical: Names | None = None,
+    unit: str | None = None,
+    region: Names | None = None,
+    roles: Mapping[str, str] | Sequence[str] | None = None,
+    wide: str | None = None,
+    long: bool = False,
+    by: str | None = None,
+) -> pd.DataFrame:
+    """The runs that failed, were slower than `limit`, or share a slowdown; empty if all is well.
 
-    `false_alarms` is the chance that any run is listed when nothing has changed, however many there are.
-    With a `ModelGroup`, each region or group is checked against its own model.
+    The index counts the runs from 1. `attrs["slowdowns"]` has the `scope`, `runs`, `slowdown`, `low` and `high` of each
+    shared slowdown, and `attrs["overall"]` the same for all the runs. With a `ModelGroup`, each region or group is
+    checked against its own model.
+
+    Args:
+        model: A model, a model file, or the earlier runs. With `along`, the whole history.
+        runs: The new runs.
+        false_alarms: The chance that anything is listed when nothing has changed, however many runs there are.
+        where: Conditions that a checked run must meet.
+        along: A column of dates or commits. The result is then a row for each step to a slower level, and
+            `attrs["changes"]` has the steps to a faster one too.
+        target, params, categorical, unit, region, roles, wide, long, by: As for `fit`, of the runs in `model`.
     """
-    known, table = resolve(model), read_runs(runs)
-    announce(table.attrs.get("notes", []))
-    slow, notes = find_slow_runs(known, table, false_alarms, where)
+    check_false_alarms(false_alarms)
+    columns = gather(ColumnOptions, locals())
+    if (runs is None) == (along is None):
+        raise PerfcastError(f"Give either the new runs, or {option('along')} with a column of dates or commits.")
+    if runs is not None:
+        known, table = resolve(model, replace(columns, where=None), by=by), read_runs(runs)
+        announce(table.attrs.get("notes", []))
+        found, notes = find_regressions(known, table, false_alarms, where)
+    else:
+        found, notes = find_slower_levels(*_history(model, str(along), columns, by), false_alarms)
     announce(notes)
-    return slow
+    return found
+
+
+def _history(given: Modelled, along: str, columns: ColumnOptions, by: str | None) -> tuple[dict[str, Dataset], str]:
+    """The runs of each group, and the name of the column that orders them."""
+    if is_fitted(given):
+        model = resolve(given, columns, by=by)
+        members = (
+            {f"{model.by}={n}": own for n, own in model.items()} if isinstance(model, FittedGroup) else {"": model}
+        )
+        datasets = {name: replace(own.dataset, runs=own.runs) for name, own in members.items()}
+        first = next(iter(datasets.values()))
+        if not first.moment_columns:
+            raise PerfcastError(f"The model keeps no dates or commits. Give {option('along')} the runs themselves.")
+        return datasets, find_column(along, first.runs[first.moment_columns])
+    runs = plain_frame(read_runs(given))  # type: ignore[arg-type]
+    try:
+        along = find_column(along, runs)
+    except PerfcastError as error:
+        raise PerfcastError(f"{origin(runs)}: {error}") from error
+    # A commit that explains the times would otherwise be taken for a setting, and hide the change.
+    commits = [
+        name for name in runs.columns if vocabulary.REVISION & set(vocabulary.words(name)[-1:]) and not columns.params
+    ]
+    columns = replace(columns, roles=dict.fromkeys(commits, "moment") | columns.given_roles | {along: "moment"})
+    if by:
+        groups = understand_groups(runs, by, columns)
+        overall, datasets = groups.overall, {f"{groups.by}={name}": own for name, own in groups.members.items()}
+    else:
+        datasets = {"": (overall := understand(runs, columns))}
+    announce([*overall.notes, *(f"{heading}: {text}" for heading, text in describe_columns(overall.schema))])
+    return {name: own for name, own in datasets.items() if len(own.successes)}, along

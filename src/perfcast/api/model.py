@@ -51,7 +51,7 @@ class Model(FittedModel):
             raise PerfcastError(
                 f"This model's file does not hold its sources. Fit its runs anew, with {option('source')}."
             )
-        dataset = extended(self.dataset, read_runs(more_runs))
+        dataset = extended(replace(self.dataset, runs=self.runs), read_runs(more_runs))
         return cast(Model, public(fitted(dataset, replace(self.options, device="auto"))))
 
     def save(self, path: PathLike) -> None:

@@ -81,6 +81,11 @@ def _resolved(
             raise PerfcastError("Values name a point for a model to predict, and a study has none. Leave them out.")
         return subject
     if is_fitted(subject):
-        return resolve(subject)
-    runs = read_runs(subject)  # type: ignore[arg-type]
-    return resolve(runs, by=REGION if is_profile(runs) else None)
+        model = resolve(subject)
+    else:
+        runs = read_runs(subject)  # type: ignore[arg-type]
+        model = resolve(runs, by=REGION if is_profile(runs) else None)
+    for member in model.values() if isinstance(model, FittedGroup) else [model]:
+        if not member.params:  # one configuration has no curve to draw
+            member.dataset.check_fittable()
+    return model

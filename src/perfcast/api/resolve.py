@@ -109,14 +109,18 @@ def fitted(
     """Fit, and say what was chosen on the way."""
     dataset = data.overall if isinstance(data, Groups) else data
     announce(dataset.notes)
-    if data is dataset and not options.sources:
+    if data is dataset and not options.sources and not dataset.is_one_repeated_configuration:
         dataset.check_fittable()  # before the wait for scikit-learn
     for heading, text in describe_choices(dataset) if data is dataset else []:
         log.info("%s: %s", heading, text)
-    from perfcast.model.fitting import fit_dataset
+    from perfcast.model.fitting import fit_dataset, fit_present
     from perfcast.model.group_fitting import fit_groups
 
-    model = fit_groups(data, options, jobs, progress) if isinstance(data, Groups) else fit_dataset(data, options)
+    model: FittedModel | FittedGroup
+    if isinstance(data, Groups):
+        model = fit_groups(data, options, jobs, progress)
+    else:
+        model = fit_present(data, lambda present: fit_dataset(present, options))
     announce(model.notes)
     return model
 

@@ -1,7 +1,7 @@
 """`perfcast check`."""
 
-from dataclasses import replace
-from typing import Annotated
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,34 +12,58 @@ from perfcast.cli.inputs import (
     obtain_model,
     read_runs,
 )
-from perfcast.cli.options import Columns, Fitting, Format, Grouping, Reading
+from perfcast.cli.options import Columns, Fitting, Format, Grouping, Reading, flag
 from perfcast.cli.output import print_table, say
+from perfcast.support.errors import PerfcastError
 from perfcast.support.text import pluralise
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 REGRESSION = 1
 
 
 def check(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or the earlier runs.")],
-    data: options.DataArgument,
     columns: Columns,
     fitting: Fitting,
     grouping: Grouping,
     reading: Reading,
+    data: Annotated[list[str] | None, typer.Argument(metavar="DATA...", help="The new runs.")] = None,
+    along: Annotated[str | None, flag("COLUMN", "Find where the level changed, along dates or commits.")] = None,
     false_alarms: Annotated[float, typer.Option(help="The chance of any alarm when nothing has changed.")] = 0.05,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """Are these new runs slower than they should be? Exits with 1 if so."""
-    # With a saved model, the reading flags and --where can only mean the new runs.
-    own = (Reading(), replace(columns, where=None)) if names_a_model([model]) else (reading, columns)
-    known = obtain_model([model], *own, fitting, grouping)
-    found = perfcast.check(known, read_runs(data, reading), false_alarms=false_alarms, where=columns.where)
+    """Are these new runs slower than they should be? With --along, where did they slow down? Exits with 1 if so."""
+    if along is not None:
+        if fitting != Fitting():
+            raise PerfcastError("--along fits no model. Drop --method, --formula, --source, --seed and --device.")
+        paths = [model, *(data or [])]
+        history = model if names_a_model(paths) else read_runs(paths, reading)
+        found = shown = perfcast.check(
+            history, along=along, false_alarms=false_alarms, by=grouping.by, **asdict(columns)
+        )
+    elif data:
+        # With a saved model, the reading flags and --where can only mean the new runs.
+        own = (Reading(), replace(columns, where=None)) if names_a_model([model]) else (reading, columns)
+        known = obtain_model([model], *own, fitting, grouping)
+        found = perfcast.check(known, read_runs(data, reading), false_alarms=false_alarms, where=columns.where)
+        shown = found.reset_index()
+    else:
+        raise PerfcastError("Name the new runs after the model, or a column of dates or commits with --along.")
     if len(found) or format is not Format.TABLE:
-        print_table(found.reset_index(), format)
-    failed, checked = int(found["measured"].isna().sum()), pluralise(found.attrs["checked"], "run")
+        print_table(shown, format)
+    checked = pluralise(found.attrs["checked"], "run")
     if found.empty:
         say(f"No regression in {checked}.")
         return
-    also = f", and {failed} failed" if failed else ""
-    say(f"Of {checked}, {len(found) - failed} slower than the model allows{also}.")
+    say(f"{pluralise(len(found), 'slowdown')} in {checked}." if along else f"Of {checked}, {_verdict(found)}.")
     raise typer.Exit(REGRESSION)
+
+
+def _verdict(found: "pd.DataFrame") -> str:
+    text = f"{found.attrs['slow_runs']} slower than the model allows"
+    if shared := sum(slowdown["runs"] for slowdown in found.attrs["slowdowns"]):
+        text = f"{shared:,} share a slowdown" + (f", with {text}" if found.attrs["slow_runs"] else "")
+    failed = int(found["measured"].isna().sum())
+    return text + (f", and {failed} failed" if failed else "")

@@ -1,11 +1,13 @@
 """From a dataset to a model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from perfcast.methods.common.calibration import with_band
+from perfcast.methods.common.constant import fit_constant
 from perfcast.methods.common.devices import choose_device
 from perfcast.methods.common.regressor import MethodFit
 from perfcast.methods.common.scale import TargetScale
@@ -17,6 +19,7 @@ from perfcast.methods.table import Settings, make_estimator
 from perfcast.methods.transfer.fitting import fit_transfer
 from perfcast.methods.transfer.sources import SourceMachine, united
 from perfcast.model import metrics
+from perfcast.model.changes import at_present
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.validation import Validation, importance
 from perfcast.runs.attrs import attrs_of
@@ -29,6 +32,13 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.options import check_seed, option
 
 
+def fit_present(dataset: Dataset, fit: Callable[[Dataset], FittedModel], shares: int = 1) -> FittedModel:
+    """Where the level changed over time, a model of the latest level. `at_present` describes `shares`."""
+    present, past, notes = at_present(dataset, shares)
+    model = fit(present)
+    return replace(model, past=past, notes=notes + model.notes) if past else model
+
+
 def fit_dataset(dataset: Dataset, options: FitOptions) -> FittedModel:
     choose_device(options.device)  # a wrong one is an error even where the method would not use it
     check_seed(options.seed)
@@ -39,6 +49,9 @@ def fit_dataset(dataset: Dataset, options: FitOptions) -> FittedModel:
         return _fit_from_sources(united(dataset, options.sources), options)
     schema, runs = dataset.schema, dataset.successes
     estimator = make_estimator(options.method, Settings.of(schema, options.seed, options.device))
+    if dataset.is_one_repeated_configuration and not rivals:
+        fit = fit_constant(runs[schema.target].to_numpy(float))
+        return FittedModel(dataset, options, fit.form, Validation.of(dataset.repeats, fit.held_out), {}, fit.notes)
     dataset.check_fittable()
     if options.formula is not None:
         estimator = FormulaRegressor.of(options.formula, schema)
@@ -78,6 +91,8 @@ def as_source(known: FittedModel | pd.DataFrame, name: str, target: str | None, 
     else:  # other methods may predict zero or less, and say nothing of which parameters matter
         model = fit_dataset(known.dataset, FitOptions(seed=seed))
         notes = [f"Its runs were refitted by auto, not {known.method}."]
+    if not model.params:  # one configuration has no shape to lend
+        model.dataset.check_fittable()
     scaled = TargetScale.of(model.dataset.repeats.values).forward
     measured, predicted = scaled(model.validation.measured), scaled(model.validation.predicted)
     skill = float(1 - np.mean((measured - predicted) ** 2) / (measured.var() + 1e-12))

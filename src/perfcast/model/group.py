@@ -71,7 +71,7 @@ class FittedGroup(Mapping[str, FittedModel]):
     @property
     def runs(self) -> pd.DataFrame:
         """The runs of the groups that have a model."""
-        tables = {name: model.dataset.runs for name, model in self.items()}
+        tables = {name: model.runs for name, model in self.items()}
         runs = pd.concat(tables, names=[self.by, None]).reset_index(self.by).reset_index(drop=True)
         runs.attrs = {"units": {self.schema.target: self.schema.unit} if self.schema.unit else {}}
         return runs

@@ -1,9 +1,11 @@
 """Fitting a model to each group, on several cores."""
 
+from functools import partial
+
 import numpy as np
 from joblib import Parallel, delayed
 
-from perfcast.model.fitting import fit_dataset, fit_law_quickly
+from perfcast.model.fitting import fit_dataset, fit_law_quickly, fit_present
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset
@@ -21,9 +23,15 @@ LAWS_PER_FULL_FIT, WORTH_A_PROCESS = 60, 6  # in full fits: what starting a work
 def fit_groups(
     groups: Groups, options: FitOptions, jobs: int | None = None, progress: Progress | None = None
 ) -> FittedGroup:
-    if groups.are_regions:
+    if groups.are_regions and not groups.overall.is_one_repeated_configuration:
         groups.overall.check_fittable()
-    skipped = {name: why for name, dataset in groups.members.items() if (why := _too_few(dataset))}
+    # Beside groups that have a trend, one that ran at a single configuration would be ranked as if it had none.
+    any_varies = any(dataset.schema.parameters for dataset in groups.members.values())
+    skipped = {
+        name: why
+        for name, dataset in groups.members.items()
+        if (any_varies or not dataset.is_one_repeated_configuration) and (why := _too_few(dataset))
+    }
     names = [name for name in groups.members if name not in skipped]
     if not names:
         raise PerfcastError(
@@ -32,13 +40,13 @@ def fit_groups(
     names.sort(key=lambda name: -np.abs(groups.members[name].repeats.values).max())
     method = "formula" if options.formula else options.method
     full = {"auto": MOST_FULL_FITS, "law": 0}.get(method, len(names))
-    tasks = [(groups.members[name], place >= full) for place, name in enumerate(names)]
+    tasks = [(groups.members[name], any_varies and place >= full) for place, name in enumerate(names)]
     if groups.are_regions:
-        tasks.append((groups.overall, method == "law"))
-    work = sum(1 / LAWS_PER_FULL_FIT if quick else 1 for _, quick in tasks)
+        tasks.append((groups.overall, any_varies and method == "law"))
+    work = sum(1 / LAWS_PER_FULL_FIT if quick or not any_varies else 1 for _, quick in tasks)
     parallel = Parallel(min(cores_for(jobs), 1 + int(work / WORTH_A_PROCESS)), return_as="generator")
     results = []
-    for result in parallel(delayed(for_worker(_fit))(dataset, quick, options) for dataset, quick in tasks):
+    for result in parallel(delayed(for_worker(_fit))(dataset, quick, options, len(tasks)) for dataset, quick in tasks):
         results.append(result)
         if progress:
             progress(len(results), len(tasks))
@@ -57,9 +65,10 @@ def _too_few(dataset: Dataset) -> str | None:
     return f"only {pluralise(configurations, 'configuration')}" if configurations < FEWEST_CONFIGURATIONS else None
 
 
-def _fit(dataset: Dataset, quick: bool, options: FitOptions) -> FittedModel | str:
+def _fit(dataset: Dataset, quick: bool, options: FitOptions, groups: int) -> FittedModel | str:
     """The model, or what prevented it."""
     try:
-        return fit_law_quickly(dataset, options.seed) if quick else fit_dataset(dataset, options)
+        fit = partial(fit_law_quickly, seed=options.seed) if quick else partial(fit_dataset, options=options)
+        return fit_present(dataset, fit, groups)
     except PerfcastError as error:
         return str(error)

@@ -14,6 +14,7 @@ from perfcast.methods.law.text import law_text
 from perfcast.methods.transfer.record import Transfer
 from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.model import timeouts
+from perfcast.model.changes import LevelChange, LevelRecord
 from perfcast.model.findings import Backtest, Cliff, SetAside, backtests_of, cliffs_of
 from perfcast.model.query import Query
 from perfcast.model.validation import POOR_MEDAPE, Validation
@@ -81,6 +82,7 @@ class FittedModel:
     alike_within: float = 1.25  # a time-out bounds the runs whose values lie within this factor of its own
     startup_share: float = 0.1  # of a run whose steps never varied, at one standard deviation
     steps_drift: float = 0.01  # there, the deviation of a step's cost for each e-fold of steps
+    past: LevelRecord | None = None  # where the level changed over time; `dataset` then stands for the present
 
     @property
     def schema(self) -> Schema:
@@ -109,7 +111,12 @@ class FittedModel:
     @property
     def runs(self) -> pd.DataFrame:
         """The runs that the model was given, failed ones included."""
-        return self.dataset.runs.copy()
+        return (self.past or self.dataset).runs.copy()
+
+    @property
+    def changes(self) -> list[LevelChange]:
+        """Of the level over time. Each has `column`, `after`, `since`, `scope`, `ratio`, `low` and `high`."""
+        return self.past.changes if self.past else []
 
     @property
     def law(self) -> str | None:

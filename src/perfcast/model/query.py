@@ -45,11 +45,13 @@ class Query:
 
     @property
     def settings(self) -> pd.DataFrame:
-        return pd.DataFrame({parameter.name: parameter.decode(values) for parameter, values in self._columns})
+        return pd.DataFrame(
+            {parameter.name: parameter.decode(values) for parameter, values in self._columns}, range(len(self.x))
+        )
 
     @cached_property
     def beyond(self) -> Floats:
-        outside = [parameter.beyond(values) for parameter, values in self._columns]
+        outside = [np.ones(len(self.x)), *(parameter.beyond(values) for parameter, values in self._columns)]
         return np.asarray(np.max(outside + [factors for _, factors in self._departures], axis=0))
 
     @property

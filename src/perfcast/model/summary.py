@@ -30,6 +30,7 @@ class Summary:
     """The parts of what `print(model)` shows, in order."""
 
     data: list[Line]
+    changes: list[Line]
     accuracy: list[Line]
     parameters: list[Line]
     law: list[Line]
@@ -51,7 +52,8 @@ def summarise(model: FittedModel) -> Summary:
     reliable = formula if model.formula_medape <= POOR_MEDAPE else None
     return Summary(
         describe_choices(dataset, with_parameters=False),
-        [("Method", model.method), ("Error", _error(model))],
+        under("Changes", _changes(model)),
+        [("Method", model.method), ("Error", _error(model))] if model.params else [("Median", _median(model))],
         under("Parameters", _importances(model)),
         law_lines(formula, model.formula_medape, schema) if formula else [],
         under("Largest term", largest_terms(reliable, dataset) if reliable else []),
@@ -65,7 +67,9 @@ def summarise(model: FittedModel) -> Summary:
 
 
 def describe_choices(dataset: Dataset, *, with_parameters: bool = True) -> list[Line]:
-    noise = [("Noise floor", _noise(dataset))] if dataset.schema.parameters else []
+    noise = (
+        [("Noise floor", _noise(dataset))] if dataset.schema.parameters or dataset.is_one_repeated_configuration else []
+    )
     return [("Runs", _runs(dataset)), *describe_columns(dataset.schema, with_parameters=with_parameters), *noise]
 
 
@@ -106,6 +110,13 @@ def _payoffs(model: FittedModel) -> list[Payoff]:
     return payoffs(model) if model.formula and model.validation.medape <= POOR_MEDAPE else []
 
 
+def _changes(model: FittedModel) -> Iterator[str]:
+    yield from (change.text(model.target) for change in model.changes)
+    if model.past:
+        used, given = len(model.dataset.runs), len(model.past.runs)
+        yield f"The model predicts the present, from {used:,} of the {given:,} runs."
+
+
 def _steps(model: FittedModel) -> Iterator[str]:
     schema, proviso = model.schema, "A run whose steps change in cost would break that."
     for name in schema.steps:
@@ -121,7 +132,7 @@ def _steps(model: FittedModel) -> Iterator[str]:
 
 
 def _importances(model: FittedModel) -> Iterator[str]:
-    width = max(map(len, model.params))
+    width = max(map(len, model.params), default=0)
     for parameter in sorted(model.schema.parameters, key=lambda parameter: -model.importance[parameter.name]):
         values = f"one of {parameter.measured}" if parameter.is_category else f"measured {parameter.measured}"
         yield f"{parameter.name:{width}}  {model.importance[parameter.name]:4.0%} of the variation; {values}"
@@ -142,7 +153,9 @@ def cautions(model: FittedModel) -> list[str]:
     if len(points) and (early := bounds > model.form(points)).any():
         where = model.schema.describe(points[early][0])
         found.append(f"Runs timed out where the model expects them to finish, as at {where}. Do not trust it there.")
-    if len(model.validation.measured) < FEW_CONFIGURATIONS:
+    if not model.params:
+        found.append("No parameter varies, so the model knows this one configuration only.")
+    elif len(model.validation.measured) < FEW_CONFIGURATIONS:
         found.append("With so few configurations, the error above is itself a rough estimate.")
     if model.validation.medape > POOR_MEDAPE:
         found.append("The error is large. More runs would help, or a setting that matters is missing from the table.")
@@ -183,6 +196,7 @@ def facts(model: FittedModel) -> dict[str, Any]:
         "scaling": scaling,
         "proportional_to": model.proportional,
         "cliffs": [asdict(cliff) for cliff in model.cliffs],
+        "changes": [asdict(change) for change in model.changes],
         "backtests": [asdict(test) for test in model.backtests],
         "transfer": model.transfer.facts() if model.transfer else None,
     }
@@ -204,6 +218,10 @@ def _noise(dataset: Dataset) -> str:
         worst = np.exp(np.abs(repeats.scatter[repeats.outliers]).max())
         text += f"; {pluralise(outliers, 'outlier')} (up to {worst:.3g}x), which the medians ignore"
     return text
+
+
+def _median(model: FittedModel) -> str:
+    return f"{model.dataset.repeats.values[0]:.4g} {model.unit or ''}".strip()
 
 
 def _error(model: FittedModel) -> str:

@@ -15,7 +15,7 @@ def timed_out(dataset: Dataset) -> tuple[Floats, Floats]:
     if bound not in runs:
         return np.empty((0, len(schema.names))), np.empty(0)
     runs = dataset.failures.dropna(subset=bound)
-    runs = runs.sort_values(bound, ascending=False).drop_duplicates(schema.names).head(MOST_WEIGHED)
+    runs = runs.sort_values(bound, ascending=False).drop_duplicates(schema.names or bound).head(MOST_WEIGHED)
     return schema.encode(runs), runs[bound].to_numpy(float)
 
 

@@ -62,6 +62,15 @@ class Dataset:
     def repeats(self) -> Repeats:
         return Repeats.of(self.schema.encode(self.successes), self.successes[self.schema.target].to_numpy(float))
 
+    @property
+    def moment_columns(self) -> list[str]:
+        return [name for name in self.schema.moments if name in self.runs]
+
+    @property
+    def is_one_repeated_configuration(self) -> bool:
+        """Text that differs in every run may name what was compared, and then the runs are no repeats."""
+        return not self.schema.parameters and len(self.successes) > 1 and UNIQUE not in self.schema.ignored.values()
+
     def check_fittable(self, fewest: int = FEWEST_CONFIGURATIONS) -> None:
         if not self.schema.parameters:
             ignored = listing(f"{name} ({reason})" for name, reason in self.schema.ignored.items())
@@ -94,7 +103,7 @@ def understand(runs: pd.DataFrame, options: ColumnOptions = INFERRED, by: str | 
         schema, region=measured.scope, region_globs=as_list(options.region), conditions=as_list(options.where)
     )
     kept = [*schema.settings, target, lower_bound_column(target)]
-    kept += [name for name, why in schema.ignored.items() if why == UNIQUE or name == by]
+    kept += [name for name, why in schema.ignored.items() if why == UNIQUE or name in (by, *schema.moments)]
     table = runs[[name for name in kept if name in runs]].reset_index(drop=True)
     return Dataset(schema, table, attrs_of(runs).get("notes", []) + measured.notes + notes)
 

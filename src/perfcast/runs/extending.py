@@ -51,7 +51,10 @@ def extended(dataset: Dataset, more: pd.DataFrame, by: str | None = None) -> Dat
     runs.attrs["format"] = old.get("format", "")
     categories = [name for name, setting in schema.settings.items() if setting.is_category]
     attrs_of(runs)["setting_roles"] = {name: schema.role(name) for name in schema.settings}
-    result = understand(runs, ColumnOptions(schema.target, list(schema.settings), categories, schema.unit), by)
+    moments = {name: "moment" for name in schema.moments if name in runs}
+    result = understand(
+        runs, ColumnOptions(schema.target, list(schema.settings), categories, schema.unit, roles=moments), by
+    )
     kept = {
         name: getattr(schema, name)
         for name in ("target_kind", "ignored", "roles", "region", "region_globs", "conditions")
@@ -77,7 +80,7 @@ def with_settings(schema: Schema, runs: pd.DataFrame, by: str | None) -> pd.Data
     )
     for name, setting in schema.settings.items():
         table[name] = labels(table[name]) if setting.is_category else table[name]
-    kept = [*schema.settings, schema.target, lower_bound_column(schema.target)]
+    kept = [*schema.settings, schema.target, lower_bound_column(schema.target), *schema.moments]
     groups = {by: labels(runs[find_column(by, runs)]).to_numpy()} if by else {}
     return table[[name for name in kept if name in table]].assign(**groups)
 

@@ -75,7 +75,8 @@ def grid(values: Mapping[str, Any]) -> pd.DataFrame:
         {
             name: pd.Series(column).to_numpy()[rows // math.prod(sizes[place + 1 :]) % len(column)]
             for place, (name, column) in enumerate(values.items())
-        }
+        },
+        range(len(rows)),
     )
 
 

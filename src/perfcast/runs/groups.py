@@ -60,7 +60,7 @@ def split_groups(overall: Dataset, by: str, regions: pd.DataFrame | None = None)
             f"{by} has {names.nunique():,} values; the limit is {MOST_GROUPS:,}. Keep fewer with {option('where')}."
         )
     schema = overall.schema
-    kept = [*schema.names, schema.target, lower_bound_column(schema.target)]
+    kept = [*schema.names, schema.target, lower_bound_column(schema.target), *schema.moments]
     table = pd.DataFrame({name: rows[name].to_numpy() for name in kept if name in rows})
     # Most regions were measured at the same configurations, which then need to be described only once.
     configuration = table.groupby(schema.names or np.zeros(len(table)), dropna=False).ngroup().to_numpy()

@@ -9,6 +9,7 @@ from perfcast.support.arrays import Floats, Indices, Mask
 
 MAD_TO_DEVIATION = 1.4826  # for normal noise
 MEDIAN_INEFFICIENCY = 1.4  # the variance of a median of a few runs over that of their mean
+QUIETEST = 1e-3  # no timing is better than this
 OUTLIER_DEVIATIONS = 5.0  # normal noise never gets this far
 SMALLEST_OUTLIER = 0.2  # on very quiet machines, five deviations are still harmless
 

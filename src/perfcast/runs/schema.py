@@ -195,6 +195,11 @@ class Schema:
         """The free parameters that say how much work there is, and not how to do it."""
         return [name for name in self.having(*SIZE_ROLES, "steps") if name in self.names and name not in self.followers]
 
+    @property
+    def moments(self) -> list[str]:
+        """The columns of dates and versions."""
+        return [name for name in self.ignored if self.role(name) == "moment"]
+
     def role(self, name: str) -> Role:
         return self.roles[name].role if name in self.roles else "setting"
 
@@ -276,7 +281,7 @@ class Schema:
 
     def encode(self, table: pd.DataFrame) -> Floats:
         """A column per parameter: its value, or a category's code."""
-        return np.column_stack([parameter.encode(table[parameter.name]) for parameter in self.parameters])
+        return np.column_stack([np.empty((len(table), 0)), *(p.encode(table[p.name]) for p in self.parameters)])
 
     def with_constants(self, points: pd.DataFrame) -> pd.DataFrame:
         fixed = {p.name: p.decode(np.array([p.low]))[0] for p in self.constants if p.name not in points}
@@ -286,7 +291,10 @@ class Schema:
         return listing(f"{name}={label(column.iloc[0])}" for name, column in self.decode(point[None]).items())
 
     def decode(self, encoded: Floats) -> pd.DataFrame:
-        return pd.DataFrame({p.name: p.decode(column) for p, column in zip(self.parameters, encoded.T, strict=True)})
+        return pd.DataFrame(
+            {p.name: p.decode(column) for p, column in zip(self.parameters, encoded.T, strict=True)},
+            range(len(encoded)),
+        )
 
 
 def listed(values: Any) -> list[Any]:
@@ -305,4 +313,6 @@ def as_table(points: Points) -> pd.DataFrame:
         counts = listing(f"{name} has {len(values)}" for name, values in columns.items())
         raise PerfcastError(f"Each parameter needs one value, or as many as the others: {counts}.")
     rows = max(lengths, default=1)
-    return pd.DataFrame({name: values * rows if len(values) == 1 else values for name, values in columns.items()})
+    return pd.DataFrame(
+        {name: values * rows if len(values) == 1 else values for name, values in columns.items()}, range(rows)
+    )

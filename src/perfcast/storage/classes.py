@@ -15,7 +15,7 @@ from perfcast.methods.law import form as law
 from perfcast.methods.polynomial import form as polynomial
 from perfcast.methods.transfer import bridge, record, sources
 from perfcast.methods.transfer import form as transfer
-from perfcast.model import group, model, validation
+from perfcast.model import changes, group, model, validation
 from perfcast.runs import dataset, relations, roles, schema
 
 # fmt: off
@@ -24,6 +24,7 @@ CLASSES: dict[str, type] = {
     "Dataset": dataset.Dataset, "Schema": schema.Schema, "Parameter": schema.Parameter,
     "ColumnRole": roles.ColumnRole, "Relation": relations.Relation, "Lookup": relations.Lookup,
     "Validation": validation.Validation,
+    "LevelRecord": changes.LevelRecord, "LevelChange": changes.LevelChange,
 
     "Banded": band.Banded, "Chain": forms.Chain, "Linear": forms.Linear, "WeightedSum": forms.WeightedSum,
     "Axis": features.Axis, "Cliff": forecaster.Step, "Features": features.Features,

@@ -148,6 +148,7 @@ VERSION_2: dict[str, Fields] = {
     for tag, fields in VERSION_1.items()
 }
 VERSION_2["Model"] |= {"options": _one("FitOptions"), "notes": list[str], **_fields("startup_share steps_drift", float)}
+VERSION_2["Model"] |= {"past": _one("LevelRecord") | None}
 VERSION_2["Banded"] |= {"steady": list[int], "steady_share": float}
 VERSION_2["ModelGroup"] |= {"options": _one("FitOptions")}
 del VERSION_2["Tie"], VERSION_2["Schema"]["ties"]
@@ -178,6 +179,8 @@ VERSION_2 |= {
                       "others": list[int], "length": float},
     "Stepped": {"column": int, "form": _FORECASTER, "shape": _one("Quantiles"),
                 **_fields("fewest most overhead extra_steps startup_error drift", float)},
+    "LevelRecord": {"runs": InstanceOf[pd.DataFrame], "changes": _many("LevelChange")},
+    "LevelChange": {**_fields("column after since also scope", str), **_fields("ratio low high", float)},
     "Lookup": {"name": str, "number": str, "values": dict[str, float]},
     "FitOptions": {"method": str, "formula": str | None, "seed": int, "device": str, "sources": _many("SourceMachine"),
                    "hyperparameters": dict[str, int | str]},
@@ -205,6 +208,7 @@ def _from_1_to_2(record: Record) -> None:
             options |= {"method": "auto", "formula": fields["formula"].fields["text"]}
         fields |= {"options": Record("FitOptions", options | {"sources": [], "hyperparameters": {}}), "notes": []}
         fields |= {"startup_share": 0.0, "steps_drift": 0.0}  # no column had the role of steps
+        fields["past"] = None
     elif record.tag == "Banded":
         fields |= {"steady": [], "steady_share": 1.0}
     elif record.tag == "ModelGroup":

@@ -7,10 +7,9 @@ import numpy as np
 from perfcast.methods.common.features import Features, stack
 from perfcast.methods.common.forecaster import Quantiles
 from perfcast.methods.common.forms import Form
-from perfcast.runs.repeats import MAD_TO_DEVIATION, Repeats
+from perfcast.runs.repeats import MAD_TO_DEVIATION, QUIETEST, Repeats
 from perfcast.support.arrays import Floats, row_places
 
-QUIETEST = 1e-3  # no timing is better than this
 TREND_WIDTH, OWN_WIDTH = 1.0, 0.5  # of the priors on a log noise: of a parameter's effect, and of a configuration's own
 FEWEST_FOR_OWN_NOISE = 5  # runs
 REAL_DEPARTURE, SMALLEST_DEPARTURE = 3.0, 0.05  # in deviations of the repeats, and as a log ratio

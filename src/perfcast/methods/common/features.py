@@ -137,7 +137,7 @@ class Features:
     def distance(self, x: Floats) -> Floats:
         """By point and column: how far beyond the measured range, in e-folds. Negative below it."""
         columns = zip(self.axes, x.T, self.clip(x).T, strict=True)
-        return np.column_stack([axis.warp(values) - axis.warp(edge) for axis, values, edge in columns])
+        return np.column_stack([x[:, :0], *(axis.warp(values) - axis.warp(edge) for axis, values, edge in columns)])
 
     def has_series(self, column: int) -> bool:
         """Whether its cliffs lie at multiples of the first, as those from sharing cores do."""

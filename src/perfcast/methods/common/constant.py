@@ -1,0 +1,27 @@
+"""The model of a single configuration: the median of its repeats, within their scatter."""
+
+import numpy as np
+
+from perfcast.methods.common.band import Banded
+from perfcast.methods.common.calibration import calibrate, student_quantiles
+from perfcast.methods.common.features import Features
+from perfcast.methods.common.forecaster import Quantiles
+from perfcast.methods.common.forms import Linear
+from perfcast.methods.common.regressor import MethodFit
+from perfcast.methods.common.scale import TargetScale
+from perfcast.runs.repeats import MEDIAN_INEFFICIENCY, QUIETEST
+from perfcast.support.arrays import Floats
+
+FEW_RUNS = 10  # up to here no run can be told for an outlier, and all of them give the deviation
+
+
+def fit_constant(y: Floats) -> MethodFit:
+    scale, median, count = TargetScale.of(y), float(np.median(y)), len(y)
+    errors = (scale.forward(y) - scale.forward(np.array(median))) * np.sqrt(1 + MEDIAN_INEFFICIENCY / count)
+    seen = calibrate(errors, count)
+    # A few runs understate their own scatter, which Student's t allows for.
+    deviation = max(float(errors.std(ddof=1)) if count <= FEW_RUNS else 0.0, QUIETEST)
+    least = student_quantiles(deviation, count - 1).errors
+    inside = Quantiles(seen.normal_scores, np.where(np.abs(least) > np.abs(seen.errors), least, seen.errors))
+    form = Banded(Linear(np.empty(0), median), Features([]), scale, inside, inside, bool(y.min() >= 0), 0.0, [])
+    return MethodFit(form, np.full(count, np.nan), [])

@@ -1,0 +1,83 @@
+"""The order of runs in time, from a column of dates, commits or build numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from perfcast.runs.dataset import Dataset
+from perfcast.runs.schema import EMPTY_LABEL, labels
+from perfcast.runs.selection import is_numeric
+from perfcast.support.arrays import Floats, Indices
+
+DAY = 86400
+FEWEST_DAYS = 4  # that show how much the days differ
+_YEAR_LAST = r"^(\d\d?)([-/.])(\d\d?)[-/.]\d{4}"
+_WEEKDAY_FIRST = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? "
+
+
+@dataclass(frozen=True)
+class Moments:
+    column: str
+    places: Indices  # for each run, the rank of its moment; -1 without one
+    occasions: Indices  # runs of one commit or day share a build and the machine's state, and so part of their noise
+
+
+def moments_along(runs: pd.DataFrame, column: str) -> Moments:
+    """Dates and numbers in rising order, and anything else in the order in which it first appears."""
+    codes, texts = _distinct(runs[column])
+    if is_numeric(runs[column]):
+        places = _ranks(runs[column].to_numpy(float, na_value=np.nan))
+    elif (seconds := _seconds(texts)) is None:
+        places = codes
+    else:
+        seconds = np.append(seconds, np.nan)[codes]
+        places, days = _ranks(seconds), _ranks(seconds // DAY)
+        if days.max() + 1 >= FEWEST_DAYS:
+            return Moments(column, places, days)
+    return Moments(column, places, places)
+
+
+def moments_of(dataset: Dataset) -> Moments | None:
+    """By the column that tells the most occasions apart. Where there are dates, they give the order of commits."""
+    runs = dataset.runs
+    varied = [name for name in dataset.moment_columns if runs[name].nunique() > 1]
+    if not varied:
+        return None
+    dated = [name for name in varied if not is_numeric(runs[name]) and _seconds(_distinct(runs[name])[1]) is not None]
+    found = {name: moments_along(runs, name) for name in varied}
+    best = max(found.values(), key=lambda moments: (moments.occasions.max(), moments.column not in dated))
+    if best.column in dated or not dated:
+        return best
+    dates = pd.Series(found[dated[0]].places)
+    first = dates.where(dates >= 0).groupby(best.places).transform("min").to_numpy(float)
+    places = _ranks(np.where(best.places >= 0, first * len(runs) + best.places, np.nan))
+    return Moments(best.column, places, places)
+
+
+def _distinct(column: pd.Series) -> tuple[Indices, pd.Series]:
+    texts = labels(column)
+    codes, distinct = pd.factorize(texts.where(column.notna() & (texts != EMPTY_LABEL)))
+    return codes, pd.Series(distinct, dtype=str)
+
+
+def _ranks(values: Floats) -> Indices:
+    return np.asarray(pd.factorize(values, sort=True)[0])
+
+
+def _seconds(texts: pd.Series) -> Floats | None:
+    """None unless all are dates, and it is plain which number is the day."""
+    if texts.str.match(r"\d{4}[-/.]\d").all():
+        dates = pd.to_datetime(texts, utc=True, format="ISO8601", errors="coerce")
+    elif texts.str.match(_WEEKDAY_FIRST).all():
+        without_zone = texts.str.replace(r" [A-Z]{3,5}\b", "", regex=True)
+        dates = pd.to_datetime(without_zone, utc=True, format="mixed", errors="coerce")
+    elif (parts := texts.str.extract(_YEAR_LAST)).notna().all(axis=None):
+        day_first = parts[0].astype(int).max() > 12 or (parts[1] == ".").all()
+        if not day_first and parts[2].astype(int).max() <= 12:
+            return None
+        dates = pd.to_datetime(texts, utc=True, format="mixed", dayfirst=bool(day_first), errors="coerce")
+    else:
+        return None
+    seconds = np.asarray((dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), dtype=float)
+    return None if np.isnan(seconds).any() else seconds
