@@ -254,7 +254,7 @@ def _is_even(series: _Series, inside: Mask, both: Mask, size: float) -> bool:
     sides = 2 * series.owner + inside
     counts = np.bincount(sides, minlength=2 * len(both))
     means = np.bincount(sides, series.values, len(counts)) / np.maximum(counts, 1)
-    variance = series.weights @ (series.values - means[sides]) ** 2 / max(len(sides) - np.count_nonzero(counts), 1)
+    variance = series.weights @ (series.values - means[sides]) ** 2 / max(len(sides) - int((counts > 0).sum()), 1)
     information = np.bincount(sides, series.weights, len(counts)).reshape(-1, 2)[both]
     errors = np.sqrt(variance * (1 / information).sum(axis=1))
     own = (means[1::2] - means[::2])[both]
