@@ -8,8 +8,7 @@ from perfcast.support.errors import PerfcastError as PerfcastError, PerfcastWarn
 from perfcast.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from perfcast.advice.budget import Budget
-    from perfcast.api.proposal import budget, scaling
+    from perfcast.advice.budget import Budget as Budget
     from perfcast.advice.walltime import TimeLimit as TimeLimit
     from perfcast.api.advice import best as best, split as split
     from perfcast.api.check import check as check
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from perfcast.api.fit import fit as fit, load as load, predict as predict
     from perfcast.api.history import History as History, backtest as backtest, fit_history as fit_history
     from perfcast.api.model import Model as Model, ModelGroup as ModelGroup
+    from perfcast.api.proposal import budget as budget, scaling as scaling
     from perfcast.api.read import read as read
     from perfcast.api.report import figures as figures, write_report as write_report
     from perfcast.api.studies import Surrogate as Surrogate, compare as compare, surrogate as surrogate
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 # Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
 _NAMES = {
     "advice.budget": "Budget",
-    "api.proposal": "budget scaling",
     "advice.walltime": "TimeLimit",
     "api.advice": "best split",
     "api.check": "check",
@@ -40,6 +39,7 @@ _NAMES = {
     "api.fit": "fit load predict",
     "api.history": "History backtest fit_history",
     "api.model": "Model ModelGroup",
+    "api.proposal": "budget scaling",
     "api.read": "read",
     "api.report": "figures write_report",
     "api.studies": "Surrogate compare surrogate",
@@ -52,15 +52,7 @@ _NAMES = {
 }
 
 if not TYPE_CHECKING:
-    __all__ = [
-        "Budget",
-        "budget",
-        "scaling",
-        "PerfcastError",
-        "PerfcastWarning",
-        "__version__",
-        *" ".join(_NAMES.values()).split(),
-    ]
+    __all__ = ["PerfcastError", "PerfcastWarning", "__version__", *" ".join(_NAMES.values()).split()]
 
     def __dir__() -> list[str]:
         return __all__

@@ -1,13 +1,11 @@
 """What is known of each candidate: its measurements where it has run, and otherwise the model's prediction."""
 
-from statistics import NormalDist
-
 import numpy as np
 import pandas as pd
 
 from perfcast.advice.cost import processes
 from perfcast.methods.common.features import Features
-from perfcast.model.model import FittedModel
+from perfcast.model.model import FittedModel, normal_score
 from perfcast.runs.repeats import MAD_TO_DEVIATION, MEDIAN_INEFFICIENCY
 from perfcast.runs.roles import LOCAL_ROLES, PROCESS_ROLES, SIZE_ROLES
 from perfcast.support.arrays import Floats, Mask, row_places
@@ -26,9 +24,7 @@ def estimate(model: FittedModel, points: pd.DataFrame, level: float) -> pd.DataF
     place = row_places(model.schema.encode(points), repeats.points)
     has_run, predicted = (place >= 0) & (table["beyond"].to_numpy() == 1), table["predicted"].to_numpy()
     with np.errstate(all="ignore"):
-        spread = (
-            np.nan_to_num(np.log(table["high"] / table["low"]), nan=1.0) / 2 / NormalDist().inv_cdf((1 + level) / 2)
-        )
+        spread = np.nan_to_num(np.log(table["high"] / table["low"]), nan=1.0) / 2 / normal_score(level)
         factor = np.where(has_run & (predicted > 0), repeats.values[place] / predicted, 1.0)
     # Without repeats, the noise is at most the model's held-out error.
     noise = MAD_TO_DEVIATION * np.nan_to_num(model.validation.medape) / 100 if repeats.noise is None else repeats.noise

@@ -1,7 +1,6 @@
 """How much faster one machine or setting is than another."""
 
 from collections.abc import Mapping
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import pandas as pd
 from perfcast.advice.candidates import given_values
 from perfcast.advice.estimates import estimate
 from perfcast.model.group import FittedGroup
-from perfcast.model.model import FittedModel, check_level
+from perfcast.model.model import FittedModel, check_level, normal_score
 from perfcast.runs.frames import beside
 from perfcast.runs.grid import crossed
 from perfcast.runs.selection import match_name
@@ -64,9 +63,13 @@ def _speedups(
     here, there = estimate(model, points, level), estimate(model, others, level)
     speedup = (there["predicted"] / here["predicted"]) ** (-1 if schema.target_kind == "rate" else 1)
     differs = (schema.encode(points) != schema.encode(others)).any(axis=1)
-    reach = np.exp(
-        NormalDist().inv_cdf((1 + level) / 2) * np.hypot(here["uncertainty"], there["uncertainty"]) * differs
-    )
-    results = {"predicted": here["predicted"], "reference": there["predicted"], "speedup": speedup}
-    results |= {"low": speedup / reach, "high": speedup * reach, "beyond": np.maximum(here["beyond"], there["beyond"])}
+    reach = np.exp(normal_score(level) * np.hypot(here["uncertainty"], there["uncertainty"]) * differs)
+    results = {
+        "predicted": here["predicted"],
+        "reference": there["predicted"],
+        "speedup": speedup,
+        "low": speedup / reach,
+        "high": speedup * reach,
+        "beyond": np.maximum(here["beyond"], there["beyond"]),
+    }
     return beside(points, pd.DataFrame(results)), list(dict.fromkeys(prediction.notes + model.medians(others)[1]))

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
-from perfcast.model.model import FittedModel
+from perfcast.model.model import FittedModel, normal_score
 from perfcast.model.moments import moments_of
 from perfcast.model.shifts import CLIPPED_AT, SMALLEST_SHIFT, Shift, noise_by_configuration
 from perfcast.runs.repeats import QUIETEST, Repeats
@@ -109,7 +108,7 @@ def contrasts(model: FittedModel, runs: pd.DataFrame) -> tuple[Contrasts, Indice
     earlier, later, is_paired = counts[::2], counts[1::2], counts[::2] > 0
     with np.errstate(all="ignore"):
         sizes = means[1::2] - np.where(is_paired, means[::2], sign * np.log(band.predicted[first]))
-        spread = np.log(band.high / band.low)[first] / 2 / NormalDist().inv_cdf((1 + MODEL_LEVEL) / 2)
+        spread = np.log(band.high / band.low)[first] / 2 / normal_score(MODEL_LEVEL)
     sizes[np.r_[owners[measured <= 0], np.flatnonzero(~is_paired & ~np.isfinite(spread))]] = np.nan
     sampling, degrees = 1 / later + is_paired / np.maximum(earlier, 1), np.maximum(earlier - 1, 0) + later - 1
     if not degrees.any() and (known := is_paired & np.isfinite(sizes)).any():

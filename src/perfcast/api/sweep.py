@@ -103,8 +103,9 @@ def run(
         environment: The variables that runs inherit. By default this process's.
         progress: Called with the number of runs that are done, and their total.
     """
-    sweep = load_sweep(sweep_file)
-    return control.run_sweep(sweep, Path(output).expanduser(), _options(sweep, locals()))
+    return Sweep(sweep_file, output).run(
+        jobs=jobs, detach=detach, retry_failed=retry_failed, environment=environment, progress=progress
+    )
 
 
 def _options(sweep: SweepFile, arguments: dict[str, Any]) -> SweepOptions:

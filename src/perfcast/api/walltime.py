@@ -172,12 +172,8 @@ def _from_history(
         values = values | {"partition": None}
     asked, notes, rows = job_limit.asked_row(history, values), [], history.past.rows
     users = np.unique(rows[:, job.USER])
-    if "job_name" in values:
-        users = (
-            np.unique(rows[rows[:, job.STEM] == digest(stem(str(values["job_name"]))), job.USER])
-            if len(users) > 1
-            else users
-        )
+    if "job_name" in values and len(users) > 1:
+        users = np.unique(rows[rows[:, job.STEM] == digest(stem(str(values["job_name"]))), job.USER])
     if "user" in values and rows[:, job.USER].any():
         pass
     elif (own := digest(_login_name())) in rows[:, job.USER]:

@@ -1,7 +1,6 @@
 """`perfcast scaling` and `budget`."""
 
 import re
-from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -19,6 +18,7 @@ from perfcast.support.files import check_output
 if TYPE_CHECKING:
     import pandas as pd
 
+_MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$]")
 _LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "*": "{*}", '"': "''", "`": r"\`{}"}
 _LATEX |= {
     sign: rf"\text{name}{{}}"
@@ -119,24 +119,23 @@ def _print(table: "pd.DataFrame", format: DocumentFormat, footer: "pd.DataFrame 
         print_table(table, Format(format.value))
         return
 
-    def lines(rows: list[list[object]], escape: Callable[[str], str], between: str) -> list[str]:
-        return [between.join(escape(cell_text(cell)) for cell in row) for row in rows]
-
-    parts = [
-        [list(table.columns)],
-        *([] if part is None else part.astype(object).to_numpy().tolist() for part in (table, footer)),
-    ]
+    bodies = [part.astype(object).to_numpy().tolist() for part in (table, footer) if part is not None and len(part)]
+    parts = [[[cell_text(cell) for cell in row] for row in rows] for rows in ([list(table.columns)], *bodies)]
     is_number = [column.dtype.kind in "iuf" for _, column in table.items()]
-    if format is DocumentFormat.MARKDOWN:
-        head, *rest = (lines(part, lambda text: re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", text), " | ") for part in parts)
-        rule = " | ".join("---:" if right else "---" for right in is_number)
-        print("\n".join(f"| {line} |" for line in [*head, rule, *rest[0], *rest[1]]))
-        return
-    print(r"\begin{tabular}{" + "".join("r" if right else "l" for right in is_number) + "}\n\\hline")
-    for part in filter(None, parts):
-        print(
-            *(rf"{line} \\" for line in lines(part, lambda text: text.translate(str.maketrans(_LATEX)), " & ")),
-            r"\hline",
-            sep="\n",
-        )
-    print(r"\end{tabular}")
+    render = _markdown if format is DocumentFormat.MARKDOWN else _latex
+    print("\n".join(render(parts, is_number)))
+
+
+def _markdown(parts: list[list[list[str]]], is_number: list[bool]) -> list[str]:
+    head, *rows = ([_MARKDOWN_SIGNS.sub(r"\\\g<0>", cell) for cell in row] for part in parts for row in part)
+    rule = ["---:" if right else "---" for right in is_number]
+    return [f"| {' | '.join(row)} |" for row in (head, rule, *rows)]
+
+
+def _latex(parts: list[list[list[str]]], is_number: list[bool]) -> list[str]:
+    escapes = str.maketrans(_LATEX)
+    lines = [r"\begin{tabular}{" + "".join("r" if right else "l" for right in is_number) + "}", r"\hline"]
+    for part in parts:
+        lines += [" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in part]
+        lines.append(r"\hline")
+    return [*lines, r"\end{tabular}"]

@@ -35,6 +35,11 @@ def check_level(level: float) -> None:
         raise PerfcastError(f"The level must lie between 0 and 1, such as 0.9 for a 90% interval, not {level!r}.")
 
 
+def normal_score(level: float) -> float:
+    """The half-width of a normal interval at this level, in standard deviations."""
+    return NormalDist().inv_cdf((1 + level) / 2)
+
+
 @dataclass(frozen=True)
 class FitOptions:
     """How to fit. `perfcast.fit` describes them."""
@@ -170,7 +175,7 @@ class FittedModel:
 
     def _for_fixed_steps(self, query: Query, level: float = DEFAULT_LEVEL) -> Floats:
         """(points, 3): factors on the prediction, its low and its high, for other steps than every run had."""
-        factors, score = np.ones((len(query.x), 3)), NormalDist().inv_cdf((1 + level) / 2)
+        factors, score = np.ones((len(query.x), 3)), normal_score(level)
         for name, steps in query.fixed_steps.items():
             ratio = steps / self.schema.settings[name].low
             if isinstance(self.formula, UserFormula) and name in self.formula.expression.names:
