@@ -60,7 +60,7 @@ class Budget:
 
 
 def plan_budget(model: FittedModel, plan: pd.DataFrame, options: BudgetOptions) -> tuple[Budget, list[Note]]:
-    price = Cost(model.schema, options.cost)
+    price = Cost(model.schema, options.cost, whole_nodes=True)
     price.check_absolute()
     try:
         if not 0 < len(plan) <= MOST_ROWS:

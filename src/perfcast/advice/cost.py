@@ -31,6 +31,7 @@ class Cost:
 
     schema: Schema
     expression: str | None = None
+    whole_nodes: bool = False  # where the runs name their nodes, pay for those, however they are filled
 
     @property
     def seconds_per_unit(self) -> float | None:
@@ -48,8 +49,9 @@ class Cost:
 
     @property
     def charged(self) -> list[str]:
-        """The settings whose product is paid for. Whole nodes cost the same however they are filled."""
-        return self.schema.having("nodes")[:1] or self.schema.processes
+        """The settings whose product is paid for."""
+        nodes = self.schema.having("nodes")[:1]
+        return nodes if self.whole_nodes and nodes else self.schema.processes
 
     @property
     def unit(self) -> str:

@@ -75,7 +75,7 @@ def scaling_table(
         else pd.Series("", points.index)
     )
 
-    results, price = estimate(model, points, level), Cost(schema, cost)
+    results, price = estimate(model, points, level), Cost(schema, cost, whole_nodes=True)
     predicted = results["predicted"].to_numpy()
     results["efficiency"] = parallel_efficiency(model, points, predicted)
     results["speedup"] = results["efficiency"] * processes(schema, points) / processes(schema, measured).min()
