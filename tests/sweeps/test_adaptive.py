@@ -47,6 +47,13 @@ def test_it_stops_at_the_budget(project):
     assert len(project.run()) == len(runs)
 
 
+def test_a_budget_in_core_hours_counts_the_cores(project):
+    # Starting a shell takes over 0.1 ms, which on a billion cores is over 25 core-hours.
+    text = ADAPTIVE.replace("[derived]", "[derived]\nranks = '1000000000'") + "budget = 20\nbatch = 2"
+    runs = project.write(text).run()
+    assert "budget" in runs.attrs["stopped"] and len(runs) <= 2
+
+
 def test_it_stops_where_the_error_no_longer_falls(project, monkeypatch):
     def fit_with_a_floor(dataset, options):
         runs = dataset.runs

@@ -1,14 +1,15 @@
 """What a run costs: node-hours or core-hours, or the site's own expression."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from perfcast.runs.expressions import Expression
 from perfcast.runs.quantities import seconds_per
-from perfcast.runs.schema import Schema
+from perfcast.runs.schema import Parameter, Schema
 from perfcast.runs.selection import evaluate
+from perfcast.runs.setting_roles import setting_roles
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
@@ -32,6 +33,14 @@ class Cost:
     schema: Schema
     expression: str | None = None
     whole_nodes: bool = False  # where the runs name their nodes, pay for those, however they are filled
+
+    @classmethod
+    def of_runs(cls, schema: Schema, settings: pd.DataFrame, expression: str | None) -> "Cost":
+        """For runs that state all their settings, of which the schema may know few or none."""
+        roles = setting_roles(settings) | {name: schema.roles[name] for name in schema.settings}
+        stated = {str(name): Parameter.of(column) for name, column in settings.items()}
+        constants = list((schema.settings | stated).values())
+        return cls(replace(schema, parameters=[], constants=constants, roles=roles), expression)
 
     @property
     def seconds_per_unit(self) -> float | None:

@@ -69,7 +69,9 @@ def next_points(sweep: SweepFile, state: SweepState, folder: Path, options: Swee
 
 
 def _cost_of(sweep: SweepFile, points: pd.DataFrame, seconds: list[float]) -> float:
-    return float(Cost(_WALL_TIME, sweep.keys.design.cost)(points, np.array(seconds)).sum()) if seconds else 0.0
+    if not seconds:
+        return 0.0
+    return float(Cost.of_runs(_WALL_TIME, points, sweep.keys.design.cost)(points, np.array(seconds)).sum())
 
 
 def _spent(sweep: SweepFile, state: SweepState) -> float:

@@ -81,7 +81,7 @@ def preview(sweep: SweepFile, folder: Path | None, model: FittedModel | None, op
     points = pd.DataFrame([recipe.parameters | recipe.derived for recipe in recipes])
     columns: dict[str, object] = {"repeat": [recipe.repeat for recipe in recipes]}
     if model and recipes:
-        (predicted, notes), cost = model.medians(points), Cost(model.schema, design.cost)
+        (predicted, notes), cost = model.medians(points), Cost.of_runs(model.schema, points, design.cost)
         options.notify(notes)
         if not cost.is_absolute:
             remedy = f"Fit it with {option('unit')}"
