@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import pandas as pd
 import pytest
+from mutation import with_wrong_bytes
 
 from perfcast import PerfcastError, read
 from perfcast.readers.formats import TABLES
@@ -53,11 +54,8 @@ def test_a_cut_file_gives_a_table_or_a_clear_error(name, read_content):
 def test_a_mutated_file_gives_a_table_or_a_clear_error(name, read_content):
     rng, content = random.Random(0), SAMPLES[name]()
     for _ in range(150):
-        mutated = bytearray(content)
-        for _ in range(rng.randint(1, 4)):
-            mutated[rng.randrange(len(mutated))] = rng.choice(b'\0\xff\n\t ,;|"#:.-e9[]{}')
         with suppress(PerfcastError):
-            assert len(read_content(bytes(mutated))) > 0
+            assert len(read_content(with_wrong_bytes(content, rng))) > 0
 
 
 def test_another_format_is_refused(name, read_content):

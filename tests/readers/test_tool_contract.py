@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from mutation import with_wrong_bytes
 
 from perfcast import PerfcastError, read
 from perfcast.readers.formats import TOOLS
@@ -68,10 +69,7 @@ def test_a_mutated_file_gives_a_table_or_a_clear_error(sample):
     path, _ = sample
     rng, content = random.Random(0), path.read_bytes()
     for _ in range(40):
-        mutated = bytearray(content)
-        for _ in range(rng.randint(1, 4)):
-            mutated[rng.randrange(len(mutated))] = rng.choice(b'\0\xff\n\t ,;|"#:.-=e9[]{}')
-        path.write_bytes(mutated)
+        path.write_bytes(with_wrong_bytes(content, rng))
         with suppress(PerfcastError):
             assert len(read(path)) > 0
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from mutation import with_wrong_bytes
 
 import perfcast
 from perfcast import PerfcastError, read
@@ -133,10 +134,7 @@ def test_a_preview_names_no_user(cli):
 def test_a_mutated_file_gives_limits_or_a_clear_error(name, tmp_path):
     rng, content, path = random.Random(0), (SAMPLES / name).read_bytes(), tmp_path / "jobs"
     for _ in range(40):
-        mutated = bytearray(content)
-        for _ in range(rng.randint(1, 4)):
-            mutated[rng.randrange(len(mutated))] = rng.choice(b'\0\xff\n\t ,;|"+:.-=e09[]{}')
-        path.write_bytes(mutated)
+        path.write_bytes(with_wrong_bytes(content, rng))
         with suppress(PerfcastError):
             assert (perfcast.fit_history(path).limit(path) > 0).all()
 

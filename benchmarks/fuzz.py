@@ -1,0 +1,290 @@
+"""Try damaged input on a parser: python benchmarks/fuzz.py TARGET --seconds 300
+
+A fault is an exception other than PerfcastError, a warning other than perfcast's own, a hang, or running out of memory.
+One input is saved for each kind, with its traceback. `--seed N --seconds 0` tries input N alone. The inputs are
+mutations of the tests' files, and of those under PERFCAST_SHARED if that is set. Seconds are CPU seconds. Linux only.
+"""
+
+import argparse
+import gzip
+import io
+import itertools
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+import zipfile
+from collections import Counter
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import perfcast
+from perfcast.readers.schedulers.script import read_script
+from perfcast.sweeps.keys import MetricKeys
+from perfcast.sweeps.launchers.base import OUTPUT
+from perfcast.sweeps.results import measure
+
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT / "tests/helpers"))
+from mutation import SWEEP, TABLES, damaged, retyped, with_damaged_lines, with_wrong_bytes  # noqa: E402
+
+SAMPLES, DESCRIPTIONS = ROOT / "tests/readers/samples", ROOT / "src/perfcast/readers/apps/descriptions"
+LARGEST_SEED = 100_000  # bytes; larger files would leave time for few inputs
+HANG_SECONDS, SPARE_MEMORY = 10, 2 << 30
+
+PLANS = [
+    "name,ranks,size,solver,count\npilot,4,1k,cg,10\nmain,64,4000,gmres,2\n",
+    "size,solver,count,deadline,efficiency\n2000,cg,3,1m,\n4000,gmres,1,,0.7\n",
+]
+JOB_TABLES = [
+    "job_id,user,account,job_name,nodes,cpus,time_limit,submit,end,time,state\n"
+    "1,ann,a,md_1,2,64,02:00:00,2026-01-05T10:00:00,2026-01-05T11:00:00,3500,COMPLETED\n"
+    "2,bo,b,cfd,4,128,1-00:00:00,2026-01-05T12:00:00,2026-01-06T12:00:10,86400,TIMEOUT\n",
+    "user,cpus,gpus,time_limit,submit,time\nann,8,0,3600,0,1200\nann,16,1,7200,5000,700\n",
+]
+SCRIPTS = [
+    "#!/bin/sh\n#SBATCH -J 'md 1' -A a -p cpu,gpu -t 1-02:00:00\n#SBATCH --nodes=2-4 --ntasks-per-node 8 -c4\nsrun a\n",
+    "#!/bin/bash\n#SBATCH -N 1 -n 2k --gres=gpu:a100:4 # note\n#SBATCH hetjob\n#SBATCH -G 2 --time=90\n",
+]
+OUTPUTS = ["size 100\ntook 1.5 s\nrate: 2.5e3\n", "took 1 min 50 s\ntook 250 [ms]\nrate: 1,200\n", "took 1:02:03\n"]
+METRICS = {
+    "time": MetricKeys(pattern=r"took (\S+)", take="mean"),
+    "whole_time": MetricKeys(pattern=r"took (.*)", unit="ms", take="sum"),
+    "rate": MetricKeys(pattern=r"rate: (\S+)", unit="MB/s"),
+    "steps": MetricKeys(reader="auto", take="max"),
+}
+HARNESSES = ["hyperfine", "google-benchmark", "gbench", "reframe", "jube", "kernel-tuner", "t4", "gptune"]
+APPS = [*sorted(file.stem for file in DESCRIPTIONS.iterdir()), "lammps", "mini", "rajaperf"]
+
+
+def files(*patterns):
+    """The path and content of each file that matches in the repository, or in the shared folder."""
+    roots = [ROOT, *map(Path, filter(None, [os.environ.get("PERFCAST_SHARED")]))]
+    paths = sorted({path for root in roots for pattern in patterns for path in root.glob(pattern) if path.is_file()})
+    return [
+        (path, path.read_bytes())
+        for path in paths
+        if 0 < path.stat().st_size <= LARGEST_SEED and path.name != "expected.txt"
+    ]
+
+
+def samples(*formats, ending=""):
+    folders = ["tests/readers/samples", "formats", "logs", "faults"]
+    return files(*(f"{folder}/{format}*/**/*{ending}" for folder in folders for format in formats))
+
+
+def texts(name, contents):
+    return [(Path(name), text.encode()) for text in contents]
+
+
+def beginnings(pattern):
+    """The first lines of large, compressed histories."""
+    paths = sorted(Path(os.environ.get("PERFCAST_SHARED", ROOT)).glob(f"histories/{pattern}.gz"))
+    return [(Path(path.stem), b"".join(gzip.decompress(path.read_bytes()).splitlines(True)[:120])) for path in paths]
+
+
+def mutated(content, rng):
+    """In a ZIP file one member is damaged, since its checksum would otherwise stop every input."""
+    if content.startswith(b"PK\3\4") and rng.random() < 0.95:
+        with zipfile.ZipFile(io.BytesIO(content)) as whole, zipfile.ZipFile(copy := io.BytesIO(), "w") as archive:
+            names = whole.namelist()
+            chosen = rng.choice(rng.choice([names, [name for name in names if name.endswith(".json")] or names]))
+            for name in names:
+                archive.writestr(name, mutated(whole.read(name), rng) if name == chosen else whole.read(name))
+        return copy.getvalue()
+    if content.lstrip().startswith((b"{", b"[")) and rng.random() < 0.7:
+        with suppress(ValueError, IndexError):
+            return json.dumps(retyped(json.loads(content), rng)).encode()
+    if content and rng.random() < (0.8 if b"\0" in content else 0.2):
+        return with_wrong_bytes(content, rng)
+    if rng.random() < 0.05:
+        return content[: rng.randint(0, len(content))]
+    text = rng.choice([damaged, damaged, with_damaged_lines])(content.decode(errors="surrogateescape"), rng)
+    return text.encode(errors="surrogateescape")
+
+
+def use_table(path, seed, rng):
+    str(perfcast.describe(path))
+
+
+def use_tool_file(path, seed, rng):
+    """Alone or beside the whole file. Naming the format shows the reader what it would not recognise."""
+    named = seed.relative_to(SAMPLES).parts[0] if seed.is_relative_to(SAMPLES) and rng.random() < 0.5 else None
+    runs = perfcast.read([path, seed][: rng.choice([1, 1, 2])], input_format=named)
+    if rng.random() < 0.3:
+        str(perfcast.describe(runs))
+
+
+def use_profile(path, seed, rng):
+    options = rng.choice([{}, {}, {"exclusive": True}, {"reduce": "mean"}, {"reduce": "sum", "exclusive": True}])
+    str(perfcast.describe(perfcast.read([path, seed][: rng.randint(1, 2)], **options)))
+
+
+def use_description(path, seed, rng):
+    log = rng.choice(sorted((SAMPLES / seed.stem).iterdir()))
+    rng.choice([perfcast.read, perfcast.eta])(log, input_format=str(path))
+
+
+def use_progress(path, seed, rng):
+    content = path.read_bytes()
+    path.write_bytes(content[: rng.randint(len(content) // 3, len(content))])
+    perfcast.eta(path, rng.choice([None, 10**6]), limit=rng.choice([None, "1h"]))
+
+
+@cache
+def scaling_model():
+    runs = [(ranks, size, solver) for ranks in (1, 2, 4, 8, 16) for size in (1000, 4000) for solver in ("cg", "gmres")]
+    rows = [f"{ranks},{size},{solver},{len(solver) * (1 + size / ranks / 100)}\n" for ranks, size, solver in runs]
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "runs.csv")).write_text("ranks,size,solver,time (s)\n" + "".join(rows))
+        return perfcast.fit(path)
+
+
+def use_plan(path, seed, rng):
+    perfcast.budget(scaling_model(), path, **rng.choice([{}, {"deadline": "1m"}, {"time_limit": "10s"}])).to_dict()
+
+
+def use_jobs(path, seed, rng):
+    if rng.random() < 0.5:
+        perfcast.fit_history(path).limit(path)
+    else:
+        str(perfcast.describe(path))
+
+
+def use_model(path, seed, rng):
+    model = perfcast.load(path)
+    str(model)
+    if isinstance(model, perfcast.History):
+        model.limit({"user": ["ann", "new"], "job_name": "md_7", "nodes": [2, 1], "time_limit": 36000})
+    else:
+        sized = {"size": 4, "steps": 900} if seed.stem == "production" else {}
+        model.predict_table({"ranks": [3, 64], "solver": "cg"} | sized)
+
+
+def use_output(path, seed, rng):
+    measure(METRICS, path.rename(path.with_name(OUTPUT)).parent, {}, rng.choice([1, 2]))
+
+
+# Each target's seeds, and what is done with a mutation of one.
+TARGETS = {
+    "tables": (
+        lambda: files("tests/cli/tables/*", "tables/*__*", "faults/small/*.csv") + texts("runs.txt", TABLES),
+        use_table,
+    ),
+    "logs": (lambda: samples(*APPS), use_tool_file),
+    "descriptions": (lambda: files("src/perfcast/readers/apps/descriptions/*"), use_description),
+    "progress": (
+        lambda: (
+            samples(*APPS)
+            + files("src/perfcast/data/*.log")
+            + texts("steps.csv", ["step,elapsed\n1,2\n5,9\n9,17\n"] * 9)
+        ),
+        use_progress,
+    ),
+    "plans": (lambda: texts("plan.csv", PLANS), use_plan),
+    "sacct": (
+        lambda: samples("sacct", ending="[!n]") + files("tests/history/listings/*") + beginnings("*.sacct"),
+        use_jobs,
+    ),
+    "sacct-json": (lambda: samples("sacct", ending=".json"), use_jobs),
+    "pbs": (lambda: samples("pbs"), use_jobs),
+    "swf": (lambda: samples("swf") + beginnings("*.swf"), use_jobs),
+    "job-tables": (lambda: texts("jobs.csv", JOB_TABLES) + beginnings("*.csv"), use_jobs),
+    "scripts": (lambda: texts("job.sh", SCRIPTS), lambda path, seed, rng: read_script(path)),
+    "models": (lambda: files("tests/storage/stored/*/*.perfcast"), use_model),
+    "histories": (lambda: files("tests/storage/stored/*/history.perfcast"), use_model),
+    "harnesses": (lambda: samples(*HARNESSES), use_tool_file),
+    "profiles": (lambda: samples("caliper", "cube"), use_profile),
+    "extrap": (lambda: samples("extrap", "talpas"), use_tool_file),
+    "sweeps": (
+        lambda: texts("sweep.toml", [SWEEP]) + files("tests/sweeps/*/*.toml", "faults/small/*.toml"),
+        lambda path, seed, rng: perfcast.Sweep(path).preview(),
+    ),
+    "sweep-output": (lambda: texts("out.txt", OUTPUTS) + files("tests/readers/samples/lammps/*"), use_output),
+}
+
+
+class Hang(BaseException):
+    """Not an Exception, which the code around a library's parser would turn into a refusal."""
+
+
+def interrupt(*_):
+    raise Hang(f"still running after {HANG_SECONDS} CPU seconds")
+
+
+def attempt(use, path, seed, rng):
+    """How it ended ("used", "refused" or a kind of fault), and a fault's traceback."""
+    faults = []
+
+    def record(problem, frames):
+        own = [frame for frame in frames if "/perfcast/" in frame.filename][-1:] or frames[-1:]
+        kind = f"{type(problem).__name__}-{Path(own[0].filename).stem}-{own[0].lineno}"
+        faults.append((kind, "".join(traceback.format_list(frames)) + f"{problem!r:.300}"))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        for harmless in (perfcast.PerfcastWarning, SyntaxWarning, ResourceWarning):
+            warnings.simplefilter("ignore", harmless)
+        warnings.filterwarnings("ignore", "Possible (nested )?set")  # Python's remark on a user's pattern
+        warnings.showwarning = lambda warning, *_: record(warning, traceback.extract_stack()[:-2])
+        ending = "refused"
+        signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+        try:
+            with suppress(perfcast.PerfcastError):
+                use(path, seed, rng)
+                ending = "used"
+        except (Exception, Hang) as error:
+            record(error, traceback.extract_tb(error.__traceback__))
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+    return faults[0] if faults else (ending, None)
+
+
+def fuzz(target, seconds, first, out):
+    """The number of inputs that ended each way. If the process dies, OUT/latest holds the input."""
+    find_seeds, use = TARGETS[target]
+    seeds, endings, deadline = find_seeds(), Counter(), time.process_time() + seconds
+    for number in itertools.count(first):
+        rng = random.Random(number)
+        seed, content = rng.choice(seeds)
+        shutil.rmtree(out / "latest", ignore_errors=True)
+        path = out / "latest" / seed.parent.name / seed.name  # some formats have parameters in the folder's name
+        path.parent.mkdir(parents=True)
+        path.write_bytes(mutated(content, rng))
+        ending, fault = attempt(use, path, seed, rng)
+        endings[ending] += 1
+        if fault and endings[ending] == 1:
+            saved = shutil.copytree(out / "latest", out / ending, dirs_exist_ok=True)
+            (saved / "traceback.txt").write_text(f"--seed {number}, from {seed}\n{fault}\n")
+            print(f"{saved} (--seed {number}): {fault.splitlines()[-1]}", flush=True)
+        if time.process_time() >= deadline:
+            break
+    return endings
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("target", choices=TARGETS)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seed", type=int, default=0, help="the number of the first input")
+    parser.add_argument("--out", type=Path, help="for the faults; by default a new temporary folder")
+    given = parser.parse_args()
+    in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + SPARE_MEMORY,) * 2)
+    signal.signal(signal.SIGPROF, interrupt)
+    out = given.out or Path(tempfile.mkdtemp(prefix=f"fuzz-{given.target}-"))
+    endings = fuzz(given.target, given.seconds, given.seed, out)
+    print(f"{given.target}: {endings.total():,} inputs;", ", ".join(f"{n:,} {kind}" for kind, n in endings.items()))
+    return bool(set(endings) - {"used", "refused"})
+
+
+if __name__ == "__main__":
+    sys.exit(main())
