@@ -153,12 +153,16 @@ class FittedModel:
         """The median, and the interval in which one new run lands with probability `level`."""
         check_level(level)
         query = Query.of(self.dataset, points)
+        (predicted, low, high), floors = self.band(query, level).T, self.timeout_floors(query.x)
+        notes = self._cautions(query, predicted, floors) + self._against_the_law(query, predicted, low, high)
+        return Prediction(query, predicted, low, high, notes)
+
+    def band(self, query: Query, level: float = DEFAULT_LEVEL) -> Floats:
+        """(points, 3): the median, the low and the high of `forecast`."""
         band = self.form.quantiles(query.x, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
         band, floors = band * self._for_fixed_steps(query, level), self.timeout_floors(query.x)
         band[:, 2] = np.where(floors > np.maximum(band[:, 0], 0), np.maximum(band[:, 2], floors), band[:, 2])
-        predicted, low, high = query.widen(band).T
-        notes = self._cautions(query, predicted, floors) + self._against_the_law(query, predicted, low, high)
-        return Prediction(query, predicted, low, high, notes)
+        return query.widen(band)
 
     def timeout_floors(self, x: Floats) -> Floats:
         return timeouts.floors(self.dataset, x, self.alike_within)

@@ -19,19 +19,25 @@ def timed_out(dataset: Dataset) -> tuple[Floats, Floats]:
     return schema.encode(runs), runs[bound].to_numpy(float)
 
 
-def floors(dataset: Dataset, x: Floats, alike_within: float) -> Floats:
-    """For each point, the longest that a like run had run when it timed out; zero if none did.
+def regions(dataset: Dataset, alike_within: float) -> tuple[Floats, Floats, Floats]:
+    """For each time-out: the lowest and the highest values of the runs that are like it, and how long it had run.
 
     Past a time-out at the edge of the data, no run has shown that things get better, so those points count too.
     """
+    points, bounds = timed_out(dataset)
+    lowest, highest = points.copy(), points.copy()
+    for column, parameter in enumerate(dataset.schema.parameters):
+        if not parameter.is_category:
+            values = points[:, column]
+            lowest[:, column] = np.where(values < parameter.low, -np.inf, np.minimum(values, values / alike_within))
+            highest[:, column] = np.where(values > parameter.high, np.inf, np.maximum(values, values * alike_within))
+    return lowest, highest, bounds
+
+
+def floors(dataset: Dataset, x: Floats, alike_within: float) -> Floats:
+    """For each point, the longest that a like run had run when it timed out; zero if none did."""
     found = np.zeros(len(x))
-    for point, bound in zip(*timed_out(dataset), strict=True):
-        alike = np.ones(len(x), dtype=bool)
-        for parameter, value, values in zip(dataset.schema.parameters, point, x.T, strict=True):
-            near = values == value
-            if not parameter.is_category:
-                near |= (values <= alike_within * value) & (value <= alike_within * values)
-                near |= ((value > parameter.high) & (values > value)) | ((value < parameter.low) & (values < value))
-            alike &= near
+    for lowest, highest, bound in zip(*regions(dataset, alike_within), strict=True):
+        alike = ((lowest <= x) & (x <= highest)).all(axis=1)
         found[alike] = np.maximum(found[alike], bound)
     return found
