@@ -2,8 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import pandas as pd
 
@@ -11,7 +10,7 @@ from perfcast.readers import logs
 from perfcast.readers.combine import combine
 from perfcast.readers.finding import FoundFiles, find
 from perfcast.readers.formats import format_of, reader_of
-from perfcast.readers.input_file import InputFile, load
+from perfcast.readers.input_file import InputFile, load, refusing_extremes
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles import thicket
 from perfcast.readers.records import Records, join
@@ -20,7 +19,6 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
 from perfcast.support.notes import Caution, Note, Notify, Progress
 from perfcast.support.options import option
-from perfcast.support.text import listing
 
 Data = PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]
 
@@ -101,16 +99,6 @@ def _read_files(
         with refusing_extremes([file for file, _ in parts]):
             tables.append(join(parts, format))
     return tables, problems
-
-
-@contextmanager
-def refusing_extremes(files: list[InputFile]) -> Iterator[None]:
-    """Well-formed input can still hold a number beyond a float, endless nesting, or half a Unicode character."""
-    try:
-        yield
-    except (OverflowError, RecursionError, UnicodeEncodeError) as error:
-        names = listing(file.name for file in files)
-        raise PerfcastError(f"{names}: a value is out of range ({error!s:.80}). Correct it.") from error
 
 
 def _read_file(file: InputFile, found: FoundFiles) -> tuple[str, pd.DataFrame | Records]:

@@ -7,16 +7,20 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from perfcast.readers.formats import TABLES, format_named, is_named_like, tool_of, tools
-from perfcast.readers.input_file import EXAMPLES, example_files, load
+import pandas as pd
+
+from perfcast.readers.formats import TABLES, format_named, format_of, is_named_like, reader_of, tool_of, tools
+from perfcast.readers.input_file import EXAMPLES, example_files, load, refusing_extremes
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.path_patterns import PathPattern
 from perfcast.readers.sweep import JOURNAL
+from perfcast.runs.dataset import understand
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
 from perfcast.support.text import listing
 
 LARGEST_SNIFFED = 256 << 20  # bytes; in a run's folder, a larger file is a checkpoint or a core dump
+MOST_TRIED, LARGEST_TRIED = 20, 16 << 20  # files and bytes, in the search for a table of runs among logs
 
 
 @dataclass
@@ -81,21 +85,24 @@ def _files_under(folder: str, format: str | None, options: ReadOptions) -> list[
 def _choose(
     place: str, files: list[str], format: str | None, pattern: PathPattern | None, options: ReadOptions
 ) -> FoundFiles:
-    """A tool's files where there are any, and otherwise those named like tables."""
+    """A tool's files where there are any, and otherwise those named like tables. A table of runs goes before logs."""
     matching = [file for file in files if pattern is None or pattern.values(file) is not None]
     if pattern and not matching:
         raise PerfcastError(f"{place} has no file that matches {pattern.text}. It has {listing(files[:5]) or 'none'}.")
     found = FoundFiles(matching, format, pattern)
     if not options.patterns:
         by_tool = {} if format in TABLES else _by_tool(matching, options)
-        found.format = format or next(iter(by_tool), None)
-        if found.format in tools(options):
+        claimed = set(_with_lookalikes([file for own in by_tool.values() for file in own], matching))
+        tables = [file for file in matching if file not in claimed and any(is_named_like(file, t) for t in TABLES)]
+        known = tools(options)
+        only_logs = by_tool and all(known[tool].is_log for tool in by_tool)
+        if not format and not (only_logs and any(_is_table_of_runs(file, options) for file in tables[:MOST_TRIED])):
+            found.format = next(iter(by_tool), None)
+        if found.format in known:
             found.files = _with_lookalikes(by_tool.pop(found.format, []), matching) or matching
-            found.notes = [
-                f"There are {tool} files too; {option('input_format', tool)} reads those." for tool in by_tool
-            ]
         else:
-            found.files = [file for file in matching if any(is_named_like(file, table) for table in TABLES)]
+            found.files = tables
+        found.notes = [f"There are {tool} files too; {option('input_format', tool)} reads those." for tool in by_tool]
     if not found.files:
         endings = listing(suffix for format in TABLES.values() for suffix in format.suffixes)
         raise PerfcastError(
@@ -124,6 +131,23 @@ def _sniff(file: str, options: ReadOptions) -> str | None:
         return tool_of(load(file, plain)) if Path(file).stat().st_size <= LARGEST_SNIFFED else None
     except (PerfcastError, OSError):
         return None
+
+
+def _is_table_of_runs(name: str, options: ReadOptions) -> bool:
+    """A program's own files, such as HPL.dat or a series of forces over time, are named like tables too."""
+    try:
+        if Path(name).stat().st_size > LARGEST_TRIED:
+            return False
+        file = load(name, options)
+        with refusing_extremes([file]):
+            table = reader_of(format_of(file), options).read(file)
+            if not isinstance(table, pd.DataFrame):
+                return False
+            schema = understand(table).schema
+    except (PerfcastError, OSError):
+        return False
+    is_series = schema.target == table.columns[0] and table[schema.target].is_monotonic_increasing
+    return bool(schema.parameters) and schema.target_kind != "quantity" and not is_series
 
 
 def _with_lookalikes(recognised: list[str], files: list[str]) -> list[str]:

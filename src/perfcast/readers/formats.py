@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfcast.readers import sweep
 from perfcast.readers.apps import lammps, miniamr, minife, minimd, rajaperf
-from perfcast.readers.apps.engine import is_description, own_formats, shipped
+from perfcast.readers.apps.engine import DescribedFormat, is_description, own_formats, shipped
 from perfcast.readers.extrap import experiment, json_lines, talpas, text, whole_json
 from perfcast.readers.harnesses import google_benchmark, gptune, hyperfine, jube, kernel_tuner, reframe, t4
 from perfcast.readers.input_file import InputFile
@@ -31,6 +31,11 @@ class Reader(Protocol):
 class InputFormat(NamedTuple):
     reader: Reader
     suffixes: tuple[str, ...] = ()  # file endings that select the format even if the content is not recognised
+
+    @property
+    def is_log(self) -> bool:
+        """A described log gives way to a table of runs, which the user may well have made from it."""
+        return isinstance(self.reader, DescribedFormat)
 
 
 # The first that recognises a file reads it. From a folder that holds several, the first is taken.
@@ -70,6 +75,7 @@ TOOLS = {
     "wrf": InputFormat(shipped("wrf")),
     "hpl": InputFormat(shipped("hpl")),
     "osu": InputFormat(shipped("osu")),
+    "osu-collective": InputFormat(shipped("osu-collective")),
     "osu-bandwidth": InputFormat(shipped("osu-bandwidth")),
     "gnu-time": InputFormat(shipped("gnu-time")),
 }
@@ -85,6 +91,8 @@ _ALIASES = {"jsonl": "json", "tsv": "csv"}
 
 def tools(options: ReadOptions) -> dict[str, InputFormat]:
     """`TOOLS`, after the user's and the site's descriptions. One of those replaces a format of the same name."""
+    if options.describes_a_table and not options.input_format:
+        return {name: format for name, format in TOOLS.items() if not format.is_log}
     own = {name: InputFormat(reader) for name, reader in own_formats(options.input_format).items()}
     return own | TOOLS | own if own else TOOLS
 

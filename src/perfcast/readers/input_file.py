@@ -139,6 +139,16 @@ def load(name: str, options: ReadOptions) -> InputFile:
     return file
 
 
+@contextmanager
+def refusing_extremes(files: list[InputFile]) -> Iterator[None]:
+    """Well-formed input can still hold a number beyond a float, endless nesting, or half a Unicode character."""
+    try:
+        yield
+    except (OverflowError, RecursionError, UnicodeEncodeError) as error:
+        names = listing(file.name for file in files)
+        raise PerfcastError(f"{names}: a value is out of range ({error!s:.80}). Correct it.") from error
+
+
 def check_unpacked_size(file: InputFile, size: int) -> None:
     if size > UNPACKED_LIMIT:
         raise file.error(f"it unpacks to more than {UNPACKED_LIMIT >> 20} MiB. Keep only the runs that you need.")

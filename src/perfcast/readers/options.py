@@ -52,6 +52,10 @@ class ReadOptions:
         return [_compile(text) for text in ([self.regex] if isinstance(self.regex, str) else self.regex or [])]
 
     @property
+    def describes_a_table(self) -> bool:
+        return bool(self.delimiter or self.header_row or self.columns)
+
+    @property
     def column_names(self) -> list[str]:
         return self.columns.split(",") if isinstance(self.columns, str) else list(self.columns or [])
 

@@ -23,7 +23,8 @@ OWN = {
     "openfoam": "ranks=16 cells=120000 steps=4 time=48 cpu_time=45.75",
     "wrf": "ranks=24 threads=2 nx=200 ny=150 steps=3 time=9.875 domains=2",
     "hpl": "ranks=8 n=40000 nb=256 time=80 flop_rate=533.36",
-    "osu": "size=1048576 latency=350.75e-6",
+    "osu": "size=1048576 latency=95.75e-6",
+    "osu-collective": "size=1048576 avg_latency=350.75e-6 min_latency=200e-6 max_latency=500e-6 iterations=100",
     "osu-bandwidth": "size=1048576 bandwidth=23000.75",
     "gnu-time": "ranks=4 time=3723 user_time=14800.5 cpu_use=397 memory=204800",
 }
@@ -119,7 +120,7 @@ def test_real_values(shared, path):
     [
         ("latency.out", 24, "size=0 latency=0.98e-6", "size=4194304 latency=346.79e-6 time=- ranks=-"),
         ("bw.out", 23, "size=1", "size=4194304 bandwidth=12316.84 latency=-"),
-        ("allreduce-full.txt", 2, "size=4 latency=46.87e-6 ranks=8", "size=8"),
+        ("allreduce-full.txt", 2, "size=4 avg_latency=46.87e-6 ranks=8", "size=8"),
     ],
 )
 def test_real_osu(shared, file, rows, first, last):
@@ -248,9 +249,40 @@ def test_a_count_that_only_some_versions_print_is_no_parameter(tmp_path):
 
 def test_osu_tests_in_one_file_keep_their_units(read_content):
     both = sample("osu-bandwidth") + sample("osu")
-    assert read_content(both)["latency"].tolist() == [2.5e-6, 4.25e-6, 350.75e-6]
+    assert read_content(both)["latency"].tolist() == [1.5e-6, 2.25e-6, 95.75e-6]
     assert read_content(both, input_format="osu-bandwidth")["bandwidth"].tolist() == [8.5, 4100.25, 23000.75]
-    assert read_content("# OSU MPI Barrier Latency Test v7.3\n# Avg Latency(us)\n      3.50\n")["latency"][0] == 3.5e-6
+    barrier = "# OSU MPI Barrier Latency Test v7.3\n# Avg Latency(us)\n      3.50\n"
+    assert read_content(barrier)["avg_latency"][0] == 3.5e-6
+
+
+@pytest.mark.parametrize("format", ["osu", "osu-bandwidth", "osu-collective"])
+def test_osu_has_the_columns_that_it_has_as_a_table(format, read_content):
+    text = re.sub("# Datatype.*\n", "", sample(format))
+    table, runs = read_content(text, input_format="csv"), read_content(text)
+    np.testing.assert_allclose(runs[table.columns], table)
+
+
+def test_the_options_of_a_table_read_a_log_as_one(read_content):
+    assert list(read_content(sample("osu-bandwidth"), columns="n,speed")) == ["n", "speed"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "format"),
+    [
+        ("times.csv", "ranks,time\n1,9.1\n2,5.2\n4,3.3\n", "csv"),
+        ("rates.txt", "ranks ns_day\n1 9.1\n2 15.2\n4 23.3\n", "csv"),
+        ("plan.csv", "name,nodes,steps,count\na,1,1000,3\nb,2,5000,8\n", "gromacs"),
+        ("forces.dat", "# Time step Cd\n0.1 1 0.312\n0.2 2 0.336\n0.3 3 0.351\n", "gromacs"),
+        ("notes.txt", "Run these again with the new compiler.\n", "gromacs"),
+    ],
+)
+def test_a_table_of_runs_goes_before_the_logs_beside_it(name, content, format, tmp_path):
+    (tmp_path / "md.log").write_text(sample("gromacs"))
+    (tmp_path / name).write_text(content)
+    runs = read(tmp_path)
+    assert runs.attrs["format"] == format
+    assert ("input_format='gromacs' reads those" in " ".join(runs.attrs["notes"])) == (format == "csv")
+    assert read(tmp_path, input_format="gromacs")["atoms"].tolist() == [81743]
 
 
 def test_a_value_that_is_no_number_is_an_error(read_content):

@@ -4,10 +4,10 @@ from typing import cast
 
 import pandas as pd
 
-from perfcast.readers.batch import Data, refusing_extremes
+from perfcast.readers.batch import Data
 from perfcast.readers.finding import find
 from perfcast.readers.formats import FORMATS, TABLES, format_of
-from perfcast.readers.input_file import InputFile, load
+from perfcast.readers.input_file import InputFile, load, refusing_extremes
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.schedulers import pbs, sacct, swf
 from perfcast.readers.schedulers.job_table import job_columns
