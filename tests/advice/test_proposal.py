@@ -134,3 +134,30 @@ def test_a_speedup_for_each_kernel(by):
     assert table["machine"].tolist() == ["b", "b"]
     np.testing.assert_allclose(table["speedup"], [2, 4], rtol=0.06)
     assert (table["low"] < table["speedup"]).all() and (table["high"] / table["low"]).between(1.01, 1.2).all()
+
+
+def test_an_open_row_is_chosen_by_the_cost_that_it_is_priced_in():
+    # Half-filled nodes use fewer core-hours, and full ones fewer node-hours.
+    model = perfcast.fit(timed({"nodes": [1, 2, 4, 8], "ppn": [8, 16, 32]}, "60 + 36000 / nodes / ppn**0.5"))
+    with_nodes = perfcast.best(model, goal="cost")
+    assert with_nodes.attrs["cost"] == "nodes x hours" and with_nodes.loc[0, "ppn"] == 32
+    assert with_nodes.loc[0, "cost"] == pytest.approx(
+        with_nodes.loc[0, "nodes"] * with_nodes.loc[0, "predicted"] / 3600
+    )
+    assert "cost='nodes * ppn * hours'" in with_nodes.attrs["notes"][0]
+    assert perfcast.best(model, goal="cost", cost="nodes * ppn * hours").loc[0, "ppn"] == 8
+    found = perfcast.budget(model, pd.DataFrame({"count": [1]}), deadline="1h")
+    assert found.unit == "node-hours" and found.rows.loc[0, ["nodes", "ppn"]].tolist() == [2, 32]
+
+
+def test_the_gpus_of_one_node_cost_gpu_hours():
+    model = perfcast.fit(timed({"gpus_per_node": [1, 2, 4, 8]}, "60 + 3600 / gpus_per_node"))
+    assert perfcast.scaling(model).attrs["cost"] == "GPU-hours"
+
+
+@pytest.mark.parametrize(
+    ("values", "remedy"), [({"ranks": [4]}, "the same settings"), ({"atoms": [10, 20, 40]}, "vary in atoms")]
+)
+def test_scaling_says_why_there_is_none(values, remedy):
+    with pytest.raises(PerfcastError, match=remedy):
+        perfcast.scaling(timed(values, "100 + " + next(iter(values))))

@@ -176,3 +176,10 @@ def test_points_are_converted_to_the_parameters_unit():
     schema = understand(GRID.rename(columns={"size": "size [MB]"}).assign(time=TIMES)).schema
     for points in ({"ranks": 1, "size [GB]": 0.2}, {"ranks": 1, "size": "0.2GB"}):
         assert schema.encode(schema.table(points)).tolist() == [[1, 200]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_huge_time_beside_a_zero_is_refused_without_an_overflow():
+    runs = pd.DataFrame({"ranks": [1, 2, 4, 8, 16], "time": [1e305, 5.123, 3.456, 2.789, 0]})
+    with pytest.raises(PerfcastError, match="values above"):
+        understand(runs)

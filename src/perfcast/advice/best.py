@@ -12,6 +12,7 @@ from perfcast.advice.cost import Cost, processes
 from perfcast.advice.durations import in_target_unit
 from perfcast.advice.estimates import (
     USUAL_EFFICIENCY,
+    cannot_scale,
     check_efficiency,
     estimate,
     parallel_efficiency,
@@ -74,7 +75,7 @@ def find_best(
     efficiency = USUAL_EFFICIENCY if efficiency is None and goal == "ranks" else efficiency
     if efficiency is not None:
         check_efficiency(efficiency)
-    schema, price = model.schema, Cost(model.schema, options.cost)
+    schema, price = model.schema, Cost(model.schema, options.cost, whole_nodes=True)
     conditions = as_list(options.constraints)
     early = [c for c in conditions if all(match_name(name, schema.names) for name in Expression(c).names)]
     largest, values = _to_maximise(model, values, options) if options.maximise else (None, values)
@@ -89,9 +90,10 @@ def find_best(
         if scales_weakly(model):
             notes.append("The runs look like weak scaling, so efficiency is against a constant time.")
     elif efficiency is not None:
-        raise PerfcastError(
-            f"Efficiency needs a time or a rate, and ranks or nodes that vary. There are {listing(schema.names)}."
-        )
+        raise cannot_scale(schema, "Efficiency")
+    if not options.cost and price.is_absolute and price.charged != schema.processes:
+        by_cores = option("cost", " * ".join([*schema.processes, "hours"]))
+        notes.append(f"The cost is in node-hours, however the nodes are filled. {by_cores} counts what is used.")
 
     known = _variables(model, settings, table, others, level)
     tests = {repr(condition): rows_where(known, condition) for condition in conditions if condition not in early}
@@ -107,7 +109,7 @@ def find_best(
     if options.budget is not None:
         price.check_absolute()
         dearest = np.maximum(*(price(settings, table[end].to_numpy()) for end in ("low", "high")))
-        tests[f"the budget (the cheapest may cost {dearest.min():.4g})"] = dearest <= options.budget
+        tests[f"the budget (the cheapest may cost {dearest.min():.4g} {price.unit})"] = dearest <= options.budget
     table = table[_meeting(tests, len(table))]
     if largest:
         table = table[points[largest][table.index] == (reached := points[largest][table.index].max())]

@@ -68,15 +68,11 @@ class Cost:
         if self.expression:
             return self.expression
         roles = {self.schema.role(name) for name in self.charged}
-        return (
-            "node-hours"
-            if roles == {"nodes"}
-            else "GPU-hours"
-            if "gpus" in roles
-            else "core-hours"
-            if roles
-            else "hours"
-        )
+        if roles & {"gpus", "gpus_per_node"}:
+            return "GPU-hours"
+        if roles == {"nodes"}:
+            return "node-hours"
+        return "core-hours" if roles else "hours"
 
     def describe(self) -> str:
         if self.expression:

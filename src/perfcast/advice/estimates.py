@@ -8,9 +8,11 @@ from perfcast.methods.common.features import Features
 from perfcast.model.model import FittedModel, normal_score
 from perfcast.runs.repeats import MAD_TO_DEVIATION, MEDIAN_INEFFICIENCY
 from perfcast.runs.roles import LOCAL_ROLES, PROCESS_ROLES, SIZE_ROLES
+from perfcast.runs.schema import Schema
 from perfcast.support.arrays import Floats, Mask, row_places
 from perfcast.support.errors import PerfcastError
-from perfcast.support.text import pluralise
+from perfcast.support.options import option
+from perfcast.support.text import listing, pluralise
 
 NO_FASTER = 0.9  # a time that stays above this share of its first value is taken as weak scaling
 USUAL_EFFICIENCY = 0.7
@@ -67,6 +69,16 @@ def has_failed_like(model: FittedModel, points: pd.DataFrame) -> Mask:
 def check_efficiency(efficiency: float) -> None:
     if not 0 < efficiency <= 1:
         raise PerfcastError(f"The efficiency must lie between 0 and 1, such as 0.7, not {efficiency!r}.")
+
+
+def cannot_scale(schema: Schema, subject: str) -> PerfcastError:
+    needs = f"{subject} needs a time or a rate, and ranks or nodes that vary."
+    if schema.target_kind == "quantity":
+        return PerfcastError(f"{needs} If {schema.target} is one, give its {option('unit')}, such as s or 1/s.")
+    if not schema.names:
+        return PerfcastError(f"{needs} All these runs have the same settings. Measure at least 3 counts.")
+    stated = option("roles", "NAME=ranks")
+    return PerfcastError(f"{needs} These runs vary in {listing(schema.names)}. If one counts processes, give {stated}.")
 
 
 def parallel_efficiency(model: FittedModel, points: pd.DataFrame, values: Floats) -> Floats:

@@ -8,7 +8,14 @@ import pandas as pd
 
 from perfcast.advice.candidates import given_values
 from perfcast.advice.cost import Cost, processes
-from perfcast.advice.estimates import check_efficiency, estimate, parallel_efficiency, scales_weakly, without_failures
+from perfcast.advice.estimates import (
+    cannot_scale,
+    check_efficiency,
+    estimate,
+    parallel_efficiency,
+    scales_weakly,
+    without_failures,
+)
 from perfcast.model.model import FittedModel
 from perfcast.runs.grid import grid
 from perfcast.runs.schema import Schema, label
@@ -36,9 +43,7 @@ def count_axis(schema: Schema, given: Mapping[str, Any]) -> str:
     """The count of processes to vary: the one with several values given, or else the coarsest that is free."""
     counts = [schema.names[column] for column in schema.process_columns]
     if not counts or schema.target_kind == "quantity":
-        raise PerfcastError(
-            f"This needs a time or a rate, and ranks or nodes that vary. There are {listing(schema.names)}."
-        )
+        raise cannot_scale(schema, "Scaling")
     return min(
         counts,
         key=lambda name: (

@@ -43,7 +43,7 @@ def best(
             By default "cost" with a deadline, "ranks" with an efficiency, and otherwise "time".
         deadline: What the interval's upper end must not exceed: seconds, or text such as "2h".
         efficiency: The least parallel efficiency, from 0 to 1.
-        cost: A run's cost, if not core-hours, such as "ceil(ranks / 128) * 128 * hours".
+        cost: A run's cost, if not node-hours or core-hours, such as "ceil(ranks / 128) * 128 * hours".
         constraints: Conditions on the parameters, the target, `cost`, `cores`, and the names in `models`.
         models: Further models by name. With {"memory": m}, constraints can use memory, memory_low and memory_high.
         any_combination: Also weigh combinations that the runs suggest are not valid.

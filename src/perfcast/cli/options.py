@@ -41,7 +41,7 @@ def flag(metavar: str, help: str) -> Any:
 
 
 SourceOption = Annotated[list[str] | None, flag("MODEL|DATA", "Start from another machine. Repeat for several.")]
-CostOption = Annotated[str | None, flag("EXPRESSION", "A run's cost, if not core-hours: 'nodes * 128 * hours'.")]
+CostOption = Annotated[str | None, flag("EXPRESSION", "The site's own cost of a run: 'nodes * 128 * hours'.")]
 ConstraintOption = Annotated[list[str] | None, flag("CONDITION", "What a configuration must meet. Repeatable.")]
 AnyCombinationOption = Annotated[bool, typer.Option("--any-combination", help="Also combinations that the runs avoid.")]
 

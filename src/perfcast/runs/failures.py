@@ -92,7 +92,8 @@ def _failure_markers(values: pd.Series) -> list[float]:
 
 def _resolution(values: Floats) -> float:
     """The timer's tick is at most the smallest gap, and at most the last decimal place in use."""
-    ticks = (10.0**-places for places in range(12) if np.allclose(values, values.round(places), rtol=1e-12, atol=0))
+    small = values[values < 2**53]  # larger ones are whole, and rounding them can overflow
+    ticks = (10.0**-places for places in range(12) if np.allclose(small, small.round(places), rtol=1e-12, atol=0))
     return min(float(np.diff(values).min()), next(ticks, 0.0))
 
 
