@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -63,6 +64,30 @@ def slurm(missing):
     """Only the throw-away Slurm: on a login node, the tests must not spend anyone's allocation."""
     if not os.environ.get("PERFCAST_TEST_SLURM"):
         missing("needs the Slurm that .ci/slurm starts")
+
+
+@pytest.fixture
+def wrap(tmp_path, monkeypatch):
+    """Put lines of bash before one of Slurm's commands, to stand in for a site that is configured otherwise."""
+    path, folder = os.environ["PATH"], tmp_path / "bin"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", f"{folder}:{path}")
+
+    def wrap_it(command, lines):
+        draft = folder / "draft"  # a job may be running the earlier one
+        draft.write_text(f'#!/bin/bash\nREAL={shutil.which(command, path=path)}\n{lines}\nexec $REAL "$@"\n')
+        draft.chmod(0o755)
+        draft.replace(folder / command)
+
+    return wrap_it
+
+
+@pytest.fixture
+def other_cluster(wrap):
+    """The test's Slurm as the cluster `far`, with a hidden partition, beside a local cluster that has no jobs."""
+    wrap("sbatch", 'unset SBATCH_CLUSTERS; $REAL -M local "${@/%far/local}" | sed s/local/far/; exit ${PIPESTATUS[0]}')
+    for command, needed in {"squeue": "--all", "sacct": "", "scancel": ""}.items():
+        wrap(command, f'[[ $* = *--clusters=far*{needed}* ]] || exit 0; set -- "${{@/%=far/=local}}"')
 
 
 @pytest.hookimpl(wrapper=True)

@@ -166,7 +166,7 @@ def test_real_slurm_accepts_the_limit(cli, slurm, tmp_path):
         time.sleep(0.2)
     done = cli("walltime", job)
     assert minutes(done.out) < 120 and "latest 5 like this one" in done.err
-    assert commands.refusal(job.read_text(), ["-t", done.out.strip()]) is None
+    assert commands.refusal(["-t", done.out.strip()], os.environ, job.read_text()) is None
 
     fields = "--format=JobID,JobName%40,State,Elapsed,Timelimit,End"
     found = []

@@ -1,15 +1,16 @@
 import os
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from perfcast import PerfcastError, compare
+from perfcast import PerfcastError, PerfcastWarning, compare
 from perfcast.studies.execution import as_they_finish
-from perfcast.studies.slurm import Slurm, slurm_cluster
+from perfcast.studies.slurm import Slurm, worker_jobs
 
 STUDY = {"methods": "lm,knn,dt", "splits": 8}
 SCORES = ["method", "features", "split", "medape", "r2", "status"]
@@ -80,14 +81,57 @@ def test_a_journal_of_format_1_resumes(tmp_path, monkeypatch):
 
 def test_no_shell_text_reaches_a_job_script():
     with pytest.raises(PerfcastError, match=r"Slurm\.partition may hold only"):
-        slurm_cluster(Slurm(1, partition="debug\necho hello")).__enter__()
+        worker_jobs(Slurm(1, partition="debug\necho hello"), print).__enter__()
 
 
-def test_workers_on_slurm_give_the_same_scores(slurm, scaling_runs, expected, tmp_path, monkeypatch):
+@pytest.fixture
+def on_slurm(slurm, tmp_path, monkeypatch):
+    """Gives the fields of this test's jobs that are in the queue."""
     pytest.importorskip("dask_jobqueue")
     monkeypatch.chdir(tmp_path)
-    result = compare(scaling_runs, dask=Slurm(1, host="127.0.0.1"), **STUDY)
+    monkeypatch.setattr("perfcast.studies.execution.SECONDS_BETWEEN_CHECKS", 0.3)
+    squeue = shutil.which("squeue")
+
+    def queued(fields):
+        listed = subprocess.check_output([squeue, "-h", "--states=PD,R", f"--format=%Z|{fields}"], text=True)
+        return [line.partition("|")[2] for line in listed.splitlines() if line.startswith(f"{tmp_path}|")]
+
+    return queued
+
+
+def test_workers_on_a_troubled_far_cluster_give_the_same_scores(
+    on_slurm, other_cluster, wrap, scaling_runs, expected, tmp_path, monkeypatch
+):
+    """sbatch meets a limit, then loses a job, then times out on one that Slurm takes."""
+    monkeypatch.setattr("perfcast.support.slurm.SECONDS_FOR_A_LATE_JOB", 1)
+    monkeypatch.setenv("SBATCH_CLUSTERS", "far")
+    wrap(
+        "sbatch",
+        f"""unset SBATCH_CLUSTERS; echo >>{tmp_path}/calls; calls=$(wc -l <{tmp_path}/calls)
+        [ $calls != 1 ] || {{ echo AssocMaxSubmitJobLimit >&2; exit 1; }}
+        [ $calls = 2 ] || $REAL "$@" >/dev/null
+        echo Socket timed out >&2; exit 1""",
+    )
+    with pytest.warns(PerfcastWarning) as warned:
+        result = compare(scaling_runs, dask=Slurm(1, host="127.0.0.1"), **STUDY)
     pd.testing.assert_frame_equal(result.fits[SCORES], expected)
-    assert list(tmp_path.glob("slurm-*.out"))
-    with pytest.raises(PerfcastError, match="Slurm refuses"):
-        list(as_they_finish(abs, [-1], print, dask=Slurm(1, partition="absent", host="127.0.0.1")))
+    assert all(cause in str([str(one.message) for one in warned]) for cause in ("SubmitJobLimit", "timed out"))
+    assert (tmp_path / "calls").read_text() == "\n" * 3 and len(list(tmp_path.glob("slurm-*.out"))) == 1
+    assert on_slurm("%i") == []
+
+
+@pytest.mark.parametrize(("memory", "asked"), [("4000", "4000M"), ("12G", "12G"), ("1.5GB", "1.50G"), (None, "2G")])
+def test_memory_is_read_as_slurm_reads_it(on_slurm, wrap, monkeypatch, memory, asked):
+    wrap("sbatch", 'set -- --hold "$@"')
+    monkeypatch.setenv("SBATCH_MEM_PER_NODE", "1")
+    with worker_jobs(Slurm(1, memory=memory, host="127.0.0.1"), print):
+        assert on_slurm("%m") == [asked]
+
+
+def test_refused_and_vanished_workers_are_explained(on_slurm, wrap):
+    for settings, message in [({"partition": "absent"}, "Slurm refuses"), ({"memory": "4X"}, "such as 4000M")]:
+        with pytest.raises(PerfcastError, match=message):
+            list(as_they_finish(abs, [-1], print, dask=Slurm(1, host="127.0.0.1", **settings)))
+    wrap("sbatch", 'printf "#!/bin/sh\\n" >"${@: -1}"')
+    with pytest.raises(PerfcastError, match="Every Slurm job ended"):
+        list(as_they_finish(abs, [-1], print, dask=Slurm(1, host="127.0.0.1")))

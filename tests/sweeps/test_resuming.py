@@ -132,3 +132,15 @@ def test_a_journal_of_format_1_resumes(project, place):
     project.file.write_text(stored.with_suffix(".toml").read_text().replace("[1, 2]", "[1, 2, 3]"))
     assert sorted(project.run()["time"]) == [10, 20, 30]
     assert [folder.name for folder in project.output.glob("runs/*")] == ["00003"]
+
+
+def test_a_local_run_that_was_suspended_leaves_no_row(project):
+    project.write(TIMED + "n = [1, 2]", '[ "${PWD##*/}" != 00002 ] || kill -CONT $PPID; echo "took $1"')
+    with pytest.warns(PerfcastWarning, match="suspended"):
+        assert len(project.run()) == 1
+    assert sorted(project.run()["time"]) == [1, 2]
+
+
+def test_a_local_sweep_within_a_job_keeps_the_allocation_and_exports_its_variables(project):
+    project.write(TIMED + "n = 1", '[ $SLURM_EXPORT_ENV = ALL ] && echo "took $SLURM_JOB_ID"')
+    assert list(project.run(environment=os.environ | {"SLURM_JOB_ID": "7", "SLURM_EXPORT_ENV": "NONE"})["time"]) == [7]

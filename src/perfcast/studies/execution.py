@@ -1,6 +1,7 @@
 """Running many independent tasks, on this machine's cores or on a Dask cluster."""
 
 import queue
+import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
@@ -8,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from perfcast.studies.slurm import Slurm, check_jobs_remain, slurm_cluster
+from perfcast.studies.slurm import Slurm, worker_jobs
 from perfcast.support.cores import cores_for
 from perfcast.support.errors import PerfcastError, optional_import
 from perfcast.support.notes import Caution, Notify
@@ -18,7 +19,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 SECONDS_TO_CONNECT = 10
-SECONDS_BETWEEN_CHECKS = 30  # on a silent cluster; a busy Slurm controller should not be asked more often
+SECONDS_BETWEEN_CHECKS = 30  # a busy Slurm controller should not be asked more often
 # joblib remarks on two routine events: replacing a worker that has grown, and dropping tasks after an interrupt.
 _ROUTINE_WARNINGS = r"A worker stopped while some jobs were given|\d+ tasks (have been|which were)"
 
@@ -69,9 +70,11 @@ def _on_dask(
 ) -> Iterator[tuple[int, Result | Lost]]:
     distributed = optional_import("distributed", "cluster", "Running on Dask")
     with ExitStack() as stack:
-        cluster = stack.enter_context(slurm_cluster(dask)) if isinstance(dask, Slurm) else None
+        jobs = stack.enter_context(worker_jobs(dask, notify)) if isinstance(dask, Slurm) else None
         try:
-            client = distributed.Client(cluster or dask, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+            client = distributed.Client(
+                jobs.cluster if jobs else dask, timeout=SECONDS_TO_CONNECT, set_as_default=False
+            )
         except (OSError, ValueError) as error:
             raise PerfcastError(f"No Dask scheduler answers at {dask}: {error}. Check {option('dask')}.") from error
         stack.enter_context(client)
@@ -79,13 +82,15 @@ def _on_dask(
         places = {client.submit(function, task, pure=False): place for place, task in enumerate(tasks)}
         for future in places:
             future.add_done_callback(finished.put)
+        tended = time.monotonic()
         while places:
+            if jobs and time.monotonic() - tended >= SECONDS_BETWEEN_CHECKS:
+                jobs.tend()
+                tended = time.monotonic()
             try:
                 future = finished.get(timeout=SECONDS_BETWEEN_CHECKS)
                 result = future.result()
             except queue.Empty:
-                if cluster:
-                    check_jobs_remain(cluster)
                 if not client.nthreads():
                     notify([Caution("The Dask cluster has no worker at present. Waiting for one.")])
                 continue

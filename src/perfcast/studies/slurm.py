@@ -1,14 +1,19 @@
 """Dask workers as Slurm jobs, through dask-jobqueue."""
 
+import math
+import os
 import re
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from perfcast.support import slurm
 from perfcast.support.errors import PerfcastError, optional_import
+from perfcast.support.notes import Caution, Notify
 from perfcast.support.options import option
 
 GIGABYTES_PER_CORE = 2  # enough for PyTorch, or for a thousand trees
@@ -21,17 +26,81 @@ class Slurm:
 
     jobs: int
     cores: int = 1  # of each job; a worker process runs on each
-    memory: str | None = None  # of each job
+    memory: str | None = None  # of each job, as for sbatch --mem
     time: str = "01:00:00"
     partition: str | None = None
     account: str | None = None
     host: str | None = None  # this machine's address, as the compute nodes reach it
 
 
+class WorkerJobs:
+    """dask-jobqueue gives the scheduler and the script. Its own sbatch neither retries nor follows --clusters."""
+
+    def __init__(self, settings: Slurm, cluster: Any, folder: Path, notify: Notify) -> None:
+        self.cluster, self._notify = cluster, notify
+        asked = {"time": settings.time, "partition": settings.partition, "account": settings.account}
+        # As flags, since a variable such as SBATCH_PARTITION would overrule the script's own lines.
+        self._flags = [f"--{name}={value}" for name, value in asked.items() if value]
+        self._flags += [f"--mem={_mebibytes(settings)}M", "--export=ALL", f"--chdir={Path.cwd()}"]
+        self._unsent = [slurm.Submission(folder / f"{cluster.job_name}-{n}.sh") for n in range(settings.jobs)]
+        self._sent: list[slurm.Submission] = []
+        self._unanswered: list[slurm.Submission] = []
+        self._said: set[str] = set()
+
+    def tend(self) -> None:
+        """Submit the jobs that Slurm has not taken yet, and raise if none is left to do the work."""
+        queued = None
+        with suppress(slurm.SlurmError):
+            queued = dict(slurm.squeue(self._sent, ["%j", "%T"], "--states=all"))
+        if queued is not None:
+            self._unanswered = [job for job in self._unanswered if job.name not in queued]
+            for job in [job for job in self._unanswered if not job.may_yet_arrive]:
+                self._unanswered.remove(job)
+                self._unsent.append(job)
+            if not (self._unsent or self._unanswered) and set(queued.values()) <= slurm.ENDED:
+                raise PerfcastError(
+                    f"Every Slurm job ended before the study did; slurm-*.out says why. Check {_named('time', 'host')}"
+                    f", and run the command again: with {option('o', in_python='journal=')} it resumes."
+                )
+        while self._unsent and self._submit(self._unsent[0]):
+            del self._unsent[0]
+
+    def cancel(self) -> None:
+        try:
+            for job in self._sent:
+                job.cancel()
+        except slurm.SlurmError as error:
+            self._warn(
+                f"Cannot cancel the jobs {self.cluster.job_name}-*: {error}. Each ends a minute after it starts."
+            )
+
+    def _submit(self, job: slurm.Submission) -> bool:
+        job.script.write_text(self.cluster.job_script())
+        if job not in self._sent:
+            self._sent.append(job)  # first, so that it is cancelled even after Ctrl-C within sbatch
+        try:
+            job.submit(self._flags, os.environ)
+        except slurm.SlurmError as error:
+            if not error.may_pass:
+                remedy = f"Check the {option('slurm', in_python='Slurm')} options"
+                raise PerfcastError(f"Slurm refuses the workers' job: {error}. {remedy}.") from error
+            self._warn(f"Slurm has not taken every worker's job: {error}. The rest are submitted when it does.")
+            if job.may_yet_arrive:
+                self._unanswered.append(self._unsent.pop(0))
+            return False
+        return True
+
+    def _warn(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self._notify([Caution(message)])
+
+
 @contextmanager
-def slurm_cluster(settings: Slurm) -> Iterator[Any]:
+def worker_jobs(settings: Slurm, notify: Notify) -> Iterator[WorkerJobs]:
     """Submit the jobs, and cancel them on leaving."""
     _check(settings)
+    mebibytes = _mebibytes(settings)
     jobqueue = optional_import("dask_jobqueue", "cluster", _named("jobs"))
     with ExitStack() as stack:
         try:
@@ -39,31 +108,31 @@ def slurm_cluster(settings: Slurm) -> Iterator[Any]:
                 job_name=f"perfcast-{uuid.uuid4().hex[:8]}",
                 cores=settings.cores,
                 processes=settings.cores,
-                memory=settings.memory or f"{GIGABYTES_PER_CORE * settings.cores}GiB",
+                memory=f"{mebibytes}MiB",
+                job_mem=f"{mebibytes}M",
                 walltime=settings.time,
                 queue=settings.partition,
                 account=settings.account,
-                worker_extra_args=["--no-dashboard"],
+                worker_extra_args=["--no-dashboard", "--name", '"$SLURM_JOB_NAME"'],
                 scheduler_options={"host": settings.host, "dashboard": False, "dashboard_address": "127.0.0.1:0"},
             )
             stack.enter_context(cluster)
         except (OSError, RuntimeError, ValueError) as error:
-            raise PerfcastError(f"Cannot start Dask: {error}. Check {_named('host', 'memory')}.") from error
-        # dask-jobqueue submits in the background, where a refusal would leave the study waiting for ever.
-        if (reason := slurm.refusal(cluster.job_script())) is not None:
-            remedy = f"Check the {option('slurm', in_python='Slurm')} options"
-            raise PerfcastError(f"Slurm refuses the workers' job: {reason}. {remedy}.")
-        cluster.scale(jobs=settings.jobs)
-        yield cluster
+            raise PerfcastError(f"Cannot start Dask: {error}. Check {_named('host')}.") from error
+        jobs = WorkerJobs(settings, cluster, Path(stack.enter_context(TemporaryDirectory())), notify)
+        stack.callback(jobs.cancel)
+        jobs.tend()
+        yield jobs
 
 
-def check_jobs_remain(cluster: Any) -> None:
-    with suppress(slurm.SlurmError):
-        if not slurm.squeue([cluster.job_name], ["%i"]):
-            raise PerfcastError(
-                f"Every Slurm job ended before the study did; slurm-*.out says why. Check {_named('time', 'host')}, "
-                f"and run the command again: with {option('o', in_python='journal=')} it resumes."
-            )
+def _mebibytes(settings: Slurm) -> int:
+    """As sbatch reads --mem: K, M, G and T step by 1024, a bare number is in M, and 0 is all of a node's."""
+    if settings.memory is None:
+        return 1024 * GIGABYTES_PER_CORE * settings.cores
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)(?:([KMGT])(?:i?B)?)?", str(settings.memory), re.IGNORECASE)
+    if match is None:
+        raise PerfcastError(f"{_named('memory')} must be a size such as 4000M or 64G, not {settings.memory!r}.")
+    return math.ceil(float(match[1]) * math.pow(1024, "KMGT".index((match[2] or "M").upper()) - 1))
 
 
 def _check(settings: Slurm) -> None:

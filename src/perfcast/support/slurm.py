@@ -1,65 +1,170 @@
-"""Slurm's commands. No other module runs one."""
+"""Slurm's commands. No other module runs one, though a sweep's job asks for its own state."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
-from collections.abc import Collection, Mapping, Sequence
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 
 SECONDS_FOR_AN_ANSWER = 120
 SECONDS_AT_A_PROMPT = 30  # where someone is waiting
+SECONDS_FOR_A_LATE_JOB = 120  # a busy controller may still accept a job after sbatch has given up on it
+JOBS_IN_A_QUESTION = 1000  # Linux limits an argument to 128 KiB
+# Not REVOKED: squeue lists a federation's job so while it runs on another cluster.
+ENDED = frozenset(
+    ["BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"]
+)
 _JOB_FIELDS = "JobID,Account,Partition,State,Submit,End,Elapsed,Timelimit,NNodes,ReqCPUS,AllocTRES,JobName"
 _PERSONAL_SETTINGS = ("SQUEUE_", "SCANCEL_", "SINFO_", "SLURM_TIME_FORMAT")
+# What Slurm sets in a job. Much of it is input to srun, so another job would take it for its own.
+_OF_AN_ALLOCATION = re.compile(
+    r"SLURM_(?!CONF|JWT$|CLUSTERS$|MPI_TYPE$)|SLURMD_|SRUN_|SBATCH_MEM_BIND|PMI_|PMIX_(?!MCA_)"
+    r"|(CUDA|ROCR)_VISIBLE_DEVICES$|GPU_DEVICE_ORDINAL$|ZE_AFFINITY_MASK$"
+)
+_SILENCE = re.compile(
+    r"timed out|no answer|unable to contact|zero bytes|standby|temporar|connection|can't be reached", re.IGNORECASE
+)
 
 
 class SlurmError(Exception):
     """A command failed or did not answer. That says nothing about the jobs, which may well be running."""
+
+    @property
+    def is_silence(self) -> bool:
+        """The controller gave no answer, and may or may not have done what was asked."""
+        return bool(_SILENCE.search(str(self))) and "known by database" not in str(self)
+
+    @property
+    def is_submit_limit(self) -> bool:
+        """By the reason, such as QOSMaxSubmitJobPerUserLimit: the sentence after it is the same for every limit."""
+        return bool(re.search(r"SubmitJob\w*Limit", str(self)))
+
+    @property
+    def is_array_limit(self) -> bool:
+        return "job array" in str(self).lower()
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether waiting may help."""
+        return self.is_silence or self.is_submit_limit
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A script that is submitted under its own name. Files beside it tell later processes what became of it."""
+
+    script: Path
+
+    @property
+    def name(self) -> str:
+        return self.script.stem
+
+    def submit(self, flags: Sequence[str], environment: Mapping[str, str], inherited: Sequence[int] = ()) -> None:
+        """sbatch outlives this process, holds the `inherited` descriptors, and saves its own answer."""
+        route = {"clusters": _clusters_in(flags, environment), "from": _local_cluster()}
+        self._route_file.write_text(json.dumps(route))
+        with self._answer_file.open("wb") as answer:
+            done = subprocess.run(
+                ["sbatch", *flags, f"--job-name={self.name}", "--parsable", self.script.name],
+                stdout=answer,
+                stderr=subprocess.PIPE,
+                text=True,
+                errors="replace",
+                cwd=self.script.parent,
+                env=_for_sbatch(environment),
+                pass_fds=inherited,
+                start_new_session=True,
+            )
+        if done.returncode and self.job_id is None:
+            error = SlurmError(" ".join(done.stderr.split()) or "sbatch gave no answer")
+            if error.is_silence:
+                self._answer_file.touch()  # starts the wait for a late job
+            else:
+                self._answer_file.unlink()
+            raise error
+
+    @property
+    def job_id(self) -> str | None:
+        return self._answer()[0]
+
+    @property
+    def may_yet_arrive(self) -> bool:
+        """sbatch gave no answer, and so recently that the job may still turn up in the queue."""
+        if self.job_id or not self._answer_file.exists():
+            return False
+        return time.time() - self._answer_file.stat().st_mtime < SECONDS_FOR_A_LATE_JOB
+
+    @property
+    def clusters(self) -> str | None:
+        """Where the job is, or may be. None for the local cluster, which answers even without accounting."""
+        if cluster := self._answer()[1]:
+            return cluster
+        try:
+            route = dict(json.loads(self._route_file.read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return None
+        # Clusters that share a file system let a sweep be resumed on another one's login node.
+        clusters = route.get("clusters") or (route.get("from") != _local_cluster() and route.get("from"))
+        return str(clusters) if clusters else None
+
+    def cancel(self) -> None:
+        _ask_of(self.clusters, "scancel", f"--name={self.name}")
+
+    @property
+    def _answer_file(self) -> Path:
+        return self.script.with_suffix(".id")
+
+    @property
+    def _route_file(self) -> Path:
+        return self.script.with_suffix(".cluster")
+
+    def _answer(self) -> tuple[str | None, str | None]:
+        """The job's id and cluster. A site's wrapper may print more round that line."""
+        text = self._answer_file.read_text(errors="replace") if self._answer_file.exists() else ""
+        match = re.search(r"^(\d+)(?:;(\S+))?\s*$", text, re.MULTILINE | re.ASCII)
+        return (match[1], match[2]) if match else (None, None)
 
 
 def has_sbatch() -> bool:
     return shutil.which("sbatch") is not None
 
 
-def refusal(script: str, flags: Sequence[str] = (), environment: Mapping[str, str] | None = None) -> str | None:
-    """Why Slurm would not run such a job now. Nothing is submitted."""
-    arguments = ["sbatch", *flags, "--test-only"]
-    trial = subprocess.run(arguments, input=script, capture_output=True, text=True, env=environment)
-    return " ".join(trial.stderr.split()) if trial.returncode else None
+def refusal(flags: Sequence[str], environment: Mapping[str, str], script: str = "#!/bin/sh\n") -> SlurmError | None:
+    """Why Slurm would not take such a job now. Nothing is submitted."""
+    try:
+        _output(["sbatch", *flags, "--test-only"], _for_sbatch(environment), SECONDS_FOR_AN_ANSWER, script)
+    except SlurmError as error:
+        return error
+    return None
 
 
-def submit(script: Path, flags: Sequence[str], environment: Mapping[str, str], inherited: Sequence[int]) -> None:
-    """sbatch outlives this process, holds the `inherited` descriptors, and saves the job's id beside the script."""
-    with script.with_suffix(".id").open("wb") as identifier:
-        answer = subprocess.run(
-            ["sbatch", *flags, "--parsable", script.name],
-            stdout=identifier,
-            stderr=subprocess.PIPE,
-            text=True,
-            cwd=script.parent,
-            env={name: value for name, value in environment.items() if name != "SBATCH_WAIT"},
-            pass_fds=inherited,
-            start_new_session=True,
-        )
-    if answer.returncode:
-        raise SlurmError(answer.stderr.strip())
+def squeue(submissions: Collection[Submission], fields: Sequence[str], *flags: str) -> list[list[str]]:
+    """A row for each job that has one of these names, in hidden partitions too."""
+    rows = []
+    for clusters, group in _by_cluster(submissions):
+        names = f"--name={','.join(submission.name for submission in group)}"
+        rows += _rows(clusters, len(fields), "squeue", "--all", *flags, f"--format={'|'.join(fields)}", names)
+    return rows
 
 
-def job_id(script: Path) -> str | None:
-    """Of a script that `submit` was given."""
-    file = script.with_suffix(".id")
-    identifier = file.read_text().strip().partition(";")[0] if file.exists() else ""
-    return identifier if identifier.isdecimal() else None
-
-
-def squeue(names: Collection[str], fields: Sequence[str], *flags: str) -> list[list[str]]:
-    """A row for each job that has one of these names."""
-    return _rows(len(fields), "squeue", *flags, f"--format={'|'.join(fields)}", f"--name={','.join(names)}")
-
-
-def sacct(ids: Collection[str], fields: Sequence[str]) -> list[list[str]]:
-    """A row for each of these jobs, and for each of their steps."""
-    flags = ["--parsable2", "--noconvert", f"--format={','.join(fields)}", f"--jobs={','.join(ids)}"]
-    return _rows(len(fields), "sacct", *flags)
+def sacct(submissions: Collection[Submission], fields: Sequence[str]) -> list[list[str]]:
+    """A row for each job and step: the submission's name, what follows its id (such as `_3.0`), then the fields."""
+    rows = []
+    for clusters, group in _by_cluster([submission for submission in submissions if submission.job_id]):
+        names = {str(submission.job_id): submission.name for submission in group}
+        flags = ["--parsable2", "--noconvert", f"--format=JobID,{','.join(fields)}", f"--jobs={','.join(names)}"]
+        for identifier, *values in _rows(clusters, 1 + len(fields), "sacct", *flags):
+            rest = identifier.lstrip("0123456789")
+            if name := names.get(identifier.removesuffix(rest)):
+                rows.append([name, rest, *values])
+    return rows
 
 
 def own_jobs(days: int) -> str:
@@ -74,23 +179,70 @@ def time_maxima() -> dict[str, str]:
     return {name: maximum for name, _, maximum in (line.strip().partition("|") for line in lines)}
 
 
-def scancel(name: str) -> None:
-    ask("scancel", f"--name={name}")
-
-
-def ask(*arguments: str, seconds: float | None = None) -> str:
-    seconds = seconds or SECONDS_FOR_AN_ANSWER
+def ask(*arguments: str, seconds: float | None = None, without: tuple[str, ...] = ()) -> str:
     # A filter in the user's profile, such as SQUEUE_PARTITION, would make running jobs look gone.
-    env = {name: value for name, value in os.environ.items() if not name.startswith(_PERSONAL_SETTINGS)}
+    hidden = _PERSONAL_SETTINGS + without
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(hidden)}
+    return _output(arguments, environment, seconds or SECONDS_FOR_AN_ANSWER)
+
+
+def _output(arguments: Sequence[str], env: Mapping[str, str], seconds: float, given: str = "") -> str:
     try:
-        answer = subprocess.run(arguments, capture_output=True, text=True, errors="replace", timeout=seconds, env=env)
+        answer = subprocess.run(
+            arguments, input=given, capture_output=True, text=True, errors="replace", timeout=seconds, env=env
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise SlurmError(f"{arguments[0]}: {getattr(error, 'strerror', f'no answer in {seconds:g} s')}") from error
     if answer.returncode:
-        raise SlurmError(answer.stderr.strip() or f"{arguments[0]}: exit code {answer.returncode}")
+        raise SlurmError(" ".join(answer.stderr.split()) or f"{arguments[0]}: exit code {answer.returncode}")
     return answer.stdout
 
 
-def _rows(width: int, command: str, *flags: str) -> list[list[str]]:
-    rows = (line.split("|", width - 1) for line in ask(command, "--noheader", *flags).splitlines())
+def _ask_of(clusters: str | None, command: str, *flags: str) -> str:
+    if clusters:
+        flags = (f"--clusters={clusters}", *flags)
+    return ask(command, *flags, without=("SLURM_CLUSTERS",))
+
+
+def _rows(clusters: str | None, width: int, command: str, *flags: str) -> list[list[str]]:
+    rows = (line.split("|", width - 1) for line in _ask_of(clusters, command, "--noheader", *flags).splitlines())
     return [row for row in rows if len(row) == width]
+
+
+def _by_cluster(submissions: Collection[Submission]) -> Iterator[tuple[str | None, list[Submission]]]:
+    groups = defaultdict(list)
+    for submission in submissions:
+        groups[submission.clusters].append(submission)
+    for clusters, group in groups.items():
+        for first in range(0, len(group), JOBS_IN_A_QUESTION):
+            yield clusters, group[first : first + JOBS_IN_A_QUESTION]
+
+
+def _clusters_in(flags: Sequence[str], environment: Mapping[str, str]) -> str | None:
+    """Those among which sbatch will choose."""
+    clusters = ",".join(dict.fromkeys(filter(None, map(environment.get, ["SBATCH_CLUSTERS", "SLURM_CLUSTERS"]))))
+    for flag, following in zip_longest(flags, flags[1:]):
+        if match := re.fullmatch(r"(?:-M|--clusters?(?:=|$))(.*)", flag):
+            clusters = match[1] or following or ""
+    return clusters or None
+
+
+@cache
+def _local_cluster() -> str:
+    """Empty where scontrol is withheld. Silence is raised, since it must not be remembered."""
+    try:
+        match = re.search(r"^ClusterName\s*= (\S+)", _ask_of(None, "scontrol", "show", "config"), re.MULTILINE)
+    except SlurmError as error:
+        if error.is_silence:
+            raise
+        return ""
+    return match[1] if match else ""
+
+
+def _for_sbatch(environment: Mapping[str, str]) -> dict[str, str]:
+    in_a_job = "SLURM_JOB_ID" in environment
+    return {
+        name: value
+        for name, value in environment.items()
+        if name not in ("SBATCH_WAIT", "SBATCH_ARRAY_INX") and not (in_a_job and _OF_AN_ALLOCATION.match(name))
+    }

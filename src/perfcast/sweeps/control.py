@@ -41,12 +41,15 @@ def run_sweep(sweep: SweepFile, folder: Path, options: SweepOptions) -> pd.DataF
             recipes = plan_runs(sweep, state, notify)
             programs = check_programs(sweep, recipes, options)
             kind(folder, environment, notify).check(due(recipes, state, options.retried(state)))
-        with locked(folder, notify) as lock, closing(kind(folder.absolute(), environment, notify, lock)) as launcher:
+        with (
+            locked(folder) as lock,
+            closing(kind(folder.absolute(), environment, notify, lock.descriptor)) as launcher,
+        ):
             state = state_of(folder)  # again, since another driver may have added to it
             journal_in(folder).prepare()
             (folder / CANCEL).unlink(missing_ok=True)
-            driver = Driver(sweep, launcher.folder, state, launcher, options)
-            driver.collect(_last_launcher(state)(launcher.folder, environment, notify, lock))
+            driver = Driver(sweep, launcher.folder, lock, state, launcher, options)
+            driver.collect(_last_launcher(state)(launcher.folder, environment, notify, lock.descriptor))
             driver.update_journal(programs, None if adaptive else len(recipes))
             driver.retried = options.retried(state)
             if adaptive:

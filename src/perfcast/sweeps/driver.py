@@ -1,6 +1,7 @@
 """Starting runs and recording them. If the driver dies, the journal and the runs' folders hold enough to go on."""
 
 import hashlib
+import shutil
 import uuid
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
@@ -10,14 +11,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from perfcast.readers.sweep import OK, Event, SweepState, folder_of
+from perfcast.readers.sweep import OK, Event, SweepState, folder_of, key_of
 from perfcast.support.notes import Caution
 from perfcast.support.text import listing
 from perfcast.sweeps import results
 from perfcast.sweeps.file import SweepFile
-from perfcast.sweeps.folder import is_cancelled, journal_in
+from perfcast.sweeps.folder import FolderLock, is_cancelled, journal_in
 from perfcast.sweeps.keys import fill
-from perfcast.sweeps.launchers.base import WARMUP, Interrupted, Launcher, Recipe, RunOutcome
+from perfcast.sweeps.launchers.base import WARMUP, Deferred, Interrupted, Launcher, Recipe, RunOutcome
 from perfcast.sweeps.planning import SweepOptions, due, is_redefined
 from perfcast.sweeps.space import described, points_of
 
@@ -27,7 +28,8 @@ _RANK_FLAGS = ("-n", "-np", "--np", "--ntasks")
 @dataclass
 class Driver:
     sweep: SweepFile
-    folder: Path  # which must be locked
+    folder: Path
+    lock: FolderLock
     state: SweepState
     launcher: Launcher
     options: SweepOptions
@@ -35,6 +37,7 @@ class Driver:
     _said: set[str] = field(default_factory=set)
 
     def add(self, *events: Event) -> None:
+        self.lock.check()
         journal_in(self.folder).append(*events)
         for event in events:
             self.state.add(event)
@@ -77,36 +80,38 @@ class Driver:
                 launcher.cancel(list(state.open.values()))
                 self.collect(launcher)
                 return False
-            room = capacity - len(state.open) if may_start() else 0
-            alike = defaultdict(list)
-            for recipe in [waiting.popleft() for _ in range(min(room, len(waiting)))]:
-                alike[recipe.job.flags].append(recipe)
-            for same in alike.values():
-                for first in range(0, len(same), launcher.largest_batch):
-                    self._start(same[first : first + launcher.largest_batch])
+            if may_start():
+                self._start_some(waiting, capacity - len(state.open))
             progress(max(len(recipes) - len(waiting) - len(state.open), 0), len(recipes))
             if self.options.detach:
                 return False
             launcher.wait(after_change=changed > 0)
-            under_way, reasons = len(state.open), self.collect(launcher)
-            changed, lost = under_way - len(state.open), lost + len(reasons)
-            for reason, count in Counter(reasons).items():
+            under_way, reasons, again = dict(state.open), Counter[str](), set()
+            for number, interruption in self.collect(launcher).items():
+                if interruption.never_began:
+                    again.add(key_of(under_way[number]["parameters"], under_way[number]["repeat"]))
+                else:
+                    reasons[interruption.reason] += 1
+            if again:
+                waiting.extendleft(one for one in reversed(recipes) if key_of(one.parameters, one.repeat) in again)
+            changed, lost = len(under_way) - len(state.open), lost + reasons.total()
+            for reason, count in reasons.items():
                 launcher.notify([Caution(f"Runs interrupted, as {reason}: {count}. The same command runs them again.")])
         progress(len(recipes) - len(waiting), len(recipes))
         return not lost
 
-    def collect(self, launcher: Launcher) -> list[str]:
-        """Record the runs that have ended. Returns the reason for each one that was interrupted."""
-        runs, reasons = dict(self.state.open), []
+    def collect(self, launcher: Launcher) -> dict[int, Interrupted]:
+        """Record the runs that have ended. Returns those that were interrupted, by number."""
+        runs, interrupted = dict(self.state.open), {}
         for number, found in launcher.states(list(runs.values())).items():
             if isinstance(found, RunOutcome):
                 self._record(runs[number], found)
             elif isinstance(found, Interrupted):
                 self.add({"event": "interrupted", "run": number, "reason": found.reason})
-                reasons.append(found.reason)
+                interrupted[number] = found
             elif found.caution:
                 self._warn(found.caution)
-        return reasons
+        return interrupted
 
     def _record(self, run: Event, outcome: RunOutcome) -> None:
         event = results.finished(self.sweep, self.folder, run, outcome)
@@ -116,8 +121,20 @@ class Driver:
         for note in event["notes"]:
             self._warn(note)
 
-    def _start(self, recipes: list[Recipe]) -> None:
-        name, number, batch = f"perfcast-{uuid.uuid4().hex[:12]}", self.state.last_run, []
+    def _start_some(self, waiting: deque[Recipe], count: int) -> None:
+        """Of the first `count`. Those that the batch system has no room for keep their place."""
+        first, alike, held = [waiting.popleft() for _ in range(min(count, len(waiting)))], defaultdict(list), set()
+        for recipe in first:
+            alike[recipe.job.flags].append(recipe)
+        for same in alike.values():
+            while same and (room := self.launcher.room(same)) and self._start(same[:room]):
+                del same[:room]
+            held |= set(map(id, same))
+        waiting.extendleft(recipe for recipe in reversed(first) if id(recipe) in held)
+
+    def _start(self, recipes: list[Recipe]) -> bool:
+        name, number = f"perfcast-{uuid.uuid4().hex[:12]}", self.state.last_run
+        batch: list[tuple[Event, Recipe]] = []
         for index, recipe in enumerate(recipes):
             number += 1
             while (self.folder / folder_of(number)).exists():  # made by a driver that died before recording the start
@@ -127,7 +144,14 @@ class Driver:
             run |= {"repeat": recipe.repeat, "ranks": _ranks(recipe), "warmups": recipe.warmups}
             batch.append((run | {"srun": recipe.uses_srun, "batch": name, "index": index}, recipe))
         self.add(*(run for run, _ in batch))
-        self.launcher.start(batch)
+        try:
+            self.launcher.start(batch)
+        except Deferred as reason:
+            self.add(*({"event": "interrupted", "run": run["run"], "reason": str(reason)} for run, _ in batch))
+            for run, _ in batch:
+                shutil.rmtree(self.folder / folder_of(run["run"]))
+            return False
+        return True
 
     def _make_folder(self, recipe: Recipe, folder: Path) -> None:
         """Warm-ups get a folder of their own, so that their files are not taken for the run's."""

@@ -67,6 +67,14 @@ class Active:
 @dataclass(frozen=True)
 class Interrupted:
     reason: str
+    never_began: bool = False  # and never will, so the driver starts it again at once
+
+
+SUSPENDED = Interrupted("they were suspended, which their times would include")
+
+
+class Deferred(Exception):
+    """The batch system took none of a batch, but may later."""
 
 
 RunState = RunOutcome | Active | Interrupted
@@ -99,13 +107,17 @@ class Launcher(ABC):
 
     keys: ClassVar[type[LauncherKeys]] = LauncherKeys
     submit_command: ClassVar[str | None] = None  # of a batch system, whose jobs go on without a driver
-    largest_batch: ClassVar[int] = 1  # how many runs with equal flags `start` takes at once
 
     def check(self, recipes: list[Recipe]) -> None:  # noqa: B027 (optional)
         """Refuse what cannot run, before anything is written."""
 
+    def room(self, alike: list[Recipe]) -> int:
+        """How many of these runs, whose flags are equal, `start` can take as one batch now."""
+        return 1
+
     @abstractmethod
-    def start(self, batch: list[tuple[Event, Recipe]]) -> None: ...
+    def start(self, batch: list[tuple[Event, Recipe]]) -> None:
+        """May raise `Deferred`."""
 
     @abstractmethod
     def states(self, runs: list[Event]) -> dict[int, RunState]:

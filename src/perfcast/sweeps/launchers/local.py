@@ -16,6 +16,7 @@ from perfcast.sweeps.launchers import base
 from perfcast.sweeps.launchers.base import Active, Interrupted, Launcher, Recipe, RunOutcome, RunState
 
 SECONDS_BETWEEN_LOOKS = 0.5  # for a cancellation; a run that ends wakes the driver at once
+SRUN_EXPORTS = ("SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV")
 
 
 @dataclass
@@ -24,11 +25,13 @@ class LocalLauncher(Launcher):
     _busy: dict[int, subprocess.Popen[bytes]] = field(default_factory=dict)  # by run number
 
     def start(self, batch: list[tuple[Event, Recipe]]) -> None:
+        # In a job that was submitted with --export=NONE, srun would keep [environment] from its tasks.
+        environment = {name: "ALL" if name in SRUN_EXPORTS else value for name, value in self.environment.items()}
         for run, recipe in batch:
             folder = self.folder / folder_of(run["run"])
             request = {
                 "arguments": recipe.arguments,
-                "environment": {**self.environment, **recipe.environment},
+                "environment": {**environment, **recipe.environment},
                 "timeout": recipe.timeout,
                 "folders": [str(folder / base.WARMUP)] * recipe.warmups + [str(folder)],
                 "logs": [base.OUTPUT, base.ERRORS],
@@ -77,6 +80,8 @@ class LocalLauncher(Launcher):
 
     def _state(self, run: Event) -> RunState:
         written = base.written_outcome(self.folder / folder_of(run["run"]))
+        if written and "suspended" in written:
+            return base.SUSPENDED
         if written and written.keys() <= asdict(RunOutcome()).keys():
             return replace(RunOutcome(**written), max_rss=None) if run.get("srun") else RunOutcome(**written)
         return Active("running") if self.lock is None and has_driver(self.folder) else Interrupted("its driver stopped")

@@ -20,6 +20,8 @@ def main() -> None:
     os.set_blocking(waker, False)
     signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
+    resumptions: list[int] = []  # as when a batch system suspends the job that the sweep runs in
+    signal.signal(signal.SIGCONT, lambda number, _: resumptions.append(number))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     os.set_inheritable(int(sys.argv[1]), False)  # the folder's lock
     while (line := sys.stdin.readline()).endswith("\n"):
@@ -28,11 +30,12 @@ def main() -> None:
         try:
             for folder in request["folders"]:
                 os.chdir(folder)
+                resumptions.clear()
                 outcome = execute(
                     request["arguments"], request["environment"], request["timeout"], request["logs"], woken
                 )
             with open(request["outcome"], "w") as file:  # noqa: PTH123 (pathlib is a large import)
-                json.dump(outcome, file)
+                json.dump({"suspended": True} if resumptions else outcome, file)
         except OSError as error:
             problem = str(error.errno)
         os.write(1, f"{problem}\n".encode())
