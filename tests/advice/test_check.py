@@ -167,6 +167,16 @@ def test_one_configuration_is_enough_to_check(measure, by):
     assert len(perfcast.check(runs_of(0, 1), runs_of(1, 1.06), by=by)) == len(runs_of(1, 1))
 
 
+def test_two_configurations_are_each_checked_against_their_own_runs(cli, measure, tmp_path):
+    for name, seed, factor in [("old", 0, 1), ("same", 1, 1), ("slow", 1, 1.1)]:
+        runs = measure(lambda p, f=factor: np.where(p["nodes"] == 4, 9 * f, 30), 0.02, 10, seed, nodes=[1, 4])
+        runs.to_csv(tmp_path / f"{name}.csv", index=False)
+    assert cli("check", tmp_path / "old.csv", tmp_path / "same.csv").code == 0
+    answer = cli("check", tmp_path / "old.csv", tmp_path / "slow.csv")
+    assert answer.code == 1 and "10 runs (nodes=4) took" in answer.err
+    assert len(perfcast.check(tmp_path / "old.csv", tmp_path / "slow.csv")) == 10
+
+
 def test_check_needs_new_runs_or_a_column(cli, base, tmp_path):
     base.save(model := tmp_path / "m.perfcast")
     assert "--along" in cli("check", model).err

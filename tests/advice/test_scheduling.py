@@ -96,4 +96,4 @@ def test_a_bare_margin_and_a_rate_in_seconds_are_refused(u_shape):
     with pytest.raises(PerfcastError, match="needs a unit"):
         perfcast.walltime(u_shape, POINT, margin=0.1)
     with pytest.raises(PerfcastError, match="fitted as a rate"):
-        perfcast.walltime(pd.DataFrame({"ranks": [1, 2, 4], "gflops": [3, 6, 11]}), {"ranks": 2}, unit="s")
+        perfcast.walltime(perfcast.fit(pd.DataFrame({"ranks": [1, 2, 4], "gflops": [3, 6, 11]})), "ranks=2", unit="s")

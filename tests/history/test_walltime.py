@@ -69,6 +69,42 @@ def test_each_user_gets_an_answer(cli):
     assert str(perfcast.walltime(LISTINGS / "two_users.sacct", {"nodes": 2})) == limits["bob"]
 
 
+def test_one_users_answer_is_the_limit_alone(cli):
+    for arguments in (["one_config.sacct"], ["two_users.sacct", "nodes=2", "user=alice", "--unit", "s"]):
+        assert re.fullmatch(r"\d\d:\d\d:00\n", cli("walltime", LISTINGS / arguments[0], *arguments[1:]).out)
+    assert "no job of user carl" in cli("walltime", LISTINGS / "two_users.sacct", "nodes=2", "user=carl").err
+
+
+def test_a_model_of_a_listing_keeps_its_users_apart_for_a_script(cli, script, stand_in):
+    arguments = ("walltime", LISTINGS / "two_users.sacct", script("-J vasp -N 2"))
+    assert "several users'" in cli(*arguments).err
+    assert minutes(cli(*arguments, "user=alice").out) < 10
+
+
+@pytest.mark.parametrize(("days", "raised"), [([20], True), ([5], False), ([5, 6], True)])
+def test_like_jobs_that_are_still_running_are_lower_bounds(cli, queue, script, stand_in, tmp_path, days, raised):
+    running = [queue(1, 7200, noise=0, day=day, state="RUNNING", end=None, job_id=90 + day) for day in days]
+    other = queue(2, 30000, day=20, state="RUNNING", end=None, job_name="post", job_id=[7, 8])
+    pd.concat([queue(20, 600, job_id=range(20, 40)), other, *running]).to_csv(tmp_path / "jobs.csv", index=False)
+    done = cli("walltime", script(), "--history", tmp_path / "jobs.csv")
+    assert minutes(done.out) in (range(240, 266) if raised else range(11, 16))
+    assert ("Still running, after up to 02:00:00" in done.err) == raised
+
+
+def test_a_burst_of_repeats_counts_as_one_submission(queue, script, stand_in):
+    earlier = queue(30, 3600, noise=1)
+    apart, burst = queue(20, 60, day=40), queue(20, 60, submit=40 * 86400.0, end=40 * 86400.0 + 70)
+    limits = [perfcast.walltime(script(), history=pd.concat([earlier, own])).quantile for own in (apart, burst)]
+    assert limits[0] < 90 < limits[1]
+
+
+def test_a_script_for_pbs_gets_a_limit_in_hours(cli, queue, stand_in, tmp_path):
+    (job := tmp_path / "job.pbs").write_text("#PBS -N md -l select=2 -l walltime=96:00:00\n")
+    queue(20, 30 * 3600, time_limit=96 * 3600).to_csv(tmp_path / "jobs.csv", index=False)
+    done = cli("walltime", job, "--history", tmp_path / "jobs.csv")
+    assert re.fullmatch(r"3\d:\d\d:00\n", done.out) and "asks for 4-00:00:00" in done.err
+
+
 def test_a_script_is_read_and_not_run(cli, script, stand_in, tmp_path):
     stand_in("sacct", f"cat {LISTINGS / 'one_config.sacct'}")
     stand_in("sbatch", f"touch {tmp_path}/ran")
@@ -121,6 +157,7 @@ def test_a_ceiling_is_kept_with_a_warning(cli, script, stand_in):
     done = cli("walltime", script("-J md -N 4"), *history)
     assert done.out == "00:45:00\n" and "may not fit" in done.err and "partition work" in done.err
     assert "may not fit" not in cli("walltime", script("-J md -N 4 -p long"), *history).err
+    assert "may not fit" not in cli("walltime", script("-J md -N 4 -p work,long"), *history).err
     done = cli("walltime", script("-J md -N 4 -p long"), *history, "--at-most", "30.5m")
     assert done.out == "00:30:00\n" and "may not fit" in done.err
 

@@ -11,7 +11,7 @@ from perfcast.support.options import option
 def seconds_per_unit(schema: Schema, purpose: str) -> float:
     if schema.target_kind == "rate" or (schema.unit and not seconds_per(schema.unit)):
         raise PerfcastError(
-            f"{purpose} needs a time, and {schema.target} is none. FittedModel a time, with {option('target')}."
+            f"{purpose} needs a time, and {schema.target} is none. Model a time, with {option('target')}."
         )
     if not (seconds := seconds_per(schema.unit or "")):
         raise PerfcastError(

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.advice.walltime import LONGEST_LIMIT, TimeLimit, margin_seconds
+from perfcast.advice.walltime import AFTER_TIME_OUT, LONGEST_LIMIT, TimeLimit, margin_seconds
 from perfcast.history import past as job
 from perfcast.history.forecast import FittedHistory
 from perfcast.history.precedents import changes, other_program
 from perfcast.history.rows import asked_rows, ended_rows, stem
-from perfcast.history.slowdown import change_of_pace
+from perfcast.model.moments import moments_at
+from perfcast.model.steps import Sensitivity, Step, find_cuts, series_of, steps_at
 from perfcast.readers.schedulers.allocation import SIZES
 from perfcast.readers.schedulers.job_table import job_columns
 from perfcast.readers.schedulers.script import Script
@@ -32,6 +33,8 @@ MOST_RELATED, MOST_DESCRIBED = 200, 20
 # At probability 0.95, a job is taken to stay within 1 + 6/n times the longest of its n repeats. On a real queue with
 # names, 2.5% to 4.4% of jobs did not.
 BEYOND_LONGEST = 0.3
+WITHIN_A_SUBMISSION = 600  # seconds between two jobs
+CHANGE_OF_PACE = Sensitivity(0.01, 0.1, 3)
 EARLIEST_DATE = 3e8  # seconds since 1970; a smaller moment counts from the start of a log
 
 
@@ -55,31 +58,42 @@ def related_jobs(history: FittedHistory, asked: Floats) -> Floats:
 
 
 def limit_from_history(
-    history: FittedHistory, asked: Floats, probability: float, margin: str
+    history: FittedHistory, asked: Floats, probability: float, margin: str, running: Floats | None = None
 ) -> tuple[TimeLimit, list[Note]]:
     """For one job's row. The limit exceeds its request only where like jobs needed more."""
-    request, related, notes = asked[job.REQUEST], related_jobs(history, asked), list[Note]()
+    request, related = asked[job.REQUEST], related_jobs(history, asked)
     median, quantile, floor = history.bounds(asked, probability)
     if len(related) < FEWEST_RELATED:
+        margin_seconds(margin, 0)  # a wrong one is an error, even where it is not used
         return _kept_request(request, len(related))
     like, are_repeats = _most_alike(asked, related)
-    notes.append(_described(like, len(history.past)))
+    notes = [_described(like, len(history.past))]
     if changes(asked, like)[1].any():
         notes.append(Caution("No such job had this size. To go far from the sizes that ran, fit a model to the jobs."))
-    if change := change_of_pace(related[related[:, job.OUTCOME] == job.COMPLETED]):
-        pace = f"{'slower' if change.factor > 1 else 'faster'}: they take {change.factor:.2g} times as long"
-        notes.append(f"The latest {change.jobs} jobs, since {_moment(change.since)}, are {pace}.")
+    times, completed = like[:, job.TIME], related[related[:, job.OUTCOME] == job.COMPLETED]
+    if step := _latest_step(completed):
+        factor, first = step.shift.ratios[0], completed[step.since]
+        notes.append(
+            f"The latest {len(completed) - step.since} jobs, since {_moment(first[job.SUBMIT])}, are "
+            f"{'slower' if factor > 1 else 'faster'}: they take {factor:.2g} times as long."
+        )
+        times = np.where(like[:, job.END] < first[job.END], max(factor, 1) * times, times)
     if are_repeats:
-        times = like[:, job.TIME]
-        if change and change.factor > 1:
-            times = np.where(like[:, job.SUBMIT] < change.since, change.factor * times, times)
-        lately = float(np.median(times[-FEWEST_RELATED:]))
-        if lately > 1.05 * request:  # a job overruns its limit a little before it is killed
+        # A job overruns its limit a little before it is killed.
+        if np.median(like[-FEWEST_RELATED:, job.TIME]) > 1.05 * request:
             asked, request = np.where(np.arange(job.COLUMNS) == job.REQUEST, np.nan, asked), np.nan
             median, quantile, floor = history.bounds(asked, probability)
-        longest = float(times.max() * (1 + BEYOND_LONGEST / ((1 - probability) * len(times))))
-        quantile = max(lately, min(quantile, longest))
+        longest = float(times.max() * (1 + BEYOND_LONGEST / ((1 - probability) * _submissions(like))))
+        quantile = max(float(np.median(times[-FEWEST_RELATED:])), min(quantile, longest))
         median = min(max(median, float(times[-FEWEST_RELATED:].min())), float(times.max()), quantile)
+    if running is not None and len(overdue := _overdue(asked, running, related, quantile)):
+        quantile = AFTER_TIME_OUT * float(overdue[:, job.TIME].max())
+        notes.append(
+            Caution(
+                f"Still running, after up to {clock(overdue[:, job.TIME].max())}: {pluralise(len(overdue), 'job')} "
+                f"like this one{_ids(overdue)}. Allowed for {AFTER_TIME_OUT:g} times that, within the request."
+            )
+        )
     extra = margin_seconds(margin, quantile)
     seconds = float(np.fmin(quantile + extra, request))
     if floor > seconds:
@@ -95,6 +109,30 @@ def limit_from_history(
     if seconds >= LONGEST_LIMIT:
         raise PerfcastError(f"The past jobs allow for {seconds:.3g} s, which is no usable limit. Check their unit.")
     return TimeLimit(60 * math.ceil(seconds / 60), median, quantile, extra), notes
+
+
+def _latest_step(completed: Floats) -> Step | None:
+    """Each job is compared with those of its name and size."""
+    if len(completed) < 2 * CHANGE_OF_PACE.fewest_runs:
+        return None
+    kinds = np.nan_to_num(completed[:, [job.NAME, job.CPUS, job.NODES]])
+    configuration = np.unique(kinds, axis=0, return_inverse=True)[1].ravel()
+    series = series_of(completed[:, job.TIME], configuration, moments_at("end", completed[:, job.END]))
+    cuts = find_cuts(series, CHANGE_OF_PACE, evenly=False)
+    return max(steps_at(series, cuts, CHANGE_OF_PACE.smallest), key=lambda step: step.place, default=None)
+
+
+def _submissions(jobs: Floats) -> int:
+    """An array, or a loop of sbatch, counts once: its jobs say little about how the next submission differs."""
+    return 1 + int((np.diff(np.sort(jobs[:, job.SUBMIT])) > WITHIN_A_SUBMISSION).sum())
+
+
+def _overdue(asked: Floats, running: Floats, related: Floats, allowed: float) -> Floats:
+    """The like jobs that are still running after the allowed time. A single one counts only if it is the latest."""
+    like = (running[:, job.USER] == asked[job.USER]) & ~other_program(asked, running)[1]
+    overdue: Floats = running[like & (changes(asked, running)[1] == 0) & (running[:, job.TIME] > allowed)]
+    is_hang = len(overdue) == 1 and overdue[0, job.SUBMIT] < related[:, job.SUBMIT].max()
+    return overdue[:0] if is_hang else overdue
 
 
 def _kept_request(request: float, related: int) -> tuple[TimeLimit, list[Note]]:
@@ -116,14 +154,18 @@ def _most_alike(asked: Floats, related: Floats) -> tuple[Floats, bool]:
 
 
 def _described(like: Floats, total: int) -> Note:
-    times, latest = like[:, job.TIME], like[::-1, [job.ID, job.TASK]]
-    ids = [f"{number:.0f}" + (f"_{task:.0f}" if task >= 0 else "") for number, task in latest if number >= 0]
-    which = f" ({listing(ids, shown=3)})" if ids else ""
+    ends, times = map(_moment, like[[0, -1], job.END]), map(clock, np.sort(like[:, job.TIME])[[0, -1]])
     return (
-        f"Of {pluralise(total, 'past job')}, it rests most on the latest {len(like)} like this one{which}, which ended "
-        f"from {_moment(like[0, job.END])} to {_moment(like[-1, job.END])} and took {clock(times.min())} to "
-        f"{clock(times.max())}."
+        f"Of {pluralise(total, 'past job')}, it rests most on the latest {len(like)} like this one{_ids(like)}, which "
+        f"ended {' to '.join(dict.fromkeys(ends))} and took {' to '.join(dict.fromkeys(times))}."
     )
+
+
+def _ids(jobs: Floats) -> str:
+    """The latest first."""
+    known = [(number, task) for number, task in jobs[::-1, [job.ID, job.TASK]] if number >= 0]
+    ids = [f"{number:.0f}" + (f"_{task:.0f}" if task >= 0 else "") for number, task in known]
+    return f" ({listing(ids, shown=3)})" if ids else ""
 
 
 def _moment(seconds: float) -> str:
@@ -198,9 +240,11 @@ def capped(limit: TimeLimit, ceilings: Mapping[str, float]) -> tuple[TimeLimit, 
     return lowered, [Caution(f"The job may not fit: it calls for {limit}, and {reason} is {lowered}. {remedy}")]
 
 
-def beside_request(limit: TimeLimit, request: float | None) -> Note:
+def beside_request(limit: TimeLimit, request: float | None) -> list[Note]:
     if request is None:
-        return "The script asks for no time of its own."
+        return ["The script asks for no time of its own."]
+    if limit.seconds < request:
+        return [f"The script asks for {clock(request)}, and this is {format_percent(limit.seconds / request)} of that."]
     if limit.seconds > request + 59:
-        return Caution(f"The script asks for {clock(request)}, which may be too little.")
-    return f"The script asks for {clock(request)}, and this is {format_percent(limit.seconds / request)} of that."
+        return [Caution(f"The script asks for {clock(request)}, which may be too little.")]
+    return [f"The script asks for {clock(request)}, as this does."]

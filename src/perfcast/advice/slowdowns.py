@@ -157,6 +157,8 @@ def find_slowdowns(found: Contrasts, families: list[list[Scope]], false_alarms: 
     tests = [(scope, false_alarms / len(families) / len(family)) for family in families for scope in family]
     passed = [(shift, scope, allowed) for scope, allowed in tests if (shift := slowdown(scope[1], allowed))]
     passed.sort(key=lambda test: (test[0].chance / test[2], -test[0].size / test[0].error))
+    if len(passed) > 1 and _is_owed_to(found, passed[0][1][1], passed[1][1][1]):
+        passed[:2] = passed[1], passed[0]
     taken, slowdowns = np.zeros(len(found.sizes), dtype=bool), []
     for _, (name, chosen), allowed in passed:
         if shift := slowdown(rest := chosen[~taken[chosen]], allowed):
@@ -164,6 +166,12 @@ def find_slowdowns(found: Contrasts, families: list[list[Scope]], false_alarms: 
             slowdowns.append(((name if len(rest) == len(chosen) else others, rest), shift))
             taken[rest] = True
     return slowdowns
+
+
+def _is_owed_to(found: Contrasts, whole: Indices, part: Indices) -> bool:
+    """Whether most of a slowdown goes when a part of its configurations is left out."""
+    shift, rest = found.shift(whole), found.shift(np.setdiff1d(whole, part))
+    return bool(shift and rest and rest.size < shift.size / 2)
 
 
 def _without_outliers(sizes: Floats, errors: Floats) -> Floats:

@@ -36,6 +36,14 @@ class TimeLimit:
         return (f"{days}-" if days else "") + f"{minutes // 60:02}:{minutes % 60:02}:00"
 
 
+@dataclass(frozen=True)
+class PbsLimit(TimeLimit):
+    """PBS has no days. sbatch takes this form too."""
+
+    def __str__(self) -> str:
+        return f"{self.seconds // 3600:02}:{self.seconds // 60 % 60:02}:00"
+
+
 def time_limit(model: FittedModel, point: Points, probability: float, margin: str) -> tuple[TimeLimit, list[Note]]:
     seconds = seconds_per_unit(model.schema, "A time limit")
     if not 0.5 < probability < 1 - 1e-9:

@@ -6,8 +6,10 @@ from dataclasses import replace
 import pandas as pd
 
 from perfcast.advice.check import find_regressions, find_slower_levels
-from perfcast.api.resolve import Modelled, is_fitted, resolve
+from perfcast.api.model import public
+from perfcast.api.resolve import Modelled, fitted, is_fitted, resolve
 from perfcast.model.group import FittedGroup
+from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.shifts import check_false_alarms
 from perfcast.model.summary import describe_columns
 from perfcast.readers.batch import Data, read_runs
@@ -18,7 +20,7 @@ from perfcast.runs.groups import understand_groups
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.selection import Names, find_column
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import announce
+from perfcast.support.notes import announce, announce_summary
 from perfcast.support.options import gather, option
 
 
@@ -59,13 +61,27 @@ def check(
     if (runs is None) == (along is None):
         raise PerfcastError(f"Give either the new runs, or {option('along')} with a column of dates or commits.")
     if runs is not None:
-        known, table = resolve(model, replace(columns, where=None), by=by), read_runs(runs)
+        known, table = _baseline(model, replace(columns, where=None), by), read_runs(runs)
         announce(table.attrs.get("notes", []))
         found, notes = find_regressions(known, table, false_alarms, where)
     else:
         found, notes = find_slower_levels(*_history(model, str(along), columns, by), false_alarms)
     announce(notes)
     return found
+
+
+def _baseline(given: Modelled, columns: ColumnOptions, by: str | None) -> FittedModel | FittedGroup:
+    """Two configurations are too few for a trend, so each is then checked against its own repeats."""
+    if is_fitted(given):
+        return resolve(given, columns, by=by)
+    runs = read_runs(given)  # type: ignore[arg-type]
+    dataset = None if by else understand(runs, columns)
+    if dataset and len(dataset.repeats.counts) == 2 and dataset.repeats.counts.min() > 1:
+        by = dataset.schema.names[0]
+        announce([f"There are only two configurations, so each is compared with its own earlier runs."])
+    model = fitted(dataset, FitOptions()) if dataset and not by else resolve(runs, columns, by=by)
+    announce_summary(public(model).describe())
+    return model
 
 
 def _history(given: Modelled, along: str, columns: ColumnOptions, by: str | None) -> tuple[dict[str, Dataset], str]:

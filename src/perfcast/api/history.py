@@ -117,7 +117,7 @@ def backtest(
     return replayed.table
 
 
-def _columns(jobs: Jobs) -> tuple[JobColumns, int, list[Note]]:
+def table_of_jobs(jobs: Jobs) -> pd.DataFrame:
     if is_saved_model(jobs):
         raise PerfcastError(f"{os.fspath(jobs)} is already fitted. Give the jobs, or open it with perfcast.load.")
     if isinstance(jobs, dict):
@@ -125,5 +125,9 @@ def _columns(jobs: Jobs) -> tuple[JobColumns, int, list[Note]]:
             jobs = pd.DataFrame(jobs if any(map(np.ndim, jobs.values())) else [jobs])  # type: ignore[arg-type]
         except ValueError as error:
             raise PerfcastError(f"The jobs make no table ({error}). Give lists of one length.") from error
-    table = jobs if isinstance(jobs, pd.DataFrame) else read_jobs(jobs)
+    return jobs if isinstance(jobs, pd.DataFrame) else read_jobs(jobs)
+
+
+def _columns(jobs: Jobs) -> tuple[JobColumns, int, list[Note]]:
+    table = table_of_jobs(jobs)
     return job_columns(table), len(table), attrs_of(table).get("notes", [])

@@ -1,6 +1,7 @@
 """`perfcast.walltime`: from a model, or from past jobs."""
 
 import getpass
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,27 +10,31 @@ import pandas as pd
 
 from perfcast.advice import job_limit
 from perfcast.advice.durations import as_seconds
-from perfcast.advice.walltime import TimeLimit, time_limit
-from perfcast.api.history import Jobs, fit_history
+from perfcast.advice.walltime import PbsLimit, TimeLimit, time_limit
+from perfcast.api.history import Jobs, fit_history, table_of_jobs
 from perfcast.api.model import public
-from perfcast.api.resolve import Modelled, is_fitted, resolve_model, settings_among
+from perfcast.api.resolve import Modelled, is_fitted, resolve, resolve_model, settings_among
 from perfcast.history import past as job
 from perfcast.history.forecast import FittedHistory
-from perfcast.history.rows import digest, stem
+from perfcast.history.rows import digest, running_rows
 from perfcast.readers.batch import read_runs
 from perfcast.readers.input_file import InputFile
-from perfcast.readers.schedulers.job_table import slurm_seconds
+from perfcast.readers.schedulers.job_table import job_columns, slurm_seconds
 from perfcast.readers.schedulers.reading import SCHEDULERS, jobs_in
 from perfcast.readers.schedulers.script import Script, read_script
 from perfcast.runs.attrs import attrs_of
+from perfcast.runs.dataset import origin
 from perfcast.runs.grid import Values, grid, values_for
-from perfcast.runs.schema import Points
+from perfcast.runs.options import ColumnOptions
+from perfcast.runs.schema import Points, label, labels
 from perfcast.storage.file import load
 from perfcast.support import slurm
+from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike, is_saved_model, is_script
-from perfcast.support.notes import Caution, Note, announce
+from perfcast.support.notes import Caution, Note, announce, announce_summary
 from perfcast.support.options import option, parse_assignments
+from perfcast.support.text import listing
 
 JOB_VALUES = ("user", "account", "job_name", "partition", "nodes", "cpus", "gpus", "time_limit")
 PERIODS = (90, 14)  # days to ask sacct for; a site may refuse the longer one
@@ -74,16 +79,16 @@ def walltime(
     ceilings = {} if at_most is None else {option("at_most").rstrip("="): _at_most(at_most)}
     if known is None:
         values = _job_values(batch, given)
-        limit, notes = _from_history(_history(history), values, probability, margin)
+        limit, notes = _from_history(*_history(history), values, probability, margin)
         partition = values.get("partition")
     else:
         limit, notes = _from_model(model if is_saved_model(model) else known, given, batch, probability, margin, unit)
         partition = batch.partition if batch else None
-    if batch:
+    if batch and not batch.is_pbs:
         ceilings |= _partition_ceiling(partition, notes)
     limit, cut = job_limit.capped(limit, ceilings)
-    announce(notes + cut + ([job_limit.beside_request(limit, batch.time_limit)] if batch else []))
-    return limit
+    announce(notes + cut + (job_limit.beside_request(limit, batch.time_limit) if batch else []))
+    return PbsLimit(**vars(limit)) if batch and batch.is_pbs else limit
 
 
 def _at_most(given: float | str) -> float:
@@ -96,21 +101,16 @@ def _at_most(given: float | str) -> float:
 def _from_model(
     model: Any, point: Any, script: Script | None, probability: float, margin: str, unit: str | None
 ) -> tuple[TimeLimit, list[Note]]:
-    is_accounting = False
     if not is_fitted(model):
-        model = read_runs(model)
-        is_accounting = attrs_of(model).get("format") in SCHEDULERS
-    if is_accounting and not script:
-        values = values_for(dict(point) if isinstance(point, pd.DataFrame) else point)
-        if found := job_limit.limit_from_repeats(model, values, probability, margin):
-            return found[0], attrs_of(model).get("notes", []) + found[1]
-        if "user" in model and (user := values.pop("user", None)) is not None:
-            model, point = model[model["user"].astype(str).isin(np.ravel(user).astype(str))], values
-        if "user" in model and model["user"].nunique() > 1:
-            announce([Caution("The jobs are several users', and were fitted together. Add user=NAME to pick one's.")])
+        runs = read_runs(model)
+        if attrs_of(runs).get("format") in SCHEDULERS:
+            point = values_for(dict(point) if isinstance(point, pd.DataFrame) else point)
+            if not script and (found := job_limit.limit_from_repeats(runs, point, probability, margin)):
+                return found[0], attrs_of(runs).get("notes", []) + found[1]
+            runs = _of_user(runs, point.pop("user", None)) if "user" in runs else runs
+        model = resolve(runs, ColumnOptions(unit=unit))
+        announce_summary(public(model).describe())
     known = resolve_model(model, unit)
-    if is_accounting:
-        announce(f"{heading}: {text}" if heading else text for heading, text in public(known).describe())
     if isinstance(point, Sequence) or point is None or script:
         values = settings_among(dict(point) if isinstance(point, pd.DataFrame) else point, known.schema)
         if script and (taken := job_limit.settings_from(script, known.schema, values)):
@@ -118,6 +118,17 @@ def _from_model(
             values |= taken
         point = grid(values)
     return time_limit(known, point, probability, margin)
+
+
+def _of_user(jobs: pd.DataFrame, user: Any) -> pd.DataFrame:
+    if user is not None:
+        own = labels(jobs["user"]).isin([label(name) for name in np.ravel(user)])
+        if not own.any():
+            raise PerfcastError(f"{origin(jobs)} has no job of user {listing(np.ravel(user))}. Check the name.")
+        jobs = jobs[own]
+    if jobs["user"].nunique() > 1:
+        announce([Caution("The jobs are several users', and were fitted together. Add user=NAME to pick one's.")])
+    return jobs
 
 
 def _job_values(script: Script | None, point: Any) -> dict[str, Any]:
@@ -138,17 +149,20 @@ def _job_values(script: Script | None, point: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _history(given: FittedHistory | Jobs | None) -> FittedHistory:
+def _history(given: FittedHistory | Jobs | None) -> tuple[FittedHistory, Floats | None]:
+    """Also the rows of the jobs that are still running, which a saved history does not keep."""
     known = load(given) if is_saved_model(given) else given
     if isinstance(known, FittedHistory):
-        return known
+        return known, None
     if is_fitted(known):
         raise PerfcastError(f"{option('history')} takes past jobs, and this is a model. Name it before the script.")
-    return fit_history(_own_jobs() if known is None else known)  # type: ignore[arg-type]
+    jobs = table_of_jobs(_own_jobs() if known is None else known)  # type: ignore[arg-type]
+    history = fit_history(jobs)
+    return history, running_rows(job_columns(jobs), history.past.latest_end)
 
 
 def _own_jobs() -> pd.DataFrame:
-    remedy = f"Run this on a login node, or give sacct's output as {option('history')}."
+    remedy = f"Run this on a login node of Slurm, or give sacct's output or a PBS log as {option('history')}."
     for days in PERIODS:
         try:
             text = slurm.own_jobs(days)
@@ -166,26 +180,29 @@ def _own_jobs() -> pd.DataFrame:
 
 
 def _from_history(
-    history: FittedHistory, values: dict[str, Any], probability: float, margin: str
+    history: FittedHistory, running: Floats | None, values: dict[str, Any], probability: float, margin: str
 ) -> tuple[TimeLimit, list[Note]]:
     if "," in str(values.get("partition")):
         values = values | {"partition": None}
-    asked, notes, rows = job_limit.asked_row(history, values), [], history.past.rows
-    users = np.unique(rows[:, job.USER])
-    if "job_name" in values and len(users) > 1:
-        users = np.unique(rows[rows[:, job.STEM] == digest(stem(str(values["job_name"]))), job.USER])
-    if "user" in values and rows[:, job.USER].any():
-        pass
-    elif (own := digest(_login_name())) in rows[:, job.USER]:
-        asked[job.USER] = own
-    elif len(users) == 1:
-        asked[job.USER] = users[0]
-        if users[0] != job.NOBODY:
-            notes.append("Took the jobs of the one user who ran this; user=NAME chooses another.")
-    elif len(users):
-        raise PerfcastError(f"{len(users):,} users ran such jobs, and you are none of them. Add user=NAME.")
-    limit, own_notes = job_limit.limit_from_history(history, asked, probability, margin)
+    asked, notes = job_limit.asked_row(history, values), list[Note]()
+    if "user" not in values or not history.past.rows[:, job.USER].any():
+        asked[job.USER], notes = _likely_user(history.past.rows, asked)
+    limit, own_notes = job_limit.limit_from_history(history, asked, probability, margin, running)
     return limit, notes + own_notes
+
+
+def _likely_user(past: Floats, asked: Floats) -> tuple[float, list[Note]]:
+    """Whoever is logged in, or else the only one who ran a job of this name."""
+    if (own := digest(_login_name())) in past[:, job.USER]:
+        return own, []
+    users = np.unique(past[:, job.USER])
+    if len(users) > 1 and not np.isnan(asked[job.STEM]):
+        users = np.unique(past[past[:, job.STEM] == asked[job.STEM], job.USER])
+    if len(users) > 1:
+        raise PerfcastError(f"{len(users):,} users ran such jobs, and you are none of them. Add user=NAME.")
+    if not users.any():
+        return job.NOBODY, []
+    return users[0], ["Took the jobs of the one user who ran this; user=NAME chooses another."]
 
 
 def _login_name() -> str:
@@ -205,4 +222,6 @@ def _partition_ceiling(partition: str | None, notes: list[Note]) -> dict[str, fl
     limits = {name.rstrip("*"): slurm_seconds(text) for name, text in maxima.items()}
     if missing := [name for name in wanted if name not in limits]:
         notes.append(f"This cluster has no partition {missing[0]}, so its maximum is unknown.")
-    return {f"the maximum of partition {name}": most for name in wanted if (most := limits.get(name))}
+    # Of several partitions, the job runs in one that allows its limit.
+    widest = max(wanted, key=lambda name: limits.get(name) or math.inf, default="")
+    return {f"the maximum of partition {widest}": most} if (most := limits.get(widest)) else {}

@@ -11,7 +11,7 @@ import typer
 
 from perfcast.cli import advice, check, eta, fit, history, proposal, report, run, show, studies, suggest
 from perfcast.cli.options import with_option_groups
-from perfcast.cli.output import say
+from perfcast.cli.output import say, say_lines
 from perfcast.support import notes
 from perfcast.support.errors import PerfcastError, PerfcastWarning
 from perfcast.support.options import naming_flags
@@ -65,7 +65,10 @@ def _perfcast(
 
 class _NotePrinter(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(f"note: {record.getMessage()}")
+        if lines := getattr(record, "lines", None):
+            say_lines(lines)
+        else:
+            say(f"note: {record.getMessage()}")
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

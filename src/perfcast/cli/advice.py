@@ -10,7 +10,6 @@ import typer
 import perfcast
 from perfcast.cli import options
 from perfcast.cli.inputs import (
-    fit_runs,
     is_path,
     model_or_file,
     names_a_model,
@@ -18,8 +17,8 @@ from perfcast.cli.inputs import (
     split_arguments,
     target_of,
 )
-from perfcast.cli.options import Columns, Fitting, Format, Grouping, Reading, flag
-from perfcast.cli.output import cell_text, harmless, print_table, say, say_lines
+from perfcast.cli.options import Columns, Fitting, Format, Reading, flag
+from perfcast.cli.output import cell_text, harmless, print_table, say
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import is_script
 from perfcast.support.options import parse_assignments
@@ -114,10 +113,11 @@ def walltime(
         raise PerfcastError("The flags that choose columns and methods are for a model. Name one, or drop them.")
     is_accounting = history is not None and not names_a_model([history])
     limit = perfcast.walltime(
-        _model_or_accounting(data, reading, columns, fitting) if data else scripts[0],
+        _model_or_runs(data, reading, columns, fitting) if data else scripts[0],
         assignments,
         probability=probability,
         margin=margin,
+        unit=columns.unit,
         script=scripts[0] if scripts else None,
         history=perfcast.read(str(history), **asdict(reading), jobs=True) if is_accounting else history,
         at_most=at_most,
@@ -132,18 +132,13 @@ def walltime(
         )
 
 
-def _model_or_accounting(
+def _model_or_runs(
     data: list[str], reading: Reading, columns: Columns, fitting: Fitting
 ) -> "str | pd.DataFrame | perfcast.Model | perfcast.ModelGroup":
-    """A scheduler's jobs go on unfitted, since their own history may answer better than a model."""
+    """Unless a flag asks for a model, runs go on unfitted: a scheduler's jobs may be answered from their history."""
     if names_a_model(data) or (replace(columns, unit=None), fitting) != (Columns(), Fitting()):
         return model_or_file(data, reading, columns, fitting)
-    runs = read_runs(data, reading)
-    if runs.attrs.get("format") in ("sacct", "pbs", "swf"):
-        return runs
-    model = fit_runs(runs, columns, fitting, Grouping())
-    say_lines(model.describe())
-    return model
+    return read_runs(data, reading)
 
 
 def split(

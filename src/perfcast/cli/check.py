@@ -44,10 +44,15 @@ def check(
             history, along=along, false_alarms=false_alarms, by=grouping.by, **asdict(columns)
         )
     elif data:
-        # With a saved model, the reading flags and --where can only mean the new runs.
-        own = (Reading(), replace(columns, where=None)) if names_a_model([model]) else (reading, columns)
-        known = obtain_model([model], *own, fitting, grouping)
-        found = perfcast.check(known, read_runs(data, reading), false_alarms=false_alarms, where=columns.where)
+        known: pd.DataFrame | perfcast.Model | perfcast.ModelGroup
+        left = Columns(where=columns.where)  # for `check` to apply
+        if names_a_model([model]):  # the reading flags and --where can then only mean the new runs
+            known = obtain_model([model], Reading(), replace(columns, where=None), fitting, grouping)
+        elif (columns.where, fitting, grouping) != (None, Fitting(), Grouping()):
+            known = obtain_model([model], reading, columns, fitting, grouping)
+        else:
+            known, left = read_runs([model], reading), columns
+        found = perfcast.check(known, read_runs(data, reading), false_alarms=false_alarms, **asdict(left))
         shown = found.reset_index()
     else:
         raise PerfcastError("Name the new runs after the model, or a column of dates or commits with --along.")

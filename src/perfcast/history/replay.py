@@ -10,7 +10,6 @@ from perfcast.history.forecast import FittedHistory
 from perfcast.history.past import places_by
 from perfcast.support.arrays import Floats, Indices
 from perfcast.support.errors import PerfcastError
-from perfcast.support.text import pluralise
 
 MOST_REPLAYED = 10_000  # the share killed is then known to about 0.2%
 FEWEST_JOBS = 10
@@ -56,10 +55,7 @@ class Replay:
 def replay(empty: FittedHistory, rows: Floats, names: dict[float, str] | None, probability: float) -> Replay:
     """Without `names`, the users are numbered."""
     if len(rows) < FEWEST_JOBS:
-        raise PerfcastError(
-            f"A replay needs {FEWEST_JOBS} ended jobs, and there is {pluralise(len(rows), 'job')}. "
-            "List a longer period."
-        )
+        raise PerfcastError(f"A replay needs {FEWEST_JOBS} ended jobs, and found {len(rows)}. List a longer period.")
     later = rows[:, job.SUBMIT].argsort(kind="stable")[int(np.ceil(WARM_UP * len(rows))) :]
     chosen = later[np.sort(np.random.default_rng(empty.seed).permutation(len(later))[:MOST_REPLAYED])]
     asked = rows[chosen]

@@ -28,8 +28,8 @@ _STATES = {
     job.COMPLETED: "COMPLETED COMPLETE CD OK SUCCESS DONE PASS FINISHED",
     job.TIMED_OUT: "TIMEOUT TO DEADLINE DL",
     job.FAILED: "FAILED FAIL F STEP_FAILED CANCELLED CANCELED CA KILLED OUT_OF_MEMORY OOM",
-    _INTERRUPTED: "NODE_FAIL NF BOOT_FAIL BF PREEMPTED PR REVOKED RV REQUEUED RQ RESIZING",
-    _UNFINISHED: "PENDING PD RUNNING R SUSPENDED S COMPLETING CG CONFIGURING CF",
+    _INTERRUPTED: "NODE_FAIL NF BOOT_FAIL BF PREEMPTED PR REVOKED RV REQUEUED RQ REQUEUE_HOLD REQUEUE_FED RESIZING",
+    _UNFINISHED: "PENDING PD RUNNING R SUSPENDED S COMPLETING CG CONFIGURING CF STOPPED ST SIGNALING STAGE_OUT",
 }
 _OUTCOMES = {state: outcome for outcome, states in _STATES.items() for state in states.split()}
 
@@ -99,6 +99,19 @@ def ended_rows(columns: JobColumns, count: int, latest_end: float) -> tuple[Floa
     if not is_dated and count:
         notes.append(Caution("The jobs have no dates, so they were taken to be listed from the oldest. Add their end."))
     return rows if kept.all() else rows[kept], kept, notes
+
+
+def running_rows(columns: JobColumns, latest_end: float) -> Floats:
+    """The jobs that had started and not ended when they were listed. Their time is how long they had run."""
+    if not {"state", "time"} <= columns.keys():
+        return np.empty((0, job.COLUMNS))
+    running = _each(columns["state"], lambda state: state.upper() in ("RUNNING", "R"), 0) == 1
+    columns = {name: cells[running] for name, cells in columns.items()}
+    rows = asked_rows(columns, int(running.sum()), latest_end)
+    rows[:, job.TIME] = columns["time"]
+    if "job_id" in columns:
+        rows[:, [job.ID, job.TASK]] = _identifiers(columns["job_id"])
+    return rows
 
 
 def _add_moments(rows: Floats, columns: JobColumns, latest_end: float) -> bool:

@@ -1,35 +1,21 @@
-"""Where the level of the target changed over time, and the runs that stand for the present.
-
-A run's log target is its configuration's level, plus a step from some moment on, plus noise. So only configurations
-that ran on both sides of a moment are evidence, and a sweep that ran its configurations in order shows no change.
-"""
+"""Where the level of the target changed over time, and the runs that stand for the present."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from perfcast.model.moments import Moments, moments_of
-from perfcast.model.shifts import CLIPPED_AT, Shift, interval_text, noise_by_configuration
+from perfcast.model.shifts import interval_text
+from perfcast.model.steps import Sensitivity, Series, Step, find_cuts, series_of, steps_at
 from perfcast.runs.dataset import Dataset
-from perfcast.runs.repeats import QUIETEST
 from perfcast.runs.schema import EMPTY_LABEL, label, labels
-from perfcast.support.arrays import Floats, Indices, Mask
+from perfcast.support.arrays import Indices
 from perfcast.support.notes import Caution, Note
 from perfcast.support.text import format_percent, listing, pluralise
 
-PRIOR_OCCASIONS = 2  # with few commits or days, they are taken to differ as little as their runs suggest
-AGREEING = 0.9  # the share of the configurations that must follow a change for it to be theirs in common
 MOST_NAMED = 3  # of the latest changes, in a note
-
-
-@dataclass(frozen=True)
-class Sensitivity:
-    false_alarms: float
-    smallest: float  # as a log ratio
-    fewest_runs: int  # on each side
 
 
 FOR_FITTING = Sensitivity(0.01, 0.05, 3)  # nobody asked, and a change sets runs aside, so it must be plain
@@ -69,28 +55,6 @@ class PlacedChange:
     rows: Indices  # of the runs in its scope, earlier and later
 
 
-@dataclass(frozen=True)
-class _Series:
-    """Runs in the order of time."""
-
-    rows: Indices
-    owner: Indices  # a configuration, from one of its known changes to the next
-    places: Indices
-    occasions: Indices
-    values: Floats
-    weights: Floats
-
-    def __getitem__(self, chosen: Mask | Indices) -> "_Series":
-        part = _Series(*(values[chosen] for values in vars(self).values()))
-        return replace(part, owner=np.unique(part.owner, return_inverse=True)[1])
-
-    def between(self, start: int, end: int) -> "_Series":
-        return self[(self.places >= start) & (self.places < end)]
-
-    def centred(self, values: Floats) -> Floats:
-        return np.asarray(values - (np.bincount(self.owner, values) / np.bincount(self.owner))[self.owner])
-
-
 def at_present(dataset: Dataset, shares: int = 1) -> tuple[Dataset, LevelRecord | None, list[Note]]:
     """The runs since the latest change. A configuration that has not run since is scaled to the new level.
 
@@ -124,7 +88,7 @@ def at_present(dataset: Dataset, shares: int = 1) -> tuple[Dataset, LevelRecord 
 def find_changes(dataset: Dataset, moments: Moments, sensitivity: Sensitivity) -> list[PlacedChange]:
     """The earliest first: changes of all the runs, of a category's level, and of single configurations."""
     configuration = _configurations(dataset)
-    series = _series_of(dataset, moments, configuration)
+    series = series_of(dataset.runs[dataset.schema.target].to_numpy(float), configuration, moments)
     if len(series.rows) < 2 * sensitivity.fewest_runs:
         return []
     everything = np.arange(len(configuration))
@@ -140,12 +104,9 @@ def find_changes(dataset: Dataset, moments: Moments, sensitivity: Sensitivity) -
     for scope, rows, false_alarms, evenly in searches:
         chosen = np.sort(position[rows][position[rows] >= 0])
         own = series[chosen]
-        cuts = _cuts(own, replace(sensitivity, false_alarms=false_alarms), evenly)
-        for (start, cut), (_, end) in pairwise(pairwise([0, *cuts, int(series.places[-1]) + 1])):
-            near = own.between(start, end)
-            if (shift := _shift(near, near.places >= cut, 1, evenly=False)) and abs(shift.size) >= sensitivity.smallest:
-                before, since = near.rows[near.places < cut][-1], near.rows[near.places >= cut][0]
-                found.append(PlacedChange(_described(dataset, moments.column, before, since, scope, shift), cut, rows))
+        cuts = find_cuts(own, replace(sensitivity, false_alarms=false_alarms), evenly)
+        for step in steps_at(own, cuts, sensitivity.smallest):
+            found.append(PlacedChange(_described(dataset, moments.column, step, scope), step.place, rows))
         for cut in cuts:
             series.owner[chosen[own.places >= cut]] += series.owner.max() + 1
             series.owner[:] = np.unique(series.owner, return_inverse=True)[1]
@@ -157,23 +118,7 @@ def _configurations(dataset: Dataset) -> Indices:
     return np.asarray(dataset.runs.groupby(keys, dropna=False).ngroup().to_numpy())
 
 
-def _series_of(dataset: Dataset, moments: Moments, configuration: Indices) -> _Series:
-    """Of the configurations that have a logarithm and ran at several moments, with lone spikes cut back."""
-    measured = dataset.runs[dataset.schema.target].to_numpy(float)
-    usable = (moments.places >= 0) & np.isfinite(measured) & ~np.isin(configuration, configuration[measured <= 0])
-    rows = np.flatnonzero(usable)
-    rows = rows[pd.Series(moments.places[rows]).groupby(configuration[rows]).transform("nunique").to_numpy() > 1]
-    rows = rows[np.argsort(moments.places[rows], kind="stable")]
-    values, owner = np.log(measured[rows]), configuration[rows]
-    before, after = (pd.Series(values).groupby(owner).shift(step).to_numpy() for step in (1, -1))
-    noise, weights = noise_by_configuration((values - before) / np.sqrt(2), owner, configuration.max() + 1)
-    # The last run of a configuration may be the first at a new level, so it stays as it is.
-    reach = np.where(np.isnan(after), np.inf, CLIPPED_AT * noise[owner])
-    values = np.clip(values, np.fmin(before, after) - reach, np.fmax(before, after) + reach)
-    return _Series(rows, owner, moments.places[rows], moments.occasions[rows], values, weights[owner])
-
-
-def _parts(dataset: Dataset, configuration: Indices, series: _Series, fewest: int) -> Iterator[tuple[str, Indices]]:
+def _parts(dataset: Dataset, configuration: Indices, series: Series, fewest: int) -> Iterator[tuple[str, Indices]]:
     runs, schema, counts = dataset.runs, dataset.schema, np.bincount(series.owner, minlength=configuration.max() + 1)
     if not schema.parameters:
         return
@@ -188,83 +133,10 @@ def _parts(dataset: Dataset, configuration: Indices, series: _Series, fewest: in
         yield listing(f"{name}={label(runs[name].iloc[rows[0]])}" for name in schema.names), rows
 
 
-def _cuts(series: _Series, sensitivity: Sensitivity, evenly: bool) -> list[int]:
-    """Binary segmentation. A stretch may also stand out from both its sides, as a regression that was fixed does."""
-    cuts, pending = [], [series]
-    while pending:
-        part = pending.pop()
-        for bounds, tried in _candidates(part, sensitivity.fewest_runs):
-            inside = np.searchsorted(bounds, part.places, side="right") == 1
-            shift = _shift(part, inside, sensitivity.fewest_runs, evenly)
-            # Two directions, two kinds of candidate, and every place that was tried.
-            if (
-                shift
-                and abs(shift.size) >= sensitivity.smallest
-                and 4 * tried * shift.chance < sensitivity.false_alarms
-            ):
-                cuts += bounds
-                pending += [part.between(*ends) for ends in pairwise([0, *bounds, int(part.places[-1]) + 1])]
-                break
-    return sorted(cuts)
-
-
-def _candidates(series: _Series, fewest: int) -> Iterator[tuple[list[int], int]]:
-    """The best cut by least squares, then the stretch that stands out most. Each with how many were tried."""
-    starts = np.flatnonzero(np.diff(series.places)) + 1
-    starts = starts[(starts >= fewest) & (starts <= len(series.rows) - fewest)]
-    if not len(starts):
-        return
-    sums = np.cumsum(series.weights * series.centred(series.values))[starts - 1]
-    # A configuration with k of its n runs before the cut adds k·(n - k)/n to the information.
-    total, passed = np.bincount(series.owner)[series.owner], pd.Series(series.owner).groupby(series.owner).cumcount()
-    information = np.cumsum(series.weights * (total - 2 * passed.to_numpy() - 1) / total)[starts - 1]
-    yield [int(series.places[starts[np.argmax(sums**2 / np.maximum(information, 1e-9))]])], len(starts)
-    if (low := sums.argmin()) != (high := sums.argmax()):
-        yield sorted(series.places[starts[[low, high]]].tolist()), len(starts) * (len(starts) - 1) // 2
-
-
-def _shift(series: _Series, inside: Mask, fewest: int, evenly: bool) -> Shift | None:
-    """Of the runs `inside` against the others. None unless enough runs and configurations show it."""
-    owner, weights, values = series.owner, series.weights, series.values
-    later, earlier = np.bincount(owner, inside), np.bincount(owner, ~inside)
-    both = (later > 0) & (earlier > 0)
-    needed = max(min(2, len(both)), min(np.count_nonzero(later), np.count_nonzero(earlier)) / 2)
-    degrees = len(owner) - len(both) - 1
-    if both.sum() < needed or min(later[both].sum(), earlier[both].sum()) < fewest or degrees < 1:
-        return None
-    step, centred = series.centred(inside.astype(float)), series.centred(values)
-    information = float(weights @ step**2)
-    size = float((weights * step) @ centred) / information
-    residuals = centred - size * step
-    # Most runs on each side must be nearer their own level than the other, or a few odd ones made the shift.
-    towards_other = residuals * np.sign(size) * np.where(inside, -1, 1)
-    if any(np.mean(towards_other[side & both[owner]] < abs(size) / 2) <= 0.5 for side in (inside, ~inside)):
-        return None
-    if evenly and both.sum() > 1 and not _is_even(series, inside, both, size):
-        return None
-    variance = max(float(weights @ residuals**2) / degrees, QUIETEST**2)
-    occasion = np.unique(series.occasions, return_inverse=True)[1]
-    between = float(np.sum(np.bincount(occasion, weights * residuals) ** 2 / np.bincount(occasion, weights)))
-    occasions = max(int(occasion.max()) - 1, 0) + PRIOR_OCCASIONS
-    variance = max(variance, (between + PRIOR_OCCASIONS * variance) / occasions)
-    return Shift(size, float(np.sqrt(variance / information)), float(min(degrees, occasions)))
-
-
-def _is_even(series: _Series, inside: Mask, both: Mask, size: float) -> bool:
-    sides = 2 * series.owner + inside
-    counts = np.bincount(sides, minlength=2 * len(both))
-    means = np.bincount(sides, series.values, len(counts)) / np.maximum(counts, 1)
-    variance = series.weights @ (series.values - means[sides]) ** 2 / max(len(sides) - int((counts > 0).sum()), 1)
-    information = np.bincount(sides, series.weights, len(counts)).reshape(-1, 2)[both]
-    errors = np.sqrt(variance * (1 / information).sum(axis=1))
-    own = (means[1::2] - means[::2])[both]
-    return bool(np.mean(np.abs(own - size) < np.maximum(CLIPPED_AT * errors, abs(size) / 3)) >= AGREEING)
-
-
-def _described(dataset: Dataset, column: str, before: int, since: int, scope: str, shift: Shift) -> LevelChange:
+def _described(dataset: Dataset, column: str, step: Step, scope: str) -> LevelChange:
     def text(name: str, row: int) -> str:
         return label(dataset.runs[name].iloc[row]).removesuffix(" 00:00:00")
 
-    others = [name for name in dataset.moment_columns if name != column and text(name, since) != EMPTY_LABEL]
-    also = listing(f"{name} {text(name, since)}" for name in others[:2])
-    return LevelChange(column, text(column, before), text(column, since), also, scope, *shift.ratios)
+    others = [name for name in dataset.moment_columns if name != column and text(name, step.since) != EMPTY_LABEL]
+    also = listing(f"{name} {text(name, step.since)}" for name in others[:2])
+    return LevelChange(column, text(column, step.before), text(column, step.since), also, scope, *step.shift.ratios)

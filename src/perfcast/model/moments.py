@@ -28,14 +28,15 @@ def moments_along(runs: pd.DataFrame, column: str) -> Moments:
     codes, texts = _distinct(runs[column])
     if is_numeric(runs[column]):
         places = _ranks(runs[column].to_numpy(float, na_value=np.nan))
-    elif (seconds := _seconds(texts)) is None:
-        places = codes
-    else:
-        seconds = np.append(seconds, np.nan)[codes]
-        places, days = _ranks(seconds), _ranks(seconds // DAY)
-        if days.max() + 1 >= FEWEST_DAYS:
-            return Moments(column, places, days)
-    return Moments(column, places, places)
+        return Moments(column, places, places)
+    if (seconds := _seconds(texts)) is None:
+        return Moments(column, codes, codes)
+    return moments_at(column, np.append(seconds, np.nan)[codes])
+
+
+def moments_at(column: str, seconds: Floats) -> Moments:
+    places, days = _ranks(seconds), _ranks(seconds // DAY)
+    return Moments(column, places, days if days.max() + 1 >= FEWEST_DAYS else places)
 
 
 def moments_of(dataset: Dataset) -> Moments | None:

@@ -19,7 +19,7 @@ IMAGE_FORMATS = ("png", "svg", "pdf")
 DOTS_PER_INCH = 150
 MODEL_MANIFEST = "perfcast.json"
 _ZIP_HEADER_SIZE = 30
-_SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch")
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".pbs")
 
 
 def distinct_names(paths: Iterable[PathLike]) -> list[str]:
@@ -83,7 +83,7 @@ def is_script(given: object) -> TypeGuard[PathLike]:
         if not Path(name).is_file():  # reading from a pipe would use it up
             return False
         with Path(name).open("rb") as stream:
-            return bool(re.match(rb"#! ?/|#SBATCH\b", stream.read(16)))
+            return bool(re.match(rb"#! ?/|#SBATCH\b|#PBS\b", stream.read(16)))
     except (OSError, ValueError):
         return False
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable
 
 from perfcast.support.errors import PerfcastWarning
+from perfcast.support.text import Line, as_text
 
 Note = str  # what was skipped, converted or assumed
 Notify = Callable[[Iterable[Note]], None]  # takes the notes of long-running code as they arise
@@ -36,3 +37,8 @@ def announce(notes: Iterable[Note]) -> None:
             warnings.warn(str(note), PerfcastWarning, stacklevel=depth)
         else:
             log.info("%s", note)
+
+
+def announce_summary(lines: list[Line]) -> None:
+    """Of a model that was fitted on the way. The command line lays the lines out for its terminal."""
+    log.info("%s", as_text(lines), extra={"lines": lines})

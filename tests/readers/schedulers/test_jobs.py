@@ -1,5 +1,6 @@
 """Accounting in every form, read as jobs."""
 
+import json
 import random
 from contextlib import suppress
 from pathlib import Path
@@ -82,6 +83,42 @@ def test_json_of_old_and_new_versions(cells, monkeypatch):
         read(SAMPLES / "sacct/jobs.json")
 
 
+def test_json_as_slurm_25_specifies_it(read_content, cells):
+    """The names and types are those of version 0.0.44 of its OpenAPI specification. The values are synthetic."""
+
+    def number(value=0, **more):
+        return {"set": True, "infinite": False, "number": value} | more
+
+    def job(job_id, states, elapsed, limit, het=0, offset=0):
+        step = {"step": {"id": f"{job_id}.0"}, "state": states, "time": {"elapsed": elapsed, "start": number(9)}}
+        return {
+            "job_id": job_id,
+            "array": {"job_id": 0, "task_id": number(set=False), "task": ""},
+            "het": {"job_id": het, "job_offset": number(offset, set=bool(het))},
+            "state": {"current": states, "reason": "None"},
+            "time": {"elapsed": elapsed, "start": 0, "end": 0, "submission": 1767607200, "limit": limit},
+            "required": {"CPUs": 4, "memory_per_cpu": number(set=False)},
+            "allocation_nodes": 1,
+            "steps": [step] if elapsed else [],
+        }
+
+    jobs = [
+        job(1, ["COMPLETED"], 60, number(set=False, infinite=True)),
+        job(2, ["PENDING", "REQUEUED"], 0, number(5)),
+        *(job(3 + offset, ["COMPLETED"], 70 + offset, number(5), 3, offset) for offset in (0, 1)),
+    ]
+    document = {"jobs": jobs, "meta": {"slurm": {"release": "25.11.4"}}, "errors": [], "warnings": []}
+    assert cells(read_content(json.dumps(document), jobs=True)[["job_id", "state", "nodes", "time", "time_limit"]]) == {
+        "job_id": ["1", "2", "3"],
+        "state": ["COMPLETED", "PENDING", "COMPLETED"],
+        "nodes": [1, 1, 2],
+        "time": [60, 0, 71],
+        "time_limit": [None, 300, 300],
+    }
+    with pytest.raises(PerfcastError, match="sacct failed: Unable to connect"):
+        read_content(json.dumps(document | {"jobs": [], "errors": [{"description": "Unable to connect"}]}), jobs=True)
+
+
 def test_pbs(cells):
     assert cells(read(SAMPLES / "pbs", jobs=True)[["account", "cpus", "time", "time_limit", "state"]]) == {
         "account": ["P 1", "chem", "chem"],
@@ -153,6 +190,14 @@ def test_times_as_slurm_reads_them(text, seconds):
         ("-N2 --ntasks-per-node 4 -c 8", {"nodes": 2, "ranks": 8, "ranks_per_node": 4, "threads": 8, "cpus": 64}),
         ("--nodes=2-4 --gres=gpu:a100:4  # -n 5", {"nodes": 2, "gpus": 8}),
         ("-N 1 -n 2\n#SBATCH hetjob\n#SBATCH -N 4 -n 64", {"nodes": 5, "ranks": 66, "cpus": 66}),
+        (
+            "--ntasks-per-n=4 --cpus-per-t 2 -HN2",
+            {"nodes": 2, "ranks": 8, "ranks_per_node": 4, "threads": 2, "cpus": 16},
+        ),
+        ("-N 2,4 --comment '-n 5' --nodelist=a", {"nodes": 2}),
+        ("-N 1-16:4 --gpus=a100:2", {"nodes": 1, "gpus": 2}),
+        ("-N 1\n#PBS -l nodes=3", {"nodes": 3}),
+        ("-N 1 --ignore-pbs\n#PBS -l nodes=3", {"nodes": 1}),
         ("-n 4\n##SBATCH -n 5\necho\n#SBATCH -n 6", {"ranks": 4, "cpus": 4}),
     ],
 )
@@ -166,6 +211,30 @@ def test_a_script_that_sbatch_would_refuse(tmp_path, line, message):
     (path := tmp_path / "job.sh").write_text(f"#!/bin/sh\n#SBATCH {line}\n")
     with pytest.raises(PerfcastError, match=message):
         read_script(path)
+
+
+@pytest.mark.parametrize(
+    ("resources", "seconds", "sizes"),
+    [
+        (
+            "select=2:ncpus=32:mpiprocs=4:ompthreads=8:mem=9gb,walltime=36:00:00",
+            129600,
+            {"nodes": 2, "ranks": 8, "ranks_per_node": 4, "threads": 8, "cpus": 64},
+        ),
+        ("select=ncpus=4+2:ncpus=8:ngpus=1 -lwalltime=90", 90, {"nodes": 3, "cpus": 20, "gpus": 2}),
+        (
+            "nodes=2:ppn=16:fat\n#PBS -l walltime=30:00",
+            1800,
+            {"nodes": 2, "ranks": 32, "ranks_per_node": 16, "cpus": 32},
+        ),
+        ("ncpus=48,mem=190GB", None, {"cpus": 48}),
+    ],
+)
+def test_a_script_for_pbs(tmp_path, resources, seconds, sizes):
+    (path := tmp_path / "job").write_text(f"#PBS -N md -q work@server -A chem -j oe\n#PBS -l {resources}\n")
+    found = read_script(path)
+    assert (found.job_name, found.partition, found.account) == ("md", "work", "chem")
+    assert (found.time_limit, found.sizes) == (seconds, sizes)
 
 
 def test_a_script_has_a_largest_size(tmp_path):

@@ -24,7 +24,13 @@ def is_listing(file: InputFile) -> bool:
 def listed_fields(file: InputFile) -> Iterator[JobFields]:
     if len(file.content) > LARGEST_DOCUMENT:
         raise file.error(f"it is larger than {LARGEST_DOCUMENT >> 20} MiB. Use sacct -P, or a shorter period.")
-    for place, job in enumerate(load_json(file, {"jobs": [{"job_id": int, "time": dict, "steps?": [dict]}]})["jobs"]):
+    document = load_json(file, {"jobs": [{"job_id": int, "time": dict, "steps?": [dict]}], "errors?": [dict]})
+    for error in document.get("errors", []):
+        problem = f"sacct failed: {_text(error, 'description') or _text(error, 'error'):.200}"
+        if not document["jobs"]:
+            raise file.error(f"{problem}. Run it again.")
+        file.notes.append(f"{problem}, so jobs may be missing.")
+    for place, job in enumerate(document["jobs"]):
         job_id, fields = _job_id(job), _timing(file, job, "state.current", f"jobs[{place}]")
         fields |= {name: _text(job, path) for name, path in _TEXTS.items() if _at(job, path) is not None}
         fields |= {name: _date(_at(job, path)) for name, path in _MOMENTS.items()}
