@@ -44,8 +44,9 @@ def checked_kind(
     processes, by_processes = _trend(target, settings, [c for c in settings if roles[c.name].role in PROCESS_ROLES])
     size, by_size = _trend(target, settings, [c for c in settings if roles[c.name].role in SIZE_ROLES])
     as_time, as_rate = option("unit", "s"), option("unit", "1/s")
+    falls_as_a_time = by_processes and by_processes.first < -0.6 and by_processes.overall < -0.4
     if is_vague:
-        if by_processes and by_processes.first < -0.6 and by_processes.overall < -0.4:
+        if falls_as_a_time:
             said = f"{name} falls with {processes} as a time does, so lower is taken as better."
             return "quantity", [Caution(f"{said} If it is a rate, give its unit, as in {as_rate}.")]
         return kind, []
@@ -60,6 +61,8 @@ def checked_kind(
         return kind, [Caution(f"{said} If higher is, give its unit, as in {as_rate}; if not, {as_time}.")]
     if kind == "time":
         return kind, []
+    if falls_as_a_time:
+        return "time", [f"{name} falls with {processes} as a time does, so it is taken as one."]
     falls = by_processes and by_processes.first < -0.2
     levels_off = by_size and by_size.first > 0.5 and by_size.last < 0.3 * by_size.first and by_size.overall > 0.1
     if not gains and (falls or not (levels_off or (by_size and max(by_size.first, by_size.last) < -0.7))):

@@ -200,7 +200,8 @@ def _doubt(column: Column, target: Column) -> tuple[int, int]:
         return (1 if not column.is_number else 2), column.place
     if column.is_regular and (column.is_reused or column.is_whole or not column.is_number):
         return 3, column.place
-    return (4 if named or column.is_regular else 5), column.place
+    is_tried = column.is_whole and column.is_reused and column.place < target.place
+    return (4 if named or column.is_regular or is_tried else 5), column.place
 
 
 def _as_counter(column: Column, settings: list[Column], target: Column) -> ColumnRole | None:

@@ -8,6 +8,7 @@ from decimal import Decimal
 _UNSIGNED = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?"
 _GROUPED = r"[1-9]\d{0,2}(?:[,_' ]\d{3})+(?:\.\d*)?"
 _QUANTITY = re.compile(rf"([+-]?(?:{_GROUPED}|{_UNSIGNED})) ?(\D*)", re.ASCII)
+_POWER = re.compile(r"([1-9]\d{0,8})\^(\d\d?)", re.ASCII)
 _FORTRAN_EXPONENT = re.compile(r"(?<=\d)[dD](?=[+-]\d+$)")
 _CLOCK = re.compile(r"(?:(\d{1,9})(?:-| days?,? ))?(\d{1,9}):([0-5]\d)(?::([0-5]\d))?(\.\d+)?", re.ASCII)
 _DURATION_PART = re.compile(rf"({_UNSIGNED}) ?([a-zμ]+),? ?", re.ASCII)
@@ -46,10 +47,11 @@ def split_quantity(text: str) -> tuple[Decimal, str] | None:
 
 
 def parse_number(text: str) -> float | None:
-    """The value of 1e6, 4M, 1,000,000, 1_000 or 2GiB. k, M, G and T step by 1000; Ki, Mi, Gi and Ti by 1024."""
+    """The value of 1e6, 4M, 1,000,000, 1_000, 64^3 or 2GiB. k, M, G and T step by 1000; Ki, Mi, Gi and Ti by 1024."""
     quantity = split_quantity(text)
     if quantity is None:
-        return None
+        power = _POWER.fullmatch(text.strip())
+        return _finite(Decimal(power[1]) ** int(power[2])) if power else None
     number, suffix = quantity
     if suffix == "m" or suffix.lower() not in _MULTIPLIERS:  # 4m may be milli, minutes or mega
         return None

@@ -5,6 +5,7 @@ import numpy as np
 from perfcast.runs import vocabulary
 from perfcast.runs.evidence import (
     EXACT,
+    FEW_LEVELS,
     Column,
     coverage,
     determine,
@@ -24,6 +25,7 @@ from perfcast.support.text import listing
 MEASURED = ColumnRole("result", "another measurement")
 
 EXPLAINED = 0.8  # a column that the settings explain this well (adjusted R²) follows from them
+NARROW_SPAN = 0.15  # the log ratio of the largest value to the smallest
 TUNING_SPACE = 8  # among this many settings, nearly every run is unique, which says nothing about the next column
 
 
@@ -52,6 +54,8 @@ def as_result(column: Column, settings: list[Column], target: Column, *, is_late
     """None for a setting. A late column stands after a result, and people write inputs first."""
     if is_named_result(column):
         return None if _was_chosen(column, settings, target, is_late) else MEASURED
+    if _is_size_of_output(column, settings):
+        return MEASURED
     if not settings or role_by_name(column) in PROCESS_ROLES or (len(settings) > TUNING_SPACE and not is_late):
         return None
     if is_late and column.has_gaps and (column.is_number or not column.is_reused):
@@ -63,6 +67,15 @@ def as_result(column: Column, settings: list[Column], target: Column, *, is_late
     if determine(settings, column):
         return _as_determined(column, settings, target, is_late)
     return None if _was_varied(column, settings, target, is_late) else MEASURED
+
+
+def _is_size_of_output(column: Column, settings: list[Column]) -> bool:
+    """An irregular size that is named as what the run made, or that barely moves. A chosen size spreads widely."""
+    if column.is_regular or role_by_name(column) not in SIZE_ROLES:
+        return False
+    if vocabulary.mentions(column.name, vocabulary.PRODUCED):
+        return not column.is_reused or determine(settings, column)
+    return bool(settings) and not column.is_reused and column.count > 3 and column.span < NARROW_SPAN
 
 
 def _was_chosen(column: Column, settings: list[Column], target: Column, is_late: bool) -> bool:
@@ -102,7 +115,8 @@ def _as_determined(column: Column, settings: list[Column], target: Column, is_la
     if _is_solver_count(column, settings):
         return follows
     is_count = is_named or (column.is_whole and not is_late)
-    if is_count and is_power_law(column, settings, TIGHT_SLACK / 2 if is_named else EXACT):
+    by_numbers = determine([setting for setting in settings if setting.is_number], column)
+    if is_count and by_numbers and is_power_law(column, settings, TIGHT_SLACK / 2 if is_named else EXACT):
         return None  # a derived setting, such as cells per rank
     if column.is_regular:
         if is_late and not is_named:
@@ -126,7 +140,7 @@ def _is_solver_count(column: Column, settings: list[Column]) -> bool:
         return False
     if role_by_name(column) == "steps" and is_sweep(settings):
         return True
-    if not column.is_whole or column.count < 4:
+    if not column.is_whole or (column.count < 4 and column.filled < FEW_LEVELS):
         return False
     if vocabulary.mentions(column.name, vocabulary.STEPS):
         return not column.is_regular and column.count < 0.9 * column.filled  # sampled values seldom recur
@@ -137,7 +151,10 @@ def _is_only_size(size: Column, settings: list[Column]) -> bool:
     """Whether no setting stands for it: it comes with an input's name, or with the processes in weak scaling."""
     if any(role_by_name(setting) in SIZE_ROLES for setting in settings):
         return False
-    causes = [setting for setting in settings if determine([setting], size)] or settings
+    causes = [setting for setting in settings if determine([setting], size)]
+    if not causes and _is_full_grid(settings) and smooth_fit(size, settings).scatter > TIGHT_SLACK:
+        return False  # it wanders, as the nodes that a search visits do
+    causes = causes or settings
     return all(not cause.is_number or role_by_name(cause) in PROCESS_ROLES for cause in causes)
 
 

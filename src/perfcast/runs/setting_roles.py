@@ -14,6 +14,7 @@ from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole, Role
 MOST_TO_GUESS_AMONG = 3  # in a larger tuning space, some knob or other will look like a size or a process count
 MOST_THREADS = 2048  # of a process; more are a GPU's
 MOST_NODES = 200_000  # of a machine; more are a graph's or a mesh's
+MOST_ODD_NODES = 10_000  # and so are this many, in counts that nobody would ask a scheduler for
 
 _COUNTS: dict[Role, str] = {  # the first that matches applies
     "threads": "thread|thrd|thr|nth|omp|openmp",
@@ -134,7 +135,7 @@ def _process_role(column: Column, head: list[str], tail: list[str]) -> Role | No
     role, largest = _counted(noun[0]), column.levels.max(initial=0)
     if (vocabulary.TUNED - {"max"}).intersection(head + tail) or (role == "threads" and largest > MOST_THREADS):
         return "setting"
-    if role == "nodes" and largest > MOST_NODES:
+    if role == "nodes" and largest > (MOST_NODES if column.is_regular else MOST_ODD_NODES):
         return "size"
     if not tail:
         return role

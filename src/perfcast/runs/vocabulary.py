@@ -19,7 +19,8 @@ DURATION = _words(
 )
 WHOLE_RUN = _words("total tot wall walltime wallclock elapsed runtime real overall totaltime solution makespan")
 NOT_WHOLE_RUN = _words(
-    "cpu cputime user sys core node queue wait comm communication communicate mpi io setup init compile prepare"
+    "cpu cputime user sys core node queue wait comm communication communicate mpi io setup init compile prepare "
+    "memcpy alloc malloc htod dtoh"
 )
 NOT_THE_RUN = _words(
     "queue queued queueing queuing wait waiting waited pending idle simulated physical user sys system utime stime "
@@ -42,6 +43,7 @@ RATE = _words(
 VAGUE_RATE = _words("speed performance perf score fom")  # people also use these for a time
 RESPONSE = _words("y value result response objective measure measurement")  # as a whole name
 COST = _words("cycles cycle cycl cy ticks clocks cost")
+PRODUCED = _words("output out compressed comp encoded packed binary final result written found visited returned")
 OTHER_MEASUREMENT = _words(
     "memory mem ram vram rss maxrss hwm energy joules power watts instructions misses miss hit hits faults residual "
     "error err utilization utilisation util usage occupancy imbalance overhead ipc accuracy acc auc loss rmse mse "
@@ -114,7 +116,8 @@ def words(name: str) -> list[str]:
 @lru_cache(maxsize=1024)
 def _split(name: str) -> tuple[str, ...]:
     name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z]{2})", "_", re.sub("[µμ]", "u", name))
-    return tuple(re.findall(r"[a-z]+", unglued(name.lower())))
+    name = re.sub(r"(?<![a-z])([hd])2([hd])(?![a-z])", r"\1to\2", name.lower())  # h2d is a copy, not hours
+    return tuple(re.findall(r"[a-z]+", unglued(name)))
 
 
 def unglued(name: str) -> str:

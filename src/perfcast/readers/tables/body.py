@@ -22,9 +22,11 @@ from perfcast.readers.tables.splitting import SPACES, WIDE_GAPS
 from perfcast.readers.tables.typed import is_row_index, typed_table
 from perfcast.runs.quantities import is_unit, split_header
 from perfcast.runs.vocabulary import counts_processes
+from perfcast.support.notes import Caution
 from perfcast.support.options import option
 from perfcast.support.text import listing
 
+MAIN_TABLE_SHARE = 0.65  # of the rows; below it, nothing says which of several tables is meant
 _SUMMARY = re.compile(r"((?:grand |sub)?totals?|sum|mean|average|avg|median|min|max|std|stdev|count):?", re.IGNORECASE)
 
 
@@ -91,12 +93,16 @@ def _take_titles(grid: Grid, header: Row) -> dict[int, str]:
         return {}
     starts_with_number = is_number(grid.rows[int(lines[-1])][0])
     rows = {line: grid.rows[line] for line in after_gaps if not is_number(grid.rows[line][0])}
-    short = [
-        n
-        for n, row in rows.items()
-        if count_filled(row) < count_filled(header) and (starts_with_number or len(row) == 1)
-    ]
-    grid.skip("titles of blocks", [line for line in short if line != lines[-1] and not has_failure(rows[line])])
+
+    def is_title(line: int, row: Row) -> bool:
+        if starts_with_number and (grid.skipped.get(line + 1) == header or "=" in row):
+            return True
+        return count_filled(row) < count_filled(header) and (starts_with_number or len(row) == 1)
+
+    grid.skip(
+        "titles of blocks",
+        [n for n, row in rows.items() if is_title(n, row) and n != lines[-1] and not has_failure(row)],
+    )
     lines, titles, names = np.fromiter(grid.rows, int), {}, re.sub(r"\W", "", "".join(header))
     for row in map(int, np.flatnonzero(np.diff(lines, prepend=-1) > 1)):
         gap = range(lines[row - 1] + 1 if row else 1, lines[row])[-SAMPLED_ROWS:]
@@ -136,7 +142,9 @@ def _skip_other_tables(grid: Grid, header: Row) -> None:
             continue
         if not grid.file.options.header_row:
             remedy = f"Choose one by its header's {grid.line_word}, as with {option('header_row', start)}."
-            raise grid.error(f"another table starts here, with other columns. {remedy}", start)
+            if place < MAIN_TABLE_SHARE * len(lines):
+                raise grid.error(f"another table starts here, with other columns. {remedy}", start)
+            grid.file.notes.append(Caution(f"Read only the first and largest table. {remedy}"))
         grid.skip("the tables below", lines[place:].tolist())
         break
 

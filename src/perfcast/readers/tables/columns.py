@@ -24,7 +24,7 @@ RARE_SHARE = 0.02  # a label recurs; a value in fewer of the rows than this may 
 MOSTLY_DISTINCT = 0.5  # settings repeat, and measurements do not
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:\d{1,99}(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d\d?)?", re.ASCII)  # always finite
-_MISTYPED = re.compile(r"(?!\d+(?:[x×]\d+)+$)\W*[OolI]?\d")  # starts like a number, and is not a shape such as 2x2
+_MISTYPED = re.compile(r"(?![\d^]+(?:[x×][\d^]+)+$)\W*[OolI]?\d")  # starts like a number, and is no shape like 2x2
 _LETTER_DURATION = re.compile(r"[\d.]+ ?[mdD]")  # 2d and 5m are as often a dimension or a length
 _TWO_PART_CLOCK = re.compile(r">?\d+:\d\d")
 _TIME_NAME = re.compile(r"time|elapsed|duration|wall|latency|^real$")
@@ -185,6 +185,8 @@ def _notes(raw: RawColumn, odd: dict[int, Cell], clock: str | None) -> list[str]
             notes.append(f"Read {short} in {raw.name} as minutes and seconds; {other} overrides that.")
     if sizes := written(lambda cell: cell.kind is Kind.SIZE):
         notes.append(f"Converted sizes in {raw.name}, such as {sizes[0]}, to numbers: k is 1000 and Ki is 1024.")
+    if powers := [text for text in written(lambda cell: cell.kind is Kind.NUMBER) if "^" in text]:
+        notes.append(f"Multiplied out powers in {raw.name}, such as {powers[0]}.")
     if failures := written(lambda cell: cell.kind is Kind.FAILURE):
         notes.append(f"Read {listing(map(repr, failures))} in {raw.name} as missing.")
     if bounds := written(lambda cell: cell.kind is Kind.BOUND):

@@ -116,7 +116,7 @@ def _names(text: str, width: int, spans: list[aligned.Span] | None) -> Row | Non
     splits += [*by_marks, *([placed, by_commas, by_spaces] if "," in bare else [by_spaces, placed])]
     if title_ends := re.match(r"[^,:]* [^,:]*,|[^:]*: ", bare):
         splits += [split_line(bare[title_ends.end() :], mark) for mark in (",", WIDE_GAPS, SPACES)]
-    fitting = (names for split in splits if len(names := tuple(n.strip(",") for n in split if n)) == width)
+    fitting = (names for split in splits if len(names := tuple(n.strip(',"') for n in split if n)) == width)
     return next((names for names in fitting if not _has_values(names)), None)
 
 
