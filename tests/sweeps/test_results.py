@@ -23,11 +23,35 @@ WEAK = """repeats = 2\nwarmups = 1\n[parameters]\nnodes = [1, 2, 4, 8]
         ("took 3\ntook 1", {}, 1, "s"),
         ("took 3\ntook 1", {"take": "max"}, 3, "s"),
         ("took nan", {}, None, None),
+        ("took 1 min 50 s", {}, 110, "s"),
+        ("took 2m 30s", {}, 150, "s"),
+        ("took 2 m 30 s", {}, 150, "s"),
+        ("took 1 hours 5 minutes", {}, 3900, "s"),
+        ("took 1 hour, 5 minutes and 2.5 seconds.", {}, 3902.5, "s"),
+        ("took 1h:05m:02s", {}, 3902, "s"),
+        ("took 2 days, 1:00:01", {}, 176401, "s"),
+        ("took 1 min 30 s", {"unit": "min"}, 1.5, "min"),
+        ("took 250 [ms]", {}, 0.25, "s"),
+        ("took 250[ms]", {}, 0.25, "s"),
+        ("took 1,250   (µs)", {}, 0.00125, "s"),
+        ("took 1.5 s, 20 ms in MPI", {}, 1.5, "s"),
+        ("took 5 s 20 s", {}, 5, "s"),
+        ("took 2 min, 30 s per step", {}, 120, "s"),
+        ("took 2 min 30 s/step", {}, 120, "s"),
+        ("took 2 min\n30 s", {}, 120, "s"),
+        ("took 2 (min) 3 (max)", {}, 2, "s"),
+        ("took 2 min 1 max 3", {"unit": "s"}, 2, "s"),
+        ("took 3 h2d", {}, 3, "s"),
+        ("took 5 m 3 n 4", {}, 5, "s"),
+        ("took 1 min 50 s", {"pattern": r"took (.*)"}, 110, "s"),
+        ("took 2m30s", {"pattern": r"took (\d+)"}, 150, "s"),
+        ("Time [ms]:  250", {"pattern": r": +(\S+)"}, 0.25, "s"),
+        ("Time (min): 250", {"pattern": r": (\S+)"}, 250, "s"),
     ],
 )
 def test_a_pattern_finds_a_time_with_its_unit(tmp_path, printed, keys, value, unit):
     (tmp_path / "stderr.txt").write_text(printed + "\n")
-    measured = measure({"time": MetricKeys(pattern=r"took (\S+)", **keys)}, tmp_path, {}, 1)
+    measured = measure({"time": MetricKeys(**{"pattern": r"took (\S+)"} | keys)}, tmp_path, {}, 1)
     assert (measured.values.get("time"), measured.units.get("time")) == (value, unit)
     assert bool(measured.problems) == (value is None)
 

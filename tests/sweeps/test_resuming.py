@@ -1,4 +1,5 @@
 import os
+import re
 import resource
 import shutil
 import signal
@@ -144,3 +145,14 @@ def test_a_local_run_that_was_suspended_leaves_no_row(project):
 def test_a_local_sweep_within_a_job_keeps_the_allocation_and_exports_its_variables(project):
     project.write(TIMED + "n = 1", '[ $SLURM_EXPORT_ENV = ALL ] && echo "took $SLURM_JOB_ID"')
     assert list(project.run(environment=os.environ | {"SLURM_JOB_ID": "7", "SLURM_EXPORT_ENV": "NONE"})["time"]) == [7]
+
+
+def test_times_that_the_first_release_misread_are_corrected_where_the_output_remains(project):
+    project.write(TIMED + "n = [1, 2]", 'echo "took $1 min 50 s"').run()
+    journal = project.output / "journal.jsonl"
+    released = re.sub(r'(?<="time": )(110|170)', lambda time: str(int(time[0]) - 50), journal.read_text())
+    journal.write_text(released.replace('+2"', '"'))
+    (project.output / read(project.output).set_index("n")["folder"][2] / "stdout.txt").unlink()
+    with pytest.warns(PerfcastWarning, match="now corrected"):
+        assert sorted(project.run()["time"]) == [110, 120]
+    assert len(project.starts()) == 2

@@ -12,6 +12,12 @@ _POWER = re.compile(r"([1-9]\d{0,8})\^(\d\d?)", re.ASCII)
 _FORTRAN_EXPONENT = re.compile(r"(?<=\d)[dD](?=[+-]\d+$)")
 _CLOCK = re.compile(r"(?:(\d{1,9})(?:-| days?,? ))?(\d{1,9}):([0-5]\d)(?::([0-5]\d))?(\.\d+)?", re.ASCII)
 _DURATION_PART = re.compile(rf"({_UNSIGNED}) ?([a-zμ]+),? ?", re.ASCII)
+_PART = (
+    rf"(?P<amount>[1-9]\d{{0,2}}(?:,\d{{3}})+(?:\.\d*)?|{_UNSIGNED})"
+    r"(?P<unit>[ \t]*(?:\[[a-zμ]+\]|\([a-zμ]+\)|[a-zμ]+(?![\w/]))|[a-zμ]+(?=\d))"
+)
+_FIRST_PART, _LATER_PART = re.compile(_PART), re.compile(rf"[,:]?[ \t]*(?:and )?{_PART}(?! per )")
+_UNIT_OF_LABEL = re.compile(r"(\[[a-zμ]+\]|\([a-zμ]+\))\s*[:=]?$")
 _HEADER_UNIT = re.compile(r"(.+?)(?:\[([^\[\]]*)\]|\(([^()]*)\))")
 _OTHER_UNIT = re.compile(r"%|[kmg]?(?:w|wh|j|hz)|[kmgtp]?flops?|cycles|bytes|watts|joules|[a-z]+/[a-z]+", re.IGNORECASE)
 
@@ -77,6 +83,38 @@ def parse_duration(text: str, clock: str = "mm:ss") -> float | None:
         seconds += Decimal(part[1]) * _SECONDS_IN_DURATIONS[part[2]]
         position = part.end()
     return _finite(seconds) if text and position == len(text) else None
+
+
+def duration_in_line(before: str, number: str, after: str, *, may_be_bare: bool = False) -> float | None:
+    """The seconds of a number that a line goes on to describe: `1` and ` min 50 s`, `250` and ` [ms]`.
+
+    The unit may also stand in brackets just `before`. With `may_be_bare`, the number's unit is known, and only
+    several parts overrule it: in `1.2 min 0.9 max 1.5`, min is no unit.
+    """
+    text, parts = _plain(number + after).lower(), list[tuple[Decimal, Decimal]]()
+    end, is_doubtful = 0, False
+    while part := (_LATER_PART if parts else _FIRST_PART).match(text, end):
+        amount, word = Decimal(part["amount"].replace(",", "")), part["unit"].strip(" [()]")
+        unit = _SECONDS_IN_DURATIONS.get(word)
+        # Each part is a fraction of the one before, which is whole: "1.5 s, 20 ms" are two times.
+        if not unit or _is_minimum(part["unit"]) or (parts and (amount * unit >= parts[-1][1] or parts[-1][0] % 1)):
+            break
+        parts.append((amount, unit))
+        end, is_doubtful = part.end(), word not in _SECONDS and part["unit"][0].isspace()  # "5 m" may be anything
+    if len(parts) == 1 and parts[0][1] == _SECONDS["day"] and (clock := _CLOCK.match(text)):
+        return parse_duration(clock[0])
+    if parts and end >= len(_plain(number)) and (len(parts) > 1 or not (may_be_bare or is_doubtful)):
+        return _finite(sum((amount * unit for amount, unit in parts), Decimal(0)))
+    if (seconds := parse_duration(number)) is not None or may_be_bare:
+        return seconds
+    label, value = _UNIT_OF_LABEL.search(_plain(before).lower()), parse_number(number)
+    if label and value is not None and not _is_minimum(label[1]) and (factor := seconds_per(label[1][1:-1])):
+        return float(Decimal(str(value)) * Decimal(str(factor)))
+    return None
+
+
+def _is_minimum(unit: str) -> bool:
+    return unit.strip() == "(min)"
 
 
 def seconds_per(unit: str) -> float | None:

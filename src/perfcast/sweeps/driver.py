@@ -58,16 +58,28 @@ class Driver:
         event |= {"target": sweep.keys.target, "notes": [results.time_note(sweep.keys)], "planned": planned}
         if event != state.sweep:
             self.add(event)
-        rules = results.rules(sweep)
-        for run in [run for run in state.finished.values() if run.get("rules") != rules]:
-            if (self.folder / folder_of(run["run"])).is_dir():
-                point = points_of(sweep.space.with_derived(pd.DataFrame([run["parameters"]])))[0]
-                derived = {name: point[name] for name in sweep.keys.derived}
-                self._record(run | {"derived": derived}, RunOutcome(**run["outcome"]))
-            else:
-                self._warn(
-                    "The metrics have changed, but the folders of some runs are gone, so those keep their old values."
-                )
+        self._measure_again()
+
+    def _measure_again(self) -> None:
+        sweep, rules = self.sweep, results.rules(self.sweep)
+        for run in [run for run in self.state.finished.values() if run.get("rules") != rules]:
+            is_upgrade = str(run.get("rules")).partition("+")[0] == rules.partition("+")[0]
+            if not (self.folder / folder_of(run["run"])).is_dir():
+                if not is_upgrade:
+                    self._warn(
+                        "The metrics have changed, but the folders of some runs are gone, so those keep their old "
+                        "values."
+                    )
+                continue
+            point = points_of(sweep.space.with_derived(pd.DataFrame([run["parameters"]])))[0]
+            derived = {name: point[name] for name in sweep.keys.derived}
+            event = results.finished(sweep, self.folder, run | {"derived": derived}, RunOutcome(**run["outcome"]))
+            if not is_upgrade:
+                self._record(event)
+            elif event["metrics"].keys() >= run["metrics"].keys():  # or else its output was deleted
+                self.add(event)
+                if event["metrics"] != run["metrics"]:
+                    self._warn("An earlier release misread the unit of some runs' times. They are now corrected.")
 
     def complete(self, recipes: list[Recipe], may_start: Callable[[], bool] = lambda: True) -> bool:
         """Run those that have no result. Returns False if it detached, was cancelled, or a run was interrupted."""
@@ -105,7 +117,7 @@ class Driver:
         runs, interrupted = dict(self.state.open), {}
         for number, found in launcher.states(list(runs.values())).items():
             if isinstance(found, RunOutcome):
-                self._record(runs[number], found)
+                self._record(results.finished(self.sweep, self.folder, runs[number], found))
             elif isinstance(found, Interrupted):
                 self.add({"event": "interrupted", "run": number, "reason": found.reason})
                 interrupted[number] = found
@@ -113,11 +125,12 @@ class Driver:
                 self._warn(found.caution)
         return interrupted
 
-    def _record(self, run: Event, outcome: RunOutcome) -> None:
-        event = results.finished(self.sweep, self.folder, run, outcome)
+    def _record(self, event: Event) -> None:
         self.add(event)
         if (status := event["status"]) != OK:
-            self._warn(f"{described(run['parameters'])}: {status}. See {self.folder / folder_of(run['run'])}.", status)
+            self._warn(
+                f"{described(event['parameters'])}: {status}. See {self.folder / folder_of(event['run'])}.", status
+            )
         for note in event["notes"]:
             self._warn(note)
 

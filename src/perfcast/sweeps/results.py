@@ -16,7 +16,7 @@ from perfcast.readers.batch import read_runs
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.sweep import OK, TIMEOUT, Event, folder_of
 from perfcast.runs.attrs import attrs_of
-from perfcast.runs.quantities import conversion, parse_duration, parse_in_unit, seconds_per
+from perfcast.runs.quantities import conversion, duration_in_line, parse_in_unit, seconds_per
 from perfcast.runs.selection import find_column, is_numeric, select_rows
 from perfcast.runs.vocabulary import is_duration
 from perfcast.support.errors import PerfcastError
@@ -26,6 +26,8 @@ from perfcast.sweeps.launchers.base import ERRORS, OUTPUT, RunOutcome
 from perfcast.sweeps.space import Point
 
 LONGEST_OUTPUT = 64 << 20  # bytes; of more, the start and the end are searched
+NEAR_A_NUMBER = 80  # characters on each side that may give its unit
+PATTERNS_READ = "+2"  # ends the digest of the rules; counts up when a release reads the same output differently
 TAKE: dict[str, Callable[[list[float]], float]] = {
     "first": lambda values: values[0],
     "last": lambda values: values[-1],
@@ -39,7 +41,6 @@ _ONE_RANK = re.compile(
     r"|\b(?:ranks|nprocs|processes|commsize)\s*[:=]\s*1\b",
     re.IGNORECASE,
 )
-_NEXT_WORD = re.compile(r" ?([^\W\d]+)(?![\w/])")
 
 
 @dataclass
@@ -72,7 +73,8 @@ def finished(sweep: SweepFile, folder: Path, run: Event, outcome: RunOutcome) ->
 def rules(sweep: SweepFile) -> str:
     """A digest of the keys that define the columns. When it changes, earlier runs are measured again."""
     given = sweep.keys.model_dump(include={"metrics", "target", "derived"}, exclude_defaults=True)
-    return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:8]
+    digest = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:8]
+    return digest + PATTERNS_READ if any(metric.pattern for metric in sweep.keys.metrics.values()) else digest
 
 
 def time_note(keys: SweepKeys) -> str:
@@ -150,16 +152,15 @@ def _text_of(files: tuple[Path, ...]) -> str:
 
 
 def _by_pattern(name: str, metric: MetricKeys, text: str) -> tuple[list[float], str | None]:
-    """A duration's unit may be in the match, or follow it."""
+    """A duration's unit may be in the match, or beside it."""
     unit, found = metric.unit, []
     timed = bool(seconds_per(unit or "")) or (unit is None and is_duration(name))
     for match in re.finditer(str(metric.pattern), text, re.MULTILINE):
         given = (match[1] or "").strip().rstrip(",;")
-        following = _NEXT_WORD.match(text, match.end(1)) if timed and not metric.unit else None
-        seconds = parse_duration(given) if timed else None
-        if seconds is None and following and seconds_per(following[1]):
-            seconds = parse_duration(f"{given} {following[1]}")
-        if seconds is not None:
+        start = max(match.start(1), 0) + (match[1] or "").find(given)
+        before = text[max(start - NEAR_A_NUMBER, 0) : start].rpartition("\n")[2]
+        after = text[start + len(given) : start + len(given) + NEAR_A_NUMBER].partition("\n")[0]
+        if timed and (seconds := duration_in_line(before, given, after, may_be_bare=bool(metric.unit))) is not None:
             unit = unit or "s"
             found.append(seconds / (seconds_per(unit) or 1))
         elif (number := parse_in_unit(given, unit)) is not None:
