@@ -1,6 +1,6 @@
 """Whatever ends a command, there is no traceback, and the earlier file is whole."""
 
-import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -59,12 +59,33 @@ def test_output_to_a_full_disk(capped):
         assert capped("run", "a.toml", "--status", "--cancel", stderr=full).returncode == 2
 
 
+PRINTING = [
+    "--help",
+    "--version",
+    "show runs.csv",
+    "predict runs.csv n=1:20000 --method lm",  # more than a buffer holds, so the command itself meets the closed pipe
+    "predict runs.csv n=1:20000 --method lm --format csv",
+    "check runs.csv runs.csv --format json",
+]
+# One process for them all, with the pipe put back for each.
+INTO_A_CLOSED_PIPE = f"""
+reading, writing = os.pipe()
+os.close(reading)
+for line in {PRINTING}:
+    os.dup2(writing, 1)
+    try:
+        main(line.split())
+    except SystemExit as stop:
+        print("exit", stop.code, file=sys.stderr)
+os.dup2(writing, 1)
+os.dup2(writing, 2)
+"""
+
+
 def test_a_closed_pipe(capped):
-    reading, writing = os.pipe()
-    os.close(reading)
-    result = capped("show", "runs.csv", stdout=writing)
-    os.close(writing)
-    assert result.returncode and result.stderr == ""
+    result = capped(*PRINTING[3].split(), setup=INTO_A_CLOSED_PIPE)
+    assert re.findall(r"^(?:exit|error|Traceback|Exception).*", result.stderr, re.MULTILINE) == ["exit 141"] * 6
+    assert result.returncode == 141
 
 
 def test_a_closed_stdout(capped):

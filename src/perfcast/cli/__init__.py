@@ -18,6 +18,7 @@ from perfcast.support.options import naming_flags
 from perfcast.version import __version__
 
 BAD_INPUT = 2
+CLOSED_PIPE = 141  # as the shell reports a program that SIGPIPE ended
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -91,6 +92,10 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             try:
                 app(arguments, prog_name="perfcast")
+            except SystemExit as stop:
+                if stop.code == 1 and isinstance(stop.__context__, BrokenPipeError):
+                    raise stop.__context__ from None  # Typer exits with 1 for it, which here means a regression
+                raise
             finally:
                 sys.stdout.flush()
         except PerfcastError as error:
@@ -102,6 +107,7 @@ def main(arguments: list[str] | None = None) -> None:
         except OSError as error:
             # Python flushes stdout again on its way out, which would fail again.
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            if not isinstance(error, BrokenPipeError):
-                say(f"error: {error.strerror or error}: {error.filename or 'the output is incomplete'}.")
+            if isinstance(error, BrokenPipeError):
+                sys.exit(CLOSED_PIPE)
+            say(f"error: {error.strerror or error}: {error.filename or 'the output is incomplete'}.")
             sys.exit(BAD_INPUT)
