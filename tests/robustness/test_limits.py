@@ -47,7 +47,19 @@ CASES = {
     "grid": ("suggest a=1:2000 b=1:2000", lambda: b"a,b,time\n1,1,2\n2,2,3\n", "the limit is 2,000,000"),
     "array": ("predict n=1", model_with_a_huge_array, "damaged"),
     "sweep nesting": ("run --dry-run", lambda: b"a = " + b"[" * 100_000, "not valid TOML"),
-    "sweep runs": ("run --dry-run", lambda: SWEEP % (b"repeats = 1_000_000_000", 2), "repeats"),
+    "sweep repeats": ("run --dry-run", lambda: SWEEP % (b"repeats = 1_000_000_000", 2), "repeats"),
+    "sweep warm-ups": ("run -o out", lambda: SWEEP % (b"warmups = 1_000_000_000", 2), "warmups"),
+    "sweep runs": ("run -o out", lambda: SWEEP % (b"repeats = 10_000", 100_000), "runs; the limit is 100,000"),
+    "sampled runs": (
+        "run --dry-run",
+        lambda: SWEEP % (b"repeats = 101\ndesign = { kind = 'random', points = 1000 }", 2000),
+        "101,000 runs",
+    ),
+    "adaptive runs": (
+        "run --dry-run",
+        lambda: SWEEP % (b"repeats = 101\ndesign = { kind = 'adaptive', batch = 1000, budget = 1 }", 2000),
+        "101,000 runs",
+    ),
 }
 
 

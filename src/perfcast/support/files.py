@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import shutil
+import time
 import uuid
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -12,12 +13,15 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeGuard
 
 from perfcast.support.errors import PerfcastError
+from perfcast.support.processes import has_ended, machine_tag
 
 PathLike = str | os.PathLike[str]
 
 IMAGE_FORMATS = ("png", "svg", "pdf")
 DOTS_PER_INCH = 150
 MODEL_MANIFEST = "perfcast.json"
+SECONDS_TO_ABANDON = 86400  # far longer than any save, or than clocks differ
+_DRAFT = re.compile(r"\.perfcast-(?:(?P<machine>[0-9a-f]{12})-(?P<pid>[0-9]{1,10})-)?[0-9a-f]{32}\.tmp")
 _ZIP_HEADER_SIZE = 30
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".pbs")
 
@@ -49,7 +53,8 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     final = Path(path).resolve()
     if final.exists() and not final.is_file():
         raise PerfcastError(f"Cannot write {path}: it is a device or a pipe. Name a file.")
-    draft = final.with_name(f".perfcast-{uuid.uuid4().hex}.tmp")
+    _remove_abandoned_drafts(final.parent)
+    draft = final.with_name(f".perfcast-{machine_tag()}-{os.getpid()}-{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
             yield file
@@ -63,6 +68,17 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """Those of saves that were killed. A writer on another machine can be judged only by its file's age."""
+    with suppress(OSError):
+        for name in os.listdir(folder):  # noqa: PTH208 (a folder of runs may hold millions of files)
+            if draft := _DRAFT.fullmatch(name):
+                with suppress(OSError):
+                    is_old = time.time() - (folder / name).stat().st_mtime > SECONDS_TO_ABANDON
+                    if is_old or has_ended(draft["machine"] or "", int(draft["pid"] or 0)):
+                        (folder / name).unlink()
 
 
 def is_saved_model(given: object) -> TypeGuard[PathLike]:

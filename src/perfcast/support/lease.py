@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from perfcast.support.processes import has_ended, machine_tag
+
 SECONDS_BETWEEN_RENEWALS = 10
 SECONDS_TO_LAPSE = 120  # twice the time for which NFS may cache a file's date
 
@@ -17,16 +19,17 @@ SECONDS_TO_LAPSE = 120  # twice the time for which NFS may cache a file's date
 @dataclass(frozen=True)
 class Holder:
     host: str
+    machine: str
     pid: int
     idle: float  # seconds since it last renewed its lease
 
     @property
     def is_here(self) -> bool:
-        return self.host == socket.gethostname()
+        return self.machine == machine_tag()
 
     @property
     def is_alive(self) -> bool:
-        return self.idle < SECONDS_TO_LAPSE and (not self.is_here or _exists(self.pid))
+        return self.idle < SECONDS_TO_LAPSE and not has_ended(self.machine, self.pid)
 
     def __str__(self) -> str:
         return f"process {self.pid} on {self.host}" if self.host else "just starting"
@@ -37,7 +40,7 @@ class Lease:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._text = f"{socket.gethostname()} {os.getpid()} {uuid.uuid4().hex}\n".encode()
+        self._text = f"{socket.gethostname()} {machine_tag()} {os.getpid()} {uuid.uuid4().hex}\n".encode()
 
     def holder(self) -> Holder | None:
         try:
@@ -45,8 +48,8 @@ class Lease:
                 text, idle = file.read(1000).decode(errors="replace"), time.time() - os.fstat(file.fileno()).st_mtime
         except FileNotFoundError:
             return None
-        host, pid, *_ = [*text.split(), "", ""]
-        return Holder(host, int(pid), idle) if pid.isdecimal() else Holder("", 0, idle)
+        host, machine, pid, *_ = [*text.split(), "", "", ""]
+        return Holder(host, machine, int(pid), idle) if pid.isdecimal() else Holder("", "", 0, idle)
 
     def take(self) -> bool:
         """False if the file exists."""
@@ -91,13 +94,3 @@ class Lease:
             with suppress(OSError):
                 if self.is_held():
                     self.path.unlink()
-
-
-def _exists(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-    except (ProcessLookupError, OverflowError):
-        return False
-    except PermissionError:  # another user's
-        pass
-    return True

@@ -22,6 +22,7 @@ from perfcast.support.keys import at
 from perfcast.sweeps.driver import Driver
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import action
+from perfcast.sweeps.keys import MOST_RUNS
 from perfcast.sweeps.planning import SweepOptions
 from perfcast.sweeps.space import Point, points_of
 
@@ -111,6 +112,8 @@ def _reason_to_stop(sweep: SweepFile, state: SweepState, errors: Event) -> str |
         return "the error has reached its plateau"
     if design.points and len(planned_points(sweep, state)) >= design.points:
         return f"{design.points} points have run"
+    if not design.points and (len(planned_points(sweep, state)) + design.batch) * sweep.keys.repeats > MOST_RUNS:
+        return f"another batch would pass the limit of {MOST_RUNS:,} runs"
     if len(state.rounds) >= FRUITLESS_ROUNDS and state.finished and not state.successes:
         remedy = f"See why with {action('status')}, correct {sweep.path}, and retry"
         raise PerfcastError(f"Every run so far has failed. {remedy}.")

@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from perfcast.runs.quantities import parse_duration, parse_number
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.keys import KeyTable
-from perfcast.support.text import listing
+from perfcast.support.text import listing, pluralise
 
-MOST_REPEATS = 10_000  # every run is planned before the first starts
+MOST_RUNS, MOST_REPEATS = 100_000, 10_000  # every run is planned before the first starts, and gets a folder
 NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _BRACES = re.compile(r"\{(?P<doubled>\{[^{}]*\})\}|(?<!\$)\{(?P<inside>[^{}\n]*)\}")
 
@@ -99,7 +99,7 @@ class SweepKeys(KeyTable):
     command: Annotated[Arguments, Field(min_length=1)]
     launcher: Arguments = []
     repeats: Annotated[Count, Field(le=MOST_REPEATS)] = 1
-    warmups: Annotated[int, Field(ge=0)] = 0
+    warmups: Annotated[int, Field(ge=0, le=MOST_REPEATS)] = 0
     timeout: Text | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     target: str = "time"
@@ -113,6 +113,14 @@ class SweepKeys(KeyTable):
         Annotated[MetricKeys, BeforeValidator(lambda value: {"pattern": value} if isinstance(value, str) else value)],
     ] = {}
     design: DesignKeys = DesignKeys()
+
+
+def check_total(points: int, repeats: int) -> None:
+    if points * repeats > MOST_RUNS:
+        raise PerfcastError(
+            f"{pluralise(points, 'configuration')} with {pluralise(repeats, 'repeat')} are {points * repeats:,} runs; "
+            f'the limit is {MOST_RUNS:,}. Use fewer values or repeats, or a [design] with kind = "sobol" and points.'
+        )
 
 
 def names_in(text: str, known: Collection[str]) -> set[str]:

@@ -15,6 +15,7 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Notify, Progress
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import action, folder_option
+from perfcast.sweeps.keys import check_total
 from perfcast.sweeps.launchers.base import Recipe
 from perfcast.sweeps.space import points_of
 
@@ -37,11 +38,12 @@ def plan_runs(sweep: SweepFile, state: SweepState, notify: Notify) -> list[Recip
     """Every run. Of an adaptive sweep, a run of each kind that it may choose, for the checks."""
     design = sweep.keys.design
     if design.kind == "adaptive":
+        check_total(min(design.points or design.batch, sweep.space.size), sweep.keys.repeats)
         candidates, used = sweep.candidates(), sweep.names_used("timeout", *sweep.launcher_keys.checked)
         kinds = [candidates.drop_duplicates(names) for names in [*candidates, list(used & set(candidates))] if names]
         return [sweep.recipe(point, 1) for point in points_of(pd.concat(kinds).drop_duplicates())]
     earlier = [run["parameters"] for run in [*state.finished.values(), *state.open.values()]]
-    points = sweep.space.choose(design, sweep.keys.seed, earlier)
+    points = sweep.space.choose(design, sweep.keys.seed, earlier, sweep.keys.repeats)
     if design.points and len(points) < design.points < sweep.space.size:
         found = f"Found only {len(points)} of the {design.points} points wanted"
         notify([Caution(f"{found}; the constraints exclude the rest.")])

@@ -15,7 +15,7 @@ from perfcast.runs.selection import evaluate
 from perfcast.support.errors import PerfcastError
 from perfcast.support.keys import at
 from perfcast.support.text import listing
-from perfcast.sweeps.keys import DesignKeys, RangeKeys, SweepKeys
+from perfcast.sweeps.keys import DesignKeys, RangeKeys, SweepKeys, check_total
 
 Point = dict[str, Any]
 
@@ -85,10 +85,13 @@ class ParameterSpace:
             names = names | set(Expression(self.derived[name]).names) if name in names else names
         return names
 
-    def choose(self, design: DesignKeys, seed: int, earlier: Iterable[Point] = ()) -> list[Point]:
+    def choose(self, design: DesignKeys, seed: int, earlier: Iterable[Point] = (), repeats: int = 1) -> list[Point]:
         """A sample keeps the `earlier` points, so that more values or more `points` waste nothing."""
         if design.points is None or design.points >= self.size:
-            return points_of(self.everything())
+            everything = self.everything()
+            check_total(len(everything), repeats)
+            return points_of(everything)
+        check_total(design.points, repeats)
         chosen = {key_of(self.free(point)): point for point in self.completed(earlier)}
         for point in (point for table in self.draws(design.kind, seed) for point in points_of(table)):
             if len(chosen) >= design.points:
