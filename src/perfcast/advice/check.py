@@ -26,6 +26,7 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note, about
 from perfcast.support.text import format_percent, listing, pluralise
 
+SINGLES_SHARE = 0.8  # of the false alarms. A shared slowdown needs less, since each further run adds to its evidence.
 IMPLAUSIBLE_SPEEDUP = 3.0  # tuning seldom gains this much at once; skipping the work does
 FEWEST_FOR_OWN_LIMIT = 10  # earlier runs
 TAIL_DEGREES = 10  # of Student's t: however many runs there are, their tail is not taken to be normal
@@ -49,7 +50,7 @@ class _Checked:
 def find_regressions(
     model: FittedModel | FittedGroup, table: pd.DataFrame, false_alarms: float, where: Names | None
 ) -> tuple[pd.DataFrame, list[Note]]:
-    """Half of the false alarms go to single runs and half to shared slowdowns. Bonferroni's correction divides each."""
+    """Single runs and shared slowdowns each have a share of the false alarms, which Bonferroni's correction divides."""
     notes: list[Note]
     if isinstance(model, FittedModel):
         parts, notes = {"": _check(model, table, false_alarms, where)}, []
@@ -65,7 +66,7 @@ def find_regressions(
         everything, groups, within = _scopes(model, parts, starts)
         families = [family for family in (everything, groups, within) if family]
         is_slow = np.zeros(len(joined.sizes), dtype=bool)
-        for (name, chosen), shift in find_slowdowns(joined, families, false_alarms / 2):
+        for (name, chosen), shift in find_slowdowns(joined, families, (1 - SINGLES_SHARE) * false_alarms):
             slowdowns.append(_facts(name, int(joined.counts[chosen].sum()), shift))
             is_slow[chosen] = True
         for name, start in starts.items():
@@ -140,7 +141,7 @@ def _check(
 ) -> _Checked:
     try:
         table = measured_like(model.schema, table, where).runs
-        each = max(false_alarms / 2 / len(table), 1e-9)
+        each = max(SINGLES_SHARE * false_alarms / len(table), 1e-9)
         band = model.forecast(table, 1 - 2 * each)
     except PerfcastError as error:
         raise PerfcastError(f"{origin(table)}: {error}") from error

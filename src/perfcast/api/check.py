@@ -78,7 +78,7 @@ def _baseline(given: Modelled, columns: ColumnOptions, by: str | None) -> Fitted
     dataset = None if by else understand(runs, columns)
     if dataset and len(dataset.repeats.counts) == 2 and dataset.repeats.counts.min() > 1:
         by = dataset.schema.names[0]
-        announce([f"There are only two configurations, so each is compared with its own earlier runs."])
+        announce(["There are only two configurations, so each is compared with its own earlier runs."])
     model = fitted(dataset, FitOptions()) if dataset and not by else resolve(runs, columns, by=by)
     announce_summary(public(model).describe())
     return model

@@ -16,7 +16,7 @@ from perfcast.history.precedents import Precedents, Search, Singles, changes, co
 from perfcast.support.arrays import Floats, Indices
 
 BATCH = 128  # jobs; each takes about 100 kB while its precedents are sought
-WIDEST_SEARCH = 10_000
+WIDEST = 1000  # of the search and the network of a loaded history, which bounds the memory of a batch
 MOST_SCORED, MOST_SCORED_OF_A_USER = 512, 16  # in one update
 
 SEARCH = Search([400, 64, 128], [48, 8, 8], request_penalty=1.5, size_penalty=1.2, name_penalty=1.0, stem_penalty=2.0)
@@ -109,8 +109,9 @@ class FittedHistory:
         rows = self.past.rows
         if not (rows[:, job.TIME] >= 1).all() or not np.isfinite(rows[:, [job.USER, job.SUBMIT, job.END]]).all():
             raise ValueError("a job has no time or no date")
-        if max(*self.search.windows, *self.search.counts) > WIDEST_SEARCH:
-            raise ValueError("its search is too wide")
+        widths = [width for weights in self.layers.values() for width in weights.shape]
+        if max(*self.search.windows, *self.search.counts, *widths, len(self.risks)) > WIDEST:
+            raise ValueError("its search or its network is too wide")
         if not np.isfinite(self.limits(np.ones((1, job.COLUMNS)), 0.95)).all():
             raise ValueError("it predicts no number")
 

@@ -3,9 +3,10 @@
 import re
 
 _END = r"(?=[\s,;\"']|$)"
+_NAME = r"[A-Za-z]\w{0,63}"  # the lengths are bounded, or a long line would take quadratic time
 _PIECE = re.compile(
-    r"(?<![A-Za-z0-9])([A-Za-z]\w*)="
-    rf"(-?[\d.]+(?:[eE][+-]?\d+)?[kKMG]?(?=[_-][A-Za-z])|[^\s,;\"'=]+?(?=[_-][A-Za-z]\w*=|{_END}))"
+    rf"(?<![A-Za-z0-9])({_NAME})="
+    rf"(-?[\d.]+(?:[eE][+-]?\d+)?[kKMG]?(?=[_-][A-Za-z])|[^\s,;\"'=]{{1,4096}}?(?=[_-]{_NAME}=|{_END}))"
 )
 _CARRIES_SETTINGS = re.compile(r"--(?:export|wrap)=")
 _SCRIPT = re.compile(r"\./.*|.*\.(?:sh|slurm|sbatch|job|py)")

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from perfcast.readers.input_file import InputFile
+from perfcast.readers.input_file import InputFile, check_table_size
 from perfcast.readers.records import Records
 from perfcast.readers.schedulers.allocation import without_redundant_sizes
 from perfcast.readers.schedulers.job_table import as_runs
@@ -24,6 +24,7 @@ def recognises(file: InputFile) -> bool:
 
 
 def read_jobs(file: InputFile) -> pd.DataFrame:
+    check_table_size(file, file.content.count(b"\n"), 1)
     *lines, last = file.text.split("\n")
     file.note_skipped(
         "a last line that may be cut off (if it is whole, add a line break)", [len(lines) + 1] if last else []

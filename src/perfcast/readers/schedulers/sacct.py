@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from perfcast.readers.input_file import InputFile
+from perfcast.readers.input_file import InputFile, check_table_size
 from perfcast.readers.records import Collector, Measure, Records
 from perfcast.readers.schedulers import sacct_json, sacct_text
 from perfcast.readers.schedulers.allocation import without_redundant_sizes
@@ -21,6 +21,7 @@ _MPI_DAEMON = re.compile(r"orted|prted|(?:hydra_)?(?:pmi|bstrap)_proxy")  # mpir
 _SIZES = {"nodes": ("nnodes", "allocnodes", "node"), "cpus": ("alloccpus", "ncpus", "cpu"), "gpus": ("gres/gpu",)}
 _JOB_LABELS = {"job_id": "jobid", "job_name": "jobname", "partition": "partition"}
 _LABELS = ("cluster", "partition")
+MOST_SETTINGS = 1000
 FEWEST_TO_JUDGE_NAMES = 4  # fewer jobs with as many names may well be different programs
 
 
@@ -58,6 +59,10 @@ def read(file: InputFile) -> Records:
         file.notes.append("Skipped the jobs that are pending or still running.")
     for job in finished:
         _add(file, runs, job)
+    if (columns := len({name for row in runs.records.rows for name in row})) > MOST_SETTINGS:
+        problem = f"the jobs have {columns:,} settings; the limit is {MOST_SETTINGS:,}"
+        raise file.error(f"{problem}. List fewer jobs, or leave out SubmitLine and Comment.")
+    check_table_size(file, len(finished), columns)
     file.notes.append("time is the whole job's elapsed time, to the second, without its wait in the queue.")
     runs.records.finish = _finish
     return runs.records
@@ -155,7 +160,7 @@ def _elapsed(fields: JobFields) -> float | None:
 def _sizes(file: InputFile, job: _Job) -> dict[str, int]:
     if job.components:
         return dict(sum((Counter(_sizes(file, component)) for component in job.components), Counter[str]()))
-    fields = dict(re.findall(r"([^,=]+)=([^,]+)", job.fields.get("alloctres", ""))) | job.fields
+    fields = dict(item.partition("=")[::2] for item in job.fields.get("alloctres", "").split(",")) | job.fields
     programs = [step for step in job.launches if not _MPI_DAEMON.fullmatch(step.get("jobname", ""))]
     longest = max(programs, key=lambda step: _elapsed(step) or 0, default=fields)
     texts = {"ranks": longest.get("ntasks", "")} | {

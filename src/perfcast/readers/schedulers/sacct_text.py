@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice, permutations, product
 
-from perfcast.readers.input_file import InputFile
+from perfcast.readers.input_file import InputFile, check_table_size
 from perfcast.runs.quantities import parse_duration
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
@@ -28,6 +28,7 @@ _PART = re.compile(r"(?<![\w.:+-])\d+(?:_\d+)?(?:\.(?:batch|extern)|\+[01])\b") 
 _RULE = re.compile(r"-+(?: -+)+ *")
 _TABLE_DELIMITERS = (",", ";", "\t")
 _LONG_STATES = ("CANCELLED", "OUT_OF_MEMORY", "CONFIGURING")  # the default width cuts these off
+MOST_GUESSES = 20_000  # at which fields of a listing without a header are its times; all of sacct's make fewer
 MOST_LINES_IN_A_FIELD = 200  # sbatch --wrap can put a whole script in the submit line
 
 
@@ -73,6 +74,8 @@ def _is_header(cells: list[str]) -> bool:
 def listed_fields(file: InputFile) -> Iterator[JobFields]:
     """Those of each job and of each step."""
     top, delimiter = _header(file)
+    widest = max(len(line.split(delimiter)) for line in file.sample.split("\n", top + 1)[: max(top, 1)])
+    check_table_size(file, file.content.count(b"\n"), widest)
     lines = file.whole_lines(delimiter) if delimiter else _fixed_lines(file)
     file.note_skipped("what stands above the header", [number for number in lines if number < top])
     lines = {number: line for number, line in lines.items() if number >= top} or lines
@@ -223,13 +226,13 @@ def _timing_places(rows: list[list[str]]) -> dict[str, int]:
     dated = max(([at for at, cell in enumerate(row) if _DATE.fullmatch(cell)] for row in rows), key=len)
     rows = [row for row in rows if all(_DATE.fullmatch(row[at]) for at in dated)]
     clocks = [at for at, cell in enumerate(rows[0]) if ":" in cell and parse_duration(cell) is not None]
+    clocks = [at for at in clocks if any(parse_duration(row[at]) for row in rows)]
     counts = [at for at in range(len(rows[0])) if all(row[at].isdecimal() for row in rows)]
-    for count, (start, end), clock in product([None, *counts], permutations(dated, 2), clocks):
+    candidates = product([None, *counts], permutations(dated, 2), clocks)
+    for count, (start, end), clock in islice(candidates, MOST_GUESSES):
         spans = (
             (seconds_between(row[start], row[end]) or 0) * (1 if count is None else float(row[count])) for row in rows
         )
-        if any(parse_duration(row[clock]) for row in rows) and all(
-            span == parse_duration(row[clock]) for span, row in zip(spans, rows, strict=True)
-        ):
+        if all(span == parse_duration(row[clock]) for span, row in zip(spans, rows, strict=True)):
             return {"Start": start, "End": end} | ({"Elapsed": clock} if count is None else {"NCPUS": count})
     return {}

@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from perfcast.readers.input_file import MOST_ROWS, InputFile, check_table_size
+from perfcast.readers.input_file import InputFile, check_table_size
 from perfcast.readers.schedulers.job_table import as_runs
 
 FIELDS = 18
@@ -23,7 +23,7 @@ def recognises(file: InputFile) -> bool:
 
 
 def read_jobs(file: InputFile) -> pd.DataFrame:
-    check_table_size(file, min(file.content.count(b"\n"), MOST_ROWS + 1), 1)
+    check_table_size(file, file.content.count(b"\n"), 1)
     for number, line in enumerate(io.BytesIO(file.content), start=1):
         if not (_JOB.fullmatch(line.rstrip(b"\n")) or line.strip()[:1] in (b"", b";")):
             raise file.error(
