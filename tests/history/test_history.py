@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,15 @@ def test_the_probability_holds_as_the_queue_drifts(queue, time_limit):
         killed += [*(history.limit(jobs[start : start + 10]) < jobs["time"][start : start + 10])]
         history = history.update(jobs[start : start + 10])
     assert np.mean(killed) < 0.07
+
+
+def test_a_user_who_submits_in_bursts_risks_less(queue):
+    apart = queue(400, 3600, noise=0.5, time_limit=np.nan)
+    history = fit_history(apart.assign(submit=0.0))
+    job = JOB | {"time_limit": None}
+    assert history.limit(job) > 1.2 * replace(history, small_burst=np.inf).limit(job)
+    history = fit_history(apart)
+    assert history.limit(job) == replace(history, small_burst=np.inf).limit(job)
 
 
 def test_only_the_time_is_required(queue):

@@ -30,10 +30,8 @@ from perfcast.support.text import format_percent, listing, pluralise
 FEWEST_RELATED = 3  # with fewer, a script keeps its request
 FEWEST_REPEATS = 6  # one user's listing with fewer is a scaling study, of which a model makes better use
 MOST_RELATED, MOST_DESCRIBED = 200, 20
-# At probability 0.95, a job is taken to stay within 1 + 6/n times the longest of its n repeats. On a real queue with
-# names, 2.5% to 4.4% of jobs did not.
+# At probability 0.95, a job is taken to stay within 1 + 6/n times the longest of n repeats. An array counts as one.
 BEYOND_LONGEST = 0.3
-WITHIN_A_SUBMISSION = 600  # seconds between two jobs
 CHANGE_OF_PACE = Sensitivity(0.01, 0.1, 3)
 EARLIEST_DATE = 3e8  # seconds since 1970; a smaller moment counts from the start of a log
 
@@ -83,7 +81,7 @@ def limit_from_history(
         if np.median(like[-FEWEST_RELATED:, job.TIME]) > 1.05 * request:
             asked, request = np.where(np.arange(job.COLUMNS) == job.REQUEST, np.nan, asked), np.nan
             median, quantile, floor = history.bounds(asked, probability)
-        longest = float(times.max() * (1 + BEYOND_LONGEST / ((1 - probability) * _submissions(like))))
+        longest = float(times.max() * (1 + BEYOND_LONGEST / ((1 - probability) * len(job.submission_sizes(like)))))
         quantile = max(float(np.median(times[-FEWEST_RELATED:])), min(quantile, longest))
         median = min(max(median, float(times[-FEWEST_RELATED:].min())), float(times.max()), quantile)
     if running is not None and len(overdue := _overdue(asked, running, related, quantile)):
@@ -120,11 +118,6 @@ def _latest_step(completed: Floats) -> Step | None:
     series = series_of(completed[:, job.TIME], configuration, moments_at("end", completed[:, job.END]))
     cuts = find_cuts(series, CHANGE_OF_PACE, evenly=False)
     return max(steps_at(series, cuts, CHANGE_OF_PACE.smallest), key=lambda step: step.place, default=None)
-
-
-def _submissions(jobs: Floats) -> int:
-    """An array, or a loop of sbatch, counts once: its jobs say little about how the next submission differs."""
-    return 1 + int((np.diff(np.sort(jobs[:, job.SUBMIT])) > WITHIN_A_SUBMISSION).sum())
 
 
 def _overdue(asked: Floats, running: Floats, related: Floats, allowed: float) -> Floats:

@@ -39,7 +39,8 @@ class FittedHistory:
     seed: int
     margin: float = 0.1
     risks: list[float] = field(default_factory=lambda: [0.2, 0.35, 0.6, 1.0, 1.4, 2.0])  # times the queue's risk
-    price: float = 0.25  # the share of its request that a job gives up to avoid the queue's risk
+    price: float = 0.22  # the share of its request that a job gives up to avoid the queue's risk
+    small_burst: float = 20.0  # jobs; a user who submits more at once risks less
     after_time_out: float = 2.0  # a job that was killed gave no sign of how far it had got
     latest_like_jobs: int = 10  # time-outs count if one is the last of these, or if there are two among them
 
@@ -79,7 +80,7 @@ class FittedHistory:
 
     def bounds(self, asked: Floats, probability: float) -> Bounds:
         """For one job's row. The probability holds for this job, and without a margin."""
-        level = max(probability, self.calibration.levels(asked[None], probability)[0])
+        level = max(probability, 1 - self._tails(asked[None], probability)[0])
         (median, quantile), floor = (part[0] for part in self._quantiles(asked[None], np.array([[0.5, level]])))
         return Bounds(float(np.fmin(median, asked[job.REQUEST])), float(quantile), float(floor))
 
@@ -87,7 +88,7 @@ class FittedHistory:
         """In whole minutes. The probability holds over the queue: a job risks less where safety costs little of its
         request, and more where that saves much. Only time-outs can raise a limit above the request."""
         request, risks = jobs[:, [job.REQUEST]], np.array(self.risks)
-        tails = (1 - self.calibration.levels(jobs, probability))[:, None] * risks
+        tails = self._tails(jobs, probability)[:, None] * risks
         quantiles, floor = self._quantiles(jobs, 1 - tails.clip(max=0.5))
         limits = np.fmin(60 * np.ceil(quantiles * (1 + self.margin) / 60), request)
         costs = np.where(
@@ -95,6 +96,19 @@ class FittedHistory:
         )
         chosen: Floats = limits[np.arange(len(jobs)), costs.argmin(axis=1)]
         return np.asarray(np.maximum(chosen, 60 * np.ceil(floor / 60)), float)
+
+    def _tails(self, jobs: Floats, probability: float) -> Floats:
+        """The chance that each job may run of being killed.
+
+        The jobs of a burst are killed together, and before any of them has ended to warn of it. The spread of the
+        share killed grows with the root of the bursts' size, so the risk falls by that.
+        """
+        tails, window = 1 - self.calibration.levels(jobs, probability), self.search.windows[0]
+        for place, (user, submit) in enumerate(jobs[:, [job.USER, job.SUBMIT]]):
+            sizes = job.submission_sizes(self.past.between(job.USER, user, submit, submit, window)[-window:])
+            burst = sizes @ sizes / max(sizes.sum(), 1)  # the mean over the jobs
+            tails[place] /= np.sqrt(max(burst / self.small_burst, 1))
+        return tails
 
     def _quantiles(self, jobs: Floats, levels: Floats) -> tuple[Floats, Floats]:
         """Those of jobs that do not fail early, and the limits that time-outs call for."""

@@ -14,6 +14,7 @@ USER, ACCOUNT, NAME, STEM, PARTITION, CPUS, NODES, GPUS, REQUEST, SUBMIT, END, T
 COMPLETED, TIMED_OUT, FAILED = range(3)  # the values of OUTCOME
 NOBODY = 0.0  # the USER of a job that names none
 
+WITHIN_A_SUBMISSION = 600  # seconds from one job to the next
 MOST_RECENT = 4096  # an update copies no more rows than this, until it has to index them
 
 
@@ -76,6 +77,12 @@ def places_by(keys: Floats) -> dict[float, Indices]:
     codes, distinct = pd.factorize(keys, use_na_sentinel=False)
     places = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
     return dict(zip(distinct.tolist(), places, strict=False))
+
+
+def submission_sizes(rows: Floats) -> Indices:
+    """How many of these jobs, of one user, each array or loop of sbatch submitted."""
+    moments = np.sort(rows[:, SUBMIT])
+    return np.bincount(np.cumsum(np.diff(moments, prepend=moments[:1]) > WITHIN_A_SUBMISSION))
 
 
 def _by_end(*parts: Floats) -> Floats:

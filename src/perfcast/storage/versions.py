@@ -188,7 +188,7 @@ VERSION_2 |= {
     # A queue's history
     "History": {"past": _one("Past"), "search": _one("Search"), "layers": dict[str, _ARRAY],  # type: ignore[valid-type]
                 "calibration": _one("Calibration"), **_fields("seed latest_like_jobs", int),
-                **_fields("margin price after_time_out", float), "risks": list[float]},
+                **_fields("margin price small_burst after_time_out", float), "risks": list[float]},
     "Past": {"indexed": _one("IndexedJobs"), "recent": _ARRAY},
     "IndexedJobs": {"rows": _ARRAY},
     "Search": {**_fields("windows counts", list[int]),
