@@ -161,3 +161,15 @@ def test_the_gpus_of_one_node_cost_gpu_hours():
 def test_scaling_says_why_there_is_none(values, remedy):
     with pytest.raises(PerfcastError, match=remedy):
         perfcast.scaling(timed(values, "100 + " + next(iter(values))))
+
+
+def test_a_stated_total_size_is_strong_scaling_even_if_the_time_never_falls():
+    runs = timed({"ranks": [1, 2, 4, 8], "size": [1000]}, "100 + ranks")
+    assert perfcast.scaling(runs).attrs["kind"] == "weak"
+    table = perfcast.scaling(perfcast.fit(runs, roles={"size": "size"}))
+    assert table.attrs["kind"] == "strong" and table["efficiency"].iloc[-1] < 0.13
+
+
+def test_a_plans_count_or_size_that_the_model_lacks_is_a_warning(model):
+    with pytest.warns(perfcast.PerfcastWarning, match="does not depend on gpus"):
+        perfcast.budget(model, pd.DataFrame({"atoms": [1000], "nodes": [2], "gpus": [8]}))

@@ -18,6 +18,7 @@ from perfcast.runs.attrs import attrs_of
 from perfcast.runs.dataset import origin
 from perfcast.runs.frames import beside
 from perfcast.runs.selection import is_numeric, match_name
+from perfcast.runs.setting_roles import setting_roles
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
@@ -190,9 +191,9 @@ def _notes(model: FittedModel, points: pd.DataFrame) -> list[Note]:
     notes: list[Note] = []
     unused = [name for name in points if is_numeric(points[name]) and name not in model.schema.settings]
     if unused := [name for name in unused if str(name).lower() not in ("count", "deadline", "efficiency")]:
-        notes.append(
-            f"The model does not depend on {listing(unused)}. Its settings are {listing(model.schema.settings)}."
-        )
+        said = f"The model does not depend on {listing(unused)}. Its settings are {listing(model.schema.settings)}."
+        should_matter = any(own.role != "setting" for own in setting_roles(points[unused]).values())
+        notes.append(Caution(said) if should_matter else said)
     if (failing := np.flatnonzero(has_failed_like(model, points))).size:
         notes.append(Caution(f"Runs like those of row {listing(failing + 1)} failed. Try one before asking for them."))
     if part := part_timed(model):

@@ -101,6 +101,8 @@ def scales_weakly(model: FittedModel) -> bool:
         return False
     if sizes and schema.role(sizes[0]) in LOCAL_ROLES:
         return True
+    if sizes and schema.roles[sizes[0]].is_stated:  # a name such as `size` may as well be one process's
+        return False
     step = len(repeats.values) // MOST_SUCCESSES + 1
     fell = repeats.values[::step] < NO_FASTER * _on_fewest_processes(model, schema.decode(repeats.points[::step]))[0]
     return schema.target_kind == "time" and bool(fell.mean() < 0.05)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import pandas as pd
 
@@ -13,10 +13,14 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
 from perfcast.support.text import listing
 
+MOST_MATCHES = 5_000_000  # in one file
+
 
 def read(file: InputFile) -> Records:
     patterns, text = file.options.patterns, file.lenient_text
-    matches = [match for pattern in patterns for match in pattern.finditer(text) if any(match.groups())]
+    found = (match for pattern in patterns for match in pattern.finditer(text) if any(match.groups()))
+    if len(matches := list(islice(found, MOST_MATCHES + 1))) > MOST_MATCHES:
+        raise file.error(f"{option('regex')} matches too often; the limit is {MOST_MATCHES:,}. Narrow the pattern.")
     names = [name for pattern in patterns for name in pattern.groupindex]
     rows = [dict.fromkeys(names) | _values(file, run) for run in _runs(sorted(matches, key=re.Match.start))]
     if len(rows) > 1:

@@ -18,7 +18,7 @@ from perfcast.runs.options import INFERRED, ColumnOptions
 from perfcast.runs.parameters import UNIQUE, is_code, left_out
 from perfcast.runs.regions import is_profile, one_row_per_run
 from perfcast.runs.repeats import Repeats
-from perfcast.runs.roles import LEFT_OUT_ROLES, ColumnRole, Role
+from perfcast.runs.roles import AS_GIVEN, LEFT_OUT_ROLES, ColumnRole, Role
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema, labels
 from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric, select_rows
 from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
@@ -120,7 +120,7 @@ def measured_runs(runs: pd.DataFrame, options: ColumnOptions) -> MeasuredRuns:
     runs, layout_notes = laid_out(plain_frame(runs), options)
     runs, target, region = select_rows(runs, options.where), options.target, options.region
     barred = [name for name, role in _given_roles(runs, options).items() if role != "result"]
-    choice = choose_target(runs, barred) if target is None else TargetChoice(find_column(target, runs), "as given", [])
+    choice = choose_target(runs, barred) if target is None else TargetChoice(find_column(target, runs), AS_GIVEN, [])
     if (target := choice.name) in barred:
         raise PerfcastError(
             f"{target} is the target, so its role is result. Drop its role, or change {option('target')}."
@@ -147,7 +147,7 @@ def _infer_schema(measured: MeasuredRuns, options: ColumnOptions, by: str | None
     if successes[target].abs().max() > LARGEST_VALUE:
         raise PerfcastError(f"{target} has values above {LARGEST_VALUE:g}. Leave a failed run's cell empty.")
     categories = [] if options.categorical is None else find_columns(options.categorical, runs)
-    given = {name: ColumnRole(role, "as given") for name, role in _given_roles(runs, options).items() if name != target}
+    given = {name: ColumnRole(role, AS_GIVEN) for name, role in _given_roles(runs, options).items() if name != target}
     for name, own in given.items():
         if obstacle := obstacle_to(own.role, columns[name]):
             raise PerfcastError(f"{name} cannot have the role {own.role}: {obstacle}. Give it the role setting.")

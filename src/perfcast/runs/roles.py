@@ -39,9 +39,15 @@ PER_NODE_ROLES: tuple[Role, ...] = ("ranks_per_node", "gpus_per_node", "threads"
 LOCAL_ROLES: tuple[Role, ...] = ("local_size", "local_edge")
 SIZE_ROLES: tuple[Role, ...] = ("size", "edge", *LOCAL_ROLES)
 LEFT_OUT_ROLES: tuple[Role, ...] = ("label", "repeat", "moment", "result")  # never a parameter
+AS_GIVEN, BY_FORMAT = "as given", "by the file's format"  # reasons
 
 
 @dataclass(frozen=True)
 class ColumnRole:
     role: Role
     reason: str
+
+    @property
+    def is_stated(self) -> bool:
+        """By the user or the file's format, and so no guess."""
+        return self.reason in (AS_GIVEN, BY_FORMAT)

@@ -9,7 +9,7 @@ from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.evidence import Column, Trend, columns_of, determine, trend
 from perfcast.runs.quantities import bytes_per
-from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole, Role
+from perfcast.runs.roles import BY_FORMAT, PROCESS_ROLES, SIZE_ROLES, ColumnRole, Role
 
 MOST_TO_GUESS_AMONG = 3  # in a larger tuning space, some knob or other will look like a size or a process count
 MOST_THREADS = 2048  # of a process; more are a GPU's
@@ -43,7 +43,7 @@ def setting_roles(settings: pd.DataFrame, target: pd.Series | None = None) -> di
 
 def stated_roles(runs: pd.DataFrame) -> dict[str, ColumnRole]:
     stated = attrs_of(runs).get("setting_roles", {})
-    return {name: ColumnRole(role, "by the file's format") for name, role in stated.items()}
+    return {name: ColumnRole(role, BY_FORMAT) for name, role in stated.items()}
 
 
 def roles_of(

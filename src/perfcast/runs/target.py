@@ -24,7 +24,7 @@ from perfcast.runs.failures import outcome_of
 from perfcast.runs.parameters import is_bookkeeping, likely_settings
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.results import is_named_input, is_named_result
-from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES
+from perfcast.runs.roles import BY_FORMAT, PROCESS_ROLES, SIZE_ROLES
 from perfcast.runs.setting_roles import is_inverse, role_by_name, trend_along
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
@@ -83,7 +83,7 @@ class TargetChoice(NamedTuple):
 def choose_target(runs: pd.DataFrame, barred: Collection[str] = ()) -> TargetChoice:
     attrs = attrs_of(runs)
     if attrs.get("target") in runs.columns and attrs["target"] not in barred:
-        return TargetChoice(attrs["target"], "by the file's format", [])
+        return TargetChoice(attrs["target"], BY_FORMAT, [])
     columns, stated = columns_of(runs), attrs.get("roles", {})
     excluded = {*barred, *map(lower_bound_column, columns)} | {name for name in stated if stated[name] != "metric"}
     candidates = [column for name, column in columns.items() if name not in excluded and _may_be_target(column)]

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
+from perfcast.readers.apps.searching import occurs
 from perfcast.readers.apps.timeline import check_progress_pattern
 from perfcast.readers.options import compile_pattern
 from perfcast.runs.attrs import STEPS_DONE, lower_bound_column
@@ -45,7 +46,7 @@ class Conditional(KeyTable):
     unless: Pattern | None = None
 
     def applies_to(self, text: str) -> bool:
-        return bool((not self.when or self.when.search(text)) and not (self.unless and self.unless.search(text)))
+        return (not self.when or occurs(self.when, text)) and not (self.unless and occurs(self.unless, text))
 
 
 class ValueKeys(Conditional):

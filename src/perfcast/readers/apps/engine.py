@@ -7,12 +7,14 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from perfcast.readers.apps.logged_runs import LoggedRun, as_table
-from perfcast.readers.apps.reports import RunValues, reports, with_plain_spaces
-from perfcast.readers.apps.timeline import Timeline, number_in, timeline_of, whole_matches
+from perfcast.readers.apps.reports import RunValues, of_each_run, reports, with_plain_spaces
+from perfcast.readers.apps.searching import matches, occurs, whole_matches
+from perfcast.readers.apps.timeline import Timeline, number_in, timeline_of
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
 from perfcast.runs.attrs import StatedRole, lower_bound_column
@@ -87,14 +89,14 @@ class DescribedFormat:
         return timeline
 
     def _holds_a_run(self, text: str) -> bool:
-        return all(pattern.search(text) for pattern in self.description.recognise)
+        return all(occurs(pattern, text) for pattern in self.description.recognise)
 
     def _reports(self, file: InputFile) -> list["_Report"]:
         description, text = self.description, with_plain_spaces(file.lenient_text)
         if not any(word in text for word in description.contains):
             return []
         found, earlier = [], dict[str, Any]()
-        for part in reports(text, description.start) if description.start else [text]:
+        for part in reports(file, description.start) if description.start else [text]:
             if self._holds_a_run(part):
                 found.append(_Report(file, description, part, dict(earlier)))
             for name, value in description.values.items():
@@ -111,13 +113,16 @@ class _Report:
 
     def runs(self) -> Iterator[LoggedRun]:
         description = self.description
-        matches = whole_matches(description.rows, self.text) if description.rows else []
-        rows = [self._values(match.groupdict()) for match in matches] if description.rows else [self._values({})]
-        marks = [[row.get(name) for name in description.identity] for row in rows]
-        aside = next((reason for reason, pattern in description.aside.items() if pattern.search(self.text)), None)
+        if description.rows:
+            found = of_each_run(self.file, whole_matches(description.rows, self.text))
+            rows = [self._values(match.groupdict()) for match in found]
+        else:
+            rows = [self._values({})]
+        marks = hash(str([[row.get(name) for name in description.identity] for row in rows]))
+        aside = next((reason for reason, pattern in description.aside.items() if occurs(pattern, self.text)), None)
         for place, row in enumerate(rows):
             if self._is_finished(row):
-                yield LoggedRun(row, f"{place} of {hash(str(marks))}" if description.identity else None, aside)
+                yield LoggedRun(row, f"{place} of {marks}" if description.identity else None, aside)
                 continue
             self.file.notes.append("A run did not finish, so it counts as failed: it died, or is still running.")
             timeline = self._timeline(row, or_any=True)
@@ -142,12 +147,16 @@ class _Report:
         return kept | {target: None}
 
     def _is_finished(self, values: RunValues) -> bool:
+        return self.description.target in values and self._has_ended_well
+
+    @cached_property
+    def _has_ended_well(self) -> bool:
         description = self.description
-        if description.target not in values or (description.failed and description.failed.search(self.text)):
+        if description.failed and occurs(description.failed, self.text):
             return False
         if not description.finished:
             return True
-        steps = [match.end() for progress in description.progress for match in progress.find.finditer(self.text)]
+        steps = (match.end() for progress in description.progress for match in matches(progress.find, self.text))
         return bool(description.finished.search(self.text, max(steps, default=0)))
 
     def _timeline(self, values: RunValues, *, or_any: bool = False) -> Timeline:
@@ -199,16 +208,18 @@ class _Report:
 def _found(file: InputFile, name: str, keys: "ValueKeys", text: str) -> float | str | None:
     """By the first pattern that matches."""
     for pattern in keys.find:
-        matches = whole_matches(pattern, text)
-        if matches and keys.take == "count":
-            return float(len(matches))
-        if not (cells := [match[1] for match in matches if match[1]]):
+        found = whole_matches(pattern, text)
+        if keys.take == "count":
+            if count := sum(1 for _ in found):
+                return float(count)
+            continue
+        if not (cells := list(islice((match[1] for match in found if match[1]), 1 if keys.take == "first" else None))):
             continue
         if keys.take == "distinct":
             return float(len(set(cells)))
         if keys.take == "sum":
             return round(sum(float(_parsed(file, name, keys, cell)) for cell in cells), 9)
-        return _parsed(file, name, keys, cells[0 if keys.take == "first" else -1])
+        return _parsed(file, name, keys, cells[-1])
     return None
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from perfcast.readers.apps.logged_runs import LoggedRun, as_table
-from perfcast.readers.apps.reports import NUMBER, RunValues, checked, fields, reports
+from perfcast.readers.apps.reports import NUMBER, RunValues, checked, fields, of_each_run, reports
 from perfcast.readers.apps.timeline import Timeline
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
@@ -44,11 +44,12 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile) -> Records:
-    runs = [run for log in reports(file.lenient_text, _BANNER) for run in _blocks(file, log)]
+    runs = [run for log in reports(file, _BANNER) for run in _blocks(file, log)]
     file.notes.append("time is the loop time of one run or minimize command, without start-up and reading the input.")
-    if stepless := [run for run in runs if run.values.get("steps") == 0 and run.values["time"] is not None]:
+    stepped = [run for run in runs if run.values.get("steps") != 0 or run.values["time"] is None]
+    if len(stepped) < len(runs):
         file.notes.append("Skipped commands that ran no steps.")
-        runs = [run for run in runs if run not in stepless]
+        runs = stepped
     if len(runs) > 1:
         file.notes.append("A log holds several run or minimize commands: each is a row.")
     roles = _ROLES
@@ -61,7 +62,7 @@ def read(file: InputFile) -> Records:
 
 def timeline(file: InputFile) -> Timeline:
     """Of the last run or minimize command."""
-    log = reports(file.lenient_text, _BANNER)[-1]
+    log = reports(file, _BANNER)[-1]
     loops, between = list(_LOOP.finditer(log)), _LOOP.split(log)[:: _LOOP.groups + 1]
     if loops and not _is_unfinished(between[-1]):
         return Timeline(asked=float(loops[-1][3]), total=float(loops[-1][1]))
@@ -77,7 +78,7 @@ def timeline(file: InputFile) -> Timeline:
 
 
 def _blocks(file: InputFile, log: str) -> Iterator[LoggedRun]:
-    loops = list(_LOOP.finditer(log))
+    loops = of_each_run(file, _LOOP.finditer(log))
     between = _LOOP.split(log)[:: _LOOP.groups + 1]
     state: RunValues = {"ranks": None, "threads": 1, "atoms": None}
     # The log file and the screen output of one run have the same timers. A lone one could match by chance.

@@ -63,7 +63,7 @@ def read(file: InputFile) -> Records:
         rows = [row | {"time": row["mean_time"]} for row in summaries]
         file.notes.append("A Summary line gives only the ranks' mean time, and no block size; results.yaml has both.")
     else:
-        rows = [checked(file, fields(report, _PATTERNS), ("ranks", "nz")) for report in reports(text, _BANNER)]
+        rows = [checked(file, fields(report, _PATTERNS), ("ranks", "nz")) for report in reports(file, _BANNER)]
         file.notes.append("time is the slowest rank's, for all the time steps. A run's several reports count once.")
     timers = [[row.get(name) for name in ("ranks", "mean_time", "compute_time", "comm_time")] for row in rows]
     return as_records(rows, _PARAMETERS, identity=str(timers) if any(row["time"] for row in rows) else None)

@@ -37,6 +37,6 @@ def recognises(file: InputFile) -> bool:
 
 
 def read(file: InputFile) -> Records:
-    found = [fields(report, _PATTERNS) for report in reports(file.lenient_text, _BANNER)]
+    found = [fields(report, _PATTERNS) for report in reports(file, _BANNER)]
     file.notes.append("time is miniFE's Total Program Time; cg_time is the solver's part of it.")
     return as_records([checked(file, row, ("ranks", "nz")) for row in found], _PARAMETERS, {"memory": "KiB"})

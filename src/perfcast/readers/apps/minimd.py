@@ -42,7 +42,7 @@ def recognises(file: InputFile) -> bool:
 
 def read(file: InputFile) -> Records:
     rows = []
-    for report in reports(file.lenient_text, _BANNER):
+    for report in reports(file, _BANNER):
         settings = fields(report, _PATTERNS)
         summaries = [_summary(file, names, values) for names, values in _SUMMARY.findall(report)]
         rows += [checked(file, settings | summary, ("ranks", "atoms")) for summary in summaries or [{}]]

@@ -1,11 +1,13 @@
 """What the readers of applications' own reports share."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import Any
 
 import pandas as pd
 
+from perfcast.readers.apps.searching import matches
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
 from perfcast.runs.attrs import STEPS_DONE, StatedRole, attrs_of
@@ -13,6 +15,7 @@ from perfcast.runs.roles import LEFT_OUT_ROLES
 from perfcast.support.text import listing
 
 NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
+MOST_RUNS = 100_000  # in one log
 
 RunValues = dict[str, Any]
 
@@ -22,19 +25,25 @@ def with_plain_spaces(text: str) -> str:
     return text.replace("\N{NO-BREAK SPACE}", " ")
 
 
-def reports(text: str, banner: re.Pattern[str]) -> list[str]:
+def of_each_run(file: InputFile, found: Iterable[re.Match[str]]) -> list[re.Match[str]]:
+    if len(kept := list(islice(found, MOST_RUNS + 1))) > MOST_RUNS:
+        raise file.error(f"it holds too many runs; the limit is {MOST_RUNS:,} in one log. Split it, or give a table.")
+    return kept
+
+
+def reports(file: InputFile, banner: re.Pattern[str]) -> list[str]:
     """The text of each run, since a job may run the program many times into one file."""
-    text = with_plain_spaces(text)
-    starts = [match.start() for match in banner.finditer(text)][1:]
+    text = with_plain_spaces(file.lenient_text)
+    starts = [match.start() for match in of_each_run(file, matches(banner, text))][1:]
     return [text[start:end] for start, end in zip([0, *starts], [*starts, len(text)], strict=True)]
 
 
 def fields(text: str, patterns: Collection[str]) -> RunValues:
     """The named groups of each pattern's first match, as numbers where they are numbers."""
-    matches = filter(None, (re.search(pattern, text, re.MULTILINE) for pattern in patterns))
+    found = filter(None, (re.search(pattern, text, re.MULTILINE) for pattern in patterns))
     return {
         name: float(value) if re.fullmatch(NUMBER, value) else value
-        for match in matches
+        for match in found
         for name, value in match.groupdict().items()
         if value is not None
     }

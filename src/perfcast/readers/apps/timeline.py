@@ -14,6 +14,7 @@ from perfcast.runs.attrs import STEPS_DONE, lower_bound_column
 from perfcast.runs.quantities import parse_duration, parse_number
 from perfcast.support.errors import PerfcastError
 
+MOST_TIMED_STEPS = 5_000_000
 CLOCKS = ("elapsed", "each")  # the seconds so far, or per step since the line before
 SHORTEST_IN_WHOLE_SECONDS = 20  # a shorter time, read off a clock without fractions, is off by over 5%
 EARLIEST_DATE = 5e8  # seconds since 1970; no run lasts these 15 years
@@ -79,7 +80,9 @@ def timeline_of(
 ) -> Timeline:
     """From the groups of a pattern's matches. `first` is the number of the step at which the run began."""
     timeline, step, seconds = Timeline(), 0.0, 0.0
-    for line in lines:
+    for count, line in enumerate(lines):
+        if count == MOST_TIMED_STEPS:
+            raise file.error(f"it times too many steps; the limit is {MOST_TIMED_STEPS:,}. Keep every tenth line.")
         numbers = {name: number_in(file, name, text) for name in ("step", *CLOCKS) if (text := line.get(name))}
         if not numbers.keys() & CLOCKS:
             continue
@@ -91,14 +94,6 @@ def timeline_of(
             offset = -seconds  # dates count from the first
         timeline.add(step, round(seconds + offset, 9))
     return timeline
-
-
-def whole_matches(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
-    """Without a match whose value ends the text, since that may be cut off."""
-    matches = list(pattern.finditer(text))
-    if matches and any(matches[-1].end(group + 1) == len(text) for group in range(pattern.groups)):
-        matches.pop()
-    return matches
 
 
 def number_in(file: InputFile, name: str, text: str) -> float:
