@@ -12,7 +12,7 @@ from perfcast.runs.cut_short import with_steps_done
 from perfcast.runs.derived import with_relations
 from perfcast.runs.direction import checked_kind, mixed_measurements, target_unit
 from perfcast.runs.evidence import Column, columns_of
-from perfcast.runs.failures import with_failures_marked
+from perfcast.runs.failures import with_failures_marked, without_interruptions
 from perfcast.runs.frames import plain_frame
 from perfcast.runs.options import INFERRED, ColumnOptions
 from perfcast.runs.parameters import UNIQUE, is_code, left_out
@@ -126,9 +126,10 @@ def measured_runs(runs: pd.DataFrame, options: ColumnOptions) -> MeasuredRuns:
             f"{target} is the target, so its role is result. Drop its role, or change {option('target')}."
         )
     runs, scope = one_row_per_run(runs, target, region) if region or is_profile(runs) else (runs, "")
+    runs, interruption_notes = without_interruptions(runs)
     runs, failure_notes = with_failures_marked(runs, target, may_be_zero=bool(region))
     runs, cut_notes = with_steps_done(runs, target)
-    return MeasuredRuns(runs, target, scope, layout_notes + failure_notes + cut_notes, choice)
+    return MeasuredRuns(runs, target, scope, layout_notes + interruption_notes + failure_notes + cut_notes, choice)
 
 
 def _given_roles(runs: pd.DataFrame, options: ColumnOptions) -> dict[str, Role]:

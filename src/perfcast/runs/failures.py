@@ -13,12 +13,14 @@ from perfcast.runs.selection import is_numeric
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
+from perfcast.support.text import listing
 
 _SUCCESS = r"ok|success.*|succeeded|pass(?:ed)?|complete[d]?|cd|done|finished|correct"
 _FAILURE = (
     r".*(?:fail|err|crash|cancel|kill|abort|oom|out.of.mem|segv|segfault|preempt).*|running|pending|f|ca|nf|pd|false"
 )
 _TIMEOUT = r".*(?:time.?out|timed.?out|time.?limit).*|to|dl|deadline"
+_INTERRUPTED = r"node.?fail(?:ure)?|nf|boot.?fail|bf|pre.?empted|pr|revoked|rv|requeued|rq"
 _YES, _NO = ["1", "true", "yes"], ["0", "false", "no"]
 _STATUS = {"status", "state", "outcome", "result", "exit", "exitcode", "return", "returncode", "rc"}
 MOST_ZEROS = 0.25  # a larger share of zeros is what the program does, not how it fails
@@ -53,6 +55,19 @@ def outcome_of(column: pd.Series) -> RunStatus | None:
         return RunStatus(nonzero, never) if is_exit_code else None
     failed = text.str.fullmatch(_FAILURE) | timed_out
     return RunStatus(failed, timed_out) if (failed | text.str.fullmatch(_SUCCESS + "|true")).any() else None
+
+
+def without_interruptions(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """A run that lost its node or was pre-empted is neither a measurement nor a failure of its configuration."""
+    notes = []
+    for name in runs.columns:
+        if not is_numeric(runs[name]) and outcome_of(runs[name]) is not None:
+            states = labels(runs[name])
+            if (interrupted := states.str.fullmatch(_INTERRUPTED, case=False)).any() and not interrupted.all():
+                found = listing(states[interrupted].unique())
+                notes.append(f"Runs left out because the system interrupted them ({found}): {interrupted.sum()}.")
+                runs = runs[~interrupted]
+    return runs, notes
 
 
 def with_failures_marked(

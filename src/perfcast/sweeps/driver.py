@@ -161,8 +161,8 @@ class Driver:
             self.launcher.start(batch)
         except Deferred as reason:
             self.add(*({"event": "interrupted", "run": run["run"], "reason": str(reason)} for run, _ in batch))
-            for run, _ in batch:
-                shutil.rmtree(self.folder / folder_of(run["run"]))
+            for event, _ in batch:
+                shutil.rmtree(self.folder / folder_of(event["run"]))
             return False
         return True
 

@@ -101,7 +101,7 @@ def test_real_listings(formats, read_content, cells):
     assert read_content(completed).loc[0, ["time", "max_rss"]].tolist() == [12805, 231092 * 1024]
     local = read(folder / "generated-local-cluster.txt").set_index("job_id")
     assert local["time"].dropna().to_dict() == {"2": 5, "3_0": 2, "3_1": 2, "3_3": 2}
-    assert (len(local), local["time_at_least"].dropna().to_dict()) == (12, {"1": 67})
+    assert (len(local), local["time_at_least"].dropna().to_dict()) == (10, {"1": 67})  # two never started
     assert [read(file)["time"].tolist() for file in sorted(folder.glob("*.out"))] == [[63], [62]]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from perfcast.readers.input_file import InputFile
 from perfcast.runs.attrs import StatedRole, attrs_of, lower_bound_column
 from perfcast.runs.quantities import parse_duration, parse_number, seconds_per, split_header
 from perfcast.runs.schema import label
@@ -41,6 +42,9 @@ LABELS = ("job_id", "user", "account", "job_name", "partition", "state")
 SIZES = ("cpus", "nodes", "gpus")
 MOMENTS = ("submit", "start", "end")
 KEPT_WITH_RUNS = ("user", "account", *MOMENTS)
+# A job that ended so without any run time never started, which says nothing about its configuration.
+WITHDRAWN = ("CANCELLED", "DEADLINE")
+WITHDRAWN_NOTE = "Skipped the jobs that were cancelled before they started."
 LATEST_MOMENT = 1e11  # seconds since 1970; a larger number is in another unit
 
 _UNKNOWN = ("", "unknown", "none", "nan", "n/a", "na", "-", "unlimited", "infinite", "partition_limit", "invalid")
@@ -158,8 +162,11 @@ def _moments(cells: pd.Series, unit: float) -> Floats:
     return seconds
 
 
-def as_runs(jobs: pd.DataFrame) -> pd.DataFrame:
+def as_runs(file: InputFile, jobs: pd.DataFrame) -> pd.DataFrame:
     """For a model with parameters, where only a job that completed has a time."""
+    if (withdrawn := jobs["state"].isin(WITHDRAWN) & ~(jobs["time"] > 0)).any():
+        jobs = jobs[~withdrawn].reset_index(drop=True)
+        file.notes.append(WITHDRAWN_NOTE)
     runs = jobs.assign(time=jobs["time"].where(jobs["state"] == "COMPLETED"))
     if (timed_out := jobs["state"] == "TIMEOUT").any():
         runs[lower_bound_column("time")] = jobs["time"].where(timed_out)

@@ -47,7 +47,7 @@ def read(file: InputFile) -> Records:
     jobs = read_jobs(file)
     if jobs.empty:
         return Records([])
-    runs = as_runs(jobs)
+    runs = as_runs(file, jobs)
     rows = [{str(name): cell for name, cell in row.items() if pd.notna(cell)} for row in runs.to_dict("records")]
     units, roles = runs.attrs["units"], runs.attrs["roles"]
     return Records(rows, units=units, roles=roles, target="time", finish=_finish)

@@ -11,7 +11,7 @@ from perfcast.readers.records import Collector, Measure, Records
 from perfcast.readers.schedulers import sacct_json, sacct_text
 from perfcast.readers.schedulers.allocation import without_redundant_sizes
 from perfcast.readers.schedulers.job_settings import settings_in, split_job_name, submitted_settings
-from perfcast.readers.schedulers.job_table import KEPT_WITH_RUNS, slurm_seconds
+from perfcast.readers.schedulers.job_table import KEPT_WITH_RUNS, WITHDRAWN, WITHDRAWN_NOTE, slurm_seconds
 from perfcast.readers.schedulers.sacct_text import UNFINISHED, JobFields, seconds_between
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.quantities import parse_duration
@@ -58,7 +58,10 @@ def read(file: InputFile) -> Records:
     if len(finished) < len(jobs):
         file.notes.append("Skipped the jobs that are pending or still running.")
     for job in finished:
-        _add(file, runs, job)
+        if job.fields["state"].startswith(WITHDRAWN) and not (job.steps or _elapsed(job.fields)):
+            file.notes.append(WITHDRAWN_NOTE)
+        else:
+            _add(file, runs, job)
     if (columns := len({name for row in runs.records.rows for name in row})) > MOST_SETTINGS:
         problem = f"the jobs have {columns:,} settings; the limit is {MOST_SETTINGS:,}"
         raise file.error(f"{problem}. List fewer jobs, or leave out SubmitLine and Comment.")
@@ -154,7 +157,10 @@ def _amount(text: str, step: int = 1024) -> float | None:
 def _elapsed(fields: JobFields) -> float | None:
     if "elapsed" in fields:
         return parse_duration(fields["elapsed"])
-    return _amount(fields["elapsedraw"]) if "elapsedraw" in fields else seconds_between(fields["start"], fields["end"])
+    if "elapsedraw" in fields:
+        return _amount(fields["elapsedraw"])
+    span = seconds_between(fields["start"], fields["end"])  # unlike Elapsed, it includes any suspension
+    return span and max(span - (parse_duration(fields.get("suspended", "")) or 0), 0)
 
 
 def _sizes(file: InputFile, job: _Job) -> dict[str, int]:

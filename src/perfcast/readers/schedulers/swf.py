@@ -46,4 +46,4 @@ def read_jobs(file: InputFile) -> pd.DataFrame:
 
 
 def read(file: InputFile) -> pd.DataFrame:
-    return as_runs(read_jobs(file))
+    return as_runs(file, read_jobs(file))
