@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.tree import ExtraTreeRegressor
 
-from perfcast.methods.common.boosting import boost
 from perfcast.methods.common.features import Features, TreeFeatures, stack
 from perfcast.methods.common.forest import Forest, Tree
 from perfcast.methods.common.forms import Chain, Form, Linear, WeightedSum, in_chunks
@@ -17,6 +16,9 @@ TREES_PER_FOLD = 12
 MOST_FOR_ALL_TREES = 300  # with more points the process leaves the trees little, and they cost more
 TRIMMED_SHARE = 4  # a quarter of the trees at each end, since one outlier spoils every tree that reaches it
 TREND_RIDGE = 0.01
+MOST_ROUNDS, PATIENCE = 400, 20  # boosting stops after so many rounds without a gain
+BOOSTING_RATE = 0.1
+MOST_ROWS_PER_TREE = 12_000  # bounds a round's time; larger tables also take steps twice as long
 
 
 def fit_forest(features: Features, sample: Sample, rng: np.random.Generator, *, on_trend: bool) -> tuple[Form, Floats]:
@@ -41,32 +43,37 @@ def fit_forest(features: Features, sample: Sample, rng: np.random.Generator, *, 
 
 
 def boost_residuals(features: Features, training: Sample, stopping: Sample, seed: int) -> Form:
-    """Boosted trees on samples whose `y` is what another model left unexplained."""
-    inputs = TreeFeatures(features)
+    """Boosted extra trees on samples whose `y` is what another model left unexplained."""
+    inputs, state = TreeFeatures(features), np.random.RandomState(seed)
+    x, stopping_x = (
+        np.ascontiguousarray(in_chunks(lambda chunk: inputs(chunk).astype(np.float32), part.x, 2**15), np.float32)
+        for part in (training, stopping)
+    )
+    rate = BOOSTING_RATE if len(x) <= MOST_ROWS_PER_TREE else 2 * BOOSTING_RATE
+    scale = max(float(np.quantile(np.abs(training.y), 0.9)), 1e-6)
+    grower = ExtraTreeRegressor(max_depth=9, min_samples_leaf=5, max_features=0.7, random_state=state)
+    left, stopping_left = training.y, stopping.y
+    trees: list[Tree] = []
+    errors: list[float] = []
+    while len(trees) < MOST_ROUNDS and not (errors and np.argmin(errors) < len(errors) - PATIENCE):
+        rows = state.random(len(x)) < min(0.8, MOST_ROWS_PER_TREE / len(x))
+        residual = left[rows].round(6)
+        weights = 1 / np.hypot(1, residual / scale)  # those of the pseudo-Huber loss, which an outlier cannot lead
+        grown = _grow(grower, x[rows], residual, weights)
+        trees.append(Tree.of_scikit(grown))
+        left = left - rate * grown.predict(x, check_input=False)
+        stopping_left = stopping_left - rate * grown.predict(stopping_x, check_input=False)
+        errors.append(float(np.abs(stopping_left).mean()))
+    kept = int(np.argmin(errors)) + 1
+    return Chain([inputs, Forest.of(trees[:kept], gain=rate * kept)])
 
-    def single(x: Floats) -> Floats:
-        return in_chunks(lambda chunk: inputs(chunk).astype(np.float32), x, 2**15)
 
-    settings = {
-        "objective": "reg:pseudohubererror",
-        "huber_slope": max(float(np.quantile(np.abs(training.y), 0.9)), 1e-6),
-        "base_score": 0.0,
-        "eval_metric": "mae",
-        "learning_rate": 0.1,
-        "max_depth": 9,
-        "min_child_weight": 5,
-        "colsample_bynode": 0.4,
-        "subsample": 0.8,
-        "seed": seed,
-    }
-    forest = boost(single(training.x), training.y, settings, rounds=400, stopping=(single(stopping.x), stopping.y))
-    return Chain([inputs, forest])
-
-
-def _grow(grower: ExtraTreeRegressor, x: NDArray[np.float32], y: Floats) -> ExtraTreeRegressor:
+def _grow(
+    grower: ExtraTreeRegressor, x: NDArray[np.float32], y: Floats, weights: Floats | None = None
+) -> ExtraTreeRegressor:
     # The public `fit` checks its settings each time, which takes longer than growing a small tree.
     with config_context(skip_parameter_validation=True):
-        return grower.fit(x, y, check_input=False)
+        return grower.fit(x, y, weights, check_input=False)
 
 
 def _fit_trend(inputs: Floats, y: Floats, columns: int) -> Linear:

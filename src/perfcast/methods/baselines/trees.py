@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import ensemble, tree
 
 from perfcast.methods.baselines.min_max import MinMaxRegressor, check_rows
-from perfcast.methods.common.boosting import boost
+from perfcast.methods.baselines.xgboost_trees import boost
 from perfcast.methods.common.forest import Forest, Tree
 from perfcast.methods.common.forms import Form
 from perfcast.support.arrays import Floats
