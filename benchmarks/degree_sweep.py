@@ -1,6 +1,6 @@
 """Time the 13-degree, 10-fold sweep against a scikit-learn pipeline, on the same folds and one thread.
 
-Usage: python benchmarks/degree_sweep.py [DATA]. Without DATA it uses a synthetic surface of the paper's size.
+Usage: python benchmarks/degree_sweep.py [DATA]. Without DATA it uses the surface of synthetic_smt.py.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures
+from synthetic_smt import smt_surface
 from threadpoolctl import threadpool_limits
 
 import perfcast
@@ -22,13 +23,6 @@ from perfcast.methods.polynomial.terms import choose_terms
 from perfcast.runs.dataset import understand
 
 ROUNDS = 5  # the two take turns, and the fastest time of each counts
-
-
-def synthetic_surface():
-    """80 rank counts by 40 sizes, with a cliff wherever the ranks pass a multiple of 40 cores."""
-    ranks, size = (along.ravel() for along in np.meshgrid(np.arange(2.0, 161, 2), np.arange(1.0, 41)))
-    time = size / ranks * np.ceil(ranks / 40) * np.random.default_rng(0).lognormal(0, 0.02, len(size))
-    return np.column_stack([ranks, size]), time
 
 
 def perfcast_sweep(x, y, folds):
@@ -49,11 +43,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", help="a table of runs with numeric parameters")
     data = parser.parse_args().data
-    if data:
-        repeats = understand(perfcast.read(data)).repeats
-        x, y = repeats.points, repeats.values
-    else:
-        x, y = synthetic_surface()
+    repeats = understand(perfcast.read(data or smt_surface())).repeats
+    x, y = repeats.points, repeats.values
     folds = shuffled_folds(len(y), np.random.default_rng(0))
     splits = [(np.setdiff1d(np.arange(len(y)), fold), fold) for fold in folds]
 

@@ -1,5 +1,7 @@
 import io
 import json
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -73,11 +75,11 @@ def test_surfaces(study):
     assert errors["fitted"] < min(0.01, errors["underfitted"], errors["overfitted"])
 
 
-def test_the_synthetic_smt_surface(shared):
-    path = shared / "data" / "synthetic_smt.csv"
-    stable = surrogate(path, models=10)
+def test_the_synthetic_smt_surface():
+    runs = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/synthetic_smt.py"))["smt_surface"]()
+    stable = surrogate(runs, models=10)
     with pytest.warns(perfcast.PerfcastWarning, match="ill-conditioned"):
-        plain = surrogate(path, models=10, basis="monomial")
+        plain = surrogate(runs, models=10, basis="monomial")
     assert stable.r2 > 0.99
     np.testing.assert_allclose(plain.degrees["mse"][:6], stable.degrees["mse"][:6], rtol=1e-5)
 
