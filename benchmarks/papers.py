@@ -10,6 +10,7 @@ import warnings
 from pathlib import Path
 
 import pandas as pd
+from synthetic_smt import smt_surface
 
 import perfcast
 from perfcast.methods.table import PAPER_METHODS
@@ -17,7 +18,7 @@ from perfcast.methods.table import PAPER_METHODS
 # The tables that have a process count, as the applications of Malakar et al. do.
 APPLICATIONS = ["bcast_stampede2", "kripke_stampede2", "hsmgp", "relearn", "specmpi_endeavor"]
 MACHINE_PAIRS = [("convolution_a100", "convolution_a4000"), ("specmpi_endeavor", "specmpi_sgi_icex")]
-SURFACES = ["synthetic_smt", "stencil_skylake", "relearn", "hsmgp"]
+SURFACES = ["stencil_skylake", "relearn", "hsmgp"]
 
 
 def show(title: str, table: pd.DataFrame) -> None:
@@ -31,10 +32,13 @@ def malakar(arguments: argparse.Namespace) -> None:
         data = {name: arguments.data / f"{name}.csv" for name in names}
         return perfcast.compare(data, study=study, journal=journal, **settings).fits.query("status == 'ok'")
 
-    fits = run("splits", APPLICATIONS)
+    fits = run("splits", APPLICATIONS, methods=[*PAPER_METHODS, "gp-tuned"])
     show(
         "20/80 splits, with and without features: medians",
         fits.pivot_table(["medape", "r2"], "method", "features", "median"),
+    )
+    show(
+        "The same: R² by application", fits.query("features == 'off'").pivot_table("r2", "method", "dataset", "median")
     )
     fits = run("size", APPLICATIONS[:3])
     show("Training size: median R²", fits.pivot_table("r2", "method", "train_share", "median"))
@@ -50,12 +54,14 @@ def malakar(arguments: argparse.Namespace) -> None:
 
 
 def bogale(arguments: argparse.Namespace) -> None:
-    for name in SURFACES:
-        study = perfcast.surrogate(arguments.data / f"{name}.csv")
+    for name, runs in (
+        {"synthetic_smt": smt_surface()} | {name: arguments.data / f"{name}.csv" for name in SURFACES}
+    ).items():
+        study = perfcast.surrogate(runs)
         show(f"{name}: by degree", study.degrees)
         show(f"{name}: polynomial against kNN", study.comparison)
-    monomials = perfcast.surrogate(arguments.data / f"{SURFACES[0]}.csv", basis="monomial")
-    show(f"{SURFACES[0]}: by degree, with the paper's monomials", monomials.degrees)
+    monomials = perfcast.surrogate(smt_surface(), basis="monomial")
+    show("synthetic_smt: by degree, with the paper's monomials", monomials.degrees)
 
 
 if __name__ == "__main__":

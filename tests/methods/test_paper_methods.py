@@ -3,12 +3,13 @@ import pytest
 import xgboost
 from sklearn import ensemble, gaussian_process, linear_model, neighbors, svm, tree
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.gaussian_process import kernels
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
 from perfcast import PerfcastError
 from perfcast.estimators import DeepNetworkRegressor
-from perfcast.methods.common.devices import choose_device
+from perfcast.methods.common.devices import check_device
 from perfcast.methods.table import METHODS, Settings, fit_form
 
 X, NEW = np.random.default_rng(0).uniform([1, 100, -1], [64, 900, 1], (2, 40, 3))
@@ -19,6 +20,9 @@ DIRECT = {
     "knn": neighbors.KNeighborsRegressor(),
     "svm": svm.SVR(gamma="auto"),
     "gp": gaussian_process.GaussianProcessRegressor(optimizer=None),
+    "gp-tuned": gaussian_process.GaussianProcessRegressor(
+        kernels.ConstantKernel() * kernels.RBF() + kernels.WhiteKernel(0.01, (1e-8, 1))
+    ),
     "dt": tree.DecisionTreeRegressor(random_state=0),
     "rfr": ensemble.RandomForestRegressor(1000, random_state=0),
     "etr": ensemble.ExtraTreesRegressor(1000, random_state=0),
@@ -61,8 +65,8 @@ def test_the_network_agrees_with_pytorch():
 
 def test_transfer_retrains_the_last_two_layers_only():
     pytest.importorskip("torch")
-    source = fit_form("dnn", X, Y, Settings())
-    moved = fit_form("dnn", X[:5], 2 * Y[:5], Settings(), pretrained=source)
+    source = fit_form("dnn", X, Y, Settings())[0]
+    moved = fit_form("dnn", X[:5], 2 * Y[:5], Settings(), pretrained=source)[0]
     before, after = (form.steps[1].steps[1].weights for form in (source, moved))
     assert [np.array_equal(*pair) for pair in zip(before, after, strict=True)] == [True, True, False, False]
 
@@ -70,4 +74,4 @@ def test_transfer_retrains_the_last_two_layers_only():
 @pytest.mark.parametrize("device", ["gpu", "cuda:99"])
 def test_wrong_devices(device):
     with pytest.raises(PerfcastError, match="cpu"):
-        choose_device(device)
+        check_device(device)

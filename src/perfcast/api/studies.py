@@ -67,9 +67,9 @@ def compare(
         train_up_to: For extrapolation, the largest process count to train on.
         max_rows: A larger data set is sampled down to this many runs, with a warning. 0 keeps them all.
         seed: The same data and seed give the same scores.
-        device: Where `dnn` trains: "auto", "cpu", "cuda" or "cuda:N".
+        device: Where `dnn` and `sbm` compute: "auto", "cpu", "cuda" or "cuda:N".
         hardware: A label for this machine. By default the processor's name.
-        jobs: How many cores to use. By default all, but one for the time study.
+        jobs: How many cores to use. By default up to 8, or all of a batch job's; one for the time study.
         dask: The address of a Dask scheduler to run the fits on, or a `Slurm` that describes jobs to run them in.
         journal: A file that keeps each result as it arrives. The same call then resumes from it.
         progress: Called with the number of fits done, and their total.
@@ -97,6 +97,7 @@ class Surrogate(SurrogateResult):
         samples: How many configurations that degree needs; if its curve never flattens, the most that were tried.
         mse: The mean squared error at that degree and sample count.
         r2: R² there.
+        device: Where the polynomials were solved; `cpu` if the GPU failed on the way.
         flattened: Whether the error stopped falling.
         degrees: A row per degree tried (the paper's Table 1).
         left_out: The degrees that were not tried, and why.
@@ -108,7 +109,9 @@ class Surrogate(SurrogateResult):
     def fit(self) -> Model:
         """The polynomial of the chosen degree, fitted to every run."""
         chosen: dict[str, int | str] = {"degree": self.degree, "basis": self.basis}
-        model = fit_dataset(self.dataset, FitOptions("sbm", seed=self.seed, device=self.device, hyperparameters=chosen))
+        model = fit_dataset(
+            self.dataset, FitOptions("sbm", seed=self.seed, device=self.asked_device, hyperparameters=chosen)
+        )
         announce(model.notes)
         return public(model)
 

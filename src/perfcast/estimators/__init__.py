@@ -7,6 +7,7 @@ from perfcast.methods.baselines.classical import (
     NeighborsRegressor,
     RidgeRegressor,
     SupportVectorRegressor,
+    TunedGaussianProcessRegressor,
 )
 from perfcast.methods.baselines.network import DeepNetworkRegressor
 from perfcast.methods.baselines.trees import (
@@ -35,5 +36,6 @@ __all__ = [
     "RandomForestRegressor",
     "RidgeRegressor",
     "SupportVectorRegressor",
+    "TunedGaussianProcessRegressor",
     "XGBoostRegressor",
 ]

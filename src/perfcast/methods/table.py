@@ -24,6 +24,7 @@ METHODS: dict[str, Callable[[], FormRegressor]] = {
     "knn": classical.NeighborsRegressor,
     "svm": classical.SupportVectorRegressor,
     "gp": classical.GaussianProcessRegressor,
+    "gp-tuned": classical.TunedGaussianProcessRegressor,
     "dt": trees.DecisionTreeRegressor,
     "rfr": trees.RandomForestRegressor,
     "etr": trees.ExtraTreesRegressor,
@@ -72,10 +73,12 @@ def make_estimator(method: str, settings: Settings) -> FormRegressor:
     return estimator
 
 
-def fit_form(method: str, x: Floats, y: Floats, settings: Settings, *, pretrained: Form | None = None) -> Form:
-    """Fit without validating. `pretrained` is what this function returned for `dnn` on another machine."""
+def fit_form(
+    method: str, x: Floats, y: Floats, settings: Settings, *, pretrained: Form | None = None
+) -> tuple[Form, FormRegressor]:
+    """Fit without validating. `pretrained` is the form of `dnn` on another machine."""
     estimator = make_estimator(method, settings)
     if pretrained is None:
-        return estimator.train_copy(x, y, settings.categorical)[0]
+        return estimator.train_copy(x, y, settings.categorical)
     encoding, layers = cast(Chain, pretrained).steps
-    return Chain([encoding, estimator.set_params(pretrained=layers).train(encoding(x), y).form_])
+    return Chain([encoding, estimator.set_params(pretrained=layers).train(encoding(x), y).form_]), estimator

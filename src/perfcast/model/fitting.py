@@ -8,7 +8,7 @@ import pandas as pd
 
 from perfcast.methods.common.calibration import with_band
 from perfcast.methods.common.constant import fit_constant
-from perfcast.methods.common.devices import choose_device
+from perfcast.methods.common.devices import check_device
 from perfcast.methods.common.regressor import MethodFit
 from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.formula.form import UserFormula
@@ -40,7 +40,7 @@ def fit_present(dataset: Dataset, fit: Callable[[Dataset], FittedModel], shares:
 
 
 def fit_dataset(dataset: Dataset, options: FitOptions) -> FittedModel:
-    choose_device(options.device)  # a wrong one is an error even where the method would not use it
+    check_device(options.device)  # a wrong one is an error even where the method would not use it
     check_seed(options.seed)
     given = {"method": options.method != "auto", "formula": options.formula is not None, "source": options.sources}
     if len(rivals := [option(name) for name, used in given.items() if used]) > 1:

@@ -35,3 +35,5 @@ def optional_import(module: str, extra: str, purpose: str | Path) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise PerfcastError(f"{purpose} needs {module}. Run {install_command(extra)}.") from error
+    except OSError as error:  # one of its shared libraries
+        raise PerfcastError(f"{purpose} needs {module}, which does not load: {error}. Reinstall it.") from error

@@ -1,11 +1,13 @@
 """The linear, instance-based and kernel methods of Malakar et al., with the defaults of scikit-learn 0.19."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn import gaussian_process, linear_model, svm
-from sklearn.gaussian_process.kernels import RBF
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 from perfcast.methods.baselines.forms import Neighbours, RadialExpansion
 from perfcast.methods.baselines.min_max import MinMaxRegressor, check_rows
@@ -14,6 +16,7 @@ from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 
 MOST_PROCESS_ROWS = 10_000  # its kernel matrix and the factor take 1.6 GB
+MOST_TUNED_ROWS = 3000  # each step of the search holds ten such matrices, and inverts one
 
 
 class LinearRegressor(MinMaxRegressor):
@@ -74,6 +77,19 @@ class GaussianProcessRegressor(MinMaxRegressor):
         except np.linalg.LinAlgError as error:
             raise PerfcastError("gp's kernel matrix is singular on these runs. Use another method.") from error
         return RadialExpansion(x, fitted.alpha_, gamma=0.5)
+
+
+class TunedGaussianProcessRegressor(MinMaxRegressor):
+    """`gp-tuned`: `gp` as the paper describes it, with the amplitude, length and noise of the greatest likelihood."""
+
+    def _fit_scaled(self, x: Floats, y: Floats) -> Form:
+        check_rows("gp-tuned", len(y), MOST_TUNED_ROWS)
+        kernel = ConstantKernel() * RBF() + WhiteKernel(0.01, (1e-8, 1))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)  # runs without noise end at a bound, and rightly
+            fitted = gaussian_process.GaussianProcessRegressor(kernel).fit(x, y)
+        amplitude, length, _ = np.exp(fitted.kernel_.theta)
+        return RadialExpansion(x, amplitude * fitted.alpha_, gamma=float(0.5 / length**2))
 
 
 def _linear(fitted: Any) -> Linear:

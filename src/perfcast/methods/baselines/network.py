@@ -8,7 +8,7 @@ import numpy as np
 
 from perfcast.methods.baselines.forms import DenseLayers
 from perfcast.methods.baselines.min_max import MinMaxRegressor
-from perfcast.methods.common.devices import choose_device
+from perfcast.methods.common.devices import Device
 from perfcast.methods.common.forms import Chain, Form
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import optional_import
@@ -27,7 +27,7 @@ class DeepNetworkRegressor(MinMaxRegressor):
     """`dnn`: three blocks of dense layer, dropout and rectifier, trained with Adam. Needs PyTorch.
 
     `pretrained` is the `form_` of a network fitted on another machine. Training then starts from it,
-    with its input scaling, and leaves its first two layers as they are.
+    with its input scaling, leaves its first two layers as they are, and retrains the third and the output layer.
     """
 
     width: int = 512
@@ -41,9 +41,16 @@ class DeepNetworkRegressor(MinMaxRegressor):
 
     def _fit_scaled(self, x: Floats, y: Floats) -> Form:
         optional_import("torch", "torch", "dnn")
+        device = Device(self.device)
+        layers = device.run(lambda name: self._fit_on(name, x, y))
+        self.device_ = device.name
+        self.notes_ += device.notes
+        return layers
+
+    def _fit_on(self, name: str, x: Floats, y: Floats) -> DenseLayers:
         import torch
 
-        device = torch.device(choose_device(self.device))
+        device = torch.device(name)
         threads = torch.get_num_threads()
         torch.set_num_threads(1)  # as every other method: studies run many fits side by side
         try:

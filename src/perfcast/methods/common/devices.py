@@ -1,39 +1,91 @@
 """Where PyTorch computes."""
 
+import multiprocessing
 import platform
 import re
-from importlib.util import find_spec
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 from perfcast.support.errors import PerfcastError, optional_import
+from perfcast.support.notes import Note
 from perfcast.support.options import option
+
+Result = TypeVar("Result")
 
 _GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA, AMD and WSL
 
 
-def choose_device(device: str) -> str:
-    """`cpu` or `cuda…`. Without a GPU driver, `auto` does not wait for PyTorch to load."""
+class GpuFailure(Note):
+    """Says why the CPU took over."""
+
+
+class Device:
+    """`auto` is a GPU where there is one, and the CPU from the moment that the GPU fails."""
+
+    def __init__(self, asked: str) -> None:
+        check_device(asked)
+        self.asked = asked
+        self.name = _choose(asked)  # `cpu` or `cuda…`, where the latest work was done
+        self.notes: list[Note] = []
+
+    def run(self, compute: Callable[[str], Result]) -> Result:
+        """`compute` takes a device's name, and may be called again with `cpu`."""
+        if self.name != "cpu":
+            try:
+                return compute(self.name)
+            except PerfcastError:
+                raise
+            except Exception as error:  # PyTorch has no one class for a GPU that is too old, full or failing
+                cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".") or type(error).__name__
+                if self.asked != "auto":
+                    raise PerfcastError(f"{self.name} failed: {cause}. Use {option('device', 'cpu')}.") from error
+                self.notes.append(GpuFailure(f"The GPU failed ({cause}), so the CPU did the work."))
+                self.name = "cpu"
+        return compute("cpu")
+
+
+def check_device(device: str) -> None:
+    """Loads PyTorch only for a GPU that is asked for by name."""
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise PerfcastError(f"Unknown device {device!r}. Choose from: auto, cpu, cuda, cuda:N.")
-    if device == "auto":
-        may_have_gpu = platform.system() == "Windows" or any(Path(driver).exists() for driver in _GPU_DRIVERS)
-        return "cuda" if may_have_gpu and find_spec("torch") and _gpu_count() else "cpu"
-    if device != "cpu" and int(device.partition(":")[2] or 0) >= _gpu_count():
+    if device.startswith("cuda") and int(device.partition(":")[2] or 0) >= _gpu_count():
         raise PerfcastError(
             f"PyTorch sees {_gpu_count()} GPUs here, so {device} is not available. Use {option('device', 'cpu')}."
         )
-    return device
 
 
-def describe_device(device: str) -> str:
-    chosen = choose_device(device)
-    if chosen != "cpu":
-        return str(optional_import("torch", "torch", "A GPU").cuda.get_device_name(chosen))
+def describe_device(name: str) -> str:
+    if name != "cpu":
+        return str(_cuda().get_device_name(name))
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     return model[1].strip() if model else platform.processor() or platform.machine()
 
 
+def _choose(asked: str) -> str:
+    if asked == "auto" and not _has_gpu():
+        return "cpu"
+    # Python numbers the processes that one parent starts, so the workers of joblib and of Dask take the GPUs in turn.
+    worker = multiprocessing.current_process()._identity
+    if asked in ("auto", "cuda"):
+        return f"cuda:{(worker[-1] - 1) % _gpu_count()}" if worker else "cuda"
+    return asked
+
+
+def _has_gpu() -> bool:
+    """Without a GPU driver, this does not wait for PyTorch to load."""
+    if not (platform.system() == "Windows" or any(Path(driver).exists() for driver in _GPU_DRIVERS)):
+        return False
+    try:
+        return _gpu_count() > 0
+    except PerfcastError:  # no PyTorch, or one that cannot be loaded
+        return False
+
+
 def _gpu_count() -> int:
-    cuda = optional_import("torch", "torch", "A GPU").cuda
-    return int(cuda.device_count()) if cuda.is_available() else 0
+    return int(_cuda().device_count()) if _cuda().is_available() else 0
+
+
+def _cuda() -> Any:
+    return optional_import("torch", "torch", "A GPU").cuda

@@ -55,19 +55,19 @@ class FormRegressor(RegressorMixin, BaseEstimator, ABC):
         self.form_ = self._fit_form(points, values.astype(np.float64))
         return self
 
-    def train_copy(self, x: Floats, y: Floats, categorical: tuple[int, ...]) -> tuple[Form, list[Note]]:
+    def train_copy(self, x: Floats, y: Floats, categorical: tuple[int, ...]) -> tuple[Form, Self]:
         """On one-hot categories, unless the estimator knows what categories are."""
         copy = clone(self)
         with threadpool_limits(1):
             if "categorical" in copy.get_params():
-                return copy.train(x, y).form_, copy.notes_
+                return copy.train(x, y).form_, copy
             encoding = OneHot.of(x, categorical)
-            return Chain([encoding, copy.train(encoding(x), y).form_]), copy.notes_
+            return Chain([encoding, copy.train(encoding(x), y).form_]), copy
 
     def fit_validated(self, x: Floats, y: Floats, schema: Schema, seed: int) -> MethodFit:
         """With intervals from cross-validation, for a method that has none of its own."""
         categorical = schema.category_columns
-        form, notes = self.train_copy(x, y, categorical)
+        form, fitted = self.train_copy(x, y, categorical)
         repeats, held_out, checked = Repeats.of(x, y), np.full(len(y), np.nan), 0
         for configurations in folds(len(repeats.values), FOLDS, np.random.default_rng(seed)):
             hidden = configurations[repeats.owner]
@@ -78,7 +78,7 @@ class FormRegressor(RegressorMixin, BaseEstimator, ABC):
             if (checked := checked + int(configurations.sum())) >= ENOUGH_CHECKED:
                 break
         banded = with_band(form, x, y, held_out, checked, schema, is_formula=self.is_formula)
-        return MethodFit(banded, held_out, notes, form if self.is_formula else None)
+        return MethodFit(banded, held_out, fitted.notes_, form if self.is_formula else None)
 
     @abstractmethod
     def _fit_form(self, x: Floats, y: Floats) -> Form: ...

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from perfcast.methods.common.devices import choose_device
+from perfcast.methods.common.devices import Device
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import optional_import
 from perfcast.support.notes import Caution
@@ -16,13 +15,18 @@ from perfcast.support.notes import Caution
 # Monomials get no more than round-off, because they are there to show the paper's plain method.
 RIDGE = {"legendre": 1e-13, "monomial": float(np.finfo(float).eps)}
 ILL_CONDITIONED = 1e12  # leaves the coefficients fewer than four of float64's sixteen digits
+MAGMA_DEPRECATED = (2, 13)  # the release of PyTorch
 
 Solver = Callable[[Floats, Floats], Floats]  # a stack of matrices and of right-hand sides -> a stack of solutions
 
 
-def solver_for(device: str) -> Solver:
-    chosen = choose_device(device)
-    return solve_with_numpy if chosen == "cpu" else partial(solve_with_torch, device=chosen)
+def solver_for(device: Device) -> Solver:
+    def solve(grams: Floats, moments: Floats) -> Floats:
+        return device.run(
+            lambda name: solve_with_numpy(grams, moments) if name == "cpu" else solve_with_torch(grams, moments, name)
+        )
+
+    return solve
 
 
 def solve_with_numpy(grams: Floats, moments: Floats) -> Floats:
@@ -44,12 +48,12 @@ def solve_with_torch(grams: Floats, moments: Floats, device: str) -> Floats:
 
 @contextmanager
 def _preferring_magma(torch: Any, device: str) -> Iterator[None]:
-    """The preference is global in PyTorch, so the caller's own is put back."""
-    if device == "cpu":
+    """As the paper does. The preference is global in PyTorch, so the caller's own is put back."""
+    if device == "cpu" or torch.__version__ >= MAGMA_DEPRECATED or not torch.cuda.has_magma:
         yield
         return
     before = torch.backends.cuda.preferred_linalg_library()
-    torch.backends.cuda.preferred_linalg_library("magma" if torch.cuda.has_magma else "cusolver")
+    torch.backends.cuda.preferred_linalg_library("magma")
     try:
         yield
     finally:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from perfcast.methods.common.devices import Device
 from perfcast.methods.common.regressor import FormRegressor
 from perfcast.methods.polynomial.folds import PolynomialFolds, fewest_training_rows, shuffled_folds, simplest_best
 from perfcast.methods.polynomial.form import Polynomial, Terms
@@ -37,6 +38,7 @@ class PolynomialRegressor(FormRegressor):
 
     Attributes:
         degree_: The degree of the fitted polynomial.
+        device_: Where it was solved.
     """
 
     degree: int | None = None
@@ -45,7 +47,8 @@ class PolynomialRegressor(FormRegressor):
     random_state: int | None = 0
 
     def _fit_form(self, x: Floats, y: Floats) -> Polynomial:
-        solve = solver_for(self.device)
+        device = Device(self.device)
+        solve = solver_for(device)
         points, means = merge_repeats(x, y)
         terms = self._best_terms(points, means, solve) if self.degree is None else self._asked(points, self.degree)
         self.degree_ = terms.degree
@@ -53,7 +56,10 @@ class PolynomialRegressor(FormRegressor):
             design = terms(x)
             if (condition := condition_number(design.T @ design)) > ILL_CONDITIONED:
                 self.notes_.append(monomial_caution(terms.degree, condition))
-        return fit_polynomial(terms, x, y, solve)
+        polynomial = fit_polynomial(terms, x, y, solve)
+        self.device_ = device.name
+        self.notes_ += device.notes
+        return polynomial
 
     def _best_terms(self, x: Floats, y: Floats, solve: Solver) -> Terms:
         terms = choose_terms(x, HIGHEST_DEGREE, min(MOST_TERMS, fewest_training_rows(len(x))), self.basis)

@@ -3,7 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from perfcast.methods.common.devices import describe_device
+from perfcast.methods.common.devices import check_device, describe_device
 from perfcast.methods.table import missing_requirement
 from perfcast.studies.compare.plan import TrialPlan
 from perfcast.studies.compare.results import Comparison, tidy
@@ -68,8 +68,8 @@ def run_study(
         jobs = 1  # concurrent fits would compete for memory bandwidth
     # A cluster's workers may have a GPU, or PyTorch, where this machine has none.
     absent = {} if dask else {method: missing_requirement(method) for method in options.method_names}
-    if "dnn" in absent and not absent["dnn"] and options.device != "auto":
-        describe_device(options.device)  # refuses a wrong one before any work is done
+    if any(method in absent and not absent[method] for method in ("dnn", "sbm")):
+        check_device(options.device)  # before any work is done
 
     keys = [trial.key() for _, trial in plan.entries]
     trials = {key: trial for key, (_, trial) in zip(keys, plan.entries, strict=True)}
@@ -94,7 +94,9 @@ def run_study(
     ran_on = fits["hardware"][fits["hardware"] != ""]
     usual = ran_on.mode().iloc[0] if len(ran_on) else describe_device("cpu")
     fits["hardware"] = options.hardware or fits["hardware"].replace("", usual)
-    return Comparison(fits, plan.notes)
+    fallbacks = list(dict.fromkeys(note for record in records.values() for note in record.get("notes", [])))
+    notify(fallbacks)
+    return Comparison(fits, plan.notes + fallbacks)
 
 
 def _resumed(journal: StudyJournal, trials: dict[str, Trial], notify: Notify) -> dict[str, TrialRecord]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from perfcast.methods.common.devices import describe_device
+from perfcast.methods.common.devices import GpuFailure, describe_device
 from perfcast.methods.table import Settings, fit_form
 from perfcast.model import metrics
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS
@@ -93,11 +93,11 @@ def _scored(trial: Trial) -> TrialRecord:
     x, y, test_x, test_y = trial.train.x, trial.train.y, trial.test.x, trial.test.y
     if trial.timed_on and method not in _warmed_up:  # the first fit also pays for imports and for starting a GPU
         with suppress(Exception):
-            fit_form(method, x[:WARM_UP_ROWS], y[:WARM_UP_ROWS], settings)(x[:1])
+            fit_form(method, x[:WARM_UP_ROWS], y[:WARM_UP_ROWS], settings)[0](x[:1])
         _warmed_up.add(method)
-    source = None if trial.pretrain is None else fit_form(method, trial.pretrain.x, trial.pretrain.y, settings)
+    source = None if trial.pretrain is None else fit_form(method, trial.pretrain.x, trial.pretrain.y, settings)[0]
     started = time.perf_counter()
-    form = fit_form(method, x, y, settings, pretrained=source)
+    form, estimator = fit_form(method, x, y, settings, pretrained=source)
     fitted = time.perf_counter()
     predicted = form(test_x)
     finished = time.perf_counter()
@@ -110,5 +110,6 @@ def _scored(trial: Trial) -> TrialRecord:
         "train_seconds_per_point": (fitted - started) / len(y),
         "predict_seconds_per_point": (finished - fitted) / len(test_y),
         "hardware": describe_device("cpu"),
-        "device": describe_device(settings.device if method == "dnn" else "cpu"),
+        "device": describe_device(getattr(estimator, "device_", "cpu")),
+        "notes": [str(note) for note in estimator.notes_ if isinstance(note, GpuFailure)],
     }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.methods.common.devices import choose_device
+from perfcast.methods.common.devices import Device
 from perfcast.methods.common.encoding import OneHot
 from perfcast.methods.polynomial.folds import ROUND_OFF, fewest_training_rows, simplest_best
 from perfcast.methods.polynomial.form import Terms
@@ -51,7 +51,7 @@ class SurrogateOptions:
 def study_surrogate(
     dataset: Dataset, options: SurrogateOptions, progress: Progress | None, notify: Notify
 ) -> SurrogateResult:
-    models, seed, device = int(options.models), int(options.seed), choose_device(options.device)
+    models, seed, device = int(options.models), int(options.seed), Device(options.device)
     axes = choose_axes(dataset.schema, options.axes)
     dataset.check_fittable()
     points, y = dataset.repeats.points, dataset.repeats.values
@@ -76,6 +76,7 @@ def study_surrogate(
     sbm, knn = _at_plateau(sbm_curve, variance), _at_plateau(knn_curve, variance)
     comparison = pd.DataFrame([{"method": "sbm", "degree": degree, "k": None} | sbm, {"k": k} | knn], dtype=object)
 
+    notify(device.notes)
     return SurrogateResult(
         degree=degree,
         samples=sbm["samples"],
@@ -85,7 +86,8 @@ def study_surrogate(
         basis=options.basis,
         models=models,
         seed=seed,
-        device=device,
+        device=device.name,
+        asked_device=options.device,
         degrees=degrees,
         left_out=dict.fromkeys(range(terms.degree + 1, options.max_degree + 1), _why_no_higher(training)),
         comparison=comparison.astype({"samples": int, "flattened": bool, **dict.fromkeys(SCORES, float)}),

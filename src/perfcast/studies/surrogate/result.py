@@ -29,6 +29,7 @@ class SurrogateResult:
     models: int
     seed: int
     device: str
+    asked_device: str = field(repr=False)
     degrees: pd.DataFrame = field(repr=False)
     left_out: dict[int, str] = field(repr=False)
     comparison: pd.DataFrame = field(repr=False)
