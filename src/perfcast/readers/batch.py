@@ -3,15 +3,17 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import pandas as pd
 
 from perfcast.readers import logs
 from perfcast.readers.combine import combine
 from perfcast.readers.finding import FoundFiles, find
-from perfcast.readers.formats import format_of, reader_of
+from perfcast.readers.formats import TABLES, format_of, reader_of
 from perfcast.readers.input_file import InputFile, load, refusing_extremes
 from perfcast.readers.options import ReadOptions
+from perfcast.readers.other_exports import naming_other_exports
 from perfcast.readers.profiles import thicket
 from perfcast.readers.records import Records, join
 from perfcast.runs.attrs import attrs_of
@@ -103,7 +105,8 @@ def _read_files(
 
 def _read_file(file: InputFile, found: FoundFiles) -> tuple[str, pd.DataFrame | Records]:
     format = "log" if file.options.patterns else found.format or format_of(file)
-    content = logs.read(file) if file.options.patterns else reader_of(format, file.options).read(file)
+    with naming_other_exports(file) if format in TABLES else nullcontext():
+        content = logs.read(file) if file.options.patterns else reader_of(format, file.options).read(file)
     if isinstance(content, pd.DataFrame):
         attrs_of(content).update({"sources": [file.name], "format": format, "notes": [*dict.fromkeys(file.notes)]})
     elif not content.rows:

@@ -12,6 +12,7 @@ import pandas as pd
 from perfcast.readers.formats import TABLES, format_named, format_of, is_named_like, reader_of, tool_of, tools
 from perfcast.readers.input_file import EXAMPLES, example_files, load, refusing_extremes
 from perfcast.readers.options import ReadOptions
+from perfcast.readers.other_exports import other_export
 from perfcast.readers.path_patterns import PathPattern
 from perfcast.readers.sweep import JOURNAL
 from perfcast.runs.dataset import understand
@@ -104,6 +105,7 @@ def _choose(
             found.files = tables
         found.notes = [f"There are {tool} files too; {option('input_format', tool)} reads those." for tool in by_tool]
     if not found.files:
+        _refuse_other_exports(matching[:MOST_TRIED])
         endings = listing(suffix for format in TABLES.values() for suffix in format.suffixes)
         raise PerfcastError(
             f"{place} has no file ending in {endings}, and none that a known tool wrote. "
@@ -114,6 +116,16 @@ def _choose(
             f"Skipped files that do not look like {found.format or 'runs'}: {listing(skipped, shown=3)}."
         )
     return found
+
+
+def _refuse_other_exports(files: list[str]) -> None:
+    for name in files:
+        try:
+            file = load(name, ReadOptions()) if Path(name).stat().st_size <= LARGEST_SNIFFED else None
+        except (PerfcastError, OSError):
+            continue
+        if file and (export := other_export(file)):
+            raise export.refusal(file)
 
 
 def _by_tool(files: list[str], options: ReadOptions) -> dict[str, list[str]]:

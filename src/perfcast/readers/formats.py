@@ -9,10 +9,21 @@ from perfcast.readers import sweep
 from perfcast.readers.apps import lammps, miniamr, minife, minimd, rajaperf
 from perfcast.readers.apps.engine import DescribedFormat, is_description, own_formats, shipped
 from perfcast.readers.extrap import experiment, json_lines, talpas, text, whole_json
-from perfcast.readers.harnesses import google_benchmark, gptune, hyperfine, jube, kernel_tuner, reframe, t4
+from perfcast.readers.harnesses import (
+    google_benchmark,
+    google_benchmark_csv,
+    gptune,
+    hyperfine,
+    hyperfine_csv,
+    jube,
+    kernel_tuner,
+    reframe,
+    reframe_report,
+    t4,
+)
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.options import ReadOptions
-from perfcast.readers.profiles import cali, caliper_json, cube
+from perfcast.readers.profiles import cali, caliper_json, caliper_report, cube
 from perfcast.readers.records import Records
 from perfcast.readers.schedulers import pbs, sacct, swf
 from perfcast.readers.tables import delimited, excel, json_records, parquet
@@ -34,8 +45,8 @@ class InputFormat(NamedTuple):
 
     @property
     def is_log(self) -> bool:
-        """A described log gives way to a table of runs, which the user may well have made from it."""
-        return isinstance(self.reader, DescribedFormat)
+        """A job's output gives way to a table of runs, which the user may well have made from it."""
+        return isinstance(self.reader, DescribedFormat) or self.reader is caliper_report
 
 
 # The first that recognises a file reads it. From a folder that holds several, the first is taken.
@@ -56,6 +67,9 @@ TOOLS = {
     "hyperfine": InputFormat(hyperfine),
     "google-benchmark": InputFormat(google_benchmark),
     "reframe": InputFormat(reframe),
+    "reframe-report": InputFormat(reframe_report),
+    "hyperfine-csv": InputFormat(hyperfine_csv),
+    "google-benchmark-csv": InputFormat(google_benchmark_csv),
     "minife": InputFormat(minife),
     "minimd": InputFormat(minimd),
     "miniamr": InputFormat(miniamr),
@@ -77,6 +91,7 @@ TOOLS = {
     "osu": InputFormat(shipped("osu")),
     "osu-collective": InputFormat(shipped("osu-collective")),
     "osu-bandwidth": InputFormat(shipped("osu-bandwidth")),
+    "caliper-report": InputFormat(caliper_report),
     "gnu-time": InputFormat(shipped("gnu-time")),
 }
 TABLES = {

@@ -171,3 +171,9 @@ def test_values_that_extrap_reads(shared, file, points, regions, where, repeats,
     assert len(set(runs.get("region", []))) == regions
     values = runs.query(where)[runs.attrs["target"]]
     assert (len(values), values.mean()) == (repeats, pytest.approx(mean, rel=1e-9))
+
+
+def test_json_whose_first_call_path_has_no_measurement(read_content):
+    measurements = '{"idle": {"time": []}, "main": {"time": [{"point": [4], "values": [1.5]}]}}'
+    runs = read_content(f'{{"parameters": ["p"], "measurements": {measurements}}}')
+    assert runs[["p", "region", "time"]].to_numpy().tolist() == [[4, "main", 1.5]]

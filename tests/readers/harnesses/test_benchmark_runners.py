@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from perfcast import describe, read
+from perfcast import PerfcastError, PerfcastWarning, describe, read
 from perfcast.runs.dataset import understand
 
 
@@ -21,6 +21,52 @@ def test_hyperfine_has_a_run_per_repeat(samples, cells):
         "time": [1, 1.5, 0.25, 0.75, 2, None, 0.5, None],
         "max_rss": [4096, 8192, 4096, 8192, 4096, None, 4096, None],
     }
+
+
+def results(key, values):
+    """A scan of two runs a command, where each command has its own value under the key."""
+    common = {"mean": 1.0, "user": 0.5, "system": 0.1, "times": [1.0, 1.5]}
+    each = [common | {"command": f"f {n}", "parameters": {"n": str(n)}, key: own} for n, own in enumerate(values)]
+    return json.dumps({"results": each})
+
+
+def test_an_exit_code_that_every_run_has_is_no_failure(read_content):
+    runs = read_content(results("exit_codes", [[1, 1], [1, 1]]))
+    with pytest.warns(PerfcastWarning, match="Every run exited with 1"):
+        assert describe(runs).params == ["n"]
+    assert understand(runs).runs["time"].tolist() == [1, 1.5, 1, 1.5]
+
+
+@pytest.mark.parametrize(
+    ("codes", "measured"), [([[0, 0], [1, 1]], 2), ([[1, 1], [2, 2]], 0), ([[127, 127]], 0), ([[None, None]], 0)]
+)
+def test_other_exit_codes_are_failures(read_content, codes, measured):
+    runs = read_content(results("exit_codes", codes))
+    assert runs[["time", "mean_user_time"]].count().tolist() == [measured] * 2
+
+
+def test_a_file_of_failures_stays_one_beside_a_file_of_successes(tmp_path):
+    for code in (0, 1):
+        (tmp_path / f"{code}.json").write_text(results("exit_codes", [[code, code]]))
+    assert read(tmp_path)["time"].isna().tolist() == [False, False, True, True]
+
+
+def test_a_running_maximum_is_a_commands_memory_only_where_it_rose(read_content, cells):
+    runs = read_content(results("memory_usage_byte", [[10, 11], [200, 200], [200, 200], [200, 300]]))
+    assert cells(runs)["max_rss"] == [10, 11, 200, 200, None, None, None, 300]
+    assert "max_rss is empty where that did not rise" in runs.attrs["notes"][0]
+
+
+def test_hyperfines_csv_is_in_seconds_and_keeps_its_columns(samples):
+    found = describe(samples / "hyperfine-csv/scan.csv")
+    assert (found.target, found.unit, found.params) == ("mean", "s", ["parameter_a", "parameter_b"])
+
+
+def test_hyperfines_csv_tells_two_programs_apart(read_content):
+    rows = [f"{name} {n},{mean},0,1,1,0,1,1,{n}\n" for n in ("0.10", "0.20") for name, mean in [("old", 2), ("new", 1)]]
+    runs = read_content("command,mean,stddev,median,user,system,min,max,parameter_n\n" + "".join(rows))
+    assert runs["command"].tolist() == ["old {n}", "new {n}"] * 2
+    assert describe(runs).params == ["command", "parameter_n"]
 
 
 @pytest.mark.parametrize("typed", ["make -j{n}", "sort {n}000.txt", "run {n} 1", "seq 1 {n}", "same name"])
@@ -49,6 +95,49 @@ def test_google_benchmark_takes_parameters_from_names(samples, cells):
         "time": [2.5e-7, 1.5e-6, None, 0.002],
     }
     assert runs.attrs["units"] == {"time": "s", "cpu_time": "s", "bytes_per_second": "B/s"}
+
+
+def threaded(version, real_time, flag="real_time"):
+    entry = {"name": f"BM/{flag}/threads:4", "real_time": real_time, "cpu_time": 2, "time_unit": "ms"}
+    return json.dumps({"context": {"library_version": version} if version else {}, "benchmarks": [entry]})
+
+
+@pytest.mark.parametrize(("version", "written"), [(None, 2.5), ("v1.8.5", 2.5), ("v1.9.0", 10), ("1.10.2-3-gab", 10)])
+def test_threaded_real_time_is_the_same_in_every_release(read_content, version, written):
+    assert read_content(threaded(version, written)).loc[0, ["time", "cpu_time"]].tolist() == [0.01, 0.002]
+
+
+def test_the_cpu_time_of_the_process_was_divided_too(read_content):
+    assert read_content(threaded("v1.8.4", 2.5, "process_time"))["cpu_time"][0] == 0.008
+
+
+def test_threads_under_an_unknown_release_are_a_warning(read_content, samples):
+    csv = (samples / "google-benchmark-csv/out.csv").read_text().replace("manual_time", "threads:4")
+    for content, target, value in [(threaded("v0.0.0", 2.5), "time", 0.0025), (csv, "real_time", 64000)]:
+        runs = read_content(content)
+        assert runs[target][0] == value
+        with pytest.warns(PerfcastWarning, match="does not show its version"):
+            describe(runs)
+
+
+def test_google_benchmarks_csv_keeps_its_columns_and_gains_the_arguments(samples):
+    runs = read(samples / "google-benchmark-csv/out.csv")
+    assert runs["arg1"].tolist() == [8, 16, 32, 64, 128, 256]
+    assert runs["real_time"].tolist() == [1000 * n**2 for n in runs["arg1"]]
+    assert (describe(runs).target, describe(runs).unit, describe(runs).params) == ("real_time", "ns", ["arg1"])
+    assert describe(runs, "cpu_time", params="name").params == ["name"]
+
+
+def test_a_csv_with_a_preamble_counters_mixed_units_and_an_error(samples, read_content):
+    header = (samples / "google-benchmark-csv/out.csv").read_text().partition("\n")[0]
+    rows = ['"B<a,b>/n:1",3,500,4,us,,,,,,7', '"B<a,b>/n:2",3,2,4,ms,,,,,,9', '"B<a,b>/n:4",,,,,,,,true,"too ""big"""']
+    text = "\n".join(["Running ./b", "Load Average: 3.12, 3.30, 2.50", f'{header},"hits"', *rows, ""])
+    runs = read_content(text)
+    assert runs["status"].tolist() == ["ok", "ok", 'failed: too "big"']
+    assert understand(runs).runs["real_time"].dropna().tolist() == pytest.approx([0.0005, 0.002])
+    assert understand(runs).schema.names == ["n"]
+    with pytest.raises(PerfcastError, match="line 5: expected 11 cells, but found 3"):
+        read_content(text.replace(",4,ms,,,,,,9", ""))
 
 
 def test_old_aggregates_are_known_by_name(read_content):

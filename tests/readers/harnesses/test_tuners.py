@@ -38,6 +38,21 @@ def test_damage_inside_a_cache_is_no_interruption(samples, read_content):
         read_content((samples / "kernel-tuner/transpose.json").read_text().replace("1.25", "1.2.5"))
 
 
+@pytest.mark.parametrize("marker", ["1e+20", "1.7976931348623157e+308"])
+def test_the_huge_time_of_an_invalid_configuration_is_a_failure(samples, read_content, cells, marker):
+    cache = (samples / "kernel-tuner/transpose.json").read_text().replace('"time": 1.25', f'"time": {marker}')
+    runs = cells(read_content(cache))
+    assert (runs["time"], runs["status"][1]) == ([0.0025, None, None, 0.00175], "InvalidConfig")
+    result = {"configuration": {"n": 1}, "invalidity": "correct", "measurements": [{"name": "time", "value": "TIME"}]}
+    t4 = json.dumps({"results": [result]}).replace('"TIME"', marker)
+    assert cells(read_content(t4)) == {"n": [1], "time": [None], "status": ["failed: invalid"]}
+
+
+def test_another_objective_is_named(samples, read_content):
+    cache = json.loads((samples / "kernel-tuner/transpose.json").read_text()) | {"objective": ["GB/s"]}
+    assert "target='GB/s' models that" in read_content(json.dumps(cache)).attrs["notes"][-1]
+
+
 def test_t4_takes_no_time_from_a_wrong_result(samples, cells):
     runs = read(samples / "t4/transpose.json")
     assert cells(runs[["time", "energy"]]) == {"time": [0.0025, 0.00125, None, None], "energy": [0.25] + [None] * 3}

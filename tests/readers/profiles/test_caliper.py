@@ -83,6 +83,26 @@ def test_other_metrics_are_inclusive_too():
     assert times(SPLIT, "msgs_sent") == {"main": 5, "main/solve": 5}
 
 
+def split_profile(columns, rows):
+    """Each row ends with its region: 0 for main, 1 for main/solve."""
+    described = [{"is_value": True, "attribute.unit": "sec"}] * len(columns) + [{"is_value": False}]
+    nodes = [{"label": "main"}, {"label": "solve", "parent": 0}]
+    return json.dumps({"data": rows, "columns": [*columns, "path"], "column_metadata": described, "nodes": nodes})
+
+
+@pytest.mark.parametrize("other", ["variance#inclusive#sum", "percent_total#sum", "ipercent_total#sum"])
+@pytest.mark.parametrize("total", ["sum#inclusive#sum", "iscale#sum"])
+def test_a_variance_or_a_percentage_is_no_time(total, other, read_content):
+    profile = split_profile([f"{total}#time.duration", f"{other}#time.duration"], [[40, 99, 0], [30, 75, 1]])
+    assert list(read_content(profile, reduce="sum")["time"]) == [40, 30]
+    assert list(read_content(profile, reduce="sum", exclusive=True)["time"]) == [10, 30]
+
+
+def test_a_loops_time_series_is_not_added_to_its_region(read_content):
+    rows = [["regionprofile", 1, 0], ["regionprofile", 8, 1], ["timeseries", 3, 1], ["timeseries", 5, 1]]
+    assert list(read_content(split_profile(["spot.channel", "sum#time.duration"], rows))["time"]) == [9, 8]
+
+
 def test_a_sampled_profile_gains_its_callers_and_no_unit(read_content):
     document = {
         "data": [[0, 2, 30], [0, 3, 10], [0, 3, 5]],

@@ -71,6 +71,7 @@ def test_the_sample(cells):
     ("folder", "parameters"),
     [
         ("app.n5.ranks4.r1", {"n": 5, "ranks": 4}),
+        ("mm.a1,1.b1,2.c1,3.r1", {"a": 1.1, "b": 1.2, "c": 1.3}),
         ("x10y1z1", {"x": 10, "y": 1, "z": 1}),
         ("mm.x1.5y2.5", {"x": 1.5, "y": 2.5}),
         ("mm.x21.5,y21,5,z1.15.r12", {"x": 21.5, "y": 21.5, "z": 1.15}),
@@ -100,6 +101,32 @@ def test_members_obey_the_size_limit(members, read_content, monkeypatch):
     monkeypatch.setattr(input_file, "UNPACKED_LIMIT", 20_000)
     with pytest.raises(PerfcastError, match="unpacks to more than"):
         read_content(archive(**members))
+
+
+def test_derived_metrics_are_passed_over_and_their_stored_children_kept(read_content):
+    derived = b'<metric id="7" type="POSTDERIVED"><uniq_name>comp</uniq_name><dtype>FLOAT</dtype><metric id="1"'
+    anchor = ANCHOR.replace(b'<metric id="1" type="EXCLUSIVE"', derived).replace(
+        b"bytes</uom>", b"bytes</uom></metric>"
+    )
+    runs = read_content(archive(anchor.replace(b"UINT64", b"UNSIGNED INTEGER")))
+    assert runs[["time", "bytes_sent"]].to_numpy().tolist() == [[8, 300], [7, 300]]
+
+
+def test_scalascas_summary_is_no_repeat_of_the_profile(tmp_path):
+    for name, main in [("profile", 8), ("summary", 9)]:
+        (tmp_path / f"{name}.cubex").write_bytes(archive(times=b"CUBEX.DATA" + struct.pack("<4d", main, 6, 7, 2)))
+    assert list(read(tmp_path)["time"]) == [8, 7]
+
+
+def test_several_call_trees_are_refused_with_a_remedy(read_content):
+    with pytest.raises(PerfcastError, match=r"2 call trees.*cube_cut"):
+        read_content(archive(ANCHOR.replace(b"</program>", b'<cnode id="2" calleeId="1"/></program>')))
+
+
+@pytest.mark.parametrize("counts", [(1 << 50, 0, 0, 9), (1, 0, 0, 1 << 50), (1, 0, 0, -1)])
+def test_a_size_beyond_the_data_is_damage(counts, read_content):
+    with pytest.raises(PerfcastError, match="not a whole Cube 4 archive"):
+        read_content(archive(times=b"ZCUBEX.DATA" + struct.pack("<4q", *counts) + zlib.compress(TIMES)))
 
 
 def test_missing_values_are_refused(read_content):

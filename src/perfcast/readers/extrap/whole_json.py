@@ -9,7 +9,8 @@ from perfcast.readers.input_file import InputFile
 from perfcast.readers.json_documents import load_json, with_shape
 from perfcast.readers.records import Records
 
-_NESTED = re.compile(r'"measurements"\s*:\s*\{\s*"[^"]*"\s*:\s*\{\s*"[^"]*"\s*:\s*\[\s*\{\s*"(?:point|values)"')
+_BY_CALLPATH = re.compile(r'"measurements"\s*:\s*\{\s*"[^"]*"\s*:\s*\{')
+_POINT = re.compile(r'\[\s*\{\s*"(?:point|values)"\s*:')
 _JOINED = re.compile(r'"(?:parameter_value_pairs|callpath_id)"\s*:')
 _NESTED_SHAPE = {"parameters": [str], "measurements": {str: {str: [{"point": object, "values": object}]}}}
 _ID = int | float | str
@@ -21,7 +22,9 @@ _JOINED_SHAPE = {table: [{"id": _ID, "name": str}] for table in ("parameters", "
 
 def recognises(file: InputFile) -> bool:
     sample = file.sample
-    return sample.lstrip().startswith(("{", "//", "```")) and bool(_NESTED.search(sample) or _JOINED.search(sample))
+    if not sample.lstrip().startswith(("{", "//", "```")):
+        return False
+    return bool((_BY_CALLPATH.search(sample) and _POINT.search(sample)) or _JOINED.search(sample))
 
 
 def read(file: InputFile) -> Records:

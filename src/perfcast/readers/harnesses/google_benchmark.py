@@ -6,6 +6,7 @@ from typing import Any
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.json_documents import has_keys, load_json
 from perfcast.readers.records import Collector, Measure, Records, is_number
+from perfcast.support.notes import Caution
 from perfcast.support.options import option
 
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")  # all that marks one in old releases
@@ -16,7 +17,13 @@ _NOT_COUNTERS = {
     *("threads", "iterations", "real_time", "cpu_time"),
 }
 _COUNTER_UNITS = {"bytes_per_second": "B/s", "items_per_second": "items/s", "max_bytes_used": "B"}
-_ENTRY = {"name": str, "run_name?": str, "time_unit?": str}
+_ENTRY = {"name": str, "run_name?": str, "time_unit?": str, "threads?": int}
+_VERSION = re.compile(r"v?([1-9]\d{0,8})\.(\d{1,9})")  # a library built outside its repository says v0.0.0
+_DIVIDES = "Google Benchmark before 1.9 divides the real time by the threads"
+UNKNOWN_VERSION = Caution(
+    f"{_DIVIDES}. This file does not show its version, so the times were left as they are. "
+    "JSON from a released library is corrected."
+)
 
 
 def recognises(file: InputFile) -> bool:
@@ -28,11 +35,13 @@ def read(file: InputFile) -> Records:
     context = document.get("context", {})
     host = {"host": context["host_name"]} if "host_name" in context else {}
     arguments = set()
-    for name, entry in _measured(file, document["benchmarks"]):
-        benchmark, parameters = _split_name(name, entry)
+    for name, entry in measured(file, document["benchmarks"]):
+        benchmark, parameters = split_name(name, entry)
         arguments.add(tuple(parameters))
         failed = entry.get("error_occurred") or entry.get("skipped") or "real_time" not in entry
         reason = entry.get("error_message") or entry.get("skip_message") or "no time recorded"
+        if not failed and parameters["threads"] > 1:
+            entry = _undivided(file, entry, parameters["threads"], context)
         runs.add(
             parameters,
             {"time": Measure(None, "s")} if failed else _metrics(entry),
@@ -50,7 +59,19 @@ def read(file: InputFile) -> Records:
     return runs.records
 
 
-def _measured(file: InputFile, entries: list[Any]) -> list[tuple[str, Any]]:
+def _undivided(file: InputFile, entry: Any, threads: int, context: dict[str, Any]) -> Any:
+    """The times as 1.9 and later give them. The whole process's CPU time was divided too."""
+    version = _VERSION.match(str(context.get("library_version", "v1.8")))  # 1.8.4 added the key
+    if not version:
+        file.notes.append(UNKNOWN_VERSION)
+    if not version or (int(version[1]), int(version[2])) >= (1, 9):
+        return entry
+    file.notes.append(f"{_DIVIDES}, so it was multiplied by them again.")
+    divided = ["real_time", "cpu_time"] if "process_time" in entry["name"].split("/") else ["real_time"]
+    return entry | {name: entry[name] * threads for name in divided if is_number(entry.get(name))}
+
+
+def measured(file: InputFile, entries: list[Any]) -> list[tuple[str, Any]]:
     """Each repetition with its name; or the mean, where only aggregates were reported."""
     named = [(*_name_and_aggregate(entry), entry) for entry in entries]
     repeated = {name for name, aggregate, _ in named if not aggregate}
@@ -70,7 +91,7 @@ def _name_and_aggregate(entry: Any) -> tuple[str, str | None]:
     return entry.get("run_name", stem), entry.get("aggregate_name", suffix)
 
 
-def _split_name(name: str, entry: Any) -> tuple[str, dict[str, int]]:
+def split_name(name: str, entry: Any) -> tuple[str, dict[str, int]]:
     """BM_Copy/small/64/depth:2/real_time is BM_Copy/small, with arg1=64 and depth=2."""
     first, *segments = name.split("/")
     words, threads = [first], entry.get("threads", 1)

@@ -8,11 +8,13 @@ from perfcast.readers.input_file import InputFile
 from perfcast.readers.json_documents import has_keys, load_json, with_shape
 from perfcast.readers.records import Collector, Measure, Records, is_number
 from perfcast.support.errors import PerfcastError
+from perfcast.support.options import option
 
 _TUNER_OVERHEADS = {"verification_time", "benchmark_time", "strategy_time", "framework_time"}
 # Of what the tuner and its observers write. A user's own metrics state none.
 _UNITS = {"time": "ms", "compile_time": "ms", "core_freq": "MHz", "mem_freq": "MHz", "temperature": "°C"}
 _UNITS |= {"nvml_energy": "J", "ps_energy": "J", "nvml_power": "W", "ps_power": "W"}
+INVALID_TIME = 1e20  # ms; what releases up to 0.4.1 store for a configuration that did not run
 _CACHE_START = re.compile(r'"cache"\s*:\s*\{')
 _ENTRY_START = re.compile(r'[\s,]*("(?:[^"\\]|\\.)*")\s*:\s*(?=\{)')
 
@@ -26,18 +28,27 @@ def read(file: InputFile) -> Records:
     names, size = document["tune_params_keys"], _problem_size(document.get("problem_size"))
     labels = {name: document[f"{name}_name"] for name in ("device", "kernel") if f"{name}_name" in document}
     for entry in with_shape(file, document["cache"], {str: dict.fromkeys(names, object)}, "cache").values():
-        failed = "__error__" in entry or not is_number(entry.get("time"))
+        time = "InvalidConfig" if marks_invalid(entry.get("time")) else entry.get("time")
+        failed = "__error__" in entry or not is_number(time)
         metrics = {"time": Measure(None, "ms")} | {
             name: Measure(value, _UNITS.get(name))
             for name, value in entry.items()
             if is_number(value) and name not in names and name not in _TUNER_OVERHEADS and not failed
         }
-        status = entry.get("__error__", entry.get("time") or "failed") if failed else "ok"
+        status = entry.get("__error__", time or "failed") if failed else "ok"
         runs.add(
             size | {name: entry[name] for name in names}, metrics, categories=labels, bookkeeping={"status": status}
         )
     file.notes.append("time is that of one kernel launch: the mean of the tuner's repeats.")
+    objective = document.get("objective")
+    for name in objective if isinstance(objective, list) else [objective]:
+        if name != "time" and isinstance(name, str) and name in runs.records.roles:
+            file.notes.append(f"The tuner's objective was {name}; {option('target', name)} models that.")
     return runs.records
+
+
+def marks_invalid(time: object) -> bool:
+    return isinstance(time, int | float) and time >= INVALID_TIME
 
 
 def _problem_size(size: Any) -> dict[str, Any]:

@@ -1,15 +1,19 @@
 """ReFrame's performance logs: version 4 has a header, and version 3 a line for each variable."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from itertools import pairwise
 
+from perfcast.readers.harnesses.reframe_names import with_numbers_from_names
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Collector, Measure, Records
 from perfcast.readers.schedulers.allocation import without_redundant_sizes
 
 _OLD_LINE = re.compile(r"[^|]*\|reframe [^|]*\|(?P<info>[^|]*)\|jobid=(?P<jobid>[^|]*)\|(?P<rest>.*)")
+_OLD_HEADER = "job_completion_time|"
+_OF_VARIABLE = re.compile(r"(?:ref|lower|upper|units?|result)=")
+_UNIT = re.compile(r"(?:units?=)?([^=]*)")
 _OLD_INFO = re.compile(r"(?P<name>.+) on (?P<system>[^:\s]+):(?P<partition>\S+) using (?P<environ>\S+)")
 _NEW_INFO = re.compile(r"(?P<name>.+?)(?: /\w+)? @(?P<system>[^:\s]+):(?P<partition>[^+\s]+)\+(?P<environ>\S+)")
 _SIZES = {
@@ -24,16 +28,25 @@ _NOTHING = ("", "null", "None", "<undefined>")
 
 
 @dataclass
-class _Entry:
+class ReframeRun:
     fields: dict[str, str]  # by ReFrame's names
     variables: dict[str, Measure]
 
+    @property
+    def test(self) -> str:
+        return self.fields.get("display_name", self.fields.get("name", "")).partition(" %")[0]
+
 
 def recognises(file: InputFile) -> bool:
-    line = file.first_line
-    names = re.split("[|,]", line)
+    names = re.split("[|,]", file.first_line)
     paired = any(name.endswith("_value") and f"{name.removesuffix('value')}unit" in names for name in names)
-    return bool(_OLD_LINE.fullmatch(line)) or (paired and "job_completion_time" in names)
+    return _has_old_lines(file) or (paired and "job_completion_time" in names)
+
+
+def _has_old_lines(file: InputFile) -> bool:
+    """A site that kept its format of version 3 gets a header above such lines."""
+    first, second, *_ = [*file.sample.lstrip().split("\n", 2), ""]
+    return bool(_OLD_LINE.fullmatch((second if first.startswith(_OLD_HEADER) else first).strip()))
 
 
 def read(file: InputFile) -> Records:
@@ -41,12 +54,16 @@ def read(file: InputFile) -> Records:
         raise file.error("expected a perflog, with NAME_value and NAME_unit columns or ReFrame 3's lines.", "line 1")
     delimiter = "|" if "|" in file.first_line else ","
     lines = file.whole_lines(delimiter)
-    is_old = _OLD_LINE.fullmatch(file.first_line)
+    entries = _old_entries(file, lines) if _has_old_lines(file) else _new_entries(file, lines, delimiter)
+    return as_records(file, _joined(entries))
+
+
+def as_records(file: InputFile, entries: Iterable[ReframeRun]) -> Records:
     runs = Collector(file, target=None)
-    for entry in _joined(_old_entries(file, lines) if is_old else _new_entries(file, lines, delimiter)):
+    for entry in entries:
         _add(file, runs, entry)
     file.notes.append("Each performance variable is a column, and covers whatever the test measured.")
-    runs.records.finish = partial(without_redundant_sizes, label="test")
+    runs.records.finish = lambda table: with_numbers_from_names(without_redundant_sizes(table, label="test"))
     return runs.records
 
 
@@ -57,24 +74,33 @@ def _measure(file: InputFile, value: str, unit: str, line: int) -> Measure:
         raise file.error(f"the value {value!r} is not a number. Correct the line.", f"line {line}") from None
 
 
-def _old_entries(file: InputFile, lines: dict[int, str]) -> Iterator[_Entry]:
+def _old_entries(file: InputFile, lines: dict[int, str]) -> Iterator[ReframeRun]:
     for number, line in lines.items():
+        if line.startswith(_OLD_HEADER):
+            continue
         match = _OLD_LINE.fullmatch(line)
         cells = match["rest"].split("|") if match else []
-        references = [cell for cell in cells if cell.startswith("ref=")]
-        settings = dict(re.findall(r"(?:^|[|,])(num_\w+)=(\w+)", "|".join(cells)))
-        variable = next((cell for cell in cells if "=" in cell and cell.partition("=")[0] not in _SIZES), None)
-        if not (match and references and variable):
+        if not (match and (variables := _old_variables(file, cells, number))):
             raise file.error("expected ...|jobid=ID|NAME=VALUE|ref=... Correct or remove the line.", f"line {number}")
-        name, _, value = variable.rpartition("=")
-        unit = next((cell for cell in cells[cells.index(variable) :][:3] if "=" not in cell), "")
-        tags = dict(re.findall(r"(?:^|,)(\w+)=([^,]+)", cells[-1])) if cells[-1] not in references else {}
+        settings = dict(re.findall(r"(?:^|[|,])(num_\w+)=(\w+)", "|".join(cells)))
+        tags = dict(re.findall(r"(?:^|,)(\w+)=([^,]+)", cells[-1])) if not _OF_VARIABLE.match(cells[-1]) else {}
         tagged = "".join(f" %{tag}={text}" for tag, text in sorted(tags.items()) if tag not in _SIZES)
-        fields = {"info": match["info"], "jobid": match["jobid"], "tagged": tagged} | settings
-        yield _Entry(fields, {name: _measure(file, value, unit, number)})
+        yield ReframeRun({"info": match["info"], "jobid": match["jobid"], "tagged": tagged} | settings, variables)
 
 
-def _new_entries(file: InputFile, lines: dict[int, str], delimiter: str) -> Iterator[_Entry]:
+def _old_variables(file: InputFile, cells: list[str], line: int) -> dict[str, Measure]:
+    """A variable is the NAME=VALUE before a reference. Its unit is a bare cell, or units=UNIT."""
+    named = [at for at, cell in enumerate(cells) if "=" in cell and not _OF_VARIABLE.match(cell)]
+    variables = {}
+    for start, end in pairwise([*named, len(cells)]):
+        (name, _, value), others = cells[start].rpartition("="), cells[start + 1 : end]
+        if name not in _SIZES and any(cell.startswith("ref=") for cell in others):
+            units = (match[1] for cell in others if (match := _UNIT.fullmatch(cell)))
+            variables[name] = _measure(file, value, next(units, ""), line)
+    return variables
+
+
+def _new_entries(file: InputFile, lines: dict[int, str], delimiter: str) -> Iterator[ReframeRun]:
     header: list[str] = []
     for number, line in lines.items():
         cells = [cell.strip() for cell in line.split(delimiter)]
@@ -91,13 +117,13 @@ def _new_entries(file: InputFile, lines: dict[int, str], delimiter: str) -> Iter
             for stem in stems
             if f"{stem}_unit" in fields
         }
-        yield _Entry({name: cell for name, cell in fields.items() if cell not in _NOTHING}, variables)
+        yield ReframeRun({name: cell for name, cell in fields.items() if cell not in _NOTHING}, variables)
 
 
-def _joined(entries: Iterator[_Entry]) -> list[_Entry]:
+def _joined(entries: Iterator[ReframeRun]) -> list[ReframeRun]:
     """The lines of one job become one run. A variable that comes again starts another, since ids get reused."""
-    runs: list[_Entry] = []
-    latest: dict[tuple[str | None, ...], _Entry] = {}
+    runs: list[ReframeRun] = []
+    latest: dict[tuple[str | None, ...], ReframeRun] = {}
     for entry in entries:
         job = tuple(map(entry.fields.get, ("jobid", "info", "display_name", "name", "partition", "environ")))
         if job in latest and latest[job].variables.keys().isdisjoint(entry.variables):
@@ -108,7 +134,7 @@ def _joined(entries: Iterator[_Entry]) -> list[_Entry]:
     return runs
 
 
-def _add(file: InputFile, runs: Collector, entry: _Entry) -> None:
+def _add(file: InputFile, runs: Collector, entry: ReframeRun) -> None:
     info = entry.fields.get("info", "")
     described = _OLD_INFO.fullmatch(info) or _NEW_INFO.fullmatch(info)
     fields = (described.groupdict() if described else {"name": info}) | entry.fields

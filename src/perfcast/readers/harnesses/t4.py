@@ -3,6 +3,7 @@
 from statistics import fmean
 from typing import Any
 
+from perfcast.readers.harnesses.kernel_tuner import marks_invalid
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.json_documents import has_keys, load_json, with_shape
 from perfcast.readers.records import Collector, Measure, Records
@@ -26,6 +27,8 @@ def read(file: InputFile) -> Records:
         invalidity = result["invalidity"]
         valid = invalidity == "correct"
         metrics = _metrics(with_shape(file, result, _VALID_RESULT, f"results[{index}]") if valid else {}, unit)
+        if marks_invalid(metrics["time"].value):  # carried over from an old cache
+            valid, invalidity, metrics = False, "invalid", _metrics({}, unit)
         runs.add(result["configuration"], metrics, bookkeeping={"status": "ok" if valid else f"failed: {invalidity}"})
     file.notes.append("time is that of one kernel launch: the mean of the tuner's repeats.")
     return runs.records

@@ -3,15 +3,19 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from pathlib import Path
 from statistics import fmean
 from typing import Any
+
+import pandas as pd
 
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles.metadata import coverage_note, keep_parameters, settings_of
+from perfcast.readers.profiles.rank_files import FOLDER, OWN_RANK, with_ranks_merged
 from perfcast.readers.records import Records
 from perfcast.runs import calltree
 from perfcast.runs.attrs import StatedRole
@@ -20,7 +24,7 @@ from perfcast.support.options import option
 from perfcast.support.text import listing
 
 PATH = "path"  # a record's call path, as a list of names
-RANK = "mpi.rank"
+RANK, WORLD_SIZE = "mpi.rank", "mpi.world.size"
 
 Snapshot = Mapping[str, Any]
 RegionRecords = list[tuple[str, Snapshot]]  # each with its call path
@@ -32,6 +36,7 @@ _TIMER = re.compile(r"((?:[a-z_]+#)*)(?:time(\.inclusive)?|cupti\.host)\.duratio
 _ALIAS_OF_ONE_RANK = re.compile(r"time(?: \((inc|exc)\))?", re.IGNORECASE)
 _ALIAS_OVER_RANKS = re.compile(r"(?:(min|max|avg) time/rank|total time)(?: \((inc|exc)\))?", re.IGNORECASE)
 _STATISTICS = {"min": "min", "max": "max", "avg": "mean"}
+_KEEP_A_TIME = {"sum", "inclusive", "scale", "iscale", "any", *_STATISTICS}  # unlike variance or percent_total
 
 
 @dataclass(frozen=True)
@@ -56,12 +61,13 @@ def describe_column(key: str, alias: str | None = None, unit: str | None = None)
     if key == RANK or "aggregate.slot" in key or key == "Node order":
         return None
     seconds = seconds_per(unit or "")
-    if match := _TIMER.fullmatch(key):
-        steps = match[1].split("#")[:-1] or ["sum"]
+    steps = key.split("#")[:-1] or ["sum"]
+    if (match := _TIMER.fullmatch(key)) and _KEEP_A_TIME.issuperset(steps):
         if steps[-1] in _STATISTICS:
             return None
-        seconds = seconds or (1e-9 if match[3] and "scale" not in steps else None)
-        timer = Timer(_STATISTICS.get(steps[0], "sum"), "inclusive" in steps or bool(match[2]), seconds)
+        seconds = seconds or (1e-9 if match[3] and "scale#" not in key else None)
+        inclusive = "inclusive" in steps or "iscale" in steps or bool(match[2])
+        timer = Timer(_STATISTICS.get(steps[0], "sum"), inclusive, seconds)
     elif match := _ALIAS_OVER_RANKS.fullmatch(alias or key):
         timer = Timer(_STATISTICS.get((match[1] or "").lower(), "sum"), match[2] != "exc", seconds or 1.0)
     elif match := _ALIAS_OF_ONE_RANK.fullmatch(alias or key):
@@ -69,16 +75,20 @@ def describe_column(key: str, alias: str | None = None, unit: str | None = None)
     else:
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", alias or key).replace("/", " per ")
         name = "_".join(re.findall(r"[^\W_]+", spaced.lower())) or key
-        additive = not re.search(r"\b(?:min|max|avg|any|inclusive|inc|ratio|percent_total)\b|[/%]", f"{key} {alias}")
+        additive = not re.search(
+            r"\b(?:min|max|avg|any|inclusive|inc|iscale|ratio|variance|i?percent_total)\b|[/%]", f"{key} {alias}"
+        )
         return CaliperColumn(key, name, "s" if seconds == 1 else unit, None, additive)
     return CaliperColumn(key, "time", None, timer, True)
 
 
 def profile(
-    file: InputFile, records: list[Snapshot], columns: Iterable[CaliperColumn | None], metadata: Snapshot
+    file: InputFile, records: Sequence[Snapshot], columns: Iterable[CaliperColumn | None], metadata: Snapshot
 ) -> Records:
+    # A loop's time series repeats time that its region has already.
+    records = [record for record in records if record.get("spot.channel") != "timeseries"]
     inside = [(_call_path(tuple(record[PATH])), record) for record in records if record.get(PATH)]
-    known = [column for column in columns if column]
+    known = [column for column in columns if column and any(column.key in record for _, record in inside)]
     timers = {column.timer: column.key for column in known if column.timer}
     if not (inside and timers):
         found = listing(column.key for column in known) or "no measurement"
@@ -90,7 +100,9 @@ def profile(
     rows: dict[str, dict[str, Any]] = {
         region: {calltree.REGION: region, "time": time * factor} for region, time in times.items()
     }
-    settings = settings_of(metadata)
+    in_records = {WORLD_SIZE: inside[0][1][WORLD_SIZE]} if WORLD_SIZE in inside[0][1] else {}  # before Caliper 2
+    settings = settings_of(in_records | {name: value for name, value in metadata.items() if name != RANK})
+    own_rank = None if reduced or str(settings.get("ranks")) == "1" else _only_rank(inside, metadata)
     units = {"time": "s"} if timer.seconds else {}
     roles: dict[str, StatedRole] = {calltree.REGION: "region", "time": "metric"}
     for column in known:
@@ -103,7 +115,7 @@ def profile(
         roles[name] = "metric"
         units |= {name: column.unit} if column.unit else {}
 
-    if reduced or RANK in inside[0][1] or str(settings.get("ranks", 1)) == "1":
+    if reduced or own_rank is not None or RANK in inside[0][1] or str(settings.get("ranks", 1)) == "1":
         file.notes.append(coverage_note(file.options))
     else:
         file.notes.append("The profile does not tell its ranks apart, so time may be one rank's or the sum of all.")
@@ -111,16 +123,29 @@ def profile(
         file.notes.append("Time outside every region is left out.")
     if not timer.seconds:
         file.notes.append(f"The profile gives no unit of time; {option('unit')} supplies it.")
-    return Records(list(rows.values()), settings, units, roles, target="time", finish=keep_parameters)
+    if own_rank is not None:
+        settings |= {OWN_RANK: own_rank, FOLDER: f"in {Path(file.name).parent}"}
+    finish = partial(_finished, reduce=file.options.reduce)
+    return Records(list(rows.values()), settings, units, roles, target="time", finish=finish)
+
+
+def _finished(runs: pd.DataFrame, reduce: str) -> pd.DataFrame:
+    return keep_parameters(with_ranks_merged(runs, reduce))
+
+
+def _only_rank(records: RegionRecords, metadata: Snapshot) -> int | None:
+    rank, *others = {str(record.get(RANK, metadata.get(RANK))) for _, record in records}
+    return int(rank) if re.fullmatch("[0-9]{1,9}", rank) and not others else None
 
 
 def _from_statistics(file: InputFile, records: RegionRecords, timers: dict[Timer, str]) -> tuple[ByRegion, Timer]:
-    """Caliper has already reduced over the ranks. Only sums can then be moved along the call tree."""
+    """Caliper has already reduced over the ranks. Only sums and means can then be moved along the call tree."""
     options = file.options
     by_kind = {(timer.statistic, timer.inclusive): timer for timer in timers}
     if timer := by_kind.get((options.reduce, not options.exclusive)):
         return _totals(file, records, timers[timer]), timer
-    timer, total = by_kind.get((options.reduce, options.exclusive)), by_kind.get(("sum", options.exclusive))
+    timer = by_kind.get((options.reduce, options.exclusive))
+    total = by_kind.get(("sum", options.exclusive)) or by_kind.get(("mean", options.exclusive))
     if not timer:
         given = listing(dict.fromkeys(timer.statistic for timer in timers))
         raise file.error(f"it has no {options.reduce} over ranks. Choose another {option('reduce')}: it has {given}.")

@@ -39,7 +39,8 @@ def read(file: InputFile) -> Records:
     records: list[Snapshot] = []
     for row in rows:
         record = dict(zip(names, row, strict=True))
-        records.append(record | {PATH: _path_of(file, paths, record.get(hierarchy))})
+        labels = {name: path[-1] for name in references if (path := _path_of(file, paths, record[name]))}
+        records.append(record | labels | {PATH: _path_of(file, paths, record.get(hierarchy))})
     columns = [
         describe_column(name, about.get("attribute.alias"), about.get("attribute.unit"))
         for name, about in described.items()

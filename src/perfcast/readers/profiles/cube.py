@@ -26,9 +26,10 @@ _FIRST_MEMBER = re.compile(rb"(?:anchor\.xml|remapping\.spec|\d+\.(?:data|index)
 _PAIR = re.compile(r"([A-Za-z]+(?:_[A-Za-z]+)*)=?(\d+(?:[.,]\d+)?)")
 _PAIRS = re.compile(rf"(?:^|\.)((?:{_PAIR.pattern}[.,_-]?)+)$")
 _REPEAT = re.compile(r"[._]r\d+$")
-_ADDITIVE_TYPE = re.compile(r"DOUBLE|FLOAT|INTEGER|U?INT\d+")  # unlike MINDOUBLE, or a histogram
+_ADDITIVE_TYPE = re.compile(r"DOUBLE|FLOAT|U?INT\d+|(?:(?:UN)?SIGNED )?(?:SHORT )?INT(?:EGER)?")  # not MINDOUBLE
 _COMPRESSED_DATA = b"ZCUBEX.DATA"
-_DAMAGED = "this is not a whole Cube 4 archive with one call tree. Copy Score-P's profile.cubex again."
+_OF_ONE_RUN = ("scout.cubex", "trace.cubex", "summary.cubex", "profile.cubex")  # Scalasca's; the last is preferred
+_DAMAGED = "this is not a whole Cube 4 archive. Copy Score-P's profile.cubex again."
 
 
 def recognises(file: InputFile) -> bool:
@@ -37,7 +38,10 @@ def recognises(file: InputFile) -> bool:
 
 def read(file: InputFile) -> Records:
     records = _measurements(file)
-    parameters = _parameters_in(Path(file.name).resolve().parent.name)
+    path = Path(file.name).resolve()
+    if path.name in _OF_ONE_RUN:
+        records.identity, records.preference = str(path.parent), _OF_ONE_RUN.index(path.name)
+    parameters = _parameters_in(path.parent.name)
     if not parameters:
         remedy = f"{option('path_pattern')} reads others"
         file.notes.append(f"The folder's name gives no parameter, as app.n5.r1 would; {remedy}.")
@@ -64,7 +68,6 @@ def _measurements(file: InputFile) -> Records:
         # Accelerators and sensors are locations too.
         ranks = [ids for group in groups if (ids := [at.id for at in group if "thread" in at.type])]
         threads, nodes_by_path = np.concatenate(ranks), list(_walk(archive.anchor.cnodes, []))
-        metrics = [metric for root in archive.anchor.metrics for metric in root.get_all_children()]
     regions: dict[str, list[Any]] = {}
     for region, node in nodes_by_path:
         regions.setdefault(region, []).append(node)
@@ -72,7 +75,7 @@ def _measurements(file: InputFile) -> Records:
     rows: list[dict[str, Any]] = [{REGION: region} for region in regions]
     units: dict[str, str] = {}
     roles: dict[str, StatedRole] = {REGION: "region"}
-    for metric in metrics:
+    for metric in archive.anchor.metrics:
         with file.parsing(_DAMAGED):
             if not _ADDITIVE_TYPE.fullmatch(metric.data_type) or (values := archive.values(metric)) is None:
                 continue
@@ -82,9 +85,9 @@ def _measurements(file: InputFile) -> Records:
         seconds = seconds_per(metric.units or "")
         own = file.options.exclusive or name == "visits"  # how often a region ran says nothing of those inside it
         for row, nodes in zip(rows, regions.values(), strict=True):
-            with file.parsing(_DAMAGED):
+            with file.parsing(_DAMAGED), np.errstate(over="raise", invalid="raise"):
                 by_thread = np.sum([values.cnode_values(node, own, not own)[threads] for node in nodes], 0, float)
-            row[name] = float(getattr(np, file.options.reduce)(by_thread.clip(min=0))) * (seconds or 1.0)
+                row[name] = float(getattr(np, file.options.reduce)(by_thread.clip(min=0))) * (seconds or 1.0)
         roles[name] = "metric"
         if seconds or metric.units == "bytes":
             units[name] = "s" if seconds else "B"
@@ -120,7 +123,12 @@ class _Archive:
         if not anchor.startswith(b"<"):
             anchor = gunzip(anchor)
             self._count(len(anchor))
-        self.anchor = parse_anchor_xml(ElementTree.parse(io.BytesIO(anchor)))
+        tree = ElementTree.parse(io.BytesIO(anchor))
+        if len(roots := tree.findall("program/cnode")) > 1:
+            remedy = "Keep the program's own with `cube_cut -r NAME`, where NAME is its outermost region."
+            raise file.error(f"it has {len(roots)} call trees, as with tasks or GPU kernels. {remedy}")
+        _keep_stored_metrics(tree.findall("metrics")[0])
+        self.anchor = parse_anchor_xml(tree)
 
     def values(self, metric: Any) -> Any:
         """pycubexr's MetricValues, or None for a metric that was declared and never measured."""
@@ -138,12 +146,25 @@ class _Archive:
         """After the header come a count, three numbers for each segment, and the segments."""
         stream = io.BytesIO(data.removeprefix(_COMPRESSED_DATA))
         (segments,) = struct.unpack(f"{byte_order}q", stream.read(8))
+        if not 0 <= 24 * segments <= len(data):
+            raise ValueError(segments)
         for _, _, size in struct.iter_unpack(f"{byte_order}3q", stream.read(24 * segments)):
-            self._count(len(zlib.decompressobj().decompress(stream.read(size), UNPACKED_LIMIT + 1)))
+            if len(segment := stream.read(size)) != size:  # pycubexr would reserve that much
+                raise ValueError(size)
+            self._count(len(zlib.decompressobj().decompress(segment, UNPACKED_LIMIT + 1)))
 
     def _count(self, size: int) -> None:
         self._unpacked += size
         check_unpacked_size(self._file, self._unpacked)
+
+
+def _keep_stored_metrics(metrics: ElementTree.Element) -> None:
+    """A derived metric is a formula without values, and pycubexr refuses a profile that has one."""
+    stored = [metric for metric in metrics.iter("metric") if "DERIVED" not in metric.get("type", "")]
+    for metric in stored:
+        metric.attrib.setdefault("type", "EXCLUSIVE")
+        metric[:] = [child for child in metric if child.tag != "metric"]
+    metrics[:] = stored
 
 
 def _opened(content: bytes) -> Any:

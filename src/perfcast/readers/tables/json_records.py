@@ -23,7 +23,7 @@ _BETWEEN_DOCUMENTS = re.compile(r"(?:[\s,]|```\w*|(?://|#).*)*")  # Markdown fen
 
 
 def recognises(file: InputFile) -> bool:
-    return bool(_START.match(file.text)) or (
+    return bool(_START.match(file.sample)) or (
         file.name.lower().endswith(SUFFIXES) and file.text.lstrip().startswith(("{", "[", "/"))
     )
 
