@@ -53,6 +53,7 @@ JOB_TABLES = [
 SCRIPTS = [
     "#!/bin/sh\n#SBATCH -J 'md 1' -A a -p cpu,gpu -t 1-02:00:00\n#SBATCH --nodes=2-4 --ntasks-per-node 8 -c4\nsrun a\n",
     "#!/bin/bash\n#SBATCH -N 1 -n 2k --gres=gpu:a100:4 # note\n#SBATCH hetjob\n#SBATCH -G 2 --time=90\n",
+    "#PBS -N md -q work@server -l select=2:ncpus=8:mpiprocs=4+1:ngpus=2,walltime=36:00:00\n#PBS -l nodes=2:ppn=4\n",
 ]
 OUTPUTS = ["size 100\ntook 1.5 s\nrate: 2.5e3\n", "took 1 min 50 s\ntook 250 [ms]\nrate: 1,200\n", "took 1:02:03\n"]
 METRICS = {

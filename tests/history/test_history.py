@@ -119,6 +119,15 @@ def test_a_saved_history_holds_no_name_and_needs_only_numpy(queue, tmp_path):
         perfcast.predict(file, "nodes=2")
 
 
+@pytest.mark.parametrize("value", [np.nan, 1e30])
+def test_a_saved_history_with_a_damaged_weight_is_refused(queue, tmp_path, value):
+    history = fit_history(queue(5, 60))
+    layers = history.layers | {"first_bias": np.full_like(history.layers["first_bias"], value)}
+    replace(history, layers=layers).save(tmp_path / "site.perfcast")
+    with pytest.raises(PerfcastError, match="damaged"):
+        perfcast.load(tmp_path / "site.perfcast")
+
+
 def test_the_replay_names_users_only_when_asked(queue, cli, tmp_path):
     jobs = pd.concat([queue(150, 3600), queue(50, 600, user="<b>bodil</b>")])
     jobs.to_csv(data := tmp_path / "jobs.csv", index=False)

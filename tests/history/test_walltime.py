@@ -1,5 +1,6 @@
 """Limits for a batch script, and from a listing of jobs."""
 
+import itertools
 import os
 import re
 import subprocess
@@ -103,6 +104,24 @@ def test_a_script_for_pbs_gets_a_limit_in_hours(cli, queue, stand_in, tmp_path):
     queue(20, 30 * 3600, time_limit=96 * 3600).to_csv(tmp_path / "jobs.csv", index=False)
     done = cli("walltime", job, "--history", tmp_path / "jobs.csv")
     assert re.fullmatch(r"3\d:\d\d:00\n", done.out) and "asks for 4-00:00:00" in done.err
+
+
+def test_a_site_with_many_job_names(cli, tmp_path):
+    names = ["".join(letters) for letters in itertools.product("abcdefghi", repeat=3)]
+    jobs = [(name, 1, 60) for name in names] + [("md", nodes, 8000 // nodes) for nodes in (1, 2, 4, 8)]
+    lines = (f"{number}|{name}|COMPLETED|{nodes}|{seconds}\n" for number, (name, nodes, seconds) in enumerate(jobs))
+    (site := tmp_path / "site.sacct").write_text("JobID|JobName|State|NNodes|ElapsedRaw\n" + "".join(lines))
+    assert 45 <= minutes(cli("walltime", site, "job_name=md", "nodes=3").out) < 70
+    assert cli("history", site).code == 0
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [("user=someone", "your own jobs only"), ("time_limit=90", "minutes or seconds"), ("nodes=x", "nodes is 'x'. W")],
+)
+def test_a_value_that_cannot_be_followed_is_refused(cli, script, stand_in, value, message):
+    stand_in("sacct", f"cat {LISTINGS / 'one_config.sacct'}")
+    assert message in cli("walltime", script(), value).err
 
 
 def test_a_script_is_read_and_not_run(cli, script, stand_in, tmp_path):

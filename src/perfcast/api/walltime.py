@@ -23,7 +23,7 @@ from perfcast.readers.schedulers.job_table import job_columns, slurm_seconds
 from perfcast.readers.schedulers.reading import SCHEDULERS, jobs_in
 from perfcast.readers.schedulers.script import Script, read_script
 from perfcast.runs.attrs import attrs_of
-from perfcast.runs.dataset import origin
+from perfcast.runs.dataset import MOST_LEVELS, origin
 from perfcast.runs.grid import Values, grid, values_for
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.schema import Points, label, labels
@@ -79,6 +79,8 @@ def walltime(
     ceilings = {} if at_most is None else {option("at_most").rstrip("="): _at_most(at_most)}
     if known is None:
         values = _job_values(batch, given)
+        if history is None and values.get("user", _login_name()) != _login_name():
+            raise PerfcastError(f"sacct is asked for your own jobs only. Give another user's as {option('history')}.")
         limit, notes = _from_history(*_history(history), values, probability, margin)
         partition = values.get("partition")
     else:
@@ -107,7 +109,7 @@ def _from_model(
             point = values_for(dict(point) if isinstance(point, pd.DataFrame) else point)
             if not script and (found := job_limit.limit_from_repeats(runs, point, probability, margin)):
                 return found[0], attrs_of(runs).get("notes", []) + found[1]
-            runs = _of_user(runs, point.pop("user", None)) if "user" in runs else runs
+            runs, point = _jobs_to_fit(runs, point)
         model = resolve(runs, ColumnOptions(unit=unit))
         announce_summary(public(model).describe())
     known = resolve_model(model, unit)
@@ -120,15 +122,17 @@ def _from_model(
     return time_limit(known, point, probability, margin)
 
 
-def _of_user(jobs: pd.DataFrame, user: Any) -> pd.DataFrame:
-    if user is not None:
-        own = labels(jobs["user"]).isin([label(name) for name in np.ravel(user)])
-        if not own.any():
-            raise PerfcastError(f"{origin(jobs)} has no job of user {listing(np.ravel(user))}. Check the name.")
-        jobs = jobs[own]
-    if jobs["user"].nunique() > 1:
+def _jobs_to_fit(jobs: pd.DataFrame, point: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Those of the point's user, and of its job name if there are too many names to fit. Also the rest of the point."""
+    keys = [name for name in ("user", "job_name") if name in jobs and name in point]
+    keys = [name for name in keys if name == "user" or jobs[name].nunique() > MOST_LEVELS]
+    for name in keys:
+        wanted = [label(value) for value in np.ravel(point[name])]
+        if (jobs := jobs[labels(jobs[name]).isin(wanted)]).empty:
+            raise PerfcastError(f"{origin(jobs)} has no job of {name} {listing(wanted)}. Check the name.")
+    if "user" in jobs and jobs["user"].nunique() > 1:
         announce([Caution("The jobs are several users', and were fitted together. Add user=NAME to pick one's.")])
-    return jobs
+    return jobs, {name: values for name, values in point.items() if name not in keys}
 
 
 def _job_values(script: Script | None, point: Any) -> dict[str, Any]:
@@ -144,6 +148,8 @@ def _job_values(script: Script | None, point: Any) -> dict[str, Any]:
         if np.size(own) != 1:
             raise PerfcastError(f"A time limit is for one job, and {name} has {np.size(own)} values. Give one.")
         values[name] = np.ravel(own).tolist()[0]
+        if name == "time_limit" and isinstance(own, str) and own.isdecimal():
+            raise PerfcastError(f"time_limit={own} could be minutes or seconds. Write it as {own}m or {own}s.")
     if "nodes" in point and "cpus" not in point:
         values.pop("cpus", None)
     return {name: value for name, value in values.items() if value is not None}
@@ -187,6 +193,8 @@ def _from_history(
     asked, notes = job_limit.asked_row(history, values), list[Note]()
     if "user" not in values or not history.past.rows[:, job.USER].any():
         asked[job.USER], notes = _likely_user(history.past.rows, asked)
+        if "user" in values:
+            notes.append("The jobs name no user, so all of them were taken to be this one's.")
     limit, own_notes = job_limit.limit_from_history(history, asked, probability, margin, running)
     return limit, notes + own_notes
 

@@ -17,6 +17,7 @@ from perfcast.support.arrays import Floats, Indices
 
 BATCH = 128  # jobs; each takes about 100 kB while its precedents are sought
 WIDEST = 1000  # of the search and the network of a loaded history, which bounds the memory of a batch
+LARGEST_NUMBER, LARGEST_WEIGHT = 1e30, 100.0  # in a loaded history; far above any that was fitted
 MOST_SCORED, MOST_SCORED_OF_A_USER = 512, 16  # in one update
 
 SEARCH = Search([400, 64, 128], [48, 8, 8], request_penalty=1.5, size_penalty=1.2, name_penalty=1.0, stem_penalty=2.0)
@@ -123,6 +124,11 @@ class FittedHistory:
         rows = self.past.rows
         if not (rows[:, job.TIME] >= 1).all() or not np.isfinite(rows[:, [job.USER, job.SUBMIT, job.END]]).all():
             raise ValueError("a job has no time or no date")
+        amounts = rows[:, [job.CPUS, job.NODES, job.REQUEST, job.TIME]]
+        if (amounts < 1 / LARGEST_NUMBER).any() or (np.abs(rows[:, : job.ID]) > LARGEST_NUMBER).any():
+            raise ValueError("a job has an impossible size or date")
+        if not all((np.abs(weights) < LARGEST_WEIGHT).all() for weights in self.layers.values()):
+            raise ValueError("its network has an impossible weight")
         widths = [width for weights in self.layers.values() for width in weights.shape]
         if max(*self.search.windows, *self.search.counts, *widths, len(self.risks)) > WIDEST:
             raise ValueError("its search or its network is too wide")

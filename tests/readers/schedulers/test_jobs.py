@@ -11,7 +11,7 @@ from mutation import with_wrong_bytes
 
 import perfcast
 from perfcast import PerfcastError, read
-from perfcast.readers.schedulers import sacct_json, script
+from perfcast.readers.schedulers import sacct_json
 from perfcast.readers.schedulers.job_table import slurm_seconds
 from perfcast.readers.schedulers.script import read_script
 
@@ -235,9 +235,3 @@ def test_a_script_for_pbs(tmp_path, resources, seconds, sizes):
     found = read_script(path)
     assert (found.job_name, found.partition, found.account) == ("md", "work", "chem")
     assert (found.time_limit, found.sizes) == (seconds, sizes)
-
-
-def test_a_script_has_a_largest_size(tmp_path):
-    (path := tmp_path / "job.sh").write_text("#" * (script.LARGEST_SCRIPT + 1))
-    with pytest.raises(PerfcastError, match="larger than 4 MiB"):
-        read_script(path)

@@ -116,7 +116,8 @@ def _parsed(cells: pd.Series, parse: Callable[[str], float | None], example: str
         values.append(np.nan if text.strip().lower() in _UNKNOWN else parse(text))
         if values[-1] is None:
             row = int(np.argmax(codes == len(values) - 1)) + 1
-            raise PerfcastError(f"{cells.name} is {text!r:.60} in row {row} of the jobs. Write it as {example}.")
+            place = f" in row {row} of the jobs" if len(cells) > 1 else ""
+            raise PerfcastError(f"{cells.name} is {text!r:.60}{place}. Write it as {example}.")
     return np.asarray(np.array([*values, np.nan])[codes], float)
 
 
