@@ -1,18 +1,20 @@
 """`perfcast.write_report` and `perfcast.figures`."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 
 from matplotlib.figure import Figure
 
-from perfcast.api.resolve import Modelled, is_fitted, resolve, settings_among
+from perfcast.api.resolve import Modelled, is_fitted, resolve, resolve_model, settings_among
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FittedModel
-from perfcast.readers.batch import read_runs
+from perfcast.readers.batch import Data, read_runs
+from perfcast.report.advice import budget_section
 from perfcast.report.chart import format_settings
 from perfcast.report.comparison import comparison_page, comparison_panels
 from perfcast.report.drawing import draw, draw_panels
-from perfcast.report.model_pages import first_views, group_page, model_page
+from perfcast.report.model_pages import first_views, group_page, model_page, with_budget
 from perfcast.report.page import render
 from perfcast.report.surrogate import surrogate_page, surrogate_panels
 from perfcast.runs.calltree import REGION
@@ -23,6 +25,7 @@ from perfcast.studies.compare.results import Comparison
 from perfcast.studies.surrogate.result import SurrogateResult
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike, atomic_write, check_output
+from perfcast.support.notes import announce
 from perfcast.support.options import option
 
 Subject = Modelled | Comparison | SurrogateResult
@@ -35,6 +38,8 @@ def write_report(
     *,
     title: str | None = None,
     axes: Names | None = None,
+    plan: Data | None = None,
+    model_arguments: Sequence[str] | None = None,
 ) -> None:
     """Write one HTML file that works offline.
 
@@ -45,17 +50,29 @@ def write_report(
             or "ranks=4096". By default four times the largest count of processes.
         title: The page's heading. By default the name of the data.
         axes: For a `Surrogate`, the one or two parameters that its surfaces span.
+        plan: Runs to add a budget for, as `budget` takes them.
+        model_arguments: What names the model in the `perfcast predict` command that the page shows, such as
+            ["app.perfcast"]. By default `subject`, if that is a path.
     """
     given = subject if isinstance(subject, list | tuple) else [subject]
-    check_output(path, [item for item in given if isinstance(item, str | os.PathLike)])
+    paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]
+    check_output(path, [*paths, *([plan] if isinstance(plan, str | os.PathLike) else [])])
+    planned = None if plan is None else read_runs(plan)
     result = _resolved(subject, values, axes)
-    if isinstance(result, Comparison):
-        page = comparison_page(result)
-    elif isinstance(result, SurrogateResult):
-        page = surrogate_page(result, axes)
+    if isinstance(result, Comparison | SurrogateResult):
+        if planned is not None:
+            raise PerfcastError(f"{option('plan')} needs a model to predict with, and a study has none. Leave it out.")
+        page = comparison_page(result) if isinstance(result, Comparison) else surrogate_page(result, axes)
     else:
-        point = settings_among(values, result.schema)
-        page = group_page(result, point) if isinstance(result, FittedGroup) else model_page(result, point)
+        point, arguments = settings_among(values, result.schema), list(model_arguments or paths)
+        budget = None if planned is None else budget_section(resolve_model(result), planned)
+        if isinstance(result, FittedGroup):
+            by = [] if model_arguments or is_fitted(subject) else ["--by", result.by]
+            page = group_page(result, point, arguments and arguments + by)
+        else:
+            page = model_page(result, point, arguments)
+        page = with_budget(page, *budget) if budget else page
+    announce(page.notes)
     with atomic_write(path) as file:
         file.write(render(replace(page, title=title or page.title)).encode(errors="backslashreplace"))
 

@@ -1,6 +1,7 @@
 """`perfcast report`, and saving the page and figures of any command."""
 
-from dataclasses import dataclass, replace
+import shlex
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,7 @@ from perfcast.cli.options import Columns, Fitting, Grouping, Reading, flag
 from perfcast.cli.output import say, say_lines, working
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import IMAGE_FORMATS, check_output, check_writable, save_figure
+from perfcast.support.options import option
 
 ReportOption = Annotated[Path | None, flag("FILE", "Write an HTML page of the results.")]
 
@@ -30,11 +32,11 @@ class Drawing:
         if self.figures:
             prepare_folder(self.figures, f"figure.{self.figure_format}")
 
-    def save(self, subject: Any, page: Path | None, values: list[str] | None = None, title: str | None = None) -> None:
+    def save(self, subject: Any, page: Path | None, values: list[str] | None = None, **of_page: Any) -> None:
         """The page and the figures, whichever were asked for."""
         if page:
             with working("Drawing"):
-                perfcast.write_report(subject, page, values, title=title)
+                perfcast.write_report(subject, page, values, **of_page)
             say(f"Saved {page}")
         if self.figures:
             for name, figure in perfcast.figures(subject, values).items():
@@ -68,11 +70,14 @@ def report(
         typer.Option("--output", "-o", metavar="FILE", help="The page; without --figures, report.html by default."),
     ] = None,
     title: Annotated[str | None, flag("TEXT", "The page's heading.")] = None,
+    plan: Annotated[str | None, flag("FILE", "Add the budget of these planned runs.")] = None,
 ) -> None:
     """Show me: one HTML file that works offline, or figures for a paper."""
     data, assignments = split_arguments(arguments)
     output = output or (None if drawing.figures else USUAL_OUTPUT)
-    check_output(output, [*data, *(fitting.source or [])])
+    check_output(output, [*data, *(fitting.source or []), *([plan] if plan else [])])
+    if plan and not output:
+        raise PerfcastError("The budget of --plan is part of the page. Name one with --output.")
     drawing.prepare()
     if names_a_model(data):
         model = obtain_model(data, reading, columns, fitting, grouping)
@@ -82,4 +87,16 @@ def report(
             grouping = replace(grouping, by="region")
         model = fit_runs(runs, columns, fitting, grouping)
         say_lines(model.describe())
-    drawing.save(model, output, assignments, title)
+    named = [*data, *_flags(reading, columns, fitting, replace(grouping, jobs=None))]
+    drawing.save(model, output, assignments, title=title, plan=plan, model_arguments=named)
+
+
+def _flags(*groups: Any) -> list[str]:
+    """The flags that were given, so that another command can fit the same model."""
+    words = []
+    for group in groups:
+        for field in fields(group):
+            if (given := getattr(group, field.name)) != field.default:
+                for value in given if isinstance(given, list) else [given]:
+                    words += shlex.split(option(field.name, value))
+    return words

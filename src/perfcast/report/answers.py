@@ -2,32 +2,48 @@
 
 import numpy as np
 
-from perfcast.advice.best import BestOptions, find_best
-from perfcast.advice.candidates import candidates_for
-from perfcast.advice.estimates import scales_weakly
-from perfcast.advice.suggest.plan import SuggestOptions, plan
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.model.summary import cautions, summarise
 from perfcast.model.validation import POOR_MEDAPE
-from perfcast.report.chart import format_amount, format_error, format_number
-from perfcast.report.focus import Focus
+from perfcast.report.chart import format_error, format_settings
 from perfcast.report.page import Tile
-from perfcast.runs.vocabulary import words
-from perfcast.support.errors import PerfcastError
+from perfcast.runs.dataset import Dataset
+from perfcast.runs.schema import label
 from perfcast.support.text import Line, format_percent, pluralise, under
 
-SUGGESTED = 3
-# A parameter with one of these words in its name says what is computed, so it is not tuned.
-WORKLOADS = {"benchmark", "app", "application", "kernel", "case", "problem", "input", "workload"}
+MOST_FAILURES_NAMED = 4
 
 
-def opening(model: FittedModel, focus: Focus) -> tuple[str, list[Tile], list[Line]]:
-    """A page's lead, tiles and answers."""
-    summary, (tiles, prediction) = summarise(model), _prediction(model, focus)
-    findings = [*summary.law, *summary.steps, *summary.scaling, *summary.cliffs, *summary.transfer]
-    advice = under("Best", _best(model, focus)) + under("Measure next", _next_runs(model, focus))
-    answers = under("Caution", cautions(model)) + prediction + findings + advice
-    return _lead(model), _accuracy_tiles(model) + tiles, answers
+def opening(model: FittedModel) -> tuple[str, list[Tile], list[Line]]:
+    """A page's lead, its tiles, and the answers that hold for any point."""
+    summary, failed = summarise(model), failures(model.dataset)
+    findings = [*summary.changes, *summary.law, *summary.steps, *summary.cliffs, *summary.transfer]
+    lead = " ".join([_lead(model), *_ceilings(model.dataset)])
+    return lead, _accuracy_tiles(model), failed + under("Caution", cautions(model)) + findings
+
+
+def failures(dataset: Dataset, names: list[str] | None = None) -> list[Line]:
+    """`names` are the columns that tell the runs apart; by default the parameters."""
+    runs = dataset.runs[dataset.runs[dataset.schema.target].isna()]
+    if runs.empty:
+        return []
+    distinct = runs[names or dataset.schema.names].drop_duplicates()
+    named = [
+        format_settings({str(name): label(value) for name, value in row.items()})
+        for row in distinct.head(MOST_FAILURES_NAMED).to_dict("records")
+    ]
+    more = f"; and {len(distinct) - len(named):,} more" if len(distinct) > len(named) else ""
+    text = f"{len(runs):,} of {pluralise(len(dataset.runs), 'run')}, at {'; '.join(named)}{more}."
+    return [("Failed", f"{text} A prediction assumes that the run finishes.")]
+
+
+def _ceilings(dataset: Dataset) -> list[str]:
+    """Where every run beyond the measured range failed."""
+    schema = dataset.schema
+    free = [p for p in schema.parameters if not p.is_category and p.name not in schema.followers]
+    return [
+        f"Every run above {p.name}={label(p.high)} failed." for p in free if (dataset.failures[p.name] > p.high).any()
+    ]
 
 
 def _lead(model: FittedModel) -> str:
@@ -57,60 +73,3 @@ def _accuracy_tiles(model: FittedModel) -> list[Tile]:
     if noise is not None:
         found.append(Tile("Noise", format_percent(noise), "the scatter among repeats of a run"))
     return found
-
-
-def _prediction(model: FittedModel, focus: Focus) -> tuple[list[Tile], list[Line]]:
-    row = model.forecast(model.schema.decode(focus.target[None])).results.iloc[0]
-    if not focus.given and row["beyond"] <= 1:
-        return [], []
-    predicted, high = (format_amount(row[name], model.schema) for name in ("predicted", "high"))
-    low, where = format_number(row["low"]), focus.describe(focus.target, list(focus.given) or focus.axes[:1])
-    detail, text = f"likely {low} to {high}", f"{predicted} at {focus.describe(focus.target)}."
-    text += f" {DEFAULT_LEVEL:.0%} of runs should land between {low} and {high}."
-    if row["beyond"] > 1:
-        detail += f"; {row['beyond']:.2g}× beyond the runs"
-        text += " That is an extrapolation, which cannot foresee a new bottleneck."
-    if broken := focus.broken_rules(focus.target[None]):
-        text += f" It may be invalid: every run has {broken}."
-    return [Tile(f"At {where}", predicted, detail)], [("Prediction", text)]
-
-
-def _best(model: FittedModel, focus: Focus) -> list[str]:
-    """Among the measured ranges, for the largest problem."""
-    schema, point = model.schema, focus.target.copy()
-    fixed = [c for c in focus.free if c in focus.sizes or (c in focus.given and c not in schema.process_columns)]
-    fixed += [c for c in focus.held(fixed) if WORKLOADS & set(words(schema.names[c]))]
-    if schema.target_kind == "time" and schema.process_columns and scales_weakly(model):
-        fixed += [column for column in focus.held(fixed) if column in schema.process_columns]
-    for column in set(fixed) & set(focus.axes) - set(focus.given):
-        point[column] = min(point[column], schema.parameters[column].high)
-    if not (chosen := focus.held(fixed)):
-        return []
-    settings = schema.decode(point[None])
-    try:
-        found = find_best(model, {schema.names[c]: settings.iloc[0, c] for c in fixed}, BestOptions(), {})
-    except PerfcastError as error:
-        return [f"None found. {error}"]
-    winner, top, tied = schema.encode(found.points)[0], found.results.iloc[0], int(found.results["tied"].sum()) - 1
-    text = f"{focus.describe(winner, chosen)}: {format_amount(top['predicted'], schema)}, {top['basis']}"
-    text += f", for {focus.describe(point, sorted(fixed))}." if fixed else "."
-    return [f"{text} Statistically tied with {pluralise(tied, 'other')}." if tied > 0 else text]
-
-
-def _next_runs(model: FittedModel, focus: Focus) -> list[str]:
-    schema, point, values = model.schema, focus.target, {}
-    outside = [c for c in focus.axes if point[c] > schema.parameters[c].high]
-    for column in outside:
-        parameter, measured = schema.parameters[column], np.unique(model.dataset.repeats.points[:, column])
-        further = parameter.high + (point[column] - parameter.high) * np.array([1 / 6, 1 / 3, 2 / 3])
-        values[parameter.name] = [*measured, *(further.round() if parameter.kind == "integer" else further)]
-    try:
-        offered = candidates_for(model.dataset, values, [], any_combination=False, seed=model.seed).points
-        aim = schema.decode(point[None]) if outside else None
-        rows = plan(model, offered, SuggestOptions("learn", SUGGESTED, aim=aim, seed=model.seed)).rows
-    except PerfcastError as error:
-        return [f"No suggestion. {error}"]
-    if rows.empty:
-        return ["Every combination has been run. Wider ranges would tell more."]
-    purpose = "sharpen the prediction above" if outside else "improve the model"
-    return [f"These would {purpose} most for their cost:", *map(focus.describe, schema.encode(rows))]

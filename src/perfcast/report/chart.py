@@ -1,6 +1,8 @@
 """A chart as plain data, which the page draws with Plotly and `figures` with Matplotlib."""
 
 import math
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -13,16 +15,46 @@ from perfcast.support.text import format_percent, listing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#F0E442"]
-GREY = "#6b7280"
+GREY, RED = "#6b7280", "#c1121f"
 MOST_TICKS = 7  # more would touch on a phone
 MARGIN = 0.05  # of an axis's span
 BAND_REACH = 2.0  # bands widen a log axis by at most this factor, so that the curves stay readable
 HUGE_ERROR = 3.0  # a relative error from which a factor reads better than a percentage
 LOG_SPAN = 4.0  # a parameter that spans less reads better on a linear axis
 
+# Words that name sizes, from the smallest up
+SIZE_WORDS = "xxs xs tiny mini s small low m medium mid l large big high xl xlarge extralarge xxl huge".split()  # noqa: SIM905
+
 MarkKind = Literal[
-    "line", "dashed", "guide", "rule", "band", "points", "rings", "cut", "bars", "ranges", "boxes", "grid"
+    "line",
+    "dashed",
+    "guide",
+    "rule",
+    "band",
+    "points",
+    "rings",
+    "cut",
+    "limit",
+    "failed",
+    "bars",
+    "ranges",
+    "boxes",
+    "grid",
 ]
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """gpu2 before gpu10, and small before large."""
+
+    def key(name: str) -> list[Any]:
+        parts = re.split(r"(\d+(?:\.\d+)?)", name.casefold())
+        return [float(part) if place % 2 else part for place, part in enumerate(parts)]
+
+    ordered = sorted(names, key=key)
+    plain = {name: re.sub(r"[ _-]", "", name.casefold()) for name in ordered}
+    if set(plain.values()) <= set(SIZE_WORDS):
+        ordered.sort(key=lambda name: SIZE_WORDS.index(plain[name]))
+    return ordered
 
 
 def format_number(value: float) -> str:
@@ -57,19 +89,23 @@ class ChartAxis:
     doubling: bool = False  # ticks at powers of two
     whole: bool = False  # ticks at whole numbers
     limits: tuple[float, float] | None = None  # by default, those of the values
+    parameter: str | None = None  # that it shows, if any
+    is_target: bool = False
 
     @classmethod
     def of(cls, parameter: Parameter, log: bool = False) -> "ChartAxis":
         if parameter.is_category:
-            return cls(parameter.name, levels=parameter.levels)
+            return cls(parameter.name, levels=parameter.levels, parameter=parameter.name)
         log = parameter.low > 0 and (log or parameter.high >= LOG_SPAN * parameter.low)
         whole = parameter.kind == "integer"
         doubling = whole and log and all(math.log2(end).is_integer() for end in (parameter.low, parameter.high))
-        return cls(with_unit(parameter.name, parameter.unit), log, doubling=doubling, whole=whole)
+        return cls(
+            with_unit(parameter.name, parameter.unit), log, doubling=doubling, whole=whole, parameter=parameter.name
+        )
 
     @classmethod
     def of_target(cls, schema: Schema, prefix: str = "") -> "ChartAxis":
-        return cls(prefix + with_unit(schema.target, schema.unit), log=True)
+        return cls(prefix + with_unit(schema.target, schema.unit), log=True, is_target=True)
 
 
 @dataclass(frozen=True)
@@ -130,7 +166,8 @@ def _tick_text(tick: float) -> str:
 class Mark:
     """A band has `low` and `high` along y. Bars, ranges and boxes lie along x. A grid has a row of `z` for each y.
 
-    A rule is a vertical line at x, and a cut is a triangle where a value lies below the axis.
+    A rule is a vertical line at x, and a cut is a triangle where a value lies below the axis. A failed run has no
+    result, so it is drawn at the far edge. On a line, on points or on a grid, `low` and `high` are the model's interval.
     """
 
     kind: MarkKind
@@ -143,6 +180,7 @@ class Mark:
     z: ArrayLike = ()
     quartiles: ArrayLike = ()  # of boxes, (boxes, 2); `low` and `high` are their whiskers
     width: float = 0.6  # of bars and boxes, in levels
+    name: str = ""  # heads its tooltip, and stands beside a rule
 
 
 @dataclass(frozen=True)
@@ -156,6 +194,7 @@ class Chart:
     z: ChartAxis | None = None  # the colour of a heat map, or the height of a surface
     solid: bool = False  # a surface, and not a heat map
     measured_span: tuple[float, float] | None = None  # along x; outside it the chart is shaded
+    shows_point: bool = False  # whether the page marks the calculator's point in it
 
     def scales(self) -> dict[str, AxisScale]:
         def gathered(*fields: str, kinds: tuple[MarkKind, ...] = ()) -> Floats:

@@ -25,6 +25,8 @@ STROKES: dict[str, dict[str, Any]] = {
     "points": {"linestyle": "", "marker": "o", "markersize": 4},
     "rings": {"linestyle": "", "marker": "o", "markersize": 4, "fillstyle": "none"},
     "cut": {"linestyle": "", "marker": "v", "markeredgecolor": "black", "clip_on": False},
+    "limit": {"linestyle": "", "marker": "D", "markeredgecolor": "black"},
+    "failed": {"linestyle": "", "marker": "x", "markeredgewidth": 2, "clip_on": False},
 }
 TITLE_WIDTH, CAPTION_WIDTH = 70, 90  # characters
 MARKER_INK, MARKER_AREAS = 2000, (8, 50)  # in square points: the area of all markers, and the limits for one
@@ -93,7 +95,14 @@ def _draw_mark(panel: Any, mark: Mark, upright: bool) -> Any:
     if mark.kind == "band":
         return panel.fill_between(x, low, high, color=mark.colour, alpha=0.15, linewidth=0)
     if mark.kind == "rule":
+        place = {"xycoords": panel.get_xaxis_transform(), "xytext": (3, 0), "textcoords": "offset points"}
+        height = 0.97 - 0.08 * len(panel.texts)
+        panel.annotate(mark.name, (x[0], height), va="top", color=mark.colour, fontsize="small", **place)
         return panel.axvline(x[0], color=mark.colour, linestyle="--", linewidth=1)
+    if mark.kind == "failed":
+        edge = panel.get_xaxis_transform() if np.isnan(y).all() else panel.get_yaxis_transform()
+        x, y = np.nan_to_num([x, y], nan=0.97)
+        return panel.plot(x, y, color=mark.colour, transform=edge, **STROKES["failed"])[0]
     if mark.kind == "ranges":
         return panel.errorbar(x, y, xerr=np.abs([x - low, high - x]), fmt="o", color=mark.colour)
     if mark.kind == "bars":
@@ -112,9 +121,11 @@ def _draw_mark(panel: Any, mark: Mark, upright: bool) -> Any:
 
 
 def _draw_heat_map(panel: Any, chart: Chart, z: AxisScale) -> None:
-    (grid, points), norm = chart.marks, (LogNorm if z.log else Normalize)(*z.limits)
+    (grid, points, *failed), norm = chart.marks, (LogNorm if z.log else Normalize)(*z.limits)
     mesh = panel.pcolormesh(grid.x, grid.y, grid.z, norm=norm, shading="nearest", rasterized=True)
     panel.scatter(points.x, points.y, c=points.z, norm=norm, s=16, edgecolors="white", linewidths=0.6, clip_on=False)
+    for mark in failed:
+        panel.plot(mark.x, mark.y, color=mark.colour, **STROKES["failed"])
     bar = panel.figure.colorbar(mesh, label=z.label)
     bar.set_ticks(z.ticks, labels=z.texts)
     bar.minorticks_off()
@@ -128,7 +139,7 @@ def _draw_surface(panel: Any, chart: Chart, scales: dict[str, AxisScale]) -> Non
 
     low, high = placed("z", scales["z"].limits)
     colours = {"cmap": "viridis", "vmin": low, "vmax": high}
-    for mark in chart.marks:
+    for mark in [mark for mark in chart.marks if mark.kind != "failed"]:
         x, y, z = (placed(letter, getattr(mark, letter)) for letter in "xyz")
         z = z.clip(low, high)
         if mark.kind == "points" and len(chart.marks) > 1:

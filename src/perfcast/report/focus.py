@@ -1,17 +1,19 @@
 """Which few slices of a many-parameter model to show, and how far beyond the runs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from perfcast.advice.rules import Rule, implied_rules
-from perfcast.model.findings import Cliff
 from perfcast.model.model import FittedModel
+from perfcast.model.payoff import Payoff, payoff_at
 from perfcast.model.query import Query
+from perfcast.model.validation import POOR_MEDAPE
 from perfcast.report.chart import format_settings
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.derived import departures
@@ -22,17 +24,24 @@ from perfcast.support.errors import PerfcastError, unknown
 
 USUAL_REACH = 4  # times the largest run: about as far as a backtest can check
 FEWEST_FOR_A_CURVE = 3  # measured values
+LARGE = 600  # configurations, from which a prediction takes so long that a page holds fewer
+
+
+def is_large(model: FittedModel) -> bool:
+    return len(model.dataset.repeats.values) > LARGE
 
 
 @dataclass(frozen=True)
 class Focus:
+    model: FittedModel
     dataset: Dataset
     given: dict[int, float]  # the user's values, by column
     free: list[int]  # the columns that are not tied to another, the most suitable for an axis first
     growing: list[int]  # counts of processes and problem sizes, whose curves go on beyond the runs
     sizes: list[int]
     rules: list[Rule]
-    cliffs: list[Cliff]
+    given_steps: dict[str, float]  # the user's values of steps that never varied
+    _payoffs: dict[tuple[float, ...], Payoff | None] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: FittedModel, values: Mapping[str, Any], dataset: Dataset | None = None) -> "Focus":
@@ -46,7 +55,9 @@ class Focus:
         sizes = [schema.names.index(name) for name in schema.amounts]
         growing = [c for c in [*schema.process_columns, *sizes] if schema.names[c] not in bound]
         growing = [column for column in growing if schema.parameters[column].low > 0]
-        given = _given(schema, values)
+        fixed = [name for name in schema.steps if name not in schema.names]
+        steps = {name: _one_value(schema, name, values[key]) for key in values if (name := match_name(key, fixed))}
+        given = _given(schema, {key: value for key, value in values.items() if not match_name(key, fixed)})
 
         def axis_rank(column: int) -> tuple[Any, ...]:
             p = schema.parameters[column]
@@ -55,8 +66,8 @@ class Focus:
             return p.is_category, not asked, few, p.name in pinned, column not in schema.process_columns, -weight
 
         free = [column for column, name in enumerate(schema.names) if name not in following]
-        focus = cls(dataset, given, sorted(free, key=axis_rank), growing, sizes, rules, model.cliffs)
-        Query.of(dataset, schema.decode(focus.target[None]))  # refuses impossible values
+        focus = cls(model, dataset, given, sorted(free, key=axis_rank), growing, sizes, rules, steps)
+        Query.of(dataset, schema.decode(focus.target[None]).assign(**steps))  # refuses impossible values
         return focus
 
     @property
@@ -96,7 +107,7 @@ class Focus:
             inside = thin_out(measured, 2 * steps)
         else:
             inside = np.r_[measured if len(measured) <= 2 * steps else [], space(p.low, p.high, steps)]
-        edges = [end for jump in self.cliffs if jump.parameter == p.name for end in (jump.below, jump.above)]
+        edges = [end for jump in self.model.cliffs if jump.parameter == p.name for end in (jump.below, jump.above)]
         ends = [min(p.low, self.given.get(column, p.low)), self.reach(column)] if beyond else []
         ticks = np.concatenate([[p.low, p.high], inside, edges, *map(space, [p.low, p.high], ends, [steps // 2] * 2)])
         return np.unique(ticks.round() if p.kind == "integer" else [float(f"{tick:.12g}") for tick in ticks])
@@ -109,8 +120,10 @@ class Focus:
         return self.schema.encode(self.schema.table(table))
 
     def valid(self, points: Floats) -> Mask:
+        if not self.rules:
+            return np.ones(len(points), dtype=bool)
         table = self.schema.decode(points)
-        return np.asarray(np.all([np.ones(len(points)), *(rule.holds(table) for rule in self.rules)], axis=0))
+        return np.asarray(np.all([rule.holds(table) for rule in self.rules], axis=0))
 
     def binds(self, *columns: int) -> bool:
         """Whether one rule names them all."""
@@ -139,6 +152,37 @@ class Focus:
         ordered = np.vstack([nearest[[row for _, row in turns]], settings[:most]])
         return list(ordered[~pd.DataFrame(ordered[:, held]).duplicated().to_numpy()][:most])
 
+    def cases(self, columns: list[int], most: int) -> list[Floats]:
+        """The target with measured values in these columns; the nearest to it first. The important ones vary most."""
+        parameters, lists = self.schema.parameters, {}
+        for column in sorted(
+            columns, key=lambda c: (not parameters[c].is_category, -self.model.importance[parameters[c].name])
+        ):
+            own, measured = self.target[column], np.unique(self.dataset.repeats.points[:, column])
+            own = own if column in self.given or own in measured else measured[-1]
+            lists[column] = [own, *thin_out(measured[measured != own], most - 1)]
+            most //= len(lists[column])
+        points = np.tile(self.target, (len(rows := list(product(*lists.values()))), 1))
+        points[:, list(lists)] = rows
+        points = self.completed(points)
+        bound = [rule for rule in self.rules if {self.schema.names.index(name) for name in rule.names} <= set(columns)]
+        kept = np.all([np.ones(len(points)), *(rule.holds(self.schema.decode(points)) for rule in bound)], axis=0)
+        return list(points[kept | (np.arange(len(points)) == 0)])
+
+    def payoff(self, point: Floats, column: int) -> Payoff | None:
+        """Along a count of processes, where the model is good enough to say."""
+        is_count = column in self.schema.process_columns and column in self.growing
+        if not (is_count and self.model.formula and self.model.validation.medape <= POOR_MEDAPE):
+            return None
+        if (key := (column, *point[self.held([column])])) not in self._payoffs:
+            self._payoffs[key] = payoff_at(self.model, point, column)
+        return self._payoffs[key]
+
+    def limit(self, point: Floats, column: int) -> int | None:
+        """The count from which more processes stop paying, if they ever paid."""
+        payoff = self.payoff(point, column)
+        return payoff.stops_at if payoff and payoff.fastest_at != self.schema.parameters[column].low else None
+
     def held(self, drawn: list[int]) -> list[int]:
         return [column for column in sorted(self.free) if column not in drawn]
 
@@ -158,15 +202,18 @@ def rows_matching(points: Floats, point: Floats, columns: list[int]) -> Mask:
     return np.asarray((points[:, columns] == point[columns]).all(axis=1))
 
 
+def _one_value(schema: Schema, name: str, value: Any) -> float:
+    if (count := len(listed(value))) != 1:
+        raise PerfcastError(f"A report aims at one point, so give {name} one value, not {count}.")
+    return float(schema.settings[name].encode(pd.Series(listed(value)))[0])
+
+
 def _given(schema: Schema, values: Mapping[str, Any]) -> dict[int, float]:
     given = {}
     for name, value in values.items():
         if (found := match_name(name, schema.names)) is None:
             raise unknown("parameter that varies", name, schema.names)
-        column = schema.names.index(found)
-        if (count := len(listed(value))) != 1:
-            raise PerfcastError(f"A report aims at one point, so give {found} one value, not {count}.")
-        given[column] = float(schema.parameters[column].encode(pd.Series(listed(value)))[0])
+        given[schema.names.index(found)] = _one_value(schema, found, value)
     if asked := [column for column in given if schema.names[column] in schema.dependents]:
         # The charts move the free parameters, so a follower's value is turned into theirs.
         chosen = {schema.names[c]: schema.parameters[c].decode(np.array([given[c]])) for c in given}

@@ -9,16 +9,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
-from perfcast.report.chart import Chart, Mark, View, format_number
+from perfcast.report.calculator.form import Calculator
+from perfcast.report.chart import Chart, Mark, View, format_number, in_natural_order
 from perfcast.runs.schema import label
 from perfcast.runs.selection import is_numeric
+from perfcast.support.notes import Note
 from perfcast.support.text import Line
 from perfcast.version import __version__
 
 DIGITS = 5  # finer than a screen, and than most timers' noise
+# Each may use those before it.
+SCRIPTS = ["text", "ticks", "traces", "charts", "figures", "table", "relations", "answer", "selection", "point"]
+SCRIPTS += ["calculator", "sections", "tables", "page"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,22 @@ class PageTable:
     caption: str = ""
     hints: list[str] = field(default_factory=list)  # by row: the full name of its first cell
     flagged: list[bool] = field(default_factory=list)
+    at: dict[str, str] = field(default_factory=dict)  # as one of several cases: the settings that it is for
+    choices: list[tuple[str, str] | None] = field(default_factory=list)  # by row: the setting that a click chooses
+
+
+@dataclass(frozen=True)
+class Case:
+    at: dict[str, str]  # the settings that it is for
+    texts: list[str]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The page shows the case nearest to the calculator's point."""
+
+    heading: str
+    cases: list[Case]
 
 
 @dataclass(frozen=True)
@@ -46,6 +67,7 @@ class Section:
     views: list[View] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
     tables: list[PageTable] = field(default_factory=list)
+    cases: list[PageTable] = field(default_factory=list)  # of one more table, which follows the calculator
 
 
 @dataclass(frozen=True)
@@ -56,28 +78,43 @@ class Page:
     tiles: list[Tile]
     answers: list[Line]
     sections: list[Section]
+    calculator: Calculator | None = None
+    following: list[Answer] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)  # for whoever makes the report
 
 
 def render(page: Page) -> str:
-    sections = [section for section in page.sections if section.views or section.lines or section.tables]
+    sections = [s for s in page.sections if s.views or s.lines or s.tables or s.cases]
     views = [[_view(view) for view in section.views] for section in sections]
-    scripts = [
-        (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
-        _asset("charts.js"),
-        _asset("page.js"),
-    ]
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    return environment.from_string(_asset("page.html")).render(
+    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+    scripts = [plotly, *(_asset(f"{name}.js") for name in SCRIPTS)]
+    layout: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True}
+    environment = Environment(loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, **layout)
+    environment.globals["cells"] = _cells
+    return environment.get_template("page.html").render(
         page=page,
         sections=sections,
-        cells=_cells,
-        # Escaping "<" keeps a name from closing the script element.
-        views=json.dumps(views, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
+        views=_as_json(views),
+        orders=_as_json([_orders(section) for section in sections]),
+        calculator=_as_json(page.calculator and page.calculator.data),
         style=_asset("page.css"),
         scripts=scripts,
         allowed_scripts=" ".join(map(_fingerprint, scripts)),
         version=__version__,
     )
+
+
+def _as_json(data: object) -> str:
+    """Escaping "<" keeps a name from closing the script element."""
+    return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+
+
+def _orders(section: Section) -> list[tuple[str, list[str]]]:
+    """The values of each control that holds a setting."""
+    values: dict[str, set[str]] = {}
+    for name, value in (setting for view in section.views for setting in view.held.items()):
+        values.setdefault(name, set()).add(value)
+    return [(name, in_natural_order(sorted(own))) for name, own in values.items()]
 
 
 def _asset(name: str) -> str:
@@ -91,21 +128,31 @@ def _fingerprint(script: str) -> str:
 def _view(view: View) -> dict[str, Any]:
     return {
         "settings": [*view.drawn.items(), *view.held.items()],
+        "drawn": list(view.drawn.values()),
         "note": view.note,
         "charts": list(map(_chart, view.charts)),
     }
 
 
 def _chart(chart: Chart) -> dict[str, Any]:
-    plain = {name: getattr(chart, name) for name in ("name", "title", "caption", "solid", "measured_span")}
-    scales = {name: asdict(scale) for name, scale in chart.scales().items()}
+    plain = {
+        name: getattr(chart, name) for name in ("name", "title", "caption", "solid", "measured_span", "shows_point")
+    }
+    scales = {name: asdict(getattr(chart, name)) | asdict(scale) for name, scale in chart.scales().items()}
     return plain | scales | {"marks": [_mark(mark) for mark in chart.marks if np.size(mark.x)]}
 
 
 def _mark(mark: Mark) -> dict[str, Any]:
     numbers = {name: getattr(mark, name) for name in ("x", "y", "z", "low", "high", "quartiles")}
     numbers = {name: _rounded(values) for name, values in numbers.items() if np.size(values)}
-    return {"kind": mark.kind, "label": mark.label, "colour": mark.colour, "width": mark.width, **numbers}
+    return {
+        "kind": mark.kind,
+        "label": mark.label,
+        "colour": mark.colour,
+        "width": mark.width,
+        "name": mark.name,
+        **numbers,
+    }
 
 
 def _rounded(values: ArrayLike) -> list[Any]:

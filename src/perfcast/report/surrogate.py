@@ -29,6 +29,16 @@ from perfcast.studies.surrogate.surfaces import Surfaces
 from perfcast.support.text import listing, pluralise
 
 METHODS = {"sbm": ("polynomial", COLOURS[0]), "knn": ("kNN", COLOURS[1])}  # label and colour
+CHOICES = {"degree": "chosen degree:", "k": "chosen k:", "samples": "samples:"}
+HEADINGS = {
+    "k": "neighbours",
+    "mse": "MSE",
+    "mse_std": "MSE, deviation",
+    "r2": "R²",
+    "r2_std": "R², deviation",
+    "flattened": "levels off",
+    "first_rise": "first rise (samples)",
+}
 HEADROOM = 0.15  # of the measured range; figures cut surfaces there, so that one large swing does not flatten the rest
 
 
@@ -42,7 +52,7 @@ def surrogate_page(study: SurrogateResult, axes: Names | None) -> Page:
         note = f"Degree {surface.degree}, from {surface.samples:,} samples{at}."
         views.append(View(with_heat_map(chart) if chart.solid else [chart], {"Polynomial": name}, note))
     enough = "are enough" if study.flattened else "were the most tried, and the error was still falling"
-    tables = {"The best polynomial (sbm) and the best kNN": study.comparison, "By degree": study.degrees}
+    tables = {"The best polynomial and the best kNN": study.comparison, "By degree": study.degrees}
     errors = f"The mean and standard deviation of {study.models} models. A dashed line marks each choice."
     return Page(
         title_of(dataset),
@@ -57,15 +67,21 @@ def surrogate_page(study: SurrogateResult, axes: Names | None) -> Page:
         [
             Section("Error", errors, [View(_degree_charts(study) + _sample_charts(study))]),
             Section("Surface", "Dots are measured configurations.", views),
-            Section("Tables", tables=[PageTable(title, rows) for title, rows in tables.items()]),
+            Section("Tables", tables=[PageTable(title, _readable(rows)) for title, rows in tables.items()]),
             data_section(dataset),
         ],
     )
 
 
+def _readable(rows: pd.DataFrame) -> pd.DataFrame:
+    words = {"method": {name: label for name, (label, _) in METHODS.items()}, "flattened": {True: "yes", False: "no"}}
+    rows = rows.assign(**{name: rows[name].map(own) for name, own in words.items() if name in rows})  # type: ignore[arg-type]
+    return rows.rename(columns=lambda name: HEADINGS.get(name, name.replace("_", " ")))
+
+
 def surrogate_panels(study: SurrogateResult, axes: Names | None) -> dict[str, Panels]:
     degrees = f"Mean and standard deviation of {study.models} models; the dashed line is the choice."
-    samples = "A dashed line marks where the error levels off."
+    samples = "A dashed line marks where the error levels off, or the most samples tried."
     return {
         "surrogate-degrees": Panels(_degree_charts(study), degrees, size=(5, 3)),
         "surrogate-samples": Panels(_sample_charts(study), samples, columns=3, size=(4.3, 3.4)),
@@ -83,11 +99,12 @@ def _degree_charts(study: SurrogateResult) -> list[Chart]:
 
 def _sample_charts(study: SurrogateResult) -> list[Chart]:
     plateaus = {row["method"]: row["samples"] for row in study.comparison.to_dict("records") if row["flattened"]}
+    plateaus["sbm"] = study.samples  # the study's choice, even if the error was still falling
     # MSE′ spans many decades. Scaled so, it keeps its sign and is the exponent of the sample count.
     curves = study.curves.assign(exponent=lambda rows: rows["slope"] * rows["samples"] / rows["mse"])
     mse, r2 = _score_charts(study, "samples", "sample count", curves, plateaus)
     zero = Mark("guide", curves["samples"].agg(["min", "max"]), [0, 0], colour=GREY)
-    marks = [zero, *_score_marks(curves, "samples", "exponent", plateaus)]
+    marks = [zero, *_score_marks(study, curves, "samples", "exponent", plateaus)]
     return [mse, r2, Chart("slope", "Slope of the error", mse.x, ChartAxis("MSE′(x) × x / MSE"), marks)]
 
 
@@ -100,23 +117,34 @@ def _score_charts(
     mse = ChartAxis(with_unit("MSE", unit and f"{unit}²"), log=True)
     r2 = ChartAxis("R²", limits=(0, 1.02) if cut else None)
     return [
-        Chart(along, f"Error by {noun}", x, mse, _score_marks(table, along, "mse", chosen)),
-        Chart(f"{along}-r2", f"R² by {noun}", x, r2, _score_marks(table, along, "r2", chosen)),
+        Chart(along, f"Error by {noun}", x, mse, _score_marks(study, table, along, "mse", chosen)),
+        Chart(f"{along}-r2", f"R² by {noun}", x, r2, _score_marks(study, table, along, "r2", chosen)),
     ]
 
 
-def _score_marks(table: pd.DataFrame, along: str, score: str, chosen: dict[str, int]) -> list[Mark]:
+def _score_marks(
+    study: SurrogateResult, table: pd.DataFrame, along: str, score: str, chosen: dict[str, int]
+) -> list[Mark]:
     """A curve for each method, with a rule at its chosen value."""
-    marks = []
+    marks, levelled = [], set(study.comparison["method"][study.comparison["flattened"]])
     for method, rows in table.groupby("method", sort=False):
         (label, colour), x, mean = METHODS[str(method)], rows[along], rows[score]
         if (deviation := rows.get(f"{score}_std")) is not None:
             marks.append(Mark("band", x, mean, "", colour, mean - deviation, mean + deviation))
         if method in chosen:
-            marks.append(Mark("rule", [chosen[str(method)]], [np.nan], "", colour))
-        else:
+            marks.append(
+                Mark(
+                    "rule",
+                    [chosen[str(method)]],
+                    [np.nan],
+                    "",
+                    colour,
+                    name=f"{CHOICES[along]} {chosen[str(method)]:,}",
+                )
+            )
+        if along == "samples" and method not in levelled:
             label += " (never levels off)"
-        marks += [Mark("line", x, mean, label, colour), Mark("points", x, mean, "", colour)]
+        marks += [Mark("line", x, mean, label, colour), Mark("points", x, mean, "", colour, name=label)]
     return marks
 
 

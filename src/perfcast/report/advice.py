@@ -1,0 +1,196 @@
+"""The answers that depend on the reader's point. Each is worked out for several cases, and the page shows the nearest."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from math import prod
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from perfcast.advice.best import BestOptions, find_best
+from perfcast.advice.budget import BudgetOptions, plan_budget
+from perfcast.advice.candidates import candidates_for
+from perfcast.advice.estimates import USUAL_EFFICIENCY, scales_weakly
+from perfcast.advice.scaling import count_axis, scaling_table
+from perfcast.advice.suggest.plan import SuggestOptions, plan
+from perfcast.model.model import DEFAULT_LEVEL, FittedModel
+from perfcast.report.chart import format_amount, format_number, format_settings, with_unit
+from perfcast.report.focus import USUAL_REACH, Focus, is_large
+from perfcast.report.page import Answer, Case, PageTable, Section
+from perfcast.runs.attrs import attrs_of
+from perfcast.runs.schema import label
+from perfcast.runs.vocabulary import words
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+from perfcast.support.text import pluralise, under
+
+SUGGESTED = 3
+MOST_CASES, MOST_CASES_IF_LARGE = 60, 8
+MOST_SEARCHES, MOST_SEARCHED = 18, 20_000  # for the best or the next runs; and their configurations in all
+# A parameter with one of these words in its name says what is computed, so it is not tuned.
+WORKLOADS = {"benchmark", "app", "application", "kernel", "case", "problem", "input", "workload"}
+
+Found = TypeVar("Found")
+
+
+@dataclass
+class Advice:
+    """Of one model, or of several of a group."""
+
+    limits: dict[str, list[Case]] = field(default_factory=dict)  # by count of processes
+    best: list[Case] = field(default_factory=list)
+    next_runs: list[Case] = field(default_factory=list)
+    tables: list[PageTable] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def add(self, model: FittedModel, focus: Focus, member: dict[str, str], share: float = 1.0) -> None:
+        """`member` is the model's place in its group, and `share` its part of the work."""
+        most = max(1, int(share * (MOST_CASES_IF_LARGE if is_large(model) else MOST_CASES)))
+        searches, prefix = min(most, MOST_SEARCHES), f"{format_settings(member)}: " if member else ""
+
+        def own(cases: list[Case]) -> list[Case]:
+            return [Case(member | case.at, [prefix + case.texts[0], *case.texts[1:]]) for case in cases]
+
+        for column in [column for column in model.schema.process_columns if column in focus.growing]:
+            if column in focus.free and (cases := own(list(_limits(focus, column, most)))):
+                self.limits.setdefault(model.params[column], []).extend(cases)
+        self.best += own(self._unless_refused("best configuration", lambda: _best(model, focus, searches)))
+        self.next_runs += own(self._unless_refused("runs to measure next", lambda: _next_runs(model, focus, searches)))
+        self.tables += self._unless_refused("scaling table", lambda: _scaling_tables(model, focus, member, most))
+
+    @property
+    def answers(self) -> list[Answer]:
+        limits = [Answer("" if place else "Scaling", cases) for place, cases in enumerate(self.limits.values())]
+        return [a for a in [*limits, Answer("Best", self.best), Answer("Measure next", self.next_runs)] if a.cases]
+
+    @property
+    def section(self) -> Section:
+        return Section("Scaling table", "What a proposal asks for, as perfcast scaling gives it.", cases=self.tables)
+
+    def _unless_refused(self, what: str, work: Callable[[], Iterator[Found]]) -> list[Found]:
+        """A refusal is for whoever makes the report, who can act on it."""
+        found: list[Found] = []
+        try:
+            found.extend(work())
+        except PerfcastError as error:
+            self.notes.append(Caution(f"The report lacks the {what}. {error}"))
+        return found
+
+
+def budget_section(model: FittedModel, runs: pd.DataFrame) -> tuple[Section, list[Note]]:
+    budget, notes = plan_budget(model, runs, BudgetOptions())
+    notes = attrs_of(runs).get("notes", []) + notes
+    total, low, high = map(format_number, (budget.total, budget.low, budget.high))
+    text = f"{total} {budget.unit}; between {low} and {high} with probability {DEFAULT_LEVEL:.0%}."
+    headings = {
+        "predicted": with_unit("predicted", model.unit),
+        "beyond": "beyond (×)",
+        "cost": f"cost ({budget.unit})",
+    }
+    rows = budget.rows.rename(columns=headings | {"cost_low": "lowest cost", "cost_high": "highest cost"})
+    table = PageTable("", rows, "Predicted, low and high are for one run, and the cost is for all those of the row.")
+    lines = [("Total", text), *under("Notes", notes)]
+    return Section("Budget", "What the plan is expected to cost.", lines=lines, tables=[table]), notes
+
+
+def _limits(focus: Focus, column: int, most: int) -> Iterator[Case]:
+    held = focus.held([column])
+    for point in focus.cases(held, most):
+        if payoff := focus.payoff(point, column):
+            yield Case(focus.settings(point, held), [payoff.text(focus.schema)])
+
+
+def _problem(model: FittedModel, focus: Focus) -> list[int]:
+    """The columns that say what is computed, and not how."""
+    schema = model.schema
+    fixed = [c for c in focus.free if c in focus.sizes or (c in focus.given and c not in schema.process_columns)]
+    fixed += [column for column in focus.held(fixed) if WORKLOADS & set(words(schema.names[column]))]
+    if schema.target_kind == "time" and schema.process_columns and scales_weakly(model):
+        fixed += [column for column in focus.held(fixed) if column in schema.process_columns]
+    return sorted(fixed)
+
+
+def _affordable(focus: Focus, searched: list[int], most: int) -> int:
+    """How many searches through all combinations of these columns."""
+    return max(1, min(most, MOST_SEARCHED // prod(focus.schema.parameters[column].count for column in searched)))
+
+
+def _best(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
+    """Among the measured ranges."""
+    schema, fixed = model.schema, _problem(model, focus)
+    chosen = focus.held(fixed)
+    for point in focus.cases(fixed, _affordable(focus, chosen, most)) if chosen else []:
+        settings = schema.decode(point[None])
+        found = find_best(model, {schema.names[c]: settings.iloc[0, c] for c in fixed}, BestOptions(), {})
+        winner, top, tied = schema.encode(found.points)[0], found.results.iloc[0], int(found.results["tied"].sum()) - 1
+        text = f"{focus.describe(winner, chosen)}: {format_amount(top['predicted'], schema)}, {top['basis']}"
+        text += f", for {focus.describe(point, fixed)}." if fixed else "."
+        text += f" Statistically tied with {pluralise(tied, 'other')}." if tied > 0 else ""
+        yield Case(focus.settings(point, fixed), [text])
+
+
+def _next_runs(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
+    """Towards the report's aim, for each workload."""
+    schema, values = model.schema, {}
+    outside = [c for c in focus.axes if focus.target[c] > schema.parameters[c].high]
+    for column in outside:
+        parameter, measured = schema.parameters[column], np.unique(model.dataset.repeats.points[:, column])
+        further = parameter.high + (focus.target[column] - parameter.high) * np.array([1 / 6, 1 / 3, 2 / 3])
+        values[parameter.name] = [*measured, *(further.round() if parameter.kind == "integer" else further)]
+    offered = candidates_for(model.dataset, values, [], any_combination=False, seed=model.seed).points
+    levels = [column for column in focus.free if outside and schema.parameters[column].is_category]
+    for case in focus.cases(levels, _affordable(focus, focus.free, most)):
+        point: Floats = focus.target.copy()
+        point[levels] = case[levels]
+        point = focus.completed(point[None])[0]
+        aim = schema.decode(point[None]) if outside else None
+        rows = plan(model, offered, SuggestOptions("learn", SUGGESTED, aim=aim, seed=model.seed)).rows
+        purpose = f"sharpen the prediction at {focus.describe(point)}" if outside else "improve the model"
+        texts = [f"These would {purpose} most for their cost:"]
+        if rows.empty:
+            yield Case({}, ["Every combination has been run. Wider ranges would tell more."])
+        else:
+            yield Case(focus.settings(point, levels), [*texts, *map(focus.describe, schema.encode(rows))])
+
+
+def _scaling_tables(model: FittedModel, focus: Focus, member: dict[str, str], most: int) -> Iterator[PageTable]:
+    schema = model.schema
+    if not schema.process_columns or schema.target_kind == "quantity":
+        return
+    axis = schema.names.index(count_axis(schema, {}))
+    if axis not in focus.growing or axis not in focus.free:
+        return
+    held, parameter = focus.held([axis]), schema.parameters[axis]
+    cases = schema.decode(np.array(focus.cases(held, most))).iloc[:, held]
+    further = parameter.decode(np.array([2 * parameter.high, USUAL_REACH * parameter.high, focus.target[axis]]))
+    values = {str(name): own.unique().tolist() for name, own in cases.items()} | {parameter.name: list(further)}
+    table = scaling_table(model, values, USUAL_EFFICIENCY, None, DEFAULT_LEVEL)
+    rows = _readable(table.points, table.results, model, table.cost).drop(columns=list(cases))
+    caption = (
+        f"{'Weak' if table.is_weak else 'Strong'} scaling. A measured row has the median of its runs, and low and high "
+        f"bound the {DEFAULT_LEVEL:.0%} interval."
+    )
+    if len(model.dataset.failures):
+        caption += " Counts that failed, or that resemble failures, are left out."
+    for _, case in cases.astype(object).iterrows():
+        at = {str(name): label(value) for name, value in case.items()}
+        if (same := (table.points[list(cases)] == case).all(axis=1)).any():
+            title = f"For {format_settings(member | at)}" if member or at else ""
+            yield PageTable(title, rows[same], caption, at=member | at)
+
+
+def _readable(points: pd.DataFrame, results: pd.DataFrame, model: FittedModel, cost: str) -> pd.DataFrame:
+    columns = {
+        with_unit(model.target, model.unit) + " ": results["predicted"],  # the spaces avoid a clash with a parameter
+        "low ": results["low"],
+        "high ": results["high"],
+        "speed-up (×)": results["speedup"],
+        "efficiency (%)": 100 * results["efficiency"],
+        f"cost ({cost.replace(' x ', ' × ')})": results["cost"],
+        "basis ": results["basis"],
+        "beyond (×)": results["beyond"],
+        " ": results["largest_efficient"].map({True: f"largest above {USUAL_EFFICIENCY:.0%}", False: ""}),
+    }
+    return points.assign(**columns)

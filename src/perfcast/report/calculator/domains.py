@@ -1,0 +1,132 @@
+"""Which parameters the calculator offers, how far each reaches, and the model's answer at their values."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from perfcast.model.model import FittedModel
+from perfcast.model.query import Query
+from perfcast.report.calculator.knots import HAIR, Domain
+from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES
+from perfcast.runs.schema import Parameter
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
+
+# The stops beyond the runs, as factors
+REACH_OF_SETTINGS = [2, 4, 16]
+REACH_OF_COUNTS = [*REACH_OF_SETTINGS, 64, 2**10, 2**16]
+REACH_OF_STEPS = [*REACH_OF_COUNTS, 2**26]
+BELOW_SETTINGS, BELOW_COUNTS = [2, 4], [2, 8, 128]
+MOST_OFFERED, ALWAYS_OFFERED = 8, 4
+MOST_LANDMARKS = 200  # measured values that become knots
+USUAL_KNOTS = 8  # that a parameter multiplies the table by, at most
+SMALLEST_JUMP = 2e-3  # relative
+
+
+@dataclass(frozen=True)
+class Slice:
+    """A model along the offered parameters, with the others held."""
+
+    model: FittedModel
+    offered: list[Parameter]
+    held: dict[str, float]
+
+    @classmethod
+    def of(cls, model: FittedModel, point: dict[str, float], most: int) -> "Slice":
+        """Counts and sizes first, then by importance, for as long as a table of `most` nodes can combine them."""
+        schema, offered, size = model.schema, [], 1
+        names = [name for name in schema.settings if name in schema.steps or name in schema.names]
+        names = [name for name in names if name not in schema.dependents or name in schema.steps]
+        amounts = schema.having(*PROCESS_ROLES, *SIZE_ROLES, "steps")
+        for name in sorted(names, key=lambda name: (name not in amounts, -model.importance.get(name, 0))):
+            setting = schema.settings[name]
+            knots = setting.count if setting.is_category else min(setting.count + 1, USUAL_KNOTS)
+            if len(offered) < ALWAYS_OFFERED or (size * knots <= most and len(offered) < MOST_OFFERED):
+                offered, size = [*offered, name], size * knots
+        held = {name: point.get(name, schema.settings[name].low) for name in names if name not in offered}
+        return cls(model, [schema.settings[name] for name in names if name in offered], held)
+
+    def __call__(self, points: Floats) -> Floats:
+        """Predicted, low and high, without the floors from time-outs. NaN where a user's formula is not defined."""
+        try:
+            with np.errstate(all="ignore"):
+                return self._finished.band(self._query(points))
+        except PerfcastError:
+            if len(points) == 1:
+                return np.full((1, 3), np.nan)
+            return np.vstack([self(half) for half in np.array_split(points, 2)])
+
+    @cached_property
+    def runs(self) -> Floats:
+        """The measured configurations' values of the offered parameters."""
+        names, points = self.model.params, self.model.dataset.repeats.points
+        columns = [
+            points[:, names.index(p.name)] if p.name in names else np.full(len(points), p.low) for p in self.offered
+        ]
+        return np.column_stack([points[:, :0], *columns])
+
+    def domains(self, point: dict[str, float]) -> list[Domain]:
+        """They start at the measured values nearest to the point."""
+        domains = [self._domain(p, np.unique(own), point) for p, own in zip(self.offered, self.runs.T, strict=True)]
+        start = np.array([domain.start if domain.is_category else domain.nudged(domain.start) for domain in domains])
+        return [replace(domain, jumps=self._jumps(domain, start, column)) for column, domain in enumerate(domains)]
+
+    def beside_runs(self, points: Floats, domains: list[Domain]) -> Floats:
+        """A hair's breadth off the points. A repeated configuration has an interval of its own, unlike its neighbours'."""
+        points = points.copy()
+        for column in [c for c, domain in enumerate(domains) if not domain.is_category and not domain.jumps][:1]:
+            points[:, column] = domains[column].nudged(points[:, column])
+        return self(points)
+
+    def _domain(self, parameter: Parameter, measured: Floats, point: dict[str, float]) -> Domain:
+        name, low, high, schema = parameter.name, parameter.low, parameter.high, self.model.schema
+        if parameter.is_category:
+            return Domain(name, point[name], measured.tolist(), [], is_category=True)
+        measured = measured[np.unique(np.linspace(0, len(measured) - 1, MOST_LANDMARKS).round().astype(int))]
+        start = float(measured[np.abs(measured - point.get(name, low)).argmin()])
+        is_integer, role = parameter.kind == "integer", schema.role(name)
+        is_count = is_integer and role in (*PROCESS_ROLES, "steps")
+        is_amount = role in (*PROCESS_ROLES, *SIZE_ROLES, "steps")
+        above = np.array(REACH_OF_STEPS if role == "steps" else REACH_OF_COUNTS if is_amount else REACH_OF_SETTINGS)
+        below = np.array(BELOW_COUNTS if is_amount else BELOW_SETTINGS)
+        if low > 0:
+            stops = np.r_[np.ceil(low / below) if is_integer else low / below, high * above]
+        else:
+            stops = np.r_[low - (high - low) * (below - 1) * (low < 0), high + (high - low) * (above - 1)]
+        ends = sorted({low, high, *stops.tolist()})
+        return Domain(name, start, measured.tolist(), ends, frozenset(), False, low > 0, is_integer, is_count)
+
+    def _jumps(self, domain: Domain, start: Floats, column: int) -> frozenset[float]:
+        """Those of the measured values, cliffs and powers of two at which the model differs from a hair's breadth off."""
+        if domain.is_category:
+            return frozenset()
+        first, last, names = domain.stops[0], domain.stops[-1], self.model.params
+        powers = [2.0**power for power in range(math.frexp(last)[1]) if domain.is_integer and domain.is_log]
+        cliffs = [cliff.at for cliff in self.model.form.cliffs() if names[cliff.column] == domain.name]
+        values = np.array([value for value in {*domain.measured, *powers, *cliffs} if first <= value <= last])
+        points = np.tile(start, (3 * len(values), 1))
+        points[:, column] = np.outer([1, 1 - HAIR, 1 + HAIR], values).ravel()
+        exact, *beside = self(points).reshape(3, -1, 3)
+        jumps = set(values[(np.abs(beside - exact) > SMALLEST_JUMP * np.abs(exact)).any(axis=(0, 2))].tolist())
+        if not jumps.isdisjoint(
+            set(powers) - {*cliffs, domain.measured[0], domain.measured[-1]}
+        ):  # the others may show it on another line
+            jumps |= {power for power in powers if first <= power}
+        return frozenset(jumps)
+
+    @cached_property
+    def _finished(self) -> FittedModel:
+        return replace(self.model, dataset=replace(self.model.dataset, runs=self.model.dataset.successes))
+
+    def _query(self, points: Floats) -> Query:
+        schema, dataset = self.model.schema, self._finished.dataset
+        values = {name: np.full(len(points), value) for name, value in self.held.items()}
+        values |= {parameter.name: own for parameter, own in zip(self.offered, points.T, strict=True)}
+        if schema.dependents:
+            return Query.of(dataset, pd.DataFrame({n: schema.settings[n].decode(own) for n, own in values.items()}))
+        # Without a table, which costs more than a small model does.
+        fixed = [(setting, values[setting.name]) for setting in schema.constants if setting.name in values]
+        return Query(dataset, np.column_stack([values[name] for name in schema.names]), fixed, [])
