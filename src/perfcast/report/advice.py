@@ -1,4 +1,4 @@
-"""The answers that depend on the reader's point. Each is worked out for several cases, and the page shows the nearest."""
+"""The answers that depend on the reader's point. The page shows the nearest of the cases worked out here."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

@@ -167,7 +167,7 @@ class Mark:
     """A band has `low` and `high` along y. Bars, ranges and boxes lie along x. A grid has a row of `z` for each y.
 
     A rule is a vertical line at x, and a cut is a triangle where a value lies below the axis. A failed run has no
-    result, so it is drawn at the far edge. On a line, on points or on a grid, `low` and `high` are the model's interval.
+    result, so it is drawn at the far edge. Lines, points and grids may have the model's interval as `low` and `high`.
     """
 
     kind: MarkKind

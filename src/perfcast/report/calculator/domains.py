@@ -75,7 +75,7 @@ class Slice:
         return [replace(domain, jumps=self._jumps(domain, start, column)) for column, domain in enumerate(domains)]
 
     def beside_runs(self, points: Floats, domains: list[Domain]) -> Floats:
-        """A hair's breadth off the points. A repeated configuration has an interval of its own, unlike its neighbours'."""
+        """A hair's breadth off the points. A repeated configuration's interval is unlike its neighbours'."""
         points = points.copy()
         for column in [c for c, domain in enumerate(domains) if not domain.is_category and not domain.jumps][:1]:
             points[:, column] = domains[column].nudged(points[:, column])
@@ -100,7 +100,7 @@ class Slice:
         return Domain(name, start, measured.tolist(), ends, frozenset(), False, low > 0, is_integer, is_count)
 
     def _jumps(self, domain: Domain, start: Floats, column: int) -> frozenset[float]:
-        """Those of the measured values, cliffs and powers of two at which the model differs from a hair's breadth off."""
+        """Those of the measured values, cliffs and powers of two at which the model is not continuous."""
         if domain.is_category:
             return frozenset()
         first, last, names = domain.stops[0], domain.stops[-1], self.model.params

@@ -113,7 +113,7 @@ class _Refinement:
                 return
             order = np.argsort(-urgency, kind="stable")[: np.count_nonzero(urgency)]
             batch = finer = nodes[order[: max(most // ROUNDS, FEWEST_IN_A_ROUND)]]
-            while 0 < len(finer) and len(batch) < FEWEST_IN_A_ROUND:
+            while len(finer) > 0 and len(batch) < FEWEST_IN_A_ROUND:
                 finer = np.vstack([grid.children(finer, axis)[0] for axis in range(len(grid.axes))])
                 batch = np.vstack([batch, finer[:FEWEST_IN_A_ROUND]])
             self._add(grid.with_missing_parents(batch))
