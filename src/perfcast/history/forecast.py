@@ -132,8 +132,9 @@ class FittedHistory:
         widths = [width for weights in self.layers.values() for width in weights.shape]
         if max(*self.search.windows, *self.search.counts, *widths, len(self.risks)) > WIDEST:
             raise ValueError("its search or its network is too wide")
-        if not np.isfinite(self.limits(np.ones((1, job.COLUMNS)), 0.95)).all():
-            raise ValueError("it predicts no number")
+        with np.errstate(all="raise", under="ignore"):
+            if not np.isfinite(self.limits(np.ones((1, job.COLUMNS)), 0.95)).all():
+                raise ValueError("it predicts no number")
 
     def _mixtures(self, jobs: Floats, without_failures: bool = False) -> Iterator[tuple[Indices, Precedents, Mixture]]:
         order = jobs[:, job.SUBMIT].argsort(kind="stable")
