@@ -173,3 +173,23 @@ def test_a_stated_total_size_is_strong_scaling_even_if_the_time_never_falls():
 def test_a_plans_count_or_size_that_the_model_lacks_is_a_warning(model):
     with pytest.warns(perfcast.PerfcastWarning, match="does not depend on gpus"):
         perfcast.budget(model, pd.DataFrame({"atoms": [1000], "nodes": [2], "gpus": [8]}))
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ({"efficiency": "high"}, "Row 1 has the efficiency 'high'"),
+        ({"deadline": "soon"}, "Row 1: .*deadline"),
+        ({"nodes": 2, "count": ["many", None]}, "row 1 has many"),
+        ({"nodes": 2, "count": 1e300}, "from 0 to 1,000,000,000,000"),
+        ({"nodes": 2, "steps": ["long", None]}, "steps must be a finite number"),
+    ],
+)
+def test_a_plans_bad_cell_is_named(model, cells, message):
+    with pytest.raises(PerfcastError, match=message):
+        perfcast.budget(model, pd.DataFrame({"atoms": [4000, 4000]} | cells))
+
+
+def test_a_dataframes_efficiency_may_be_a_percentage(model):
+    rows = perfcast.budget(model, pd.DataFrame({"atoms": 4000, "efficiency": ["70%", "0.7"]})).rows
+    assert rows["nodes"].tolist() == [4, 4]

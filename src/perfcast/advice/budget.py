@@ -17,6 +17,7 @@ from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.dataset import origin
 from perfcast.runs.frames import beside
+from perfcast.runs.quantities import parse_number, seconds_per
 from perfcast.runs.selection import is_numeric, match_name
 from perfcast.runs.setting_roles import setting_roles
 from perfcast.support.arrays import Floats
@@ -31,6 +32,7 @@ DRAWS = 4000
 ALWAYS_SHARED, ALIKE_WITHIN = 0.5, 2.0  # the correlation of unlike runs' errors; e-folds over which it falls to that
 MOST_TOLD_APART = 500  # configurations; more are all taken as alike, which only widens the interval
 MOST_ROWS, MOST_CHOICES = 10_000, 200
+LARGEST_COUNT = 10**12
 FURTHER_COUNTS = np.array([1.5, 2, 3, 4, 6, 8])  # times the largest measured, for a row that leaves its count open
 
 
@@ -86,9 +88,11 @@ def plan_budget(model: FittedModel, plan: pd.DataFrame, options: BudgetOptions) 
 def _counts(model: FittedModel, plan: pd.DataFrame) -> Floats:
     if (name := match_name("count", plan.columns)) is None or match_name("count", model.schema.settings):
         return np.ones(len(plan))
-    counts = pd.to_numeric(plan[name].fillna(1), errors="coerce").to_numpy(float)
-    for row in np.flatnonzero(~((counts >= 0) & (counts % 1 == 0)))[:1]:
-        raise PerfcastError(f"count must be a whole number, 0 or more, but row {row + 1} has {plan[name].iloc[row]}.")
+    counts = np.where(plan[name].isna(), 1, pd.to_numeric(plan[name], errors="coerce").to_numpy(float, na_value=np.nan))
+    if (wrong := ~((counts >= 0) & (counts <= LARGEST_COUNT) & (counts == np.floor(counts)))).any():
+        row = int(wrong.argmax())
+        rule = f"count must be a whole number from 0 to {LARGEST_COUNT:,}"
+        raise PerfcastError(f"{rule}, but row {row + 1} has {plan[name].iloc[row]}.")
     return counts
 
 
@@ -97,7 +101,8 @@ def _completed(model: FittedModel, plan: pd.DataFrame, options: BudgetOptions) -
     schema = model.schema
     plan = plan.rename(columns=lambda name: match_name(name, schema.settings) or name).reset_index(drop=True)
     for constant in [constant for constant in schema.constants if constant.name in plan]:
-        plan[constant.name] = plan[constant.name].fillna(constant.decode(np.array([constant.low]))[0])
+        column = plan[constant.name].astype(object)
+        plan[constant.name] = column.where(column.notna(), constant.decode(np.array([constant.low]))[0]).infer_objects()
     names, parts, choices = [name for name in schema.names if name in plan], [], 0
     blanks = pd.Series(list(map(tuple, plan[names].isna().to_numpy())))
     for _, rows in plan.groupby(blanks):
@@ -117,32 +122,38 @@ def _completed(model: FittedModel, plan: pd.DataFrame, options: BudgetOptions) -
 def _chosen(model: FittedModel, row: pd.DataFrame, is_open: set[str], options: BudgetOptions) -> pd.DataFrame:
     """The cheapest count within the deadline, or the largest that is efficient. A row's own goal comes first."""
     schema, place = model.schema, f"Row {row.index[0] + 1}"
-    own = {name: row[found].iloc[0] for name in ("deadline", "efficiency") if (found := match_name(name, row.columns))}
-    goals = {name: value for name, value in own.items() if pd.notna(value)}
-    goals = goals or {"deadline": options.deadline, "efficiency": options.efficiency}
-    if all(goal is None for goal in goals.values()):
+    deadline, efficiency = _own_goals(row, place)
+    if deadline is None and efficiency is None:
+        deadline, efficiency = options.deadline, options.efficiency
+    axis = count_axis(schema, {name: [0] for name in schema.names if name not in is_open})
+    if deadline is None and efficiency is None:
         flags = f"{option('deadline')} or {option('efficiency')}"
         remedy = f"Fill it in, or give a deadline or an efficiency: as a column, or with {flags}"
-        raise PerfcastError(f"{place} has no {count_axis(schema, {})}. {remedy}.")
-    if (
-        "deadline" in goals
-        and is_numeric(row.get("deadline", pd.Series([""])))
-        and "deadline" not in attrs_of(row).get("units", {})
-    ):
-        raise PerfcastError(f"{place} has a deadline without a unit. Write it as 90m, 2h or 1:30:00.")
-    axis = count_axis(schema, {name: [0] for name in schema.names if name not in is_open})
+        raise PerfcastError(f"{place} has no {axis}. {remedy}.")
     counts = np.unique(model.dataset.repeats.points[:, schema.names.index(axis)])
     counts = np.r_[counts, np.round(counts[-1] * FURTHER_COUNTS)]
     trial = schema.table(row.assign(**{name: schema.settings[name].high for name in is_open}))
     values = {name: trial[name].iloc[0] for name in schema.settings if name in row} | {axis: counts}
-    deadline, efficiency = goals.get("deadline"), goals.get("efficiency")
-    if efficiency is not None and attrs_of(row).get("units", {}).get("efficiency") == "%":
-        efficiency /= 100
     try:
-        best = BestOptions(None, deadline, efficiency, options.cost, level=options.level)
+        best = BestOptions(deadline=deadline, efficiency=efficiency, cost=options.cost, level=options.level)
         return find_best(model, values, best, {}).points[:1]
     except PerfcastError as error:
         raise PerfcastError(f"{place}: {error}") from error
+
+
+def _own_goals(row: pd.DataFrame, place: str) -> tuple[float | str | None, float | None]:
+    """The row's deadline and efficiency."""
+    units, deadline, efficiency = attrs_of(row).get("units", {}), None, None
+    if (name := match_name("deadline", row.columns)) and pd.notna(cell := row[name].iloc[0]):
+        if is_numeric(row[name]) and not seconds_per(units.get(name, "")):
+            raise PerfcastError(f"{place} has a deadline without a unit. Write it as 90m, 2h or 1:30:00.")
+        deadline = f"{cell} {units[name]}" if is_numeric(row[name]) else cell
+    if (name := match_name("efficiency", row.columns)) and pd.notna(cell := row[name].iloc[0]):
+        if (efficiency := parse_number(str(cell).removesuffix("%"))) is None:
+            raise PerfcastError(f"{place} has the efficiency {str(cell)!r}. Write it as 0.7 or 70%.")
+        if units.get(name) == "%" or str(cell).endswith("%"):
+            efficiency /= 100
+    return deadline, efficiency
 
 
 def _costs(model: FittedModel, points: pd.DataFrame, counts: Floats, price: Cost) -> tuple[Floats, Floats]:
