@@ -6,7 +6,7 @@ import pandas as pd
 from cases import cuts
 
 import perfcast
-from perfcast.methods.auto import regressor
+from perfcast.methods.auto import fitting
 from perfcast.methods.auto.extrapolation.correction import Correction
 
 MOST_PER_SOURCE = 8
@@ -18,7 +18,7 @@ def score(curves: pd.DataFrame, corrections: dict[str, Correction]) -> pd.DataFr
     for source, own in curves.query("measure == 'time'").groupby("source"):
         scored = [cut for cut in cuts(own) if cut.is_scored]
         for cut in scored[:: len(scored) // MOST_PER_SOURCE + 1]:
-            with patch.object(regressor, "shipped_correction", return_value=corrections[source]):
+            with patch.object(fitting, "shipped_correction", return_value=corrections[source]):
                 model = perfcast.fit(cut.known, unit="s")
             axis = cut.known.columns[0]
             for count, times in ((1, cut.one_run), (1000, cut.median)):

@@ -28,8 +28,8 @@ from perfcast.methods.common.forecaster import Quantiles
 EXTRA_CUTS = 50  # for each source
 SOURCE_POWER = 0.6  # a source with n curves counts as n^0.4 curves, since its curves are much alike
 HINT_RIDGE = 0.1
-NETWORKS, UNITS, STEPS, BATCH = 3, 16, 1000, 128
-LEARNING_RATE, WEIGHT_DECAY, INPUT_NOISE = 0.01, 0.001, 0.5
+NETWORKS, UNITS, STEPS, BATCH = 4, 16, 1000, 128
+LEARNING_RATE, WEIGHT_DECAY, INPUT_NOISE = 0.01, 0.001, 0.45
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pandas as pd
 from cases import BAND, figures
 
 import perfcast
-from perfcast.methods.auto import regressor
+from perfcast.methods.auto import fitting
 from perfcast.methods.auto.extrapolation.correction import Correction
 
 MOST_PER_SOURCE = 14
@@ -53,6 +53,6 @@ def score_pair(old: pd.DataFrame, new: pd.DataFrame, count: int) -> dict[str, fl
 def score(curves: pd.DataFrame, corrections: dict[str, Correction]) -> pd.DataFrame:
     rows = []
     for source, old, new in pairs(curves):
-        with patch.object(regressor, "shipped_correction", return_value=corrections[source]):
+        with patch.object(fitting, "shipped_correction", return_value=corrections[source]):
             rows += [{"runs": count, "source": source, **score_pair(old, new, count)} for count in (2, 4)]
     return pd.DataFrame(rows).groupby(["runs", "source"]).mean()

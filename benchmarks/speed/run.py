@@ -16,6 +16,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
@@ -72,13 +73,27 @@ def sample(arguments: argparse.Namespace, rows: int) -> pd.DataFrame:
     return pd.read_csv(arguments.data / "kripke_stampede2.csv").sample(rows, random_state=0)
 
 
-def fit_600(arguments: argparse.Namespace) -> Iterator[Row]:
+def gaussian_process(arguments: argparse.Namespace) -> Iterator[Row]:
+    """Fitting 600 rows, then predicting with intervals; the peer gets arrays that are already encoded."""
     runs = sample(arguments, 600)
     x, y = on_logarithms(runs)
     kernel = 1.0 * Matern(np.ones(x.shape[1]), (1e-2, 1e3), nu=2.5) + 1.0 * DotProduct() + WhiteKernel(1e-2)
-    peer = GaussianProcessRegressor(kernel, normalize_y=True)
-    ours, theirs = in_turns(lambda: seconds(lambda: perfcast.fit(runs)), lambda: seconds(lambda: peer.fit(x, y)), 1)
-    yield f"{ours:.1f} s; scikit-learn's Gaussian process {theirs:.1f} s: {theirs / ours:.1f}x (8x)", theirs >= 8 * ours
+    peer, models = GaussianProcessRegressor(kernel, normalize_y=True), []
+    ours, theirs = seconds(lambda: models.append(perfcast.fit(runs))), seconds(lambda: peer.fit(x, y))
+    yield f"fit {ours:.1f} s; scikit-learn's {theirs:.1f} s: {theirs / ours:.1f}x faster (8.7x)", theirs >= 8.7 * ours
+    rng = np.random.default_rng(0)
+    points = pd.DataFrame({name: rng.choice(runs[name], 100_000) for name in models[0].params})
+    encoded = on_logarithms(points.assign(time=1.0))[0]
+    for count, rounds, target in ((100_000, 2, 1), (1, 300, 4)):
+        ours, theirs = in_turns(
+            partial(seconds, partial(models[0].predict_table, points[:count])),
+            partial(seconds, partial(peer.predict, encoded[:count], return_std=True)),
+            rounds,
+        )
+        yield (
+            f"{count:,} predictions {ours:.3g} s; {theirs:.3g} s: {ours / theirs:.2f} ({target})",
+            ours <= target * theirs,
+        )
 
 
 def fit_30(arguments: argparse.Namespace) -> Iterator[Row]:
@@ -100,7 +115,7 @@ def laws(arguments: argparse.Namespace) -> Iterator[Row]:
     theirs = float(
         subprocess.run(command, input=runs.to_csv(index=False), text=True, capture_output=True, check=True).stdout
     )
-    yield f"{ours:.1f} s; Extra-P {theirs:.0f} s: {theirs / ours:.1f}x (10x)", theirs >= 10 * ours
+    yield f"{ours:.1f} s; Extra-P {theirs:.0f} s: {theirs / ours:.1f}x (14x)", theirs >= 14 * ours
 
 
 def cold_start(arguments: argparse.Namespace) -> Iterator[Row]:
@@ -113,14 +128,29 @@ def cold_start(arguments: argparse.Namespace) -> Iterator[Row]:
             5,
         )
     yield (
-        f"predict {ours:.2f} s; importing pandas and scikit-learn {theirs:.2f} s: {ours / theirs:.2f} (0.6)",
-        ours <= 0.6 * theirs,
+        f"predict {ours:.2f} s; importing pandas and scikit-learn {theirs:.2f} s: {ours / theirs:.2f} (0.46)",
+        ours <= 0.46 * theirs,
     )
     trace = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "perfcast", "--help"], capture_output=True, text=True
     )
     heavy = [name for name in ("numpy", "pandas", "scipy") if f" {name}\n" in trace.stderr]
     yield f"--help imports {', '.join(heavy) or 'no NumPy, pandas or SciPy'}", not heavy
+
+
+def cold_fit(arguments: argparse.Namespace) -> Iterator[Row]:
+    tables = {"2 parameters": workloads.profile(1).drop(columns="region"), "many parameters": sample(arguments, 25)}
+    for name, runs in tables.items():
+        with tempfile.TemporaryDirectory() as folder:
+            runs.to_csv(table := Path(folder, "runs.csv"), index=False)
+            point = [f"{column}={runs[column].iloc[0]}" for column in runs.columns[:-1]]
+            ours, theirs = in_turns(
+                partial(command_seconds, sys.executable, "-m", "perfcast", "predict", table, *point),
+                partial(command_seconds, sys.executable, "-c", "import pandas"),
+                5,
+            )
+        text = f"25 rows, {name}: {ours:.2f} s; importing pandas {theirs:.2f} s: {ours / theirs:.2f} (3)"
+        yield text, ours <= 3 * theirs
 
 
 def large_fits(arguments: argparse.Namespace) -> Iterator[Row]:
@@ -173,7 +203,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     perfcast.fit(workloads.table(12, 0))  # so that no row pays for the imports
     missed = False
-    for measure in (fit_600, fit_30, laws, cold_start, large_fits, many_predictions, gpu):
+    for measure in (gaussian_process, fit_30, laws, cold_start, cold_fit, large_fits, many_predictions, gpu):
         for text, met in measure(arguments) if arguments.only in measure.__name__ else ():
             print(f"{measure.__name__:17} {'' if met is None else 'met' if met else 'MISSED':7} {text}", flush=True)
             missed |= met is not None and not met

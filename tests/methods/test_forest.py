@@ -1,6 +1,7 @@
 import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
+from perfcast.methods.auto.extra_trees import grow
 from perfcast.methods.common.forest import Forest, Tree
 
 
@@ -8,3 +9,22 @@ def test_agrees_with_scikit_learn():
     x = np.random.default_rng(0).normal(size=(300, 4))
     theirs = ExtraTreesRegressor(10, random_state=0).fit(x[:100], x[:100, 0] * x[:100, 1])
     np.testing.assert_allclose(Forest.of(map(Tree.of_scikit, theirs.estimators_))(x), theirs.predict(x))
+
+
+def test_grown_trees_pass_through_their_points_and_ignore_those_left_out():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 6, (80, 3)).astype(float)  # with equal rows, which no split can part
+    y = rng.normal(size=80)
+    means = np.array([y[:60][(x[:60] == row).all(axis=1)].mean() for row in x[:60]])
+    forest = grow(x, np.tile(np.where(np.arange(80) < 60, y, np.nan), (5, 1)), rng)
+    np.testing.assert_allclose(forest(x[:60]), means)
+
+
+def test_grown_trees_predict_as_scikit_learns_extra_trees_do():
+    from sklearn.ensemble import ExtraTreesRegressor
+
+    rng = np.random.default_rng(0)
+    x, unseen = rng.random((2, 200, 6))
+    y = np.sin(5 * x[:, 0]) + 2 * x[:, 1] * x[:, 2]
+    theirs = ExtraTreesRegressor(200, max_features=0.7, random_state=0).fit(x, y).predict(unseen)
+    assert np.std(grow(x, np.tile(y, (200, 1)), rng)(unseen) - theirs) < 0.06 * y.std()

@@ -107,6 +107,19 @@ def test_an_unrelated_source_is_set_aside_and_a_related_one_is_found(old):
     assert both.transfer.sources[1].ratio == pytest.approx(0.4, rel=0.05)
 
 
+def test_two_small_runs_do_not_tilt_the_shape_of_the_source(old):
+    small = measure(grid([1, 2])).eval("time = 0.4 * time * ranks ** 0.3")  # a slope that the large runs do not have
+    far = grid([64, 512])
+    ratios = perfcast.fit(small, source=old).predict(far) / law(far)
+    np.testing.assert_allclose(ratios, 0.4 * 2**0.3, rtol=0.15)
+
+
+def test_many_runs_overrule_the_shape_of_the_source(old):
+    near, far = grid(RANKS[:7], [1000, 2000, 4000], SLOWER), grid([256])
+    model = perfcast.fit(measure(near, near["ranks"] ** 0.3), source=old)
+    assert error(model, far, 256**0.3).max() < 0.2  # the source's shape alone would miss by 0.42
+
+
 def test_spelling_order_units_and_machine_names_do_not_matter():
     source = measure(grid(RANKS)).assign(machine="old")
     source = pd.DataFrame({"Machine": "old", "elapsed": 1000 * source["time"], "Size": 2, "RANKS": source["ranks"]})

@@ -110,14 +110,15 @@ def fitted(
     dataset = data.overall if isinstance(data, Groups) else data
     announce(dataset.notes)
     if data is dataset and not options.sources and not dataset.is_one_repeated_configuration:
-        dataset.check_fittable()  # before the wait for scikit-learn
+        dataset.check_fittable()  # before the wait for SciPy
     for heading, text in describe_choices(dataset) if data is dataset else []:
         log.info("%s: %s", heading, text)
     from perfcast.model.fitting import fit_dataset, fit_present
-    from perfcast.model.group_fitting import fit_groups
 
     model: FittedModel | FittedGroup
     if isinstance(data, Groups):
+        from perfcast.model.group_fitting import fit_groups
+
         model = fit_groups(data, options, jobs, progress)
     else:
         model = fit_present(data, lambda present: fit_dataset(present, options))

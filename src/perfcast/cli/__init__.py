@@ -1,5 +1,7 @@
 """The command line: wiring and terminal output only. Commands import NumPy and pandas when they run."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -80,6 +82,9 @@ def main(arguments: list[str] | None = None) -> None:
     # Login nodes are shared, and BLAS would start a thread on each of their cores.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # Imports make many objects and little garbage, and searching them for cycles took a fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # Python has None for a closed stream, and print would then mix the warnings into the results.
     sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))
     if hasattr(sys.stdout, "reconfigure"):

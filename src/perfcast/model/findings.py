@@ -104,16 +104,12 @@ class SetAside:
 
     def near(self, schema: Schema, x: Floats) -> list[str]:
         """A sentence on the oddest run near any of the points, or near the edge that they lie beyond."""
-        for point, measured, predicted in zip(self.points, self.measured, self.predicted, strict=True):
-            near = np.ones(len(x), dtype=bool)
-            for parameter, own, values in zip(schema.parameters, point, x.T, strict=True):
-                values = values if parameter.is_category else np.clip(values, parameter.low, parameter.high)
-                near &= (
-                    values == own
-                    if parameter.is_category or own <= 0
-                    else (values <= NEAR * own) & (own <= NEAR * values)
-                )
-            if near.any():
+        numbers = np.array([not parameter.is_category for parameter in schema.parameters], dtype=bool)
+        ranges = np.reshape([(parameter.low, parameter.high) for parameter in schema.parameters], (-1, 2))
+        x = np.where(numbers, np.clip(x, *ranges.T), x)
+        reach = np.where(numbers & (self.points > 0), NEAR, 1.0)
+        for point, factor, measured, predicted in zip(self.points, reach, self.measured, self.predicted, strict=True):
+            if ((x <= factor * point) & (point <= factor * x)).all(axis=1).any():
                 return [
                     f"A run nearby, at {schema.describe(point)}, gave {measured:.4g} where the others suggest "
                     f"{predicted:.4g}. It counts for little; repeat it if it may not be chance."

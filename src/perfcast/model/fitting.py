@@ -6,16 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from perfcast.methods.auto.fitting import fit_auto
 from perfcast.methods.common.calibration import with_band
 from perfcast.methods.common.constant import fit_constant
 from perfcast.methods.common.devices import check_device
-from perfcast.methods.common.regressor import MethodFit
+from perfcast.methods.common.forecaster import MethodFit
 from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.formula.form import UserFormula
-from perfcast.methods.formula.regressor import FormulaRegressor
 from perfcast.methods.law.form import Law
 from perfcast.methods.law.search import find_law
-from perfcast.methods.table import Settings, make_estimator
 from perfcast.methods.transfer.fitting import fit_transfer
 from perfcast.methods.transfer.sources import SourceMachine, united
 from perfcast.model import metrics
@@ -26,6 +25,7 @@ from perfcast.runs.attrs import attrs_of
 from perfcast.runs.dataset import Dataset, understand
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.repeats import Repeats
+from perfcast.runs.schema import Schema
 from perfcast.runs.selection import match_name
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
@@ -48,16 +48,14 @@ def fit_dataset(dataset: Dataset, options: FitOptions) -> FittedModel:
     if options.sources:
         return _fit_from_sources(united(dataset, options.sources), options)
     schema, runs = dataset.schema, dataset.successes
-    estimator = make_estimator(options.method, Settings.of(schema, options.seed, options.device))
+    fit_method = _method(options, schema) if rivals else fit_auto
     if dataset.is_one_repeated_configuration and not rivals:
         fit = fit_constant(runs[schema.target].to_numpy(float))
         return FittedModel(dataset, options, fit.form, Validation.of(dataset.repeats, fit.held_out), {}, fit.notes)
     dataset.check_fittable()
-    if options.formula is not None:
-        estimator = FormulaRegressor.of(options.formula, schema)
     x, y = schema.encode(runs), runs[schema.target].to_numpy(float)
     order = np.lexsort((y, *x.T[::-1]))  # the order of the rows must not change a random method's result
-    fit = estimator.set_params(**options.hyperparameters).fit_validated(x[order], y[order], schema, options.seed)
+    fit = fit_method(x[order], y[order], schema, options.seed)
     model = _assemble(dataset, options, replace(fit, held_out=fit.held_out[np.argsort(order)]))
     if model.method != "auto":
         return model
@@ -97,6 +95,17 @@ def as_source(known: FittedModel | pd.DataFrame, name: str, target: str | None, 
     measured, predicted = scaled(model.validation.measured), scaled(model.validation.predicted)
     skill = float(1 - np.mean((measured - predicted) ** 2) / (measured.var() + 1e-12))
     return SourceMachine(name, model.dataset, model.form.smoothed(), skill, notes)
+
+
+def _method(options: FitOptions, schema: Schema) -> Callable[[Floats, Floats, Schema, int], MethodFit]:
+    # Importing scikit-learn takes longer than the default method's whole fit of a small table.
+    from perfcast.methods.formula.regressor import FormulaRegressor
+    from perfcast.methods.table import Settings, make_estimator
+
+    if options.formula is not None:
+        return FormulaRegressor.of(options.formula, schema).fit_validated
+    estimator = make_estimator(options.method, Settings.of(schema, options.seed, options.device))
+    return estimator.set_params(**options.hyperparameters).fit_validated
 
 
 def _fit_from_sources(dataset: Dataset, options: FitOptions) -> FittedModel:

@@ -19,12 +19,11 @@ from perfcast.model.findings import Backtest, Cliff, SetAside, backtests_of, cli
 from perfcast.model.query import Query
 from perfcast.model.validation import POOR_MEDAPE, Validation
 from perfcast.runs.dataset import Dataset
-from perfcast.runs.frames import beside
 from perfcast.runs.schema import Points, Schema
 from perfcast.support.arrays import Floats, row_places
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
-from perfcast.support.text import listing
+from perfcast.support.text import listing, parameter_column
 
 DEFAULT_LEVEL = 0.9
 LAW_DEPARTURE = 0.25  # relative; a reader who works out the printed law would notice more
@@ -66,11 +65,17 @@ class Prediction:
 
     @property
     def results(self) -> pd.DataFrame:
-        return pd.DataFrame({"predicted": self.predicted, "low": self.low, "high": self.high, "beyond": self.beyond})
+        return pd.DataFrame(self._results)
+
+    @property
+    def _results(self) -> dict[str, Floats]:
+        return {"predicted": self.predicted, "low": self.low, "high": self.high, "beyond": self.beyond}
 
     @property
     def table(self) -> pd.DataFrame:
-        return beside(self.query.settings, self.results)
+        """What `beside` gives of the settings and the results. Joining two tables takes longer than one prediction."""
+        settings = {parameter_column(name, self._results): values for name, values in self.query.values.items()}
+        return pd.DataFrame(settings | self._results)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

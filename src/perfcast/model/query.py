@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -45,13 +46,16 @@ class Query:
 
     @property
     def settings(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            {parameter.name: parameter.decode(values) for parameter, values in self._columns}, range(len(self.x))
-        )
+        return pd.DataFrame(self.values, range(len(self.x)))
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """By setting, as the user would write them."""
+        return {parameter.name: parameter.decode(values) for parameter, values in self._columns}
 
     @cached_property
     def beyond(self) -> Floats:
-        outside = [np.ones(len(self.x)), *(parameter.beyond(values) for parameter, values in self._columns)]
+        outside = [np.ones(len(self.x)), *self._outside]
         return np.asarray(np.max(outside + [factors for _, factors in self._departures], axis=0))
 
     @property
@@ -70,8 +74,7 @@ class Query:
     def cautions(self, backtests: list[Backtest], proportional: Collection[str]) -> Iterator[Note]:
         yield from self.dataset.schema.without_effect(self.ignored)
         tested = {test.parameter: f" In a backtest, {test.verdict}." for test in backtests}
-        for parameter, values in self._columns:
-            factors = parameter.beyond(values)
+        for (parameter, values), factors in zip(self._columns, self._outside, strict=True):
             if outside := int((factors > 1).sum()):
                 others = f" ({pluralise(outside, 'point')} lie outside)" if outside > 1 else ""
                 value = values[factors.argmax()]
@@ -102,6 +105,10 @@ class Query:
             f"{' and '.join(relation.names)} only changed together in your runs, and a point lies "
             f"{factor:.3g}x off that line, so its prediction is a guess; vary one of them alone."
         )
+
+    @cached_property
+    def _outside(self) -> list[Floats]:
+        return [parameter.beyond(values) for parameter, values in self._columns]
 
     @cached_property
     def _departures(self) -> list[tuple[Relation | Lookup, Floats]]:

@@ -72,8 +72,8 @@ class Parameter:
 
     def encode(self, column: pd.Series) -> Floats:
         if self.is_category:
-            given = labels(column)
-            return given.map({text: self._code(text) for text in given.unique()}).to_numpy(float)
+            places, distinct = pd.factorize(column.to_numpy(object), use_na_sentinel=False)
+            return np.array([self._code(label(value)) for value in distinct], dtype=float)[places]
         if is_numeric(column):
             plain = isinstance(column.dtype, np.dtype)
             values = column.to_numpy(float) if plain else column.to_numpy(float, na_value=np.nan)
@@ -90,14 +90,14 @@ class Parameter:
     def decode(self, values: Floats) -> Any:
         if self.is_category:
             return np.array(self.levels, dtype=object)[values.astype(int)]
-        whole = np.all(values == np.round(values)) and np.all(np.abs(values) < 2**53)
-        return values.astype(np.int64) if self.kind == "integer" and whole else values
+        whole = self.kind == "integer" and ((values == np.rint(values)) & (np.abs(values) < 2**53)).all()
+        return values.astype(np.int64) if whole else values
 
     def beyond(self, values: Floats) -> Floats:
         """How many times outside the measured range each value is; 1 inside it."""
         if self.is_category:
             return np.ones(len(values))
-        edge = np.clip(values, self.low, self.high)
+        edge = np.minimum(np.maximum(values, self.low), self.high)
         if self.low > 0:
             with np.errstate(divide="ignore"):
                 return np.where(values > 0, np.maximum(values / edge, edge / values), np.inf)
@@ -219,17 +219,19 @@ class Schema:
         """Points as a table with this schema's spelling of each name, completed and checked."""
         known = [*self.settings, self.target, *self.ignored]
         table = as_table(points)
-        units = [attrs_of(table).get("units", {}).get(name) or split_header(str(name))[1] for name in table.columns]
-        table.columns = pd.Index([match_name(name, known) or str(name) for name in table.columns])
+        spelt = table.columns.tolist()
+        units = [attrs_of(table).get("units", {}).get(name) or split_header(str(name))[1] for name in spelt]
+        if (names := [match_name(name, known) or str(name) for name in spelt]) != spelt:
+            table.columns = pd.Index(names)
         if table.columns.has_duplicates:
             raise PerfcastError(f"The points name {table.columns[table.columns.duplicated()][0]!r} twice.")
-        for name, given in zip(table.columns, units, strict=True):
+        for name, given in zip(names, units, strict=True):
             if given and (setting := self.settings.get(name)) and setting.unit and given != setting.unit:
                 if (factor := conversion(given, setting.unit)) is None:
                     raise PerfcastError(f"The model has {name} in {setting.unit}, not {given}. Convert it.")
                 table[name] = setting.encode(table[name]) * factor
         self._complete(table)
-        strangers = [name for name in table.columns if name not in known]
+        strangers = [name for name in names if name not in known]
         # A table may carry other columns, but a name that was typed on purpose must not be ignored.
         if strangers and not isinstance(points, pd.DataFrame):
             raise unknown("parameter", strangers[0], self.names)
@@ -288,7 +290,8 @@ class Schema:
         return points.assign(**fixed)
 
     def describe(self, point: Floats) -> str:
-        return listing(f"{name}={label(column.iloc[0])}" for name, column in self.decode(point[None]).items())
+        values = zip(self.parameters, point[:, None], strict=True)
+        return listing(f"{parameter.name}={label(parameter.decode(value)[0])}" for parameter, value in values)
 
     def decode(self, encoded: Floats) -> pd.DataFrame:
         return pd.DataFrame(

@@ -149,6 +149,7 @@ VERSION_2: dict[str, Fields] = {
 }
 VERSION_2["Model"] |= {"options": _one("FitOptions"), "notes": list[str], **_fields("startup_share steps_drift", float)}
 VERSION_2["Model"] |= {"past": _one("LevelRecord") | None}
+VERSION_2["Transferred"] |= {"shape_weights": list[float]}
 VERSION_2["Banded"] |= {"steady": list[int], "steady_share": float}
 VERSION_2["ModelGroup"] |= {"options": _one("FitOptions")}
 del VERSION_2["Tie"], VERSION_2["Schema"]["ties"]
@@ -161,14 +162,15 @@ VERSION_2 |= {
         "edge", "local_edge", "steps", "setting", "label", "repeat", "moment", "result"]},
     "Relation": {"follower": str, "leaders": list[str], "exponents": list[float], "intercept": float, "slack": float,
                  **_fields("is_tight is_definition rounds_up is_level", bool)},
-    "Forecast2": {"scale": _SCALE, "surface": _one(_FORMS), "process": _one("GaussianProcess"),
+    "Forecast2": {"scale": _SCALE, "trees": _one(_FORMS), "process": _one("GaussianProcess"),
                   "inside": _one("Quantiles"), "noise": _one("RunNoise") | None,
                   "extrapolations": _many("Extrapolation"), "correction": _one("Correction"),
-                  "scaling": _one("ScalingLaw") | None, **_fields("sign handover step_error", float),
-                  "departures": _one("Departures") | None},
+                  "scaling": _one("ScalingLaw") | None, "departures": _one("Departures") | None,
+                  **_fields("process_weight sign handover step_error", float)},
     "Extrapolation": {"column": int, "kind": Literal["processes", "threads", "size", "setting"],
                       "trends": _one("Laws") | None, "backtest": _one("Backtest") | None,
-                      **_fields("sharp_weights profile", _ARRAY), **_fields("exactness roughness blind_spread", float)},
+                      **_fields("sharp_weights profile slopes", _ARRAY),
+                      **_fields("exactness roughness blind_spread", float)},
     "Correction": {**_fields("hint_weights limits hidden output", _ARRAY), "shape": _one("Quantiles")},
     "RunNoise": {"features": _FEATURES, "level": float, **_fields("weights points effects", _ARRAY),
                  "shape": _one("Quantiles")},
@@ -211,6 +213,8 @@ def _from_1_to_2(record: Record) -> None:
         fields["past"] = None
     elif record.tag == "Banded":
         fields |= {"steady": [], "steady_share": 1.0}
+    elif record.tag == "Transferred":
+        fields["shape_weights"] = [0.0] * len(fields["guides"])
     elif record.tag == "ModelGroup":
         fields["options"] = next(iter(fields["models"].values())).fields["options"]
     elif record.tag == "Schema":

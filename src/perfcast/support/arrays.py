@@ -9,10 +9,10 @@ Mask = NDArray[np.bool_]
 
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
-    squares = (-2 * a) @ b.T
-    squares += np.einsum("ij,ij->i", a, a)[:, None]
-    squares += np.einsum("ij,ij->i", b, b)
-    return np.maximum(squares, 0, out=squares)
+    """|a|² - 2ab + |b|², as one product."""
+    left = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))])
+    squares = left @ np.column_stack([b, np.ones(len(b)), np.einsum("ij,ij->i", b, b)]).T
+    return np.abs(squares, out=squares)  # round-off may leave a zero negative
 
 
 def row_places(rows: Floats, among: Floats) -> Indices:

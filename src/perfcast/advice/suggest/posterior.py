@@ -61,7 +61,7 @@ class PoolPosterior:
 
     def covariance(self, places: slice) -> Floats:
         """Between every point and those at `places`."""
-        embedded = self._embedded[0][places], self._embedded[1][places]
+        embedded = self._embedded[0][places], self._embedded[1][:, places]
         return self._kernel.between(self._embedded, embedded) - self._explained @ self._explained[places].T
 
     def choose(self, place: int) -> Floats:

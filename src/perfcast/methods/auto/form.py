@@ -24,7 +24,6 @@ class Surfaced(Forecaster):
     """What the default model has within the measured ranges."""
 
     scale: TargetScale
-    surface: Form
     process: GaussianProcess  # its variance says where the surface is unsure
     inside: Quantiles  # of held-out errors, in deviations of the process
 
@@ -46,6 +45,8 @@ class Surfaced(Forecaster):
 class Forecast(Surfaced):
     """A surface within the measured ranges, continued beyond them by trends and by a law of size and processes."""
 
+    process_weight: float  # the surface is this share of the process, plus the trees
+    trees: Form
     sign: float  # -1 for a rate
     noise: RunNoise | None  # None without repeats
     extrapolations: list[Extrapolation]
@@ -56,7 +57,10 @@ class Forecast(Surfaced):
     step_error: float = 0.5  # relative, of cliffs that are expected to recur
 
     def __call__(self, x: Floats) -> Floats:
-        return self.scale.backward(in_chunks(lambda chunk: self._continued(chunk)[0], x, POINTS_AT_ONCE))
+        def scaled_median(chunk: Floats) -> Floats:
+            return self._continued(chunk, self.process(self.process.kernel.features.clip(chunk)))[0]
+
+        return self.scale.backward(in_chunks(scaled_median, x, POINTS_AT_ONCE))
 
     def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
         inside = self.inside.at(probabilities) ** 2
@@ -64,9 +68,10 @@ class Forecast(Surfaced):
         shape, side = self.correction.shape.at(slowness) ** 2, (slowness > 0.5).astype(int)
 
         def scaled_quantiles(chunk: Floats) -> Floats:
-            centre, added = self._continued(chunk, with_reach=True)
             edge = self.process.kernel.features.clip(chunk)
-            squares = np.outer(self.process.variance(edge) + self.process.noise, inside) + added[:, side] * shape
+            mean, variance = self.process.moments(edge)
+            centre, added = self._continued(chunk, mean, with_reach=True)
+            squares = np.outer(variance + self.process.noise, inside) + added[:, side] * shape
             if self.noise:
                 squares += np.outer(self.noise(edge), self.noise.shape.at(probabilities)) ** 2
             return np.asarray(centre[:, None] + np.sign(probabilities - 0.5) * np.sqrt(squares))
@@ -82,18 +87,19 @@ class Forecast(Surfaced):
     def backtests(self) -> dict[int, HiddenRuns]:
         return {axis.column: axis.backtest for axis in self.extrapolations if axis.backtest}
 
-    def _continued(self, x: Floats, *, with_reach: bool = False) -> tuple[Floats, Floats]:
+    def _continued(self, x: Floats, process_at_edge: Floats, *, with_reach: bool = False) -> tuple[Floats, Floats]:
         """The scaled prediction, and (points, 2) the squared fast and slow reach that the surface does not know of.
 
         It walks out from the nearest measured edge, so it is continuous there.
         """
         features = self.process.kernel.features
         here = features.clip(x)
-        centre, squares = self.surface(here), np.tile(DEVIATIONS_IN_REACH**2 * features.cliff_variance(x)[:, None], 2)
-        departure, columns = (
-            self.departures(here) if self.departures else 0,
-            self.scaling.columns if self.scaling else [],
-        )
+        centre = self.process_weight * process_at_edge + self.trees(here)
+        squares = np.tile(DEVIATIONS_IN_REACH**2 * features.cliff_variance(x)[:, None], 2)
+        departure = self.departures(here) if self.departures else 0
+        if np.array_equal(here, x):
+            return centre + departure, squares
+        columns = self.scaling.columns if self.scaling else []
         distance = np.abs(features.distance(x))
         if self.scaling and (rows := np.flatnonzero(distance[:, columns].any(axis=1))).size:
             gap = centre[rows] - self.scaling(here[rows])

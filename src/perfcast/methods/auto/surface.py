@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from perfcast.methods.auto.boosting import boost_residuals
 from perfcast.methods.auto.cliffs import find_cliffs, measured_cliffs, powers_of_two_differ
+from perfcast.methods.auto.extra_trees import fit_forest
 from perfcast.methods.auto.process.fitting import (
     ProcessFit,
     condition_robustly,
@@ -12,9 +14,8 @@ from perfcast.methods.auto.process.fitting import (
     tune,
     with_nested_validation,
 )
-from perfcast.methods.auto.trees import boost_residuals, fit_forest
 from perfcast.methods.common.features import Features
-from perfcast.methods.common.forms import Form, WeightedSum
+from perfcast.methods.common.forms import WeightedSum
 from perfcast.methods.common.sample import Sample
 from perfcast.support.arrays import Floats, Indices
 
@@ -29,10 +30,14 @@ CHECKED_SHARE, MOST_CHECKED = 0.1, 3000  # of a large table, for stopping the bo
 
 @dataclass(frozen=True)
 class Surface:
-    form: Form
     process_fit: ProcessFit
+    process_weight: float
+    trees: WeightedSum
     held_out: Floats  # NaN for the configurations of a large table that served only for training
     held_out_variance: Floats
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.process_weight * self.process_fit.process(x) + self.trees(x)
 
 
 def fit_surface(
@@ -44,15 +49,13 @@ def fit_surface(
     if large:
         return _boosted(process_fit, sample, subset, rng)
     features = process_fit.process.kernel.features
-    members: list[tuple[Form, Floats]] = [(process_fit.process, process_fit.held_out)]
-    if len(sample) >= FEWEST_FOR_TREES:
-        members += [fit_forest(features, sample, rng, on_trend=on_trend) for on_trend in (False, True)]
-    predictions = np.array([held_out for _, held_out in members])
+    trends = (False, True) if len(sample) >= FEWEST_FOR_TREES else ()
+    forests = [fit_forest(features, sample, rng, on_trend=on_trend) for on_trend in trends]
+    predictions = np.array([process_fit.held_out, *(held_out for _, held_out in forests)])
     weights = _blend_weights(predictions, sample.y, rng)
-    form = WeightedSum(
-        [form for (form, _), weight in zip(members, weights, strict=True) if weight], weights[weights > 0]
-    )
-    return Surface(form, process_fit, weights @ predictions, process_fit.held_out_variance)
+    kept = np.flatnonzero(weights[1:])
+    trees = WeightedSum([forests[place][0] for place in kept], weights[1:][kept])
+    return Surface(process_fit, float(weights[0]), trees, weights @ predictions, process_fit.held_out_variance)
 
 
 def _fit_process(
@@ -97,4 +100,4 @@ def _boosted(process_fit: ProcessFit, sample: Sample, subset: Indices, rng: np.r
     held_out, variance = np.full(len(sample), np.nan), np.full(len(sample), np.nan)
     held_out[checked] = predicted[checked] + trees(sample.x[checked])
     variance[checked] = process.variance(sample.x[checked]) + process.noise
-    return Surface(WeightedSum([process, trees], np.ones(2)), process_fit, held_out, variance)
+    return Surface(process_fit, 1.0, WeightedSum([trees], np.ones(1)), held_out, variance)

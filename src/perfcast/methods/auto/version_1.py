@@ -7,7 +7,7 @@ import numpy as np
 from perfcast.methods.auto.extrapolation.form import Trends
 from perfcast.methods.auto.form import POINTS_AT_ONCE, Surfaced
 from perfcast.methods.common.forecaster import HiddenRuns, Quantiles
-from perfcast.methods.common.forms import in_chunks
+from perfcast.methods.common.forms import Form, in_chunks
 from perfcast.support.arrays import Floats
 
 
@@ -26,6 +26,7 @@ class FirstExtrapolation:
 class FirstForecast(Surfaced):
     """A surface within the measured ranges, continued beyond them by trends."""
 
+    surface: Form
     run_variance: float  # among repeats
     outside: Quantiles  # of the error that extrapolation adds, in its own deviations
     extrapolations: list[FirstExtrapolation]

@@ -5,9 +5,8 @@ import numpy as np
 from perfcast.methods.common.band import Banded
 from perfcast.methods.common.calibration import calibrate, student_quantiles
 from perfcast.methods.common.features import Features
-from perfcast.methods.common.forecaster import Quantiles
+from perfcast.methods.common.forecaster import MethodFit, Quantiles
 from perfcast.methods.common.forms import Linear
-from perfcast.methods.common.regressor import MethodFit
 from perfcast.methods.common.scale import TargetScale
 from perfcast.runs.repeats import MEDIAN_INEFFICIENCY, QUIETEST
 from perfcast.support.arrays import Floats

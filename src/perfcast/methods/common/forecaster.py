@@ -6,8 +6,10 @@ from statistics import NormalDist
 
 import numpy as np
 
+from perfcast.methods.common.forms import Form
 from perfcast.methods.common.scale import TargetScale
 from perfcast.support.arrays import Floats
+from perfcast.support.notes import Note
 
 
 @dataclass(frozen=True)
@@ -71,3 +73,11 @@ class Forecaster(ABC):
     def proportional(self) -> list[int]:
         """The columns of steps along which the target is start-up plus a proportional part."""
         return []
+
+
+@dataclass(frozen=True)
+class MethodFit:
+    form: Forecaster
+    held_out: Floats  # each run predicted without its configuration; NaN where it was not checked
+    notes: list[Note]
+    formula: Form | None = None  # the form without its intervals, if a person can read it

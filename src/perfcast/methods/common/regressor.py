@@ -1,7 +1,6 @@
 """What all estimators share: they fit a form, and the form predicts."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from perfcast.methods.common.calibration import with_band
 from perfcast.methods.common.encoding import OneHot
-from perfcast.methods.common.forecaster import Forecaster
+from perfcast.methods.common.forecaster import MethodFit
 from perfcast.methods.common.forms import Chain, Form
 from perfcast.methods.common.sample import folds
 from perfcast.runs.repeats import Repeats
@@ -23,14 +22,6 @@ from perfcast.support.notes import Note, announce
 
 FOLDS = 5
 ENOUGH_CHECKED = 1000  # configurations; further folds would cost time and add nothing
-
-
-@dataclass(frozen=True)
-class MethodFit:
-    form: Forecaster
-    held_out: Floats  # each run predicted without its configuration; NaN where it was not checked
-    notes: list[Note]
-    formula: Form | None = None  # the form without its intervals, if a person can read it
 
 
 class FormRegressor(RegressorMixin, BaseEstimator, ABC):

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from perfcast.methods.common.regressor import FormRegressor, MethodFit
+from perfcast.methods.common.forecaster import MethodFit
+from perfcast.methods.common.regressor import FormRegressor
 from perfcast.methods.law.form import Law
 from perfcast.methods.law.search import find_law
 from perfcast.runs.repeats import Repeats

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import softmax
 
+from perfcast.methods.auto.extra_trees import fit_forest
 from perfcast.methods.auto.form import Surfaced
-from perfcast.methods.auto.trees import fit_forest
 from perfcast.methods.common.calibration import calibrate, student_quantiles
 from perfcast.methods.common.features import Axis, Features, stack
 from perfcast.methods.common.forecaster import Forecaster
@@ -39,6 +39,8 @@ UNAVOIDABLE_ERROR = 0.003  # keeps a lucky exact fit from deciding everything
 SMALLEST_SKILL = 0.02
 MOST_RUNS = 600  # configurations; with more, the model without a source leads anyway
 SMALLEST_SPREAD = 0.05  # of a source's log predictions, which are divided by it
+# A few small runs say little of the large ones, so a source's own shape leads there until many runs speak against it.
+SAME_SHAPE_ODDS, SHAPE_TOLERANCE = 100.0, 0.2
 EXPECTED_SCALE = 0.9  # of held-out errors, in their deviations
 
 
@@ -190,11 +192,22 @@ def blend(
     errors = errors[np.isfinite(errors)]
     inside = calibrate(np.r_[errors, -errors], len(rows), expected=EXPECTED_SCALE)  # few runs show no reliable skew
     own = Features.of(whole.x, categorical)
-    form = Transferred(
-        scale, own, alone, list(guides), float(weights[-1]), guided, run_variance, inside, student_quantiles(1)
-    )
     error, error_without, *by_source = np.abs(np.array([held_out, without, *singly]) - sample.y).mean(axis=1).tolist()
+    shape_weights = _shape_weights(np.array([guide.runs[1] for guide in guides]), sample.y, error, shares)
+    alone_weight, outside = float(weights[-1]), student_quantiles(1)
+    form = Transferred(
+        scale, own, alone, list(guides), alone_weight, guided, run_variance, inside, outside, shape_weights
+    )
     return TransferFit(form, scale.backward(by_configuration[0]), error, error_without, by_source, shares.tolist())
+
+
+def _shape_weights(guesses: Floats, y: Floats, blend_error: float, shares: Floats) -> list[float]:
+    """Each source times a constant, against the blend, by held-out error. `guesses` is (sources, m)."""
+    ratios = y - guesses
+    errors = np.abs(ratios - ratios.mean(axis=1, keepdims=True)).mean(axis=1) * len(y) / max(len(y) - 1, 1)
+    evidence = len(y) * np.log((blend_error + SHAPE_TOLERANCE) / (errors + SHAPE_TOLERANCE))
+    log_odds = np.log(SAME_SHAPE_ODDS * shares / shares.sum()) + evidence
+    return [float(weight) for weight in softmax(np.append(log_odds, 0))[:-1]]
 
 
 def _fit_source(

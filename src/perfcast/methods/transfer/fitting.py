@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from perfcast.methods.common.forecaster import Forecaster
-from perfcast.methods.common.regressor import MethodFit
+from perfcast.methods.auto.fitting import fit_auto
+from perfcast.methods.common.forecaster import Forecaster, MethodFit
 from perfcast.methods.common.scale import TargetScale
-from perfcast.methods.table import Settings, make_estimator
 from perfcast.methods.transfer.blending import BridgedSource, TransferFit, blend
 from perfcast.methods.transfer.bridge import Bridge
 from perfcast.methods.transfer.record import SourceRecord, Transfer
@@ -56,8 +55,8 @@ def _fit_alone(dataset: Dataset, seed: int) -> tuple[Forecaster, Floats]:
     narrowed = replace(schema, parameters=[schema.parameters[place] for place in varied], relations=[], lookups=[])
     y = dataset.successes[schema.target].to_numpy(float)
     order = np.lexsort((y, repeats.owner))
-    owner, estimator = repeats.owner[order], make_estimator("auto", Settings.of(narrowed, seed))
-    fit = estimator.fit_validated(repeats.points[owner][:, varied], y[order], narrowed, seed)
+    owner = repeats.owner[order]
+    fit = fit_auto(repeats.points[owner][:, varied], y[order], narrowed, seed)
     held_out = np.empty(len(repeats.values))
     held_out[owner] = fit.held_out
     return fit.form, held_out

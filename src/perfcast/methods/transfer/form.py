@@ -140,7 +140,8 @@ class Transferred(Forecaster):
     run_variance: float
     inside: Quantiles
     outside: Quantiles
-    drift: float = 0.1  # log error per e-fold beyond the new runs, where the machines may differ in unseen ways
+    shape_weights: list[float]  # by source: the chance that, beyond the new runs, only a constant factor parts the two
+    drift: float = 0.18  # log error per e-fold beyond the new runs, where the machines may differ in unseen ways
     heavy_tail_gain: float = 0.5  # from a variance to the squared scale of a heavy-tailed error
     scepticism: int = 4  # beyond its runs, the model without a source keeps this power of its weight
 
@@ -180,16 +181,19 @@ class Transferred(Forecaster):
     def _beyond(self, x: Floats, edge: Floats, at_edge: Floats, alone_at_edge: Floats) -> tuple[Floats, Floats]:
         """The change in log prediction and variance past the edge. Trees are constant there, so get weight 0."""
         trust = self.weights.sum(axis=0)
-        there = self._processes([guide.differences.with_source(x) for guide in self.guides])
+        points = [guide.differences.with_source(x) for guide in self.guides]
+        edge_points = [guide.differences.with_source(edge) for guide in self.guides]
+        there = self._processes(points)
         alone = self._alone(x) - alone_at_edge
         if not self._varied.all():  # only the sources show the effect of a parameter that the new runs held fixed
             held = np.where(self._varied, x, edge)
             alone += np.tensordot(
                 trust, there - self._processes([g.differences.with_source(held) for g in self.guides]), 1
             )
-        changes, growths = np.moveaxis(np.concatenate([there - at_edge, alone[None]]), 1, 0)
+        shapes = np.array([np.subtract(far[1:], near[1:]) for far, near in zip(points, edge_points, strict=True)])
+        changes, growths = np.moveaxis(np.concatenate([there - at_edge, alone[None], shapes]), 1, 0)
         weights = np.append((1 - self.alone_weight) * trust, self.alone_weight**self.scepticism)
-        weights /= weights.sum()
+        weights = np.append(weights / weights.sum() * (1 - sum(self.shape_weights)), self.shape_weights)
         change = weights @ changes
         variance = weights @ (np.maximum(growths, 0) + (changes - change) ** 2)
         return change, self.heavy_tail_gain * variance + self.drift**2 * (self._distance(x) ** 2).sum(axis=1)

@@ -24,7 +24,7 @@ class Outlook(NamedTuple):
     slope: Floats  # from the edge to the point, by the average trend
     spread: Floats  # of that slope among the trends
     hints: Floats  # (points, 9): changes that may be likelier than the trend's, each less the trend's
-    history: Floats  # (points, 7): the runs' roughness, noise, span and number, the kind of parameter, the exactness
+    history: Floats  # (points, 10): roughness, noise, span, runs, kind of parameter (2), exactness, past slopes (3)
 
     @property
     def growth(self) -> Floats:
@@ -34,8 +34,9 @@ class Outlook(NamedTuple):
     @property
     def inputs(self) -> Floats:
         hints = self.hints / self.distance[:, None]
-        # How far the slope is from the last one, from that of perfect scaling, and how much the curve bends.
-        gaps = np.abs([hints[:, 1], self.slope + self.history[:, 4], hints[:, 1] - hints[:, 3]]).T
+        # How far the slope is from the last one, the mean one and that of perfect scaling; and how the curve bends.
+        slope_gaps = hints[:, 1], self.slope - self.history[:, 8], self.slope + self.history[:, 4]
+        gaps = np.abs([*slope_gaps, hints[:, 1] - hints[:, 3]]).T
         return np.column_stack(
             [np.log(self.distance), self.slope, np.log(self.spread + 0.02), hints, self.history, gaps]
         )

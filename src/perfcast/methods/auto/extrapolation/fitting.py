@@ -20,6 +20,7 @@ from perfcast.support.arrays import Floats, Indices, Mask
 POINTS_OVER_ALL_AXES, MOST_POINTS, FEWEST_POINTS = 560, 160, 60  # the trends cost about the square of their points
 MOST_HIDDEN = 80
 MOST_IN_PROFILE = 40
+SHORTEST_STRETCH = 0.1  # in e-folds; between closer runs a slope is mostly noise
 FAR_BACKTEST, NEAR_BACKTEST = np.log(3.9), np.log(1.8)
 
 
@@ -39,7 +40,7 @@ def extrapolations(
     return [
         _AxisStudy(fit, column, sign, roles[column], points, sampling_keys).extrapolation()
         if column in scaling_axes
-        else Extrapolation(column, "setting", None, np.empty(0), 0.0, np.empty((2, 0)), 0.0)
+        else Extrapolation(column, "setting", None, np.empty(0), 0.0, np.empty((2, 0)), 0.0, np.zeros(3))
         for column in order
         if not axes[column].is_category
     ]
@@ -85,9 +86,10 @@ class _AxisStudy:
         left = np.bincount(owner, sample.y - process(sample.x)) / np.bincount(owner)
         line = np.tile(sample.x[owner.argmax()], (len(places), 1))
         line[owner, self.column] = sample.x[:, self.column]
-        roughness = _roughness(places, process(line) + left)
+        curve = self.sign * (process(line) + left)
+        roughness, slopes = _roughness(places, curve), _slopes(places, curve)
         profile = np.array([places, left])[:, -MOST_IN_PROFILE:]
-        return Extrapolation(self.column, self.kind, trends, sharp_weights, exactness, profile, roughness)
+        return Extrapolation(self.column, self.kind, trends, sharp_weights, exactness, profile, roughness, slopes)
 
     def _sampled(self, rows: Mask, count: int) -> Indices:
         places = np.flatnonzero(rows)
@@ -131,3 +133,11 @@ def _roughness(x: Floats, y: Floats) -> float:
         return 0.0
     between = y[:-2] + (y[2:] - y[:-2]) * (x[1:-1] - x[:-2]) / (x[2:] - x[:-2])
     return float(np.abs(y[1:-1] - between)[-6:].mean())
+
+
+def _slopes(x: Floats, y: Floats) -> Floats:
+    if len(x) < 2:
+        return np.zeros(3)
+    before = np.clip(x[1:] - SHORTEST_STRETCH, x[0], x[:-1])
+    slopes = (y[1:] - np.interp(before, x, y)) / (x[1:] - before)
+    return np.array([slopes.min(), (y[-1] - y[0]) / (x[-1] - x[0]), slopes.std()])

@@ -94,6 +94,7 @@ class Extrapolation:
     exactness: float  # the chance that the runs follow one trend exactly, so that no hint is needed
     profile: Floats  # (2, values): along the axis, what the Gaussian process leaves of the largest runs
     roughness: float  # how far a run typically lies from the line through its neighbours
+    slopes: Floats  # (3,): of the slopes from run to run, the least, the mean and the deviation
     backtest: HiddenRuns | None = None
     blind_spread: float = 0.4  # of the slope, where there are no trends
 
@@ -106,7 +107,8 @@ class Extrapolation:
         smooth = (sign * process(x) - smooth_edge) / distance
         kinds = [self.kind in ("processes", "threads"), self.kind == "threads"]
         facts = np.log([self.roughness + 0.01, np.sqrt(process.noise) + 0.005, axis.span, len(axis.knots)])
-        history, hints = np.tile([*facts, *kinds, self.exactness], (len(x), 1)), np.zeros((len(x), 9))
+        past_slopes = *self.slopes[:2], np.log(self.slopes[2] + 0.03)
+        history, hints = np.tile([*facts, *kinds, self.exactness, *past_slopes], (len(x), 1)), np.zeros((len(x), 9))
         if self.trends is None:
             return Outlook(distance, smooth, np.full(len(x), self.blind_spread), hints, history)
         slopes = sign * (self.trends.each(x) - self.trends.each(edge)) / distance  # (trends, points)

@@ -1,9 +1,10 @@
 """Fitting the Gaussian process, with outliers set aside and its errors held out."""
 
 from dataclasses import dataclass, replace
+from math import gamma
+from statistics import NormalDist
 
 import numpy as np
-from scipy import stats
 from scipy.linalg import lapack
 
 from perfcast.methods.auto.process.evidence import Evidence
@@ -20,6 +21,7 @@ OUTLIER_ROUNDS = 2
 OUTLIER_ODDS = {"slow": 0.03, "fast": 0.008}  # interference slows runs down
 OUTLIER_SIZE = 0.7  # a typical one, as a log ratio
 LIKELY_OUTLIER = 0.4
+MEDIAN_SQUARE = NormalDist().inv_cdf(0.75) ** 2  # of a standard normal error
 
 
 @dataclass(frozen=True)
@@ -99,10 +101,16 @@ def downweight_outliers(fit: ProcessFit, sample: Sample, slow_sign: float) -> Sa
     error = sample.y - fit.held_out
     ordinary = fit.held_out_variance + sample.variance
     # Outliers inflate the fitted noise, and would hide behind it.
-    ordinary *= np.clip(np.median(error**2 / ordinary) / stats.chi2.median(1), 0.4, 1.0)
+    ordinary *= np.clip(np.median(error**2 / ordinary) / MEDIAN_SQUARE, 0.4, 1.0)
     wild = 9 * ordinary + OUTLIER_SIZE**2
     odds = np.where(error * slow_sign > 0, OUTLIER_ODDS["slow"], OUTLIER_ODDS["fast"])
-    as_outlier = odds * stats.t.pdf(error, 4, scale=np.sqrt(wild))
-    chance = as_outlier / (as_outlier + stats.t.pdf(error, 8, scale=np.sqrt(ordinary)))
+    as_outlier = odds * _student_density(error, 4, wild)
+    chance = as_outlier / (as_outlier + _student_density(error, 8, ordinary))
     mixed = 1 / ((1 - chance) / ordinary + chance / np.maximum(wild, error**2))
     return replace(sample, variance=sample.variance + np.where(chance > LIKELY_OUTLIER, mixed - ordinary, 0.0))
+
+
+def _student_density(error: Floats, degrees: int, squared_scale: Floats) -> Floats:
+    """scipy.stats has it too, but takes longer to import than a small table takes to fit."""
+    peak = gamma((degrees + 1) / 2) / gamma(degrees / 2) / np.sqrt(np.pi * degrees * squared_scale)
+    return np.asarray(peak * (1 + error**2 / squared_scale / degrees) ** (-(degrees + 1) / 2))

@@ -9,6 +9,9 @@ from perfcast.methods.common.features import Features, stack
 from perfcast.methods.common.forms import in_chunks
 from perfcast.support.arrays import Floats, squared_distances
 
+BAND_ROWS = 64  # of a matrix at once, so that it stays in the cache
+Embedded = tuple[Floats, Floats]  # the weighted basis (points, columns), and (Matérn kernels, points, coordinates)
+
 
 def matern(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """The Matérn-3/2 kernel (1 + r) exp(-r) between rows, and exp(-r), which its gradient needs."""
@@ -30,17 +33,22 @@ class Kernel:
     amplitudes: Floats  # per Matérn kernel
     stretches: Floats  # per Matérn kernel and coordinate: √3 over the length scale
 
-    def embed(self, x: Floats) -> tuple[Floats, Floats]:
-        return stack(self.features.basis(x)) * np.sqrt(self.variances), stack(self.features.coordinates(x))
+    def embed(self, x: Floats) -> Embedded:
+        coordinates = stack(self.features.coordinates(x))
+        return stack(self.features.basis(x)) * np.sqrt(self.variances), coordinates * self.stretches[:, None]
 
-    def between(self, a: tuple[Floats, Floats], b: tuple[Floats, Floats]) -> Floats:
+    def between(self, a: Embedded, b: Embedded) -> Floats:
         covariance = a[0] @ b[0].T
-        for amplitude, stretch in zip(self.amplitudes, self.stretches, strict=True):
-            covariance += amplitude * matern(a[1] * stretch, b[1] * stretch)[0]
+        for start in range(0, len(covariance), BAND_ROWS):
+            rows = slice(start, start + BAND_ROWS)
+            for amplitude, here, there in zip(self.amplitudes, a[1], b[1], strict=True):
+                kernel = matern(here[rows], there)[0]
+                kernel *= amplitude
+                covariance[rows] += kernel
         return covariance
 
-    def diagonal(self, embedded: tuple[Floats, Floats]) -> Floats:
-        return np.asarray((embedded[0] ** 2).sum(axis=1) + self.amplitudes.sum())
+    def diagonal(self, embedded: Embedded) -> Floats:
+        return np.asarray(np.einsum("ij,ij->i", embedded[0], embedded[0]) + self.amplitudes.sum())
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         return self.between(self.embed(a), self.embed(b))
@@ -58,20 +66,27 @@ class GaussianProcess:
     whitener: Floats  # the inverse Cholesky factor of the points' covariance
 
     def __call__(self, x: Floats) -> Floats:
-        def mean(chunk: Floats) -> Floats:
-            return self.kernel.between(self.kernel.embed(chunk), self._embedded) @ self.weights + self.mean
+        return in_chunks(lambda chunk: self._covariance(self.kernel.embed(chunk)) @ self.weights + self.mean, x)
 
-        return in_chunks(mean, x)
+    def moments(self, x: Floats) -> Floats:
+        """(2, points): the mean, and the variance of the true value, without noise."""
+        return in_chunks(self._moments, x).T
 
     def variance(self, x: Floats) -> Floats:
-        """Of the true value at each point, without noise."""
+        return np.asarray(self.moments(x)[1])
 
-        def variance(chunk: Floats) -> Floats:
-            embedded = self.kernel.embed(chunk)
-            explained = self.kernel.between(embedded, self._embedded) @ self.whitener.T
-            return np.asarray(np.maximum(self.kernel.diagonal(embedded) - (explained**2).sum(axis=1), 0))
+    def _moments(self, x: Floats) -> Floats:
+        embedded = self.kernel.embed(x)
+        covariance, unexplained = self._covariance(embedded), self.kernel.diagonal(embedded)
+        # The whitener is lower triangular, so taking its rows in bands skips nearly half of the work.
+        for start in range(0, len(self.points), BAND_ROWS):
+            end = start + BAND_ROWS
+            whitened = covariance[:, :end] @ self.whitener[start:end, :end].T
+            unexplained -= np.einsum("ij,ij->i", whitened, whitened)
+        return np.column_stack([covariance @ self.weights + self.mean, np.maximum(unexplained, 0)])
 
-        return in_chunks(variance, x)
+    def _covariance(self, embedded: Embedded) -> Floats:
+        return self.kernel.between(embedded, self._embedded)
 
     def held_out_variance(self) -> Floats:
         """At each training point, with the common noise, had that point been left out: 1 / (K⁻¹)ᵢᵢ less its own."""
@@ -80,5 +95,5 @@ class GaussianProcess:
         return np.asarray(np.maximum(1 / (self.whitener**2).sum(axis=0) - own_noise, self.noise))
 
     @cached_property
-    def _embedded(self) -> tuple[Floats, Floats]:
+    def _embedded(self) -> Embedded:
         return self.kernel.embed(self.points)

@@ -1,0 +1,114 @@
+"""The default method's parts, put together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from perfcast.methods.auto.extrapolation.correction import shipped_correction
+from perfcast.methods.auto.extrapolation.fitting import extrapolations
+from perfcast.methods.auto.form import Forecast, Narrowed
+from perfcast.methods.auto.repeats import find_departures, fit_noise
+from perfcast.methods.auto.scaling.fitting import Scales, fit_scaling
+from perfcast.methods.auto.steps.fitting import find_startup
+from perfcast.methods.auto.steps.form import Stepped
+from perfcast.methods.auto.surface import fit_surface
+from perfcast.methods.common.calibration import calibrate, student_quantiles
+from perfcast.methods.common.features import Features
+from perfcast.methods.common.forecaster import Forecaster, MethodFit
+from perfcast.methods.common.sample import Sample
+from perfcast.methods.common.scale import TargetScale
+from perfcast.runs.dataset import FEWEST_CONFIGURATIONS
+from perfcast.runs.repeats import MEDIAN_INEFFICIENCY, Repeats
+from perfcast.runs.roles import LOCAL_ROLES, PROCESS_ROLES, SIZE_ROLES, Role
+from perfcast.runs.schema import Schema
+from perfcast.support.arrays import Floats
+
+
+def fit_auto(x: Floats, y: Floats, schema: Schema, seed: int | None) -> MethodFit:
+    # Matrices of this size gain little from threads, and login nodes are shared.
+    with threadpool_limits(1):
+        rng, free = np.random.default_rng(seed), [name for name in schema.names if name not in schema.followers]
+        steps = next((schema.names.index(name) for name in schema.steps if name in free), None)
+        startup = None
+        if steps is not None and y.min() > 0:
+            startup = find_startup(Repeats.of(x, y), steps, schema.category_columns, rng)
+        if steps is None or startup is None:
+            return MethodFit(*_fit_free(x, y, schema, free, seed), [])
+        # With few other configurations, the steps stay a parameter, so that there is something to hold out.
+        if len(np.unique(np.delete(x, steps, axis=1), axis=0)) >= FEWEST_CONFIGURATIONS:
+            free.remove(schema.names[steps])
+        counts = x[:, steps] + startup.extra_steps
+        form, held_out = _fit_free(x, (y - startup.overhead) / counts, schema, free, seed)
+    measured = float(x[:, steps].min()), float(x[:, steps].max())
+    stepped = Stepped(
+        steps, *measured, startup.overhead, startup.extra_steps, startup.error, form, student_quantiles(1)
+    )
+    return MethodFit(stepped, startup.overhead + counts * held_out, [])
+
+
+def fit_forecast(
+    x: Floats,
+    y: Floats,
+    categorical: Sequence[int],
+    roles: list[Role],
+    seed: int | None,
+    *,
+    is_rate: bool,
+    scales: Scales | None = None,
+) -> tuple[Forecast, Floats]:
+    """The form, and each run's prediction without its configuration."""
+    rng = np.random.default_rng(seed)
+    scale, repeats, sign = TargetScale.of(y), Repeats.of(x, y), -1.0 if is_rate else 1.0
+    noise = fit_noise(features := Features.of(x, categorical), repeats)
+    run_variance = noise.typical(repeats.points) ** 2 if noise else 0.0
+    of_median = run_variance * np.minimum(MEDIAN_INEFFICIENCY / repeats.counts, 1)
+    sample = Sample(repeats.points, scale.forward(repeats.values), of_median)
+    process_columns = [column for column, role in enumerate(roles) if role in PROCESS_ROLES]
+    surface = fit_surface(features, sample, sign, process_columns, rng)
+    fit = surface.process_fit
+    errors = (sample.y - surface.held_out) / np.sqrt(surface.held_out_variance + of_median)
+    inside = calibrate(errors[np.isfinite(errors)], int(np.isfinite(errors).sum()), expected=0.8)
+    forecast = Forecast(
+        scale,
+        fit.process,
+        inside,
+        surface.process_weight,
+        surface.trees,
+        sign,
+        noise,
+        extrapolations(fit, sign, roles, rng),
+        shipped_correction(),
+        find_departures(features, repeats, sample.y, surface),
+        fit_scaling(features, sample, sign, scales, rng) if scales and not scale.knee else None,
+    )
+    return forecast, scale.backward(surface.held_out[repeats.owner])
+
+
+def _fit_free(x: Floats, y: Floats, schema: Schema, free: list[str], seed: int | None) -> tuple[Forecaster, Floats]:
+    """Beyond the data, followers would leave the line that they lie on, so the model does without them."""
+    columns, roles = [schema.names.index(name) for name in free], [schema.role(name) for name in free]
+    categorical = [place for place, column in enumerate(columns) if column in schema.category_columns]
+    is_rate, scales = schema.target_kind == "rate", _scales(x, schema, free)
+    form, held_out = fit_forecast(x[:, columns], y, categorical, roles, seed, is_rate=is_rate, scales=scales)
+    return Narrowed(columns, form) if len(columns) < x.shape[1] else form, held_out
+
+
+def _scales(x: Floats, schema: Schema, free: list[str]) -> Scales | None:
+    """None unless the runs vary a size and the processes apart, or the nodes and how they are filled."""
+    counts = [name for name in free if schema.role(name) in PROCESS_ROLES]
+    sizes = [name for name in schema.having(*SIZE_ROLES) if name in free]
+    varied = [schema.names.index(name) for name in schema.processes if name in schema.names]
+    if not (counts and varied) or schema.target_kind == "quantity":
+        return None
+    # The processes may be a product that the model does without.
+    logs = np.log(x[:, [schema.names.index(name) for name in counts]])
+    powers = np.linalg.lstsq(logs - logs.mean(axis=0), np.log(x[:, varied]).sum(axis=1))[0].round()
+    if not powers.any() or not (sizes or (np.count_nonzero(powers) > 1 and "nodes" in map(schema.role, counts))):
+        return None
+    is_local = bool(sizes) and schema.role(sizes[0]) in LOCAL_ROLES
+    sizes = [name for name in sizes if schema.role(name) == schema.role(sizes[0])]
+    processes = np.array([powers[counts.index(name)] if name in counts else 0.0 for name in free])
+    return Scales(
+        np.isin(free, sizes).astype(float), processes, is_local, bool(sizes) and "edge" in schema.role(sizes[0])
+    )
