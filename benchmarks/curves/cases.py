@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 NEAREST, FARTHEST = 1.4, 33.0  # times beyond the known runs, for a hidden run to be scored
+SYNTHETIC = "synthetic"
 LEVEL = 0.9
 BAND = np.array([0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2])
 
@@ -65,3 +66,23 @@ def figures(band: np.ndarray, median: np.ndarray, one_run: np.ndarray) -> dict[s
         "coverage": np.mean(outside == 0),
         "interval_score": np.mean(high - low + 2 / (1 - LEVEL) * outside),
     }
+
+
+def smooth_cuts(count: int) -> Iterator[Cut]:
+    """Synthetic, for training only: long curves on one law, of which the measured ones have too few to learn from.
+
+    Each has bent already, and beyond the known runs its slope drifts a little. Whether ideal scaling goes on is left
+    to the measured curves.
+    """
+    rng = np.random.default_rng(0)
+    for place in range(count):
+        known, kind = rng.integers(7, 11), rng.choice(["strong", "strong", "weak", "size"])
+        x = 2.0 ** np.arange(known + 4)
+        relative, growth = x / x[known - 1], rng.choice([0, 0.25, 0.5, 1])
+        main, overhead = {"strong": (1 / relative, relative**growth), "weak": (1, np.log(2 * x) / np.log(x[-1]))}.get(
+            kind, (relative ** rng.choice([1, 1.5, 2]), 0.02)
+        )
+        drift = np.maximum(relative, 1) ** (0.07 * rng.standard_t(4))
+        y = (main + np.exp(rng.uniform(0, 3)) * overhead) * drift * rng.lognormal(0, rng.uniform(0.002, 0.012), len(x))
+        runs = pd.DataFrame({"size" if kind == "size" else "ranks": x[:known], "time": y[:known]})
+        yield Cut(SYNTHETIC, str(place), kind, runs, x[known:], y[known:], y[known:], is_scored=False)

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import production
 import transfer
-from cases import BAND, NEAREST, Cut, cuts, figures, read_curves
+from cases import BAND, NEAREST, SYNTHETIC, Cut, cuts, figures, read_curves, smooth_cuts
 from joblib import Parallel, delayed
 
 import perfcast
@@ -26,6 +26,7 @@ from perfcast.methods.common.calibration import calibrate
 from perfcast.methods.common.forecaster import Quantiles
 
 EXTRA_CUTS = 50  # for each source
+SMOOTH_CURVES = 120
 SOURCE_POWER = 0.6  # a source with n curves counts as n^0.4 curves, since its curves are much alike
 HINT_RIDGE = 0.1
 NETWORKS, UNITS, STEPS, BATCH = 4, 16, 1000, 128
@@ -125,12 +126,12 @@ def train(inputs, growth, at_edge, errors, weight, rng):
 
 
 def held_out_corrections(data: Examples) -> dict[str, Correction]:
-    return {source: learn(data.without(source)) for source in np.unique(data.source)}
+    return {source: learn(data.without(source)) for source in np.unique(data.source) if source != SYNTHETIC}
 
 
 def score(fitted: list[tuple[Cut, Forecast]], corrections: dict[str, Correction]) -> pd.DataFrame:
     rows = []
-    for cut, form in fitted:
+    for cut, form in (pair for pair in fitted if pair[0].source in corrections):
         band = replace(form, correction=corrections[cut.source]).quantiles(cut.x[:, None], BAND)
         far = cut.x >= NEAREST * cut.known.iloc[:, 0].max()
         for name, kept in (("scored", far & cut.is_scored), ("just beyond", ~far)):
@@ -153,7 +154,7 @@ def write(correction: Correction) -> None:
 
 
 def fit_cuts(folder: Path, jobs: int) -> list[tuple[Cut, Forecast]]:
-    chosen = list(cuts(read_curves(folder), EXTRA_CUTS))
+    chosen = [*cuts(read_curves(folder), EXTRA_CUTS), *smooth_cuts(SMOOTH_CURVES)]
     return list(zip(chosen, Parallel(jobs)(map(delayed(fit_form), chosen)), strict=True))
 
 

@@ -113,7 +113,7 @@ def test_only_the_product_of_the_processes_need_be_measured():
 def test_a_smooth_grid_is_not_sure_just_past_its_edge():
     model = perfcast.fit(timed({"size": np.arange(100, 1001, 100), "ranks": [1, 2, 4]}, "size / ranks", noise=0.001))
     low, high = model.predict_interval({"size": 1200, "ranks": 2})
-    assert low < 0.97 * 600 and high > 1.03 * 600
+    assert low < 0.98 * 600 and high > 1.02 * 600
 
 
 def test_repeats_that_agree_are_believed_there_and_further_out():

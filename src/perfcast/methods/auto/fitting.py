@@ -10,6 +10,7 @@ from perfcast.methods.auto.extrapolation.fitting import extrapolations
 from perfcast.methods.auto.form import Forecast, Narrowed
 from perfcast.methods.auto.repeats import find_departures, fit_noise
 from perfcast.methods.auto.scaling.fitting import Scales, fit_scaling
+from perfcast.methods.auto.scaling.form import ScalingLaw
 from perfcast.methods.auto.steps.fitting import find_startup
 from perfcast.methods.auto.steps.form import Stepped
 from perfcast.methods.auto.surface import fit_surface
@@ -69,6 +70,11 @@ def fit_forecast(
     fit = surface.process_fit
     errors = (sample.y - surface.held_out) / np.sqrt(surface.held_out_variance + of_median)
     inside = calibrate(errors[np.isfinite(errors)], int(np.isfinite(errors).sum()), expected=0.8)
+
+    def fit_law(runs: Sample) -> ScalingLaw | None:
+        return fit_scaling(features, runs, sign, scales, rng) if scales and not scale.knee else None
+
+    law = fit_law(sample)
     forecast = Forecast(
         scale,
         fit.process,
@@ -77,10 +83,10 @@ def fit_forecast(
         surface.trees,
         sign,
         noise,
-        extrapolations(fit, sign, roles, rng),
+        extrapolations(fit, sign, roles, rng, dict.fromkeys(law.columns, fit_law) if law else {}),
         shipped_correction(),
         find_departures(features, repeats, sample.y, surface),
-        fit_scaling(features, sample, sign, scales, rng) if scales and not scale.knee else None,
+        law,
     )
     return forecast, scale.backward(surface.held_out[repeats.owner])
 

@@ -1,6 +1,6 @@
 """Fitting the trends along each parameter, and checking them by a backtest on the largest runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,6 +13,7 @@ from perfcast.methods.auto.process.fitting import ProcessFit, condition
 from perfcast.methods.auto.process.form import GaussianProcess
 from perfcast.methods.common.features import Axis
 from perfcast.methods.common.forecaster import HiddenRuns
+from perfcast.methods.common.forms import Form
 from perfcast.methods.common.sample import Sample
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, Role
 from perfcast.support.arrays import Floats, Indices, Mask
@@ -23,10 +24,13 @@ MOST_IN_PROFILE = 40
 SHORTEST_STRETCH = 0.1  # in e-folds; between closer runs a slope is mostly noise
 FAR_BACKTEST, NEAR_BACKTEST = np.log(3.9), np.log(1.8)
 
+LawFitter = Callable[[Sample], Form | None]
+
 
 def extrapolations(
-    fit: ProcessFit, sign: float, roles: Sequence[Role], rng: np.random.Generator
+    fit: ProcessFit, sign: float, roles: Sequence[Role], rng: np.random.Generator, laws: dict[int, LawFitter]
 ) -> list[Extrapolation]:
+    """Along the columns in `laws` a law of size and processes predicts, so it is that which is backtested."""
     axes = fit.process.kernel.features.axes
     scaling_axes = [
         place
@@ -38,12 +42,16 @@ def extrapolations(
     # A prediction takes them in this order, which must not be that of the table's columns.
     order = sorted(range(len(axes)), key=lambda c: (roles[c] not in PROCESS_ROLES, -axes[c].high, axes[c].low))
     return [
-        _AxisStudy(fit, column, sign, roles[column], points, sampling_keys).extrapolation()
+        _AxisStudy(fit, column, sign, roles[column], points, sampling_keys, laws.get(column)).extrapolation()
         if column in scaling_axes
-        else Extrapolation(column, "setting", None, np.empty(0), 0.0, np.empty((2, 0)), 0.0, np.zeros(3))
+        else _without_trends(column)
         for column in order
         if not axes[column].is_category
     ]
+
+
+def _without_trends(column: int) -> Extrapolation:
+    return Extrapolation(column, "setting", None, np.empty(0), 0.0, np.empty((2, 0)), 0.0, np.zeros(3))
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class _AxisStudy:
     role: Role
     points: int
     sampling_keys: Floats  # decide which points of a large table are used
+    fit_law: LawFitter | None
 
     @property
     def axis(self) -> Axis:
@@ -67,7 +76,8 @@ class _AxisStudy:
 
     def extrapolation(self) -> Extrapolation:
         everything = np.ones(len(self.fit.sample), dtype=bool)
-        return replace(self._fitted(self.fit.process, everything), backtest=self._backtest())
+        found = _without_trends(self.column) if self.fit_law else self._fitted(self.fit.process, everything)
+        return replace(found, backtest=self._backtest())
 
     def _fitted(self, process: GaussianProcess, rows: Mask) -> Extrapolation:
         sample = self.fit.sample[rows]
@@ -107,7 +117,7 @@ class _AxisStudy:
         return np.asarray(passed @ np.array([cliff.jump for cliff in cliffs]))
 
     def _backtest(self) -> HiddenRuns | None:
-        sample, process = self.fit.sample, self.fit.process
+        sample = self.fit.sample
         along = self.axis.warp(sample.x[:, self.column])
         scales = np.unique(along)
         kept = scales[scales <= -FAR_BACKTEST]
@@ -117,15 +127,21 @@ class _AxisStudy:
             return None
         known = along <= kept[-1]
         hidden = sample[self._sampled(along >= 0.2 * kept[-1], MOST_HIDDEN)]
-        edge = hidden.x.copy()
-        edge[:, self.column] = limit = sample.x[known, self.column].max()
-        earlier = condition(process.kernel, process.noise, sample[self._sampled(known, 3 * self.points)]).process
-        outlook = self._fitted(earlier, known).outlook(earlier, self.sign, edge, hidden.x)
-        predicted = earlier(edge) + self.sign * shipped_correction().change(outlook, is_lone_curve=edge.shape[1] == 1)
-        if process.kernel.features.has_series(self.column):
-            predicted += self._jumps(hidden.x) - self._jumps(edge)
-        factor, error = np.exp(np.median(outlook.distance)), np.abs(predicted - hidden.y).mean()
+        law = self.fit_law(sample[known]) if self.fit_law else None
+        predicted = law(hidden.x) if law else self._by_trends(known, hidden.x)
+        factor = np.exp(np.median(self.axis.warp(hidden.x[:, self.column]) - kept[-1]))
+        limit, error = sample.x[known, self.column].max(), np.abs(predicted - hidden.y).mean()
         return HiddenRuns(float(limit), float(factor), float(error))
+
+    def _by_trends(self, known: Mask, x: Floats) -> Floats:
+        sample, process, edge = self.fit.sample, self.fit.process, x.copy()
+        edge[:, self.column] = sample.x[known, self.column].max()
+        earlier = condition(process.kernel, process.noise, sample[self._sampled(known, 3 * self.points)]).process
+        outlook = self._fitted(earlier, known).outlook(earlier, self.sign, edge, x)
+        predicted = earlier(edge) + self.sign * shipped_correction().change(outlook, is_lone_curve=x.shape[1] == 1)
+        if process.kernel.features.has_series(self.column):
+            predicted += self._jumps(x) - self._jumps(edge)
+        return predicted
 
 
 def _roughness(x: Floats, y: Floats) -> float:

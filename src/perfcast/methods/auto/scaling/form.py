@@ -90,4 +90,6 @@ class ScalingLaw:
         fits, kernels = self._fits(inputs := self.inputs(x))
         prior = self.variances @ np.einsum("kii->ki", self.inputs.kernels(inputs, inputs))
         explained = ((np.tensordot(self.variances, kernels, 1) @ self.whitener.T) ** 2).sum(axis=1)
-        return np.asarray(np.maximum(prior - explained, 0) + self.weights[1] @ (fits - self.weights[0] @ fits) ** 2)
+        # From the mean deviation, since a few draws land far out.
+        among_fits = np.pi / 2 * (self.weights[1] @ np.abs(fits - self.weights[0] @ fits)) ** 2
+        return np.asarray(np.maximum(prior - explained, 0) + among_fits)
