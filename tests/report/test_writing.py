@@ -22,7 +22,7 @@ def report_of(subject, folder, values=None):
 def test_the_page_opens_with_the_answer(scaling_model, tmp_path):
     text, charts = report_of(scaling_model, tmp_path)
     assert f"to within {scaling_model.validation.medape:.1f}%" in text
-    assert "At ranks=128" in text
+    assert 'name="ranks" value="128"' in text
     assert re.search(r"ranks=32, solver=cg: [\d.]+, measured, for size=4000", text)
     assert "Measure next" in text
     assert "default-src 'none'" in text
@@ -47,7 +47,7 @@ def test_weak_scaling_has_a_constant_ideal(tmp_path):
     _, charts = report_of(perfcast.fit(runs, method="law"), tmp_path, {"size": 128_000})
     line = charts["efficiency"]["marks"][0]
     assert line["y"][line["x"].index(32)] == pytest.approx(100 * 10 / 15, rel=0.02)
-    assert line["x"][-1] == 128
+    assert charts["efficiency"]["marks"][1]["x"][-1] == 128
 
 
 def test_only_categories(tmp_path):
@@ -144,6 +144,6 @@ def test_a_notebook_gets_an_escaped_summary(scaling_runs):
 
 
 def test_values_as_on_the_command_line_and_axes_only_for_a_surrogate(scaling_model, tmp_path):
-    assert "At ranks=2000" in report_of(scaling_model, tmp_path, "ranks=2k")[0]
+    assert 'name="ranks" value="2000"' in report_of(scaling_model, tmp_path, "ranks=2k")[0]
     with pytest.raises(perfcast.PerfcastError, match="axes= chooses"):
         perfcast.figures(scaling_model, axes="ranks")

@@ -16,10 +16,11 @@ from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 
 # The stops beyond the runs, as factors
-REACH_OF_SETTINGS = [2, 4, 16]
-REACH_OF_COUNTS = [*REACH_OF_SETTINGS, 64, 2**10, 2**16]
-REACH_OF_STEPS = [*REACH_OF_COUNTS, 2**26]
-BELOW_SETTINGS, BELOW_COUNTS = [2, 4], [2, 8, 128]
+REACH_OF_SETTINGS, BELOW_SETTINGS = [2, 4], [2]
+REACH_OF_AMOUNTS, BELOW_AMOUNTS = [2, 4, 16, 64, 2**10, 2**16], [2, 8, 128]
+REACH_OF_STEPS = [*REACH_OF_AMOUNTS, 2**26]
+FADING_OF_SETTINGS, FADING_OF_AMOUNTS = 0.4, 0.75
+FEW_NUMBERS = 2  # with no more parameters that are numbers, there is room to let each reach as far as an amount
 MOST_OFFERED, ALWAYS_OFFERED = 8, 4
 MOST_LANDMARKS = 200  # measured values that become knots
 USUAL_KNOTS = 8  # that a parameter multiplies the table by, at most
@@ -89,15 +90,18 @@ class Slice:
         start = float(measured[np.abs(measured - point.get(name, low)).argmin()])
         is_integer, role = parameter.kind == "integer", schema.role(name)
         is_count = is_integer and role in (*PROCESS_ROLES, "steps")
-        is_amount = role in (*PROCESS_ROLES, *SIZE_ROLES, "steps")
-        above = np.array(REACH_OF_STEPS if role == "steps" else REACH_OF_COUNTS if is_amount else REACH_OF_SETTINGS)
-        below = np.array(BELOW_COUNTS if is_amount else BELOW_SETTINGS)
+        is_few = sum(not other.is_category for other in self.offered) <= FEW_NUMBERS
+        is_amount = is_few or role in (*PROCESS_ROLES, *SIZE_ROLES, "steps")
+        above = np.array(REACH_OF_STEPS if role == "steps" else REACH_OF_AMOUNTS if is_amount else REACH_OF_SETTINGS)
+        below = np.array(BELOW_AMOUNTS if is_amount else BELOW_SETTINGS)
         if low > 0:
             stops = np.r_[np.ceil(low / below) if is_integer else low / below, high * above]
         else:
             stops = np.r_[low - (high - low) * (below - 1) * (low < 0), high + (high - low) * (above - 1)]
         ends = sorted({low, high, *stops.tolist()})
-        return Domain(name, start, measured.tolist(), ends, frozenset(), False, low > 0, is_integer, is_count)
+        kind = {"is_log": low > 0, "is_integer": is_integer, "is_count": is_count}
+        fading = FADING_OF_AMOUNTS if is_amount else FADING_OF_SETTINGS
+        return Domain(name, start, measured.tolist(), ends, frozenset(), fading=fading, **kind)
 
     def _jumps(self, domain: Domain, start: Floats, column: int) -> frozenset[float]:
         """Those of the measured values, cliffs and powers of two at which the model is not continuous."""

@@ -37,6 +37,11 @@ class SparseGrid:
         """(nodes, parameters): a field of each node's knots."""
         return np.column_stack([nodes[:, :0], *(a.column(field)[k] for a, k in zip(self.axes, nodes.T, strict=True))])
 
+    def is_inside(self, points: Floats) -> Mask:
+        """Within the measured ranges."""
+        low, high = ([axis.domain.measured[end] for axis in self.axes] for end in (0, -1))
+        return np.asarray(((low <= points) & (points <= high)).all(axis=1))
+
     def relatives(self, nodes: Indices, axis: int, field: str) -> Indices:
         """The nodes with one knot replaced by its `parent`, `elder`, `left` or `right`, which may be NONE."""
         moved = nodes.copy()
@@ -81,20 +86,22 @@ class SparseGrid:
 
     def weights(self, nodes: Indices, points: Floats) -> Iterator[tuple[slice, NDArray[np.float32]]]:
         """In blocks of (nodes, points)."""
-        own = [knots.weights(values) for knots, values in zip(self.axes, points.T, strict=True)]
+        used = [np.unique(knots, return_inverse=True) for knots in nodes.T]
+        own = [axis.weights(knots, values) for axis, (knots, _), values in zip(self.axes, used, points.T, strict=True)]
         for start in range(0, len(nodes), NODES_AT_ONCE):
             rows = slice(start, start + NODES_AT_ONCE)
             block = np.ones((len(nodes[rows]), len(points)), dtype=np.float32)
-            for weights, knots in zip(own, nodes[rows].T, strict=True):
-                block *= weights[knots]
+            for weights, (_, places) in zip(own, used, strict=True):
+                block *= weights[places[rows]]
             yield rows, block
 
     def covers(self, nodes: Indices, points: Floats) -> NDArray[np.uint8]:
         """(nodes, points) as packed bits: whether the node has any weight there."""
         bits = np.tile(np.packbits(np.ones(len(points), dtype=bool)), (len(nodes), 1))
-        for knots, own, values in zip(self.axes, nodes.T, points.T, strict=True):
-            inside = (knots.column("lower")[:, None] < values) & (values < knots.column("upper")[:, None])
-            bits &= np.packbits(inside, axis=1)[own]
+        for axis, own, values in zip(self.axes, nodes.T, points.T, strict=True):
+            knots, places = np.unique(own, return_inverse=True)
+            lower, upper = (axis.column(end)[knots, None] for end in ("lower", "upper"))
+            bits &= np.packbits((lower < values) & (values < upper), axis=1)[places]
         return bits
 
     def _parents(self, nodes: Indices) -> Iterator[Indices]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, Indices
 
 NONE = -1
 NARROW, FINEST = 1e-2, 1e-5  # distances between knots, as shares of the measured range
 HAIR = 1e-9  # relative: the distance of the knots on either side of a jump
-BETWEEN, FRACTION, FURTHER, BELOW = 0.6, 0.1, 0.7, 0.2  # each makes a knot less likely to be asked for
+BETWEEN, FRACTION, BELOW = 0.85, 0.1, 0.3  # each makes a knot less likely to be asked for
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Domain:
     is_log: bool = False
     is_integer: bool = False  # in the runs
     is_count: bool = False  # so that a fraction means nothing
+    fading: float = 1.0  # of the readers' interest, at each stop beyond the runs
 
     def place(self, values: Floats | float) -> Floats:
         """The coordinate along which predictions are interpolated."""
@@ -64,11 +66,13 @@ class Knots:
         self.domain, self._children = domain, dict[int, list[int]]()
         self._landmarks = sorted({*domain.measured, *domain.jumps})
         self._span = float(np.ptp(domain.place(np.array(domain.measured)))) or 1.0
+        self._table = np.empty((0, len(Knot._fields)))
         self.all = [Knot(-math.inf, domain.start, math.inf, NONE, NONE, 0.0, NONE, NONE, False, 1.0)]
 
     def column(self, field: str) -> Floats:
-        place = Knot._fields.index(field)
-        return np.array([knot[place] for knot in self.all])
+        if len(self._table) < len(self.all):
+            self._table = np.vstack([self._table, self.all[len(self._table) :]])
+        return self._table[:, Knot._fields.index(field)]
 
     def children(self, index: int) -> list[int]:
         if index not in self._children:
@@ -77,9 +81,9 @@ class Knots:
             self.all += new
         return self._children[index]
 
-    def weights(self, values: Floats) -> Floats:
+    def weights(self, knots: Indices, values: Floats) -> NDArray[np.float32]:
         """(knots, values)."""
-        ends = np.array([knot[:3] for knot in self.all])
+        ends = np.column_stack([self.column(field)[knots] for field in ("lower", "value", "upper")])
         with np.errstate(invalid="ignore"):
             lower, peak, upper = np.where(np.isinf(ends), np.nan, self.domain.place(ends)).T[..., None]
         places = self.domain.place(values)
@@ -142,7 +146,7 @@ class Knots:
     def _interest(self, lower: float, value: float, upper: float) -> float:
         domain, (low, high) = self.domain, (self.domain.measured[0], self.domain.measured[-1])
         interest = 1.0 if value in domain.measured or value in domain.stops else BETWEEN
-        interest *= FURTHER ** sum(high < stop <= value or value <= stop < low for stop in domain.stops)
+        interest *= domain.fading ** sum(high < stop <= value or value <= stop < low for stop in domain.stops)
         if not domain.is_integer or upper - lower <= 1:
             width = float(np.ptp(domain.place(np.array([lower, upper])))) if math.isfinite(upper - lower) else math.inf
             interest *= min(width / self._span / NARROW, 1) ** 0.5 if width > FINEST * self._span else 0

@@ -10,12 +10,12 @@ from perfcast.report.calculator.knots import Domain
 from perfcast.support.arrays import Floats, Indices, Mask
 
 # Errors and surpluses are relative. The page promises 2%, so a check must pass with room to spare.
-NEGLIGIBLE, SUSPECT, WRONG = 0.004, 0.008, 0.015
+NEGLIGIBLE, SUSPECT, ALARMING, WRONG = 0.004, 0.008, 0.015, 0.02
 FIRST_LIMIT = 0.03  # a missing node whose surplus may be larger leaves a gap
 ROUGH_SHARE = 0.05  # of wrong guides, from which a model is taken as too rough for that
 TRIALS, LATER_SHARE = 3, 0.1  # sets of random checks; and the nodes that each failed one may add, of the first number
 CARRIED = 1 / 8  # of a surplus to the next finer node, whose own may be small by chance
-ROUNDS, FEWEST_IN_A_ROUND = 24, 48  # a round costs as much as so many predictions
+ROUNDS, FEWEST_IN_A_ROUND = 20, 48  # a round costs as much as so many predictions
 CHECKS_PER_NODE, FEWEST_CHECKS, MOST_CHECKS = 0.2, 200, 2500
 DECIMALS = 5
 NARROWEST = 0.05  # is added to an interval's widths, so that their squares keep enough digits
@@ -31,7 +31,6 @@ class Tabulation:
     surpluses: Floats  # (nodes, 3)
     gaps: Indices  # nodes that are missing; where one would have weight, the table gives no answer
     unit: float  # of the arcsinh
-    checked: int  # random points that the table answers, none of them wrongly
 
     def __call__(self, points: Floats) -> Floats:
         """Predicted, low and high; NaN in a gap."""
@@ -50,21 +49,18 @@ def tabulate(predict: Predict, domains: list[Domain], runs: Floats, typical: flo
 
     count = int(np.clip(CHECKS_PER_NODE * min(most, 1000 * 4 ** len(domains)), FEWEST_CHECKS, MOST_CHECKS))
     guides = np.vstack([runs[rng.permutation(len(runs))[: count // 2]], random_points(domains, count // 2, rng)])
-    table, limit = _Refinement(SparseGrid(domains), scaled, guides), FIRST_LIMIT
+    table = _Refinement(SparseGrid(domains), scaled, guides)
     for trial in range(TRIALS):
-        table.refine(int(most * (1 + LATER_SHARE * trial)), limit)
-        limit = min(limit, NEGLIGIBLE / 2) if table.is_rough else limit
-        checks, gaps = random_points(domains, count, rng), table.gaps(limit)
-        checks = checks[~_within(table.grid, gaps, checks)]
+        table.refine(int(most * (1 + LATER_SHARE * trial)))
+        checks = random_points(domains, count, rng)
+        checks = checks[~_within(table.grid, table.gaps(), checks)]
         errors = table.check(checks)
-        if (errors <= WRONG).all():
+        if (errors <= ALARMING).all():
             break
-        limit /= 1.5
-    else:  # it keeps failing, so all that is as doubtful as a wrong point goes, and more
-        while limit >= 0 and not _within(table.grid, table.gaps(3 * limit, guided=False), checks[errors > WRONG]).all():
-            limit = limit / 1.5 if limit > NEGLIGIBLE / 10 else -1
-        gaps = table.gaps(limit)
-    return Tabulation(table.grid, table.surpluses, gaps, unit, int((~_within(table.grid, gaps, checks)).sum()))
+        table.distrust(checks[errors > ALARMING])
+    table.give_up_on(checks[errors > WRONG])
+    table.refine(most)  # with what is left, where the checks came close
+    return Tabulation(table.grid, table.surpluses, table.gaps(), unit)
 
 
 def random_points(domains: list[Domain], count: int, rng: np.random.Generator) -> Floats:
@@ -93,30 +89,29 @@ class _Refinement:
     def __init__(self, grid: SparseGrid, function: Predict, guides: Floats) -> None:
         self.grid, self.function, self.guides = grid, function, guides
         self.values, self.surpluses = np.empty((0, 3)), np.empty((0, 3))
+        self.limits = np.full(2, FIRST_LIMIT)  # beyond and inside the measured ranges
         self.undefined = grid.nodes  # where the model has no answer
         self.at_guides, self.sums = function(guides), np.zeros((len(guides), 3))
         self._add(np.zeros((1, len(grid.axes)), dtype=np.intp))
 
-    @property
-    def is_rough(self) -> bool:
-        return bool((_errors(self.sums, self.at_guides) > 2 * WRONG).mean() > ROUGH_SHARE)
-
-    def refine(self, most: int, limit: float) -> None:
+    def refine(self, most: int) -> None:
         """Where the surpluses are large, or a guide is wrong although they are small."""
         grid = self.grid
         for _ in range(4 * ROUNDS):
             nodes, doubts = self._frontier()
-            doubts = np.where(self._misleading(nodes, doubts, limit), FIRST_LIMIT, doubts)
+            doubts = np.where(self._misleading(nodes, doubts, SUSPECT), np.maximum(doubts, FIRST_LIMIT), doubts)
             interest = grid.of_knots(nodes, "interest").prod(axis=1)
             urgency = np.where(doubts > NEGLIGIBLE, np.minimum(doubts, 2 * FIRST_LIMIT) ** 0.5 * interest, 0)
             if len(grid.nodes) >= most or not urgency.any():
-                return
+                break
             order = np.argsort(-urgency, kind="stable")[: np.count_nonzero(urgency)]
             batch = finer = nodes[order[: max(most // ROUNDS, FEWEST_IN_A_ROUND)]]
             while len(finer) > 0 and len(batch) < FEWEST_IN_A_ROUND:
                 finer = np.vstack([grid.children(finer, axis)[0] for axis in range(len(grid.axes))])
                 batch = np.vstack([batch, finer[:FEWEST_IN_A_ROUND]])
             self._add(grid.with_missing_parents(batch))
+        if (_errors(self.sums, self.at_guides) > WRONG).mean() > ROUGH_SHARE:
+            self.limits = np.minimum(self.limits, NEGLIGIBLE / 2)
 
     def check(self, points: Floats) -> Floats:
         """The table's error at each point. They then serve as guides."""
@@ -125,12 +120,27 @@ class _Refinement:
         self.at_guides = np.vstack([self.at_guides, truth])
         return _errors(sums, truth)
 
-    def gaps(self, limit: float, *, guided: bool = True) -> Indices:
+    def distrust(self, points: Floats) -> None:
+        """Widen the gaps on the points' side of the data's edge."""
+        self.limits[np.unique(self.grid.is_inside(points)).astype(int)] /= 1.5
+
+    def give_up_on(self, points: Floats) -> None:
+        """Widen the gaps until they hold the points, and all that is a third as doubtful."""
+        nodes, doubts = self._frontier() if len(points) else (points, points)
+        for point in points[:, None]:
+            doubt = doubts[self.grid.covers(nodes, point).any(axis=1)].max(initial=0)
+            sides = slice(None) if self.grid.is_inside(point)[0] else slice(1)
+            self.limits[sides] = np.minimum(self.limits[sides], doubt / 3)
+
+    def gaps(self) -> Indices:
         nodes, doubts = self._frontier()
-        doubtful = doubts > np.where(self.grid.of_knots(nodes, "interest").all(axis=1), limit, min(limit, NEGLIGIBLE))
-        if guided:
-            doubtful |= self._misleading(nodes, doubts, limit)
+        doubtful = self._doubtful(nodes, doubts) | self._misleading(nodes, doubts, ALARMING)
         return np.vstack([self.undefined, self.grid.outermost(nodes[doubtful])])
+
+    def _doubtful(self, nodes: Indices, doubts: Floats) -> Mask:
+        limits = self.limits[self.grid.is_inside(self.grid.of_knots(nodes, "value")).astype(int)]
+        is_last = ~self.grid.of_knots(nodes, "interest").all(axis=1)  # a step hides there, of twice the surplus
+        return np.asarray(doubts >= np.where(is_last, np.minimum(limits, NEGLIGIBLE), limits))
 
     def _add(self, nodes: Indices) -> None:
         grid, known = self.grid, len(self.values)
@@ -159,10 +169,10 @@ class _Refinement:
         order = order[grid.first_of_each(nodes[order])]
         return nodes[order], doubts[order]
 
-    def _misleading(self, nodes: Indices, doubts: Floats, limit: float) -> Mask:
-        """Which of the frontier lie over a guide that would be answered, and badly."""
-        missed = self.guides[_errors(self.sums, self.at_guides) > SUSPECT]
-        missed = missed[~_within(self.grid, np.vstack([self.undefined, nodes[doubts > limit]]), missed)]
+    def _misleading(self, nodes: Indices, doubts: Floats, error: float) -> Mask:
+        """Which of the frontier lie over a guide that would be answered, and with more than this error."""
+        missed = self.guides[_errors(self.sums, self.at_guides) > error]
+        missed = missed[~_within(self.grid, np.vstack([self.undefined, nodes[self._doubtful(nodes, doubts)]]), missed)]
         return np.asarray(self.grid.covers(nodes, missed).any(axis=1))
 
 
