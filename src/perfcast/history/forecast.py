@@ -107,7 +107,7 @@ class FittedHistory:
         tails, window = 1 - self.calibration.levels(jobs, probability), self.search.windows[0]
         for place, (user, submit) in enumerate(jobs[:, [job.USER, job.SUBMIT]]):
             sizes = job.submission_sizes(self.past.between(job.USER, user, submit, submit, window)[-window:])
-            burst = sizes @ sizes / max(sizes.sum(), 1)  # the mean over the jobs
+            burst = int(sizes @ sizes) / max(int(sizes.sum()), 1)  # the mean over the jobs
             tails[place] /= np.sqrt(max(burst / self.small_burst, 1))
         return tails
 
