@@ -2,6 +2,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -124,8 +125,26 @@ def test_workers_on_a_troubled_far_cluster_give_the_same_scores(
 def test_memory_is_read_as_slurm_reads_it(on_slurm, wrap, monkeypatch, memory, asked):
     wrap("sbatch", 'set -- --hold "$@"')
     monkeypatch.setenv("SBATCH_MEM_PER_NODE", "1")
-    with worker_jobs(Slurm(1, memory=memory, host="127.0.0.1"), print):
+    with worker_jobs(Slurm(1, memory=memory, host="127.0.0.1"), print) as jobs:
+        jobs.tend()
         assert on_slurm("%m") == [asked]
+
+
+def test_ctrl_c_after_a_jobs_reason_for_waiting_cancels_it(on_slurm, monkeypatch):
+    def interrupt(notes):
+        if "PartitionTimeLimit" in notes[0]:
+            signal.raise_signal(signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    monkeypatch.delitem(sys.modules, "dask_jobqueue")
+    monkeypatch.delitem(sys.modules, "dask_jobqueue.runner", raising=False)  # which sets a handler of its own
+    monkeypatch.delitem(sys.modules, "dask_jobqueue.slurm")
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            list(as_they_finish(abs, [-1], interrupt, dask=Slurm(2, partition="short", host="127.0.0.1")))
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert on_slurm("%i") == []
 
 
 def test_refused_and_vanished_workers_are_explained(on_slurm, wrap):

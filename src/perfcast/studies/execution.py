@@ -1,5 +1,6 @@
 """Running many independent tasks, on this machine's cores or on a Dask cluster."""
 
+import math
 import queue
 import time
 import warnings
@@ -82,7 +83,7 @@ def _on_dask(
         places = {client.submit(function, task, pure=False): place for place, task in enumerate(tasks)}
         for future in places:
             future.add_done_callback(finished.put)
-        tended = time.monotonic()
+        tended = -math.inf
         while places:
             if jobs and time.monotonic() - tended >= SECONDS_BETWEEN_CHECKS:
                 jobs.tend()

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import signal
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -49,19 +50,8 @@ class WorkerJobs:
 
     def tend(self) -> None:
         """Submit the jobs that Slurm has not taken yet, and raise if none is left to do the work."""
-        queued = None
         with suppress(slurm.SlurmError):
-            queued = dict(slurm.squeue(self._sent, ["%j", "%T"], "--states=all"))
-        if queued is not None:
-            self._unanswered = [job for job in self._unanswered if job.name not in queued]
-            for job in [job for job in self._unanswered if not job.may_yet_arrive]:
-                self._unanswered.remove(job)
-                self._unsent.append(job)
-            if not (self._unsent or self._unanswered) and set(queued.values()) <= slurm.ENDED:
-                raise PerfcastError(
-                    f"Every Slurm job ended before the study did; slurm-*.out says why. Check {_named('time', 'host')}"
-                    f", and run the command again: with {option('o', in_python='journal=')} it resumes."
-                )
+            self._follow(slurm.squeue(self._sent, ["%j", "%T", "%r"], "--states=all"))
         while self._unsent and self._submit(self._unsent[0]):
             del self._unsent[0]
 
@@ -74,6 +64,20 @@ class WorkerJobs:
                 f"Cannot cancel the jobs {self.cluster.job_name}-*: {error}. Each ends a minute after it starts."
             )
 
+    def _follow(self, rows: list[list[str]]) -> None:
+        listed = {name for name, _, _ in rows}
+        unanswered = [job for job in self._unanswered if job.name not in listed]
+        self._unanswered = [job for job in unanswered if job.may_yet_arrive]
+        self._unsent += [job for job in unanswered if job not in self._unanswered]
+        if not (self._unsent or self._unanswered) and {state for _, state, _ in rows} <= slurm.ENDED:
+            raise PerfcastError(
+                f"Every Slurm job ended before the study did; slurm-*.out says why. Check {_named('time', 'host')}, "
+                f"and run the command again: with {option('o', in_python='journal=')} it resumes."
+            )
+        for _, state, reason in rows:
+            if state == "PENDING" and reason not in slurm.USUAL_WAITS:
+                self._warn(f"A worker's job is pending ({reason}). If that cannot change, stop and check {_options()}.")
+
     def _submit(self, job: slurm.Submission) -> bool:
         job.script.write_text(self.cluster.job_script())
         if job not in self._sent:
@@ -82,8 +86,7 @@ class WorkerJobs:
             job.submit(self._flags, os.environ)
         except slurm.SlurmError as error:
             if not error.may_pass:
-                remedy = f"Check the {option('slurm', in_python='Slurm')} options"
-                raise PerfcastError(f"Slurm refuses the workers' job: {error}. {remedy}.") from error
+                raise PerfcastError(f"Slurm refuses the workers' job: {error}. Check {_options()}.") from error
             self._warn(f"Slurm has not taken every worker's job: {error}. The rest are submitted when it does.")
             if job.may_yet_arrive:
                 self._unanswered.append(self._unsent.pop(0))
@@ -98,10 +101,10 @@ class WorkerJobs:
 
 @contextmanager
 def worker_jobs(settings: Slurm, notify: Notify) -> Iterator[WorkerJobs]:
-    """Submit the jobs, and cancel them on leaving."""
+    """`tend` submits the jobs, and leaving cancels them."""
     _check(settings)
     mebibytes = _mebibytes(settings)
-    jobqueue = optional_import("dask_jobqueue", "cluster", _named("jobs"))
+    jobqueue = _import_jobqueue()
     with ExitStack() as stack:
         try:
             cluster = jobqueue.SLURMCluster(
@@ -121,8 +124,17 @@ def worker_jobs(settings: Slurm, notify: Notify) -> Iterator[WorkerJobs]:
             raise PerfcastError(f"Cannot start Dask: {error}. Check {_named('host')}.") from error
         jobs = WorkerJobs(settings, cluster, Path(stack.enter_context(TemporaryDirectory())), notify)
         stack.callback(jobs.cancel)
-        jobs.tend()
         yield jobs
+
+
+def _import_jobqueue() -> Any:
+    """Its import makes Ctrl-C end the whole program with exit status 0, so the caller's handler is put back."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        return optional_import("dask_jobqueue", "cluster", _named("jobs"))
+    finally:
+        if signal.getsignal(signal.SIGINT) is not handler:
+            signal.signal(signal.SIGINT, handler)
 
 
 def _mebibytes(settings: Slurm) -> int:
@@ -144,6 +156,10 @@ def _check(settings: Slurm) -> None:
     if not slurm.has_sbatch():
         remedy = f"Run this on a login node, or leave out {option('slurm_jobs', in_python='dask=')}"
         raise PerfcastError(f"There is no sbatch here. {remedy}.")
+
+
+def _options() -> str:
+    return f"the {option('slurm', in_python='Slurm')} options"
 
 
 def _named(*fields: str) -> str:

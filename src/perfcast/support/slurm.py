@@ -21,6 +21,7 @@ JOBS_IN_A_QUESTION = 1000  # Linux limits an argument to 128 KiB
 ENDED = frozenset(
     ["BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"]
 )
+USUAL_WAITS = ("None", "Priority", "Resources")  # any other reason may keep a job pending for ever
 _JOB_FIELDS = "JobID,Account,Partition,State,Submit,End,Elapsed,Timelimit,NNodes,ReqCPUS,AllocTRES,JobName"
 _PERSONAL_SETTINGS = ("SQUEUE_", "SCANCEL_", "SINFO_", "SLURM_TIME_FORMAT")
 # What Slurm sets in a job. Much of it is input to srun, so another job would take it for its own.

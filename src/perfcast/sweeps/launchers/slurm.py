@@ -189,7 +189,7 @@ class SlurmLauncher(base.Launcher):
 
     def _ending(self, run: Event, state: str | None, max_rss: int) -> RunState:
         folder, submission = self.folder / folder_of(run["run"]), self._submission(run)
-        written = base.written_outcome(folder)
+        written = slurm_job.record_in(folder)
         if written is None and state is None and submission.job_id is None:
             if submission.may_yet_arrive:
                 return Active("submitted, but Slurm has not answered")
@@ -216,4 +216,4 @@ def _active(state: str, reason: str) -> Active:
     if state != "PENDING" or reason == "None":
         return Active(state.lower())
     caution = f"A job is pending ({reason}). If that cannot change, {action('cancel')} and correct [slurm]."
-    return Active(f"pending ({reason})", None if reason in ("Priority", "Resources") else caution)
+    return Active(f"pending ({reason})", None if reason in slurm.USUAL_WAITS else caution)
