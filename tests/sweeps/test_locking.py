@@ -37,7 +37,7 @@ def test_a_driver_on_another_node_is_refused_until_its_lease_lapses(project, wea
         with pytest.raises(PerfcastError, match=f"process {os.getpid()} on .* If it has died"):
             project.run()
         assert not project.starts()
-        os.utime(project.output / "lease", (time.time() - lease.SECONDS_TO_LAPSE,) * 2)
+        os.utime(project.output / "lock.lease", (time.time() - lease.SECONDS_TO_LAPSE,) * 2)
         assert not folder.has_driver(project.output)
         assert list(project.run()["status"]) == ["ok", "ok"]
         with pytest.raises(PerfcastError, match="took over"):
@@ -46,9 +46,9 @@ def test_a_driver_on_another_node_is_refused_until_its_lease_lapses(project, wea
 
 def test_a_driver_that_lost_its_lease_records_nothing_more(project):
     with pytest.raises(PerfcastError, match="took over"):
-        project.write(SWEEP, "echo login2 1 other >../../lease").run()
+        project.write(SWEEP, "echo login2 1 other >../../lock.lease").run()
     assert len(project.starts()) == 1 and not project.events("finished")
-    assert (project.output / "lease").read_text() == "login2 1 other\n"
+    assert (project.output / "lock.lease").read_text() == "login2 1 other\n"
 
 
 @pytest.mark.parametrize("weak_locks", [524], indirect=True)
@@ -62,7 +62,7 @@ def test_without_locks_a_driver_on_this_node_is_known_by_its_process(project, we
     driver.wait()
     (project.output / "go").touch()
     assert list(project.run()["status"]) == ["ok", "ok"]
-    assert not (project.output / "lease").exists()
+    assert not (project.output / "lock.lease").exists()
 
 
 def test_a_lease_is_renewed(project, monkeypatch):

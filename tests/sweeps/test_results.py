@@ -41,6 +41,8 @@ WEAK = """repeats = 2\nwarmups = 1\n[parameters]\nnodes = [1, 2, 4, 8]
         ("took 2 min\n30 s", {}, 120, "s"),
         ("took 2 (min) 3 (max)", {}, 2, "s"),
         ("took 2 min 1 max 3", {"unit": "s"}, 2, "s"),
+        ("took 9e308ms", {"unit": "ms"}, None, None),
+        ("took 1e40 min 30 s", {}, 6e41, "s"),
         ("took 3 h2d", {}, 3, "s"),
         ("took 5 m 3 n 4", {}, 5, "s"),
         ("took 1 min 50 s", {"pattern": r"took (.*)"}, 110, "s"),

@@ -5,7 +5,7 @@ import pytest
 from perfcast import PerfcastError, PerfcastWarning, Sweep
 from perfcast.sweeps.launchers import slurm
 from perfcast.sweeps.launchers.base import SUSPENDED, Interrupted, RunOutcome
-from perfcast.sweeps.launchers.slurm_job import ending, state_seen_by_job
+from perfcast.sweeps.launchers.slurm_job import ending, record_in, state_seen_by_job
 
 pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
@@ -122,6 +122,11 @@ def test_exit_code_0_in_a_forgotten_job_whose_limit_the_site_chose(tmp_path, tol
     (tmp_path / ".state").write_text(told)
     written = {"end": "exited", "exit_code": 0, "microseconds": 50e6, "job_seconds": 50, "kibibytes": 0, "timeout": 0}
     assert ending(state_seen_by_job(tmp_path), written | {"limit": 0, "resumed_at": resumed_at}) == expected
+
+
+def test_a_programs_own_outcome_file_is_no_record(tmp_path):
+    (tmp_path / "outcome.json").write_text('{"energy": 1}')
+    assert ending("NODE_FAIL", record_in(tmp_path)) == Interrupted("Slurm says NODE_FAIL")
 
 
 def test_suspended_and_cancelled_runs_leave_no_row_once_forgotten(project, fast_slurm, wrap):

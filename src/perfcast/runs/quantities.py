@@ -96,8 +96,10 @@ def duration_in_line(before: str, number: str, after: str, *, may_be_bare: bool 
     while part := (_LATER_PART if parts else _FIRST_PART).match(text, end):
         amount, word = Decimal(part["amount"].replace(",", "")), part["unit"].strip(" [()]")
         unit = _SECONDS_IN_DURATIONS.get(word)
+        if not unit or _is_minimum(part["unit"]):
+            break
         # Each part is a fraction of the one before, which is whole: "1.5 s, 20 ms" are two times.
-        if not unit or _is_minimum(part["unit"]) or (parts and (amount * unit >= parts[-1][1] or parts[-1][0] % 1)):
+        if parts and (amount * unit >= parts[-1][1] or parts[-1][0] != parts[-1][0].to_integral_value()):
             break
         parts.append((amount, unit))
         end, is_doubtful = part.end(), word not in _SECONDS and part["unit"][0].isspace()  # "5 m" may be anything
@@ -109,7 +111,7 @@ def duration_in_line(before: str, number: str, after: str, *, may_be_bare: bool 
         return seconds
     label, value = _UNIT_OF_LABEL.search(_plain(before).lower()), parse_number(number)
     if label and value is not None and not _is_minimum(label[1]) and (factor := seconds_per(label[1][1:-1])):
-        return float(Decimal(str(value)) * Decimal(str(factor)))
+        return _finite(Decimal(str(value)) * Decimal(str(factor)))
     return None
 
 

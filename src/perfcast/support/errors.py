@@ -1,6 +1,7 @@
 """Errors and warnings, and helpers that keep the messages alike."""
 
 import difflib
+import sys
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -26,7 +27,10 @@ def unknown(kind: str, name: object, choices: Iterable[object]) -> PerfcastError
 
 
 def install_command(extra: str) -> str:
-    return f'pip install ".[{extra}]" in a clone of perfcast'
+    """With the tool that made this environment, since pip would not reach one of pipx or uv."""
+    marks = {"pipx_metadata.json": "pipx install --force", "uv-receipt.toml": "uv tool install --force"}
+    tool = next((tool for mark, tool in marks.items() if Path(sys.prefix, mark).exists()), "pip install")
+    return f'{tool} ".[{extra}]" in a clone of perfcast'
 
 
 def optional_import(module: str, extra: str, purpose: str | Path) -> ModuleType:

@@ -136,11 +136,13 @@ class Driver:
 
     def _start_some(self, waiting: deque[Recipe], count: int) -> None:
         """Of the first `count`. Those that the batch system has no room for keep their place."""
-        first, alike, held = [waiting.popleft() for _ in range(min(count, len(waiting)))], defaultdict(list), set()
+        first = [waiting.popleft() for _ in range(min(count, len(waiting)))]
+        alike, held = defaultdict(list), set[int]()
         for recipe in first:
             alike[recipe.job.flags].append(recipe)
         for same in alike.values():
-            while same and (room := self.launcher.room(same)) and self._start(same[:room]):
+            # Once the queue is full, it is not asked again about each other kind of job.
+            while same and not held and (room := self.launcher.room(same)) and self._start(same[:room]):
                 del same[:room]
             held |= set(map(id, same))
         waiting.extendleft(recipe for recipe in reversed(first) if id(recipe) in held)

@@ -14,7 +14,7 @@ from perfcast.support.journal import Journal
 from perfcast.support.lease import SECONDS_TO_LAPSE, Holder, Lease
 from perfcast.support.options import option
 
-LOCK, LEASE, CANCEL, JOBS = "lock", "lease", "cancel", "jobs"
+LOCK, LEASE, CANCEL, JOBS = "lock", "lock.lease", "cancel", "jobs"
 SECONDS_FOR_THE_LOCK = 5  # a dead driver's children hold it until its runs have ended and its submission is answered
 
 

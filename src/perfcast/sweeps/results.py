@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 import signal
 import statistics
@@ -162,11 +163,12 @@ def _by_pattern(name: str, metric: MetricKeys, text: str) -> tuple[list[float], 
         after = text[start + len(given) : start + len(given) + NEAR_A_NUMBER].partition("\n")[0]
         if timed and (seconds := duration_in_line(before, given, after, may_be_bare=bool(metric.unit))) is not None:
             unit = unit or "s"
-            found.append(seconds / (seconds_per(unit) or 1))
-        elif (number := parse_in_unit(given, unit)) is not None:
-            found.append(number)
+            number: float | None = seconds / (seconds_per(unit) or 1)
         else:
+            number = parse_in_unit(given, unit)
+        if number is None or not math.isfinite(number):
             raise PerfcastError(f"the pattern finds {given[:40]!r}, which is not a number")
+        found.append(number)
     if not found:
         raise PerfcastError("nothing matches the pattern")
     return found, unit

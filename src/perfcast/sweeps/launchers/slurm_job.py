@@ -13,6 +13,7 @@ SECONDS_BEFORE_SIGTERM = 2  # Slurm sends SIGCONT just before it ends a job, and
 _SIGNALLED = 128  # the shell adds this to the number of the signal that ended a command
 _TIMED_OUT = (124, 137)  # the exit codes of `timeout`, after SIGTERM and after SIGKILL
 _BY_ITSELF = ("COMPLETED", "FAILED")  # the states of a job that Slurm did not end
+_RECORDED = {"end", "exit_code", "microseconds", "job_seconds", "kibibytes", "timeout", "limit"}
 LOG = "job.txt"  # what the set-up lines print
 CLAIM = ".claim"  # whoever makes this folder first decides: the job runs, or the driver withdraws it
 LAST_STATE = ".state"  # the job's state and reason as its script ended, for when Slurm has forgotten them
@@ -104,6 +105,12 @@ def withdraw(folder: Path) -> bool:
     except (FileExistsError, FileNotFoundError):
         return False
     return True
+
+
+def record_in(folder: Path) -> Event | None:
+    """None too if the program wrote a file of that name, and the job did not live to replace it."""
+    written = base.written_outcome(folder) or {}
+    return written if written.keys() >= _RECORDED else None
 
 
 def state_seen_by_job(folder: Path) -> str | None:
