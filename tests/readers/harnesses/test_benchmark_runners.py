@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pytest
 
 from perfcast import PerfcastError, PerfcastWarning, describe, read
@@ -126,6 +127,17 @@ def test_google_benchmarks_csv_keeps_its_columns_and_gains_the_arguments(samples
     assert runs["real_time"].tolist() == [1000 * n**2 for n in runs["arg1"]]
     assert (describe(runs).target, describe(runs).unit, describe(runs).params) == ("real_time", "ns", ["arg1"])
     assert describe(runs, "cpu_time", params="name").params == ["name"]
+
+
+@pytest.mark.parametrize(
+    ("file", "unit", "params"),
+    [("google-benchmark-csv/out.csv", "ns", ["arg1"]), ("hyperfine-csv/scan.csv", "s", ["parameter_a", "parameter_b"])],
+)
+def test_a_csv_that_a_spreadsheet_saved_with_another_column(samples, read_content, file, unit, params):
+    table = pd.read_csv(samples / file)
+    table = pd.concat([table.assign(compiler="gcc"), table.assign(compiler="clang")]).iloc[:, ::-1]
+    found = describe(read_content(table.to_csv(sep=";", index=False)))
+    assert (found.unit, set(found.params)) == (unit, {*params, "compiler"})
 
 
 def test_a_csv_with_a_preamble_counters_mixed_units_and_an_error(samples, read_content):

@@ -152,6 +152,11 @@ def test_several_csv_tables_are_refused_unless_they_have_one_header(samples, rea
         read_content(f"{text}\nnodes,memory\n1,20\n2,30\n")
 
 
+def test_a_wrong_first_run_is_not_taken_for_jubes_header(samples, read_content):
+    runs = read_content((samples / "jube/result.csv").read_text().replace("1,0,8250", "NaN,0,8250"))
+    assert (list(runs.columns), runs["runtime"][0]) == (["nodes", "jube_wp_id", "runtime"], 8.25)
+
+
 def test_a_transposed_jube_table(samples, read_content, cells):
     assert cells(read(samples / "jube/transposed.dat")) == {"nodes": [1, 2, 4, 8], "runtime": [82, 42, 22, 12]}
     runs = read_content("my-table:\n| foo | cg | cg |\n| bar |  1 |  2 |\n| baz |    | 4.5 |\n")

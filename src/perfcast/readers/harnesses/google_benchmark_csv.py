@@ -1,38 +1,36 @@
 """Google Benchmark's CSV output. Its own columns stay, beside the parameters that the names hold."""
 
-import re
-
 import pandas as pd
 
 from perfcast.readers.harnesses.google_benchmark import UNKNOWN_VERSION, measured, split_name
+from perfcast.readers.harnesses.known_header import find_header
 from perfcast.readers.input_file import InputFile
-from perfcast.readers.tables.splitting import split_rows
+from perfcast.readers.tables.grid import Rows
 from perfcast.readers.tables.typed import typed_table
 from perfcast.runs.attrs import StatedRole, attrs_of
-from perfcast.support.text import parameter_column
+from perfcast.support.text import listing, parameter_column
 
-_HEADER = re.compile(
-    r"^name,iterations,real_time,cpu_time,time_unit,bytes_per_second,items_per_second,label,error_occurred,"
-    r"error_message(?=,|$)",
-    re.MULTILINE,
-)
+_NAMES = {"name", "iterations", "real_time", "cpu_time", "time_unit", "label", "error_occurred", "error_message"}
 _BOOKKEEPING = ("name", "iterations", "label", "error_occurred", "error_message", "status")
+_METRICS = ("real_time", "cpu_time", "bytes_per_second", "items_per_second")
 
 
 def recognises(file: InputFile) -> bool:
-    return bool(_HEADER.search(file.sample)) and not file.options.describes_a_table
+    return find_header(file.sample, _NAMES) is not None and not file.options.describes_a_table
 
 
 def read(file: InputFile) -> pd.DataFrame:
     header, rows = _header_and_rows(file)
-    chosen = measured(file, [{"name": row[0], "line": line} for line, row in rows.items()])
+    chosen = measured(file, [{"name": row[header.index("name")], "line": line} for line, row in rows.items()])
     if not chosen:
         raise file.error("found no benchmark below the header. Check that the run finished.")
     lines = [entry["line"] for _, entry in chosen]
     columns = list(zip(*(rows[line] for line in lines), strict=True))
-    runs = typed_table(file, header, columns, lambda run: f"line {lines[run]}", usual_decimal=".")
-    # time_unit gets no role, so that it gives the times their unit as in any table.
-    roles: dict[str, StatedRole] = {name: "metric" for name in runs.columns if name != "time_unit"}
+    runs = typed_table(file, header, columns, lambda run: f"line {lines[run]}")
+    # time_unit, the counters and what a user has added are judged as in any table.
+    roles: dict[str, StatedRole] = {name: "metric" for name in _METRICS if name in runs}
+    if not _NAMES.issubset(runs.columns):
+        raise file.error(f"a column of {listing(sorted(_NAMES))} is empty or named twice. Export the results again.")
     reasons = runs["error_message"].astype(object).where(runs["error_message"].notna(), "no time recorded")
     runs["status"] = ("failed: " + reasons.map(str)).where(runs["real_time"].isna(), "ok")
     names = [split_name(name, {}) for name, _ in chosen]
@@ -47,14 +45,13 @@ def read(file: InputFile) -> pd.DataFrame:
     return runs
 
 
-def _header_and_rows(file: InputFile) -> tuple[tuple[str, ...], dict[int, tuple[str, ...]]]:
+def _header_and_rows(file: InputFile) -> tuple[list[str], Rows]:
     """The machine's description may stand above the header. The row of an error stops before the counters."""
-    if not (start := _HEADER.search(file.text)):
+    if not (found := find_header(file.text, _NAMES)):
         raise file.error("found no header of Google Benchmark. Give what --benchmark_format=csv prints.")
-    above, lines = file.text.count("\n", 0, start.start()), file.text.split("\n")
-    rows = split_rows(file, [""] * above + lines[above:], ",")
-    header = rows.pop(above + 1)
+    rows = found.rows_below(file)
+    width, shortest = len(found.names), found.names.index("error_message") + 1
     for line, row in rows.items():
-        if len(row) != len(header) and not (len(row) == header.index("error_message") + 1 and not row[2]):
-            raise file.error(f"expected {len(header)} cells, but found {len(row)}. Correct the line.", f"line {line}")
-    return header, {line: row + ("",) * (len(header) - len(row)) for line, row in rows.items() if row != header}
+        if len(row) != width and not (len(row) == shortest and row[-1]):
+            raise file.error(f"expected {width} cells, but found {len(row)}. Correct the line.", f"line {line}")
+    return found.names, {line: row + ("",) * (width - len(row)) for line, row in rows.items()}

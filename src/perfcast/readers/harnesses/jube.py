@@ -46,14 +46,22 @@ def read(file: InputFile) -> pd.DataFrame:
     else:
         # Blank lines stand in for the titles, so that errors name the right line.
         text = "".join(lines.get(number, "") + "\n" for number in range(1, max(lines, default=0) + 1))
-        runs = delimited.read(replace(file, content=text.encode(), options=replace(file.options, encoding="utf-8")))
+        first = min(lines, default=1)
+        header = first if _is_header(lines.get(first, "")) and not titles else None
+        options = replace(file.options, encoding="utf-8", header_row=file.options.header_row or header)
+        runs = delimited.read(replace(file, content=text.encode(), options=options))
     attrs_of(runs)["roles"] = _roles(list(runs.columns))
     return runs
 
 
+def _is_header(line: str) -> bool:
+    names = [name.strip() for name in re.split("[,;\t]", line)]
+    return any(map(_OWN_COLUMN.fullmatch, names)) and not any(map(is_number, names))
+
+
 def _holds_names(line: str) -> bool:
     first, *others = (cell.strip() for cell in re.split("[,;\t]", line))
-    return bool(_OWN_COLUMN.fullmatch(first) or (others and not any(map(is_number, [first, *others]))))
+    return bool(_OWN_COLUMN.fullmatch(first) or (first and others and not any(map(is_number, [first, *others]))))
 
 
 def _is_transposed(lines: list[str]) -> bool:
