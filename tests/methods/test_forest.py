@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from sklearn.ensemble import ExtraTreesRegressor
 
 from perfcast.methods.auto.extra_trees import grow
@@ -28,3 +29,15 @@ def test_grown_trees_predict_as_scikit_learns_extra_trees_do():
     y = np.sin(5 * x[:, 0]) + 2 * x[:, 1] * x[:, 2]
     theirs = ExtraTreesRegressor(200, max_features=0.7, random_state=0).fit(x, y).predict(unseen)
     assert np.std(grow(x, np.tile(y, (200, 1)), rng)(unseen) - theirs) < 0.06 * y.std()
+
+
+@pytest.mark.parametrize("right", [0, 3])
+def test_links_that_lead_back_or_nowhere_are_refused_at_once(right):
+    with pytest.raises(ValueError, match="do not lead down"):
+        Forest(np.array([0]), np.array([0, -1, -1]), np.ones(3), np.array([[1, right], [0, 0], [0, 0]]))
+
+
+def test_a_split_on_a_missing_column_is_refused():
+    forest = Forest(np.array([0]), np.array([1, -1, -1]), np.ones(3), np.array([[1, 2], [0, 0], [0, 0]]))
+    with pytest.raises(ValueError, match="column that does not exist"):
+        forest(np.zeros((2, 1)))

@@ -1,7 +1,9 @@
+import io
 import json
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -118,3 +120,25 @@ def test_a_prediction_uses_the_constants_in_its_file(saved, scaling_model):
     point = {"ranks": 512, "size": 1000, "solver": "cg"}
     rewrite_manifest(saved, lambda manifest: edited(manifest, "ScalingInputs", length=0.1))
     assert perfcast.load(saved).predict(point) != pytest.approx(scaling_model.predict(point), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "value"),
+    [("auto", "float64", 1e200), ("history", "float32", 1e30)],
+)
+def test_changed_arrays_are_refused_as_the_file_loads(name, kind, value, tmp_path):
+    with (
+        zipfile.ZipFile(Path(__file__).parent / f"stored/v2/{name}.perfcast") as whole,
+        zipfile.ZipFile(tmp_path / "changed.perfcast", "w") as changed,
+    ):
+        for member in whole.namelist():
+            with changed.open(member, "w") as file:
+                if member.endswith(".npy"):
+                    array = np.load(io.BytesIO(whole.read(member)))
+                    if array.dtype == kind:
+                        array.flat[-1] = value
+                    np.save(file, array)
+                else:
+                    file.write(whole.read(member))
+    with pytest.raises(PerfcastError, match=r"damaged.*no fit gives"):
+        perfcast.load(tmp_path / "changed.perfcast")

@@ -13,7 +13,7 @@ def medape(measured: Floats, predicted: Floats) -> float:
 
 def r2(measured: Floats, predicted: Floats) -> float:
     """The coefficient of determination; NaN for a constant measurement."""
-    if not len(measured) or not np.ptp(measured):
+    if not len(measured) or not 0 < np.ptp(measured) < np.inf:
         return np.nan
     unit = np.abs(measured).max()
     with np.errstate(over="ignore"):

@@ -64,11 +64,13 @@ def rebuild(plain: Any, version: int, array: Callable[[int], NDArray[Any]]) -> A
     def parse(node: Any) -> Any:
         match node:
             case {"array": int(place)}:
-                return array(place)
+                return _in_range(array(place))
             case {"numbers": list(numbers), "type": str(kind), "shape": list(shape)} if kind in INLINE_TYPES:
                 return np.array(numbers, dtype=kind).reshape(shape)
             case {"values": values, "labels": list(texts)}:
                 return np.array(texts, dtype=object)[parse(values)]
+            case {"values": {"array": int(place)}}:  # a column of the user's may hold any number
+                return array(place)
             case {"values": values}:
                 return parse(values)
             case {"table": dict(columns), "attrs": dict(attrs)}:
@@ -89,6 +91,13 @@ def rebuild(plain: Any, version: int, array: Callable[[int], NDArray[Any]]) -> A
         return node
 
     return _built(parse(plain))
+
+
+def _in_range(array: NDArray[Any]) -> NDArray[Any]:
+    """Changed bytes make numbers of any size. No fit gives one whose square overflows."""
+    if array.dtype.kind == "f" and (np.abs(array[np.isfinite(array)]) > np.sqrt(np.finfo(array.dtype).max)).any():
+        raise ValueError("an array holds a number that no fit gives")
+    return array
 
 
 def _validated(version: int, tag: str, fields: dict[str, Any]) -> Record:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,17 @@ class Forest:
     offset: float = 0.0
     trimmed: int = 0  # how many of the lowest and of the highest trees the mean leaves out
 
+    def __post_init__(self) -> None:
+        """A damaged file must fail as it loads, though one prediction visits few of the nodes."""
+        splits = np.flatnonzero(self.feature >= 0)
+        below = self.children.reshape(len(self.feature), 2)[splits]
+        if len(self.number) != len(self.feature) or np.any((below <= splits[:, None]) | (below >= len(self.feature))):
+            raise ValueError("a tree's links do not lead down to its leaves")
+
+    @cached_property
+    def _columns(self) -> int:
+        return int(self.feature.max()) + 1
+
     @classmethod
     def of(cls, trees: Iterable[Tree], *, gain: float = 1.0, offset: float = 0.0, trimmed: int = 0) -> "Forest":
         trees = list(trees)
@@ -51,6 +63,8 @@ class Forest:
         return cls(roots, feature.astype(np.int32), number.astype(float), links, gain, offset, trimmed)
 
     def __call__(self, x: Floats) -> Floats:
+        if self._columns > x.shape[1]:
+            raise ValueError("a tree splits on a column that does not exist")
         return in_chunks(self._predict, x, max(1, CELLS_PER_CHUNK // len(self.roots)))
 
     def _predict(self, x: Floats) -> Floats:
@@ -64,8 +78,6 @@ class Forest:
             here = nodes[moving]
             right = cells[row_start[moving] + self.feature[here]] > self.number[here]
             nodes[moving] = below = self.children.ravel()[2 * here + right]
-            if np.any(below <= here):
-                raise ValueError("a tree contains a cycle")
             moving = moving[self.feature[below] >= 0]
         leaves = self.number[nodes].reshape(len(x), trees)
         if self.trimmed:
