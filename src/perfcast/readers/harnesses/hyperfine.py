@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from perfcast.support.notes import Caution
 
 _RESULT: dict[str, object] = {"command": str, "times": list, "user": object, "system": object, "parameters?": dict}
 _RESULT |= {"exit_codes?": [int | None], "memory_usage_byte?": [int | float | None]}
+MOST_GUESSES = 50  # tried on every command; trying all would take quadratic time where no two commands are alike
 _FAILED = "failed: exit code "
 FIRST_SHELL_CODE = (
     124  # from here on, timeout or the shell says that the program timed out, was not found or was killed
@@ -90,8 +91,12 @@ def commands_as_typed(commands: list[tuple[str, dict[str, str]]]) -> list[str]:
 
     A value may also occur by chance, as 3 does in python3, so the guess that explains most commands wins.
     """
-    guesses = dict.fromkeys(guess for command in commands for guess in _guesses(*command))
-    fitting = [[g for g in guesses if _filled(g, values) == command] or [command] for command, values in commands]
+    own_guesses = [_guesses(*command) for command in commands]
+    common = [guess for guess, _ in Counter(chain.from_iterable(own_guesses)).most_common(MOST_GUESSES)]
+    fitting = [
+        [guess for guess in dict.fromkeys(common + own) if _filled(guess, values) == command] or [command]
+        for (command, values), own in zip(commands, own_guesses, strict=True)
+    ]
     explained = Counter(guess for found in fitting for guess in found)
     return [max(found, key=explained.__getitem__) for found in fitting]
 
