@@ -124,7 +124,7 @@ def test_a_prediction_uses_the_constants_in_its_file(saved, scaling_model):
 
 @pytest.mark.parametrize(
     ("name", "kind", "value"),
-    [("auto", "float64", 1e200), ("history", "float32", 1e30)],
+    [("auto", "float64", 1e200), ("auto", "float64", 1e100), ("history", "float32", 1e30)],
 )
 def test_changed_arrays_are_refused_as_the_file_loads(name, kind, value, tmp_path):
     with (
@@ -140,5 +140,5 @@ def test_changed_arrays_are_refused_as_the_file_loads(name, kind, value, tmp_pat
                     np.save(file, array)
                 else:
                     file.write(whole.read(member))
-    with pytest.raises(PerfcastError, match=r"damaged.*no fit gives"):
+    with pytest.raises(PerfcastError, match=r"damaged.*that no (fit|training) gives"):
         perfcast.load(tmp_path / "changed.perfcast")

@@ -52,6 +52,11 @@ class Correction:
     output: Floats  # (1 + units, 2)
     shape: Quantiles  # of errors, as multiples of the reach on their side
 
+    def __post_init__(self) -> None:
+        """The units lie within 1, so this bounds the logarithm of the reach."""
+        if np.abs(self.output).sum(axis=0).max() > np.log(np.finfo(float).max) / 4:
+            raise ValueError("the interval's network has weights that no training gives")
+
     def change(self, outlook: Outlook, *, is_lone_curve: bool) -> Floats:
         """In a table, the trends have already learnt from the other curves what its own last slopes would hint."""
         weights = self.hint_weights if is_lone_curve else self.hint_weights * IS_PRIOR_HINT
