@@ -193,3 +193,12 @@ def test_a_plans_bad_cell_is_named(model, cells, message):
 def test_a_dataframes_efficiency_may_be_a_percentage(model):
     rows = perfcast.budget(model, pd.DataFrame({"atoms": 4000, "efficiency": ["70%", "0.7"]})).rows
     assert rows["nodes"].tolist() == [4, 4]
+
+
+def test_rows_are_measured_where_the_size_follows_the_count_only_roughly():
+    cells = [1130417, 2281733, 4498121, 9093307, 17990411]
+    model = perfcast.fit(pd.DataFrame({"nodes": [1, 2, 4, 8, 16], "cells": cells, "time [s]": [50, 52, 53, 56, 60.5]}))
+    table = perfcast.scaling(model)
+    assert table["cells"].tolist() == cells and set(table["basis"]) == {"measured"}
+    assert table["efficiency"].iloc[-1] == pytest.approx(50 / 60.5)
+    assert perfcast.best(model).loc[0, ["cells", "basis"]].tolist() == [cells[0], "measured"]

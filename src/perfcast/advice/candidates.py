@@ -46,7 +46,7 @@ def candidates_for(
     following = set(schema.names) - set(lists)
     total = math.prod(map(len, lists.values()))
     points = grid(lists) if total <= DRAWN else _drawn(lists, measured, np.random.default_rng(seed))
-    points = schema.table(points)
+    points = dataset.completed(points)
     points = points[[*schema.names, *(name for name in points if name not in schema.names)]]
     points = _possible(schema, points, following)
     for constraint in constraints:

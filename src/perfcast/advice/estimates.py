@@ -118,7 +118,7 @@ def _on_fewest_processes(model: FittedModel, points: pd.DataFrame) -> tuple[Floa
         counts |= set(relation.leaders) & set(schema.having(*PROCESS_ROLES))  # nodes and ppn, for ranks
     moved = {name: smallest[name] for name in schema.determined_by(counts) if name in schema.names}
     following = [name for name in schema.followers if name not in moved]
-    base = schema.table(points.assign(**moved).drop(columns=following))
+    base = model.dataset.completed(points.assign(**moved).drop(columns=following))
     distinct = base.drop_duplicates()
     values = estimate(model, distinct, 0.5)["predicted"].to_numpy()
     growth = processes(schema, points) / processes(schema, base)

@@ -70,7 +70,7 @@ def scaling_table(
             f"The table would have {len(points):,} rows; the limit is {MOST_ROWS:,}. Give fewer values."
         )
     varied = [name for name, own in held.items() if len(own) > 1]
-    points, left_out = without_failures(model, schema.table(points))
+    points, left_out = without_failures(model, model.dataset.completed(points))
     points = points[[name for name in schema.settings if name in points]].reset_index(drop=True)
     series = (
         points[varied].apply(

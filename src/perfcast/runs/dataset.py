@@ -24,6 +24,7 @@ from perfcast.runs.selection import as_list, find_column, find_columns, is_numer
 from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
 from perfcast.runs.target import TargetChoice, choose_target
 from perfcast.runs.wide import laid_out
+from perfcast.support.arrays import row_places
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
@@ -70,6 +71,19 @@ class Dataset:
     def is_one_repeated_configuration(self) -> bool:
         """Text that differs in every run may name what was compared, and then the runs are no repeats."""
         return not self.schema.parameters and len(self.successes) > 1 and UNIQUE not in self.schema.ignored.values()
+
+    def completed(self, points: pd.DataFrame) -> pd.DataFrame:
+        """As `Schema.table`. What follows only roughly, as a mesh's cells do, is as measured where there is a run."""
+        schema, table = self.schema, self.schema.table(points)
+        given = [place for place, name in enumerate(schema.names) if name in points]
+        if not 0 < len(given) < len(schema.names):
+            return table
+        x, measured = schema.encode(table), self.repeats.points
+        measured = measured[~pd.DataFrame(measured[:, given]).duplicated(keep=False).to_numpy()]
+        if len(measured):
+            places = row_places(x[:, given], measured[:, given])
+            x[places >= 0] = measured[places[places >= 0]]
+        return table.assign(**{str(n): own.to_numpy() for n, own in schema.decode(x).items() if n not in points})
 
     def check_fittable(self, fewest: int = FEWEST_CONFIGURATIONS) -> None:
         if not self.schema.parameters:

@@ -19,13 +19,14 @@ from perfcast.runs.evidence import (
 )
 from perfcast.runs.relations import TIGHT_SLACK
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole
-from perfcast.runs.setting_roles import role_by_name
+from perfcast.runs.setting_roles import role_by_name, trend_along
 from perfcast.support.text import listing
 
 MEASURED = ColumnRole("result", "another measurement")
 
 EXPLAINED = 0.8  # a column that the settings explain this well (adjusted R²) follows from them
-NARROW_SPAN = 0.15  # the log ratio of the largest value to the smallest
+NARROW_SPAN = 0.4  # the log ratio of the largest value to the smallest; chosen sizes spread more
+SLOPE_SLACK = 0.2  # on log scales; caches make runs a little superlinear
 TUNING_SPACE = 8  # among this many settings, nearly every run is unique, which says nothing about the next column
 
 
@@ -54,7 +55,7 @@ def as_result(column: Column, settings: list[Column], target: Column, *, is_late
     """None for a setting. A late column stands after a result, and people write inputs first."""
     if is_named_result(column):
         return None if _was_chosen(column, settings, target, is_late) else MEASURED
-    if _is_size_of_output(column, settings):
+    if _is_size_of_output(column, settings, target):
         return MEASURED
     if not settings or role_by_name(column) in PROCESS_ROLES or (len(settings) > TUNING_SPACE and not is_late):
         return None
@@ -69,13 +70,24 @@ def as_result(column: Column, settings: list[Column], target: Column, *, is_late
     return None if _was_varied(column, settings, target, is_late) else MEASURED
 
 
-def _is_size_of_output(column: Column, settings: list[Column]) -> bool:
-    """An irregular size that is named as what the run made, or that barely moves. A chosen size spreads widely."""
+def _is_size_of_output(column: Column, settings: list[Column], target: Column) -> bool:
+    """An irregular size that is named as what the run made, or that does not act as the problem's would."""
     if column.is_regular or role_by_name(column) not in SIZE_ROLES:
         return False
     if vocabulary.mentions(column.name, vocabulary.PRODUCED):
         return not column.is_reused or determine(settings, column)
-    return bool(settings) and not column.is_reused and column.count > 3 and column.span < NARROW_SPAN
+    if settings and not column.is_reused and column.count > 3 and column.span < NARROW_SPAN:
+        return not _explains_target(column, settings, target)
+    return determine(settings, column) and _grows_at_no_cost(column, settings, target)
+
+
+def _grows_at_no_cost(size: Column, settings: list[Column], target: Column) -> bool:
+    """Whether it rises with the processes while the time falls faster than size / processes, as a halo's size does."""
+    processes = [setting for setting in settings if role_by_name(setting) in PROCESS_ROLES]
+    if not processes or not vocabulary.is_duration(target.name, target.unit):
+        return False
+    own, time = (trend_along(column, processes[0], settings) for column in (size, target))
+    return bool(own and time and own.overall > SLOPE_SLACK and time.first < own.first - 1 - SLOPE_SLACK)
 
 
 def _was_chosen(column: Column, settings: list[Column], target: Column, is_late: bool) -> bool:
