@@ -9,7 +9,7 @@ import perfcast
 from perfcast.methods import table as methods
 from perfcast.methods.auto.process import fitting as process
 
-QUICKER = {"n_estimators": 40, "width": 64}
+QUICKER = {"n_estimators": 40, "width": 64, "optimizer": None}
 
 
 @pytest.fixture(params=methods.METHODS)

@@ -21,7 +21,7 @@ DIRECT = {
     "svm": svm.SVR(gamma="auto"),
     "gp": gaussian_process.GaussianProcessRegressor(optimizer=None),
     "gp-tuned": gaussian_process.GaussianProcessRegressor(
-        kernels.ConstantKernel() * kernels.RBF() + kernels.WhiteKernel(0.01, (1e-8, 1))
+        kernels.ConstantKernel() * kernels.RBF([1.0] * 3) + kernels.WhiteKernel(0.01, (1e-8, 1))
     ),
     "dt": tree.DecisionTreeRegressor(random_state=0),
     "rfr": ensemble.RandomForestRegressor(1000, random_state=0),

@@ -1,5 +1,6 @@
 """The linear, instance-based and kernel methods of Malakar et al., with the defaults of scikit-learn 0.19."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +12,15 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 from perfcast.methods.baselines.forms import Neighbours, RadialExpansion
 from perfcast.methods.baselines.min_max import MinMaxRegressor, check_rows
-from perfcast.methods.common.forms import Form, Linear
+from perfcast.methods.common.encoding import Affine
+from perfcast.methods.common.forms import Chain, Form, Linear
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 
 MOST_PROCESS_ROWS = 10_000  # its kernel matrix and the factor take 1.6 GB
-MOST_TUNED_ROWS = 3000  # each step of the search holds ten such matrices, and inverts one
+MOST_TUNED_CELLS = (
+    50_000_000  # of the kernel's gradient, rows x rows x hyperparameters: 400 MB for each of a few copies
+)
 
 
 class LinearRegressor(MinMaxRegressor):
@@ -79,17 +83,21 @@ class GaussianProcessRegressor(MinMaxRegressor):
         return RadialExpansion(x, fitted.alpha_, gamma=0.5)
 
 
+@dataclass(eq=False, repr=False)
 class TunedGaussianProcessRegressor(MinMaxRegressor):
-    """`gp-tuned`: `gp` as the paper describes it, with the amplitude, length and noise of the greatest likelihood."""
+    """`gp-tuned`: `gp` as the paper describes it. The likelihood sets the amplitude, noise and each input's length."""
+
+    optimizer: str | None = "fmin_l_bfgs_b"
 
     def _fit_scaled(self, x: Floats, y: Floats) -> Form:
-        check_rows("gp-tuned", len(y), MOST_TUNED_ROWS)
-        kernel = ConstantKernel() * RBF() + WhiteKernel(0.01, (1e-8, 1))
+        check_rows("gp-tuned", len(y), math.isqrt(MOST_TUNED_CELLS // (x.shape[1] + 2)))
+        kernel = ConstantKernel() * RBF(np.ones(x.shape[1])) + WhiteKernel(0.01, (1e-8, 1))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # runs without noise end at a bound, and rightly
-            fitted = gaussian_process.GaussianProcessRegressor(kernel).fit(x, y)
-        amplitude, length, _ = np.exp(fitted.kernel_.theta)
-        return RadialExpansion(x, amplitude * fitted.alpha_, gamma=float(0.5 / length**2))
+            fitted = gaussian_process.GaussianProcessRegressor(kernel, optimizer=self.optimizer).fit(x, y)
+        amplitude, *lengths, _ = np.exp(fitted.kernel_.theta)
+        stretch = Affine(1 / np.array(lengths), np.zeros(x.shape[1]))
+        return Chain([stretch, RadialExpansion(stretch(x), amplitude * fitted.alpha_, gamma=0.5)])
 
 
 def _linear(fitted: Any) -> Linear:
