@@ -142,3 +142,10 @@ def test_changed_arrays_are_refused_as_the_file_loads(name, kind, value, tmp_pat
                     file.write(whole.read(member))
     with pytest.raises(PerfcastError, match=r"damaged.*that no (fit|training) gives"):
         perfcast.load(tmp_path / "changed.perfcast")
+
+
+def test_runs_that_lack_a_parameter_are_refused_as_the_file_loads(saved):
+    renamed = '{"table": {"ranks":', '{"table": {"other":'
+    rewrite_manifest(saved, lambda manifest: json.loads(json.dumps(manifest).replace(*renamed)))
+    with pytest.raises(PerfcastError, match="its runs do not fit"):
+        perfcast.load(saved)

@@ -78,5 +78,8 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Stored:
         model.check_parts()
         return model
     for member in model.values() if isinstance(model, FittedGroup) else [model]:
+        runs, schema = member.dataset.runs, member.schema
+        if not set(schema.names).issubset(runs.columns) or np.isinf(runs[schema.target].to_numpy(float)).any():
+            raise ValueError("its runs do not fit its parameters and target")
         member.form.quantiles(member.validation.points[:1], np.array([0.5]))
     return model
