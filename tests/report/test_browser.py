@@ -1,45 +1,85 @@
+import re
+import shlex
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import perfcast
 
-TRACES = "plot => plot.data"
+in_both = pytest.mark.parametrize("visit", ["chromium", "firefox"], indirect=True)
+RANGES = "plot => [...plot.layout.xaxis.range, ...plot.layout.yaxis.range]"
+PHONE = {"viewport": {"width": 380, "height": 800}, "has_touch": True, "is_mobile": True}
 
 
-def traces(page, name):
-    return page.locator(f'figure[data-name="{name}"] .plot').evaluate(TRACES)
-
-
-def test_a_model_is_drawn_and_its_controls_work(scaling_model, tmp_path, visit):
-    perfcast.write_report(scaling_model, tmp_path / "report.html", {"ranks": 256})
-    page = visit(tmp_path / "report.html")
+def test_a_model_is_drawn_and_its_controls_work(scaling_report, visit):
+    reader = visit(scaling_report)
+    page = reader.page
     names = page.locator("figure").evaluate_all("all => all.map(figure => figure.dataset.name)")
     assert set(names) >= {"scaling", "speedup", "efficiency", "surface", "heatmap", "held-out", "coverage", "backtest"}
-    assert page.locator('[data-name="scaling"] .scatterlayer .point').count() == 24  # the runs of one size
+    assert (
+        page.locator('[data-name="scaling"] .scatterlayer .point').count() == 24 + 1
+    )  # one size's runs, and the point
+    assert page.locator("canvas").count() == 0
+    reader.plot("surface", "plot => null")
     assert page.locator('[data-name="surface"] canvas').count() > 0
 
-    dashed = next(trace for trace in traces(page, "scaling") if trace.get("line", {}).get("dash") == "dash")
-    assert 10 ** np.array(dashed["x"])[[0, -1]] == pytest.approx([32, 256])
-    with pytest.warns(perfcast.PerfcastWarning):
-        expected = scaling_model.predict({"ranks": 256, "size": 4000, "solver": "cg"})
-    assert 10 ** dashed["y"][-1] == pytest.approx(expected[0], rel=1e-3)
-
-    before = np.array(traces(page, "heatmap")[0]["z"])
-    solver = page.locator("section", has_text="Heat map").get_by_label("solver")
-    solver.select_option("cg" if solver.input_value() == "gmres" else "gmres")
-    assert 10 ** np.abs(traces(page, "heatmap")[0]["z"] - before) == pytest.approx(1.5, rel=0.1)
-    page.get_by_label("Draw along").select_option("size")
+    before = np.array(reader.plot("heatmap", "plot => plot.data[0].z"))
+    other = "cg" if page.locator("#predict select").input_value() == "gmres" else "gmres"
+    reader.choose("heatmap", "solver", other)
+    assert 10 ** np.abs(reader.plot("heatmap", "plot => plot.data[0].z") - before) == pytest.approx(1.5, rel=0.1)
+    assert page.locator("#predict select").input_value() == other
+    reader.choose("scaling", "Draw along", "size")
     assert page.locator('[data-name="scaling"] h3').inner_text() == "time by size"
     assert page.locator('[data-name="speedup"]').count() == 0
 
-    page.set_viewport_size({"width": 380, "height": 800})
-    page.locator("body").evaluate("() => new Promise(done => setTimeout(done, 500))")
-    assert page.locator("html").evaluate("root => root.scrollWidth") == 380
+
+@in_both
+def test_hovering_zooming_and_resetting(scaling_model, scaling_report, visit):
+    reader = visit(scaling_report)
+    for ranks, heading in ((3, "model"), (8, "(model|measured run)"), (64, "extrapolated")):
+        row = scaling_model.forecast({"ranks": ranks, "size": 4000, "solver": "cg"})
+        text = reader.hover("scaling", ranks, row.predicted[0])
+        assert re.fullmatch(rf"{heading}, solver=cg ranks: \d+ time: [\d.]+ .*90% interval: [\d.]+ to [\d.]+", text)
+        assert [float(word) for word in text.split()[-3::2]] == pytest.approx([row.low[0], row.high[0]], rel=0.1)
+
+    reader.choose("scaling", "Draw along", "size")
+    home = reader.plot("scaling", RANGES)
+    top, bottom = 10 ** np.interp([0.8, 0.2], [0, 1], home[2:])
+    reader.drag(reader.pixel("scaling", 2200, top), reader.pixel("scaling", 2700, bottom))
+    reader.wait("""document.querySelector('[data-name="scaling"] .xaxislayer-above').textContent.includes("2,400")""")
+    ticks = [float(text.replace(",", "")) for text in reader.texts('[data-name="scaling"] .xtick')]
+    assert len(ticks) >= 3 and 2150 < min(ticks) < max(ticks) < 2750
+    assert len(reader.texts('[data-name="scaling"] .ytick')) >= 3
+    reader.on('[data-name="scaling"] [data-title="Reset axes"]', "button => button.click()")
+    assert reader.plot("scaling", RANGES) == pytest.approx(home)
 
 
-def test_names_stay_text_and_regions_sort(tmp_path, visit):
-    size, region = "<b>n</b> %{x} &amp; $a$", "</script><i>halo</i>".replace("/", "\\/")
+def test_everything_follows_the_selection(tmp_path, visit):
+    slopes = {f"app{number}": 4.0**-number for number in (2, 3, 4, 5, 10, 11, 12, 13)}
+    rows = [(name, ranks, 64 / ranks + slope * ranks) for name, slope in slopes.items() for ranks in 2 ** np.arange(9)]
+    model = perfcast.fit(pd.DataFrame(rows, columns=["benchmark", "ranks", "time"]), unit="s")
+    plan = pd.DataFrame({"benchmark": ["app2"], "ranks": [64], "count": [900]})
+    with warnings.catch_warnings(action="error"):
+        perfcast.write_report(model, tmp_path / "report.html", plan=plan)
+    reader = visit(tmp_path / "report.html")
+    assert reader.texts("#predict option") == reader.texts("#section-1 option") == list(slopes)
+    for name, fastest in (("app2", 32), ("app3", 64)):
+        reader.choose("scaling", "benchmark", name)
+        limit, best, next_runs, table = reader.texts(".case")
+        assert all(f"benchmark={name}" in text for text in (limit, best, next_runs, table))
+        assert f"ranks={fastest}:" in best
+        marked = 10 ** reader.plot("scaling", "plot => plot.data.find(own => own.marker?.symbol === 'diamond').x[0]")
+        assert marked == pytest.approx(float(re.search(r"from about (\d+)", limit)[1]), rel=0.05)
+        expected = perfcast.scaling(model, {"benchmark": name})["efficiency"]
+        shown = reader.texts("#section-2 .case td:nth-child(6)")[: len(expected)]
+        assert list(map(float, shown)) == pytest.approx(list(100 * expected), rel=0.01)
+    assert reader.texts('dt[data-kind="Budget"] + dd')[0].startswith(f"{perfcast.budget(model, plan).total:.3g} core-h")
+
+
+def test_regions_on_a_phone_and_names_as_text(tmp_path, visit):
+    size, halo = "<b>n</b> %{x} &amp; $a$'", "</script><i>halo</i>"
     rows = [
         {"region": name, "ranks": ranks, size: n, "time": time}
         for ranks in (2, 4, 8, 16)
@@ -47,24 +87,31 @@ def test_names_stay_text_and_regions_sort(tmp_path, visit):
         for name, time in {
             "main": 90 * n / ranks + ranks,
             "main/solve": 90 * n / ranks,
-            f"main/{region}": ranks,
+            "main/" + halo.replace("/", "\\/"): ranks,
         }.items()
     ]
     group = perfcast.fit(pd.DataFrame(rows), by="region", method="law", jobs=1)
     perfcast.write_report(group, tmp_path / "report.html", title="<h2>mine</h2>")
-    page = visit(tmp_path / "report.html")
+    reader = visit(tmp_path / "report.html", **PHONE)
+    page = reader.page
     assert page.locator("h1").inner_text() == "<h2>mine</h2>"
-    assert page.locator('[data-name="heatmap"] .ytitle').text_content() == size
-    assert "</script><i>halo</i>" in page.locator('[data-name="ranking"] .ytick').all_text_contents()
+    assert reader.plot("heatmap", "plot => plot.querySelector('.ytitle').textContent") == size
+    assert "</script>…halo</i>" in reader.texts('[data-name="ranking"] .ytick')
     assert f"{size}=10" in page.locator('[data-name="scaling"] .legend').first.inner_text()
+    assert shlex.split(reader.ask({size: 30})[0]["command"])[-1] == f"{size}=30"
 
     table = page.locator("table").first
-    assert table.locator("tr.flagged td").first.inner_text() == "</script><i>halo</i>"
+    assert table.locator("td").first.inner_text() == table.locator("tr.flagged td").first.inner_text() == halo
+    table.get_by_role("button", name="share").click()
     assert table.locator("td").first.inner_text() == "main"
-    table.get_by_role("button", name="growth").click()
-    assert table.locator("td").first.inner_text() == "</script><i>halo</i>"
-    table.get_by_role("button", name="growth").click()
-    assert table.locator("td").first.inner_text() == "solve"
+    reader.on(".table", "holder => holder.scrollLeft = 400")
+    assert table.locator("td").first.bounding_box()["x"] > 0
+    table.get_by_role("button", name="solve").click()
+    assert page.locator('[data-name="group-scaling"] h3').inner_text() == "solve"
+    assert reader.ask({"ranks": 8})[0]["predicted"] == pytest.approx(90 * 30 / 8, rel=0.02)
+    assert page.locator(".case h3").first.inner_text().startswith("At ranks=8,")
+    assert page.locator("html").evaluate("root => root.scrollWidth") == 380
+    assert page.locator(".modebar-btn").count() == 0
 
 
 @pytest.mark.parametrize(
@@ -77,4 +124,10 @@ def test_names_stay_text_and_regions_sort(tmp_path, visit):
 def test_the_studies_write_pages(arguments, chart, cli, scaling_runs, tmp_path, visit):
     scaling_runs.to_csv(tmp_path / "runs.csv", index=False)
     assert cli(*arguments, tmp_path / "runs.csv", "--report", tmp_path / "study.html").code == 0
-    assert visit(tmp_path / "study.html").locator(f'[data-name="{chart}"] .point').count() >= 2
+    reader = visit(tmp_path / "study.html")
+    assert reader.page.locator(f'[data-name="{chart}"] .point').count() >= 2
+    if chart == "degree":
+        degree, samples, _ = reader.texts(".tile strong")
+        assert reader.texts('[data-name="degree"] .annotation') == [f"chosen degree: {degree}"]
+        assert f"samples: {samples}" in reader.texts('[data-name="samples"] .annotation')
+        assert [heading for heading in reader.texts("th") if "_" in heading] == []

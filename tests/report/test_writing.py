@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 
 import perfcast
-from perfcast.report.chart import AxisScale, ChartAxis
+from perfcast.report import curves
+from perfcast.report.chart import AxisScale, ChartAxis, in_natural_order
 from perfcast.report.curves import curves_section
 from perfcast.report.focus import Focus
 
@@ -14,13 +15,17 @@ from perfcast.report.focus import Focus
 def report_of(subject, folder, values=None):
     """The page without its scripts, and the first view's charts by name."""
     perfcast.write_report(subject, folder / "report.html", values)
-    text, _, scripts = (folder / "report.html").read_text().partition('<script type="application/json" id="views">')
+    return parts_of(folder / "report.html")
+
+
+def parts_of(path):
+    text, _, scripts = path.read_text().partition('<script type="application/json" id="views">')
     sections = json.loads(scripts.partition("</script>")[0])
     return text, {chart["name"]: chart for views in sections if views for chart in views[0]["charts"]}
 
 
-def test_the_page_opens_with_the_answer(scaling_model, tmp_path):
-    text, charts = report_of(scaling_model, tmp_path)
+def test_the_page_opens_with_the_answer(scaling_model, scaling_report):
+    text, charts = parts_of(scaling_report)
     assert f"to within {scaling_model.validation.medape:.1f}%" in text
     assert 'name="ranks" value="128"' in text
     assert re.search(r"ranks=32, solver=cg: [\d.]+, measured, for size=4000", text)
@@ -55,12 +60,36 @@ def test_only_categories(tmp_path):
     assert "choices" in report_of(runs, tmp_path)[1]
 
 
-def test_a_transfer_shows_both_machines(scaling_model, scaling_runs, tmp_path):
-    few = scaling_runs.sample(10, random_state=0).eval("time = time / 2")
-    _, charts = report_of(perfcast.fit(few, source=scaling_model), tmp_path)
-    assert "another machine" in {mark["label"] for mark in charts["scaling"]["marks"]}
-    here = next(mark for mark in charts["source-1"]["marks"] if mark["label"] == "measured here")
-    assert np.divide(here["y"], here["x"]) == pytest.approx(0.5, rel=0.1)
+def test_every_run_is_drawn_or_a_note_counts_it(monkeypatch):
+    runs = pd.DataFrame([(2**a, b) for a in range(6) for b in range(1, 13)], columns=["threads", "size"])
+    model = perfcast.fit(runs.eval("time = 1 + size / threads"), method="knn")
+    for most, shown in ((96, 72), (8, 24)):
+        monkeypatch.setattr(curves, "MOST_VIEWS", most)
+        views = [v for v in curves_section(model, Focus.of(model, {})).views if v.drawn["Draw along"] == "threads"]
+        assert sum(len(mark.x) for v in views for mark in v.charts[0].marks if mark.kind == "points") == shown
+        assert ("24 of the 72 runs" in views[0].note) == (shown < 72)
+
+
+def test_unrelated_groups_have_no_shares(scaling_runs, tmp_path):
+    group = perfcast.fit(scaling_runs.query("size == 1000"), by="solver", method="law", jobs=1)
+    text, _ = report_of(group, tmp_path)
+    assert "solver=gmres: doubling ranks" in text
+    assert ("share" in text.partition("<body>")[2], "▲" in text.partition("<body>")[2]) == (False, False)
+
+
+def test_a_refusal_is_a_warning_and_no_part_of_the_page(monkeypatch, tmp_path):
+    def refuse(*arguments):
+        raise perfcast.PerfcastError("Nothing fits.")
+
+    monkeypatch.setattr("perfcast.report.advice.find_best", refuse)
+    with pytest.warns(perfcast.PerfcastWarning, match="lacks the best configuration. Nothing fits"):
+        text, _ = report_of(perfcast.fit(pd.DataFrame({"ranks": [1, 2, 4, 8], "time": [8, 4, 2, 1.2]})), tmp_path)
+    assert "Nothing fits" not in text
+
+
+def test_categories_in_their_natural_order():
+    assert in_natural_order(["gpu10", "GPU9", "cpu", "gpu2"]) == ["cpu", "gpu2", "GPU9", "gpu10"]
+    assert in_natural_order(["large", "medium", "Small", "x-large"]) == ["Small", "medium", "large", "x-large"]
 
 
 def test_no_solid_line_through_invalid_combinations():

@@ -48,14 +48,14 @@ def _guesses(parameters: list[Parameter], runs: pd.DataFrame) -> Iterator[tuple[
     numbers = [p for p in parameters if not p.is_category and p.low > 0]
     columns = {p.name: runs[p.name].to_numpy(float) for p in numbers}
     pairs = [
-        (a, b, text, values)
+        (a, b, *combined)
         for a, b in combinations(numbers, 2)
-        for text, values in _product_and_ratio(quoted(a.name), quoted(b.name), columns[a.name], columns[b.name])
+        for combined in _product_and_ratio(quoted(a.name), quoted(b.name), columns[a.name], columns[b.name])
     ]
     for a, b, c in permutations(list(columns)[:MOST_COMBINED], 3):
         if a < b and np.array_equal(columns[a] * columns[b], columns[c]):
             yield Rule(f"{quoted(a)} * {quoted(b)} == {quoted(c)}", (a, b, c), pins=True), SURPRISE_OF_A_VALUE
-    for first, second, text, values in pairs:
+    for first, second, text, values, _, _ in pairs:
         if len(taken := np.unique(values)) <= MOST_VALUES:
             options = ", ".join(map(label, taken))
             text = f"{text} in ({options})" if len(taken) > 1 else f"{text} == {options}"
@@ -63,18 +63,24 @@ def _guesses(parameters: list[Parameter], runs: pd.DataFrame) -> Iterator[tuple[
     for a, b in permutations(columns, 2):
         if not (columns[a] % columns[b]).any():
             yield Rule(f"{quoted(a)} % {quoted(b)} == 0", (a, b), pins=False), SURPRISE_OF_A_BOUND
-    for first, second, text, values in pairs:
+    for first, second, text, values, least, most in pairs:
         # A bound speaks only of the measured ranges; beyond them the user has asked for something new.
         beyond = " or ".join(f"not {label(p.low)} <= {quoted(p.name)} <= {label(p.high)}" for p in (first, second))
-        for bound in (f"{text} <= {label(values.max())}", f"{text} >= {label(values.min())}"):
-            yield Rule(bound, (first.name, second.name), pins=False, exception=beyond), SURPRISE_OF_A_BOUND
+        for sign, end, possible in (("<=", values.max(), most), (">=", values.min(), least)):
+            if end != possible:  # or it rules nothing out, and many parameters make thousands of such guesses
+                rule = Rule(f"{text} {sign} {label(end)}", (first.name, second.name), pins=False, exception=beyond)
+                yield rule, SURPRISE_OF_A_BOUND
     yield from _exclusions(parameters, runs)
 
 
-def _product_and_ratio(a: str, b: str, first: Floats, second: Floats) -> list[tuple[str, Floats]]:
+def _product_and_ratio(a: str, b: str, first: Floats, second: Floats) -> list[tuple[str, Floats, float, float]]:
+    """Each one's text and values, and the least and the most that the measured ranges allow."""
     if np.median(first / second) < 1:
         a, b, first, second = b, a, second, first
-    return [(f"{a} * {b}", first * second), (f"{a} / {b}", first / second)]
+    return [
+        (f"{a} * {b}", first * second, first.min() * second.min(), first.max() * second.max()),
+        (f"{a} / {b}", first / second, first.min() / second.max(), first.max() / second.min()),
+    ]
 
 
 def _exclusions(parameters: list[Parameter], runs: pd.DataFrame) -> Iterator[tuple[Rule, float]]:

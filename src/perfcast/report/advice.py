@@ -16,7 +16,7 @@ from perfcast.advice.scaling import count_axis, scaling_table
 from perfcast.advice.suggest.plan import SuggestOptions, plan
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.report.chart import format_amount, format_number, format_settings, with_unit
-from perfcast.report.focus import USUAL_REACH, Focus, is_large
+from perfcast.report.focus import USUAL_REACH, Focus, is_large, rows_matching
 from perfcast.report.page import Answer, Case, PageTable, Section
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.schema import label
@@ -102,11 +102,15 @@ def _limits(focus: Focus, column: int, most: int) -> Iterator[Case]:
             yield Case(focus.settings(point, held), [payoff.text(focus.schema)])
 
 
+def _is_workload(focus: Focus, column: int) -> bool:
+    return not WORKLOADS.isdisjoint(words(focus.schema.names[column]))
+
+
 def _problem(model: FittedModel, focus: Focus) -> list[int]:
     """The columns that say what is computed, and not how."""
     schema = model.schema
     fixed = [c for c in focus.free if c in focus.sizes or (c in focus.given and c not in schema.process_columns)]
-    fixed += [column for column in focus.held(fixed) if WORKLOADS & set(words(schema.names[column]))]
+    fixed += [column for column in focus.held(fixed) if _is_workload(focus, column)]
     if schema.target_kind == "time" and schema.process_columns and scales_weakly(model):
         fixed += [column for column in focus.held(fixed) if column in schema.process_columns]
     return sorted(fixed)
@@ -132,7 +136,7 @@ def _best(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
 
 
 def _next_runs(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
-    """Towards the report's aim, for each workload."""
+    """Towards the report's aim, for each level of the categories."""
     schema, values = model.schema, {}
     outside = [c for c in focus.axes if focus.target[c] > schema.parameters[c].high]
     for column in outside:
@@ -146,13 +150,18 @@ def _next_runs(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
         point[levels] = case[levels]
         point = focus.completed(point[None])[0]
         aim = schema.decode(point[None]) if outside else None
-        rows = plan(model, offered, SuggestOptions("learn", SUGGESTED, aim=aim, seed=model.seed)).rows
+        same = rows_matching(
+            schema.encode(offered), point, [column for column in levels if _is_workload(focus, column)]
+        )
+        own = offered[same].reset_index(drop=True) if same.any() else offered
+        rows = plan(model, own, SuggestOptions("learn", SUGGESTED, aim=aim, seed=model.seed)).rows
         purpose = f"sharpen the prediction at {focus.describe(point)}" if outside else "improve the model"
         texts = [f"These would {purpose} most for their cost:"]
         if rows.empty:
-            yield Case({}, ["Every combination has been run. Wider ranges would tell more."])
+            texts = ["Every combination has been run. Wider ranges would tell more."]
         else:
-            yield Case(focus.settings(point, levels), [*texts, *map(focus.describe, schema.encode(rows))])
+            texts += map(focus.describe, schema.encode(rows))
+        yield Case(focus.settings(point, levels), texts)
 
 
 def _scaling_tables(model: FittedModel, focus: Focus, member: dict[str, str], most: int) -> Iterator[PageTable]:

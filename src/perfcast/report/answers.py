@@ -15,11 +15,15 @@ MOST_FAILURES_NAMED = 4
 
 
 def opening(model: FittedModel) -> tuple[str, list[Tile], list[Line]]:
-    """A page's lead, its tiles, and the answers that hold for any point."""
-    summary, failed = summarise(model), failures(model.dataset)
-    findings = [*summary.changes, *summary.law, *summary.steps, *summary.cliffs, *summary.transfer]
+    """A page's lead, its tiles, and what the reader must know first."""
     lead = " ".join([_lead(model), *_ceilings(model.dataset)])
-    return lead, _accuracy_tiles(model), failed + under("Caution", cautions(model)) + findings
+    return lead, _accuracy_tiles(model), failures(model.dataset) + under("Caution", cautions(model))
+
+
+def findings(model: FittedModel) -> list[Line]:
+    """What holds for any point."""
+    summary = summarise(model)
+    return [*summary.changes, *summary.steps, *summary.cliffs, *summary.transfer, *summary.law]
 
 
 def failures(dataset: Dataset, names: list[str] | None = None) -> list[Line]:

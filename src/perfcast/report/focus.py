@@ -181,7 +181,7 @@ class Focus:
     def limit(self, point: Floats, column: int) -> int | None:
         """The count from which more processes stop paying, if they ever paid."""
         payoff = self.payoff(point, column)
-        return payoff.stops_at if payoff and payoff.fastest_at != self.schema.parameters[column].low else None
+        return payoff.stops_at if payoff and payoff.stops_at != self.schema.parameters[column].low else None
 
     def held(self, drawn: list[int]) -> list[int]:
         return [column for column in sorted(self.free) if column not in drawn]

@@ -10,7 +10,7 @@ from perfcast.model.group import FittedGroup
 from perfcast.model.model import FittedModel
 from perfcast.model.summary import describe_groups
 from perfcast.report.advice import Advice
-from perfcast.report.answers import failures, opening
+from perfcast.report.answers import failures, findings, opening
 from perfcast.report.calculator.form import Members, calculator_of
 from perfcast.report.chart import View, with_unit
 from perfcast.report.curves import curves_section
@@ -42,7 +42,7 @@ def model_page(model: FittedModel, values: Mapping[str, Any], arguments: list[st
     sections = [curves, advice.section, *others, data_section(model.dataset)]
     calculator = calculator_of(focus, model, Members(), arguments)
     title, subtitle = title_of(model.dataset), _subtitle(model)
-    return Page(title, subtitle, *opening(model), sections, calculator, advice.answers, advice.notes)
+    return Page(title, subtitle, *opening(model), sections, calculator, advice.answers, advice.notes, findings(model))
 
 
 def group_page(group: FittedGroup, values: Mapping[str, Any], arguments: list[str] | None) -> Page:
@@ -56,7 +56,16 @@ def group_page(group: FittedGroup, values: Mapping[str, Any], arguments: list[st
         sections = [replace(curves, title="Whole program"), advice.section, *others]
         sections = [*rankings.sections, *sections, data_section(dataset, describe_groups(group))]
         subtitle, answers = f"{_subtitle(whole)} · {pluralise(len(group), 'region')}", rankings.growing + advice.answers
-        return Page(title_of(whole.dataset), subtitle, *opening(whole), sections, calculator, answers, advice.notes)
+        return Page(
+            title_of(whole.dataset),
+            subtitle,
+            *opening(whole),
+            sections,
+            calculator,
+            answers,
+            advice.notes,
+            findings(whole),
+        )
     for name in (advised := rankings.drawn[:MOST_ADVISED]):
         advice.add(group[name], rankings.foci[name], {group.by: short[name]}, 1 / len(advised) / 2)
     lead, tiles = f"There is a model of {group.schema.target} for each {group.by}.", []

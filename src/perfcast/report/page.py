@@ -81,6 +81,7 @@ class Page:
     calculator: Calculator | None = None
     following: list[Answer] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)  # for whoever makes the report
+    findings: list[Line] = field(default_factory=list)  # they come after the answers
 
 
 def render(page: Page) -> str:

@@ -63,7 +63,7 @@ function costOf({ price }, point, predicted) {
 function timeLimitOf({ high, floor }) {
   if (!CALCULATOR.limit) return null;
   const { seconds, margin, after_time_out, longest } = CALCULATOR.limit;
-  const limit = Math.max(high, after_time_out * floor) * seconds * (1 + margin);
+  const allowed = Math.max(high, after_time_out * floor) * seconds, limit = allowed + allowed * margin;
   return limit > 0 && limit < longest ? 60 * Math.ceil(limit / 60) : null;
 }
 

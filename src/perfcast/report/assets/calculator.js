@@ -7,7 +7,7 @@ function setUpCalculator(panel) {
   const typed = new Set(), part = (selector) => panel.querySelector(selector);
   let along = CALCULATOR.along[0];
 
-  function output(name, value, text = formatNumber(value)) {
+  function output(name, value, text = formatNumber(Number(value.toPrecision(3)))) {
     const node = part(`output[name="${name}"]`);
     node.textContent = text;
     if (value === null) delete node.dataset.value;

@@ -32,8 +32,8 @@ function shading(chart) {
 function annotationsOf(chart, shapes) {
   const note = { yref: "paper", showarrow: false }, [left, right] = place(chart.x, chart.x.limits);
   const shaded = shapes.map(({ x0, x1 }) => {
-    const xanchor = x0 === left ? "left" : "right";
-    return { ...note, text: "extrapolated", x: x0 === left ? x0 : x1, xanchor, y: 0, yanchor: "bottom", font: { size: 10, color: MUTED } };
+    const isAtStart = x0 === left || x1 - x0 > (right - left) / 5;  // the reader's point tends to lie at the far end
+    return { ...note, text: "extrapolated", x: isAtStart ? x0 : x1, xanchor: isAtStart ? "left" : "right", y: 0, yanchor: "bottom", font: { size: 10, color: MUTED } };
   });
   const rules = chart.marks.filter((mark) => mark.kind === "rule" && mark.name).map((mark, row) => {
     const x = place(chart.x, mark.x[0]), xanchor = x > (left + right) / 2 ? "right" : "left";

@@ -77,8 +77,8 @@ function withPoint(chart, held) {
   }
   if (y === undefined) return { ...chart, x: widened(chart.x, [x]), marks: plus(markOf("rule", CHOSEN, "", "your point", { x: [x], y: [null] })) };
   const marks = plus(chosenMark(answer, point, { x: [x], y: [y] })), scales = { x: widened(chart.x, [x]), y: widened(chart.y, [y]) };
-  const isStored = distanceTo(held.filter(([name]) => name !== CALCULATOR.by)) === 0 && scales.x === chart.x && isMeasuredBut(table, point, chart.x.parameter);
-  if (chart.x.parameter && !isStored) {
+  const isStored = () => !remarkOn(held.filter(([name]) => name !== CALCULATOR.by)) && scales.x === chart.x && isMeasuredBut(table, point, chart.x.parameter);
+  if (chart.x.parameter && !isStored()) {
     const curve = curveThrough(table, point, chart.x.parameter, scales.x);
     marks.splice(-1, 0, markOf("guide", CHOSEN, "through your point", "model, through your point", columnsOf(curve)));
     scales.y = widened(scales.y, curve.map((row) => row.y).filter(Number.isFinite));

@@ -22,17 +22,17 @@ function viewAfterChange(views, current, changed, value) {
 // `orders` has the values of each control in the order to offer them.
 function setUpSection(section, views, orders) {
   const controls = section.querySelector(".controls");
-  let current = views[0], remark = "";
+  let current = views[0], isChanging = false;
 
   function change(index, value) {
     const before = current, isAxes = index < current.drawn.length;
     current = viewAfterChange(views, current, index, value);
     const moved = heldIn(current).filter(([own, held]) => before.settings.some(([name, was]) => name === own && was !== held));
     const also = moved.map(([own]) => own).filter((own) => own !== current.settings[index][0]);
-    remark = also.length && !isAxes ? `Also changed ${also.join(", ")}: the nearest setting in this file.` : "";
+    isChanging = true;
     if (CALCULATOR && !isAxes) selection.choose(moved);
-    show();
-    remark = "";
+    isChanging = false;
+    show(also.length && !isAxes ? `Also changed ${also.join(", ")}: the nearest setting in this file.` : "");
     controls.querySelector(`[data-index="${index}"]`)?.focus();
   }
 
@@ -47,21 +47,19 @@ function setUpSection(section, views, orders) {
     return element("label", "", name, select);
   }
 
-  function show() {
-    const aside = remark || (distanceTo(heldIn(current)) > 0 ? "The nearest to your point in this file." : "");
+  function show(remark = "") {
+    const aside = remark || remarkOn(heldIn(current).filter(([name]) => name !== CALCULATOR?.by));
     controls.replaceChildren(...current.settings.map(control).filter(Boolean), ...(aside ? [element("small", "", aside)] : []));
     section.querySelector(".note").textContent = current.note;
     showCharts(section.querySelector(".charts"), current.charts.map((chart) => withPoint(chart, heldIn(current))));
   }
 
-  let isFirst = true;
   selection.followers.push(() => {
-    const alike = views.filter((view) => String(view.drawn) === String(current.drawn)), before = current;
-    const isWhole = CALCULATOR.by && selection.point.get(CALCULATOR.by) === CALCULATOR.whole;
-    const isOfOneMember = isWhole && heldIn(current).some(([name]) => name === CALCULATOR.by);
-    if (!remark && !isOfOneMember) current = nearest([current, ...alike], heldIn);
-    if (isFirst || current !== before || views.length > 1 || current.charts.some((chart) => chart.shows_point)) show();
-    isFirst = false;
+    if (isChanging || (views.length === 1 && !current.charts.some((chart) => chart.shows_point))) return;
+    const isWhole = selection.point.get(CALCULATOR.by) === CALCULATOR.whole, isOfMembers = heldIn(current).some(([name]) => name === CALCULATOR.by);
+    const alike = views.filter((view) => String(view.drawn) === String(current.drawn));
+    if (!(isWhole && isOfMembers)) current = nearest([current, ...alike], heldIn);
+    show();
   });
   return show;
 }

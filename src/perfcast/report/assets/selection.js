@@ -26,6 +26,13 @@ function distanceTo(settings) {
 // Of equally near ones, the first.
 const nearest = (items, settingsOf) => items.reduce((best, item) => (distanceTo(settingsOf(item)) < distanceTo(settingsOf(best)) ? item : best));
 
+// What to say beside something that was stored for these settings, and for the steps that every run had.
+function remarkOn(settings) {
+  const steps = (CALCULATOR?.fixed_steps ?? []).filter(([name, value]) => selection.point.get(name) !== value);
+  const remarks = [distanceTo(settings) > 0 && "The nearest to your point in this file.", steps.length && `For ${formatSettings(steps)}, as in the runs.`];
+  return remarks.filter(Boolean).join(" ");
+}
+
 // An element that shows the nearest of its templates, and says so if that is not for the point itself.
 function setUpCases(holder) {
   const cases = [...holder.querySelectorAll("template")].map((template) => ({ template, at: JSON.parse(template.dataset.at) }));
@@ -33,7 +40,7 @@ function setUpCases(holder) {
   selection.followers.push(() => {
     const chosen = nearest([current, ...cases], ({ at }) => at);
     if (chosen !== current) holder.querySelector(".case").replaceChildren(chosen.template.content.cloneNode(true));
-    holder.querySelector(".nearest").hidden = distanceTo(chosen.at) === 0;
+    holder.querySelector(".nearest").textContent = remarkOn(chosen.at);
     current = chosen;
   });
 }

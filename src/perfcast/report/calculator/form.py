@@ -75,6 +75,7 @@ def calculator_of(
         "by": members.by,
         "whole": whole_name if whole else None,
         "tables": list(tables.items()),
+        "fixed_steps": [(setting.name, setting.low) for setting in settings if setting.name not in schema.names],
         "along": [schema.names[column] for column in focus.axes],
         "target": asdict(ChartAxis.of_target(schema)),
         "unit": schema.unit or "",
@@ -83,15 +84,18 @@ def calculator_of(
         "limit": _limit(schema),
     }
     results = first.forecast(pd.DataFrame([_own_point(first, start)])).results.iloc[0]
-    outputs = {name: format_number(results[name]) for name in ("predicted", "low", "high")}
-    return Calculator(fields, outputs, schema.unit or "", _notes(focus, first, tables[first_name], arguments), data)
+    outputs = {name: format_number(float(f"{results[name]:.3g}")) for name in ("predicted", "low", "high")}
+    notes = _notes(focus, first, tables[first_name], arguments)
+    if members.by:
+        notes.append(f"Given a model for each {members.by}, the command prints a row for each.")
+    return Calculator(fields, outputs, schema.unit or "", notes, data)
 
 
 def _field(setting: Parameter, value: str, schema: Schema) -> Field:
     if setting.is_category:
         return Field(setting.name, value, "", in_natural_order(setting.levels))
     follows = ", follows the others" if setting.name in schema.dependents and setting.name not in schema.steps else ""
-    return Field(setting.name, value, f"measured {setting.measured}{follows}", [])
+    return Field(setting.name, value, f"runs: {setting.measured}{follows}", [])
 
 
 def _notes(focus: Focus, model: FittedModel, table: dict[str, Any], arguments: list[str] | None) -> list[str]:
