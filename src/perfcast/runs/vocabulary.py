@@ -52,7 +52,7 @@ OTHER_MEASUREMENT = _words(
 DISPERSION = _words("std stddev stdev sd sem stderr variance var cv ci iqr mad deviation spread jitter")
 # With one of these, a word such as "time" or "rate" names an input: time_steps, learning_rate, power_cap.
 SETTING = _words(
-    "limit cap step steps request requested req budget learning sampling order size model tolerance threshold"
+    "limit cap step steps request requested req budget learning sampling order size model tolerance threshold deadline"
 )
 IDENTIFIER = _words(
     "id pid uuid jobid jobname runid host hostname nodelist user username account comment comments note notes path "

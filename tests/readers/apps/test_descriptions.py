@@ -272,6 +272,7 @@ def test_the_options_of_a_table_read_a_log_as_one(read_content):
         ("times.csv", "ranks,time\n1,9.1\n2,5.2\n4,3.3\n", "csv"),
         ("rates.txt", "ranks ns_day\n1 9.1\n2 15.2\n4 23.3\n", "csv"),
         ("plan.csv", "name,nodes,steps,count\na,1,1000,3\nb,2,5000,8\n", "gromacs"),
+        ("plan.csv", "name,steps,count,deadline\na,1000,3,2h\nb,5000,8,12h\nc,9000,2,24h\n", "gromacs"),
         ("forces.dat", "# Time step Cd\n0.1 1 0.312\n0.2 2 0.336\n0.3 3 0.351\n", "gromacs"),
         ("notes.txt", "Run these again with the new compiler.\n", "gromacs"),
     ],
