@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from math import prod
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,11 +24,11 @@ from perfcast.runs.vocabulary import words
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
-from perfcast.support.text import pluralise, under
+from perfcast.support.text import listing, pluralise, under
 
 SUGGESTED = 3
 MOST_CASES, MOST_CASES_IF_LARGE = 60, 8
-MOST_SEARCHES, MOST_SEARCHED = 18, 20_000  # for the best or the next runs; and their configurations in all
+MOST_SEARCHES, MOST_SEARCHED = 18, 10_000  # for the best or the next runs; and their configurations in all
 # A parameter with one of these words in its name says what is computed, so it is not tuned.
 WORKLOADS = {"benchmark", "app", "application", "kernel", "case", "problem", "input", "workload"}
 
@@ -121,30 +121,60 @@ def _affordable(focus: Focus, searched: list[int], most: int) -> int:
     return max(1, min(most, MOST_SEARCHED // prod(focus.schema.parameters[column].count for column in searched)))
 
 
+def _minor(focus: Focus, searched: list[int]) -> list[int]:
+    """The least important of these columns, which are held where one search could not combine them all."""
+    parameters, combinations, minor = focus.schema.parameters, 1, []
+    for column in sorted(searched, key=lambda column: -focus.model.importance[parameters[column].name]):
+        if combinations == 1 or combinations * parameters[column].count <= MOST_SEARCHED:
+            combinations *= parameters[column].count
+        else:
+            minor.append(column)
+    return sorted(minor)
+
+
+def _values_at(focus: Focus, point: Floats, columns: list[int]) -> dict[str, Any]:
+    parameters = focus.schema.parameters
+    return {parameters[column].name: parameters[column].decode(point[[column]]).tolist() for column in columns}
+
+
+def _best_run(model: FittedModel, point: Floats, fixed: list[int]) -> Floats:
+    """Of the point's problem, if that has run."""
+    repeats = model.dataset.repeats
+    slowness = -repeats.values if model.schema.target_kind == "rate" else repeats.values
+    return np.asarray(repeats.points[np.lexsort((slowness, ~rows_matching(repeats.points, point, fixed)))[0]])
+
+
 def _best(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
     """Among the measured ranges."""
     schema, fixed = model.schema, _problem(model, focus)
     chosen = focus.held(fixed)
+    minor = _minor(focus, chosen)
     for point in focus.cases(fixed, _affordable(focus, chosen, most)) if chosen else []:
-        settings = schema.decode(point[None])
-        found = find_best(model, {schema.names[c]: settings.iloc[0, c] for c in fixed}, BestOptions(), {})
+        values = _values_at(focus, point, fixed) | _values_at(focus, _best_run(model, point, fixed), minor)
+        found = find_best(model, values, BestOptions(), {})
         winner, top, tied = schema.encode(found.points)[0], found.results.iloc[0], int(found.results["tied"].sum()) - 1
         text = f"{focus.describe(winner, chosen)}: {format_amount(top['predicted'], schema)}, {top['basis']}"
         text += f", for {focus.describe(point, fixed)}." if fixed else "."
         text += f" Statistically tied with {pluralise(tied, 'other')}." if tied > 0 else ""
+        if minor:
+            text += f" The search kept {listing(schema.names[column] for column in minor)} as in the best run."
         yield Case(focus.settings(point, fixed), [text])
 
 
 def _next_runs(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
     """Towards the report's aim, for each level of the categories."""
-    schema, values = model.schema, {}
+    schema, minor = model.schema, _minor(focus, focus.free)
+    nearest = np.abs(model.dataset.repeats.points[:, minor] - focus.target[minor]).sum(axis=1).argmin()
+    values = _values_at(focus, model.dataset.repeats.points[nearest], minor)
     outside = [c for c in focus.axes if focus.target[c] > schema.parameters[c].high]
     for column in outside:
         parameter, measured = schema.parameters[column], np.unique(model.dataset.repeats.points[:, column])
         further = parameter.high + (focus.target[column] - parameter.high) * np.array([1 / 6, 1 / 3, 2 / 3])
         values[parameter.name] = [*measured, *(further.round() if parameter.kind == "integer" else further)]
     offered = candidates_for(model.dataset, values, [], any_combination=False, seed=model.seed).points
-    levels = [column for column in focus.free if outside and schema.parameters[column].is_category]
+    levels = [
+        column for column in focus.free if outside and schema.parameters[column].is_category and column not in minor
+    ]
     for case in focus.cases(levels, _affordable(focus, focus.free, most)):
         point: Floats = focus.target.copy()
         point[levels] = case[levels]

@@ -24,11 +24,11 @@ from perfcast.support.errors import PerfcastError, unknown
 
 USUAL_REACH = 4  # times the largest run: about as far as a backtest can check
 FEWEST_FOR_A_CURVE = 3  # measured values
-LARGE = 600  # configurations, from which a prediction takes so long that a page holds fewer
+LARGE, WIDE = 600, 16  # configurations or parameters, from which a prediction takes so long that a page holds fewer
 
 
 def is_large(model: FittedModel) -> bool:
-    return len(model.dataset.repeats.values) > LARGE
+    return len(model.dataset.repeats.values) > LARGE or len(model.params) > WIDE
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from perfcast.support.arrays import Floats
 from perfcast.support.text import listing
 
 MOST_NODES, MOST_NODES_IF_LARGE = 20_000, 8_000  # a few seconds of predictions, and under a megabyte
-FEWEST_NODES, NODES_OF_A_GROUP = 300, 30_000  # for each of its models, and for them all
+FEWEST_NODES, NODES_OF_A_GROUP = 300, 80_000  # for each of its models, and for them all; most need far fewer
 MOST_EXACT, MOST_EXACT_IF_LARGE, MOST_FAILURES = 1500, 1000, 500  # configurations
 MARGIN = 0.1  # of a time limit, as `walltime` has by default
 
