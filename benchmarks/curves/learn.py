@@ -29,8 +29,9 @@ EXTRA_CUTS = 50  # for each source
 SMOOTH_CURVES = 120
 SOURCE_POWER = 0.6  # a source with n curves counts as n^0.4 curves, since its curves are much alike
 HINT_RIDGE = 0.1
-NETWORKS, UNITS, STEPS, BATCH = 4, 16, 1000, 128
-LEARNING_RATE, WEIGHT_DECAY, INPUT_NOISE = 0.01, 0.001, 0.45
+NETWORKS, UNITS, STEPS, BATCH = 5, 16, 1000, 128
+LEARNING_RATE, WEIGHT_DECAY, INPUT_NOISE = 0.01, 0.001, 0.3
+WIDENING = 1.07  # a new source leaves its trend further than those that were learnt from
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ def learn(data: Examples, seed: int = 0) -> Correction:
     hidden = np.hstack([hidden for hidden, _ in networks])
     output = np.vstack([sum(output[0] for _, output in networks), *(output[1:] for _, output in networks)]) / NETWORKS
     hidden = np.vstack([hidden[0] - mean / spread @ hidden[1:], hidden[1:] / spread[:, None]])
+    output[0] += np.log(WIDENING)
     correction = Correction(hint_weights, limits, hidden, output, calibrate(errors, len(errors)))
     reach = np.hypot(correction.reach(outlook), data.reach_at_edge)
     standard = errors / np.where(errors > 0, reach[:, 1], reach[:, 0])
