@@ -28,7 +28,7 @@ from perfcast.support.arrays import Floats, Mask
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
-from perfcast.support.text import listing
+from perfcast.support.text import format_measure, listing
 
 GOALS = ("time", "cost", "ranks")
 LARGEST_GROWTH, VALUES_PER_DOUBLING = 1024, 16  # of a parameter to maximise that was given no values
@@ -101,7 +101,7 @@ def find_best(
         limit = in_target_unit(schema, deadline, "The deadline")
         if part := part_timed(model):
             notes.append(Caution(f"{part}, which leaves out start-up and I/O. Allow for them in the deadline."))
-        tests[f"the deadline (the fastest may take {table['high'].min():.4g} {schema.unit})"] = (
+        tests[f"the deadline (the fastest may take {format_measure(table['high'].min())} {schema.unit})"] = (
             table["high"].to_numpy() <= limit
         )
     if efficiency is not None:
@@ -109,7 +109,9 @@ def find_best(
     if options.budget is not None:
         price.check_absolute()
         dearest = np.maximum(*(price(settings, table[end].to_numpy()) for end in ("low", "high")))
-        tests[f"the budget (the cheapest may cost {dearest.min():.4g} {price.unit})"] = dearest <= options.budget
+        tests[f"the budget (the cheapest may cost {format_measure(dearest.min())} {price.unit})"] = (
+            dearest <= options.budget
+        )
     table = table[_meeting(tests, len(table))]
     if largest:
         table = table[points[largest][table.index] == (reached := points[largest][table.index].max())]

@@ -20,6 +20,7 @@ from perfcast.support.text import listing
 
 MOST_COMBINED = 100_000  # beyond this, the measured configurations and a seeded sample of the others
 DRAWN = 1_000_000  # of which the rules may keep few
+FULL_WIDTH = 10  # parameters; with more, each point costs more time and memory, so both numbers shrink
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ def candidates_for(
     lists = {name: lists[name] for name in schema.settings if name in lists}
     following = set(schema.names) - set(lists)
     total = math.prod(map(len, lists.values()))
-    points = grid(lists) if total <= DRAWN else _drawn(lists, measured, np.random.default_rng(seed))
+    drawn, most = (int(limit * min(1, FULL_WIDTH / max(len(lists), 1)) ** 1.5) for limit in (DRAWN, MOST_COMBINED))
+    points = grid(lists) if total <= drawn else _drawn(lists, measured, drawn, np.random.default_rng(seed))
     points = dataset.completed(points)
     points = points[[*schema.names, *(name for name in points if name not in schema.names)]]
     points = _possible(schema, points, following)
@@ -54,10 +56,10 @@ def candidates_for(
         if points.empty:
             raise PerfcastError(f"No configuration meets {constraint!r}. Loosen it, or give wider ranges.")
     points, notes = (points, []) if any_combination else valid_among(dataset, points, following)
-    if total > DRAWN or len(points) > MOST_COMBINED:
+    if total > drawn or len(points) > most:
         is_new = points[schema.names].merge(measured.assign(_run=True), how="left")["_run"].isna().to_numpy()
         sampling_keys = np.random.default_rng(seed).random(len(points)) + is_new
-        points = points.iloc[np.sort(np.argsort(sampling_keys)[:MOST_COMBINED])]
+        points = points.iloc[np.sort(np.argsort(sampling_keys)[:most])]
         notes.append(f"Of {total:,} combinations, {len(points):,} were weighed: the measured ones and a sample.")
     return Candidates(points.reset_index(drop=True), notes)
 
@@ -117,9 +119,9 @@ def given_values(dataset: Dataset, values: Mapping[str, Any]) -> dict[str, list[
     return given
 
 
-def _drawn(lists: dict[str, list[Any]], measured: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+def _drawn(lists: dict[str, list[Any]], measured: pd.DataFrame, count: int, rng: np.random.Generator) -> pd.DataFrame:
     drawn = pd.DataFrame(
-        {name: pd.Series(values).to_numpy()[rng.integers(len(values), size=DRAWN)] for name, values in lists.items()}
+        {name: pd.Series(values).to_numpy()[rng.integers(len(values), size=count)] for name, values in lists.items()}
     )
     for name, values in lists.items():
         measured = measured[measured[name].isin(values)] if name in measured else measured.assign(**{name: values[0]})

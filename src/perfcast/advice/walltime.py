@@ -14,6 +14,7 @@ from perfcast.runs.schema import Points
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
+from perfcast.support.text import format_measure
 
 AFTER_TIME_OUT = 2.0  # a run that was killed gave no sign of how far it had got
 LONGEST_LIMIT = 365 * 86400
@@ -67,7 +68,8 @@ def time_limit(model: FittedModel, point: Points, probability: float, margin: st
     if killed := float(model.timeout_floors(band.query.x)[0]) * seconds:
         high = max(high, AFTER_TIME_OUT * killed)
         found.append(
-            f"A like run timed out after {killed:.4g} s, so the limit is at least {AFTER_TIME_OUT:g} times that."
+            f"A like run timed out after {format_measure(killed)} s, so the limit is at least {AFTER_TIME_OUT:g} times "
+            "that."
         )
     elif has_failed_like(model, table)[0]:
         found.append("This run, or runs like it, failed. No time limit helps if it fails for another reason.")

@@ -22,6 +22,7 @@ from perfcast.cli.output import cell_text, harmless, print_table, say
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import is_script
 from perfcast.support.options import parse_assignments
+from perfcast.support.text import format_measure
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -165,7 +166,7 @@ def split(
     slowest, even = table[["predicted", "even_predicted"]].max()
     idle = nodes - table["nodes"].sum()
     rest = f" The other {idle} nodes would not shorten that." if idle else ""
-    say(f"The slowest code takes {slowest:.4g}, against {even:.4g} with an even split.{rest}")
+    say(f"The slowest code takes {format_measure(slowest)}, against {format_measure(even)} with an even split.{rest}")
 
 
 def _codes(arguments: list[str]) -> dict[str, tuple[str, list[str]]]:

@@ -9,7 +9,7 @@ from perfcast.model.validation import Validation
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Schema, label
 from perfcast.support.arrays import Floats, row_places
-from perfcast.support.text import format_percent
+from perfcast.support.text import format_measure, format_percent
 
 ROUGH_BACKTEST = 0.3  # beyond this error, the user should measure before trusting a prediction
 ODD_RATIO, ODD_ERRORS = 1.3, 3  # a run is odd this far from the model, and this many typical errors
@@ -111,7 +111,8 @@ class SetAside:
         for point, factor, measured, predicted in zip(self.points, reach, self.measured, self.predicted, strict=True):
             if ((x <= factor * point) & (point <= factor * x)).all(axis=1).any():
                 return [
-                    f"A run nearby, at {schema.describe(point)}, gave {measured:.4g} where the others suggest "
-                    f"{predicted:.4g}. It counts for little; repeat it if it may not be chance."
+                    f"A run nearby, at {schema.describe(point)}, gave {format_measure(measured)} where the others "
+                    "suggest "
+                    f"{format_measure(predicted)}. It hardly moves the prediction; repeat it if it may not be chance."
                 ]
         return []

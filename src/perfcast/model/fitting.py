@@ -105,7 +105,8 @@ def _method(options: FitOptions, schema: Schema) -> Callable[[Floats, Floats, Sc
     if options.formula is not None:
         return FormulaRegressor.of(options.formula, schema).fit_validated
     estimator = make_estimator(options.method, Settings.of(schema, options.seed, options.device))
-    return estimator.set_params(**options.hyperparameters).fit_validated
+    estimator.set_params(**options.hyperparameters)
+    return estimator.fit_validated
 
 
 def _fit_from_sources(dataset: Dataset, options: FitOptions) -> FittedModel:

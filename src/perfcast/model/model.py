@@ -23,7 +23,7 @@ from perfcast.runs.schema import Points, Schema
 from perfcast.support.arrays import Floats, row_places
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
-from perfcast.support.text import listing, parameter_column
+from perfcast.support.text import format_measure, listing, parameter_column
 
 DEFAULT_LEVEL = 0.9
 LAW_DEPARTURE = 0.25  # relative; a reader who works out the printed law would notice more
@@ -209,10 +209,9 @@ class FittedModel:
         by_law = self.formula(query.x) * self._for_fixed_steps(query)[:, 0]
         apart = (by_law < low) | (by_law > high) | (np.abs(by_law - predicted) > LAW_DEPARTURE * np.abs(predicted))
         return [
-            f"At {self.schema.describe(query.x[place])} the printed law gives {by_law[place]:.4g}, against the "
-            "predicted "
-            f"{predicted[place]:.4g}. Believe the prediction: "
-            "the law is one short summary of the runs, with no interval."
+            f"At {self.schema.describe(query.x[place])} the printed law gives {format_measure(by_law[place])}, "
+            f"against the predicted {format_measure(predicted[place])}. "
+            "Believe the prediction: the law is one short summary of the runs, with no interval."
             for place in np.flatnonzero(apart)[:1]
         ]
 
@@ -227,8 +226,9 @@ class FittedModel:
             )
         for place in np.flatnonzero(floors > np.maximum(predicted, 0))[:1]:
             found.append(
-                f"A run like {self.schema.describe(query.x[place])} timed out after {floors[place]:.4g}, more than the "
-                f"predicted {predicted[place]:.4g}. Unless that run hung, the model is wrong there; measure it again."
+                f"A run like {self.schema.describe(query.x[place])} timed out after {format_measure(floors[place])}, "
+                f"more than the predicted {format_measure(predicted[place])}. "
+                "Unless that run hung, the model is wrong there; measure it again."
             )
         if self.method == "auto":
             found += self._set_aside.near(self.schema, query.x)

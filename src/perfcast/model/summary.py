@@ -15,7 +15,7 @@ from perfcast.model.timeouts import timed_out
 from perfcast.model.validation import FEW_CONFIGURATIONS, POOR_MEDAPE
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Schema
-from perfcast.support.text import Line, format_percent, listing, pluralise, under
+from perfcast.support.text import Line, format_measure, format_percent, listing, pluralise, under
 
 MOST_FOR_STARTUP = 500  # configurations
 MEANINGS = {
@@ -221,7 +221,7 @@ def _noise(dataset: Dataset) -> str:
 
 
 def _median(model: FittedModel) -> str:
-    return f"{model.dataset.repeats.values[0]:.4g} {model.unit or ''}".strip()
+    return f"{format_measure(model.dataset.repeats.values[0])} {model.unit or ''}".strip()
 
 
 def _error(model: FittedModel) -> str:

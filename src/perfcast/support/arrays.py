@@ -12,7 +12,7 @@ def squared_distances(a: Floats, b: Floats) -> Floats:
     """|a|² - 2ab + |b|², as one product."""
     left = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))])
     squares = left @ np.column_stack([b, np.ones(len(b)), np.einsum("ij,ij->i", b, b)]).T
-    return np.abs(squares, out=squares)  # round-off may leave a zero negative
+    return np.asarray(np.abs(squares, out=squares))  # round-off may leave a zero negative
 
 
 def row_places(rows: Floats, among: Floats) -> Indices:

@@ -24,6 +24,11 @@ def parameter_column(name: str, taken: Container[str]) -> str:
     return parameter_column(f"{name}_parameter", taken) if name in taken else name
 
 
+def format_measure(value: float) -> str:
+    """Four digits, without an exponent where a run time may lie."""
+    return f"{value:,.0f}" if 9999.5 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
 def format_percent(share: float) -> str:
     return f"{100 * share:,.0f}%" if abs(share) >= 0.095 else f"{100 * share:.1f}%"
 

@@ -46,14 +46,16 @@ def grow(inputs: Floats, targets: Floats, rng: np.random.Generator) -> Forest:
         sizes = np.bincount(node)
         number, feature = np.bincount(node, y) / sizes, np.full(len(sizes), -1)
         mixed = np.bincount(node, y != y[np.cumsum(sizes) - sizes][node]) > 0
-        node, point, y = (values[mixed[node]] for values in (node, point, y))
+        kept = mixed[node]
+        node, point, y = node[kept], point[kept], y[kept]
         if mixed.any():
             best, thresholds = _best_splits(x[point], y - number[node], sizes[mixed], rng)
             feature[mixed], number[mixed] = best, np.where(best < 0, number[mixed], thresholds)
         splits, nodes = feature >= 0, nodes + len(sizes)
         children = 2 * (np.cumsum(splits) - 1)[:, None] + [0, 1]
         levels.append((feature, number, np.where(splits[:, None], nodes + children, 0)))
-        node, point, y = (values[splits[node]] for values in (node, point, y))
+        kept = splits[node]
+        node, point, y = node[kept], point[kept], y[kept]
         node = children[node, 0] + (x[point, feature[node]] > number[node])
         order = np.argsort(node, kind="stable")
         node, point, y = node[order], point[order], y[order]

@@ -19,6 +19,7 @@ from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, Role
 from perfcast.support.arrays import Floats, Indices, Mask
 
 POINTS_OVER_ALL_AXES, MOST_POINTS, FEWEST_POINTS = 560, 160, 60  # the trends cost about the square of their points
+MOST_AXES = 10  # along those that matter less, the Gaussian process goes on by itself
 MOST_HIDDEN = 80
 MOST_IN_PROFILE = 40
 SHORTEST_STRETCH = 0.1  # in e-folds; between closer runs a slope is mostly noise
@@ -37,6 +38,9 @@ def extrapolations(
         for place, axis in enumerate(axes)
         if axis.low < axis.high and (axis.kind == "log" or (axis.kind == "count" and axis.high > 1))
     ]
+    if len(scaling_axes) > MOST_AXES:
+        effects = {column: _effect(fit, column) for column in scaling_axes}
+        scaling_axes = sorted(scaling_axes, key=lambda c: (roles[c] == "setting", -effects[c]))[:MOST_AXES]
     points = int(np.clip(POINTS_OVER_ALL_AXES / max(len(scaling_axes), 1), FEWEST_POINTS, MOST_POINTS))
     sampling_keys = rng.gumbel(size=len(fit.sample))
     # A prediction takes them in this order, which must not be that of the table's columns.
@@ -48,6 +52,13 @@ def extrapolations(
         for column in order
         if not axes[column].is_category
     ]
+
+
+def _effect(fit: ProcessFit, column: int) -> float:
+    """The typical change of the log target from one end of the parameter's range to the other."""
+    axis, x = fit.process.kernel.features.axes[column], np.tile(fit.sample.x[:: len(fit.sample) // 16 + 1], (2, 1))
+    x[:, column] = np.repeat([axis.low, axis.high], len(x) // 2)
+    return float(np.abs(np.subtract(*fit.process(x).reshape(2, -1))).mean())
 
 
 def _without_trends(column: int) -> Extrapolation:
