@@ -133,3 +133,10 @@ def test_help_imports_no_numerics():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "predict" in result.stdout
     assert not {"numpy", "pandas", "scipy"} & {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+
+
+def test_the_default_fit_of_a_small_table_imports_no_scikit_learn():
+    code = "import sys, perfcast; str(perfcast.fit('example:logs')); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "scipy.linalg" in loaded
+    assert not {"sklearn", "xgboost", "scipy.stats"} & set(loaded)

@@ -166,3 +166,13 @@ def test_a_category_survives_the_way_through_extra_p(cli, scaling_runs, tmp_path
     scaling_runs.to_csv(tmp_path / "runs.csv", index=False)
     (tmp_path / "runs.jsonl").write_text(cli("show", tmp_path / "runs.csv", "--format", "extrap-jsonl").out)
     pd.testing.assert_frame_equal(perfcast.read(tmp_path / "runs.jsonl"), scaling_runs, check_dtype=False)
+
+
+@pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
+def test_of_many_parameters_those_that_matter_get_trends():
+    rng = np.random.default_rng(0)
+    runs = pd.DataFrame(2 ** rng.integers(0, 4, (60, 14)), columns=[f"k{letter}" for letter in "abcdefghijklmn"])
+    model = perfcast.fit(runs.assign(time=runs["kn"] * rng.lognormal(0, 0.01, 60)))
+    tested = [test.parameter for test in model.backtests]
+    assert len(tested) == 10 and "kn" in tested
+    assert model.predict(runs[:1].assign(ka=32, kn=32)) == pytest.approx(32, rel=0.2)

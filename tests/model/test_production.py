@@ -104,6 +104,11 @@ def test_a_rate_and_a_category_ride_along(target, work):
     check(perfcast.fit(runs), point, grid(point).eval(law)[0], 0.2)
 
 
+def test_the_backtest_is_of_the_law_that_predicts():
+    runs = timed({"level": [4, 5, 6], "ranks": RANKS}, "1e-3 * 8 ** level / ranks + 0.5")
+    assert max(test.error for test in perfcast.fit(runs, roles={"level": "size"}).backtests) < 0.2
+
+
 def test_only_the_product_of_the_processes_need_be_measured():
     model = perfcast.fit(timed({"nodes": [1, 2, 4], "ppn": [4, 8, 16, 32, 64]}, "10 + 1000 / (nodes * ppn)"))
     check(model, {"nodes": 32, "ppn": 4}, 17.8, 0.12)

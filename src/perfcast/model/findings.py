@@ -108,11 +108,12 @@ class SetAside:
         ranges = np.reshape([(parameter.low, parameter.high) for parameter in schema.parameters], (-1, 2))
         x = np.where(numbers, np.clip(x, *ranges.T), x)
         reach = np.where(numbers & (self.points > 0), NEAR, 1.0)
-        for point, factor, measured, predicted in zip(self.points, reach, self.measured, self.predicted, strict=True):
-            if ((x <= factor * point) & (point <= factor * x)).all(axis=1).any():
-                return [
-                    f"A run nearby, at {schema.describe(point)}, gave {format_measure(measured)} where the others "
-                    "suggest "
-                    f"{format_measure(predicted)}. It hardly moves the prediction; repeat it if it may not be chance."
-                ]
-        return []
+        close = np.ones((len(self.points), len(x)), dtype=bool)
+        for values, least, most in zip(x.T, (self.points / reach).T, (self.points * reach).T, strict=True):
+            close &= (least[:, None] <= values) & (values <= most[:, None])
+        return [
+            f"A run nearby, at {schema.describe(self.points[run])}, gave {format_measure(self.measured[run])} "
+            f"where the others suggest {format_measure(self.predicted[run])}. "
+            "It hardly moves the prediction; repeat it if it may not be chance."
+            for run in np.flatnonzero(close.any(axis=1))[:1]
+        ]

@@ -38,7 +38,7 @@ class Query:
         ignored = [] if isinstance(points, pd.DataFrame) else [name for name in table if name in schema.ignored]
         query = cls(dataset, schema.encode(table), fixed, list(map(str, ignored)))
         for parameter, values in query._columns:
-            if parameter.low > 0 and np.any(values <= 0):
+            if parameter.low > 0 and (values <= 0).any():
                 raise PerfcastError(
                     f"{parameter.name} must be positive (measured: {parameter.measured}), not {label(values.min())}."
                 )

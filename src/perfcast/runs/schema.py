@@ -79,11 +79,10 @@ class Parameter:
             values = column.to_numpy(float) if plain else column.to_numpy(float, na_value=np.nan)
         else:
             values = np.array([parse_in_unit(text, self.unit) for text in labels(column)], dtype=float)
-        bad = np.flatnonzero(~(np.abs(values) <= LARGEST_VALUE))
-        if bad.size:
+        if not (fine := np.abs(values) <= LARGEST_VALUE).all():
             raise PerfcastError(
                 f"{self.name} must be a finite number (measured: {self.measured}), "
-                f"but point {bad[0] + 1} has {label(column.iloc[bad[0]])!r}."
+                f"but point {fine.argmin() + 1} has {label(column.iloc[fine.argmin()])!r}."
             )
         return values
 
@@ -95,9 +94,9 @@ class Parameter:
 
     def beyond(self, values: Floats) -> Floats:
         """How many times outside the measured range each value is; 1 inside it."""
-        if self.is_category:
-            return np.ones(len(values))
         edge = np.minimum(np.maximum(values, self.low), self.high)
+        if self.is_category or (edge == values).all():
+            return np.ones(len(values))
         if self.low > 0:
             with np.errstate(divide="ignore"):
                 return np.where(values > 0, np.maximum(values / edge, edge / values), np.inf)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from perfcast.methods.common.forecaster import Step
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, Indices
 
 MOST_KNOTS = 40  # of one parameter's own curve
 SMALLEST_RATIO = 1e-12  # stands in for zero and below on a logarithmic axis
@@ -164,9 +164,16 @@ class Features:
 
     def clip(self, x: Floats) -> Floats:
         """The nearest points within the measured ranges."""
-        low = [-np.inf if axis.is_category else axis.low for axis in self.axes]
-        high = [np.inf if axis.is_category else axis.high for axis in self.axes]
-        return np.clip(x, low, high)
+        return np.asarray(np.minimum(np.maximum(x, self._ranges[0]), self._ranges[1]))
+
+    @cached_property
+    def _ranges(self) -> Floats:
+        ranges = [(-np.inf, np.inf) if axis.is_category else (axis.low, axis.high) for axis in self.axes]
+        return np.array(ranges, dtype=float).reshape(-1, 2).T
+
+    @cached_property
+    def _pairs(self) -> tuple[Indices, ...]:
+        return np.triu_indices(sum(not axis.is_category for axis in self.axes), 1)
 
     def coordinates(self, x: Floats) -> list[Block]:
         """The space in which nearby points run alike."""
@@ -181,7 +188,7 @@ class Features:
     def basis(self, x: Floats) -> list[Block]:
         """Effects that add up, each over the whole space."""
         numbers = self.numbers(x)
-        first, second = np.triu_indices(numbers.shape[1], 1)
+        first, second = self._pairs
         blocks = [
             Block("constant", np.ones((len(x), 1))),
             Block("trend", numbers),
@@ -213,7 +220,7 @@ class Features:
 
 
 def stack(blocks: list[Block]) -> Floats:
-    return np.hstack([block.columns for block in blocks])
+    return np.concatenate([block.columns for block in blocks], axis=1)
 
 
 @dataclass(frozen=True)
