@@ -8,8 +8,7 @@ from perfcast.methods.common.forms import Chain, Form, in_chunks
 from perfcast.methods.common.sample import Sample
 
 MOST_ROUNDS, PATIENCE = 400, 20  # boosting stops after so many rounds without a gain
-BOOSTING_RATE = 0.1
-MOST_ROWS_PER_TREE = 12_000  # bounds a round's time; larger tables also take steps twice as long
+MOST_ROWS_PER_TREE = 12_000  # bounds a round's time
 
 
 def boost_residuals(features: Features, training: Sample, stopping: Sample, seed: int) -> Form:
@@ -21,9 +20,10 @@ def boost_residuals(features: Features, training: Sample, stopping: Sample, seed
         np.ascontiguousarray(in_chunks(lambda chunk: inputs(chunk).astype(np.float32), part.x, 2**15), np.float32)
         for part in (training, stopping)
     )
-    rate = BOOSTING_RATE if len(x) <= MOST_ROWS_PER_TREE else 2 * BOOSTING_RATE
+    # A larger table supports deeper trees, and needs fewer and cheaper rounds.
+    depth, rate, input_share = (9, 0.1, 0.7) if len(x) <= MOST_ROWS_PER_TREE else (10, 0.15, 0.5)
     scale = max(float(np.quantile(np.abs(training.y), 0.9)), 1e-6)
-    grower = ExtraTreeRegressor(max_depth=9, min_samples_leaf=5, max_features=0.7, random_state=state)
+    grower = ExtraTreeRegressor(max_depth=depth, min_samples_leaf=5, max_features=input_share, random_state=state)
     left, stopping_left = training.y, stopping.y
     trees: list[Tree] = []
     errors: list[float] = []
