@@ -58,6 +58,10 @@ def test_the_example_as_a_surface(tmp_path, visit):
     reader = opened(model, tmp_path, visit)
     points = points_of(atoms=[8788, 20000, 64000, 10**6], cutoff=[2.5, 2.8], steps=[100, 10**6], ranks=[2])
     points.loc[len(points)] = 20000, 2.5, 100, 7
+    # A repeated configuration has an interval of its own, and so have the points straight beyond it.
+    points = pd.concat(
+        [points, points_of(atoms=[864, 40000], cutoff=[2, 3.2], steps=[10, 400], ranks=[1])], ignore_index=True
+    )
     answers = agreeing(reader, model, points)
     assert list(answers["cost"]) == pytest.approx(list(points["ranks"] * answers["predicted"] / 3600))
     for row in (0, 5):

@@ -72,15 +72,8 @@ class Slice:
     def domains(self, point: dict[str, float]) -> list[Domain]:
         """They start at the measured values nearest to the point."""
         domains = [self._domain(p, np.unique(own), point) for p, own in zip(self.offered, self.runs.T, strict=True)]
-        start = np.array([domain.start if domain.is_category else domain.nudged(domain.start) for domain in domains])
+        start = np.array([domain.start for domain in domains])
         return [replace(domain, jumps=self._jumps(domain, start, column)) for column, domain in enumerate(domains)]
-
-    def beside_runs(self, points: Floats, domains: list[Domain]) -> Floats:
-        """A hair's breadth off the points. A repeated configuration's interval is unlike its neighbours'."""
-        points = points.copy()
-        for column in [c for c, domain in enumerate(domains) if not domain.is_category and not domain.jumps][:1]:
-            points[:, column] = domains[column].nudged(points[:, column])
-        return self(points)
 
     def _domain(self, parameter: Parameter, measured: Floats, point: dict[str, float]) -> Domain:
         name, low, high, schema = parameter.name, parameter.low, parameter.high, self.model.schema
@@ -115,9 +108,7 @@ class Slice:
         points[:, column] = np.outer([1, 1 - HAIR, 1 + HAIR], values).ravel()
         exact, *beside = self(points).reshape(3, -1, 3)
         jumps = set(values[(np.abs(beside - exact) > SMALLEST_JUMP * np.abs(exact)).any(axis=(0, 2))].tolist())
-        if not jumps.isdisjoint(
-            set(powers) - {*cliffs, domain.measured[0], domain.measured[-1]}
-        ):  # the others may show it on another line
+        if not jumps.isdisjoint(set(powers) - {*cliffs, *domain.measured}):  # the others may show it on another line
             jumps |= {power for power in powers if first <= power}
         return frozenset(jumps)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -137,9 +136,8 @@ def _table(model: FittedModel, start: pd.DataFrame, most: int) -> dict[str, Any]
     point = {name: float(schema.settings[name].encode(pd.Series([value]))[0]) for name, value in own.items()}
     offer = Slice.of(model, point, most)
     domains, most_exact = offer.domains(point), min(most, MOST_EXACT_IF_LARGE if is_large(model) else MOST_EXACT)
-    predict = partial(offer.beside_runs, domains=domains) if len(repeats.values) <= most_exact else offer
     typical = float(np.median(np.abs(repeats.values))) or 1.0
-    tabulation = tabulate(predict, domains, offer.runs, typical, most, model.seed)
+    tabulation = tabulate(offer, domains, offer.runs, typical, most, model.seed)
     settings = [setting for name, setting in schema.settings.items() if name in own or name in start]
     held = offer.held | {setting.name: setting.low for setting in settings if setting.name not in own}
     lowest, highest, bounds = timeouts.regions(model.dataset, model.alike_within)

@@ -38,11 +38,6 @@ class Domain:
     def value_at(self, places: Floats | float) -> Floats:
         return np.exp(places) if self.is_log else np.asarray(places)
 
-    def nudged(self, values: Floats | float) -> Floats:
-        """By a few last digits, towards the middle of the runs."""
-        middle = (self.measured[0] + self.measured[-1]) / 2
-        return np.asarray(values + np.where(values < middle, 1e-13, -1e-13) * np.maximum(np.abs(values), 1e-100))
-
 
 class Knot(NamedTuple):
     """Its weight rises from 0 at `lower` to 1 at `value`, and falls to 0 at `upper`. Towards infinity it stays 1."""

@@ -73,7 +73,9 @@ def random_points(domains: list[Domain], count: int, rng: np.random.Generator) -
             above, below = ([s for s in domain.stops if s >= high], [s for s in domain.stops if s <= low][::-1])
             drawn = [np.interp(rng.random(count), [0, 1], domain.place(np.array([low, high])))]
             for stops in (above, below):
-                drawn.append(np.interp(rng.random(count) ** 1.5, np.linspace(0, 1, len(stops)), domain.place(stops)))
+                drawn.append(
+                    np.interp(rng.random(count) ** 1.5, np.linspace(0, 1, len(stops)), domain.place(np.array(stops)))
+                )
             typed = domain.value_at(np.choose(rng.choice(3, count, p=[0.5, 0.42, 0.08]), drawn))
             if domain.is_integer:
                 kind = rng.random(count)
@@ -126,7 +128,9 @@ class _Refinement:
 
     def give_up_on(self, points: Floats) -> None:
         """Widen the gaps until they hold the points, and all that is a third as doubtful."""
-        nodes, doubts = self._frontier() if len(points) else (points, points)
+        if not len(points):
+            return
+        nodes, doubts = self._frontier()
         for point in points[:, None]:
             doubt = doubts[self.grid.covers(nodes, point).any(axis=1)].max(initial=0)
             sides = slice(None) if self.grid.is_inside(point)[0] else slice(1)
