@@ -3,7 +3,7 @@
     python benchmarks/train_history.py TRACE... --output src/perfcast/history/weights.npz
     python benchmarks/train_history.py TRACE... --hold-out DIR   # replay each with a network that never saw it
 
-Times that reach the request are right-censored. docs/history.md names the traces of the shipped weights.
+Times that reach the request are right-censored. docs/accuracy.md names the traces of the shipped weights.
 """
 
 import argparse
