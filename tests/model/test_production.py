@@ -182,3 +182,63 @@ def test_where_the_law_departs_it_is_the_prediction_that_counts(caplog):
         assert "printed law" not in caplog.text
         model.predict_table({"ranks": 4096})
     assert "Believe the prediction" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("values", "law"),
+    [
+        ({"cells": [1e6, 2e6, 4e6]}, "2e-6 * cells + steps * (0.001 + 1e-6 * cells / ranks)"),
+        ({}, "0.1 * ranks + steps * (0.002 + 1 / ranks)"),
+        ({}, "30 + steps * (0.002 + 0.4 / ranks)"),
+    ],
+)
+def test_start_up_may_be_long_or_grow_with_the_size_or_the_ranks(values, law):
+    model = perfcast.fit(timed(values | {"ranks": [4, 8, 16, 32], "steps": [50, 100, 200]}, law, noise=0.005))
+    point = {name: given[-1] for name, given in values.items()} | {"ranks": 32, "steps": 1e6}
+    assert check(model, point, grid(point).eval(law)[0], 0.2) < 2.2
+
+
+def test_steps_that_only_changed_with_the_ranks_get_no_start_up():
+    runs = timed({"ranks": RANKS}, "100 * ranks * (0.01 + 1 / ranks)").eval("steps = 100 * ranks")
+    check(perfcast.fit(runs), {"ranks": 4, "steps": 1e6}, 260_000, 0.1)
+
+
+@pytest.mark.parametrize("name", ["max_iter", "maxsteps", "ncycles", "sim_days", "simulated_years"])
+def test_other_names_for_steps(name):
+    model = perfcast.fit(timed({"ranks": RANKS, name: 100}, f"{name} / ranks"))
+    check(model, {"ranks": 4, name: 1e5}, 25_000, 0.05)
+
+
+@pytest.mark.parametrize("target", ["ns_day", "time_per_step"])
+def test_more_steps_change_neither_a_rate_nor_the_time_of_one_step(target):
+    model = perfcast.fit(timed({"ranks": RANKS, "steps": 100}, "2 + 0 * ranks", target=target))
+    assert check(model, {"ranks": 4, "steps": 1e6}, 2, 0.05) < 1.2
+
+
+def test_a_point_within_both_ranges_may_be_far_from_every_run():
+    runs = timed({"cells": [1e6, 4e6, 16e6, 64e6], "ranks": 2 ** np.arange(9)}, "1e-5 * cells / ranks + 0.2")
+    model = perfcast.fit(runs.query("2.5e5 <= cells / ranks <= 1e6"))
+    assert check(model, {"cells": 64e6, "ranks": 1}, 640, 0.2) > 1.5
+    inside, outside = model.predict_table({"cells": 1e6, "ranks": [256, 257]})[["low", "high"]].to_numpy()
+    np.testing.assert_allclose(inside, outside, rtol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("size", "sharer", "divider"), [("cells_per_rank", "ranks", "threads"), ("cells_per_node", "nodes", "ppn")]
+)
+def test_threads_share_their_ranks_cells_and_ranks_their_nodes(size, sharer, divider):
+    runs = timed({size: [1e6, 4e6], sharer: [1, 2, 4, 8], divider: [1, 2, 4]}, f"1e-5 * {size} / {divider} + 0.2")
+    check(perfcast.fit(runs), {size: 4e6, sharer: 8, divider: 16}, 2.7, 0.35)
+
+
+def test_categories_whose_work_grows_differently_share_no_law():
+    law = "(1e-9 * cells ** 2 * (solver == 'direct') + 1e-4 * cells * (solver == 'mg')) / ranks + 0.01"
+    runs = timed({"solver": ["direct", "mg"], "cells": [1e4, 2e4, 4e4, 8e4], "ranks": [1, 2, 4, 8]}, law)
+    check(perfcast.fit(runs), {"solver": "mg", "cells": 128e4, "ranks": 8}, 16, 0.5)
+
+
+@pytest.mark.parametrize(("ranks", "effect"), [(RANKS, "leans towards it"), (np.arange(2, 40, 2), "hardly moves")])
+def test_the_warning_says_what_an_odd_run_did_to_the_prediction(ranks, effect):
+    model = perfcast.fit(timed({"ranks": ranks}, "(100 / ranks + 1) * (1 + 4 * (ranks == 8))"))
+    with pytest.warns(perfcast.PerfcastWarning, match=effect):
+        assert (model.predict({"ranks": 8})[0] < 20) == (effect == "hardly moves")

@@ -120,6 +120,22 @@ def test_many_runs_overrule_the_shape_of_the_source(old):
     assert error(model, far, 256**0.3).max() < 0.2  # the source's shape alone would miss by 0.42
 
 
+def test_two_runs_that_contradict_the_source_are_not_continued_along_it(old):
+    rising = grid([2, 8]).eval("time = 2.0 * ranks")
+    row = perfcast.fit(rising, source=old).predict_table(grid([32])).iloc[0]
+    assert row["predicted"] > 16 and row["low"] < 64 < row["high"]
+
+
+def test_a_source_whose_steps_never_varied_is_proportional_to_them():
+    def runs(ranks, steps, factor):
+        return pd.DataFrame({"ranks": ranks, "steps": steps}).eval(f"time = {factor} * steps * (0.01 + 1 / ranks)")
+
+    model = perfcast.fit(runs([2, 4, 8], [100, 400, 1000], 0.5), source=runs(RANKS[:6], 100, 1))
+    row = model.predict_table({"ranks": 8, "steps": 1e6}).iloc[0]
+    assert row["predicted"] == pytest.approx(67_500, rel=0.1)
+    assert row["high"] < 4 * row["low"]
+
+
 def test_spelling_order_units_and_machine_names_do_not_matter():
     source = measure(grid(RANKS)).assign(machine="old")
     source = pd.DataFrame({"Machine": "old", "elapsed": 1000 * source["time"], "Size": 2, "RANKS": source["ranks"]})

@@ -80,7 +80,7 @@ class SetAside:
 
     points: Floats
     measured: Floats
-    predicted: Floats
+    predicted: Floats  # without that run
 
     @classmethod
     def of(cls, dataset: Dataset, validation: Validation) -> "SetAside":
@@ -102,7 +102,7 @@ class SetAside:
         odd = np.argsort(-distance, kind="stable")[: min(MOST_ODD_RUNS, (distance > np.log(ODD_RATIO)).sum())]
         return cls(points[odd], measured[odd], predicted[odd])
 
-    def near(self, schema: Schema, x: Floats) -> list[str]:
+    def near(self, schema: Schema, form: Forecaster, x: Floats) -> list[str]:
         """A sentence on the oddest run near any of the points, or near the edge that they lie beyond."""
         numbers = np.array([not parameter.is_category for parameter in schema.parameters], dtype=bool)
         ranges = np.reshape([(parameter.low, parameter.high) for parameter in schema.parameters], (-1, 2))
@@ -114,6 +114,12 @@ class SetAside:
         return [
             f"A run nearby, at {schema.describe(self.points[run])}, gave {format_measure(self.measured[run])} "
             f"where the others suggest {format_measure(self.predicted[run])}. "
-            "It hardly moves the prediction; repeat it if it may not be chance."
+            f"{self._effect(form, run)}; repeat it if it may not be chance."
             for run in np.flatnonzero(close.any(axis=1))[:1]
         ]
+
+    def _effect(self, form: Forecaster, run: int) -> str:
+        pull = np.log(form(self.points[[run]])[0] / self.predicted[run]) / np.log(
+            self.measured[run] / self.predicted[run]
+        )
+        return "The prediction leans towards it" if pull > 0.25 else "It hardly moves the prediction"

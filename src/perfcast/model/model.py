@@ -231,5 +231,5 @@ class FittedModel:
                 "Unless that run hung, the model is wrong there; measure it again."
             )
         if self.method == "auto":
-            found += self._set_aside.near(self.schema, query.x)
+            found += self._set_aside.near(self.schema, self.form, query.x)
         return [*query.cautions(self.backtests, self.proportional), *map(Caution, found)]

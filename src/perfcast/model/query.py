@@ -65,7 +65,10 @@ class Query:
 
     def widen(self, band: Floats) -> Floats:
         """Of a setting that never varied on its own nothing is known: the target may be proportional, or inverse."""
-        unknowns = [setting.beyond(values) for setting, values in self.fixed if setting.name not in self.fixed_steps]
+        schema = self.dataset.schema
+        # A time grows with the steps, and a rate or the time of one step does not.
+        known = [] if schema.target_kind == "quantity" else schema.having("steps")
+        unknowns = [setting.beyond(values) for setting, values in self.fixed if setting.name not in known]
         for factors in unknowns + [factors for _, factors in self._departures]:
             factor = factors[:, None] ** np.array([0.0, -1.0, 1.0])
             band = np.where(band > 0, band * factor, band / factor)

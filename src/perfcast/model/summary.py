@@ -127,6 +127,8 @@ def _steps(model: FittedModel) -> Iterator[str]:
             points[:, model.params.index(name)] = 0
             startup = f"{max(float(np.median(model.form(points))), 0):.2g} {model.unit or ''}".strip()
             yield f"{model.target} is a start-up of about {startup}, plus a part proportional to {name}. {proviso}"
+        elif model.proportional:
+            yield f"{name} is a parameter like any other, since only one column can count the steps."
         elif model.formula:
             yield f"{model.target} is not proportional to {name} in these runs, so it is a parameter like any other."
 

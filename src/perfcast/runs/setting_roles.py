@@ -31,6 +31,7 @@ _GRID = re.compile(
     r"(?:n?p|n?procs?|ranks|mpi)_?[xyz]|p_?(?:row|col)s?|[xyz]_?(?:procs|ranks)|np_?(?:row|col)s?|n_?[xyz]_(?:cpu|proc)s?"
 )
 _SIDES = [{"p", "q"}, {"p1", "p2", "p3"}, {"pr", "pc"}]  # of a process grid, if they come together
+_ITERATIONS = re.compile(r"iter|iteration|epoch|(max|num|n)_(iter|iteration|epoch|step|cycles)")
 _EDGE = re.compile(r"(?:(?:local|global|grid|mesh|size|dim|cells)_?)?(?:n_?[xyzijk]|l[xyz])(?:_local|_global)?|n\^[23]")
 _EDGE_WORDS = frozenset({"edge", "side", "width", "height", "resolution"})
 _DIMENSIONS = {"m", "n", "k", "l", "dim", "dimension"}
@@ -86,10 +87,11 @@ def role_by_name(column: Column) -> Role:
         return "setting"
     if column.is_whole and (role := _process_role(column, head, tail)):
         return role
-    if vocabulary.is_duration(name) and {"sim", "simulated", "simulation", "physical", "final", "end"} & set(head):
+    is_span = vocabulary.is_duration(name) or {"days", "months", "years"} & set(head)
+    if is_span and {"sim", "simulated", "simulation", "physical", "final", "end"} & set(head):
         return "steps"
     is_end = name in ("tmax", "t_max", "tend", "tfinal") and column.is_regular
-    if is_end or (column.is_whole and name in ("iter", "iteration", "epoch")):
+    if is_end or (column.is_whole and _ITERATIONS.fullmatch(name)):
         return "steps"
     if vocabulary.is_measurement(column.name, column.unit):
         return "setting"

@@ -87,7 +87,10 @@ SIZE = _words(
     "ndofs unknowns rows nrows cols columns length len nx ny nz grid mesh zones bodies nbodies vertices edges nnz "
     "neurons records items problemsize gridsize datasize filesize msgsize resolution"
 )
-STEPS = _words("steps nsteps nstep timesteps iterations iters its niter niters epochs generations")
+STEPS = _words(
+    "steps nsteps nstep timesteps maxsteps numsteps iterations iters its niter niters maxiter epochs generations "
+    "ncycles"
+)
 
 _GLUED = re.compile(  # tmin, ttotal, bwavg
     r"(?:^|(?<=_))(t(?:ime)?(?=(?:min|max|tot|total|wall|cpu|comp|comm|calc|exec|run|solve|setup|init|seq|par)(?:_|$))"

@@ -149,7 +149,8 @@ VERSION_2: dict[str, Fields] = {
 }
 VERSION_2["Model"] |= {"options": _one("FitOptions"), "notes": list[str], **_fields("startup_share steps_drift", float)}
 VERSION_2["Model"] |= {"past": _one("LevelRecord") | None}
-VERSION_2["Transferred"] |= {"shape_weights": list[float]}
+VERSION_2["Transferred"] |= {"shape_weights": list[float], "steps": list[int], "steps_drift": float}
+VERSION_2["Bridge"] |= {"steps": _one("Link") | None}
 VERSION_2["Banded"] |= {"steady": list[int], "steady_share": float}
 VERSION_2["ModelGroup"] |= {"options": _one("FitOptions")}
 del VERSION_2["Tie"], VERSION_2["Schema"]["ties"]
@@ -176,10 +177,10 @@ VERSION_2 |= {
                  "shape": _one("Quantiles")},
     "Departures": _fields("points below above sizes", _ARRAY),
     "ScalingLaw": {"inputs": _one("ScalingInputs"), "sign": float, "is_throughput": bool,
-                   **_fields("coefficients points dual_weights weights variances whitener", _ARRAY)},
+                   **_fields("coefficients points dual_weights weights variances whitener work_range", _ARRAY)},
     "ScalingInputs": {"features": _FEATURES, **_fields("exponents growth origin", _ARRAY), "largest": float,
                       "others": list[int], "length": float},
-    "Stepped": {"column": int, "form": _FORECASTER, "shape": _one("Quantiles"),
+    "Stepped": {"column": int, "form": _FORECASTER, "shape": _one("Quantiles"), "exponents": _ARRAY,
                 **_fields("fewest most overhead extra_steps startup_error drift", float)},
     "LevelRecord": {"runs": InstanceOf[pd.DataFrame], "changes": _many("LevelChange")},
     "LevelChange": {**_fields("column after since also scope", str), **_fields("ratio low high", float)},
@@ -214,7 +215,9 @@ def _from_1_to_2(record: Record) -> None:
     elif record.tag == "Banded":
         fields |= {"steady": [], "steady_share": 1.0}
     elif record.tag == "Transferred":
-        fields["shape_weights"] = [0.0] * len(fields["guides"])
+        fields |= {"shape_weights": [0.0] * len(fields["guides"]), "steps": [], "steps_drift": 0.0}
+    elif record.tag == "Bridge":
+        fields["steps"] = None
     elif record.tag == "ModelGroup":
         fields["options"] = next(iter(fields["models"].values())).fields["options"]
     elif record.tag == "Schema":

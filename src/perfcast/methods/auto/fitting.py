@@ -11,8 +11,8 @@ from perfcast.methods.auto.form import Forecast, Narrowed
 from perfcast.methods.auto.repeats import find_departures, fit_noise
 from perfcast.methods.auto.scaling.fitting import Scales, fit_scaling
 from perfcast.methods.auto.scaling.form import ScalingLaw
-from perfcast.methods.auto.steps.fitting import find_startup
-from perfcast.methods.auto.steps.form import Stepped
+from perfcast.methods.auto.steps.fitting import Startup, find_startup
+from perfcast.methods.auto.steps.form import Stepped, power_product
 from perfcast.methods.auto.surface import fit_surface
 from perfcast.methods.common.calibration import calibrate, student_quantiles
 from perfcast.methods.common.features import Features
@@ -23,7 +23,10 @@ from perfcast.runs.dataset import FEWEST_CONFIGURATIONS
 from perfcast.runs.repeats import MEDIAN_INEFFICIENCY, Repeats
 from perfcast.runs.roles import LOCAL_ROLES, PROCESS_ROLES, SIZE_ROLES, Role
 from perfcast.runs.schema import Schema
+from perfcast.runs.vocabulary import around_per
 from perfcast.support.arrays import Floats
+
+MOST_DRIVERS = 4  # sizes and process counts that the start-up may grow with
 
 
 def fit_auto(x: Floats, y: Floats, schema: Schema, seed: int | None) -> MethodFit:
@@ -33,19 +36,26 @@ def fit_auto(x: Floats, y: Floats, schema: Schema, seed: int | None) -> MethodFi
         steps = next((schema.names.index(name) for name in schema.steps if name in free), None)
         startup = None
         if steps is not None and y.min() > 0:
-            startup = find_startup(Repeats.of(x, y), steps, schema.category_columns, rng)
+            startup = _startup(x, y, schema, steps, rng)
         if steps is None or startup is None:
             return MethodFit(*_fit_free(x, y, schema, free, seed), [])
         # With few other configurations, the steps stay a parameter, so that there is something to hold out.
         if len(np.unique(np.delete(x, steps, axis=1), axis=0)) >= FEWEST_CONFIGURATIONS:
             free.remove(schema.names[steps])
-        counts = x[:, steps] + startup.extra_steps
-        form, held_out = _fit_free(x, (y - startup.overhead) / counts, schema, free, seed)
+        counts, overheads = x[:, steps] + startup.extra_steps, startup.overhead * power_product(x, startup.exponents)
+        form, held_out = _fit_free(x, (y - overheads) / counts, schema, free, seed)
     measured = float(x[:, steps].min()), float(x[:, steps].max())
     stepped = Stepped(
-        steps, *measured, startup.overhead, startup.extra_steps, startup.error, form, student_quantiles(1)
+        steps,
+        *measured,
+        startup.overhead,
+        startup.exponents,
+        startup.extra_steps,
+        startup.error,
+        form,
+        student_quantiles(1),
     )
-    return MethodFit(stepped, startup.overhead + counts * held_out, [])
+    return MethodFit(stepped, overheads + counts * held_out, [])
 
 
 def fit_forecast(
@@ -112,9 +122,29 @@ def _scales(x: Floats, schema: Schema, free: list[str]) -> Scales | None:
     powers = np.linalg.lstsq(logs - logs.mean(axis=0), np.log(x[:, varied]).sum(axis=1))[0].round()
     if not powers.any() or not (sizes or (np.count_nonzero(powers) > 1 and "nodes" in map(schema.role, counts))):
         return None
-    is_local = bool(sizes) and schema.role(sizes[0]) in LOCAL_ROLES
     sizes = [name for name in sizes if schema.role(name) == schema.role(sizes[0])]
     processes = np.array([powers[counts.index(name)] if name in counts else 0.0 for name in free])
-    return Scales(
-        np.isin(free, sizes).astype(float), processes, is_local, bool(sizes) and "edge" in schema.role(sizes[0])
-    )
+    sharers = np.isin(free, _sharers(schema, sizes[0], counts) if sizes else []) * processes
+    is_edge = bool(sizes) and "edge" in schema.role(sizes[0])
+    return Scales(np.isin(free, sizes).astype(float), processes, sharers, is_edge)
+
+
+def _sharers(schema: Schema, size: str, counts: list[str]) -> list[str]:
+    """The counts that multiply a local size to the total. Threads share their rank's cells, and ranks their node's."""
+    per = set(around_per(size)[1])
+    if schema.role(size) not in LOCAL_ROLES:
+        return []
+    if "node" in per and (nodes := [name for name in counts if schema.role(name) == "nodes"]):
+        return nodes
+    ranks = [name for name in counts if schema.role(name) != "threads"]
+    return counts if per & {"thread", "core", "cpu"} or not (ranks or per) else ranks
+
+
+def _startup(x: Floats, y: Floats, schema: Schema, column: int, rng: np.random.Generator) -> Startup | None:
+    if any(schema.names[column] in relation.names for relation in schema.relations):
+        return Startup.unseen(x.shape[1])  # steps that only changed with another parameter cannot show it
+    roles = np.array([schema.role(name) for name in schema.names])
+    is_number = ~np.isin(np.arange(len(roles)), schema.category_columns)
+    drivers = np.eye(len(roles))[is_number & np.isin(roles, [*SIZE_ROLES, *PROCESS_ROLES])][:MOST_DRIVERS]
+    drivers *= np.where(np.isin(roles, ["edge", "local_edge"]), 3, 1)
+    return find_startup(Repeats.of(x, y), column, schema.category_columns, drivers, rng)

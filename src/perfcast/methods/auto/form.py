@@ -97,14 +97,16 @@ class Forecast(Surfaced):
         centre = self.process_weight * process_at_edge + self.trees(here)
         squares = np.tile(DEVIATIONS_IN_REACH**2 * features.cliff_variance(x)[:, None], 2)
         departure = self.departures(here) if self.departures else 0
-        if np.array_equal(here, x):
+        if self.scaling is None and np.array_equal(here, x):
             return centre + departure, squares
         columns = self.scaling.columns if self.scaling else []
         distance = np.abs(features.distance(x))
-        if self.scaling and (rows := np.flatnonzero(distance[:, columns].any(axis=1))).size:
+        # Where larger problems ran on more processes, a point may lie within both ranges and yet far from any run.
+        away = distance[:, columns].sum(axis=1) + (self.scaling.beyond_work(here) if self.scaling else 0)
+        if self.scaling and (rows := np.flatnonzero(away)).size:
             gap = centre[rows] - self.scaling(here[rows])
             here[:, columns] = x[:, columns]
-            kept = np.exp(-distance[rows][:, columns].sum(axis=1) / self.handover)
+            kept = np.exp(-away[rows] / self.handover)
             centre[rows] = self.scaling(here[rows]) + kept * gap
             if with_reach:
                 squares[rows] += (DEVIATIONS_IN_REACH**2 * (1 - kept) * self.scaling.variance(here[rows]))[:, None]

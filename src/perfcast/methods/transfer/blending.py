@@ -20,6 +20,7 @@ from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.transfer.bridge import Bridge
 from perfcast.methods.transfer.form import Adapter, Differences, SourceModel, SourcePoints, Transferred
 from perfcast.runs.repeats import Repeats
+from perfcast.runs.schema import Schema
 from perfcast.support.arrays import Floats
 
 DRAWS, ROUNDS = 300, 3  # of importance sampling; each round's proposal is fitted to the round before
@@ -41,6 +42,7 @@ MOST_RUNS = 600  # configurations; with more, the model without a source leads a
 SMALLEST_SPREAD = 0.05  # of a source's log predictions, which are divided by it
 # A few small runs say little of the large ones, so a source's own shape leads there until many runs speak against it.
 SAME_SHAPE_ODDS, SHAPE_TOLERANCE = 100.0, 0.2
+FLAT_VARIANCE = 0.1  # of log values that show no trend to speak of
 EXPECTED_SCALE = 0.9  # of held-out errors, in their deviations
 
 
@@ -160,13 +162,13 @@ class TransferFit:
 def blend(
     repeats: Repeats,
     scale: TargetScale,
-    categorical: tuple[int, ...],
+    schema: Schema,
     sources: list[BridgedSource],
     alone: Forecaster,
     alone_held_out: Floats,
     rng: np.random.Generator,
 ) -> TransferFit:
-    run_variance = (repeats.noise or 0.0) ** 2
+    categorical, run_variance = schema.category_columns, (repeats.noise or 0.0) ** 2
     whole = Sample(repeats.points, scale.forward(repeats.values), run_variance / repeats.counts)
     rows = np.flatnonzero(np.isfinite(alone_held_out))
     rows = rows[whole[rows].thinned(MOST_RUNS, rng)]
@@ -196,7 +198,17 @@ def blend(
     shape_weights = _shape_weights(np.array([guide.runs[1] for guide in guides]), sample.y, error, shares)
     alone_weight, outside = float(weights[-1]), student_quantiles(1)
     form = Transferred(
-        scale, own, alone, list(guides), alone_weight, guided, run_variance, inside, outside, shape_weights
+        scale,
+        own,
+        alone,
+        list(guides),
+        alone_weight,
+        guided,
+        run_variance,
+        inside,
+        outside,
+        shape_weights,
+        list(schema.step_columns),
     )
     return TransferFit(form, scale.backward(by_configuration[0]), error, error_without, by_source, shares.tolist())
 
@@ -206,7 +218,9 @@ def _shape_weights(guesses: Floats, y: Floats, blend_error: float, shares: Float
     ratios = y - guesses
     errors = np.abs(ratios - ratios.mean(axis=1, keepdims=True)).mean(axis=1) * len(y) / max(len(y) - 1, 1)
     evidence = len(y) * np.log((blend_error + SHAPE_TOLERANCE) / (errors + SHAPE_TOLERANCE))
-    log_odds = np.log(SAME_SHAPE_ODDS * shares / shares.sum()) + evidence
+    # Above 1, the runs are flatter without the source than with it, which even two of them can show.
+    contradiction = ratios.var(axis=1) / (y.var() + FLAT_VARIANCE)
+    log_odds = np.log(SAME_SHAPE_ODDS * shares / shares.sum()) + evidence - contradiction**2
     return [float(weight) for weight in softmax(np.append(log_odds, 0))[:-1]]
 
 

@@ -37,6 +37,7 @@ class Bridge:
     scale: TargetScale
     links: list[Link]
     stand_ins: Floats  # some of the source's points, to average over where a link gives no value
+    steps: Link | None = None  # this machine's steps over the source's, where those never varied
 
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         """At x (n, d): the source's log prediction (n,), and the variance of one run around it (n,)."""
@@ -48,7 +49,7 @@ class Bridge:
                 filled = np.vstack([np.where(np.isnan(points[rows]), point, points[rows]) for point in stand_ins])
                 moments = np.reshape(log_moments(self.form, self.scale, filled), (2, len(stand_ins), -1))
                 centre[rows], variance[rows] = moments.mean(axis=1)
-        return centre, variance
+        return centre + (np.log(self.steps(x)) if self.steps else 0), variance
 
     def nearest(self, x: Floats) -> Floats:
         """In the source's columns, with the first stand-in's value where a link gives none."""

@@ -10,11 +10,12 @@ from perfcast.methods.auto.fitting import fit_auto
 from perfcast.methods.common.forecaster import Forecaster, MethodFit
 from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.transfer.blending import BridgedSource, TransferFit, blend
-from perfcast.methods.transfer.bridge import Bridge
+from perfcast.methods.transfer.bridge import Bridge, Link
 from perfcast.methods.transfer.record import SourceRecord, Transfer
 from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.quantities import conversion
+from perfcast.runs.schema import Schema
 from perfcast.support.arrays import Floats
 
 MOST_KEPT_POINTS = 500  # of a source's configurations: enough to draw it, and to know its ranges
@@ -32,20 +33,29 @@ def fit_transfer(dataset: Dataset, sources: Sequence[SourceMachine], seed: int) 
     schema, repeats, rng = dataset.schema, dataset.repeats, np.random.default_rng(seed)
     notes = [note for source in sources for note in source.check(schema)]
     scale = TargetScale.of(dataset.successes[schema.target].to_numpy(float))
-    bridges = [source.bridge(schema.parameters) for source in sources]
+    bridges = [_bridge(source, schema) for source in sources]
     measured = [_measured(source, bridge, dataset, rng) for source, bridge in zip(sources, bridges, strict=True)]
     bridged = [
         BridgedSource(bridge, np.where(np.isnan(points), repeats.points[0], points), source.skill)
         for source, bridge, (points, _) in zip(sources, bridges, measured, strict=True)
     ]
     with threadpool_limits(1):
-        fit = blend(repeats, scale, schema.category_columns, bridged, *_fit_alone(dataset, seed), rng)
+        fit = blend(repeats, scale, schema, bridged, *_fit_alone(dataset, seed), rng)
     records = [_record(source, dataset, fit, place, *measured[place]) for place, source in enumerate(sources)]
     return TransferResult(
         MethodFit(fit.form, fit.held_out[repeats.owner], notes),
         Transfer(records, fit.error, fit.error_without, *_borrowed(dataset)),
         np.vstack([repeats.points, *(source.points for source in bridged)]),
     )
+
+
+def _bridge(source: SourceMachine, schema: Schema) -> Bridge:
+    """A source whose steps never varied is taken as proportional to them."""
+    bridge = source.bridge(schema.parameters)
+    for column in [column for column in schema.step_columns if all(link.column != column for link in bridge.links)][:1]:
+        there = source.counterpart(schema.names[column]) or schema.parameters[column]
+        bridge = replace(bridge, steps=Link(column, 1 / (there.low or 1.0)))
+    return bridge
 
 
 def _fit_alone(dataset: Dataset, seed: int) -> tuple[Forecaster, Floats]:

@@ -141,7 +141,9 @@ class Transferred(Forecaster):
     inside: Quantiles
     outside: Quantiles
     shape_weights: list[float]  # by source: the chance that, beyond the new runs, only a constant factor parts the two
+    steps: list[int]  # the columns that count steps
     drift: float = 0.18  # log error per e-fold beyond the new runs, where the machines may differ in unseen ways
+    steps_drift: float = 0.02  # the same along the steps, which do the same on any machine
     heavy_tail_gain: float = 0.5  # from a variance to the squared scale of a heavy-tailed error
     scepticism: int = 4  # beyond its runs, the model without a source keeps this power of its weight
 
@@ -196,7 +198,8 @@ class Transferred(Forecaster):
         weights = np.append(weights / weights.sum() * (1 - sum(self.shape_weights)), self.shape_weights)
         change = weights @ changes
         variance = weights @ (np.maximum(growths, 0) + (changes - change) ** 2)
-        return change, self.heavy_tail_gain * variance + self.drift**2 * (self._distance(x) ** 2).sum(axis=1)
+        drifts = np.where(np.isin(np.arange(x.shape[1]), self.steps), self.steps_drift, self.drift)
+        return change, self.heavy_tail_gain * variance + self._distance(x) ** 2 @ drifts**2
 
     def _is_measured(self, x: Floats) -> Mask:
         """(n,): whether the new runs have each point's categories."""

@@ -23,13 +23,14 @@ TERMS = np.array([
 ])  # fmt: skip
 WIDE_CHANCE, WIDE_EXPONENT = 0.15, 0.5  # that the work is some other power of the size
 OTHERS_WIDTH, MOST_OTHERS = 0.7, 8  # of another parameter's effect on a share, if there are few
-# The centres of the log-normal priors on the deviations of the noise, and of each kind of kernel.
+# The centres of the log-normal priors on the deviations: of the noise, then in the order of `ScalingInputs.kernels`.
 DEVIATIONS = np.array([0.04, 0.25, 0.25, 0.15, 0.05, 0.04, 1.0, 0.2, 0.1, 0.1])
 SMALL_PROBLEM_NOISE = 0.05  # for each e-fold below the largest: small problems say less about large ones
 DRAWS, FEWEST_EFFECTIVE, KEPT, STEPS = 64, 20, 32, 10
 EFFECTIVE_POINTS = 20  # evidence grows ever more slowly with the runs, since no law is exact
 WEAKEST_DIVISION = -0.1  # the exponent of the processes, over all the runs
 MOST_POINTS = 120
+FEWEST_FOR_POWER = 6  # runs of one category
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,17 @@ class Scales:
 
     size: Floats
     processes: Floats
-    is_local: bool  # whether that size is one process's
+    sharers: Floats  # the processes that each have that size; zeros if it is the total
     is_edge: bool
 
 
 def fit_scaling(
     features: Features, sample: Sample, sign: float, scales: Scales, rng: np.random.Generator
 ) -> ScalingLaw | None:
-    """None where more processes do not divide the work, as in a broadcast."""
+    """None where more processes do not divide the work, as in a broadcast, or where categories differ in its power."""
     inputs = _inputs(features, replace(sample, y=sign * sample.y), scales)
+    if inputs is None:
+        return None
     design, y = inputs(sample.x), sign * sample.y
     # A rate such as ns/day falls as the problem grows, and one such as cells per second does not.
     is_throughput = bool(sign < 0 and scales.size.any() and np.linalg.lstsq(design, y)[0][1] < 0.4)
@@ -65,17 +68,26 @@ def fit_scaling(
     fits = problem.fit(centre + width * steps, rng)
     # Importance sampling: the prior's density over that of the pilot's posterior.
     weights = _tempered(fits.log_weights - (fits.scores**2 - steps**2).sum(axis=1) / 2, FEWEST_EFFECTIVE)
-    return problem.law(fits, weights, sign, is_throughput, rng)
+    work = design[:, 1] - design[:, 2]
+    return problem.law(fits, weights, sign, is_throughput, np.array([work.min(), work.max()]), rng)
 
 
-def _inputs(features: Features, sample: Sample, scales: Scales) -> ScalingInputs:
+def _inputs(features: Features, sample: Sample, scales: Scales) -> ScalingInputs | None:
     x, exponents, growth = sample.x, np.column_stack([scales.size, scales.processes]), np.zeros(len(scales.size))
     leading = [int(np.flatnonzero(column)[0]) for column in exponents.T if column.any()]
     others = [column for column in range(x.shape[1]) if column not in leading and not scales.size[column]]
     inputs = ScalingInputs(features, exponents, growth, np.zeros(2), 0.0, others)
     if scales.size.any():
-        power, doubling = _size_power(inputs(x), sample.y, x[:, leading[0]], scales)
-        exponents = np.column_stack([power * scales.size + scales.is_local * scales.processes, scales.processes])
+        design, size = inputs(x), x[:, leading[0]]
+        power, doubling = _size_power(design, sample.y, size, scales)
+        for column in [column for column in others if features.axes[column].is_category]:
+            levels = [
+                rows for rows in features.axes[column].one_hot(x[:, column]).T > 0 if rows.sum() >= FEWEST_FOR_POWER
+            ]
+            varied = [rows for rows in levels if np.ptp(size[rows])]
+            if len({_size_power(design[rows], sample.y[rows], size[rows], scales) for rows in varied}) > 1:
+                return None
+        exponents = np.column_stack([power * scales.size + scales.sharers, scales.processes])
         growth = doubling * np.log(2) * (scales.size != 0)
     inputs = replace(inputs, exponents=exponents, growth=growth)
     size, processes = inputs(x)[:, 1:3].T
@@ -174,7 +186,13 @@ class _ScalingProblem:
         self.own_noise = self.own_noise + np.maximum(errors**2 - 4 * weights @ (1 / precisions), 0)
 
     def law(
-        self, fits: _Fits, weights: Floats, sign: float, is_throughput: bool, rng: np.random.Generator
+        self,
+        fits: _Fits,
+        weights: Floats,
+        sign: float,
+        is_throughput: bool,
+        work_range: Floats,
+        rng: np.random.Generator,
     ) -> ScalingLaw:
         kept = np.argsort(-weights, kind="stable")[:KEPT]
         weights, best, widths = weights[kept] / weights[kept].sum(), fits.coefficients[kept], fits.widths[kept]
@@ -183,7 +201,7 @@ class _ScalingProblem:
         coefficients, kept = np.concatenate([best, best + step, best - step]), np.tile(kept, 3)
         dual_weights = fits.variances[kept, 1:].T[:, None] * self._dual_weights(coefficients, fits.whiteners[kept]).T
         dual_weights = np.ascontiguousarray(dual_weights)  # as after loading, so that round-off is the same
-        both = np.array([np.r_[weights, 0 * weights, 0 * weights], np.r_[0 * weights, weights / 2, weights / 2]])
+        for_median, for_spread = np.kron([1, 0, 0], weights), np.kron([0, 0.5, 0.5], weights)
         typical = weights @ fits.variances[kept[:KEPT]]
         return ScalingLaw(
             self.inputs,
@@ -192,9 +210,10 @@ class _ScalingProblem:
             coefficients,
             self.design,
             dual_weights,
-            both,
+            np.array([for_median, for_spread]),
             typical[1:],
             self._whitener(typical),
+            work_range,
         )
 
     def _whitener(self, variances: Floats) -> Floats:

@@ -64,6 +64,7 @@ class ScalingLaw:
     weights: Floats  # (2, fits): of the best fits, for the prediction; and of draws around them, for its spread
     variances: Floats  # of the kinds of kernel, on average
     whitener: Floats  # the inverse Cholesky factor of the runs' covariance under those
+    work_range: Floats  # the least and the most log(N / p) of any run
 
     @cached_property
     def columns(self) -> list[int]:
@@ -76,6 +77,11 @@ class ScalingLaw:
             return np.asarray(self.sign * (self.weights[0] @ self._fits(inputs)[0] - self.is_throughput * inputs[:, 1]))
 
         return in_chunks(mean, x)
+
+    def beyond_work(self, x: Floats) -> Floats:
+        """In e-folds, how far the work for each process lies outside that of the runs."""
+        work = self.inputs(x)[:, 1:3] @ [1, -1]
+        return np.asarray(np.abs(work - np.clip(work, *self.work_range)).round(9))
 
     def variance(self, x: Floats) -> Floats:
         return in_chunks(self._variance, x, 128)

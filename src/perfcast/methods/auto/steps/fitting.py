@@ -6,61 +6,100 @@ import numpy as np
 from scipy.special import softmax
 
 from perfcast.methods.auto.process.fitting import condition, tune
+from perfcast.methods.auto.steps.form import power_product
 from perfcast.methods.common.features import Features
 from perfcast.methods.common.sample import Sample
 from perfcast.runs.repeats import Repeats
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, Indices
 
 MOST_POINTS = 150
-SHARES = np.r_[0, np.geomspace(0.003, 0.5, 18), np.linspace(0.55, 0.95, 9)]  # of start-up in the shortest run
+SHARES = np.r_[0, np.geomspace(0.003, 0.5, 18), np.linspace(0.55, 0.95, 9), 0.97, 0.985]  # of start-up in a run
 TYPICAL_SHARE = 0.1  # the mean of their exponential prior
+GROWTH_PENALTY = 3.0  # log odds against a start-up that grows with a size or with the processes
 EXPONENTS = np.arange(-0.5, 3.01, 0.05)  # of the steps, for the runs to overrule proportion with
 CONVINCING, SMALLEST_BEND = 12.0, 0.15  # a log likelihood ratio; and a log ratio, over the measured steps
-MOSTLY_STARTUP = 0.8  # of the longest runs: then they show no growth to go by
+MOSTLY_STARTUP = 0.8  # of each of the longest runs: then they show no growth to go by
 
 
 @dataclass(frozen=True)
 class Startup:
     overhead: float
+    exponents: Floats
     extra_steps: float
     error: float  # the deviation of its share in the longest runs
 
+    @classmethod
+    def unseen(cls, columns: int) -> "Startup":
+        return cls(0.0, np.zeros(columns), 0.0, TYPICAL_SHARE)
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """Pairs of an overhead and extra steps, for one way in which the overhead grows."""
+
+    exponents: Floats
+    overhead: Floats
+    extra: Floats
+    costs: Floats  # (pairs, runs): the log cost of a step that each leaves
+    jacobian: Floats  # the density is that of log time, and not of log cost
+    log_prior: Floats
+
+    @classmethod
+    def of(cls, repeats: Repeats, rows: Indices, column: int, exponents: Floats) -> "_Grid":
+        growth, steps, times = (
+            power_product(repeats.points, exponents),
+            repeats.points[rows, column],
+            repeats.values[rows],
+        )
+        extras = np.r_[SHARES / (1 - SHARES) * steps.min(), steps.max() * np.array([5, 50])]
+        share, extra = (grid.ravel() for grid in np.meshgrid(SHARES, extras))
+        overhead = share * (repeats.values / growth).min()
+        stepping = times - np.outer(overhead, growth[rows])
+        log_prior = -(share + extra / (extra + steps.min())) / TYPICAL_SHARE / 2 - GROWTH_PENALTY * exponents.any()
+        costs = np.log(stepping / (steps + extra[:, None]))
+        return cls(exponents, overhead, extra, costs, np.log(times / stepping).sum(axis=1), log_prior)
+
 
 def find_startup(
-    repeats: Repeats, column: int, categorical: tuple[int, ...], rng: np.random.Generator
+    repeats: Repeats, column: int, categorical: tuple[int, ...], drivers: Floats, rng: np.random.Generator
 ) -> Startup | None:
-    """The posterior mean on a grid, with the cost of a step a Gaussian process. None if the runs show another law."""
+    """The posterior mean on a grid, with the cost of a step a Gaussian process. None if the runs show another law.
+
+    Each row of `drivers` has the parameters' exponents in one way that the overhead may grow.
+    """
     rows = Sample(repeats.points, repeats.values, repeats.values).thinned(MOST_POINTS, rng)
     x, times = repeats.points[rows], repeats.values[rows]
     steps, others = x[:, column].copy(), x.copy()
     others[:, column] = 1
     features = Features.of(others, categorical)
-    odds = SHARES / (1 - SHARES)
-    extras = np.r_[odds * steps.min(), steps.max() * np.array([5, 50])]
-    overhead, extra = (grid.ravel() for grid in np.meshgrid(SHARES * repeats.values.min(), extras))
-    costs = np.log((times - overhead[:, None]) / (steps + extra[:, None]))  # (grid, runs)
-    # The density is that of log time, and not of log cost.
-    jacobian = np.log(times / (times - overhead[:, None])).sum(axis=1)
-    prior = -(overhead / repeats.values.min() + extra / (extra + steps.min())) / TYPICAL_SHARE / 2
+    grids = [_Grid.of(repeats, rows, column, exponents) for exponents in [np.zeros(x.shape[1]), *drivers]]
     powers = np.log(times) - EXPONENTS[:, None] * np.log(steps)
 
-    def evidence(best: Floats, candidates: Floats) -> Floats:
-        sample = Sample(others, best, np.zeros(len(best)))
-        whitener = condition(*tune(features, sample, 1.0), sample).process.whitener
-        whitened = (candidates - candidates.mean(axis=1, keepdims=True)) @ whitener.T
-        # Student's t, so that one slow run does not pass for start-up
-        return np.asarray(np.log(np.diag(whitener)).sum() - 4.5 * np.log1p(whitened**2 / 8).sum(axis=1))
+    def whitener_for(costs: Floats) -> Floats:
+        sample = Sample(others, costs, np.zeros(len(costs)))
+        return condition(*tune(features, sample, 1.0), sample).process.whitener
 
-    first = evidence(costs[0], np.vstack([costs, powers]))
-    affine = evidence(costs[np.argmax(first[: len(costs)] + jacobian + prior)], costs) + jacobian
-    weights, exponent = softmax(affine + prior), int(np.argmax(first[len(costs) :]))
-    longest = steps == steps.max()
-    shares = 1 - np.median(np.exp(costs[:, longest]) * steps.max() / times[longest], axis=1)
-    if weights @ shares > MOSTLY_STARTUP:
+    whitener = whitener_for(grids[0].costs[0])
+    exponent = int(np.argmax(_evidence(whitener, powers)))
+    for _ in range(2):  # each round tunes the process on the likeliest costs so far
+        posteriors = np.array([_evidence(whitener, grid.costs) + grid.jacobian + grid.log_prior for grid in grids])
+        likeliest, pair = np.unravel_index(posteriors.argmax(), posteriors.shape)
+        grid = grids[likeliest]
+        whitener = whitener_for(grid.costs[pair])
+    affine = _evidence(whitener, grid.costs) + grid.jacobian
+    weights, longest = softmax(affine + grid.log_prior), steps == steps.max()
+    shares = 1 - np.exp(grid.costs[:, longest]) * steps.max() / times[longest]
+    if weights @ shares.min(axis=1) > MOSTLY_STARTUP:
         return None
     bends = abs(EXPONENTS[exponent] - 1) * np.log(steps.max() / steps.min()) > SMALLEST_BEND
-    if bends and evidence(powers[exponent], powers).max() > affine.max() + CONVINCING:
+    if bends and _evidence(whitener_for(powers[exponent]), powers).max() > affine.max() + CONVINCING:
         return None
-    return Startup(
-        float(weights @ overhead), float(weights @ extra), float(np.sqrt(weights @ (shares - weights @ shares) ** 2))
-    )
+    typical = np.median(shares, axis=1)
+    error = float(np.sqrt(weights @ (typical - weights @ typical) ** 2))
+    return Startup(float(weights @ grid.overhead), grid.exponents, float(weights @ grid.extra), error)
+
+
+def _evidence(whitener: Floats, candidates: Floats) -> Floats:
+    """Under Student's t, so that one slow run does not pass for start-up."""
+    whitened = (candidates - candidates.mean(axis=1, keepdims=True)) @ whitener.T
+    return np.asarray(np.log(np.diag(whitener)).sum() - 4.5 * np.log1p(whitened**2 / 8).sum(axis=1))

@@ -1,4 +1,4 @@
-"""time = overhead + (steps + extra_steps) · the cost of a step."""
+"""time = overhead · a size or a count of processes + (steps + extra_steps) · the cost of a step."""
 
 from dataclasses import dataclass, replace
 
@@ -8,12 +8,17 @@ from perfcast.methods.common.forecaster import Forecaster, HiddenRuns, Quantiles
 from perfcast.support.arrays import Floats
 
 
+def power_product(x: Floats, exponents: Floats) -> Floats:
+    return np.asarray(np.prod(x**exponents, axis=1))
+
+
 @dataclass(frozen=True)
 class Stepped(Forecaster):
     column: int
     fewest: float
     most: float  # of the measured steps
-    overhead: float  # the start-up that is the same for every configuration
+    overhead: float  # the start-up that is constant, or that grows with one parameter
+    exponents: Floats  # by parameter, of that growth
     extra_steps: float  # the start-up that scales as a step does
     startup_error: float  # the deviation of the start-up's share in the longest runs
     form: Forecaster  # of the cost of a step
@@ -24,7 +29,7 @@ class Stepped(Forecaster):
         object.__setattr__(self, "scale", self.form.scale)
 
     def __call__(self, x: Floats) -> Floats:
-        return self.overhead + (x[:, self.column] + self.extra_steps) * self.form(self._clipped(x))
+        return self._overheads(x) + (x[:, self.column] + self.extra_steps) * self.form(self._clipped(x))
 
     def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
         steps, measured = x[:, self.column], self._clipped(x)
@@ -37,10 +42,10 @@ class Stepped(Forecaster):
         )
         reach = np.sqrt((costs[:, 1:] - costs[:, :1]) ** 2 + np.outer(added, self.shape.at(probabilities) ** 2))
         costs = np.exp(costs[:, :1] + np.sign(probabilities - 0.5) * reach)
-        return np.asarray(self.overhead + (steps[:, None] + self.extra_steps) * costs)
+        return np.asarray(self._overheads(x)[:, None] + (steps[:, None] + self.extra_steps) * costs)
 
     def held_out_offsets(self, x: Floats, probabilities: Floats) -> Floats:
-        return self.form.held_out_offsets(x, probabilities) * (1 - self.overhead / self(x))[:, None]
+        return self.form.held_out_offsets(x, probabilities) * (1 - self._overheads(x) / self(x))[:, None]
 
     def smoothed(self) -> "Stepped":
         return replace(self, form=self.form.smoothed())
@@ -53,6 +58,9 @@ class Stepped(Forecaster):
 
     def proportional(self) -> list[int]:
         return [self.column]
+
+    def _overheads(self, x: Floats) -> Floats:
+        return self.overhead * power_product(x, self.exponents)
 
     def _clipped(self, x: Floats) -> Floats:
         clipped = x.copy()
