@@ -93,10 +93,11 @@ def _curves(
     lines = np.vstack([_along(focus, member, axis, ticks) for member in members.values()])
     parts = (np.split(whole, len(members)) for whole in (lines, band_at(model, lines), focus.valid(lines)))
     curves, shown = [], []
-    for (colour, member), *line in zip(members.items(), *parts, strict=True):
+    for (colour, member), points, band, valid in zip(members.items(), *parts, strict=True):
         runs = thin_out(np.flatnonzero(rows_matching(repeats.points, member, held)[repeats.owner]), MOST_RUNS)
-        measured = repeats.points[repeats.owner[runs], axis], results[runs], failed_points(model, member, held)[:, axis]
-        curves.append(Curve(focus.describe(member, family), colour, *line, *measured, focus.limit(member, axis)))
+        run_x, failed_x = repeats.points[repeats.owner[runs], axis], failed_points(model, member, held)[:, axis]
+        name, limit = focus.describe(member, family), focus.limit(member, axis)
+        curves.append(Curve(name, colour, points, band, valid, run_x, results[runs], failed_x, limit))
         shown.append(runs)
     return curves, np.concatenate(shown)
 
@@ -147,9 +148,9 @@ def _marks(curve: Curve, focus: Focus, axis: int, *, banded: bool = True) -> lis
         marks.append(line("guide", np.ones(len(x), dtype=bool), "", "model, may be invalid", y))
     if banded:
         marks.append(Mark("band", x, y, "", colour, low, high))
-    ends = [np.interp(curve.run_x, x, end) for end in (low, high)]
+    lows, highs = (np.interp(curve.run_x, x, end) for end in (low, high))
     label = "" if curve.name else "measured"
-    marks.append(Mark("points", curve.run_x, curve.run_y, label, colour, *ends, name=f"measured run{suffix}"))
+    marks.append(Mark("points", curve.run_x, curve.run_y, label, colour, lows, highs, name=f"measured run{suffix}"))
     if curve.limit is not None and curve.limit <= x[-1]:
         height, name = [np.interp(curve.limit, x, y)], f"scaling limit{suffix}"
         marks.append(Mark("limit", [curve.limit], height, "scaling limit", colour, name=name))

@@ -61,7 +61,7 @@ def _view(model: FittedModel, focus: Focus, pair: list[int], x: Floats, y: Float
     marks = [
         Mark("grid", x[columns], y[rows], low=low[kept], high=high[kept], z=heights[kept], name="model"),
         Mark("points", first, second, z=repeats.values[here], name="measured median"),
-        Mark("failed", *failed.T, "failed", RED),
+        Mark("failed", failed[:, 0], failed[:, 1], "failed", RED),
     ]
     across, along = (replace(ChartAxis.of(schema.parameters[c]), log=not _is_even(model, c)) for c in pair)
     surface = Chart(

@@ -74,8 +74,10 @@ def surrogate_page(study: SurrogateResult, axes: Names | None) -> Page:
 
 
 def _readable(rows: pd.DataFrame) -> pd.DataFrame:
-    words = {"method": {name: label for name, (label, _) in METHODS.items()}, "flattened": {True: "yes", False: "no"}}
-    rows = rows.assign(**{name: rows[name].map(own) for name, own in words.items() if name in rows})  # type: ignore[arg-type]
+    if "method" in rows:
+        rows = rows.assign(method=rows["method"].map({name: label for name, (label, _) in METHODS.items()}))
+    if "flattened" in rows:
+        rows = rows.assign(flattened=np.where(rows["flattened"], "yes", "no"))
     return rows.rename(columns=lambda name: HEADINGS.get(name, name.replace("_", " ")))
 
 

@@ -38,7 +38,7 @@ class Slice:
     @classmethod
     def of(cls, model: FittedModel, point: dict[str, float], most: int) -> "Slice":
         """Counts and sizes first, then by importance, for as long as a table of `most` nodes can combine them."""
-        schema, offered, size = model.schema, [], 1
+        schema, offered, size = model.schema, list[str](), 1
         names = [name for name in schema.settings if name in schema.steps or name in schema.names]
         names = [name for name in names if name not in schema.dependents or name in schema.steps]
         amounts = schema.having(*PROCESS_ROLES, *SIZE_ROLES, "steps")
