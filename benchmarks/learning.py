@@ -24,8 +24,9 @@ AIMS = {"bcast_stampede2": "nodes", "kripke_stampede2": "groups", "synthetic_smt
 RANDOM_RUNS, TESTED, MOST_GUIDED = 200, 2000, 600
 
 
-def core_hours(runs: pd.DataFrame) -> np.ndarray:
-    return processes(understand(runs).schema, runs) * runs["time"].to_numpy() / 3600
+def core_hours(space: pd.DataFrame) -> pd.Series:
+    """Of each run. The whole space decides the columns' roles, which a few runs may not show."""
+    return processes(understand(space).schema, space) * space["time"] / 3600
 
 
 def error(runs: pd.DataFrame, test: pd.DataFrame) -> float:
@@ -36,41 +37,43 @@ def error(runs: pd.DataFrame, test: pd.DataFrame) -> float:
     return float(errors.mean()) if known.all() else np.inf
 
 
-def guided(pool: pd.DataFrame, runs: pd.DataFrame, budget: float, seed: int, **options: object) -> pd.DataFrame:
+def guided(
+    pool: pd.DataFrame, runs: pd.DataFrame, costs: pd.Series, budget: float, seed: int, **options: object
+) -> pd.DataFrame:
     """Runs are paid for at their measured cost, and the one that would exceed the budget is not made."""
     while len(runs) < MOST_GUIDED:
-        left = budget - core_hours(runs).sum()
+        left = budget - costs[runs.index].sum()
         count = min(max(4, len(runs) // 3), MOST_GUIDED - len(runs))
         rows = perfcast.suggest(
             runs, pool, "time", goal="learn", count=count, budget=left, unit="s", seed=seed, **options
         )
-        paid = rows[core_hours(rows).cumsum() <= left] if len(rows) else rows
+        paid = rows[costs[rows.index].cumsum() <= left] if len(rows) else rows
         runs = pd.concat([runs, paid])
         if len(paid) < count:
             break
     return runs
 
 
-def learn(space: pd.DataFrame, seed: int) -> dict[str, float]:
+def learn(space: pd.DataFrame, costs: pd.Series, seed: int) -> dict[str, float]:
     space = space.sample(frac=1, random_state=seed)
     test, pool = space[: min(TESTED, len(space) // 4)], space[min(TESTED, len(space) // 4) :]
     random = pool[:RANDOM_RUNS]
-    runs = guided(pool, pool[:0], core_hours(random).sum() / 3, seed)
-    share = core_hours(runs).sum() / core_hours(random).sum()
+    runs = guided(pool, pool[:0], costs, costs[random.index].sum() / 3, seed)
+    share = costs[runs.index].sum() / costs[random.index].sum()
     return {"random": error(random, test), "guided": error(runs, test), "runs": len(runs), "share of cost": share}
 
 
-def aim(space: pd.DataFrame, axis: str, seed: int) -> dict[str, float]:
+def aim(space: pd.DataFrame, costs: pd.Series, axis: str, seed: int) -> dict[str, float]:
     space = space.sample(frac=1, random_state=seed)
     point, pool = space[space[axis] == space[axis].max()][:1], space[space[axis] <= space[axis].max() / 4]
     start = pool.drop_duplicates(subset=list(pool.select_dtypes(exclude="number")) or None)[:30]
     start = pd.concat([start, pool[:30]]).drop_duplicates()
-    budget = 1.5 * core_hours(start).sum()
+    budget = 1.5 * costs[start.index].sum()
     rest = pool.drop(start.index)
     designs = {
         "before": start,
-        "random": pd.concat([start, rest[core_hours(rest).cumsum() <= budget / 3]]),
-        "aimed": guided(pool, start, budget, seed, aim=point.drop(columns="time")),
+        "random": pd.concat([start, rest[costs[rest.index].cumsum() <= budget / 3]]),
+        "aimed": guided(pool, start, costs, budget, seed, aim=point.drop(columns="time")),
     }
     results = {}
     for name, runs in designs.items():
@@ -102,7 +105,9 @@ if __name__ == "__main__":
         print(name, round(np.mean([search(space, seed) for seed in range(15)]), 3), flush=True)
     for name in [] if arguments.search else SPACES:
         space = pd.read_csv(arguments.data / f"{name}.csv").dropna()
+        costs = core_hours(space)
         rows = [
-            aim(space, AIMS[name], seed) if arguments.aim else learn(space, seed) for seed in range(arguments.seeds)
+            aim(space, costs, AIMS[name], seed) if arguments.aim else learn(space, costs, seed)
+            for seed in range(arguments.seeds)
         ]
         print(name, pd.DataFrame(rows).mean().round(4).to_dict(), flush=True)
