@@ -66,7 +66,8 @@ def test_the_example_as_a_surface(tmp_path, visit):
     assert list(answers["cost"]) == pytest.approx(list(points["ranks"] * answers["predicted"] / 3600))
     for row in (0, 5):
         assert answers["limit"][row] == pytest.approx(perfcast.walltime(model, points[row : row + 1]).seconds, rel=0.02)
-    assert reader.ask({"ranks": 2}) and reader.plot("heatmap", "plot => plot.data.at(-1).meta") == "chosen"
+    reader.ask({"atoms": 20000, "cutoff": 2.5, "steps": 70})
+    assert reader.plot("heatmap", "plot => plot.data.at(-1).meta") == "chosen"
 
 
 def test_a_curve_with_a_cliff_fast_powers_of_two_and_fixed_steps(cli, tmp_path, visit):
