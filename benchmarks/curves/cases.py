@@ -24,6 +24,12 @@ class Cut:
     one_run: np.ndarray
     is_scored: bool
 
+    def by_ruler(self) -> np.ndarray:
+        """The peer: from the last run, along the line through the last three on logarithmic axes."""
+        last = self.known.groupby(self.known.columns[0]).median().tail(3)
+        x, y = np.log(last.index.to_numpy(float)), np.log(last.to_numpy().ravel())
+        return np.exp(y[-1] + np.polyfit(x, y, 1)[0] * (np.log(self.x) - x[-1]))
+
 
 def read_curves(folder: Path) -> pd.DataFrame:
     return pd.read_csv(folder / "curves.csv")

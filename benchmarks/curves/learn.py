@@ -139,6 +139,7 @@ def score(fitted: list[tuple[Cut, Forecast]], corrections: dict[str, Correction]
         for name, kept in (("scored", far & cut.is_scored), ("just beyond", ~far)):
             if kept.any():
                 found = figures(band[kept], cut.median[kept], cut.one_run[kept])
+                found["ruler's error"] = np.abs(np.log(cut.by_ruler() / cut.median))[kept].mean()
                 rows.append({"points": name, "source": cut.source, "kind": cut.kind, **found})
     return pd.DataFrame(rows)
 

@@ -40,6 +40,12 @@ def studies(curves: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
             yield source, runs[["size", "x", "time"]].rename(columns={"x": axis})
 
 
+def power_law(known: pd.DataFrame, points: pd.DataFrame) -> np.ndarray:
+    """The peer's log times."""
+    x, asked = (np.c_[np.ones(len(table)), np.log(table.iloc[:, :2].to_numpy(float))] for table in (known, points))
+    return asked @ np.linalg.lstsq(x, np.log(known["time"]))[0]
+
+
 def score(curves: pd.DataFrame, corrections: dict[str, Correction]) -> pd.DataFrame:
     """`size` hides the largest size. `both` also hides the process counts within 4 times of the largest."""
     rows = []
@@ -52,5 +58,7 @@ def score(curves: pd.DataFrame, corrections: dict[str, Correction]) -> pd.DataFr
                 form = replace(perfcast.fit(runs[known]).form, correction=corrections[source])
                 band = form.quantiles(np.array(points.median().index.tolist(), dtype=float), BAND)
                 found = figures(band, points.median().to_numpy(), points.last().to_numpy())
+                by_power_law = power_law(runs[known], points.median().reset_index())
+                found["power law's error"] = np.abs(by_power_law - np.log(points.median().to_numpy())).mean()
                 rows.append({"source": source, "cut": cut, **found})
     return pd.DataFrame(rows).groupby(["cut", "source"]).mean()
