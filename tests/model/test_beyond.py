@@ -176,3 +176,9 @@ def test_of_many_parameters_those_that_matter_get_trends():
     tested = [test.parameter for test in model.backtests]
     assert len(tested) == 10 and "kn" in tested
     assert model.predict(runs[:1].assign(ka=32, kn=32)) == pytest.approx(32, rel=0.2)
+
+
+@pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
+def test_a_time_that_has_levelled_off_may_stay_level():
+    runs = pd.DataFrame({"size": 1000 * 2 ** np.arange(7), "time": [0.281, 0.378, 0.551, 0.805, 1.013, 1.134, 1.16]})
+    assert (perfcast.fit(runs).predict_interval({"size": [128_000, 512_000]})[0] < 1.19).all()

@@ -118,6 +118,8 @@ class Forecast(Surfaced):
                 steps = features.recurring(axis.column, start, here[rows])
                 centre[rows] += self.sign * self.correction.change(outlook, is_lone_curve=x.shape[1] == 1) + steps
                 squares[rows] += self.correction.reach(outlook) ** 2
+                if x.shape[1] == 1:
+                    squares[rows] += self.correction.reach_of_last_slope(outlook) ** 2
                 squares[rows] += (DEVIATIONS_IN_REACH * self.step_error * steps[:, None]) ** 2
         return centre + departure, squares
 

@@ -14,6 +14,7 @@ from perfcast.support.arrays import Floats
 SHIPPED = "correction.json"
 # The hints: the trends under sharper evidence; the last slopes over 2, 4 and 16 times; the Gaussian process; work that
 # is proportional to the size; a time that already grows with the processes; threads; the last run's own residual.
+LAST_SLOPE = 1
 IS_PRIOR_HINT = np.array([0, 0, 0, 0, 0, 1, 1, 1, 0])
 
 
@@ -66,6 +67,11 @@ class Correction:
         """(points, 2): how much faster and how much slower than the median a run is, each with 5% probability."""
         units = np.tanh(self.hidden[0] + np.clip(outlook.inputs, *self.limits) @ self.hidden[1:])
         return np.asarray(np.exp(self.output[0] + units @ self.output[1:]) * outlook.growth[:, None])
+
+    def reach_of_last_slope(self, outlook: Outlook) -> Floats:
+        """(points, 2): a lone curve may simply go on as it ended, so the interval reaches that far."""
+        gap = outlook.hints[:, LAST_SLOPE] - outlook.hints @ self.hint_weights
+        return np.asarray(np.maximum(np.outer(gap, [-1, 1]), 0))
 
 
 @cache
