@@ -26,7 +26,7 @@ def estimate(model: FittedModel, points: pd.DataFrame, level: float) -> pd.DataF
     place = row_places(model.schema.encode(points), repeats.points)
     has_run, predicted = (place >= 0) & (table["beyond"].to_numpy() == 1), table["predicted"].to_numpy()
     with np.errstate(all="ignore"):
-        spread = np.nan_to_num(np.log(table["high"] / table["low"]), nan=1.0) / 2 / normal_score(level)
+        spread = np.nan_to_num(np.log(table["high"] / table["low"]), nan=1.0, posinf=np.inf) / 2 / normal_score(level)
         factor = np.where(has_run & (predicted > 0), repeats.values[place] / predicted, 1.0)
     # Without repeats, the noise is at most the model's held-out error.
     noise = MAD_TO_DEVIATION * np.nan_to_num(model.validation.medape) / 100 if repeats.noise is None else repeats.noise
