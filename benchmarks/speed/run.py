@@ -203,7 +203,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     perfcast.fit(workloads.table(12, 0))  # so that no row pays for the imports
     missed = False
-    for measure in (gaussian_process, fit_30, laws, cold_start, cold_fit, large_fits, many_predictions, gpu):
+    # A child's peak memory starts at its parent's, so the rows that measure memory come before the peer's 3 GB.
+    for measure in (large_fits, many_predictions, gaussian_process, fit_30, laws, cold_start, cold_fit, gpu):
         for text, met in measure(arguments) if arguments.only in measure.__name__ else ():
             print(f"{measure.__name__:17} {'' if met is None else 'met' if met else 'MISSED':7} {text}", flush=True)
             missed |= met is not None and not met
