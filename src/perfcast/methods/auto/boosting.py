@@ -8,7 +8,8 @@ from perfcast.methods.common.forms import Chain, Form, in_chunks
 from perfcast.methods.common.sample import Sample
 
 MOST_ROUNDS, PATIENCE = 400, 20  # boosting stops after so many rounds without a gain
-MOST_ROWS_PER_TREE = 12_000  # bounds a round's time
+LARGE_TABLE = 12_000  # configurations
+ROWS_PER_TREE, LEAST_ROW_SHARE = 40_000, 0.2  # the first bounds a round's time; with the second, more runs still help
 
 
 def boost_residuals(features: Features, training: Sample, stopping: Sample, seed: int) -> Form:
@@ -20,15 +21,16 @@ def boost_residuals(features: Features, training: Sample, stopping: Sample, seed
         np.ascontiguousarray(in_chunks(lambda chunk: inputs(chunk).astype(np.float32), part.x, 2**15), np.float32)
         for part in (training, stopping)
     )
-    # A larger table supports deeper trees, and needs fewer and cheaper rounds.
-    depth, rate, input_share = (9, 0.1, 0.7) if len(x) <= MOST_ROWS_PER_TREE else (10, 0.15, 0.5)
+    # A larger table supports deeper trees, and needs cheaper rounds.
+    depth, leaf, rate, input_share = (9, 5, 0.1, 0.7) if len(x) <= LARGE_TABLE else (12, 20, 0.15, 0.5)
+    row_share = np.clip(ROWS_PER_TREE / len(x), LEAST_ROW_SHARE, 0.8)
     scale = max(float(np.quantile(np.abs(training.y), 0.9)), 1e-6)
-    grower = ExtraTreeRegressor(max_depth=depth, min_samples_leaf=5, max_features=input_share, random_state=state)
+    grower = ExtraTreeRegressor(max_depth=depth, min_samples_leaf=leaf, max_features=input_share, random_state=state)
     left, stopping_left = training.y, stopping.y
     trees: list[Tree] = []
     errors: list[float] = []
     while len(trees) < MOST_ROUNDS and not (errors and np.argmin(errors) < len(errors) - PATIENCE):
-        rows = state.random(len(x)) < min(0.8, MOST_ROWS_PER_TREE / len(x))
+        rows = state.random(len(x)) < row_share
         residual = left[rows].round(6)
         weights = 1 / np.hypot(1, residual / scale)  # those of the pseudo-Huber loss, which an outlier cannot lead
         grown = grower.fit(x[rows], residual, weights, check_input=False)
