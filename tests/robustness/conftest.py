@@ -23,7 +23,7 @@ main()
         return subprocess.run(
             [sys.executable, "-c", script, *arguments],
             cwd=tmp_path,
-            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONUNBUFFERED": ""},
             text=True,
             timeout=4 * SECONDS,
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams,

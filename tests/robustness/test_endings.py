@@ -76,6 +76,8 @@ for line in {PRINTING}:
     try:
         main(line.split())
     except SystemExit as stop:
+        sys.stdout.flush()  # as Python does on its way out
+        sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__  # Typer wraps them to hide a closed pipe
         print("exit", stop.code, file=sys.stderr)
 os.dup2(writing, 1)
 os.dup2(writing, 2)

@@ -13,7 +13,7 @@ import typer
 
 from perfcast.cli import advice, check, eta, fit, history, proposal, report, run, show, studies, suggest
 from perfcast.cli.options import with_option_groups
-from perfcast.cli.output import say, say_lines
+from perfcast.cli.output import discard_output, say, say_lines
 from perfcast.support import notes
 from perfcast.support.errors import PerfcastError, PerfcastWarning
 from perfcast.support.options import naming_flags
@@ -110,8 +110,7 @@ def main(arguments: list[str] | None = None) -> None:
             say("error: out of memory. Use fewer runs or points, or a compute node; `ulimit -v` shows your limit.")
             sys.exit(BAD_INPUT)
         except OSError as error:
-            # Python flushes stdout again on its way out, which would fail again.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            discard_output(1)
             if isinstance(error, BrokenPipeError):
                 sys.exit(CLOSED_PIPE)
             say(f"error: {error.strerror or error}: {error.filename or 'the output is incomplete'}.")

@@ -2,12 +2,13 @@
 
 import json
 import math
+import os
 import re
 import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from perfcast.cli.options import Format
@@ -29,8 +30,15 @@ def harmless(text: str) -> str:
 
 
 def say(message: str) -> None:
-    with suppress(OSError):  # a log on a full disk must not cost the result, or change the exit status
+    try:
         print(harmless(message), file=sys.stderr)
+    except OSError:  # a log on a full disk must not cost the result, or change the exit status
+        discard_output(2)
+
+
+def discard_output(descriptor: int) -> None:
+    """After a failed write. Python flushes the stream on its way out, which would fail again and exit with 120."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def say_lines(lines: list[tuple[str, str]]) -> None:
