@@ -139,6 +139,13 @@ def test_swf(cells):
     }
 
 
+@pytest.mark.parametrize("jobs", [False, True])
+def test_swf_with_only_parts_of_jobs(tmp_path, jobs):
+    (path := tmp_path / "parts.swf").write_text("; Version: 2.2\n1 0 5 60 8 -1 -1 8 600 -1 2 1 1 1 1 -1 -1 -1\n")
+    with pytest.raises(PerfcastError, match="only parts of jobs"):
+        read(path, jobs=jobs)
+
+
 def test_real_accounting(shared):
     jobs = read(shared / "logs/pbs/pbspro-accounting.log", jobs=True)
     expected = [[0, 21600, 1], [216, 21600, 1], [19, 1500, 5], [2007, 21600, 1]]

@@ -33,6 +33,8 @@ def read_jobs(file: InputFile) -> pd.DataFrame:
         text = io.BytesIO(re.sub(rb"(?m)^[ \t]*;.*\n?", b"", file.content))
         jobs = pd.read_csv(text, sep=r"\s+", header=None, usecols=list(_NAMES), dtype=float).rename(columns=_NAMES)
     jobs = jobs[~jobs["status"].isin(_PARTS)].reset_index(drop=True)
+    if jobs.empty:
+        raise file.error("it holds only parts of jobs (status 2, 3 or 4). Add the lines of the whole jobs.")
     jobs = jobs.where(jobs >= 0)
     if start := _START.search(file.sample):
         jobs["submit"] += int(start[1])
