@@ -3,7 +3,7 @@
     python benchmarks/speed/run.py [DATA_FOLDER] [--extrap PYTHON] [--only WORD]
 
 DATA_FOLDER has kripke_stampede2.csv; without it, those rows use synthetic runs. PYTHON is that of an environment with
-Extra-P, which pins an old NumPy. Times are CPU seconds, apart from the GPU's. Exits with 1 if a target is missed.
+Extra-P, which pins an old NumPy. Times are CPU seconds. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -30,8 +30,6 @@ from sklearn.gaussian_process.kernels import DotProduct, Matern, WhiteKernel
 from sklearn.model_selection import cross_val_predict
 
 import perfcast
-from perfcast.estimators import DeepNetworkRegressor
-from perfcast.methods.table import missing_requirement
 
 HERE = Path(__file__).parent
 GIGABYTE = 1e9
@@ -174,26 +172,6 @@ def many_predictions(arguments: argparse.Namespace) -> Iterator[Row]:
     yield text, growth < 12 and many["bytes"] < GIGABYTE
 
 
-def gpu(arguments: argparse.Namespace) -> Iterator[Row]:
-    if reason := missing_requirement("dnn"):
-        yield f"not measured: {reason}", None
-        return
-    import torch
-
-    runs = workloads.table(1000, 0)[["ranks", "size", "time"]]
-    works = {
-        "surrogate study": lambda device: perfcast.surrogate(runs, device=device),
-        "dnn": lambda device: DeepNetworkRegressor(device=device).fit(*on_logarithms(runs)),
-    }
-    for name, work in works.items():
-        on = {
-            d: seconds(lambda d=d, w=work: w(d), time.perf_counter)
-            for d in ["cpu"] + ["cuda"] * torch.cuda.is_available()
-        }
-        beside = f"GPU {on['cuda']:.1f} s" if "cuda" in on else "GPU not measured: there is none"
-        yield f"{name}: CPU {on['cpu']:.1f} s; {beside}", None
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, nargs="?")
@@ -204,7 +182,7 @@ if __name__ == "__main__":
     perfcast.fit(workloads.table(12, 0))  # so that no row pays for the imports
     missed = False
     # A child's peak memory starts at its parent's, so the rows that measure memory come before the peer's 3 GB.
-    for measure in (large_fits, many_predictions, gaussian_process, fit_30, laws, cold_start, cold_fit, gpu):
+    for measure in (large_fits, many_predictions, gaussian_process, fit_30, laws, cold_start, cold_fit):
         for text, met in measure(arguments) if arguments.only in measure.__name__ else ():
             print(f"{measure.__name__:17} {'' if met is None else 'met' if met else 'MISSED':7} {text}", flush=True)
             missed |= met is not None and not met
