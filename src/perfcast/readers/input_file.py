@@ -65,6 +65,8 @@ class InputFile:
     def encoding(self) -> str:
         if self.options.encoding:
             return self.options.encoding
+        if self.content.isascii() and b"\0" not in self.content:  # nearly every file, and far quicker than detection
+            return "utf_8"
         from charset_normalizer import from_bytes
 
         # A table in UTF-16 or UTF-32 has zero bytes. Tables look like noise beside prose, so no match is too messy.
