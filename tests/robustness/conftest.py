@@ -30,3 +30,22 @@ main()
         )
 
     return start
+
+
+IN_TURN = """
+for arguments in {commands}:
+    try:
+        main(arguments)
+    except SystemExit as stop:
+        print(f"exit {{stop.code}}", file=sys.stderr)
+"""
+
+
+@pytest.fixture
+def refusals(capped):
+    """The stderr of each command that exits with 2. They share a process, which takes longer to start than they do."""
+
+    def run(commands, setup):
+        return capped("--version", setup=setup + IN_TURN.format(commands=commands)).stderr.split("exit 2\n")[:-1]
+
+    return run

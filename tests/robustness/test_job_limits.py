@@ -23,18 +23,13 @@ REFUSED = {
     "lines.log": ("history", "01/01/2026 00:00:00;Q;1;\n" + "\n" * 5_000_000, "the limit is 5,000,000"),
     "lines.swf": ("history", "; Version: 2\n" + ";\n" * 5_000_000, "the limit is 5,000,000"),
 }
-IN_TURN = """
+LOWER_LIMITS = """
 from perfcast.readers.schedulers import sacct_json
 sacct_json.LARGEST_DOCUMENT = 1 << 20
-for arguments in {commands}:
-    try:
-        main(arguments)
-    except SystemExit as stop:
-        print(f"exit {{stop.code}}", file=sys.stderr)
 """
 
 
-def test_each_limit_refuses_in_one_line(capped, tmp_path):
+def test_each_limit_refuses_in_one_line(refusals, tmp_path):
     history = perfcast.fit_history({"time": [1], "end": [1]})
     replace(history, risks=np.ones(100_000).tolist()).save(tmp_path / "wide.perfcast")
     commands, messages = [["walltime", "wide.perfcast"]], ["too wide"]
@@ -42,8 +37,8 @@ def test_each_limit_refuses_in_one_line(capped, tmp_path):
         (tmp_path / name).write_text(content)
         commands.append([command, name])
         messages.append(message)
-    answers = capped("--version", setup=IN_TURN.format(commands=commands)).stderr.split("exit 2\n")
-    for answer, message in zip(answers[:-1], messages, strict=True):
+    answers = refusals(commands, LOWER_LIMITS)
+    for answer, message in zip(answers, messages, strict=True):
         assert re.fullmatch(f"error: .*{message}.*\n", answer)
 
 

@@ -63,27 +63,22 @@ CASES = {
 }
 
 
-# One process for all the cases, since starting it takes longer than they do. Filling a whole GiB is slow too.
-IN_TURN = """
+# Filling a whole GiB is slow.
+LOWER_LIMITS = """
 from perfcast.readers import input_file
 input_file.UNPACKED_LIMIT = input_file.LARGEST_FILE = 64 << 20
-for arguments in {commands}:
-    try:
-        main(arguments)
-    except SystemExit as stop:
-        print(f"exit {{stop.code}}", file=sys.stderr)
 """
 
 
-def test_each_limit_refuses_in_one_line(capped, tmp_path):
+def test_each_limit_refuses_in_one_line(refusals, tmp_path):
     commands, messages = [["show", "/dev/zero"]], ["larger than 64 MiB"]
     for name, (command, content, message) in CASES.items():
         (tmp_path / name).write_bytes(content())
         verb, *flags = command.split()
         commands.append([verb, name, *flags])
         messages.append(message)
-    answers = capped("--version", setup=IN_TURN.format(commands=commands)).stderr.split("exit 2\n")
-    for answer, message in zip(answers[:-1], messages, strict=True):
+    answers = refusals(commands, LOWER_LIMITS)
+    for answer, message in zip(answers, messages, strict=True):
         assert re.fullmatch(f"error: .*{message}.*\n", answer)
 
 

@@ -34,24 +34,19 @@ CASES = {
     "budget runs.csv open.csv --deadline 1h": "More than 200 rows",
     "scaling runs.csv nodes=1:20001": "the limit is 20,000",
 }
-# One process for all the cases, and lower limits where millions of lines would be slow.
-IN_TURN = """
+# Millions of lines would be slow.
+LOWER_LIMITS = """
 from perfcast.readers import logs
 from perfcast.readers.apps import timeline
 logs.MOST_MATCHES = timeline.MOST_TIMED_STEPS = 1000
-for command in {commands}:
-    try:
-        main(command.split())
-    except SystemExit as stop:
-        print(f"exit {{stop.code}}", file=sys.stderr)
 """
 
 
-def test_each_limit_refuses_in_one_line(capped, tmp_path):
+def test_each_limit_refuses_in_one_line(refusals, tmp_path):
     for name, content in FILES.items():
         (tmp_path / name).write_text(content)
-    answers = capped("--version", setup=IN_TURN.format(commands=list(CASES))).stderr.split("exit 2\n")
-    for answer, message in zip(answers[:-1], CASES.values(), strict=True):
+    answers = refusals([command.split() for command in CASES], LOWER_LIMITS)
+    for answer, message in zip(answers, CASES.values(), strict=True):
         assert re.fullmatch(f"error: .*{message}.*", answer.splitlines()[-1])
 
 
