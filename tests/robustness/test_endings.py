@@ -92,3 +92,26 @@ def test_a_closed_pipe(capped):
 
 def test_a_closed_stdout(capped):
     assert capped("--version", setup="os.close(1); sys.stdout = None").stderr == ""
+
+
+KILLED_AFTER_A_RESULT = """
+import atexit, multiprocessing, pandas, perfcast
+workers = []
+atexit.register(lambda: print(len(workers), sum(worker.is_alive() for worker in workers)))
+signal.signal(signal.SIGHUP, signal.SIG_IGN)  # as under nohup
+signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+def kill(done, total):
+    if done:
+        workers.extend(multiprocessing.active_children())
+        signal.raise_signal(signal.SIGHUP)
+        signal.raise_signal(signal.SIGTERM)
+
+runs = pandas.DataFrame(dict(kernel=f"k{k}", n=n, time=k + 8 / n) for k in range(12) for n in range(1, 6))
+"""
+
+
+@pytest.mark.parametrize("call", ["compare(runs, methods='lm'", "fit(runs, by='kernel', method='lm'"])
+def test_kill_ends_the_workers_too(capped, call):
+    result = capped(setup=f"{KILLED_AFTER_A_RESULT}perfcast.{call}, jobs=2, progress=kill)")
+    assert (result.returncode, result.stdout) == (143, "2 0\n") and "Traceback" not in result.stderr

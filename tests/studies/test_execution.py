@@ -130,20 +130,31 @@ def test_memory_is_read_as_slurm_reads_it(on_slurm, wrap, monkeypatch, memory, a
         assert on_slurm("%m") == [asked]
 
 
-def test_ctrl_c_after_a_jobs_reason_for_waiting_cancels_it(on_slurm, monkeypatch):
+@pytest.mark.parametrize(
+    ("number", "handler", "raised"),
+    [
+        (signal.SIGINT, signal.default_int_handler, KeyboardInterrupt),
+        (signal.SIGTERM, signal.SIG_DFL, SystemExit),
+        (signal.SIGHUP, signal.SIG_DFL, SystemExit),
+    ],
+    ids=["Ctrl-C", "kill", "hang-up"],
+)
+def test_a_signal_after_a_jobs_reason_for_waiting_cancels_it(on_slurm, monkeypatch, number, handler, raised):
     def interrupt(notes):
         if "PartitionTimeLimit" in notes[0]:
-            signal.raise_signal(signal.SIGINT)
+            assert signal.getsignal(number) != signal.SIG_DFL  # which would end pytest
+            signal.raise_signal(number)
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    before = signal.signal(number, handler)
     monkeypatch.delitem(sys.modules, "dask_jobqueue")
     monkeypatch.delitem(sys.modules, "dask_jobqueue.runner", raising=False)  # which sets a handler of its own
     monkeypatch.delitem(sys.modules, "dask_jobqueue.slurm")
     try:
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(raised):
             list(as_they_finish(abs, [-1], interrupt, dask=Slurm(2, partition="short", host="127.0.0.1")))
+        assert signal.getsignal(number) == handler
     finally:
-        signal.signal(signal.SIGINT, before)
+        signal.signal(number, before)
     assert on_slurm("%i") == []
 
 

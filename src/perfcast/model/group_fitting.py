@@ -14,6 +14,7 @@ from perfcast.support.cores import cores_for
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Progress
 from perfcast.support.options import for_worker, option
+from perfcast.support.processes import cleaning_up_on_kill
 from perfcast.support.text import pluralise
 
 MOST_FULL_FITS = 24  # the default method takes about a second a group; the smaller groups get their law alone
@@ -46,10 +47,12 @@ def fit_groups(
     work = sum(1 / LAWS_PER_FULL_FIT if quick or not any_varies else 1 for _, quick in tasks)
     parallel = Parallel(min(cores_for(jobs), 1 + int(work / WORTH_A_PROCESS)), return_as="generator")
     results = []
-    for result in parallel(delayed(for_worker(_fit))(dataset, quick, options, len(tasks)) for dataset, quick in tasks):
-        results.append(result)
-        if progress:
-            progress(len(results), len(tasks))
+    calls = (delayed(for_worker(_fit))(dataset, quick, options, len(tasks)) for dataset, quick in tasks)
+    with cleaning_up_on_kill():
+        for result in parallel(calls):
+            results.append(result)
+            if progress:
+                progress(len(results), len(tasks))
     models = {name: result for name, result in zip(names, results, strict=False) if isinstance(result, FittedModel)}
     skipped |= {name: result for name, result in zip(names, results, strict=False) if isinstance(result, str)}
     if not models:

@@ -15,6 +15,7 @@ from perfcast.support.cores import cores_for
 from perfcast.support.errors import PerfcastError, optional_import
 from perfcast.support.notes import Caution, Notify
 from perfcast.support.options import for_worker, option
+from perfcast.support.processes import cleaning_up_on_kill
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -42,7 +43,8 @@ def as_they_finish(
     """Each task's place in `tasks` and its result. Closing the generator cancels the rest."""
     cores, function = cores_for(jobs), for_worker(function)
     if tasks:
-        yield from _on_cores(function, tasks, cores) if dask is None else _on_dask(function, tasks, dask, notify)
+        with cleaning_up_on_kill():
+            yield from _on_cores(function, tasks, cores) if dask is None else _on_dask(function, tasks, dask, notify)
 
 
 def _on_cores(function: Callable[[Task], Result], tasks: Sequence[Task], cores: int) -> Iterator[tuple[int, Result]]:

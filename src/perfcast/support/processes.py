@@ -1,9 +1,13 @@
-"""Whether the process that left a file on a shared file system is still running."""
+"""Whether the process that left a file on a shared file system is still running, and ending this one in order."""
 
 import hashlib
 import os
+import signal
 import socket
-from contextlib import suppress
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -26,3 +30,28 @@ def has_ended(machine: str, pid: int) -> bool:
     except PermissionError:  # another user's
         pass
     return False
+
+
+@contextmanager
+def cleaning_up_on_kill() -> Iterator[None]:
+    """`kill` or a closed terminal raises SystemExit, so that workers and their jobs are ended as after Ctrl-C.
+
+    A signal that the caller handles or ignores, as under nohup, is left alone.
+    """
+    can_handle = os.name == "posix" and threading.current_thread() is threading.main_thread()
+    numbers = [signal.SIGTERM, signal.SIGHUP] if can_handle else []
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+
+    def handle_with(handler: Callable[[int, object], None] | signal.Handlers) -> None:
+        for number in numbers:
+            signal.signal(number, handler)
+
+    def leave(number: int, _: object) -> None:
+        handle_with(lambda *_: None)  # timeout and shells send a second signal, which would cut the clean-up short
+        sys.exit(128 + number)
+
+    handle_with(leave)
+    try:
+        yield
+    finally:
+        handle_with(signal.SIG_DFL)
