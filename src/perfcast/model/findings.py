@@ -104,13 +104,15 @@ class SetAside:
 
     def near(self, schema: Schema, form: Forecaster, x: Floats) -> list[str]:
         """A sentence on the oddest run near any of the points, or near the edge that they lie beyond."""
-        numbers = np.array([not parameter.is_category for parameter in schema.parameters], dtype=bool)
-        ranges = np.reshape([(parameter.low, parameter.high) for parameter in schema.parameters], (-1, 2))
-        x = np.where(numbers, np.clip(x, *ranges.T), x)
-        reach = np.where(numbers & (self.points > 0), NEAR, 1.0)
         close = np.ones((len(self.points), len(x)), dtype=bool)
-        for values, least, most in zip(x.T, (self.points / reach).T, (self.points * reach).T, strict=True):
-            close &= (least[:, None] <= values) & (values <= most[:, None])
+        for parameter, values, own in zip(schema.parameters, x.T, self.points.T[..., None], strict=True):
+            if not close.any():
+                break
+            if parameter.is_category:
+                close &= values == own
+            else:
+                reach, values = np.where(own > 0, NEAR, 1.0), np.clip(values, parameter.low, parameter.high)
+                close &= (own / reach <= values) & (values <= own * reach)
         return [
             f"A run nearby, at {schema.describe(self.points[run])}, gave {format_measure(self.measured[run])} "
             f"where the others suggest {format_measure(self.predicted[run])}. "

@@ -158,14 +158,18 @@ class FittedModel:
         """The median, and the interval in which one new run lands with probability `level`."""
         check_level(level)
         query = Query.of(self.dataset, points)
-        (predicted, low, high), floors = self.band(query, level).T, self.timeout_floors(query.x)
+        floors = self.timeout_floors(query.x)
+        predicted, low, high = self._band(query, level, floors).T
         notes = self._cautions(query, predicted, floors) + self._against_the_law(query, predicted, low, high)
         return Prediction(query, predicted, low, high, notes)
 
     def band(self, query: Query, level: float = DEFAULT_LEVEL) -> Floats:
         """(points, 3): the median, the low and the high of `forecast`."""
+        return self._band(query, level, self.timeout_floors(query.x))
+
+    def _band(self, query: Query, level: float, floors: Floats) -> Floats:
         band = self.form.quantiles(query.x, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
-        band, floors = band * self._for_fixed_steps(query, level), self.timeout_floors(query.x)
+        band = band * self._for_fixed_steps(query, level)
         band[:, 2] = np.where(floors > np.maximum(band[:, 0], 0), np.maximum(band[:, 2], floors), band[:, 2])
         return query.widen(band)
 

@@ -27,7 +27,7 @@ def regions(dataset: Dataset, alike_within: float) -> tuple[Floats, Floats, Floa
     points, bounds = timed_out(dataset)
     lowest, highest = points.copy(), points.copy()
     for column, parameter in enumerate(dataset.schema.parameters):
-        if not parameter.is_category:
+        if len(points) and not parameter.is_category:
             values = points[:, column]
             lowest[:, column] = np.where(values < parameter.low, -np.inf, np.minimum(values, values / alike_within))
             highest[:, column] = np.where(values > parameter.high, np.inf, np.maximum(values, values * alike_within))

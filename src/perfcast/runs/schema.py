@@ -72,8 +72,9 @@ class Parameter:
 
     def encode(self, column: pd.Series) -> Floats:
         if self.is_category:
-            places, distinct = pd.factorize(column.to_numpy(object), use_na_sentinel=False)
-            return np.array([self._code(label(value)) for value in distinct], dtype=float)[places]
+            cells = column.tolist()
+            codes = {cell: self._code(label(cell)) for cell in dict.fromkeys(cells)}
+            return np.array([codes[cell] for cell in cells], dtype=float)
         if is_numeric(column):
             plain = isinstance(column.dtype, np.dtype)
             values = column.to_numpy(float) if plain else column.to_numpy(float, na_value=np.nan)

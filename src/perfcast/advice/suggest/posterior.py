@@ -29,8 +29,9 @@ class TuningFeatures(Features):
         logs = [place for place, axis in enumerate(features.axes) if axis.kind == "log"][:MOST_MULTIPLIED]
         return cls(features.axes, products=[(a, b, Axis.of(x[:, a] * x[:, b])) for a, b in combinations(logs, 2)])
 
-    def basis(self, x: Floats) -> list[Block]:
-        return super().basis(x) + [axis.curves(x[:, a] * x[:, b])[0] for a, b, axis in self.products]
+    def basis(self, x: Floats, coordinates: list[Block]) -> list[Block]:
+        products = [axis.curves(axis.scaled(x[:, a] * x[:, b]))[0] for a, b, axis in self.products]
+        return super().basis(x, coordinates) + products
 
     def coordinates(self, x: Floats) -> list[Block]:
         exact = [

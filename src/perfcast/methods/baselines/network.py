@@ -51,13 +51,15 @@ class DeepNetworkRegressor(MinMaxRegressor):
         import torch
 
         device = torch.device(name)
+        seed = int(np.random.default_rng().integers(2**31) if self.random_state is None else self.random_state)
         threads = torch.get_num_threads()
         torch.set_num_threads(1)  # as every other method: studies run many fits side by side
         try:
             with torch.random.fork_rng([device] if device.type == "cuda" else []):
-                torch.manual_seed(
-                    int(np.random.default_rng().integers(2**31)) if self.random_state is None else self.random_state
-                )
+                torch.default_generator.manual_seed(seed)  # torch.manual_seed would reseed all of the caller's GPUs
+                if device.type == "cuda":
+                    with torch.cuda.device(device):
+                        torch.cuda.manual_seed(seed)
                 layers = [layer.to(device) for layer in self._layers(x.shape[1])]
                 self._train(layers, *(torch.tensor(values, dtype=torch.float32, device=device) for values in (x, y)))
         finally:

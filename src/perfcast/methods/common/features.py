@@ -93,9 +93,9 @@ class Axis:
         """All zeros for a level that was never seen, which then has no effect."""
         return np.equal.outer(values, self.knots).astype(float)
 
-    def curves(self, values: Floats) -> list[Block]:
-        """Bases whose inner products equal a smooth and a rough Matérn kernel at the knots."""
-        kernels = self._kernels(self.scaled(values), self._dense_knots)
+    def curves(self, scaled: Floats) -> list[Block]:
+        """At scaled values: bases whose inner products equal a smooth and a rough Matérn kernel at the knots."""
+        kernels = self._kernels(scaled, self._dense_knots)
         broad, fine = (kernel @ whitener for kernel, whitener in zip(kernels, self._whiteners, strict=True))
         return [Block("broad curve", broad), Block("fine curve", fine)]
 
@@ -185,17 +185,17 @@ class Features:
         ]
         return blocks + self._flags(x)
 
-    def basis(self, x: Floats) -> list[Block]:
-        """Effects that add up, each over the whole space."""
-        numbers = self.numbers(x)
+    def basis(self, x: Floats, coordinates: list[Block]) -> list[Block]:
+        """Effects that add up, each over the whole space. `coordinates` are those of x."""
+        numbers = np.concatenate([x[:, :0], *(block.columns for block in coordinates if block.kind == "trend")], axis=1)
         first, second = self._pairs
         blocks = [
             Block("constant", np.ones((len(x), 1))),
             Block("trend", numbers),
             Block("twist", numbers[:, first] * numbers[:, second]),
-            *self._flags(x),
+            *(block for block in coordinates if block.kind in ("power of two", "cliff")),
         ]
-        for axis, values in zip(self.axes, x.T, strict=True):
+        for axis, values, own in zip(self.axes, x.T, coordinates, strict=False):
             if axis.is_category:
                 levels = axis.one_hot(values)
                 blocks.append(Block("level", levels))
@@ -203,12 +203,8 @@ class Features:
                     slopes = levels[:, :, None] * numbers[:, None, :]
                     blocks.append(Block("level slope", slopes.reshape(len(x), width)))
             elif len(axis.knots) > 2:
-                blocks += axis.curves(values)
+                blocks += axis.curves(own.columns[:, 0])
         return [block for block in blocks if block.columns.shape[1]]
-
-    def numbers(self, x: Floats) -> Floats:
-        columns = [axis.scaled(values) for axis, values in zip(self.axes, x.T, strict=True) if not axis.is_category]
-        return np.column_stack([np.empty((len(x), 0)), *columns])
 
     def _flags(self, x: Floats) -> list[Block]:
         powers = [

@@ -33,6 +33,9 @@ class SourcePoints(NamedTuple):
     guess: Floats  # (n,): g(x)
     source_variance: Floats  # (n,): the variance of one of the source's runs around g(x)
 
+    def take(self, rows: Mask | slice) -> "SourcePoints":
+        return SourcePoints(*(part[rows] for part in self))
+
 
 @dataclass(frozen=True)
 class Differences:
@@ -70,7 +73,7 @@ class Differences:
 
     def diagonal(self, points: SourcePoints) -> dict[str, Floats]:
         starts = range(0, max(len(points.x), 1), DIAGONAL_ROWS)
-        pieces = (SourcePoints(*(part[start : start + DIAGONAL_ROWS] for part in points)) for start in starts)
+        pieces = (points.take(slice(start, start + DIAGONAL_ROWS)) for start in starts)
         squares = [self.between(piece, piece) for piece in pieces]
         return {name: np.concatenate([np.diag(square[name]) for square in squares]) for name in squares[0]}
 
@@ -175,24 +178,26 @@ class Transferred(Forecaster):
         # `inside` was calibrated with the model without a source, which cannot predict a new category.
         added = ~self._is_measured(x) * self.heavy_tail_gain * self.alone_weight * known
         if (rows := np.any(x != edge, axis=1)).any():
-            change, growth = self._beyond(x[rows], edge[rows], at_edge[..., rows], alone_at_edge[:, rows])
+            edges = [guided.take(rows) for guided in points]
+            change, growth = self._beyond(x[rows], edges, at_edge[..., rows], alone_at_edge[:, rows])
             centre[rows] += change
             added[rows] += growth
         return np.column_stack([centre, known, added])
 
-    def _beyond(self, x: Floats, edge: Floats, at_edge: Floats, alone_at_edge: Floats) -> tuple[Floats, Floats]:
+    def _beyond(
+        self, x: Floats, edges: list[SourcePoints], at_edge: Floats, alone_at_edge: Floats
+    ) -> tuple[Floats, Floats]:
         """The change in log prediction and variance past the edge. Trees are constant there, so get weight 0."""
         trust = self.weights.sum(axis=0)
         points = [guide.differences.with_source(x) for guide in self.guides]
-        edge_points = [guide.differences.with_source(edge) for guide in self.guides]
         there = self._processes(points)
         alone = self._alone(x) - alone_at_edge
         if not self._varied.all():  # only the sources show the effect of a parameter that the new runs held fixed
-            held = np.where(self._varied, x, edge)
+            held = np.where(self._varied, x, edges[0].x)
             alone += np.tensordot(
                 trust, there - self._processes([g.differences.with_source(held) for g in self.guides]), 1
             )
-        shapes = np.array([np.subtract(far[1:], near[1:]) for far, near in zip(points, edge_points, strict=True)])
+        shapes = np.array([np.subtract(far[1:], near[1:]) for far, near in zip(points, edges, strict=True)])
         changes, growths = np.moveaxis(np.concatenate([there - at_edge, alone[None], shapes]), 1, 0)
         weights = np.append((1 - self.alone_weight) * trust, self.alone_weight**self.scepticism)
         weights = np.append(weights / weights.sum() * (1 - sum(self.shape_weights)), self.shape_weights)

@@ -41,7 +41,8 @@ class Evidence:
     """The cost of hyperparameters for given data. They are logarithms: noise, basis variances, then each Matérn's."""
 
     def __init__(self, features: Features, x: Floats, y: Floats, spread: float) -> None:
-        basis, coordinates = features.basis(x), features.coordinates(x)
+        coordinates = features.coordinates(x)
+        basis = features.basis(x, coordinates)
         self._features, self._spread = features, max(spread, SMALLEST_SPREAD)
         self._y = (y - y.mean()) / self._spread
         self._basis, self._basis_block = stack(basis), _block_of_column(basis)

@@ -34,8 +34,9 @@ class Kernel:
     stretches: Floats  # per Matérn kernel and coordinate: √3 over the length scale
 
     def embed(self, x: Floats) -> Embedded:
-        coordinates = stack(self.features.coordinates(x))
-        return stack(self.features.basis(x)) * np.sqrt(self.variances), coordinates * self.stretches[:, None]
+        coordinates = self.features.coordinates(x)
+        basis = stack(self.features.basis(x, coordinates))
+        return basis * np.sqrt(self.variances), stack(coordinates) * self.stretches[:, None]
 
     def between(self, a: Embedded, b: Embedded) -> Floats:
         covariance = a[0] @ b[0].T
