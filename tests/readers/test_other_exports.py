@@ -22,6 +22,7 @@ REFUSED = {
     "Cube 3.*cube3to4": '<?xml version="1.0" encoding="UTF-8"?>\n\n<cube version="3.0">\n</cube>\n',
     "Extra-P 3.*--save-experiment": b"\x11\0\0\0EXTRAP_EXPERIMENT\x03\0\0\x001.0",
     "what Extra-P prints.*its input": "Callpath: main\n\tMetric: time\n\t\tModel: 1.5 + 2 * p\n",
+    "LaTeX.*CSV": "\\begin{tabular}{rr}\nCores & Time (s) \\\\\n\\hline\n1 & 9.5 \\\\\n2 & 5.1 \\\\\n\\end{tabular}\n",
     "SQLite.*sqlite3": b"SQLite format 3\0\x10\0\x01\x01",
 }
 

@@ -74,6 +74,7 @@ OTHER_EXPORTS = (
     OtherExport(
         "what Extra-P prints", r"^Callpath: .*\n\tMetric: ", "Give its input, or what --save-experiment writes."
     ),
+    OtherExport("a LaTeX table", r"^\s*\\begin\{(?:tabular|longtable)", "Write it as CSV or Markdown.", True),
     OtherExport(
         "an SQLite database", rb"SQLite format 3\x00", "Export a table with `sqlite3 -header -csv FILE QUERY`."
     ),

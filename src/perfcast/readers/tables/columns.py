@@ -13,11 +13,10 @@ from perfcast.readers.tables.cells import Cell, Kind, parse_cell
 from perfcast.runs.attrs import lower_bound_column
 from perfcast.runs.quantities import CLOCK_FORMAT, bytes_per, seconds_per
 from perfcast.runs.vocabulary import is_bookkeeping, is_measurement
+from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
 from perfcast.support.text import listing
-
-Floats = NDArray[np.float64]
 
 LARGEST_EXACT_INTEGER = 2**53
 RARE_SHARE = 0.02  # a label recurs; a value in fewer of the rows than this may be a typo

@@ -25,6 +25,7 @@ _CANDIDATES = ("\t", ";", "|", ",", SPACES, WIDE_GAPS)  # the earlier wins a tie
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": SPACES, "whitespace": SPACES}
 _EXCEL_HINT = re.compile(r"sep=(.)\n")
 _COMMENT = re.compile(r"\s*(?:#+(?!N/A)|// |% (?=\w+\s))")
+_COMMA_IN_HEADER = re.compile(r"^[^\d(\[]+,[^\W\d]\D*$")
 _END_COMMENT = re.compile(r"(?<=\d)\s+# [^,;\t|\"]*$")
 _RULE = re.compile(r"[\s|+:]*[-=─]{2}[-=─\s|+:]*|\s*(?:\|[\s:]*-[\s:]*)+\|\s*|```\w*")
 _BOX = str.maketrans("│┃║━═┌┐└┘├┤┬┴┼┏┓┡┩┳╇╭╮╰╯", "|||──" + "+" * 19)
@@ -104,4 +105,9 @@ def _sniff(lines: list[str]) -> str:
         cells = [cell for row in even for cell in row if cell]
         return len(even) / len(sample) + sum(map(is_number, cells)) / max(len(cells), 1)
 
-    return max(_CANDIDATES, key=score)
+    best = max(_CANDIDATES, key=score)
+    # Spaces also split `1 x 2,52.1` evenly, into what passes for a decimal comma. A header has no such comma.
+    commas = {line.count(",") for line in sample}
+    if best in (SPACES, WIDE_GAPS) and len(commas) == 1 and _COMMA_IN_HEADER.search("".join(sample[:1])):
+        return ","
+    return best

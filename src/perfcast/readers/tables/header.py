@@ -19,6 +19,8 @@ from perfcast.readers.tables.grid import (
 from perfcast.runs.quantities import is_unit, parse_number, split_header
 from perfcast.support.options import option
 
+_MISTYPED = re.compile(r"[\d.,+-]+\D?[\d.,]*")  # such as 12O or 1.2.3
+
 
 def take_header(grid: Grid) -> Row:
     """The names of the columns. Removes the header from the rows, and all that stands above it."""
@@ -75,13 +77,19 @@ def is_numbered_header(row: Row, below: Sequence[Row]) -> bool:
     if not (start and ascend(numbers) and below):
         return False
     runs = [run for run in below if len(run) == len(row) and run != row]
-    under_word = bool(runs) and any(all(is_number(run[place]) for run in runs) for place in range(start))
+    words = [place for place in range(start) if not row[place].strip("-") or _is_word(row[place])]
+    under_word = bool(runs) and any(all(is_number(run[place]) for run in runs) for place in words)
     doubles = len(numbers) > 2 and all(parse_number(b) == 2 * (parse_number(a) or 0) for a, b in pairwise(numbers))
     return (
         under_word
         or (doubles and all(run[start] != row[start] for run in runs))
         or (bool(runs) and all(re.search(r"\d[.,]\d", "|".join(run[start:])) for run in runs))
     )
+
+
+def _is_word(cell: str) -> bool:
+    """Whether it may be a name, and is not the bad cell of a run."""
+    return not (is_number(cell) or is_failure(cell) or _MISTYPED.fullmatch(cell))
 
 
 def _with_units(grid: Grid, header: Row, line: int) -> Row:
@@ -141,8 +149,7 @@ def _find_header(grid: Grid) -> int | None:
 def _heads_a_numeric_column(row: Row, below: list[Row]) -> bool:
     """Whether a row with numbers in it, such as "size,1,2,4", has a word above a column of numbers."""
     return bool(below) and any(
-        not is_number(cell) and not is_failure(cell) and all(is_number(under) for under in rest)
-        for cell, *rest in zip(row, *below, strict=False)
+        _is_word(cell) and all(map(is_number, rest)) for cell, *rest in zip(row, *below, strict=False)
     )
 
 

@@ -21,11 +21,12 @@ from perfcast.readers.tables.columns import RawColumn, convert
 from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.quantities import split_header
 from perfcast.runs.selection import is_numeric
-from perfcast.runs.vocabulary import is_measurement
+from perfcast.runs.vocabulary import is_input, is_measurement
 from perfcast.support.options import option
 
 _NO_NAME = re.compile(r"|unnamed:_\d+")  # the second is what pandas writes back for the first
 _WITH_DEVIATION = re.compile(r"(?<=[^_])_?(?:\(mean_?)?(?:±|\+/?-).*")  # mean ± sd
+_WITH_ASIDE = re.compile(r"(.*[^_])_?\((\w+)\)")  # nodes (cores)
 _STATISTIC = re.compile(r"\((?:max|mean|avg)\)$", re.IGNORECASE)
 
 
@@ -95,13 +96,14 @@ def _split_pairs(file: InputFile, raw: RawColumn) -> list[RawColumn]:
         firsts = [pair[0] if pair else cell for pair, cell in zip(pairs, raw.texts, strict=True)]
         seconds = [pair[1] if pair else "" for pair in pairs]
         name, shares_unit = _WITH_DEVIATION.sub("", raw.name), ending == "sd" and "%" not in "".join(seconds)
+        named = _WITH_ASIDE.fullmatch(name) if ending == "aside" else None
+        name, second = named.groups() if named else (name, f"{name}_{ending}")
         example = next(cell for pair, cell in zip(pairs, raw.texts, strict=True) if pair)
-        file.notes.append(f"Split cells such as {example} into {name} and {name}_{ending}.")
+        file.notes.append(f"Split cells such as {example} into {name} and {second}.")
+        is_measured = not (named and is_input(second))
         return [
             replace(raw, name=name, texts=firsts, is_measured=ending == "sd"),
-            replace(
-                raw, name=f"{name}_{ending}", unit=raw.unit if shares_unit else None, texts=seconds, is_measured=True
-            ),
+            replace(raw, name=second, unit=raw.unit if shares_unit else None, texts=seconds, is_measured=is_measured),
         ]
     return [raw]
 
