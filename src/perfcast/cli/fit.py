@@ -87,7 +87,7 @@ def print_laws(group: "perfcast.ModelGroup", format: Format) -> None:
 
 def print_ranking(group: "perfcast.ModelGroup", table: "pd.DataFrame") -> None:
     """For each point, the largest groups and every one whose share grows."""
-    settings = list(table.columns[1 : table.columns.get_loc("predicted")])
+    settings = table.loc[:, :"predicted"].columns.drop([group.by, "predicted"])
     for start in range(0, len(table), len(group)):
         rows = table.iloc[start : start + len(group)].reset_index(drop=True)
         point = ", ".join(f"{name}={str(rows[name].iloc[0]).removesuffix('.0')}" for name in settings)

@@ -44,8 +44,7 @@ def show(
         print(perfcast.describe(runs, **asdict(columns)).to_extrap(), end="")
     elif format is not Export.TABLE:
         say_notes(runs)
-        roles = runs.attrs.get("roles", {})
-        if settings := [name for name in runs.columns if roles.get(name) in ("parameter", "category")]:
+        if settings := _settings_to_name(runs):
             say(f"note: This table does not keep the columns' roles. To fit it, pass --params {','.join(settings)}")
         print_table(_with_units(runs) if format is Export.CSV else runs, Format(format.value))
     elif isinstance(model, perfcast.ModelGroup):
@@ -59,6 +58,15 @@ def show(
         print_table(_with_units(runs.head(PREVIEW_ROWS).drop(columns=private, errors="ignore")), Format.TABLE)
         if len(runs) > PREVIEW_ROWS:
             print(f"... and {len(runs) - PREVIEW_ROWS:,} more; --format csv prints them all.")
+
+
+def _settings_to_name(runs: "pd.DataFrame") -> list[str]:
+    """Those that the format states, unless the list would leave out a column that may be one too."""
+    roles = runs.attrs.get("roles", {})
+    undecided = [name for name in runs.columns if name not in roles and name != runs.attrs.get("target")]
+    if any(runs[name].nunique() > 1 for name in undecided):
+        return []
+    return [name for name in runs.columns if roles.get(name) in ("parameter", "category")]
 
 
 def _choices(runs: "pd.DataFrame", columns: Columns) -> list[tuple[str, str]]:

@@ -77,8 +77,11 @@ class Query:
     def cautions(self, backtests: list[Backtest], proportional: Collection[str]) -> Iterator[Note]:
         yield from self.dataset.schema.without_effect(self.ignored)
         tested = {test.parameter: f" In a backtest, {test.verdict}." for test in backtests}
+        beyond = {p.name for (p, _), own in zip(self._columns, self._outside, strict=True) if (own > 1).any()}
+        implied = {r.follower for r in self.dataset.schema.relations if r.is_definition and beyond & set(r.leaders)}
         for (parameter, values), factors in zip(self._columns, self._outside, strict=True):
-            if outside := int((factors > 1).sum()):
+            if parameter.name in beyond - implied:
+                outside = int((factors > 1).sum())
                 others = f" ({pluralise(outside, 'point')} lie outside)" if outside > 1 else ""
                 value = values[factors.argmax()]
                 backtest = tested.get(parameter.name, "") if value > parameter.high else ""

@@ -15,18 +15,18 @@ from perfcast.runs.evidence import Column, columns_of
 from perfcast.runs.failures import with_failures_marked, without_interruptions
 from perfcast.runs.frames import plain_frame
 from perfcast.runs.options import INFERRED, ColumnOptions
-from perfcast.runs.parameters import UNIQUE, is_code, left_out
+from perfcast.runs.parameters import is_code, left_out
 from perfcast.runs.regions import is_profile, one_row_per_run
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.roles import AS_GIVEN, LEFT_OUT_ROLES, ColumnRole, Role
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema, labels
 from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric, select_rows
 from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
-from perfcast.runs.target import TargetChoice, choose_target
+from perfcast.runs.target import TargetChoice, choose_target, doubts
 from perfcast.runs.wide import laid_out
 from perfcast.support.arrays import row_places
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Caution, Note
+from perfcast.support.notes import Note
 from perfcast.support.options import option
 from perfcast.support.text import listing, pluralise
 
@@ -70,7 +70,7 @@ class Dataset:
     @property
     def is_one_repeated_configuration(self) -> bool:
         """Text that differs in every run may name what was compared, and then the runs are no repeats."""
-        return not self.schema.parameters and len(self.successes) > 1 and UNIQUE not in self.schema.ignored.values()
+        return not self.schema.parameters and len(self.successes) > 1 and not self.schema.unique_labels
 
     def completed(self, points: pd.DataFrame) -> pd.DataFrame:
         """As `Schema.table`. What follows only roughly, as a mesh's cells do, is as measured where there is a run."""
@@ -108,7 +108,7 @@ def origin(runs: pd.DataFrame) -> str:
 def understand(runs: pd.DataFrame, options: ColumnOptions = INFERRED, by: str | None = None) -> Dataset:
     """Decide what each column is. `by` is kept, but as no parameter."""
     try:
-        measured = measured_runs(runs, options)
+        measured = measured_runs(runs, options, by)
         runs, target = measured.runs, measured.target
         schema, notes = _infer_schema(measured, options, by)
     except PerfcastError as error:
@@ -117,7 +117,7 @@ def understand(runs: pd.DataFrame, options: ColumnOptions = INFERRED, by: str | 
         schema, region=measured.scope, region_globs=as_list(options.region), conditions=as_list(options.where)
     )
     kept = [*schema.settings, target, lower_bound_column(target)]
-    kept += [name for name, why in schema.ignored.items() if why == UNIQUE or name in (by, *schema.moments)]
+    kept += [name for name in schema.ignored if name in (by, *schema.unique_labels, *schema.moments)]
     table = runs[[name for name in kept if name in runs]].reset_index(drop=True)
     return Dataset(schema, table, attrs_of(runs).get("notes", []) + measured.notes + notes)
 
@@ -130,8 +130,8 @@ class MeasuredRuns(NamedTuple):
     choice: TargetChoice
 
 
-def measured_runs(runs: pd.DataFrame, options: ColumnOptions) -> MeasuredRuns:
-    runs, layout_notes = laid_out(plain_frame(runs), options)
+def measured_runs(runs: pd.DataFrame, options: ColumnOptions, by: str | None = None) -> MeasuredRuns:
+    runs, layout_notes = laid_out(plain_frame(runs), options, by)
     runs, target, region = select_rows(runs, options.where), options.target, options.region
     barred = [name for name, role in _given_roles(runs, options).items() if role != "result"]
     choice = choose_target(runs, barred) if target is None else TargetChoice(find_column(target, runs), AS_GIVEN, [])
@@ -188,12 +188,8 @@ def _infer_schema(measured: MeasuredRuns, options: ColumnOptions, by: str | None
     columns[target].unit = unit
     roles = roles_of([columns[name] for name in chosen], columns[target], stated_roles(runs) | codes | given)
     kind, notes = checked_kind(columns[target], columns, roles)
-    if rivals := [name for name in choice.rivals if name in ignored and name not in given]:
-        said = f"Took {target} as the target, but it could be {listing(rivals)}."
-        notes.insert(
-            0, Caution(f"{said} {option('target', rivals[0])} picks that, and {option('target', target)} confirms.")
-        )
-    notes += mixed_measurements(target, parameters)
+    unused = [columns[name] for name in ignored if name in columns and name not in given]
+    notes = doubts(choice, columns[target], unused) + notes + mixed_measurements(target, parameters)
     schema = Schema(
         target,
         kind,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.selection import is_numeric
 from perfcast.support.arrays import Floats, Indices, Mask
@@ -25,6 +26,14 @@ class Column:
         self.series, self.name, self.unit, self.place = series, str(series.name), unit, place
         self.is_number = is_numeric(series)
         self.combinations: dict[frozenset[str], int] = {}  # with other columns of its table, once they are counted
+
+    @property
+    def is_time(self) -> bool:
+        return vocabulary.is_duration(self.name, self.unit)
+
+    @property
+    def is_rate(self) -> bool:
+        return vocabulary.is_rate(self.name, self.unit)
 
     @cached_property
     def codes(self) -> Indices:

@@ -59,6 +59,7 @@ def extended(dataset: Dataset, more: pd.DataFrame, by: str | None = None) -> Dat
         name: getattr(schema, name)
         for name in ("target_kind", "ignored", "roles", "region", "region_globs", "conditions")
     }
+    kept["lookups"] = result.schema.lookups + [lookup for lookup in schema.lookups if lookup.name in schema.ignored]
     notes = [*attrs_of(more).get("notes", []), *measured.notes, *_assumptions(schema, measured.runs)]
     return Dataset(replace(result.schema, **kept), result.runs, notes)
 

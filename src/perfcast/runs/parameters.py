@@ -21,12 +21,11 @@ from perfcast.runs.evidence import (
 )
 from perfcast.runs.failures import outcome_of
 from perfcast.runs.results import EXPLAINED, MEASURED, as_result, is_harness_count, is_named_input, is_named_result
-from perfcast.runs.roles import PROCESS_ROLES, ColumnRole
+from perfcast.runs.roles import PROCESS_ROLES, UNIQUE, ColumnRole
 from perfcast.runs.selection import is_numeric
 from perfcast.runs.setting_roles import role_by_name, role_in_company
 from perfcast.support.arrays import Floats, Indices
 
-UNIQUE = "different in every run"
 COUNTER = ColumnRole("repeat", "repeat counter")
 IDENTIFIER = ColumnRole("label", "bookkeeping")
 REVISION = ColumnRole("moment", "a version of the code")

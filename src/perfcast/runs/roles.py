@@ -39,7 +39,8 @@ PER_NODE_ROLES: tuple[Role, ...] = ("ranks_per_node", "gpus_per_node", "threads"
 LOCAL_ROLES: tuple[Role, ...] = ("local_size", "local_edge")
 SIZE_ROLES: tuple[Role, ...] = ("size", "edge", *LOCAL_ROLES)
 LEFT_OUT_ROLES: tuple[Role, ...] = ("label", "repeat", "moment", "result")  # never a parameter
-AS_GIVEN, BY_FORMAT = "as given", "by the file's format"  # reasons
+# Reasons that code acts on. Model files store them, so their wording is part of that format.
+AS_GIVEN, BY_FORMAT, UNIQUE = "as given", "by the file's format", "different in every run"
 
 
 @dataclass(frozen=True)

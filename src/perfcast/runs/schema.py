@@ -10,7 +10,7 @@ import pandas as pd
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import conversion, parse_in_unit, parse_number, split_header
 from perfcast.runs.relations import Lookup, Relation
-from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole, Role
+from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, UNIQUE, ColumnRole, Role
 from perfcast.runs.selection import is_numeric, match_name
 from perfcast.runs.vocabulary import mentions
 from perfcast.support.arrays import Floats
@@ -199,6 +199,11 @@ class Schema:
     def moments(self) -> list[str]:
         """The columns of dates and versions."""
         return [name for name in self.ignored if self.role(name) == "moment"]
+
+    @property
+    def unique_labels(self) -> list[str]:
+        """The columns of text that were left out because no value recurs."""
+        return [name for name, reason in self.ignored.items() if reason == UNIQUE]
 
     def role(self, name: str) -> Role:
         return self.roles[name].role if name in self.roles else "setting"

@@ -20,7 +20,7 @@ _COUNTS: dict[Role, str] = {  # the first that matches applies
     "threads": "thread|thrd|thr|nth|omp|openmp",
     "nodes": "node|host|machine|instance",
     "gpus": "gpu|gcd|device|tpu",
-    "cores": "core|cpu",
+    "cores": "core|cpu|vcpu",
     "ranks": "rank|proc|process|processor|task|pe|worker|executor|locale|mpi|mpirank|mpiproc|mpitask|np|p|jobsize",
 }
 _COUNT_WORDS = {role: re.compile(rf"(?:n|num|nb|nr)?(?:{stems})(e?s)?") for role, stems in _COUNTS.items()}
@@ -62,14 +62,10 @@ def roles_of(
             own = ColumnRole("setting", "it was varied" if column.varies else "the same in every run")
         roles[column.name] = own
     varied = [column for column in columns if column.varies]
-    if target is not None and (_is_time(target) or not vocabulary.is_measurement(target.name, target.unit)):
+    if target is not None and (target.is_time or not vocabulary.is_measurement(target.name, target.unit)):
         for column in [column for column in varied if column.name not in known and column.is_positive]:
             roles[column.name] = _by_trend(column, target, varied, roles) or roles[column.name]
     return roles
-
-
-def _is_time(column: Column) -> bool:
-    return vocabulary.is_duration(column.name, column.unit)
 
 
 def obstacle_to(role: Role, column: Column) -> str | None:
@@ -88,7 +84,7 @@ def role_by_name(column: Column) -> Role:
     if column.is_whole and (role := _process_role(column, head, tail)):
         return role
     is_span = vocabulary.is_duration(name) or {"days", "months", "years"} & set(head)
-    if is_span and {"sim", "simulated", "simulation", "physical", "final", "end"} & set(head):
+    if is_span and {"sim", "simulated", "simulation", "physical", "forecast", "final", "end"} & set(head):
         return "steps"
     is_end = name in ("tmax", "t_max", "tend", "tfinal") and column.is_regular
     if is_end or (column.is_whole and _ITERATIONS.fullmatch(name)):
@@ -187,11 +183,11 @@ def _by_trend(column: Column, time: Column, varied: list[Column], roles: Mapping
         return None
     if role in PROCESS_ROLES:
         grows = min(found.first, found.last) > 0.7 and column.levels[0] > 1 and name not in ("nodes", "tasks")
-        return ColumnRole("setting", f"{time.name} grows with it") if grows and _is_time(time) else None
+        return ColumnRole("setting", f"{time.name} grows with it") if grows and time.is_time else None
     if may_guess and is_inverse(found) and not others & set(PROCESS_ROLES):
         return ColumnRole("ranks", f"{time.name} falls as 1/{column.name}")
     power = round(found.last)
-    if power == 1 and name == "nt" and _is_time(time):
+    if power == 1 and name == "nt" and time.is_time:
         return ColumnRole("steps", f"{time.name} grows in step with it")
     is_size = may_be_edge or not others & set(SIZE_ROLES)
     if not is_size or column.span < 1.3 or abs(found.last - power) > (0.2 if power == 1 else 0.4):
@@ -199,7 +195,7 @@ def _by_trend(column: Column, time: Column, varied: list[Column], roles: Mapping
     if power in (2, 3):
         return ColumnRole("edge", f"{time.name} grows as {column.name}^{power}")
     # Under a neutral name, what grows in step with a setting may as well be a rate.
-    is_size = power == 1 and role == "setting" and _is_time(time)
+    is_size = power == 1 and role == "setting" and time.is_time
     return ColumnRole("size", f"{time.name} grows in step with it") if is_size else None
 
 

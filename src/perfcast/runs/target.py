@@ -24,9 +24,10 @@ from perfcast.runs.failures import outcome_of
 from perfcast.runs.parameters import is_bookkeeping, likely_settings
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.results import is_named_input, is_named_result
-from perfcast.runs.roles import BY_FORMAT, PROCESS_ROLES, SIZE_ROLES
+from perfcast.runs.roles import AS_GIVEN, BY_FORMAT, PROCESS_ROLES, SIZE_ROLES
 from perfcast.runs.setting_roles import is_inverse, role_by_name, trend_along
 from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 from perfcast.support.text import listing
 
@@ -71,6 +72,7 @@ WEIGHTS = {
 CLOSE = 1.0  # a smaller lead leaves doubt
 MOST_RIVALS = 12  # of the best named columns, whose values are compared
 MOST_TIMERS = 5  # and settings, in the search for a process count without a name
+MINOR_PHASES = 0.25  # of the target; a kernel's set-up below this hardly changes the run's time
 YEAR_2001 = 1e9  # in Unix time
 
 
@@ -112,18 +114,30 @@ def choose_target(runs: pd.DataFrame, barred: Collection[str] = ()) -> TargetCho
     return TargetChoice(target.name, reason, close)
 
 
+def doubts(choice: TargetChoice, target: Column, unused: list[Column]) -> list[Note]:
+    """Cautions for an inferred target. The `unused` columns are no settings, and the user gave them no role."""
+    confirms = f"{option('target', target.name)} confirms."
+    if rivals := [name for name in choice.rivals if any(column.name == name for column in unused)]:
+        said = f"Took {target.name} as the target, but it could be {listing(rivals)}."
+        return [Caution(f"{said} {option('target', rivals[0])} picks that, and {confirms}")]
+    if choice.reason in (AS_GIVEN, BY_FORMAT) or not _is_phase(target):
+        return []
+    phases = [c for c in unused if _is_phase(c) and (c.is_time, _seconds(c)) == (target.is_time, _seconds(target))]
+    if not np.any(np.nansum([phase.values for phase in phases], axis=0) > MINOR_PHASES * target.values):
+        return []
+    said = f"Took {target.name} as the target, but it looks like one phase, beside {listing(c.name for c in phases)}."
+    return [Caution(f"{said} To predict the whole run, add a column with their total; if not, {confirms}")]
+
+
+def _is_phase(column: Column) -> bool:
+    rest = [word for word in vocabulary.words(column.name) if word not in vocabulary.DURATION | {"t", "s"}]
+    return column.is_positive and bool(rest) and set(rest) <= vocabulary.PHASES | {"mpi"}
+
+
 def _may_be_target(column: Column) -> bool:
     if not column.is_number or not (column.filled or vocabulary.is_measurement(column.name, column.unit)):
         return False
     return not (is_bookkeeping(column) or is_named_input(column) or outcome_of(column.series))
-
-
-def _is_time(column: Column) -> bool:
-    return vocabulary.is_duration(column.name, column.unit)
-
-
-def _is_rate(column: Column) -> bool:
-    return vocabulary.is_rate(column.name, column.unit)
 
 
 def _is_statistic(column: Column) -> bool:
@@ -137,14 +151,14 @@ def _is_statistic(column: Column) -> bool:
 def _from_name(column: Column) -> Iterator[str]:
     name, words = column.name, set(vocabulary.words(column.name))
     head = set(vocabulary.around_per(name)[0])
-    is_side_result = bool(words & vocabulary.OTHER_MEASUREMENT) and not _is_time(column)
+    is_side_result = bool(words & vocabulary.OTHER_MEASUREMENT) and not column.is_time
     is_statistic = _is_statistic(column)
-    is_performance = is_statistic or _is_time(column) or _is_rate(column) or bool(words & vocabulary.COST)
+    is_performance = is_statistic or column.is_time or column.is_rate or bool(words & vocabulary.COST)
     if name.lower() == "time":
         yield "called time"
-    elif _is_time(column):
+    elif column.is_time:
         yield "named as a duration"
-    elif _is_rate(column) and not (is_side_result and "rate" in words):
+    elif column.is_rate and not (is_side_result and "rate" in words):
         yield "named as a rate"
     elif is_side_result:
         yield "named as a measurement"
@@ -166,11 +180,11 @@ def _from_name(column: Column) -> Iterator[str]:
         and (is_performance or len(words) == 1)
         and not is_relative,
         "named as an extreme": words & (vocabulary.EXTREME | {"peak"}) or is_percentile,
-        "named as a part of the run": head & vocabulary.NOT_WHOLE_RUN and not _is_rate(column),
-        "named as the simulation's time": head & vocabulary.SIMULATION and _is_time(column) and "wall" not in words,
+        "named as a part of the run": head & vocabulary.NOT_WHOLE_RUN and not column.is_rate,
+        "named as the simulation's time": head & vocabulary.SIMULATION and column.is_time and "wall" not in words,
         "named as a relative figure": is_relative,
         "named as a reference": words & vocabulary.REFERENCE,
-        "named as a wait, a charge or a deviation": (head & never and not _is_rate(column))
+        "named as a wait, a charge or a deviation": (head & never and not column.is_rate)
         or words & vocabulary.DISPERSION
         or (words & {"error", "err"} and is_performance)
         or vocabulary.is_charge(name)
@@ -181,7 +195,7 @@ def _from_name(column: Column) -> Iterator[str]:
 
 
 def _is_named_relative(column: Column) -> bool:
-    named = vocabulary.RELATIVE - {"eff"} if _is_rate(column) else vocabulary.RELATIVE  # eff_bw is effective
+    named = vocabulary.RELATIVE - {"eff"} if column.is_rate else vocabulary.RELATIVE  # eff_bw is effective
     return vocabulary.mentions(column.name, named) or column.unit == "%"
 
 
@@ -196,7 +210,7 @@ def _from_own_values(column: Column, candidates: list[Column]) -> Iterator[str]:
         yield "mostly empty or zero"
     if column is candidates[-1] and not is_named_result(column):
         yield "the last column"
-    if column.name.lower() == "time" and sum(map(_is_time, candidates)) > 1 and _is_clock(column):
+    if column.name.lower() == "time" and sum(c.is_time for c in candidates) > 1 and _is_clock(column):
         yield "a clock"
 
 
@@ -215,7 +229,7 @@ def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[t
         for total in filter(_is_plainly_named, plain)
         if (parts := parts_of(total, [c for c in plain if c is not total]))
     }
-    timers = [c for c in plain if _is_time(c) or _is_statistic(c) or not is_named_result(c)]
+    timers = [c for c in plain if c.is_time or _is_statistic(c) or not is_named_result(c)]
     nearly_total = None if sums else rough_total(timers)
     slopes = {c: own.first for c in rivals if processes and (own := trend_along(c, processes[0], settings))}
     for column in rivals:
@@ -223,7 +237,7 @@ def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[t
         alike = [other for other in others if _are_alike(column, other)]
         unnamed = [other for other in others if not is_named_result(other) or other in alike or _is_statistic(other)]
         is_part = any(column in parts for parts in sums.values())
-        is_baseline = any(_is_baseline(column, other, slopes) for other in (alike if _is_rate(column) else unnamed))
+        is_baseline = any(_is_baseline(column, other, slopes) for other in (alike if column.is_rate else unnamed))
         found = {
             "the sum of other columns": column in sums
             and not is_part
@@ -238,16 +252,16 @@ def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[t
             "falls with the processes": not is_named_result(column) and slopes.get(column, 0) < -0.4,
             "a baseline": is_baseline,
             "processes times another column": any(
-                _is_charge(column, c, processes) for c in unnamed if slopes.get(c, 0) < -0.4
+                _is_charge(column, c, processes) for c in others if (c in unnamed or c.is_rate) and _gains(c, slopes)
             ),
             "an extreme of another column": "named as an extreme" in _from_name(column)
             and any(not is_named_result(c) and np.abs(ratio(column, c)).max(initial=0) < 0.4 for c in others),
             "an ideal line": any(is_ideal_line(column, other, settings) for other in others),
             "relative to one run": not is_named_result(column) and _is_relative(column, processes),
-            "a set duration": _is_time(column) and any(_ran_for_set_time(column, c, settings) for c in others),
+            "a set duration": column.is_time and any(_ran_for_set_time(column, c, settings) for c in others),
         }
         yield from ((column, item) for item, holds in found.items() if holds)
-        if _is_time(column) and not is_part:
+        if column.is_time and not is_part:
             longer = [
                 c for c in alike if _is_plainly_named(c) and not c.is_regular and not _is_baseline(c, column, slopes)
             ]
@@ -260,22 +274,28 @@ def _processes(rivals: list[Column], settings: list[Column]) -> list[Column]:
     """The settings that are named as process counts, or else those that one of the rivals falls with as 1/x."""
     if named := [setting for setting in settings if role_by_name(setting) in PROCESS_ROLES]:
         return sorted(named, key=lambda setting: -setting.count)
-    timers = [rival for rival in rivals if not _is_rate(rival)][:MOST_TIMERS]
+    timers = [rival for rival in rivals if not rival.is_rate][:MOST_TIMERS]
     few = settings if len(settings) <= MOST_TIMERS else []
     return [
         s for s in few if s.is_positive and s.is_whole and any(is_inverse(trend_along(t, s, settings)) for t in timers)
     ]
 
 
-def _is_charge(column: Column, time: Column, processes: list[Column]) -> bool:
-    left = column.logs - time.logs - processes[0].logs
+def _gains(column: Column, slopes: dict[Column, float]) -> bool:
+    """Whether more processes clearly improve it."""
+    return slopes.get(column, 0) > 0.4 if column.is_rate else slopes.get(column, 0) < -0.4
+
+
+def _is_charge(column: Column, measured: Column, processes: list[Column]) -> bool:
+    """Whether it is the processes times a time, or divided by a rate."""
+    left = column.logs - processes[0].logs + (measured.logs if measured.is_rate else -measured.logs)
     left = left[np.isfinite(left)]
-    return not _is_rate(column) and len(left) > 2 and bool(np.ptp(left) < 2 * EXACT)
+    return not column.is_rate and len(left) > 2 and bool(np.ptp(left) < 2 * EXACT)
 
 
 def _are_alike(column: Column, other: Column) -> bool:
     """Whether the two may be measurements of one kind."""
-    return (_is_time(column), _is_rate(column)) == (_is_time(other), _is_rate(other)) and not any(
+    return (column.is_time, column.is_rate) == (other.is_time, other.is_rate) and not any(
         vocabulary.mentions(c.name, vocabulary.OTHER_MEASUREMENT | vocabulary.DISPERSION) for c in (column, other)
     )
 
@@ -284,11 +304,15 @@ def _is_plainly_named(column: Column) -> bool:
     return all(WEIGHTS[item] > 0 for item in _from_name(column))
 
 
+def _seconds(time: Column) -> float:
+    """In its unit."""
+    return seconds_per(time.unit or vocabulary.unit_in(time.name) or "s") or 1.0
+
+
 def _lead(column: Column, other: Column) -> float:
     """The typical log ratio of two times."""
-    seconds = [seconds_per(c.unit or vocabulary.unit_in(c.name) or "s") or 1.0 for c in (column, other)]
     ratios = ratio(column, other)
-    return float(np.median(ratios) + np.log(seconds[0] / seconds[1])) if len(ratios) else 0.0
+    return float(np.median(ratios) + np.log(_seconds(column) / _seconds(other))) if len(ratios) else 0.0
 
 
 def _is_baseline(column: Column, other: Column, slopes: dict[Column, float]) -> bool:
@@ -296,9 +320,9 @@ def _is_baseline(column: Column, other: Column, slopes: dict[Column, float]) -> 
     ratios = ratio(column, other)
     if len(ratios) < 3 or np.abs(ratios).min() > np.log(20):
         return False
-    gains = slopes.get(other, 0) > 0.4 if _is_rate(other) else slopes.get(other, 0) < -0.4
     is_copied = column.count <= other.count / 2 and not column.is_whole and not other.is_reused
-    return (gains and abs(slopes.get(column, 1)) < 0.1) or (is_copied and np.abs(ratios).min() < np.log(2))
+    stays_put = _gains(other, slopes) and abs(slopes.get(column, 1)) < 0.1
+    return stays_put or (is_copied and np.abs(ratios).min() < np.log(2))
 
 
 def _is_relative(column: Column, processes: list[Column]) -> bool:
@@ -312,7 +336,7 @@ def _is_relative(column: Column, processes: list[Column]) -> bool:
 
 def _ran_for_set_time(time: Column, rate: Column, settings: list[Column]) -> bool:
     """A harness that repeats the work until its time is up leaves a time that says nothing, and a rate that does."""
-    if not _is_rate(rate) or not _is_plainly_named(rate):
+    if not rate.is_rate or not _is_plainly_named(rate):
         return False
     amounts = [setting for setting in settings if role_by_name(setting) in SIZE_ROLES]
     if time.span < 0.1 and rate.span > 0.7:

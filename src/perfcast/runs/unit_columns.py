@@ -1,17 +1,21 @@
-"""Tables that give each row's unit in a column of its own."""
+"""Tables that give each row's unit in a column of its own, or a count with its noun in each cell."""
 
+import re
 from itertools import takewhile
 
 import pandas as pd
 
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
-from perfcast.runs.quantities import conversion, is_unit, seconds_per
-from perfcast.runs.selection import is_numeric
+from perfcast.runs.quantities import conversion, is_unit, parse_number, seconds_per
+from perfcast.runs.selection import is_numeric, match_name
 from perfcast.support.notes import Note
 from perfcast.support.text import listing
 
 _STATISTICS = vocabulary.TYPICAL | vocabulary.DISPERSION | {"min", "max", "error", "score"}
+_COUNT = re.compile(r"(?P<count>\d[\d.,]*[kmg]?\b|\d+)[ -]?(?P<noun>[a-z]{3,})", re.IGNORECASE)
+_ASSIGNED = re.compile(r"(?P<noun>[a-z_]+) ?= ?(?P<count>\d\S*)", re.IGNORECASE)
+_SERIAL = ("serial", "sequential")
 
 
 def with_units_applied(runs: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
@@ -57,3 +61,38 @@ def _described_by(runs: pd.DataFrame, name: str) -> list[str]:
         beside
         or [column for column in before[:1] + after[:1] if column in bare and not vocabulary.is_input(column)][:1]
     )
+
+
+def with_counts(runs: pd.DataFrame, categories: list[str]) -> tuple[pd.DataFrame, list[Note]]:
+    """Beside labels such as `4 GPUs` or `np=4`, a column of their numbers. The labels stay, and stand for them."""
+    notes, roles = [], attrs_of(runs).get("roles", {})
+    for name in runs.columns:
+        if is_numeric(runs[name]) or name in roles or match_name(name, categories):
+            continue
+        noun, counts = _counts_in(runs[name])
+        if counts and not match_name(noun, runs.columns) and not match_name(f"{noun}s", runs.columns):
+            runs = runs.copy(deep=False)
+            runs.insert(list(runs.columns).index(name) + 1, noun, runs[name].astype(str).map(counts))
+            attrs_of(runs)["roles"] = roles = roles | {name: "category", noun: "parameter"}
+            notes.append(f"Read cells in {name} such as {list(counts)[-1]!r} as the parameter {noun}.")
+    return runs, notes
+
+
+def _counts_in(column: pd.Series) -> tuple[str, dict[str, int]]:
+    """What every cell counts, and the count for each text. Empty unless they all count the same input."""
+    nouns, counts = set(), {}
+    for text in map(str, column):
+        if text in counts:
+            continue
+        match = _COUNT.fullmatch(text) or _ASSIGNED.fullmatch(text)
+        if match and (count := parse_number(match["count"])) and count % 1 == 0 and 0 < count < 2**53:
+            noun, counts[text] = match["noun"].lower(), int(count)
+            nouns.add(f"{noun}s" if match.re is _COUNT and vocabulary.is_input(f"{noun}s") else noun)
+        elif text.lower() in _SERIAL:
+            counts[text] = 1
+        else:
+            return "", {}
+    if len(nouns) != 1 or not vocabulary.is_input(noun := nouns.pop()) or len(set(counts.values())) < len(counts):
+        return "", {}
+    has_serial = any(text.lower() in _SERIAL for text in counts)
+    return ("", {}) if has_serial and not vocabulary.counts_processes(noun) else (noun, counts)

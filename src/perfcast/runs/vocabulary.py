@@ -8,86 +8,92 @@ from itertools import pairwise
 from perfcast.runs.quantities import seconds_per
 
 
-def _words(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-DURATION = _words(
+DURATION = word_set(
     "time times runtime walltime wallclock wall elapsed duration latency seconds secs sec ms msec msecs us usec usecs "
     "ns nsec minutes hours wtime etime rtime cputime exectime totaltime looptime makespan tts timing timings lat rtt "
     "milliseconds microseconds nanoseconds millis micros nanos"
 )
-WHOLE_RUN = _words("total tot wall walltime wallclock elapsed runtime real overall totaltime solution makespan")
-NOT_WHOLE_RUN = _words(
+WHOLE_RUN = word_set("total tot wall walltime wallclock elapsed runtime real overall totaltime solution makespan")
+NOT_WHOLE_RUN = word_set(
     "cpu cputime user sys core node queue wait comm communication communicate mpi io setup init compile prepare "
     "memcpy alloc malloc htod dtoh"
 )
-NOT_THE_RUN = _words(
+NOT_THE_RUN = word_set(
     "queue queued queueing queuing wait waiting waited pending idle simulated physical user sys system utime stime "
     "warmup timeout timelimit"
 )
-SIMULATION = _words("sim simulation")  # its time may be the simulated one
-CHARGED = _words("core cpu node gpu")  # before "hours"
-TYPICAL = _words("mean avg average median ave med")
-EXTREME = _words("min max minimum maximum best worst fastest slowest lower upper low high lo hi percentile")
-OBSERVED = _words("actual measured observed achieved benchmark parallel")
-REFERENCE = _words(
+SIMULATION = word_set("sim simulation")  # its time may be the simulated one
+CHARGED = word_set("core cpu node gpu pe proc processor rank")  # before "hours"
+TYPICAL = word_set("mean avg average median ave med")
+EXTREME = word_set("min max minimum maximum best worst fastest slowest lower upper low high lo hi percentile")
+OBSERVED = word_set("actual measured observed achieved benchmark parallel")
+REFERENCE = word_set(
     "ideal perfect linear theoretical theory expected predicted prediction estimated estimate model roofline amdahl "
     "baseline base serial sequential seq reference ref"
 )
-RELATIVE = _words("speedup efficiency eff relative normalized normalised slowdown ratio percent pct percentage")
-RATE = _words(
+RELATIVE = word_set("speedup efficiency eff relative normalized normalised slowdown ratio percent pct percentage")
+RATE = word_set(
     "rate throughput bandwidth bw fom speed speedup performance perf iops fps qps tps rps efficiency score sypd sdpd "
     "bandwith tput thrpt goodput"
 )
-VAGUE_RATE = _words("speed performance perf score fom")  # people also use these for a time
-RESPONSE = _words("y value result response objective measure measurement")  # as a whole name
-COST = _words("cycles cycle cycl cy ticks clocks cost")
-PRODUCED = _words("output out compressed comp encoded packed binary final result written found visited returned")
-OTHER_MEASUREMENT = _words(
+VAGUE_RATE = word_set("speed performance perf score fom")  # people also use these for a time
+RESPONSE = word_set("y value result response objective measure measurement")  # as a whole name
+COST = word_set("cycles cycle cycl cy ticks clocks cost")
+PRODUCED = word_set("output out compressed comp encoded packed binary final result written found visited returned")
+OTHER_MEASUREMENT = word_set(
     "memory mem ram vram rss maxrss hwm energy joules power watts instructions misses miss hit hits faults residual "
     "error err utilization utilisation util usage occupancy imbalance overhead ipc accuracy acc auc loss rmse mse "
     "checksum temperature"
 )
-DISPERSION = _words("std stddev stdev sd sem stderr variance var cv ci iqr mad deviation spread jitter")
+DISPERSION = word_set("std stddev stdev sd sem stderr variance var cv ci iqr mad deviation spread jitter")
 # With one of these, a word such as "time" or "rate" names an input: time_steps, learning_rate, power_cap.
-SETTING = _words(
+SETTING = word_set(
     "limit cap step steps request requested req budget learning sampling order size model tolerance threshold deadline"
 )
-IDENTIFIER = _words(
+IDENTIFIER = word_set(
     "id pid uuid jobid jobname runid host hostname nodelist user username account comment comments note notes path "
     "file filename dir directory folder log unnamed"
 )
-DATE = _words("date datetime timestamp started submitted submit finished")
-REVISION = _words("commit hash sha revision rev")
-VERSION = _words("version release")
+DATE = word_set("date datetime timestamp started submitted submit finished")
+REVISION = word_set("commit hash sha revision rev")
+VERSION = word_set("version release")
 BOOKKEEPING = IDENTIFIER | DATE | REVISION | {"seed"}
-BOOKKEEPING_ALONE = _words("run rep repeat repetition replicate trial attempt job index idx row")
-SERIES = _words("label series sweep tag experiment study group campaign")
-INPUT_FILE = _words("file filename path dir directory folder")
-MACHINE = _words("machine cluster system host hostname platform arch cpu gpu device site")
-NUMBERING = _words("no nr num number index idx")
-MOMENT = _words("start end begin stop finish")  # start_time is a date, not a duration
-COUNTER = _words(
+BOOKKEEPING_ALONE = word_set("run rep repeat repetition replicate trial attempt job index idx row")
+SERIES = word_set("label series sweep tag experiment study group campaign")
+INPUT_FILE = word_set("file filename path dir directory folder")
+MACHINE = word_set("machine cluster system host hostname platform arch cpu gpu device site")
+NUMBERING = word_set("no nr num number index idx")
+MOMENT = word_set("start end begin stop finish")  # start_time is a date, not a duration
+COUNTER = word_set(
     "run runs rep reps repeat repeats repetition repetitions replica trial iter iteration sample pass try epoch round"
 )
-INNER_PART = _words("loop kernel solve solver step iter iteration compute cg timestep")
-TUNED = _words(  # with these, a size or a count of threads is a choice
+PHASES = word_set(
+    "setup initialization initialisation startup assembly assemble solve solver compute computation comp calc comm "
+    "comms communication io input output halo exchange wait sync barrier idle other misc rest pre post preprocess "
+    "postprocess preprocessing finalize cleanup compile build parse alloc transfer h2d d2h htod dtoh kernel "
+    "factor factorization pair neigh force forces checkpoint queue"
+)
+INNER_PART = word_set("loop kernel solve solver step iter iteration compute cg timestep")
+TUNED = word_set(  # with these, a size or a count of threads is a choice
     "block blocks blocksize tile chunk batch buffer group warp vector cache page stripe window queue pool step team "
     "unroll max min"
 )
-KNOB = _words("depth level degree factor stride interval period frequency freq")  # a time may fall as 1/x with these
-CHOICE = _words("algorithm algo alg method mode solver variant type kind scheme strategy policy preconditioner")
-PROCESSES = _words(
+KNOB = word_set("depth level degree factor stride interval period frequency freq")  # a time may fall as 1/x with these
+CHOICE = word_set("algorithm algo alg method mode solver variant type kind scheme strategy policy preconditioner")
+PROCESSES = word_set(
     "ranks rank nranks procs nprocs nproc processes processors np p tasks ntasks cores ncores cpus ncpus pes "
     "nodes nnodes gpus ngpus workers threads nthreads jobsize ppn"
 )
-SIZE = _words(
+SIZE = word_set(
     "size sizes n atoms natoms cells ncells elements nelem elems particles nparticles points npoints bytes dofs dof "
     "ndofs unknowns rows nrows cols columns length len nx ny nz grid mesh zones bodies nbodies vertices edges nnz "
     "neurons records items problemsize gridsize datasize filesize msgsize resolution"
 )
-STEPS = _words(
+STEPS = word_set(
     "steps nsteps nstep timesteps maxsteps numsteps iterations iters its niter niters maxiter epochs generations "
     "ncycles"
 )
@@ -97,14 +103,15 @@ _GLUED = re.compile(  # tmin, ttotal, bwavg
     r"|[a-z]{1,4}(?=(?:avg|mean|std)(?:_|$)))"
 )
 _RATE_WORD = re.compile(r"[kmgtpe]?(?:flops|flups|lups|teps|i?bps)|[kmgtp](?:flop|ups|ops|lup|cups|pps)")
-_PER_TIME = re.compile(r"(/|\bper )(s|sec|second|ms|us|min|minute|h|hr|hour|day)\b")
+_PER_TIME = re.compile(r"(/|\bper )((wall|real|cpu) ?(clock)? ?)?(s|sec|second|ms|us|min|minute|h|hr|hour|day)\b")
+_SIMULATED = SIMULATION | {"simulated", "model", "forecast"}
 _BYTES = re.compile(r"([kmgt])(i?)b(?:ytes?)?")
 _COUNTED = re.compile(rf"{_BYTES.pattern}|[kmgt]?(?:ops?|flops?|lups?|bits?|bytes|cells)|img|it|req|tok|msg")
 _UNITS_OF_TIME = {1e-9: "ns", 1e-6: "us", 1e-3: "ms", 1.0: "s", 60.0: "min", 3600.0: "h", 86400.0: "day"}
 _THINGS = (
     SIZE
     | STEPS
-    | _words(
+    | word_set(
         "tokens images samples requests frames events updates queries messages msgs transactions operations packets "
         "files lines words jobs sequences reads writes evals"
     )
@@ -143,6 +150,7 @@ def unit_in(name: str, siblings: Iterable[str] = ()) -> str | None:
     if rate := _rate_unit(name):
         return rate
     head, tail = around_per(name)
+    tail = tail[:1] if _is_pace(name) else tail  # its last word is no unit of the column
     if is_rate(name) or is_charge(name) or _is_setting(name):
         return None
     for word in reversed(head + tail[1:]):
@@ -159,8 +167,20 @@ def unit_in(name: str, siblings: Iterable[str] = ()) -> str | None:
     return None
 
 
+def _is_pace(name: str) -> bool:
+    """The wall time for a simulated span, such as `seconds/day` or `wall_min_per_sim_hour`, but not `ns/day`."""
+    head, tail = around_per(name)
+    if not tail or not (seconds_per(tail[-1]) or tail[-1] == "year") or not _SIMULATED.isdisjoint(head):
+        return False
+    if not _SIMULATED.issuperset(tail[:-1]):
+        return False
+    is_wall = any(word in WHOLE_RUN & DURATION | {"time"} for word in head)
+    in_wall_units = any(seconds_per(word) in (1, 60, 3600) for word in head)
+    return is_wall or (in_wall_units and (tail[-1] in ("day", "year") or not _SIMULATED.isdisjoint(tail)))
+
+
 def _rate_unit(name: str) -> str | None:
-    parts = words(name.replace("/", " per "))
+    parts = [] if _is_pace(name) else words(name.replace("/", " per "))
     for place, word in enumerate(parts[1:], start=1):
         per = _UNITS_OF_TIME.get(seconds_per(word) or 0)
         stated = parts[place - 1] == "per" and place > 1
@@ -175,15 +195,16 @@ def _rate_unit(name: str) -> str | None:
     return None
 
 
-def _is_unit_of_time(unit: str | None) -> bool:
-    """`ms` and `ns/op` are, but not `ns/day`."""
+def _is_in_time(name: str, unit: str | None) -> bool:
+    """`ms`, `ns/op` and `s/day` are units of time, but not `ns/day`."""
     above, _, below = (unit or "").partition("/")
-    return bool(seconds_per(above)) and not seconds_per(below)
+    is_pace = _is_pace(unit or "") and _SIMULATED.isdisjoint(around_per(name)[0])
+    return bool(seconds_per(above)) and (not seconds_per(below) or is_pace)
 
 
 @lru_cache(maxsize=1024)
 def is_rate(name: str, unit: str | None = None) -> bool:
-    if _is_unit_of_time(unit):
+    if _is_in_time(name, unit) or (_is_pace(name) and not unit):
         return False
     if _PER_TIME.search(f"{' '.join(words(name))} {name} {unit}".lower()) or _rate_unit(name):
         return True
@@ -195,7 +216,7 @@ def is_rate(name: str, unit: str | None = None) -> bool:
 def is_duration(name: str, unit: str | None = None) -> bool:
     if is_rate(name, unit) or is_bookkeeping(name) or _is_setting(name):
         return False
-    if _is_unit_of_time(unit):
+    if _is_in_time(name, unit):
         return True
     short = name in ("t", "real") or unglued(name.lower()).startswith("t_") or name.lower().endswith("_s")
     glued = any(word.endswith("time") for word in words(name))

@@ -13,7 +13,7 @@ from perfcast.runs.evidence import ENOUGH_ROWS
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.quantities import parse_number, seconds_per
 from perfcast.runs.selection import as_list, find_columns, is_numeric, match_name
-from perfcast.runs.unit_columns import with_units_applied
+from perfcast.runs.unit_columns import with_counts, with_units_applied
 from perfcast.runs.wide_evidence import Family, Verdict, are_repeats, families, judge, logarithms, settings_beside
 from perfcast.runs.wide_headers import STATISTICS, Header, kind_of_variant, numbering
 from perfcast.support.errors import PerfcastError
@@ -29,16 +29,15 @@ _MAYBE_REPEAT = vocabulary.COUNTER | {"", "r", "t", "test", "exp", "experiment",
 _CORNER = re.compile(r"(.*[a-z].*?)_?(?:\\+|/|_vs\.?_)_?(.*[a-z].*)", re.IGNORECASE)  # size/threads
 
 
-def laid_out(runs: pd.DataFrame, options: ColumnOptions) -> tuple[pd.DataFrame, list[Note]]:
+def laid_out(runs: pd.DataFrame, options: ColumnOptions, by: str | None = None) -> tuple[pd.DataFrame, list[Note]]:
     """The table with a row per run, and each column in one unit. One that is so already stays as it is."""
     runs, notes = with_units_applied(runs)
-    if options.long or (options.target in runs.columns and not options.wide):
-        return runs, notes
-    if not options.wide:
-        runs, repeat_notes = _stack_repeats(runs, options)
-        notes += repeat_notes
-    runs, wide_notes = _stack_variants(runs, options)
-    return runs, notes + wide_notes
+    if options.wide or not (options.long or options.target in runs.columns):
+        runs, repeat_notes = (runs, []) if options.wide else _stack_repeats(runs, options)
+        runs, wide_notes = _stack_variants(runs, options)
+        notes += repeat_notes + wide_notes
+    runs, count_notes = with_counts(runs, ",".join(as_list(options.categorical) + as_list(by)).split(","))
+    return runs, notes + count_notes
 
 
 def _names_any(options: ColumnOptions, columns: Sequence[str]) -> bool:

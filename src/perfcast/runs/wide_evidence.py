@@ -16,12 +16,12 @@ from perfcast.runs.evidence import EXACT, Column, columns_of, is_ideal_line, is_
 from perfcast.runs.failures import outcome_of
 from perfcast.runs.selection import is_numeric
 from perfcast.runs.setting_roles import trend_along
+from perfcast.runs.vocabulary import PHASES
 from perfcast.runs.wide_headers import (
     BASELINE,
     MODELLED,
     NUMBERED_PARTS,
     OPERATIONS,
-    PHASES,
     TOTALS,
     Header,
     Numbering,
@@ -153,7 +153,8 @@ def _measured(runs: pd.DataFrame, family: Family) -> list[Header]:
         return headers
     columns = columns_of(runs)
     settings = [columns[name] for name in settings_beside(runs, [header.name for header in headers])]
-    references = _references([columns[header.name] for header in headers], settings)
+    # A time in weak scaling stays put, as a baseline does.
+    references = _references([columns[h.name] for h in headers if "weak" not in h.label], settings)
     scales = any(vocabulary.counts_processes(setting.name) for setting in settings)
     return [h for h in headers if h.name not in references and not (scales and BASELINE & set(h.label))]
 
@@ -281,7 +282,10 @@ def _judge_names(runs: pd.DataFrame, family: Family, *, has_siblings: bool) -> V
     if known and (named or family.numbering):
         return Verdict.WIDE
     parallel, spread = _parallel(logs), float(np.exp(logs.mean().max() - logs.mean().min()))
-    if not family.is_rate and 2 * sum(bool(OPERATIONS & set(label)) for label in labels) >= len(labels):
+    operations = sum(bool(OPERATIONS & set(label)) for label in labels)
+    if family.is_rate and operations == len(labels):
+        return Verdict.PROBABLY_WIDE
+    if not family.is_rate and 2 * operations >= len(labels):
         return Verdict.PROBABLY_LONG if parallel > PARALLEL and spread < ALIKE else Verdict.LONG
     # The phases of a run would be missing together, and have no model numbers as A100 and MI250 do.
     run_apart = values.count(axis=1).between(1, len(labels) - 1).any()

@@ -7,35 +7,28 @@ from typing import NamedTuple
 
 from perfcast.runs import vocabulary
 from perfcast.runs.quantities import is_unit, parse_number, split_header
+from perfcast.runs.vocabulary import PHASES, word_set
 
 Tokens = tuple[str, ...]
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 STATISTICS = vocabulary.TYPICAL | vocabulary.EXTREME - {"low", "high"} | {"geomean", "dev"}
-TOTALS = _words("total tot sum all overall wall real user sys system")
-PHASES = _words(
-    "setup initialization initialisation startup assembly assemble solve solver compute computation comp calc comm "
-    "comms communication io input output halo exchange wait sync barrier idle other misc rest pre post preprocess "
-    "postprocess preprocessing finalize cleanup compile build parse alloc transfer h2d d2h htod dtoh kernel "
-    "factor factorization pair neigh force forces checkpoint queue"
-)
-OTHER_RESULTS = vocabulary.RELATIVE | _words("f1 recall mae count calls iters")
-BASELINE = _words("baseline base ref reference serial seq sequential")
+TOTALS = word_set("total tot sum all overall wall real user sys system")
+OTHER_RESULTS = vocabulary.RELATIVE | word_set("f1 recall mae count calls iters")
+BASELINE = word_set("baseline base ref reference serial seq sequential")
 MODELLED = vocabulary.REFERENCE - BASELINE | {"peak"}
-OPERATIONS = _words("read write init load store copy send recv update train predict test fit")  # phases, or benchmarks
-NUMBERED_PARTS = _words("phase stage step level l tier part section loop layer")
+# Phases of one run, or separate benchmarks.
+OPERATIONS = word_set("read write init load store copy send recv update train predict test fit")
+NUMBERED_PARTS = word_set("phase stage step level l tier part section loop layer")
 VARIANTS = {  # by the name of the parameter that they are values of
-    "precision": _words("fp f float double single half sp dp bf int"),
-    "compiler": _words("gcc gnu clang llvm icc icx ifort gfortran nvcc nvhpc pgi cce aocc msvc"),
-    "optimization": _words("o ofast"),
-    "version": _words("v ver version old new before after"),
-    "case": _words("tiny small medium large big huge coarse fine"),
-    "device": _words("cpu gpu fpga tpu"),
-    "implementation": _words(
+    "precision": word_set("fp f float double single half sp dp bf int"),
+    "compiler": word_set("gcc gnu clang llvm icc icx ifort gfortran nvcc nvhpc pgi cce aocc msvc"),
+    "optimization": word_set("o ofast"),
+    "version": word_set("v ver version old new before after"),
+    "case": word_set("tiny small medium large big huge coarse fine"),
+    "scaling": word_set("strong weak"),
+    "device": word_set("cpu gpu fpga tpu"),
+    "implementation": word_set(
         "serial seq sequential parallel par omp openmp mpi hybrid pthread pthreads tbb cuda hip opencl sycl openacc "
         "kokkos raja naive blocked tiled optimized optimised opt simd avx sse scalar vectorized mkl openblas blis "
         "cublas eigen python numpy numba cython julia fortran c cpp rust go java matlab pytorch torch jax ours"

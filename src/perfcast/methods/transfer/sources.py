@@ -10,7 +10,6 @@ from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.transfer.bridge import Bridge, Link
 from perfcast.runs.dataset import Dataset
-from perfcast.runs.parameters import UNIQUE
 from perfcast.runs.quantities import conversion, parse_number
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.runs.selection import match_name
@@ -118,9 +117,7 @@ def united(dataset: Dataset, sources: Sequence[SourceMachine]) -> Dataset:
     schema = dataset.schema
     settings = [*schema.parameters, *schema.constants]
     # With one run of each kernel, only the source shows that the column is a setting.
-    labels = [
-        name for name, why in schema.ignored.items() if why == UNIQUE and any(s.counterpart(name) for s in sources)
-    ]
+    labels = [name for name in schema.unique_labels if any(source.counterpart(name) for source in sources)]
     settings += [Parameter.of(dataset.successes[name]) for name in labels]
     for source in sources:
         settings = [_widened(setting, source.counterpart(setting.name)) for setting in settings]

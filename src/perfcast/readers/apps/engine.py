@@ -21,6 +21,7 @@ from perfcast.runs.attrs import StatedRole, lower_bound_column
 from perfcast.runs.expressions import Expression
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import LEFT_OUT_ROLES
+from perfcast.runs.selection import as_list
 from perfcast.support.errors import PerfcastError
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class DescribedFormat:
     def recognises(self, file: InputFile) -> bool:
         """Anywhere in the file, since a job may print much before and after the program."""
         words, sample = self._keys["contains"], with_plain_spaces(file.sample)
-        if any(word in sample or word.encode() in file.content for word in _listed(words)):
+        if any(word in sample or word.encode() in file.content for word in as_list(words)):
             with suppress(PerfcastError):
                 return self._holds_a_run(with_plain_spaces(file.lenient_text))
         return False
@@ -245,10 +246,6 @@ def _kind(value: "ValueKeys") -> StatedRole:
     if value.minor or value.role in LEFT_OUT_ROLES:
         return "bookkeeping"
     return "category" if value.text else "parameter"
-
-
-def _listed(words: str | list[str]) -> list[str]:
-    return [words] if isinstance(words, str) else words
 
 
 def shipped(name: str) -> DescribedFormat:
