@@ -40,6 +40,14 @@ def test_the_commit_of_a_step_is_named(cli, tmp_path):
     assert (answer.code, answer.out) == (0, "")
 
 
+def test_dates_order_commits_that_are_listed_newest_first(caplog):
+    runs = history(step)[::-1]
+    assert perfcast.check(runs, along="commit")["since"].tolist() == [COMMITS[25]]
+    with caplog.at_level("INFO"):
+        assert perfcast.check(runs.drop(columns="date"), along="commit").empty
+    assert "the oldest commit first" in caplog.text
+
+
 def test_dates_are_sorted_and_a_rate_slows_down_when_it_falls():
     runs = history(step).sample(frac=1, random_state=0)
     found = perfcast.check(runs.assign(gflops=1 / runs.pop("time")), along="date")

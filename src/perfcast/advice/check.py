@@ -12,7 +12,7 @@ from perfcast.methods.common.scale import LARGEST_LOG
 from perfcast.model.changes import find_changes
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FittedModel
-from perfcast.model.moments import moments_along
+from perfcast.model.moments import Moments, date_columns, moments_along, ordered_by
 from perfcast.model.query import Query
 from perfcast.model.shifts import SMALLEST_SHIFT, Shift, interval_text
 from perfcast.model.steps import Sensitivity
@@ -20,7 +20,7 @@ from perfcast.runs.dataset import Dataset, origin
 from perfcast.runs.extending import measured_like
 from perfcast.runs.frames import beside, plain_frame
 from perfcast.runs.schema import labels
-from perfcast.runs.selection import Names, find_column, select_rows
+from perfcast.runs.selection import Names, find_column, is_numeric, select_rows
 from perfcast.support.arrays import Floats, Indices, Mask, row_places
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note, about
@@ -97,7 +97,8 @@ def find_slower_levels(
     notes: list[Note] = []
     comparable = False
     for group, dataset in datasets.items():
-        moments, schema = moments_along(dataset.runs, column), dataset.schema
+        (moments, order_notes), schema = _ordered(dataset, column), dataset.schema
+        notes += [note for note in order_notes if note not in notes]
         dated = moments.places[dataset.runs[schema.target].notna().to_numpy()]
         comparable |= bool(pd.Series(dated)[dated >= 0].groupby(dataset.repeats.owner[dated >= 0]).nunique().max() > 1)
         said = []
@@ -118,6 +119,18 @@ def find_slower_levels(
     found = changes[changes["slowdown"] > 1].reset_index(drop=True)
     found.attrs = {"checked": sum(len(own.runs) for own in datasets.values()), "changes": changes.to_dict("records")}
     return found, notes
+
+
+def _ordered(dataset: Dataset, column: str) -> tuple[Moments, list[Note]]:
+    """Commits have no order of their own, and `git log` lists the newest first."""
+    moments, dates = moments_along(dataset.runs, column), date_columns(dataset)
+    if column in dates or is_numeric(dataset.runs[column]):
+        return moments, []
+    if dates:
+        return ordered_by(moments, moments_along(dataset.runs, dates[0])), [
+            f"Ordered each {column} by its first {dates[0]}."
+        ]
+    return moments, [f"Took the table to list the oldest {column} first."]
 
 
 def _check_groups(

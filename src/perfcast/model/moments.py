@@ -45,15 +45,23 @@ def moments_of(dataset: Dataset) -> Moments | None:
     varied = [name for name in dataset.moment_columns if runs[name].nunique() > 1]
     if not varied:
         return None
-    dated = [name for name in varied if not is_numeric(runs[name]) and _seconds(_distinct(runs[name])[1]) is not None]
-    found = {name: moments_along(runs, name) for name in varied}
-    best = max(found.values(), key=lambda moments: (moments.occasions.max(), moments.column not in dated))
-    if best.column in dated or not dated:
-        return best
-    dates = pd.Series(found[dated[0]].places)
-    first = dates.where(dates >= 0).groupby(best.places).transform("min").to_numpy(float)
-    places = _ranks(np.where(best.places >= 0, first * len(runs) + best.places, np.nan))
-    return Moments(best.column, places, places)
+    dated, found = date_columns(dataset), (moments_along(runs, name) for name in varied)
+    best = max(found, key=lambda moments: (moments.occasions.max(), moments.column not in dated))
+    return best if best.column in dated or not dated else ordered_by(best, moments_along(runs, dated[0]))
+
+
+def date_columns(dataset: Dataset) -> list[str]:
+    runs = dataset.runs
+    texts = [name for name in dataset.moment_columns if runs[name].nunique() > 1 and not is_numeric(runs[name])]
+    return [name for name in texts if _seconds(_distinct(runs[name])[1]) is not None]
+
+
+def ordered_by(commits: Moments, dates: Moments) -> Moments:
+    """Each commit is placed by its first date."""
+    known = pd.Series(dates.places).where(dates.places >= 0)
+    first = known.groupby(commits.places).transform("min").to_numpy(float)
+    places = _ranks(np.where(commits.places >= 0, first * len(first) + commits.places, np.nan))
+    return Moments(commits.column, places, places)
 
 
 def _distinct(column: pd.Series) -> tuple[Indices, pd.Series]:
