@@ -1,4 +1,5 @@
 import json
+import os
 import runpy
 import shutil
 import subprocess
@@ -183,13 +184,14 @@ def test_tables_and_patterns(log, text, options):
         ("step,elapsed\n1,1.5\n2,3\n", {"steps": 9, "limit": "soon"}, "must be a duration"),
         ("step,elapsed\n1,2\n2,2\n3,2\n", {"steps": 9}, "clock has not moved"),
         ("step,time\n" + "".join(f"{n},{2 - n % 2}\n" for n in range(20)), {"steps": 99}, "keep going back"),
+        ("step,time\n1,2.01\n2,2.02\n3,1.99\n4,2.04\n5,2.05\n", {"steps": 99}, "each step's own"),
         ("ranks,time\n1,2\n2,1\n", {}, "Name them step and elapsed"),
         ("step 1\n", {"regex": r"(?P<step>\d+)"}, "must name the time so far"),
         ("step 1\n", {"regex": r"took (?P<each>\d+)"}, "timed no step yet. Compare regex"),
         (LAMMPS + "run 100\nStep Temp\n0 1\n10 1\n", {}, "thermo_style has cpu"),
         ((SAMPLES / "hpl/HPL.out").read_text(), {}, "times no steps"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_errors_say_what_to_do(log, text, options, message):
     with pytest.raises(PerfcastError, match=message):
@@ -213,6 +215,25 @@ def test_following_prints_each_new_estimate_until_the_end(cli, log, monkeypatch,
     done = cli("eta", path, "--steps", 3, "--follow", "--format", format)
     assert (done.code, len(done.out.splitlines())) == (0, lines)
     assert done.err.count("few steps") == done.err.count("Waiting") == 1
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2024-01-01T00:00:00 ***", "=>> PBS: job killed: walltime"],
+)
+def test_a_job_that_was_killed_has_no_end_and_is_not_followed(log, ending):
+    path = log(f"{LAMMPS}run 100\nStep CPU\n0 0\n10 1.5\n20 3\n{ending}\n")
+    with pytest.warns(PerfcastWarning, match="has killed this job"):
+        found = eta(path, follow=lambda _: None)
+    assert found["total"] == pytest.approx(15) and "ends" not in found.attrs
+
+
+def test_a_log_that_has_long_been_still_has_no_end(log):
+    path = log("step,elapsed\n1,1.5\n2,3\n")
+    assert "ends" in eta(path, 9).attrs
+    os.utime(path, (1e9, 1e9))
+    with pytest.warns(PerfcastWarning, match="has not changed since 2001"):
+        assert "ends" not in eta(path, 9).attrs
 
 
 def test_following_ends_when_the_log_falls_silent(log, monkeypatch):

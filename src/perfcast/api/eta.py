@@ -51,7 +51,7 @@ def eta(
     """When a running job will end: its `step` of `steps`, and in seconds `elapsed`, `remaining` and `total`.
 
     `low` and `high` bound the total. With a limit there are also `limit`, the `probability` of ending within it, and
-    whether the total is `within_limit`. For a file, `attrs["ends"]` is the date, counted from its last change.
+    whether the total is `within_limit`. For a live log, `attrs["ends"]` is the date, counted from its last change.
 
     Args:
         log: The log of a known program, or a table of steps and elapsed time, as a file or a DataFrame.
@@ -105,6 +105,8 @@ def _answer(file: InputFile, timeline: Timeline, question: _EtaQuestion) -> tupl
         except PerfcastError as error:
             raise file.error(str(error)) from error
         notes += cost_notes
+        if not left.median:
+            notes.append("Its steps are done, but the log does not show its end. The final output may take a while.")
     answer: dict[str, Any] = {
         "step": _tidy(step),
         "steps": _tidy(steps),
@@ -126,8 +128,25 @@ def _answer(file: InputFile, timeline: Timeline, question: _EtaQuestion) -> tupl
             notes.append(Caution(f"The run {verdict} end within its limit ({format_percent(chance)} likely).{advice}"))
     result: pd.Series[Any] = pd.Series(answer, dtype=object)
     with suppress(OSError, OverflowError, ValueError):  # no file, or no date on the calendar
-        result.attrs["ends"] = datetime.fromtimestamp(math.ceil(Path(file.name).stat().st_mtime + left.median))
+        changed = Path(file.name).stat().st_mtime
+        if left.median and (sign := _sign_of_death(timeline, changed)):
+            notes.append(Caution(f"{sign} The estimate is of the time that it would have needed."))
+        else:
+            result.attrs["ends"] = datetime.fromtimestamp(math.ceil(changed + left.median))
     return result, [*dict.fromkeys(file.notes), *notes]
+
+
+def _sign_of_death(timeline: Timeline, changed: float) -> str | None:
+    if timeline.is_killed:
+        return "The scheduler has killed this job."
+    if time.time() - changed > _longest_silence(timeline):
+        since = datetime.fromtimestamp(changed)
+        return f"The log has not changed since {since:%Y-%m-%d %H:%M}, so the job has probably died."
+    return None
+
+
+def _longest_silence(timeline: Timeline) -> float:
+    return max(LONGEST_SILENCE, 5 * timeline.elapsed[-1] / len(timeline.steps))
 
 
 def _follow(
@@ -148,12 +167,12 @@ def _follow(
                 _announce_new([f"Waiting. {error}"], said)
                 continue
             latest, notes = _answer(file, timeline, question)
+            _announce_new(notes, said)
             if result is None or not latest.equals(result):
-                _announce_new(notes, said)
                 follow(result := latest)
-            if not result["remaining"]:
+            if not result["remaining"] or timeline.is_killed:
                 return result
-            patience = max(LONGEST_SILENCE, 5 * result["elapsed"] / len(timeline.steps))
+            patience = _longest_silence(timeline)
             pause = max(SECONDS_BETWEEN_LOOKS, 10 * (time.monotonic() - changed))  # a long log is slow to read
         time.sleep(pause)
     silence = f"{name} has not changed for {patience / 60:.0f} minutes, so the job has probably died."

@@ -1,5 +1,6 @@
 """The timed steps of a job: from a known program's log, from the user's patterns, or from a table."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -22,6 +23,8 @@ from perfcast.support.text import listing
 _STEP_WORDS = {"step", "steps", "timestep", "iteration", "iterations", "iter", "epoch", "cycle"}
 _ASKED_WORDS = {"total", "max", "asked"}
 _CLOCK_WORDS = ("elapsed", "wall", "walltime", "clock", "runtime", "cpu", "seconds", "timestamp", "time")  # best first
+_KILLED = re.compile(rb"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT |=>> PBS: job killed")
+LAST_BYTES = 2000  # of a log, where a scheduler's last words are
 _OWN_PATTERN = r"step (?P<step>\d+).* (?P<elapsed>[\d.]+) s"
 
 
@@ -50,7 +53,8 @@ def read_timeline(file: InputFile) -> Timeline:
         elif reader is lammps:
             timeline = lammps.timeline(file)
         else:
-            raise file.error(f"a {format} file times no steps. If this one does, show how with {option('regex')}.")
+            raise file.error(f"{format} output times no steps. If this one does, show how with {option('regex')}.")
+    timeline.is_killed = bool(_KILLED.search(file.content[-LAST_BYTES:]))
     return _checked(file, timeline)
 
 
@@ -122,6 +126,11 @@ def _by_table(file: InputFile, table: pd.DataFrame) -> Timeline:
     timeline = Timeline()
     for number, time in zip(steps, times, strict=True):
         timeline.add(number, time * factor)
+    if timeline.dips:
+        raise file.error(
+            f"its times keep going back, so {clock} may be each step's own. "
+            "Add a column named elapsed, with their sum so far."
+        )
     if asked and (totals := table[asked[0]].dropna().tolist()):
         timeline.asked = number_in(file, str(asked[0]), str(totals[-1]))
     return timeline

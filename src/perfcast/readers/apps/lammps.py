@@ -65,6 +65,8 @@ def timeline(file: InputFile) -> Timeline:
     log = reports(file, _BANNER)[-1]
     loops, between = list(_LOOP.finditer(log)), _LOOP.split(log)[:: _LOOP.groups + 1]
     if loops and not _is_unfinished(between[-1]):
+        if len(loops) > 1 or "Total wall time" not in between[-1]:
+            file.notes.append("This is for the latest run or minimize command alone.")
         return Timeline(asked=float(loops[-1][3]), total=float(loops[-1][1]))
     found = _timeline(between[-1])
     if not found.has_begun:

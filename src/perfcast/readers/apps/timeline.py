@@ -29,6 +29,8 @@ class Timeline:
     is_ceiling: bool = False  # the run may converge before the steps asked for
     counts: str = "steps"
     restarts: int = 0  # how often the steps or the clock went back
+    dips: int = 0  # how often the steps went on, and the clock fell too little to have started again
+    is_killed: bool = False  # by the scheduler
     total: float | None = None  # the time, once the run has finished
 
     def add(self, step: float, elapsed: float) -> None:
@@ -36,6 +38,7 @@ class Timeline:
         if not (0 <= step < math.inf and 0 <= elapsed < math.inf):
             return
         if self.steps and (step < self.steps[-1] or elapsed < self.elapsed[-1]):
+            self.dips += step > self.steps[-1] and elapsed > self.elapsed[-1] / 2
             self.steps, self.elapsed, self.restarts = [], [], self.restarts + 1
         if self.steps and step == self.steps[-1]:
             self.elapsed[-1] = elapsed
