@@ -205,6 +205,12 @@ def test_repeats_with_the_same_whole_seconds_are_two_runs(read_content):
     assert read_content(sample("amber") + sample("amber").replace("09:00:00", "09:01:10"))["time"].tolist() == [62, 62]
 
 
+def test_other_commands_are_no_repeats(read_content):
+    block = '\tCommand being timed: "{}"\n\tElapsed (wall clock) time (h:mm:ss or m:ss): 0:{}.00\n'
+    runs = read_content(block.format("gzip a", 10) + block.format("xz a", 50))
+    assert perfcast.describe(runs).params == ["command"]
+
+
 def test_a_wrf_folder_is_one_run(tmp_path):
     text = before("Timing for Writing wrfout_d01_2025-03-03_00:03", sample("wrf"))
     (tmp_path / "rsl.error.0000").write_text(text + "Timing for main: time x on domain 1: 1.25 elapsed seconds\n")

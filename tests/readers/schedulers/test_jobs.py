@@ -242,3 +242,9 @@ def test_a_script_for_pbs(tmp_path, resources, seconds, sizes):
     found = read_script(path)
     assert (found.job_name, found.partition, found.account) == ("md", "work", "chem")
     assert (found.time_limit, found.sizes) == (seconds, sizes)
+
+
+def test_cpus_do_not_follow_from_no_gpus(read_content):
+    lines = (f"{cpus}|COMPLETED|{600 // cpus}|1|{cpus}|cpu={cpus},gres/gpu=0\n" for cpus in (1, 2, 4))
+    runs = read_content("JobID|State|ElapsedRaw|NNodes|NCPUS|AllocTRES\n" + "".join(lines))
+    assert perfcast.describe(runs).params == ["cpus"]

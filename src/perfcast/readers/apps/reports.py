@@ -94,7 +94,8 @@ def with_varied_settings(runs: pd.DataFrame, timed: pd.Series) -> pd.DataFrame:
     for name in minor:
         settings = [other for other in runs.columns if roles.get(other) not in ("metric", "bookkeeping")]
         known = finished[finished[name].notna()]
-        if len(known[[*settings, name]].drop_duplicates()) > len(known[settings].drop_duplicates()):
+        configurations = len(known[settings].drop_duplicates()) if settings else 1
+        if len(known[[*settings, name]].drop_duplicates()) > configurations:
             is_amount = len(known) == len(finished) and known[name].dtype.kind in "iuf"
             roles[name] = "parameter" if is_amount else "category"
     if tied := [name for name in minor if roles[name] == "bookkeeping" and finished[name].nunique() > 1]:

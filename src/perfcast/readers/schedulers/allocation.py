@@ -25,7 +25,11 @@ def without_redundant_sizes(runs: pd.DataFrame, label: str) -> pd.DataFrame:
         elif column.nunique() > 1 and is_numeric(column):
             # A problem size that grows with the ranks stays a parameter, unless it is an exact copy.
             ratios = {other: (column / measured[other]).round(9) for other in kept}
-            copied = [o for o, r in ratios.items() if r.nunique() == 1 and (name in sizes or r.eq(1).all())]
+            copied = [
+                o
+                for o, r in ratios.items()
+                if r.nunique() == 1 and measured[o].any() and (name in sizes or r.eq(1).all())
+            ]
             reason = f"it follows from {copied[0]}" if copied else None
         if reason:
             roles[name] = "bookkeeping"

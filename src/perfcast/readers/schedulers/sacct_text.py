@@ -155,7 +155,7 @@ def _uncut(file: InputFile, name: str, cell: str, line: int) -> str:
         return cell + "]"
     if name in ("jobid", "jobidraw", "elapsedraw"):
         raise file.error(f"sacct cut off {cell!r}. {_REMEDY}.", f"line {line}")
-    file.notes.append(f"sacct cut off some values of {name}, which end in +; sacct -P prints them in full.")
+    file.notes.append("sacct cut off some values, which end in +; sacct -P prints them in full.")
     if name in ("elapsed", "timelimit") and (kept := re.match(r"\d+-\d\d:\d\d", cell)):
         return kept[0]
     return cell
