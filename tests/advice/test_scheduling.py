@@ -38,6 +38,21 @@ def test_a_limit_exceeds_that_of_a_like_run_that_timed_out(measure):
     assert perfcast.walltime(model, {"ranks": 8}).seconds < 900
 
 
+@pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
+@pytest.mark.parametrize(("places", "is_hang"), [([0], True), ([30], False), ([0, 1], False)])
+def test_only_a_rare_and_old_time_out_is_a_hang(places, is_hang):
+    runs = pd.DataFrame({"time": np.random.default_rng(0).normal(600, 10, 31)})
+    runs.loc[places, ["time", "time_at_least"]] = np.nan, 7200
+    assert (perfcast.walltime(perfcast.fit(runs, unit="s")).seconds < 900) == is_hang
+
+
+def test_a_limit_says_which_steps_it_took(measure, caplog):
+    model = perfcast.fit(measure(amdahl(3600), ranks=[1, 2, 4, 8]).assign(steps=100), unit="s")
+    with caplog.at_level("INFO"):
+        perfcast.walltime(model, {"ranks": 4})
+    assert "as long as the measured ones: steps=100" in caplog.text
+
+
 def test_there_is_no_limit_for_a_size_that_was_never_varied(measure):
     with pytest.raises(PerfcastError, match="Every run had size=10"):
         perfcast.walltime(measure(amdahl(60), ranks=[1, 2, 4], size=[10]), {"ranks": 2, "size": 20})

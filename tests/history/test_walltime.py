@@ -55,6 +55,9 @@ def minutes(text):
         ("two_users.sacct nodes=2 user=bob", 630, 900, "(93, 92, 91)"),
         ("two_users.sacct nodes=8 user=alice", 2, 7, "Parameters"),
         ("two_users.sacct nodes=8", 1, 900, "several users'"),
+        ("two_users.sacct nodes=2 --params nodes", 1, 900, "several users'"),
+        ("two_users.sacct nodes=2 --where user=bob", 630, 900, "1 configuration"),
+        ("one_timeout.sacct nodes=2 --params nodes", 11, 16, "1 that failed"),
     ],
 )
 def test_listings(cli, arguments, low, high, said):
@@ -146,6 +149,7 @@ def test_a_sites_history_needs_to_know_the_user(cli, script, stand_in, monkeypat
     refused = cli(*arguments)
     assert "user=NAME" in refused.err and "alice" not in refused.err
     assert minutes(cli(*arguments, "user=bob").out) > 630
+    assert "no job of user bbo" in cli(*arguments, "user=bbo").err
     monkeypatch.setenv("LOGNAME", "alice")
     assert minutes(cli(*arguments).out) < 10
 
@@ -182,6 +186,41 @@ def test_a_ceiling_is_kept_with_a_warning(cli, script, stand_in):
 
 
 @pytest.mark.parametrize(
+    ("qos", "limit", "said"),
+    [
+        ("echo '00:20:00|DenyOnLimit'", "00:20:00", "maximum of QOS q is 00:20:00"),
+        ("echo '|'", "00:45:00", "partition work"),
+        ("echo '01:00:00|PartitionTimeLimit'", "01:00:00", "maximum of QOS q"),
+        ("exit 1", "00:45:00", "maximum of QOS q is unknown"),
+    ],
+)
+def test_a_qos_has_its_own_maximum(cli, script, stand_in, qos, limit, said):
+    stand_in("sinfo", "echo 'work*|45:00'")
+    stand_in("sacctmgr", qos)
+    done = cli("walltime", script("-J md -N 4 --qos=q"), "--history", LISTINGS / "one_config.sacct")
+    assert done.out.strip() == limit and said in done.err
+
+
+def test_the_scripts_cluster_is_asked(cli, script, stand_in):
+    stand_in("sacct", f"case $* in *--clusters=far*) cat {LISTINGS / 'one_config.sacct'}; esac")
+    stand_in("sinfo", "case $* in *--clusters=far*) echo 'CLUSTER: far'; echo 'a*|50:00';; *) echo 'a*|5:00'; esac")
+    done = cli("walltime", script("-J md -N 4 -M far -t 600"))
+    assert done.out == "00:50:00\n" and "Of 40 past jobs" in done.err
+
+
+def test_a_scripts_signal_and_least_time_are_allowed_for(script, stand_in):
+    def limit(flags, name="md"):
+        return perfcast.walltime(
+            script(f"-J {name} -N 4 -t 600 {flags}"), history=LISTINGS / "one_config.sacct"
+        ).seconds
+
+    assert limit("--signal=B:USR1@900") == limit("") + 900
+    assert limit("--time-min=5:00:00") == 5 * 3600
+    with pytest.warns(perfcast.PerfcastWarning, match="Kept the request"):
+        assert limit("--signal=USR1@900", name="new") == 600 * 60
+
+
+@pytest.mark.parametrize(
     ("body", "code", "message"),
     [
         (None, 2, "No such file"),
@@ -213,7 +252,7 @@ def test_a_model_takes_its_sizes_from_a_script(cli, script, stand_in, tmp_path):
 def test_real_slurm_accepts_the_limit(cli, slurm, tmp_path):
     name = "limit" + re.sub(r"\d", "x", uuid.uuid4().hex)
     (job := tmp_path / "job.sh").write_text(
-        f"#!/bin/sh\n#SBATCH -J {name} -n 1 -t 120 --mem=20M -o {tmp_path}/%j\nsleep 1\n"
+        f"#!/bin/sh\n#SBATCH -J {name} -n 1 -t 120 --time-min=7 -q normal --mem=20M -o {tmp_path}/%j\nsleep 1\n"
     )
     submissions = [subprocess.Popen(["sbatch", "--wait", job], stdout=subprocess.DEVNULL) for _ in range(5)]
     assert [submission.wait(timeout=300) for submission in submissions] == [0] * 5
@@ -221,7 +260,7 @@ def test_real_slurm_accepts_the_limit(cli, slurm, tmp_path):
     while commands.ask(*listing, "-X").count("COMPLETED") < 5:  # the database lags the controller
         time.sleep(0.2)
     done = cli("walltime", job)
-    assert minutes(done.out) < 120 and "latest 5 like this one" in done.err
+    assert minutes(done.out) < 120 and "latest 5 like this one" in done.err and "unknown" not in done.err
     assert commands.refusal(["-t", done.out.strip()], os.environ, job.read_text()) is None
 
     fields = "--format=JobID,JobName%40,State,Elapsed,Timelimit,End"

@@ -33,5 +33,13 @@ def as_seconds(duration: float | str, purpose: str) -> float:
     return float(seconds)
 
 
+def limit_seconds(limit: float | str, keyword: str) -> float:
+    """A queue's limit. A bare number is minutes to Slurm, and hours to most people."""
+    seconds = as_seconds(limit, option(keyword).rstrip("="))
+    if seconds < 60 or (isinstance(limit, str) and limit.replace(".", "").isdecimal()):
+        raise PerfcastError(f"{option(keyword, limit)} must be a minute or more, with a unit, as in 90m or 24h.")
+    return seconds
+
+
 def in_target_unit(schema: Schema, duration: float | str, purpose: str) -> float:
     return as_seconds(duration, purpose) / seconds_per_unit(schema, purpose)

@@ -129,7 +129,7 @@ def _overdue(asked: Floats, running: Floats, related: Floats, allowed: float) ->
 
 
 def _kept_request(request: float, related: int) -> tuple[TimeLimit, list[Note]]:
-    problem = f"There is too little history: {pluralise(related, 'such job')} of this user ran to an end"
+    problem = f"There is too little history: {pluralise(related, 'job')} of this user and name ran to an end"
     if np.isnan(request):
         raise PerfcastError(f"{problem}, and there is no request to keep. Run it with a generous --time first.")
     kept = TimeLimit(60 * math.ceil(request / 60), math.nan, math.nan, 0.0)
@@ -221,6 +221,19 @@ def settings_from(script: Script, schema: Schema, given: Mapping[str, Any]) -> d
     return found
 
 
+def fitting_script(limit: TimeLimit, script: Script) -> tuple[TimeLimit, list[Note]]:
+    """Long enough for the job to end before its signal, and for sbatch to accept."""
+    seconds, notes = float(limit.seconds + script.signal_time), []
+    if script.time_limit and limit.seconds < script.time_limit + 60:  # the request already allows for the signal
+        seconds = min(seconds, script.time_limit)
+    if seconds > limit.seconds:
+        notes.append(f"The script's signal comes {clock(script.signal_time)} before the limit, which allows for that.")
+    if script.time_min > seconds:
+        seconds = script.time_min
+        notes.append(f"Raised it to the script's time-min of {clock(seconds)}, below which sbatch refuses a limit.")
+    return replace(limit, seconds=60 * math.ceil(seconds / 60)), notes
+
+
 def capped(limit: TimeLimit, ceilings: Mapping[str, float]) -> tuple[TimeLimit, list[Note]]:
     """`ceilings` are seconds, by what sets them."""
     reason, most = min(ceilings.items(), key=lambda ceiling: ceiling[1], default=("", math.inf))
@@ -229,7 +242,7 @@ def capped(limit: TimeLimit, ceilings: Mapping[str, float]) -> tuple[TimeLimit, 
     lowered = replace(limit, seconds=60 * int(most // 60))
     if isinstance(lowered, JobLimit):
         lowered = replace(lowered, by_user={user: capped(own, ceilings)[0] for user, own in lowered.by_user.items()})
-    remedy = "Use more nodes, another partition, or checkpoints."
+    remedy = "Use more nodes, another partition or QOS, or checkpoints."
     return lowered, [Caution(f"The job may not fit: it calls for {limit}, and {reason} is {lowered}. {remedy}")]
 
 

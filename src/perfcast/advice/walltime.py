@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from perfcast.advice.durations import as_seconds, seconds_per_unit
@@ -11,6 +12,7 @@ from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import parse_number
 from perfcast.runs.schema import Points
+from perfcast.runs.selection import match_name
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
@@ -80,7 +82,16 @@ def time_limit(model: FittedModel, point: Points, probability: float, margin: st
     if not 0 < high + extra < LONGEST_LIMIT:
         raise PerfcastError(f"The model allows for {high:.3g} s, which is no usable limit. Measure nearer this point.")
     limit = TimeLimit(60 * math.ceil((high + extra) / 60), float(predicted), float(high), extra)
-    return limit, [*band.notes, *map(Caution, found)]
+    return limit, [*band.notes, *assumed_steps(model, table.columns), *map(Caution, found)]
+
+
+def assumed_steps(model: FittedModel, given: Collection[str]) -> list[Note]:
+    """A benchmark is seldom as long as the run that it stands for."""
+    return [
+        f"Where no {steps.name} are given, a run is as long as the measured ones: {steps.name}={steps.measured}."
+        for steps in model.schema.constants
+        if steps.name in model.proportional and not match_name(steps.name, given)
+    ]
 
 
 def margin_seconds(margin: str, seconds: float) -> float:

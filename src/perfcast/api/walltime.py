@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice import job_limit
-from perfcast.advice.durations import as_seconds
+from perfcast.advice.durations import limit_seconds
 from perfcast.advice.walltime import PbsLimit, TimeLimit, time_limit
 from perfcast.api.history import Jobs, fit_history, table_of_jobs
 from perfcast.api.model import public
@@ -76,28 +76,23 @@ def walltime(
     given: Any = point
     batch = None if script is None else read_script(script)
     announce(batch.notes if batch else [])
-    ceilings = {} if at_most is None else {option("at_most").rstrip("="): _at_most(at_most)}
+    ceilings = {} if at_most is None else {option("at_most").rstrip("="): limit_seconds(at_most, "at_most")}
     if known is None:
         values = _job_values(batch, given)
         if history is None and values.get("user", _login_name()) != _login_name():
             raise PerfcastError(f"sacct is asked for your own jobs only. Give another user's as {option('history')}.")
-        limit, notes = _from_history(*_history(history), values, probability, margin)
+        limit, notes = _from_history(*_history(history, batch.clusters if batch else None), values, probability, margin)
         partition = values.get("partition")
     else:
         limit, notes = _from_model(model if is_saved_model(model) else known, given, batch, probability, margin, unit)
         partition = batch.partition if batch else None
     if batch and not batch.is_pbs:
-        ceilings |= _partition_ceiling(partition, notes)
+        limit, raised = job_limit.fitting_script(limit, batch)
+        notes += raised
+        ceilings |= _slurm_ceilings(batch, partition, notes)
     limit, cut = job_limit.capped(limit, ceilings)
     announce(notes + cut + (job_limit.beside_request(limit, batch.time_limit) if batch else []))
     return PbsLimit(**vars(limit)) if batch and batch.is_pbs else limit
-
-
-def _at_most(given: float | str) -> float:
-    seconds = as_seconds(given, option("at_most").rstrip("="))
-    if seconds < 60:
-        raise PerfcastError(f"{option('at_most', given)} is under a minute. Give it a unit, as in 90m or 24h.")
-    return seconds
 
 
 def _from_model(
@@ -130,8 +125,6 @@ def _jobs_to_fit(jobs: pd.DataFrame, point: dict[str, Any]) -> tuple[pd.DataFram
         wanted = [label(value) for value in np.ravel(point[name])]
         if (jobs := jobs[labels(jobs[name]).isin(wanted)]).empty:
             raise PerfcastError(f"{origin(jobs)} has no job of {name} {listing(wanted)}. Check the name.")
-    if "user" in jobs and jobs["user"].nunique() > 1:
-        announce([Caution("The jobs are several users', and were fitted together. Add user=NAME to pick one's.")])
     return jobs, {name: values for name, values in point.items() if name not in keys}
 
 
@@ -155,23 +148,23 @@ def _job_values(script: Script | None, point: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _history(given: FittedHistory | Jobs | None) -> tuple[FittedHistory, Floats | None]:
+def _history(given: FittedHistory | Jobs | None, clusters: str | None) -> tuple[FittedHistory, Floats | None]:
     """Also the rows of the jobs that are still running, which a saved history does not keep."""
     known = load(given) if is_saved_model(given) else given
     if isinstance(known, FittedHistory):
         return known, None
     if is_fitted(known):
         raise PerfcastError(f"{option('history')} takes past jobs, and this is a model. Name it before the script.")
-    jobs = table_of_jobs(_own_jobs() if known is None else known)  # type: ignore[arg-type]
+    jobs = table_of_jobs(_own_jobs(clusters) if known is None else known)  # type: ignore[arg-type]
     history = fit_history(jobs)
     return history, running_rows(job_columns(jobs), history.past.latest_end)
 
 
-def _own_jobs() -> pd.DataFrame:
+def _own_jobs(clusters: str | None) -> pd.DataFrame:
     remedy = f"Run this on a login node of Slurm, or give sacct's output or a PBS log as {option('history')}."
     for days in PERIODS:
         try:
-            text = slurm.own_jobs(days)
+            text = slurm.own_jobs(days, clusters)
             break
         except slurm.SlurmError as error:
             if days == PERIODS[-1] or error.__cause__:  # missing or slow, which a second try would not mend
@@ -195,6 +188,8 @@ def _from_history(
         asked[job.USER], notes = _likely_user(history.past.rows, asked)
         if "user" in values:
             notes.append("The jobs name no user, so all of them were taken to be this one's.")
+    elif asked[job.USER] not in history.past.rows[:, job.USER]:
+        notes.append(Caution(f"The history has no job of user {values['user']}. Check the name."))
     limit, own_notes = job_limit.limit_from_history(history, asked, probability, margin, running)
     return limit, notes + own_notes
 
@@ -220,9 +215,20 @@ def _login_name() -> str:
         return ""
 
 
-def _partition_ceiling(partition: str | None, notes: list[Note]) -> dict[str, float]:
+def _slurm_ceilings(script: Script, partition: str | None, notes: list[Note]) -> dict[str, float]:
+    maximum, overrides_partition = "", False
     try:
-        maxima = slurm.time_maxima()
+        if script.qos:
+            maximum, overrides_partition = slurm.qos_maximum(script.qos)
+    except slurm.SlurmError as error:
+        notes.append(f"The maximum of QOS {script.qos} is unknown ({error}); {option('at_most')} sets one.")
+    ceilings = {f"the maximum of QOS {script.qos}": most} if (most := slurm_seconds(maximum)) else {}
+    return ceilings if overrides_partition else ceilings | _partition_ceiling(partition, script.clusters, notes)
+
+
+def _partition_ceiling(partition: str | None, clusters: str | None, notes: list[Note]) -> dict[str, float]:
+    try:
+        maxima = slurm.time_maxima(clusters)
     except slurm.SlurmError as error:
         notes.append(f"The partition's maximum is unknown ({error}); {option('at_most')} sets one.")
         return {}

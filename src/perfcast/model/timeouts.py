@@ -1,22 +1,35 @@
 """What timed-out runs say: not a time, but that a like run takes at least so long."""
 
 import numpy as np
+import pandas as pd
 
 from perfcast.runs.attrs import lower_bound_column
 from perfcast.runs.dataset import Dataset
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, Mask, row_places
 
+OUTNUMBERED = 20  # later runs that finished, for each time-out of a configuration, after which those were hangs
 MOST_WEIGHED = 500  # the longest; each is compared with every point
 
 
 def timed_out(dataset: Dataset) -> tuple[Floats, Floats]:
-    """The configurations at which a run timed out, and the longest that one had run there."""
+    """The configurations at which a run timed out, and the longest that one had run there. Old hangs do not count."""
     schema, runs, bound = dataset.schema, dataset.runs, lower_bound_column(dataset.schema.target)
     if bound not in runs:
         return np.empty((0, len(schema.names))), np.empty(0)
     runs = dataset.failures.dropna(subset=bound)
+    runs = runs[~_are_old_hangs(dataset, runs)]
     runs = runs.sort_values(bound, ascending=False).drop_duplicates(schema.names or bound).head(MOST_WEIGHED)
     return schema.encode(runs), runs[bound].to_numpy(float)
+
+
+def _are_old_hangs(dataset: Dataset, runs: pd.DataFrame) -> Mask:
+    repeats = dataset.repeats
+    place = row_places(dataset.schema.encode(runs), repeats.points)
+    latest = np.full(len(repeats.points) + 1, -1)  # the last is for configurations that never finished
+    np.maximum.at(latest, place, runs.index)
+    is_later = dataset.successes.index > latest[repeats.owner]
+    finished = np.bincount(repeats.owner[is_later], minlength=len(latest))
+    return np.asarray(finished[place] >= OUTNUMBERED * np.bincount(place + 1)[place + 1])
 
 
 def regions(dataset: Dataset, alike_within: float) -> tuple[Floats, Floats, Floats]:

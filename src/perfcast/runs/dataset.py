@@ -116,6 +116,10 @@ def understand(runs: pd.DataFrame, options: ColumnOptions = INFERRED, by: str | 
     schema = replace(
         schema, region=measured.scope, region_globs=as_list(options.region), conditions=as_list(options.where)
     )
+    is_accounting = attrs_of(runs).get("roles", {}).get("user") == "bookkeeping"
+    if is_accounting and "user" in schema.ignored and by != "user" and runs["user"].nunique() > 1:
+        pick = option("where", "user=NAME")
+        notes.append(Caution(f"The jobs are several users', whose work may differ. {pick} picks one's."))
     kept = [*schema.settings, target, lower_bound_column(target)]
     kept += [name for name in schema.ignored if name in (by, *schema.unique_labels, *schema.moments)]
     table = runs[[name for name in kept if name in runs]].reset_index(drop=True)

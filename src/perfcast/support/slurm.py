@@ -168,16 +168,28 @@ def sacct(submissions: Collection[Submission], fields: Sequence[str]) -> list[li
     return rows
 
 
-def own_jobs(days: int) -> str:
+def own_jobs(days: int, clusters: str | None) -> str:
     """This user's latest jobs, as `sacct -P` lists them."""
     flags = ["--parsable2", "--noconvert", "--allocations", f"--uid={os.getuid()}", f"--starttime=now-{days}days"]
-    return ask("sacct", *flags, f"--format={_JOB_FIELDS}", seconds=SECONDS_AT_A_PROMPT)
+    return _ask_at_a_prompt(clusters, "sacct", *flags, f"--format={_JOB_FIELDS}")
 
 
-def time_maxima() -> dict[str, str]:
+def time_maxima(clusters: str | None) -> dict[str, str]:
     """By partition. The default one's name ends in *."""
-    lines = ask("sinfo", "--noheader", "--all", "--format=%P|%l", seconds=SECONDS_AT_A_PROMPT).splitlines()
+    lines = _ask_at_a_prompt(clusters, "sinfo", "--noheader", "--all", "--format=%P|%l").splitlines()
     return {name: maximum for name, _, maximum in (line.strip().partition("|") for line in lines)}
+
+
+def qos_maximum(qos: str) -> tuple[str, bool]:
+    """Its longest time, if it has one, and whether it is free of the partition's."""
+    question = ["--noheader", "--parsable2", "show", "qos", f"name={qos}", "format=MaxWall,Flags"]
+    maximum, _, flags = _ask_at_a_prompt(None, "sacctmgr", *question).strip().partition("|")
+    return maximum, "PartitionTimeLimit" in flags
+
+
+def _ask_at_a_prompt(clusters: str | None, *arguments: str) -> str:
+    flags = [f"--clusters={clusters}"] if clusters else []
+    return ask(*arguments, *flags, seconds=SECONDS_AT_A_PROMPT)
 
 
 def ask(*arguments: str, seconds: float | None = None, without: tuple[str, ...] = ()) -> str:

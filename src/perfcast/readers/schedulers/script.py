@@ -14,14 +14,16 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
 
 LARGEST_SCRIPT = 4 << 20  # bytes; Slurm's own default max_script_size
+USUAL_SIGNAL_TIME = 60  # seconds before the limit, where --signal gives none
 MOST_DIRECTIVE_CHARACTERS = 100_000  # in all; splitting a line into words takes quadratic time
 
 _SHORT = {"J": "job-name", "A": "account", "p": "partition", "t": "time", "N": "nodes", "n": "ntasks"}
-_SHORT |= {"c": "cpus-per-task", "G": "gpus"}
+_SHORT |= {"c": "cpus-per-task", "G": "gpus", "q": "qos", "M": "clusters"}
 _SHORT_OPTION = re.compile(r"-[HOQsvW]*([A-Za-z])(?!\s)(.*)")  # perhaps after some that take no value
 _LONG = {name: name for name in (*_SHORT.values(), "ntasks-per-node", "gpus-per-node", "gpus-per-task", "gres")}
-_LONG |= {"tasks-per-node": "ntasks-per-node", "ignore-pbs": "ignore-pbs"}
+_LONG |= {"tasks-per-node": "ntasks-per-node", "ignore-pbs": "ignore-pbs", "time-min": "time-min", "signal": "signal"}
 _VARIABLES = {"job-name": "JOB_NAME", "account": "ACCOUNT", "partition": "PARTITION", "time": "TIMELIMIT"}
+_VARIABLES |= {"qos": "QOS", "clusters": "CLUSTERS", "signal": "SIGNAL"}
 _NEXT_COMPONENT = ("hetjob", "packjob")
 
 _PBS_OPTIONS = {"N": "job-name", "A": "account", "q": "partition"}
@@ -38,7 +40,11 @@ class Script:
     job_name: str
     account: str | None
     partition: str | None  # perhaps several, with commas
+    qos: str | None
+    clusters: str | None
     time_limit: float | None
+    time_min: float  # sbatch refuses a shorter limit
+    signal_time: int  # seconds before the limit at which the job is told to stop
     sizes: Sizes
     is_pbs: bool  # it has #PBS lines, and no #SBATCH ones
     notes: list[str]
@@ -62,9 +68,20 @@ def read_script(path: PathLike) -> Script:
     time = options.get("time", "0")
     if not (slurm_seconds(time) or re.fullmatch(r"[0:-]+|-1|infinite|unlimited", time, re.IGNORECASE)):
         raise file.error(f"sbatch cannot read the time {time!r:.40}. Write it as 90, 1:30:00 or 2-12.")
-    name, account, partition = options.get("job-name"), options.get("account"), options.get("partition")
+    signal = re.fullmatch(r"[\w:]+(?:@(\d{1,5}))?", options.get("signal", ""))
     return Script(
-        file.name, name or Path(file.name).name, account, partition, slurm_seconds(time), sizes, is_pbs, file.notes
+        path=file.name,
+        job_name=options.get("job-name") or Path(file.name).name,
+        account=options.get("account"),
+        partition=options.get("partition"),
+        qos=options.get("qos"),
+        clusters=options.get("clusters"),
+        time_limit=slurm_seconds(time),
+        time_min=slurm_seconds(options.get("time-min", "0")) or 0.0,
+        signal_time=int(signal[1] or USUAL_SIGNAL_TIME) if signal else 0,
+        sizes=sizes,
+        is_pbs=is_pbs,
+        notes=file.notes,
     )
 
 
