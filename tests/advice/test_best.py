@@ -44,6 +44,15 @@ def test_near_equals_are_tied_and_the_front_is_not_dominated(u_shape):
     assert front["ranks"].iloc[[0, -1]].tolist() == [8, table["ranks"][0]]
 
 
+@pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
+def test_uncertainty_beyond_the_runs_makes_no_tie(measure):
+    model = perfcast.fit(measure(lambda p: p.eval("30 + 5000 / ranks + ranks / 10"), ranks=2 ** np.arange(8)))
+    far = perfcast.best(model, {"ranks": [128, 65536]})
+    assert far["ranks"][far["tied"]].tolist() == [128]
+    wide = perfcast.best(model, "ranks=1:4096:x2")
+    assert wide["beyond"][0] > 1 and not wide["tied"][wide["ranks"] < 128].any()
+
+
 def test_a_second_model_constrains_it(u_shape):
     points = grid({"ranks": 2 ** np.arange(9), "size": [1000, 2000, 4000]})
     memory = perfcast.fit(points.assign(memory=points["size"] / points["ranks"]))

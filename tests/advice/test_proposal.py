@@ -202,3 +202,72 @@ def test_rows_are_measured_where_the_size_follows_the_count_only_roughly():
     assert table["cells"].tolist() == cells and set(table["basis"]) == {"measured"}
     assert table["efficiency"].iloc[-1] == pytest.approx(50 / 60.5)
     assert perfcast.best(model).loc[0, ["cells", "basis"]].tolist() == [cells[0], "measured"]
+
+
+@pytest.fixture(scope="module")
+def benchmark():
+    """As GROMACS logs give it: the ranks follow the nodes, and one length was run."""
+    runs = timed({"nodes": [1, 2, 4, 8, 16], "threads": [2], "atoms": [500], "steps": [1000]}, "360 + 3600 / nodes")
+    return perfcast.fit(runs.assign(ranks=24 * runs["nodes"]))
+
+
+@pytest.mark.parametrize("value", ["nodes=32", "ranks=768"])
+def test_a_lone_count_is_one_more_row(benchmark, value):
+    table = perfcast.scaling(benchmark, value)
+    assert table["nodes"].tolist() == [1, 2, 4, 8, 16, 32] and (table["ranks"] == 24 * table["nodes"]).all()
+
+
+@pytest.mark.parametrize("values", ["steps=2000,1M", "threads=4"])
+def test_each_series_is_compared_with_its_own_first_row(benchmark, values):
+    table = perfcast.scaling(benchmark, values)
+    np.testing.assert_allclose(table["speedup"], 3960 / (360 + 3600 / table["nodes"]), rtol=0.04)
+
+
+def test_a_speedup_over_a_count_that_follows_another(benchmark):
+    table = perfcast.predict(benchmark, "nodes=4", relative_to="ranks=24")
+    assert table["speedup"].tolist() == pytest.approx([3960 / 1260], rel=0.03)
+
+
+@pytest.mark.parametrize(("by", "said"), [(None, "No run had kernel=dot machine=b"), ("kernel", "dot is left out")])
+def test_a_speedup_that_was_never_measured_is_a_warning(by, said):
+    runs = timed({"kernel": ["copy", "dot"], "machine": ["a", "b"], "ranks": [1, 2, 4]}, "100 / ranks")
+    model = perfcast.fit(runs.query("kernel == 'copy' or machine == 'a'"), by=by)
+    with pytest.warns(perfcast.PerfcastWarning, match=said):
+        assert set(perfcast.predict(model, "ranks=2", relative_to="machine=a")["machine"]) == {"b"}
+
+
+@pytest.mark.parametrize(
+    ("plan", "said"),
+    [
+        ({"ns": [100, 500], "count": 1}, "as long as the measured ones: steps=1000"),
+        ({"steps": [10**6, None]}, "as long as the measured ones: steps=1000"),
+        ({"steps": 1000, "replicas": [10, 20]}, "unless a column named count"),
+    ],
+)
+def test_what_a_plan_leaves_out_of_its_total_is_a_warning(benchmark, plan, said):
+    with pytest.warns(perfcast.PerfcastWarning, match=said):
+        perfcast.budget(benchmark, pd.DataFrame({"nodes": [2, 4]} | plan))
+
+
+def test_nodes_need_runs_that_state_them():
+    model = perfcast.fit(timed({"ranks": [128, 256, 512]}, "10 + 36000 / ranks"))
+    with pytest.raises(PerfcastError, match="Give ranks in their place"):
+        perfcast.budget(model, pd.DataFrame({"nodes": [2]}), efficiency=0.7)
+    with pytest.raises(PerfcastError, match="path_pattern"):
+        perfcast.scaling(model, "nodes=1:8:x2")
+
+
+@pytest.mark.parametrize("limit", ["24", "96", 24])
+def test_a_queues_limit_needs_a_unit(model, limit):
+    with pytest.raises(PerfcastError, match="with a unit"):
+        perfcast.budget(model, PLAN, time_limit=limit)
+
+
+def test_a_size_that_never_varied_cannot_be_maximised(benchmark):
+    with pytest.raises(PerfcastError, match="Every run had atoms=500"):
+        perfcast.best(benchmark, maximise="atoms", deadline="1h")
+
+
+def test_a_documents_headings_have_their_units(cli, saved):
+    heading = cli("scaling", saved, "--format", "markdown").out.splitlines()[0]
+    assert "| predicted (s) |" in heading and "| cost (node-hours) |" in heading

@@ -101,9 +101,8 @@ def find_best(
         limit = in_target_unit(schema, deadline, "The deadline")
         if part := part_timed(model):
             notes.append(Caution(f"{part}, which leaves out start-up and I/O. Allow for them in the deadline."))
-        tests[f"the deadline (the fastest may take {format_measure(table['high'].min())} {schema.unit})"] = (
-            table["high"].to_numpy() <= limit
-        )
+        allowed, fastest = (f"{format_measure(time)} {schema.unit}" for time in (limit, table["high"].min()))
+        tests[f"the deadline of {allowed} (the fastest may take {fastest})"] = table["high"].to_numpy() <= limit
     if efficiency is not None:
         tests[f"an efficiency of {efficiency:g}"] = table["efficiency"].to_numpy() >= efficiency
     if options.budget is not None:
@@ -132,6 +131,9 @@ def _to_maximise(model: FittedModel, values: Mapping[str, Any], options: BestOpt
     schema = model.schema
     numbers = [name for name in [*schema.names, *model.proportional] if schema.settings[name].low > 0]
     if (name := match_name(options.maximise, numbers)) is None:
+        if (fixed := match_name(options.maximise, schema.settings)) and fixed not in schema.names:
+            measured = schema.settings[fixed].measured
+            raise PerfcastError(f"Every run had {fixed}={measured}, so its effect is unknown. Measure other values.")
         raise unknown("parameter to maximise", options.maximise, numbers)
     if options.deadline is None and options.budget is None and not options.constraints:
         raise PerfcastError(f"Nothing bounds {name}. Give {option('deadline')} or {option('budget')}.")
@@ -170,13 +172,24 @@ def _ranked(table: pd.DataFrame, goal: str, is_rate: bool) -> pd.DataFrame:
     slowness = table["predicted"] * (-1 if is_rate else 1)
     keys = {"time": [table["cost"], slowness], "cost": [slowness, table["cost"]], "ranks": [slowness, -table["cores"]]}
     table = table.assign(front=_on_front(slowness.to_numpy(), table["cost"].to_numpy())).iloc[np.lexsort(keys[goal])]
-    figure, uncertainty = table["cost" if goal == "cost" else "predicted"].to_numpy(), table["uncertainty"].to_numpy()
-    gap = np.abs(figure - figure[0]) / np.maximum(np.minimum(np.abs(figure), abs(figure[0])), np.finfo(float).tiny)
-    tied = np.log1p(gap) <= TIED_WITHIN * np.hypot(uncertainty, uncertainty[0])
-    table["tied"] = tied & ((goal != "ranks") | (table["cores"] == table["cores"].iloc[0]))
     measured = table["basis"] == "measured"
+    tied = _tied(table, "cost" if goal == "cost" else "predicted", int(measured.argmax()))
+    table["tied"] = tied & ((goal != "ranks") | (table["cores"] == table["cores"].iloc[0]))
     kept = table[table["tied"] | table["front"] | (measured & (measured.cumsum() == 1))]
     return kept.sort_values("tied", ascending=False, kind="stable")
+
+
+def _tied(table: pd.DataFrame, column: str, best_measured: int) -> Mask:
+    """The rows, best first, that are not clearly worse than the winner, nor than the best measured one."""
+    figure, uncertainty = table[column].to_numpy(), table["uncertainty"].to_numpy()
+    tied = np.ones(len(table), dtype=bool)
+    for rival in {0, best_measured}:
+        # Beyond the runs, to be little known is not to be as good.
+        own = np.where(table["beyond"] > 1, np.minimum(uncertainty, uncertainty[rival]), uncertainty)
+        smaller = np.maximum(np.minimum(np.abs(figure), abs(figure[rival])), np.finfo(float).tiny)
+        is_near = np.log1p(np.abs(figure - figure[rival]) / smaller) <= TIED_WITHIN * np.hypot(own, uncertainty[rival])
+        tied[rival:] &= is_near[rival:]
+    return tied
 
 
 def _on_front(slowness: Floats, costs: Floats) -> Mask:

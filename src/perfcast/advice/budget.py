@@ -9,10 +9,10 @@ import pandas as pd
 
 from perfcast.advice.best import BestOptions, find_best
 from perfcast.advice.cost import Cost
-from perfcast.advice.durations import in_target_unit
-from perfcast.advice.estimates import has_failed_like
+from perfcast.advice.durations import limit_seconds, seconds_per_unit
+from perfcast.advice.estimates import check_counts, has_failed_like
 from perfcast.advice.scaling import count_axis
-from perfcast.advice.walltime import part_timed
+from perfcast.advice.walltime import assumed_steps, part_timed
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.dataset import origin
@@ -68,6 +68,7 @@ def plan_budget(model: FittedModel, plan: pd.DataFrame, options: BudgetOptions) 
     try:
         if not 0 < len(plan) <= MOST_ROWS:
             raise PerfcastError(f"A plan has 1 to {MOST_ROWS:,} rows, not {len(plan):,}. Merge like runs with `count`.")
+        check_counts(model.schema, plan.columns)
         counts, points = _counts(model, plan), _completed(model, plan, options)
         prediction = model.forecast(points, options.level)
     except PerfcastError as error:
@@ -77,12 +78,11 @@ def plan_budget(model: FittedModel, plan: pd.DataFrame, options: BudgetOptions) 
     results = prediction.results.assign(cost=means)
     results["cost_low"], results["cost_high"] = np.quantile(draws, ends, axis=1)
     if options.time_limit is not None:
-        if not (limit := in_target_unit(model.schema, options.time_limit, "The time limit")):
-            raise PerfcastError("The time limit must be longer than 0, such as 24h.")
+        limit = limit_seconds(options.time_limit, "time_limit") / seconds_per_unit(model.schema, "The time limit")
         results["restarts"] = np.ceil(prediction.high / limit).astype(int) - 1
     low, high = np.quantile(draws.sum(axis=0), ends).tolist()
     rows = beside(points if match_name("count", points.columns) else points.assign(count=1), results)
-    return Budget(float(means.sum()), low, high, price.unit, rows), prediction.notes + _notes(model, points)
+    return Budget(float(means.sum()), low, high, price.unit, rows), prediction.notes + _notes(model, plan, points)
 
 
 def _counts(model: FittedModel, plan: pd.DataFrame) -> Floats:
@@ -198,12 +198,14 @@ def _correlated_scores(model: FittedModel, x: Floats, rng: np.random.Generator) 
     return np.asarray((factor @ rng.standard_normal((len(distinct), DRAWS)))[place.ravel()])
 
 
-def _notes(model: FittedModel, points: pd.DataFrame) -> list[Note]:
-    notes: list[Note] = []
+def _notes(model: FittedModel, plan: pd.DataFrame, points: pd.DataFrame) -> list[Note]:
+    notes: list[Note] = [Caution(note) for note in assumed_steps(model, plan.columns[plan.notna().all()])]
     unused = [name for name in points if is_numeric(points[name]) and name not in model.schema.settings]
     if unused := [name for name in unused if str(name).lower() not in ("count", "deadline", "efficiency")]:
         said = f"The model does not depend on {listing(unused)}. Its settings are {listing(model.schema.settings)}."
         should_matter = any(own.role != "setting" for own in setting_roles(points[unused]).values())
+        if not match_name("count", plan.columns):
+            said, should_matter = f"{said} Each row is one run, unless a column named count says how many.", True
         notes.append(Caution(said) if should_matter else said)
     if (failing := np.flatnonzero(has_failed_like(model, points))).size:
         notes.append(Caution(f"Runs like those of row {listing(failing + 1)} failed. Try one before asking for them."))

@@ -1,5 +1,7 @@
 """What is known of each candidate: its measurements where it has run, and otherwise the model's prediction."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from perfcast.model.model import FittedModel, normal_score
 from perfcast.runs.repeats import MAD_TO_DEVIATION, MEDIAN_INEFFICIENCY
 from perfcast.runs.roles import LOCAL_ROLES, PROCESS_ROLES, SIZE_ROLES
 from perfcast.runs.schema import Schema
+from perfcast.runs.selection import match_name
 from perfcast.support.arrays import Floats, Mask, row_places
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
@@ -71,6 +74,18 @@ def check_efficiency(efficiency: float) -> None:
         raise PerfcastError(f"The efficiency must lie between 0 and 1, such as 0.7, not {efficiency!r}.")
 
 
+def check_counts(schema: Schema, names: Collection[str]) -> None:
+    """Many logs give their ranks and not their nodes, and nodes alone then say nothing."""
+    counts = [schema.names[column] for column in schema.process_columns]
+    has_count = any(match_name(name, names) for name in counts)
+    if counts and not has_count and match_name("nodes", names) and not match_name("nodes", schema.settings):
+        pattern = option("path_pattern", "run_{nodes}nodes.log")
+        raise PerfcastError(
+            f"The runs do not state their nodes. Give {counts[0]} in their place, or fit runs that do: "
+            f"{pattern} takes them from the files' names."
+        )
+
+
 def cannot_scale(schema: Schema, subject: str) -> PerfcastError:
     needs = f"{subject} needs a time or a rate, and ranks or nodes that vary."
     if schema.target_kind == "quantity":
@@ -119,7 +134,6 @@ def _on_fewest_processes(model: FittedModel, points: pd.DataFrame) -> tuple[Floa
     moved = {name: smallest[name] for name in schema.determined_by(counts) if name in schema.names}
     following = [name for name in schema.followers if name not in moved]
     base = model.dataset.completed(points.assign(**moved).drop(columns=following))
-    distinct = base.drop_duplicates()
-    values = estimate(model, distinct, 0.5)["predicted"].to_numpy()
-    growth = processes(schema, points) / processes(schema, base)
-    return values[row_places(schema.encode(base), schema.encode(distinct))], growth
+    values = estimate(model, base.drop_duplicates(), 0.5)["predicted"].to_numpy()
+    places = base.groupby(list(base), sort=False, dropna=False).ngroup().to_numpy()
+    return values[places], processes(schema, points) / processes(schema, base)

@@ -13,9 +13,11 @@ from perfcast.model.model import FittedModel, check_level, normal_score
 from perfcast.runs.frames import beside
 from perfcast.runs.grid import crossed
 from perfcast.runs.selection import match_name
+from perfcast.support.arrays import row_places
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
+from perfcast.support.text import listing
 
 
 def speedups(
@@ -48,6 +50,8 @@ def _speedups(
     model: FittedModel, values: Mapping[str, Any], rows: pd.DataFrame | None, fixed: dict[str, list[Any]], level: float
 ) -> tuple[pd.DataFrame, list[Note]]:
     schema, measured = model.schema, model.schema.decode(model.dataset.repeats.points)
+    if constant := [name for name in fixed if name not in schema.names]:
+        raise PerfcastError(f"it ran at only one {constant[0]}.")
     given = schema.determined_by(
         match_name(name, schema.names) or "" for name in [*values, *([] if rows is None else rows)]
     )
@@ -58,7 +62,7 @@ def _speedups(
     }
     prediction = model.forecast(crossed({**values, **every}, rows, schema), level)
     points = prediction.query.settings
-    following = [name for name in schema.followers if name not in fixed]
+    following = [name for name in {*schema.followers, *schema.determined_by(fixed)} if name not in fixed]
     others = schema.table(points.drop(columns=following).assign(**{name: own[0] for name, own in fixed.items()}))
     here, there = estimate(model, points, level), estimate(model, others, level)
     speedup = (there["predicted"] / here["predicted"]) ** (-1 if schema.target_kind == "rate" else 1)
@@ -72,4 +76,16 @@ def _speedups(
         "high": speedup * reach,
         "beyond": np.maximum(here["beyond"], there["beyond"]),
     }
-    return beside(points, pd.DataFrame(results)), list(dict.fromkeys(prediction.notes + model.medians(others)[1]))
+    notes = prediction.notes + model.medians(others)[1] + _never_ran(model, pd.concat([points, others]))
+    return beside(points, pd.DataFrame(results)), list(dict.fromkeys(notes))
+
+
+def _never_ran(model: FittedModel, points: pd.DataFrame) -> list[Note]:
+    """A kernel that never ran on a machine gets the other kernels' speed-up."""
+    schema, columns = model.schema, list(model.schema.category_columns)
+    if len(columns) < 2:
+        return []
+    is_new = row_places(schema.encode(points)[:, columns], model.dataset.repeats.points[:, columns]) < 0
+    rows = points.loc[is_new, [schema.names[column] for column in columns]].drop_duplicates().to_dict("records")
+    kinds = listing((" ".join(f"{name}={value}" for name, value in row.items()) for row in rows), shown=3)
+    return [Caution(f"No run had {kinds}, so that speed-up is borrowed from the others. Measure it.")] if rows else []

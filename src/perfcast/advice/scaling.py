@@ -44,6 +44,9 @@ def count_axis(schema: Schema, given: Mapping[str, Any]) -> str:
     counts = [schema.names[column] for column in schema.process_columns]
     if not counts or schema.target_kind == "quantity":
         raise cannot_scale(schema, "Scaling")
+    pinned = schema.determined_by(name for name, own in given.items() if len(own) == 1)
+    if pinned.issuperset(counts):  # a lone value is then one more count
+        counts = [name for name in counts if name in given] or counts
     return min(
         counts,
         key=lambda name: (
@@ -83,7 +86,8 @@ def scaling_table(
     results, price = estimate(model, points, level), Cost(schema, cost, whole_nodes=True)
     predicted = results["predicted"].to_numpy()
     results["efficiency"] = parallel_efficiency(model, points, predicted)
-    results["speedup"] = results["efficiency"] * processes(schema, points) / processes(schema, measured).min()
+    growth = processes(schema, points[schema.names]) / processes(schema, measured).min()
+    results["speedup"] = results["efficiency"] * growth
     results["cost"] = price(schema.with_constants(points), predicted)
     efficient = (results["efficiency"] >= efficiency).groupby(series).cummin()
     results["largest_efficient"] = efficient & ~efficient.groupby(series).shift(-1, fill_value=False)

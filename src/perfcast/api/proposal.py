@@ -5,14 +5,14 @@ from pathlib import Path
 import pandas as pd
 
 from perfcast.advice.budget import Budget, BudgetOptions, plan_budget
-from perfcast.advice.estimates import USUAL_EFFICIENCY
+from perfcast.advice.estimates import USUAL_EFFICIENCY, check_counts
 from perfcast.advice.scaling import scaling_table
 from perfcast.api.read import read
 from perfcast.api.resolve import Modelled, resolve_model, settings_among
 from perfcast.model.model import DEFAULT_LEVEL
 from perfcast.readers.batch import Data
 from perfcast.runs.frames import beside
-from perfcast.runs.grid import Values
+from perfcast.runs.grid import Values, names_in
 from perfcast.support.errors import unknown
 from perfcast.support.files import IMAGE_FORMATS, PathLike, check_writable, save_figure
 from perfcast.support.notes import announce
@@ -48,6 +48,7 @@ def scaling(
         if (ending := Path(figure).suffix.lower()[1:]) not in IMAGE_FORMATS:
             raise unknown("figure format", ending, IMAGE_FORMATS)
     known = resolve_model(model, unit)
+    check_counts(known.schema, names_in(values))
     found = scaling_table(known, settings_among(values, known.schema), efficiency, cost, level)
     announce(found.notes)
     if figure is not None:

@@ -59,7 +59,7 @@ def scaling(
     if format not in (DocumentFormat.CSV, DocumentFormat.JSON):
         table = table.rename(columns={"largest_efficient": ""})
         table = table.assign(**{"": table[""].map({True: f"largest above {efficiency:.0%}", False: ""})})
-    _print(table, format)
+    _print(table, format, _units(model, attrs["cost"]))
     say(f"{attrs['kind'].capitalize()} scaling of {target_of(model)}; cost in {attrs['cost']}.")
     if len(marked) == 1:
         say(f"Efficiency stays at {efficiency:.0%} or more up to {attrs['axis']}={marked[attrs['axis']].iloc[0]}.")
@@ -106,21 +106,30 @@ def budget(
             "cost_low": found.low,
             "cost_high": found.high,
         }
-        _print(found.rows, format, pd.DataFrame([last], columns=found.rows.columns))
+        _print(found.rows, format, _units(model, found.unit), pd.DataFrame([last], columns=found.rows.columns))
     else:
-        _print(found.rows, format)
+        print_table(found.rows, Format(format.value))
     if format is DocumentFormat.TABLE:
         print(f"\nTotal: {total}.")
     say(f"Each run's {target_of(model)} is predicted, low and high. The plan's expected cost is {total}.")
 
 
-def _print(table: "pd.DataFrame", format: DocumentFormat, footer: "pd.DataFrame | None" = None) -> None:
+def _units(model: "str | perfcast.Model | perfcast.ModelGroup", cost: str) -> dict[str, str]:
+    """For a document's headings, since it is read without the notes."""
+    unit = perfcast.describe(model).unit
+    return {"cost": cost} | ({"predicted": unit} if unit else {})
+
+
+def _print(
+    table: "pd.DataFrame", format: DocumentFormat, units: dict[str, str], footer: "pd.DataFrame | None" = None
+) -> None:
     if format not in (DocumentFormat.MARKDOWN, DocumentFormat.LATEX):
         print_table(table, Format(format.value))
         return
 
     bodies = [part.astype(object).to_numpy().tolist() for part in (table, footer) if part is not None and len(part)]
-    parts = [[[cell_text(cell) for cell in row] for row in rows] for rows in ([list(table.columns)], *bodies)]
+    headings = [f"{name} ({units[name]})" if name in units else name for name in table.columns]
+    parts = [[[cell_text(cell) for cell in row] for row in rows] for rows in ([headings], *bodies)]
     is_number = [column.dtype.kind in "iuf" for _, column in table.items()]
     render = _markdown if format is DocumentFormat.MARKDOWN else _latex
     print("\n".join(render(parts, is_number)))

@@ -42,6 +42,12 @@ def values_for(values: Values | None, schema: Schema | None = None) -> dict[str,
     return found
 
 
+def names_in(values: Values | None) -> list[str]:
+    if values is None or isinstance(values, Mapping):
+        return list(values or {})
+    return list(parse_assignments(values.split() if isinstance(values, str) else values))
+
+
 def _plain_values(name: str, text: str) -> list[Any]:
     if parse_number(text.split(",")[0].split(":")[0]) is None:
         return text.split(",")
