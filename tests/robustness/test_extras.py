@@ -7,12 +7,17 @@ from perfcast.support.errors import optional_import
 
 
 @pytest.mark.parametrize(
-    ("mark", "tool"), [("pyvenv.cfg", "pip"), ("pipx_metadata.json", "pipx"), ("uv-receipt.toml", "uv tool")]
+    ("mark", "command"),
+    [
+        ("pyvenv.cfg", r"pip install 'openpyxl>=[\d.]+'\.$"),  # not perfcast, which would bring xgboost-cpu
+        ("pipx_metadata.json", r"pipx install .*\[excel\]"),
+        ("uv-receipt.toml", r"uv tool install .*\[excel\]"),
+    ],
 )
-def test_a_missing_extra_names_the_tool_that_installed_perfcast(tmp_path, monkeypatch, mark, tool):
+def test_a_missing_extra_names_the_tool_that_installed_perfcast(tmp_path, monkeypatch, mark, command):
     (tmp_path / mark).touch()
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
-    with pytest.raises(PerfcastError, match=rf"Run {tool} install .*\[excel\]"):
+    with pytest.raises(PerfcastError, match=f"Run {command}"):
         optional_import("no_such_module", "excel", "A workbook")
 
 

@@ -1,6 +1,7 @@
 """Errors and warnings, and helpers that keep the messages alike."""
 
 import difflib
+import shlex
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -29,8 +30,18 @@ def unknown(kind: str, name: object, choices: Iterable[object]) -> PerfcastError
 def install_command(extra: str) -> str:
     """With the tool that made this environment, since pip would not reach one of pipx or uv."""
     marks = {"pipx_metadata.json": "pipx install --force", "uv-receipt.toml": "uv tool install --force"}
-    tool = next((tool for mark, tool in marks.items() if Path(sys.prefix, mark).exists()), "pip install")
-    return f'{tool} ".[{extra}]" in a clone of perfcast'
+    tool = next((tool for mark, tool in marks.items() if Path(sys.prefix, mark).exists()), None)
+    # Only the libraries, since installing perfcast again would put xgboost-cpu over the user's own XGBoost.
+    if tool is None and (libraries := _libraries_of(extra)):
+        return shlex.join(["pip", "install", *libraries])
+    return f'{tool or "pip install"} ".[{extra}]" in a clone of perfcast'
+
+
+def _libraries_of(extra: str) -> list[str]:
+    from importlib.metadata import distributions
+
+    lines = [line for found in distributions(name="perfcast") for line in found.requires or []]
+    return list(dict.fromkeys(line.partition(";")[0] for line in lines if line.endswith(f"extra == '{extra}'")))
 
 
 def optional_import(module: str, extra: str, purpose: str | Path) -> ModuleType:
