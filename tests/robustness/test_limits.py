@@ -47,6 +47,8 @@ CASES = {
     "grid": ("suggest a=1:2000 b=1:2000", lambda: b"a,b,time\n1,1,2\n2,2,3\n", "the limit is 2,000,000"),
     "array": ("predict n=1", model_with_a_huge_array, "damaged"),
     "sweep nesting": ("run --dry-run", lambda: b"a = " + b"[" * 100_000, "not valid TOML"),
+    "sweep file": ("run --dry-run", lambda: b"#" * (17 << 20), "larger than 16 MiB"),
+    "template": ("run --dry-run", lambda: SWEEP % (b"templates = { a = '/dev/zero' }", 2), "larger than 256 MiB"),
     "sweep repeats": ("run --dry-run", lambda: SWEEP % (b"repeats = 1_000_000_000", 2), "repeats"),
     "sweep warm-ups": ("run -o out", lambda: SWEEP % (b"warmups = 1_000_000_000", 2), "warmups"),
     "sweep runs": ("run -o out", lambda: SWEEP % (b"repeats = 10_000", 100_000), "runs; the limit is 100,000"),

@@ -80,6 +80,11 @@ def test_a_journal_of_format_1_resumes(tmp_path, monkeypatch):
     pd.testing.assert_frame_equal(fits[SCORES], compare(runs, **study).fits[SCORES])
 
 
+def test_the_number_of_jobs_has_a_limit():
+    with pytest.raises(PerfcastError, match="the limit is 10,000"):
+        worker_jobs(Slurm(10**9), print).__enter__()
+
+
 def test_no_shell_text_reaches_a_job_script():
     with pytest.raises(PerfcastError, match=r"Slurm\.partition may hold only"):
         worker_jobs(Slurm(1, partition="debug\necho hello"), print).__enter__()

@@ -164,10 +164,10 @@ def check_table_size(file: InputFile, rows: int, columns: int) -> None:
 
 
 def gunzip(content: bytes) -> bytes:
-    return _read_past(UNPACKED_LIMIT, gzip.GzipFile(fileobj=io.BytesIO(content)))
+    return read_past(UNPACKED_LIMIT, gzip.GzipFile(fileobj=io.BytesIO(content)))
 
 
-def _read_past(limit: int, stream: IO[bytes] | io.BufferedIOBase) -> bytes:
+def read_past(limit: int, stream: IO[bytes] | io.BufferedIOBase) -> bytes:
     """Everything, or a little more than `limit`. One `read(limit)` would reserve that much even for a small file."""
     content = io.BytesIO()
     while content.tell() <= limit and (chunk := stream.read(_CHUNK)):
@@ -192,7 +192,7 @@ def _content(name: str) -> bytes:
     if name == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise PerfcastError("'-' reads standard input, but nothing is piped in. Pipe a table, or name a file.")
-        return _read_past(LARGEST_FILE, getattr(sys.stdin, "buffer", None) or io.BytesIO(sys.stdin.read().encode()))
+        return read_past(LARGEST_FILE, getattr(sys.stdin, "buffer", None) or io.BytesIO(sys.stdin.read().encode()))
     if name.startswith("example:"):
         if name not in (files := example_files(name.partition("/")[0])):
             raise unknown("example", name, files)
@@ -200,7 +200,7 @@ def _content(name: str) -> bytes:
     try:
         with Path(name).open("rb") as stream:
             _check_size(name, Path(name).stat().st_size)
-            return _read_past(LARGEST_FILE, stream)  # a pipe or a device has no size
+            return read_past(LARGEST_FILE, stream)  # a pipe or a device has no size
     except PerfcastError:
         raise
     except FileNotFoundError:

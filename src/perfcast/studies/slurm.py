@@ -18,6 +18,7 @@ from perfcast.support.notes import Caution, Notify
 from perfcast.support.options import option
 
 GIGABYTES_PER_CORE = 2  # enough for PyTorch, or for a thousand trees
+MOST_JOBS = 10_000  # as many as Slurm holds by default
 _PLAIN_WORD = re.compile(r"\w[\w.,:@+-]*", re.ASCII)  # the settings become lines of a shell script
 
 
@@ -150,6 +151,8 @@ def _mebibytes(settings: Slurm) -> int:
 def _check(settings: Slurm) -> None:
     if settings.jobs < 1 or settings.cores < 1:
         raise PerfcastError(f"{_named('jobs', 'cores')} must be 1 or more, not {settings.jobs} and {settings.cores}.")
+    if settings.jobs > MOST_JOBS:
+        raise PerfcastError(f"{_named('jobs')} is {settings.jobs:,}; the limit is {MOST_JOBS:,}. Ask for fewer.")
     for name, value in asdict(settings).items():
         if value is not None and not _PLAIN_WORD.fullmatch(str(value)):
             raise PerfcastError(f"{_named(name)} may hold only letters, digits and _.,:@+-, not {value!r}.")

@@ -87,8 +87,10 @@ def preview(sweep: SweepFile, folder: Path | None, model: FittedModel | None, op
         (predicted, notes), cost = model.medians(points), Cost.of_runs(model.schema, points, design.cost)
         options.notify(notes)
         if not cost.is_absolute:
-            remedy = f"Fit it with {option('unit')}"
-            raise PerfcastError(f"A cost needs a model of a time with a unit, not {model.target}. {remedy}.")
+            raise PerfcastError(
+                f"A cost needs a model of a time with a unit, and its target, {model.target}, has no unit of time. "
+                f"Fit a model with {option('unit')} first, and give that."
+            )
         columns |= {"predicted": predicted, "cost": cost(points, predicted) * (1 + sweep.keys.warmups)}
     if submit_command := LAUNCHERS[sweep.launcher].submit_command:
         columns[submit_command] = [shlex.join(recipe.job.flags) for recipe in recipes]

@@ -12,6 +12,7 @@ import pandas as pd
 from pydantic import create_model
 
 from perfcast.readers.formats import format_named
+from perfcast.readers.input_file import read_past
 from perfcast.readers.sweep import key_of
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import seconds_per
@@ -25,6 +26,7 @@ from perfcast.sweeps.space import ParameterSpace, Point
 
 BUILT_IN = ("repeat", "sweep_dir")  # placeholders
 OWN_COLUMNS = ("wall_time", "max_rss", "time_at_least", "status", "folder")
+LARGEST_SWEEP_FILE, LARGEST_TEMPLATE = 16 << 20, 256 << 20  # bytes
 
 
 @dataclass(frozen=True)
@@ -103,10 +105,9 @@ class SweepFile:
 def load_sweep(path: PathLike) -> SweepFile:
     path = Path(path).expanduser()
     with at(path):
+        content = _content(path, LARGEST_SWEEP_FILE, "Name a sweep file, such as sweep.toml.")
         try:
-            document = tomllib.loads(path.read_text("utf-8-sig"))
-        except OSError as error:
-            raise PerfcastError(f"{error.strerror}. Name a sweep file, such as sweep.toml.") from error
+            document = tomllib.loads(content.decode("utf-8-sig"))
         except (ValueError, RecursionError) as error:
             raise PerfcastError(
                 f"this is not valid TOML: {error}. Note that a pattern needs 'single quotes'."
@@ -165,7 +166,18 @@ def _template(name: str, folder: Path, file: str) -> str:
     inside = Path(name).parts
     if not inside or Path(name).is_absolute() or ".." in inside or inside[0] in OWN_FILES or "\0" in name:
         raise PerfcastError(f"templates: {name!r} is taken, or not within a run's folder. Choose another name.")
+    path = folder / Path(file).expanduser()
+    remedy = "Correct the name, or give an input without placeholders in the command, as {sweep_dir}/FILE."
+    with at(f"templates: cannot read {path}"):
+        return _content(path, LARGEST_TEMPLATE, remedy).decode(errors="surrogateescape")
+
+
+def _content(path: Path, limit: int, remedy: str) -> bytes:
     try:
-        return (folder / Path(file).expanduser()).read_bytes().decode(errors="surrogateescape")
-    except OSError as error:
-        raise PerfcastError(f"templates: cannot read {error.filename}: {error.strerror}. Correct the name.") from error
+        with path.open("rb") as file:
+            content = read_past(limit, file)
+    except (OSError, ValueError) as error:
+        raise PerfcastError(f"{getattr(error, 'strerror', error)}. {remedy}") from error
+    if len(content) > limit:
+        raise PerfcastError(f"it is larger than {limit >> 20} MiB. {remedy}")
+    return content
