@@ -26,7 +26,7 @@ from perfcast.runs.target import TargetChoice, choose_target, doubts
 from perfcast.runs.wide import laid_out
 from perfcast.support.arrays import row_places
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Note
+from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 from perfcast.support.text import listing, pluralise
 
