@@ -135,7 +135,8 @@ def _stack_family(
 ) -> tuple[pd.DataFrame, list[Note]]:
     numbers = family.numbering
     _check_numbers(runs, family)
-    amounts = numbers.numbers if numbers and (numbers.is_amount or _is_assigned(family) or given) else None
+    is_asked = given and not kind_of_variant(family.labels)  # fp32 stays a name, whatever its parameter is called
+    amounts = numbers.numbers if numbers and (numbers.is_amount or _is_assigned(family) or is_asked) else None
     levels = (
         pd.to_numeric(pd.Series(amounts), downcast="integer") if amounts else pd.Series(map("_".join, family.labels))
     )

@@ -1,6 +1,7 @@
 """From a grid of cells to a table of runs."""
 
 import re
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ from perfcast.support.options import option
 from perfcast.support.text import listing
 
 MAIN_TABLE_SHARE = 0.65  # of the rows; below it, nothing says which of several tables is meant
+_THEN_WORD = re.compile(r"\S+ [^\W\d]")
 _SUMMARY = re.compile(r"((?:grand |sub)?totals?|sum|mean|average|avg|median|min|max|std|stdev|count):?", re.IGNORECASE)
 
 
@@ -184,13 +186,21 @@ def _is_summary(grid: Grid, row: Row) -> bool:
 def _cut_remarks(grid: Grid, lines: list[int], width: int) -> None:
     """Words after the last number of a run."""
     tails = {line: grid.rows[line][width - 1 : width + 1] for line in lines if len(grid.rows[line]) > width}
+    if grid.delimiter == WIDE_GAPS:  # a single space before a remark leaves it in the last cell
+        ends = {line: row[-1] for line, row in grid.rows.items() if len(row) == width}
+        if 2 * sum(map(is_number, islice(ends.values(), SAMPLED_ROWS))) > min(len(ends), SAMPLED_ROWS):
+            tails |= {
+                line: tuple(end.split()[:2])
+                for line, end in ends.items()
+                if _THEN_WORD.match(end) and not is_number(end)
+            }
     remarked = [
         line
         for line, (last, word) in tails.items()
         if is_number(last) and not (is_number(word) or is_failure(word) or is_unit(word))
     ]
     if 2 * len(remarked) <= len(grid.rows):  # in most rows, they are a column without a name
-        grid.rows.update({line: grid.rows[line][:width] for line in remarked})
+        grid.rows.update({line: (*grid.rows[line][: width - 1], tails[line][0]) for line in remarked})
         grid.file.note_skipped("remarks that follow a run", remarked)
 
 

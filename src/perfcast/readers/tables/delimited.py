@@ -28,6 +28,7 @@ _COMMENT = re.compile(r"\s*(?:#+(?!N/A)|// |% (?=\w+\s))")
 _COMMA_IN_HEADER = re.compile(r"^[^\d(\[]+,[^\W\d]\D*$")
 _END_COMMENT = re.compile(r"(?<=\d)\s+# [^,;\t|\"]*$")
 _RULE = re.compile(r"[\s|+:]*[-=─]{2}[-=─\s|+:]*|\s*(?:\|[\s:]*-[\s:]*)+\|\s*|```\w*")
+_DASHES = re.compile(r"[,;\t]*-+(?:[,;\t]+-+)+[,;\t]*")  # as a row of units has, where there are none
 _BOX = str.maketrans("│┃║━═┌┐└┘├┤┬┴┼┏┓┡┩┳╇╭╮╰╯", "|||──" + "+" * 19)
 
 
@@ -83,7 +84,7 @@ def _take_comments(file: InputFile, lines: list[str]) -> dict[int, str]:
     for index, line in enumerate(lines):
         if mark := _COMMENT.match(line):
             comments[index + 1], lines[index] = " " * mark.end() + line[mark.end() :], ""
-        elif _RULE.fullmatch(line):
+        elif _RULE.fullmatch(line) or _DASHES.fullmatch(line):
             lines[index] = ""
         elif "#" in line and (remark := _END_COMMENT.search(line)):
             lines[index] = line[: remark.start()]
