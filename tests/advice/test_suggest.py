@@ -61,6 +61,14 @@ def test_a_source_leads_the_first_batch_to_the_optimum():
     assert tuning_time(perfcast.suggest(None, TUNING, source=old)).min() < 1.15
 
 
+@pytest.mark.parametrize("goal", ["best", "learn"])
+def test_nothing_is_suggested_beyond_the_failures_at_either_end(goal):
+    runs = pd.DataFrame({"ranks": [2, 4, 8, 16, 32, 64], "time": [np.nan, 26, 13.5, 7.25, 4.125, np.nan]})
+    with pytest.warns(perfcast.PerfcastWarning, match="1 of these resemble"):
+        rows = perfcast.suggest(runs, {"ranks": [1, 3, 24, 48, 128, 512]}, goal=goal, count=6)
+    assert sorted(rows["ranks"]) == [3, 24, 48]
+
+
 def test_learning_keeps_to_the_budget_and_away_from_failures():
     runs = scaling_runs(SCALING.sample(30, random_state=0))
     runs.loc[runs["size"] / runs["ranks"] > 4000, "time"] = np.nan

@@ -60,6 +60,6 @@ def suggest(
             f"Together they should cost roughly {total} ({formula})." if total else "No candidate is within the budget."
         )
     elif rows.empty:
-        say("Every candidate has been run. Give wider ranges.")
+        say("Every candidate has been run or left out. Give other ranges.")
     else:
         say("A first design, spread evenly. Run it, and ask again with the results.")

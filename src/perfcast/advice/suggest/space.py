@@ -15,10 +15,10 @@ from perfcast.runs.parameters import is_code
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.runs.selection import find_column, is_numeric, match_name
 from perfcast.runs.setting_roles import setting_roles
-from perfcast.support.arrays import Floats, Indices
+from perfcast.support.arrays import Floats, Indices, Mask
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
-from perfcast.support.text import listing
+from perfcast.support.text import listing, pluralise
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,10 @@ class SearchSpace:
         )
         repeated = pd.DataFrame(np.vstack([tried, x])).duplicated().to_numpy()[len(tried) :]
         values = table[schema.target].to_numpy(float) if len(table) else np.empty(0)
-        return cls(schema, settings, x, np.flatnonzero(~repeated), tried, values, target, sources, notes)
+        doomed = ~repeated & _past_failures(schema, x, tried[np.isfinite(values)], tried[~np.isfinite(values)])
+        if count := int(doomed.sum()):
+            notes.append(f"Left out {pluralise(count, 'candidate')} beyond runs that failed, where none has finished.")
+        return cls(schema, settings, x, np.flatnonzero(~repeated & ~doomed), tried, values, target, sources, notes)
 
     @property
     def sign(self) -> float:
@@ -81,6 +84,22 @@ class SearchSpace:
         """The sources' log prediction; zero without any."""
         guesses = [source.log_prediction(self.schema.decode(x)) for source in self.sources if len(x)]
         return np.asarray(np.mean(guesses, axis=0)) if guesses else np.zeros(len(x))
+
+
+def _past_failures(schema: Schema, x: Floats, finished: Floats, failed: Floats) -> Mask:
+    """Points that differ from a failure only by lying still further outside the range of the runs that finished.
+
+    Other settings may avoid the failure, so they stay candidates.
+    """
+    past = np.zeros(len(x), dtype=bool)
+    for column, parameter in enumerate(schema.parameters):
+        if parameter.is_category or not len(finished):
+            continue
+        for side in (1, -1):
+            for failure in failed[side * failed[:, column] > (side * finished[:, column]).max()]:
+                same = np.delete(x == failure, column, axis=1).all(axis=1)
+                past |= same & (side * x[:, column] > side * failure[column])
+    return past
 
 
 def _measured(runs: pd.DataFrame, columns: ColumnOptions, sources: list[SourceMachine]) -> tuple[pd.DataFrame, Schema]:
