@@ -3,7 +3,8 @@
     python benchmarks/report.py [DATA...]    # by default example:lammps; needs Playwright, and chromium on PATH
 
 The first chart is timed from the start of navigation, in turn with a page that holds only Plotly and an empty chart.
-The calculator's own scripts answer random points, of which the table has seen none.
+The calculator's own scripts answer random points of the offered parameters, of which the table has seen none.
+DATA may be a model file. A profile is asked about each of its regions, and about the whole program.
 """
 
 import shutil
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import time
 import warnings
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 
@@ -21,14 +23,15 @@ from playwright.sync_api import sync_playwright
 import perfcast
 from perfcast.report.calculator.domains import Slice
 from perfcast.report.calculator.tabulation import random_points
+from perfcast.report.model_pages import WHOLE
 
-REPEATS, POINTS, NEAR = 5, 5000, 16
+REPEATS, POINTS, FEWEST_POINTS, NEAR = 5, 5000, 500, 16
 EMPTY = """<!DOCTYPE html><meta charset="utf-8"><div id="plot"></div><script>{plotly}</script>
 <script>Plotly.newPlot("plot", []).then(() => performance.mark("first chart"))</script>"""
 FIRST_CHART = "performance.getEntriesByName('first chart')[0]?.startTime"
-OFFERED = "[TABLES.get('').axes.map(({name}) => name), TABLES.get('').held]"
-ANSWERS = """points => points.map(values => {
-    const table = TABLES.get(""), point = completed(table, new Map(Object.entries(values)), []);
+OFFERED = "[...TABLES].map(([member, {slices: [{axes, held}]}]) => [member, axes.map(({name}) => name), held])"
+ANSWERS = """([member, points]) => points.map(values => {
+    const table = TABLES.get(member), point = completed(table, new Map(Object.entries(values)), []);
     const {predicted = NaN, low = NaN, high = NaN} = predict(table, point);
     return [predicted, low, high];
 })"""
@@ -42,19 +45,31 @@ def first_chart(browser, path):
     return seconds
 
 
-def agreement(browser, path, model):
+def compared(page, model, member, names, held, count):
+    """For each random point: how far beyond the data it is, and the page's error, which is NaN if it refused."""
+    offer, settings = Slice.of(model, dict(held), names), model.schema.settings
+    domains = offer.domains(dict(zip(names, offer.runs[0], strict=True)))
+    codes = pd.DataFrame(random_points(domains, count, np.random.default_rng(99)), columns=names).assign(**dict(held))
+    points = pd.DataFrame({name: settings[name].decode(own.to_numpy(float)) for name, own in codes.items()})
+    found, table = np.array(page.evaluate(ANSWERS, [member, points.to_dict("records")])), model.predict_table(points)
+    expected = table[["predicted", "low", "high"]].to_numpy()
+    return table["beyond"], (np.abs(found - expected) / np.abs(expected).clip(1e-300)).max(axis=1)
+
+
+def agreement(browser, path, fitted):
+    models = {"": fitted}
+    if isinstance(fitted, Mapping):
+        models = {WHOLE: fitted.whole} | {short: fitted[name] for name, short in fitted.short_names.items()}
     page = browser.new_page()
     page.goto(path.as_uri())
-    (names, held), settings = page.evaluate(OFFERED), model.schema.settings
-    offer = Slice(model, [settings[name] for name in names], dict(held))
-    domains = offer.domains(dict(zip(names, offer.runs[0], strict=True)))
-    codes = pd.DataFrame(random_points(domains, POINTS, np.random.default_rng(99)), columns=names).assign(**dict(held))
-    points = pd.DataFrame({name: settings[name].decode(own.to_numpy(float)) for name, own in codes.items()})
-    found, expected = np.array(page.evaluate(ANSWERS, points.to_dict("records"))), model.predict_table(points)
+    offers = page.evaluate(OFFERED)
+    count = max(POINTS // len(offers), FEWEST_POINTS)
+    beyond, errors = np.hstack([compared(page, models[offer[0]], *offer, count) for offer in offers])
     page.close()
-    errors = np.abs(found / expected[["predicted", "low", "high"]].to_numpy() - 1).max(axis=1)
-    answered, beyond = np.isfinite(found[:, 0]), expected["beyond"].to_numpy()
+    answered = np.isfinite(errors)
     return {
+        "offered": " ".join(offers[0][1]),
+        "points": len(errors),
         "answered inside": answered[beyond == 1].mean(),
         f"up to {NEAR}x beyond": answered[(beyond > 1) & (beyond <= NEAR)].mean(),
         "further": answered[beyond > NEAR].mean(),
@@ -63,8 +78,15 @@ def agreement(browser, path, model):
     }
 
 
+def model_of(data):
+    if data.endswith(".perfcast"):
+        return perfcast.load(data)
+    runs = perfcast.read(data)
+    return perfcast.fit(runs, by="region" if perfcast.is_profile(runs) else None)
+
+
 def measure(browser, data, folder):
-    model, report, empty = perfcast.fit(data), folder / "report.html", folder / "empty.html"
+    model, report, empty = model_of(data), folder / "report.html", folder / "empty.html"
     empty.write_text(EMPTY.format(plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")))
     start = time.process_time()
     perfcast.write_report(model, report)

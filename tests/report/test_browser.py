@@ -75,7 +75,7 @@ def test_everything_follows_the_selection(tmp_path, visit):
         expected = perfcast.scaling(model, {"benchmark": name})["efficiency"]
         shown = reader.texts("#section-2 .case td:nth-child(6)")[: len(expected)]
         assert list(map(float, shown)) == pytest.approx(list(100 * expected), rel=0.01)
-    assert reader.texts('dt[data-kind="Budget"] + dd')[0].startswith(f"{perfcast.budget(model, plan).total:.3g} core-h")
+    assert reader.texts('dt[data-kind="Budget"] + dd')[0].startswith(f"{perfcast.budget(model, plan).total:.4g} core-h")
 
 
 def test_regions_on_a_phone_and_names_as_text(tmp_path, visit):

@@ -1,5 +1,6 @@
 """The calculator against `predict`, on synthetic runs and the shipped example."""
 
+import re
 import shlex
 
 import numpy as np
@@ -111,6 +112,8 @@ def test_failures_and_time_outs(tmp_path, visit):
     reader = opened(model := perfcast.fit(runs, unit="s"), tmp_path, visit)
     assert "Every run above ranks=32 failed." in reader.texts(".lead")[0]
     assert "ranks=64; ranks=128" in reader.texts('dt[data-kind="Failed"] + dd')[0]
+    suggested = [int(count) for count in re.findall(r"ranks=(\d+)", reader.texts('[data-kind="Measure next"] + dd')[0])]
+    assert 32 < min(suggested[1:]) <= max(suggested[1:]) < 51  # the first is the aim
     answers = agreeing(reader, model, points_of(ranks=[24, 51, 52, 128]))
     assert ["failed" in verdict for verdict in answers["verdict"]] == [False, True, True, True]
     assert answers["limit"][3] == perfcast.walltime(model, {"ranks": 128}).seconds
@@ -123,11 +126,23 @@ def test_too_many_parameters(tmp_path, visit):
     rng = np.random.default_rng(0)
     runs = pd.DataFrame(rng.choice([1, 2, 3, 4, 6], (60, 10)), columns=[f"knob{name}" for name in "abcdefghij"])
     reader = opened(model := perfcast.fit(noisy(runs, "knobj ** 2 * knobi"), method="lm"), tmp_path, visit)
-    assert "too many parameters" in reader.texts("#predict .caption")[0]
+    assert "too many parameters" in reader.texts("#predict .held .caption")[0]
     start = {name: [float(value)] for name, value in reader.ask({})[0]["fields"].items()}
     agreeing(reader, model, points_of(**start | {"knobj": [5], "knobi": [5]}))
     least = min(model.importance, key=model.importance.get)
     assert f"holds predictions for {least}=" in reader.ask({least: 5})[0]["verdict"]
+    agreeing(reader, model, points_of(**start | {least: [5, 9]}))
+
+
+def test_a_rough_model_offers_fewer_parameters_and_answers_for_them(tmp_path, visit, monkeypatch):
+    monkeypatch.setattr("perfcast.report.calculator.form.MOST_NODES", 1500)
+    rng = np.random.default_rng(0)
+    runs = pd.DataFrame(rng.integers(1, 25, (150, 3)), columns=["a", "b", "c"])
+    reader = opened(model := perfcast.fit(noisy(runs, "a ** 2 * b * c ** 0.5"), method="knn"), tmp_path, visit)
+    held = reader.on(".held", "row => [...row.querySelectorAll('input')].map(field => field.name)")
+    assert "c" in held and "a" not in held
+    points = pd.DataFrame(rng.integers(1, 25, (20, 3)), columns=["a", "b", "c"])
+    agreeing(reader, model, points.assign(**{name: int(reader.ask({})[0]["fields"][name]) for name in held}))
 
 
 def test_a_table_refuses_what_it_cannot_resolve():

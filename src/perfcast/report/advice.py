@@ -11,11 +11,11 @@ import pandas as pd
 from perfcast.advice.best import BestOptions, find_best
 from perfcast.advice.budget import BudgetOptions, plan_budget
 from perfcast.advice.candidates import candidates_for
-from perfcast.advice.estimates import USUAL_EFFICIENCY, scales_weakly
+from perfcast.advice.estimates import USUAL_EFFICIENCY, has_failed_like, scales_weakly
 from perfcast.advice.scaling import count_axis, scaling_table
 from perfcast.advice.suggest.plan import SuggestOptions, plan
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
-from perfcast.report.chart import format_amount, format_number, format_settings, with_unit
+from perfcast.report.chart import format_amount, format_settings, with_unit
 from perfcast.report.focus import USUAL_REACH, Focus, is_large, rows_matching
 from perfcast.report.page import Answer, Case, PageTable, Section
 from perfcast.runs.attrs import attrs_of
@@ -24,7 +24,7 @@ from perfcast.runs.vocabulary import words
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
-from perfcast.support.text import listing, pluralise, under
+from perfcast.support.text import format_measure, listing, pluralise, under
 
 SUGGESTED = 3
 MOST_CASES, MOST_CASES_IF_LARGE = 60, 8
@@ -82,7 +82,7 @@ class Advice:
 def budget_section(model: FittedModel, runs: pd.DataFrame) -> tuple[Section, list[Note]]:
     budget, notes = plan_budget(model, runs, BudgetOptions())
     notes = attrs_of(runs).get("notes", []) + notes
-    total, low, high = map(format_number, (budget.total, budget.low, budget.high))
+    total, low, high = map(format_measure, (budget.total, budget.low, budget.high))
     text = f"{total} {budget.unit}; between {low} and {high} with probability {DEFAULT_LEVEL:.0%}."
     headings = {
         "predicted": with_unit("predicted", model.unit),
@@ -169,9 +169,12 @@ def _next_runs(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
     outside = [c for c in focus.axes if focus.target[c] > schema.parameters[c].high]
     for column in outside:
         parameter, measured = schema.parameters[column], np.unique(model.dataset.repeats.points[:, column])
-        further = parameter.high + (focus.target[column] - parameter.high) * np.array([1 / 6, 1 / 3, 2 / 3])
+        failed = schema.encode(model.dataset.failures)[:, column]
+        end = failed[failed > parameter.high].min(initial=focus.target[column])
+        further = parameter.high + (end - parameter.high) * np.array([1 / 6, 1 / 3, 2 / 3])
         values[parameter.name] = [*measured, *(further.round() if parameter.kind == "integer" else further)]
     offered = candidates_for(model.dataset, values, [], any_combination=False, seed=model.seed).points
+    offered = offered[~has_failed_like(model, offered)]
     levels = [
         column for column in focus.free if outside and schema.parameters[column].is_category and column not in minor
     ]
@@ -188,7 +191,7 @@ def _next_runs(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
         purpose = f"sharpen the prediction at {focus.describe(point)}" if outside else "improve the model"
         texts = [f"These would {purpose} most for their cost:"]
         if rows.empty:
-            texts = ["Every combination has been run. Wider ranges would tell more."]
+            texts = ["Every combination has been run, or resembles one that failed. Other ranges would tell more."]
         else:
             texts += map(focus.describe, schema.encode(rows))
         yield Case(focus.settings(point, levels), texts)

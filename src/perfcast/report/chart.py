@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.support.arrays import Floats
-from perfcast.support.text import format_percent, listing
+from perfcast.support.text import format_measure, format_percent, listing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#F0E442"]
@@ -57,19 +57,12 @@ def in_natural_order(names: Iterable[str]) -> list[str]:
     return ordered
 
 
-def format_number(value: float) -> str:
-    """Three digits, or all those of a whole number."""
-    if not math.isfinite(value):
-        return ""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e10 else f"{value:.3g}"
-
-
 def format_error(error: float) -> str:
-    return format_percent(error) if error < HUGE_ERROR else f"a factor of {format_number(1 + error)}"
+    return format_percent(error) if error < HUGE_ERROR else f"a factor of {1 + error:,.0f}"
 
 
 def format_amount(value: float, schema: Schema) -> str:
-    return f"{format_number(value)} {schema.unit or ''}".strip()
+    return f"{format_measure(value)} {schema.unit or ''}".strip()
 
 
 def format_settings(settings: dict[str, str]) -> str:

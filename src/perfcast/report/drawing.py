@@ -9,7 +9,8 @@ from matplotlib import rc_context
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
-from perfcast.report.chart import AxisScale, Chart, Mark, Panels, format_number
+from perfcast.report.chart import AxisScale, Chart, Mark, Panels
+from perfcast.support.text import format_measure
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a `$` in the user's names stays a dollar sign
@@ -108,7 +109,7 @@ def _draw_mark(panel: Any, mark: Mark, upright: bool) -> Any:
     if mark.kind == "bars":
         bars = (panel.bar if upright else panel.barh)(y, x, mark.width, color=mark.colour)
         if not upright:
-            panel.bar_label(bars, [format_number(value) for value in x], padding=3)
+            panel.bar_label(bars, [format_measure(value) for value in x], padding=3)
         return bars
     if mark.kind == "boxes":
         bar, lines = (panel.bar, panel.vlines) if upright else (panel.barh, panel.hlines)

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from perfcast.history.replay import SHORTEST, Replay
-from perfcast.report.chart import COLOURS, GREY, Chart, ChartAxis, Mark, View, format_number
+from perfcast.report.chart import COLOURS, GREY, Chart, ChartAxis, Mark, View
 from perfcast.report.page import Page, PageTable, Section, Tile
 from perfcast.support.notes import Note
-from perfcast.support.text import format_percent, pluralise, under
+from perfcast.support.text import format_measure, format_percent, pluralise, under
 
 MOST_POINTS = 1500
 MOST_PERIODS, FEWEST_IN_A_PERIOD = 12, 50
@@ -37,7 +37,7 @@ def history_page(replay: Replay, origin: str, notes: list[Note]) -> Page:
     tiles = [
         Tile("Error", f"{own['error']:.2f}", others("error", "{:.2f}")),
         Tile("Jobs killed", f"{own['killed']:.1%}", others("killed", "{:.1%}")),
-        Tile("Hours asked for a job", format_number(own["hours_asked"]), others("hours_asked", "{:,.1f}")),
+        Tile("Hours asked for a job", format_measure(own["hours_asked"]), others("hours_asked", "{:,.1f}")),
     ]
     lead = f"At probability {replay.probability:g}, limits would have killed {format_percent(own['killed'])} of jobs"
     if np.isfinite(own["limit_per_request"]):

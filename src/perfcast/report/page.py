@@ -13,11 +13,11 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
 from perfcast.report.calculator.form import Calculator
-from perfcast.report.chart import Chart, Mark, View, format_number, in_natural_order
+from perfcast.report.chart import Chart, Mark, View, in_natural_order
 from perfcast.runs.schema import label
 from perfcast.runs.selection import is_numeric
 from perfcast.support.notes import Note
-from perfcast.support.text import Line
+from perfcast.support.text import Line, format_measure
 from perfcast.version import __version__
 
 DIGITS = 5  # finer than a screen, and than most timers' noise
@@ -174,7 +174,7 @@ def _cells(table: PageTable) -> list[list[tuple[str, float | None]]]:
             return "", None
         if not numeric:
             return label(value), None
-        return f"{value:,.0f}" if float(value).is_integer() else format_number(value), float(value)
+        return f"{value:,.0f}" if float(value).is_integer() else format_measure(value), float(value)
 
     columns = [column.infer_objects() for _, column in table.rows.items()]
     cells = [[cell(value, is_numeric(column) and column.dtype.kind != "b") for value in column] for column in columns]

@@ -13,7 +13,6 @@ from perfcast.report.chart import (
     Mark,
     Panels,
     View,
-    format_number,
     format_settings,
     with_unit,
 )
@@ -26,7 +25,7 @@ from perfcast.runs.schema import Schema
 from perfcast.runs.selection import Names
 from perfcast.studies.surrogate.result import SurrogateResult
 from perfcast.studies.surrogate.surfaces import Surfaces
-from perfcast.support.text import listing, pluralise
+from perfcast.support.text import format_measure, listing, pluralise
 
 METHODS = {"sbm": ("polynomial", COLOURS[0]), "knn": ("kNN", COLOURS[1])}  # label and colour
 CHOICES = {"degree": "chosen degree:", "k": "chosen k:", "samples": "samples:"}
@@ -61,7 +60,7 @@ def surrogate_page(study: SurrogateResult, axes: Names | None) -> Page:
         [
             Tile("Degree", str(study.degree), f"of {len(study.degrees)} tried"),
             Tile("Samples", f"{study.samples:,}", f"of {pluralise(len(dataset.repeats.values), 'configuration')}"),
-            Tile("R²", f"{study.r2:.3f}", f"MSE {format_number(study.mse)}, on held-out configurations"),
+            Tile("R²", f"{study.r2:.3f}", f"MSE {format_measure(study.mse)}, on held-out configurations"),
         ],
         study.findings(),
         [

@@ -12,15 +12,19 @@ function mistakeIn(table, point) {
   }
 }
 
-// Why the table does not reach the point.
-function obstacleTo(table, point) {
+// The settings that a slice of the table holds at another value than the point has, with that value.
+function heldElsewhere(table, slice, point) {
+  const held = [...table.constants, ...slice.held].map(([name, code]) => [name, valueOf(settingOf(table, name), code)]);
+  return held.filter(([name, value]) => point.get(name) !== value);
+}
+
+// Why the slice does not reach the point.
+function obstacleTo(table, slice, point) {
   const names = contradicted(table, point);
   if (names) return `${names.join(", ")} only changed together in the runs, and these values do not fit. Clear one, and it will follow.`;
-  for (const [name, code] of table.held) {
-    const value = valueOf(settingOf(table, name), code);
-    if (point.get(name) !== value) return `This file holds predictions for ${name}=${value} only.`;
-  }
-  for (const { name, ends, is_count } of table.axes.filter((axis) => axis.ends)) {
+  const held = heldElsewhere(table, slice, point);
+  if (held.length) return `With these values, this file holds predictions for ${formatSettings(held)} only.`;
+  for (const { name, ends, is_count } of slice.axes.filter((axis) => axis.ends)) {
     const value = point.get(name), [first, last] = ends.map((end) => formatNumber(end));
     if (value < ends[0] || value > ends[1]) return `This file holds predictions for ${name} from ${first} to ${last}.`;
     if (is_count && !Number.isInteger(value)) return `This file holds predictions for whole numbers of ${name}.`;
@@ -38,8 +42,9 @@ function predict(table, point) {
   if (!table) return { refusal: "To keep it small, this file holds no predictions of this model." };
   const mistake = mistakeIn(table, point);
   if (mistake) return { refusal: mistake, isMistake: true };
-  const stored = storedBand(table, point), obstacle = !stored && obstacleTo(table, point);
-  const band = stored ?? (obstacle ? null : interpolate(table, point));
+  const slice = table.slices.find((own) => !heldElsewhere(table, own, point).length) ?? table.slices[0];
+  const stored = storedBand(table, point), obstacle = !stored && obstacleTo(table, slice, point);
+  const band = stored ?? (obstacle ? null : interpolate(table, slice, point));
   if (!band?.every(Number.isFinite)) return { refusal: obstacle || "The model changes too quickly here for this file to be within 2% of it." };
   const [predicted, low, high] = band, floor = timeoutFloor(table, codesOf(table, point));
   return { predicted, low, high: floor > Math.max(predicted, 0) ? Math.max(high, floor) : high, floor };

@@ -60,7 +60,8 @@ function setUpCalculator(panel) {
     part(".verdict").textContent = answer.refusal ? showRefusal(answer) : showAnswer(table, point, answer);
     part("code").textContent = answer.isMistake ? "" : commandFor(point);
     if (answer.isMistake) return;
-    const axis = table && [along, ...CALCULATOR.along].find((name) => table.axes.some((own) => own.name === name && own.ends));
+    const axes = table?.slices.filter((slice) => !heldElsewhere(table, slice, point).length).flatMap((slice) => slice.axes);
+    const axis = [along, ...CALCULATOR.along].find((name) => axes?.some((own) => own.name === name && own.ends));
     const chart = axis && chartThrough(table, point, axis);
     showCharts(part(".through"), chart ? [chart] : []);
     select(point);

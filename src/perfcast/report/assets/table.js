@@ -8,11 +8,11 @@ const codesOf = (table, point) => table.settings.map((setting) => codeOf(setting
 
 function knotWeights(axis, code) {
   const position = axis.is_log ? Math.log : Number;
-  return axis.knots.map(([lower, peak, upper]) => {
-    const end = code < peak ? lower : upper;
+  return axis.knots.map(([lower, peak, upper, isParabola]) => {
+    const end = code < peak ? lower : upper, ramp = (from) => (position(code) - position(from)) / (position(peak) - position(from));
     if (end === null || code === peak) return 1;
     if (code < peak ? code <= end : code >= end) return 0;
-    return Math.max((position(code) - position(end)) / (position(peak) - position(end)), Number.MIN_VALUE ** 0.1);
+    return Math.max(isParabola ? ramp(lower) * ramp(upper) : ramp(end), Number.MIN_VALUE ** 0.1);
   });
 }
 
@@ -26,13 +26,13 @@ function visitNodes(nodes, weights, visit) {
 }
 
 // Predicted, low and high; null in a gap.
-function interpolate(table, point) {
-  const weights = table.axes.map((axis) => knotWeights(axis, codeOf(settingOf(table, axis.name), point.get(axis.name))));
-  const { step, narrowest, zero, unit } = table.scale, sums = [0, 0, 0];
+function interpolate(table, slice, point) {
+  const weights = slice.axes.map((axis) => knotWeights(axis, codeOf(settingOf(table, axis.name), point.get(axis.name))));
+  const { step, narrowest, zero, unit } = slice.scale, sums = [0, 0, 0];
   let inGap = false;
-  visitNodes(table.gaps, weights, () => (inGap = true));
+  visitNodes(slice.gaps, weights, () => (inGap = true));
   if (inGap) return null;
-  visitNodes(table.nodes, weights, (row, weight) => sums.forEach((_, end) => (sums[end] += weight * step * table.surpluses[3 * row + end])));
+  visitNodes(slice.nodes, weights, (row, weight) => sums.forEach((_, end) => (sums[end] += weight * step * slice.surpluses[3 * row + end])));
   const [below, above] = sums.slice(1).map((square) => Math.max(Math.sqrt(Math.max(square, 0)) - narrowest, 0));
   return [sums[0], sums[0] - below, sums[0] + above].map((end) => (Math.abs(end) > zero ? unit * Math.sinh(end) : 0));
 }

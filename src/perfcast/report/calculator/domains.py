@@ -1,4 +1,4 @@
-"""Which parameters the calculator offers, how far each reaches, and the model's answer at their values."""
+"""How far each of the calculator's parameters reaches, and the model's answer at their values."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from perfcast.model.model import FittedModel
 from perfcast.model.query import Query
 from perfcast.report.calculator.knots import HAIR, Domain
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES
-from perfcast.runs.schema import Parameter
+from perfcast.runs.schema import Parameter, Schema
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 
@@ -19,12 +19,14 @@ from perfcast.support.errors import PerfcastError
 REACH_OF_SETTINGS, BELOW_SETTINGS = [2, 4], [2]
 REACH_OF_AMOUNTS, BELOW_AMOUNTS = [2, 4, 16, 64, 2**10, 2**16], [2, 8, 128]
 REACH_OF_STEPS = [*REACH_OF_AMOUNTS, 2**26]
-FADING_OF_SETTINGS, FADING_OF_AMOUNTS = 0.4, 0.75
 FEW_NUMBERS = 2  # with no more parameters that are numbers, there is room to let each reach as far as an amount
-MOST_OFFERED, ALWAYS_OFFERED = 8, 4
 MOST_LANDMARKS = 200  # measured values that become knots
-USUAL_KNOTS = 8  # that a parameter multiplies the table by, at most
 SMALLEST_JUMP = 2e-3  # relative
+
+
+def free_names(schema: Schema) -> list[str]:
+    """The settings that a prediction depends on, and that follow no others."""
+    return [name for name in schema.settings if name in schema.steps or name in {*schema.names} - {*schema.dependents}]
 
 
 @dataclass(frozen=True)
@@ -36,19 +38,10 @@ class Slice:
     held: dict[str, float]
 
     @classmethod
-    def of(cls, model: FittedModel, point: dict[str, float], most: int) -> "Slice":
-        """Counts and sizes first, then by importance, for as long as a table of `most` nodes can combine them."""
-        schema, offered, size = model.schema, list[str](), 1
-        names = [name for name in schema.settings if name in schema.steps or name in schema.names]
-        names = [name for name in names if name not in schema.dependents or name in schema.steps]
-        amounts = schema.having(*PROCESS_ROLES, *SIZE_ROLES, "steps")
-        for name in sorted(names, key=lambda name: (name not in amounts, -model.importance.get(name, 0))):
-            setting = schema.settings[name]
-            knots = setting.count if setting.is_category else min(setting.count + 1, USUAL_KNOTS)
-            if len(offered) < ALWAYS_OFFERED or (size * knots <= most and len(offered) < MOST_OFFERED):
-                offered, size = [*offered, name], size * knots
-        held = {name: point.get(name, schema.settings[name].low) for name in names if name not in offered}
-        return cls(model, [schema.settings[name] for name in names if name in offered], held)
+    def of(cls, model: FittedModel, point: dict[str, float], offered: list[str]) -> "Slice":
+        settings, names = model.schema.settings, free_names(model.schema)
+        held = {name: point.get(name, settings[name].low) for name in names if name not in offered}
+        return cls(model, [settings[name] for name in names if name in offered], held)
 
     def __call__(self, points: Floats) -> Floats:
         """Predicted, low and high, without the floors from time-outs. NaN where a user's formula is not defined."""
@@ -93,8 +86,7 @@ class Slice:
             stops = np.r_[low - (high - low) * (below - 1) * (low < 0), high + (high - low) * (above - 1)]
         ends = sorted({low, high, *stops.tolist()})
         kind = {"is_log": low > 0, "is_integer": is_integer, "is_count": is_count}
-        fading = FADING_OF_AMOUNTS if is_amount else FADING_OF_SETTINGS
-        return Domain(name, start, measured.tolist(), ends, frozenset(), fading=fading, **kind)
+        return Domain(name, start, measured.tolist(), ends, frozenset(), **kind)
 
     def _jumps(self, domain: Domain, start: Floats, column: int) -> frozenset[float]:
         """Those of the measured values, cliffs and powers of two at which the model is not continuous."""
@@ -108,8 +100,10 @@ class Slice:
         points[:, column] = np.outer([1, 1 - HAIR, 1 + HAIR], values).ravel()
         exact, *beside = self(points).reshape(3, -1, 3)
         jumps = set(values[(np.abs(beside - exact) > SMALLEST_JUMP * np.abs(exact)).any(axis=(0, 2))].tolist())
-        if not jumps.isdisjoint(set(powers) - {*cliffs, *domain.measured}):  # the others may show it on another line
-            jumps |= {power for power in powers if first <= power}
+        inside = {power for power in powers if domain.measured[0] <= power <= domain.measured[-1]}
+        for alike in (inside, {power for power in powers if first <= power} - inside):
+            if not jumps.isdisjoint(alike - {*cliffs, *domain.measured}):  # the others may show it on another line
+                jumps |= alike
         return frozenset(jumps)
 
     @cached_property

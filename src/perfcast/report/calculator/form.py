@@ -13,17 +13,18 @@ from perfcast.model import timeouts
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.model.query import Query
 from perfcast.report.calculator.domains import Slice
-from perfcast.report.calculator.knots import Domain
-from perfcast.report.calculator.tabulation import DECIMALS, NARROWEST, ZERO, Tabulation, tabulate
-from perfcast.report.chart import ChartAxis, format_number, in_natural_order
+from perfcast.report.calculator.knots import Knots
+from perfcast.report.calculator.offer import tabulate_slices
+from perfcast.report.calculator.tabulation import DECIMALS, NARROWEST, ZERO, Tabulation
+from perfcast.report.chart import ChartAxis, in_natural_order
 from perfcast.report.focus import USUAL_REACH, Focus, is_large
 from perfcast.runs.schema import Parameter, Schema, label
 from perfcast.support.arrays import Floats
-from perfcast.support.text import listing
+from perfcast.support.text import format_measure, listing
 
-MOST_NODES, MOST_NODES_IF_LARGE = 20_000, 8_000  # a few seconds of predictions, and under a megabyte
+MOST_NODES, MOST_NODES_IF_LARGE = 20_000, 10_000  # a few seconds of predictions, and under a megabyte
 FEWEST_NODES, NODES_OF_A_GROUP = 300, 80_000  # for each of its models, and for them all; most need far fewer
-MOST_EXACT, MOST_EXACT_IF_LARGE, MOST_FAILURES = 1500, 1000, 500  # configurations
+MOST_EXACT, MOST_FAILURES = 5000, 500  # configurations
 MARGIN = 0.1  # of a time limit, as `walltime` has by default
 
 
@@ -38,6 +39,8 @@ class Field:
 @dataclass(frozen=True)
 class Calculator:
     fields: list[Field]
+    held: list[Field]  # of the parameters that are too many to combine
+    offer: str  # says so
     first: dict[str, str]  # the outputs at the fields' values, for a reader without JavaScript
     unit: str
     notes: list[str]
@@ -65,7 +68,8 @@ def calculator_of(
     share = max(NODES_OF_A_GROUP // max(len(members.tabulated), 1), FEWEST_NODES)
     models = {name: (model, share) for name, model in members.tabulated.items()}
     models = ({whole_name: (whole, MOST_NODES)} if whole else {}) | models
-    tables = {name: _table(model, start, most) for name, (model, most) in models.items()}
+    bound = {name for rule in focus.rules for name in rule.names}
+    tables = {name: _table(model, start, bound, most) for name, (model, most) in models.items()}
     first_name, (first, _) = next(iter(models.items()))
     if members.by:
         choices = [*([whole_name] if whole else []), *in_natural_order(members.names)]
@@ -83,11 +87,14 @@ def calculator_of(
         "limit": _limit(schema),
     }
     results = first.forecast(pd.DataFrame([_own_point(first, start)])).results.iloc[0]
-    outputs = {name: format_number(float(f"{results[name]:.3g}")) for name in ("predicted", "low", "high")}
-    notes = _notes(focus, first, tables[first_name], arguments)
+    outputs = {name: format_measure(float(f"{results[name]:.3g}")) for name in ("predicted", "low", "high")}
+    notes = _notes(focus, first, arguments)
     if members.by:
         notes.append(f"Given a model for each {members.by}, the command prints a row for each.")
-    return Calculator(fields, outputs, schema.unit or "", notes, data)
+    together, *alone = tables[first_name]["slices"]
+    held = [own for own in fields if own.name in dict(together["held"])]
+    offered = [own for own in fields if own not in held]
+    return Calculator(offered, held, _offer(together, alone), outputs, schema.unit or "", notes, data)
 
 
 def _field(setting: Parameter, value: str, schema: Schema) -> Field:
@@ -97,14 +104,17 @@ def _field(setting: Parameter, value: str, schema: Schema) -> Field:
     return Field(setting.name, value, f"runs: {setting.measured}{follows}", [])
 
 
-def _notes(focus: Focus, model: FittedModel, table: dict[str, Any], arguments: list[str] | None) -> list[str]:
+def _offer(together: dict[str, Any], alone: list[dict[str, Any]]) -> str:
+    which = "these" if len(alone) == len(together["held"]) else listing(own["axes"][0]["name"] for own in alone)
+    return (
+        "The model has too many parameters for one file, so it offers those that matter most: give "
+        f"{listing(axis['name'] for axis in together['axes'])} any values. The others are held. "
+        f"One of {which} can change while all else stays at its starting value."
+    )
+
+
+def _notes(focus: Focus, model: FittedModel, arguments: list[str] | None) -> list[str]:
     notes = []
-    if held := [name for name, _ in table["held"] if name in model.params]:
-        notes.append(
-            "The model has too many parameters to tabulate. "
-            f"You can change {listing(a['name'] for a in table['axes'])}, "
-            f"which matter most. For another {listing(held)}, the page may only give the command."
-        )
     if focus.rules:
         notes.append(f"Other combinations may be invalid: every run has {'; '.join(r.text for r in focus.rules)}.")
     if _limit(model.schema) and (part := part_timed(model)):
@@ -130,21 +140,18 @@ def _own_point(model: FittedModel, start: pd.DataFrame) -> dict[str, Any]:
     return {p.name: p.decode(np.array([p.high]))[0] for p in model.schema.parameters} | point
 
 
-def _table(model: FittedModel, start: pd.DataFrame, most: int) -> dict[str, Any]:
-    schema, repeats, own = model.schema, model.dataset.repeats, _own_point(model, start)
+def _table(model: FittedModel, start: pd.DataFrame, bound: set[str], most: int) -> dict[str, Any]:
+    schema, own = model.schema, _own_point(model, start)
     most = min(most, MOST_NODES_IF_LARGE if is_large(model) else MOST_NODES)
     point = {name: float(schema.settings[name].encode(pd.Series([value]))[0]) for name, value in own.items()}
-    offer = Slice.of(model, point, most)
-    domains, most_exact = offer.domains(point), min(most, MOST_EXACT_IF_LARGE if is_large(model) else MOST_EXACT)
-    typical = float(np.median(np.abs(repeats.values))) or 1.0
-    tabulation = tabulate(offer, domains, offer.runs, typical, most, model.seed)
+    slices = tabulate_slices(model, point, bound, most)
     settings = [setting for name, setting in schema.settings.items() if name in own or name in start]
-    held = offer.held | {setting.name: setting.low for setting in settings if setting.name not in own}
+    constants = {setting.name: setting.low for setting in settings if setting.name not in own}
     lowest, highest, bounds = timeouts.regions(model.dataset, model.alike_within)
     return {
         "settings": [_setting(setting, schema) for setting in settings],
-        "axes": [_axis(domain, knots.all) for domain, knots in zip(domains, tabulation.grid.axes, strict=True)],
-        "held": list(held.items()),
+        "constants": list(constants.items()),
+        "slices": [_slice(offer, tabulation) for offer, tabulation in slices],
         "relations": [
             asdict(r) | {"is_ignored": r.is_tight and model.method != "formula"}
             for r in schema.relations
@@ -155,13 +162,12 @@ def _table(model: FittedModel, start: pd.DataFrame, most: int) -> dict[str, Any]
             for lookup in schema.lookups
             if lookup.name in model.params
         ],
-        "exact": _exact(model, own, settings, offer.held, most_exact),
+        "exact": _exact(model, own, settings, slices[0][0].held, min(most, MOST_EXACT)),
         "failures": np.unique(schema.encode(model.dataset.failures), axis=0)[:MOST_FAILURES].tolist(),
         "timeouts": [
-            [_finite(low), _finite(high), bound] for low, high, bound in zip(lowest, highest, bounds, strict=True)
+            [_finite(low), _finite(high), floor] for low, high, floor in zip(lowest, highest, bounds, strict=True)
         ],
         "price": _price(schema, [setting.name for setting in settings]),
-        **_grid(tabulation),
     }
 
 
@@ -176,20 +182,23 @@ def _setting(setting: Parameter, schema: Schema) -> dict[str, Any]:
     }
 
 
-def _axis(domain: Domain, knots: list[Any]) -> dict[str, Any]:
+def _axis(knots: Knots) -> dict[str, Any]:
+    domain = knots.domain
     return {
         "name": domain.name,
         "is_log": domain.is_log,
         "is_count": domain.is_count,
         "ends": [domain.stops[0], domain.stops[-1]] if domain.stops else None,
-        "knots": [_finite(np.array([knot.lower, knot.value, knot.upper])) for knot in knots],
+        "knots": [_finite(np.array([knot.lower, knot.value, knot.upper, knot.is_parabola])) for knot in knots.all],
     }
 
 
-def _grid(tabulation: Tabulation) -> dict[str, Any]:
+def _slice(offer: Slice, tabulation: Tabulation) -> dict[str, Any]:
     surpluses = (tabulation.surpluses * 10**DECIMALS).round().astype(np.int64)
     used = surpluses.any(axis=1)
     return {
+        "axes": [_axis(knots) for knots in tabulation.grid.axes],
+        "held": list(offer.held.items()),
         "nodes": tabulation.grid.nodes[used].ravel().tolist(),
         "surpluses": surpluses[used].ravel().tolist(),
         "gaps": tabulation.gaps.ravel().tolist(),

@@ -1,4 +1,4 @@
-"""A locally refined sparse grid: a function as a sum of products of hat functions.
+"""A locally refined sparse grid: a function as a sum of products of hats and parabolas.
 
 A node is one knot of each parameter. Its surplus is what the coarser nodes leave unexplained there, so where
 parameters act independently, few nodes combine them. assets/table.js works out the same sum.
@@ -43,7 +43,7 @@ class SparseGrid:
         return np.asarray(((low <= points) & (points <= high)).all(axis=1))
 
     def relatives(self, nodes: Indices, axis: int, field: str) -> Indices:
-        """The nodes with one knot replaced by its `parent`, `elder`, `left` or `right`, which may be NONE."""
+        """The nodes with one knot replaced by its `parent`, `elder`, `left`, `right` or `far`, which may be NONE."""
         moved = nodes.copy()
         moved[:, axis] = self.axes[axis].column(field)[nodes[:, axis]]
         return moved
@@ -79,9 +79,10 @@ class SparseGrid:
     def surpluses(self, values: Floats) -> Floats:
         """From the function's (nodes, outputs) values, one parameter at a time."""
         for axis, knots in enumerate(self.axes):
-            share, padded = knots.column("left_share")[self.nodes[:, [axis]]], np.vstack([values, 0 * values[:1]])
-            left, right = (padded[self.find(self.relatives(self.nodes, axis, side))] for side in ("left", "right"))
-            values = values - share * left - (1 - share) * right
+            padded = np.vstack([values, 0 * values[:1]])
+            for side in ("left", "right", "far"):
+                share = knots.column(f"{side}_share")[self.nodes[:, [axis]]]
+                values = values - share * padded[self.find(self.relatives(self.nodes, axis, side))]
         return values
 
     def weights(self, nodes: Indices, points: Floats) -> Iterator[tuple[slice, NDArray[np.float32]]]:

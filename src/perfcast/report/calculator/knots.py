@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from perfcast.support.arrays import Floats, Indices
 
 NONE = -1
-NARROW, FINEST = 1e-2, 1e-5  # distances between knots, as shares of the measured range
+FINEST = 1e-5  # the distance between knots, as a share of the measured range
 HAIR = 1e-9  # relative: the distance of the knots on either side of a jump
-BETWEEN, FRACTION, BELOW = 0.85, 0.1, 0.3  # each makes a knot less likely to be asked for
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,6 @@ class Domain:
     is_log: bool = False
     is_integer: bool = False  # in the runs
     is_count: bool = False  # so that a fraction means nothing
-    fading: float = 1.0  # of the readers' interest, at each stop beyond the runs
 
     def place(self, values: Floats | float) -> Floats:
         """The coordinate along which predictions are interpolated."""
@@ -40,18 +38,25 @@ class Domain:
 
 
 class Knot(NamedTuple):
-    """Its weight rises from 0 at `lower` to 1 at `value`, and falls to 0 at `upper`. Towards infinity it stays 1."""
+    """Its weight rises from 0 at `lower` to 1 at `value`, and falls to 0 at `upper`. Towards infinity it stays 1.
+
+    The weight is a hat where the model may have a kink, and a parabola between such values, which needs fewer knots.
+    """
 
     lower: float
     value: float
     upper: float
     left: int  # the coarser knots on either side, between which its value is first guessed
     right: int
+    far: int  # the other end of its parent, if that is a parabola
     left_share: float  # of that guess
+    right_share: float
+    far_share: float
     parent: int
     elder: int  # the nearest ancestor that is not beside a jump
-    is_beside_jump: bool
-    interest: float  # 1 at a measured value, and 0 where it is too close to its neighbours to be worth a node
+    is_beside_jump: bool = False
+    is_parabola: bool = False
+    is_too_fine: bool = False  # to be worth a node
 
 
 class Knots:
@@ -62,7 +67,7 @@ class Knots:
         self._landmarks = sorted({*domain.measured, *domain.jumps})
         self._span = float(np.ptp(domain.place(np.array(domain.measured)))) or 1.0
         self._table = np.empty((0, len(Knot._fields)))
-        self.all = [Knot(-math.inf, domain.start, math.inf, NONE, NONE, 0.0, NONE, NONE, False, 1.0)]
+        self.all = [Knot(-math.inf, domain.start, math.inf, NONE, NONE, NONE, 0, 0, 0, NONE, NONE)]
 
     def column(self, field: str) -> Floats:
         if len(self._table) < len(self.all):
@@ -82,30 +87,43 @@ class Knots:
         with np.errstate(invalid="ignore"):
             lower, peak, upper = np.where(np.isinf(ends), np.nan, self.domain.place(ends)).T[..., None]
         places = self.domain.place(values)
-        sides = np.fmin((places - lower) / (peak - lower), (upper - places) / (upper - peak))
-        return np.asarray(np.fmin(sides, 1).clip(0), dtype=np.float32)
+        rising, falling = (places - lower) / (peak - lower), (upper - places) / (upper - peak)
+        hats, is_parabola = np.fmin(np.fmin(rising, falling), 1), self.column("is_parabola")[knots, None]
+        return np.asarray(np.where(is_parabola, rising * falling, hats).clip(0), dtype=np.float32)
 
     def _levels(self, index: int) -> list[Knot]:
         others = [code for code in self.domain.measured if code != self.domain.start and index == 0]
-        return [Knot(code - 0.5, code, code + 0.5, 0, NONE, 1.0, 0, 0, False, 1.0) for code in others]
+        return [Knot(code - 0.5, code, code + 0.5, 0, NONE, NONE, 1, 0, 0, 0, 0) for code in others]
 
     def _halves(self, index: int) -> list[Knot]:
         knot, stops, new = self.all[index], self.domain.stops, []
-        for left, right in ((knot.left, index), (index, knot.right)):
+        for left, right, far in ((knot.left, index, knot.right), (index, knot.right, knot.left)):
             lower = -math.inf if left == NONE else self.all[left].value
             upper = math.inf if right == NONE else self.all[right].value
-            beside = self._beside_jump(lower, upper)
+            beside, is_parabola = self._beside_jump(lower, upper), False
             if left == NONE:
                 value = max((stop for stop in stops if stop < upper), default=None)
             elif right == NONE:
                 value = min((stop for stop in stops if stop > lower), default=None)
             elif (value := self._landmark(lower, upper)) is None:
-                value = self._middle(lower, upper) if beside is None else beside
+                value = self._middle(lower, upper) if (is_parabola := beside is None) else beside
             if value is not None:
                 elder = knot.elder if knot.is_beside_jump else index
-                share, interest = self._left_share(lower, value, upper), self._interest(lower, value, upper)
-                new.append(Knot(lower, value, upper, left, right, share, index, elder, value == beside, interest))
+                others = (left, right, far if knot.is_parabola else NONE)
+                kind = (value == beside, is_parabola, self._is_too_fine(lower, upper))
+                new.append(Knot(lower, value, upper, *others, *self._shares(value, others), index, elder, *kind))
         return new
+
+    def _shares(self, value: float, knots: tuple[int, int, int]) -> tuple[float, float, float]:
+        """Of each knot in the polynomial through them, at this value: Lagrange's weights."""
+        place = math.log if self.domain.is_log else float
+        places = {knot: place(self.all[knot].value) for knot in knots if knot != NONE}
+        shares = {
+            knot: math.prod((place(value) - at) / (own - at) for other, at in places.items() if other != knot)
+            for knot, own in places.items()
+        }
+        left, right, far = (shares.get(knot, 0.0) for knot in knots)
+        return left, right, far
 
     def _landmark(self, lower: float, upper: float) -> float | None:
         inside = self._landmarks[bisect_right(self._landmarks, lower) : bisect_left(self._landmarks, upper)]
@@ -129,21 +147,10 @@ class Knots:
         elif self.domain.is_count or upper - lower < 2 * HAIR * abs(upper):
             return None
         rounded = (float(f"{middle:.{count}g}") for count in digits)
-        central = (v for v in rounded if lower < v < upper and abs(self._left_share(lower, v, upper) - 0.5) < 0.1)
-        return next(central, middle)
+        least, most = self.domain.value_at(first + (last - first) * np.array([0.4, 0.6])).tolist()
+        return next((value for value in rounded if least < value < most), middle)
 
-    def _left_share(self, lower: float, value: float, upper: float) -> float:
-        if math.isinf(lower) or math.isinf(upper):
-            return float(math.isinf(upper))
-        first, own, last = map(math.log if self.domain.is_log else float, (lower, value, upper))
-        return (last - own) / (last - first)
-
-    def _interest(self, lower: float, value: float, upper: float) -> float:
-        domain, (low, high) = self.domain, (self.domain.measured[0], self.domain.measured[-1])
-        interest = 1.0 if value in domain.measured or value in domain.stops else BETWEEN
-        interest *= domain.fading ** sum(high < stop <= value or value <= stop < low for stop in domain.stops)
-        if not domain.is_integer or upper - lower <= 1:
-            width = float(np.ptp(domain.place(np.array([lower, upper])))) if math.isfinite(upper - lower) else math.inf
-            interest *= min(width / self._span / NARROW, 1) ** 0.5 if width > FINEST * self._span else 0
-        interest *= BELOW if value < low else 1.0
-        return interest * (FRACTION if domain.is_integer and abs(value - round(value)) > 1e-3 else 1.0)
+    def _is_too_fine(self, lower: float, upper: float) -> bool:
+        if math.isinf(upper - lower) or (self.domain.is_integer and upper - lower > 1):
+            return False
+        return float(np.ptp(self.domain.place(np.array([lower, upper])))) <= FINEST * self._span

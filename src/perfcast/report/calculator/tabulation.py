@@ -12,11 +12,14 @@ from perfcast.support.arrays import Floats, Indices, Mask
 # Errors and surpluses are relative. The page promises 2%, so a check must pass with room to spare.
 NEGLIGIBLE, SUSPECT, ALARMING, WRONG = 0.004, 0.008, 0.015, 0.02
 FIRST_LIMIT = 0.03  # a missing node whose surplus may be larger leaves a gap
+BLAMED_SHARE = 0.02  # of wrong guides under a missing node; with fewer, the right ones clear it
 ROUGH_SHARE = 0.05  # of wrong guides, from which a model is taken as too rough for that
 TRIALS, LATER_SHARE = 3, 0.1  # sets of random checks; and the nodes that each failed one may add, of the first number
 CARRIED = 1 / 8  # of a surplus to the next finer node, whose own may be small by chance
 ROUNDS, FEWEST_IN_A_ROUND = 20, 48  # a round costs as much as so many predictions
-CHECKS_PER_NODE, FEWEST_CHECKS, MOST_CHECKS = 0.2, 200, 2500
+CHECKS_PER_NODE, FEWEST_CHECKS, MOST_CHECKS = 0.25, 400, 5000
+TYPED = 20_000  # random points, which say where readers ask
+INSIDE_WEIGHT = 8  # a gap within the measured ranges is so much worse than one beyond them
 DECIMALS = 5
 NARROWEST = 0.05  # is added to an interval's widths, so that their squares keep enough digits
 TINY = 1e-9  # of the typical value; above it, values are interpolated as logarithms
@@ -31,6 +34,7 @@ class Tabulation:
     surpluses: Floats  # (nodes, 3)
     gaps: Indices  # nodes that are missing; where one would have weight, the table gives no answer
     unit: float  # of the arcsinh
+    answered: float  # the share of typed points within the measured ranges that lie in no gap
 
     def __call__(self, points: Floats) -> Floats:
         """Predicted, low and high; NaN in a gap."""
@@ -49,7 +53,8 @@ def tabulate(predict: Predict, domains: list[Domain], runs: Floats, typical: flo
 
     count = int(np.clip(CHECKS_PER_NODE * min(most, 1000 * 4 ** len(domains)), FEWEST_CHECKS, MOST_CHECKS))
     guides = np.vstack([runs[rng.permutation(len(runs))[: count // 2]], random_points(domains, count // 2, rng)])
-    table = _Refinement(SparseGrid(domains), scaled, guides)
+    typed = random_points(domains, TYPED, rng)
+    table = _Refinement(SparseGrid(domains), scaled, guides, typed)
     for trial in range(TRIALS):
         table.refine(int(most * (1 + LATER_SHARE * trial)))
         checks = random_points(domains, count, rng)
@@ -57,10 +62,11 @@ def tabulate(predict: Predict, domains: list[Domain], runs: Floats, typical: flo
         errors = table.check(checks)
         if (errors <= ALARMING).all():
             break
-        table.distrust(checks[errors > ALARMING])
+        table.distrust(checks[errors > WRONG])
     table.give_up_on(checks[errors > WRONG])
-    table.refine(most)  # with what is left, where the checks came close
-    return Tabulation(table.grid, table.surpluses, table.gaps(), unit)
+    table.refine(int(most * (1 + LATER_SHARE * (trial + 1))))  # where the checks came close
+    gaps, inside = table.gaps(), typed[table.grid.is_inside(typed)]
+    return Tabulation(table.grid, table.surpluses, gaps, unit, 1 - float(_within(table.grid, gaps, inside).mean()))
 
 
 def random_points(domains: list[Domain], count: int, rng: np.random.Generator) -> Floats:
@@ -88,7 +94,8 @@ def random_points(domains: list[Domain], count: int, rng: np.random.Generator) -
 
 
 class _Refinement:
-    def __init__(self, grid: SparseGrid, function: Predict, guides: Floats) -> None:
+    def __init__(self, grid: SparseGrid, function: Predict, guides: Floats, typed: Floats) -> None:
+        self.typed = np.sort(typed.T)
         self.grid, self.function, self.guides = grid, function, guides
         self.values, self.surpluses = np.empty((0, 3)), np.empty((0, 3))
         self.limits = np.full(2, FIRST_LIMIT)  # beyond and inside the measured ranges
@@ -102,8 +109,9 @@ class _Refinement:
         for _ in range(4 * ROUNDS):
             nodes, doubts = self._frontier()
             doubts = np.where(self._misleading(nodes, doubts, SUSPECT), np.maximum(doubts, FIRST_LIMIT), doubts)
-            interest = grid.of_knots(nodes, "interest").prod(axis=1)
-            urgency = np.where(doubts > NEGLIGIBLE, np.minimum(doubts, 2 * FIRST_LIMIT) ** 0.5 * interest, 0)
+            is_useful = (doubts > NEGLIGIBLE) & ~grid.of_knots(nodes, "is_too_fine").any(axis=1)
+            urgency = np.where(is_useful, np.minimum(doubts, 1.5 * FIRST_LIMIT) * self._demand(nodes), 0)
+            urgency[grid.is_inside(grid.of_knots(nodes, "value"))] *= INSIDE_WEIGHT
             if len(grid.nodes) >= most or not urgency.any():
                 break
             order = np.argsort(-urgency, kind="stable")[: np.count_nonzero(urgency)]
@@ -143,7 +151,7 @@ class _Refinement:
 
     def _doubtful(self, nodes: Indices, doubts: Floats) -> Mask:
         limits = self.limits[self.grid.is_inside(self.grid.of_knots(nodes, "value")).astype(int)]
-        is_last = ~self.grid.of_knots(nodes, "interest").all(axis=1)  # a step hides there, of twice the surplus
+        is_last = self.grid.of_knots(nodes, "is_too_fine").any(axis=1)  # a step hides there, of twice the surplus
         return np.asarray(doubts >= np.where(is_last, np.minimum(limits, NEGLIGIBLE), limits))
 
     def _add(self, nodes: Indices) -> None:
@@ -177,7 +185,16 @@ class _Refinement:
         """Which of the frontier lie over a guide that would be answered, and with more than this error."""
         missed = self.guides[_errors(self.sums, self.at_guides) > error]
         missed = missed[~_within(self.grid, np.vstack([self.undefined, nodes[self._doubtful(nodes, doubts)]]), missed)]
-        return np.asarray(self.grid.covers(nodes, missed).any(axis=1))
+        wrong = np.unpackbits(self.grid.covers(nodes, missed), axis=1).sum(axis=1)
+        return np.asarray(wrong > BLAMED_SHARE * len(self.guides) * self._demand(nodes))
+
+    def _demand(self, nodes: Indices) -> Floats:
+        """The share of typed points at which each node has any weight."""
+        shares = np.ones(len(nodes))
+        for axis, typed, knots in zip(self.grid.axes, self.typed, nodes.T, strict=True):
+            count = typed.searchsorted(axis.column("upper")) - typed.searchsorted(axis.column("lower"), "right")
+            shares *= ((count + 1) / len(typed))[knots]
+        return shares
 
 
 def _packed(ends: Floats) -> Floats:
