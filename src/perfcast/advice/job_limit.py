@@ -20,6 +20,7 @@ from perfcast.readers.schedulers.allocation import SIZES
 from perfcast.readers.schedulers.job_table import job_columns
 from perfcast.readers.schedulers.script import Script
 from perfcast.runs.attrs import attrs_of
+from perfcast.runs.quantities import EARLIEST_DATE
 from perfcast.runs.schema import Schema, label, labels
 from perfcast.runs.selection import match_name
 from perfcast.support.arrays import Floats
@@ -33,7 +34,6 @@ MOST_RELATED, MOST_DESCRIBED = 200, 20
 # At probability 0.95, a job is taken to stay within 1 + 6/n times the longest of n repeats. An array counts as one.
 BEYOND_LONGEST = 0.3
 CHANGE_OF_PACE = Sensitivity(0.01, 0.1, 3)
-EARLIEST_DATE = 3e8  # seconds since 1970; a smaller moment counts from the start of a log
 
 
 @dataclass(frozen=True)

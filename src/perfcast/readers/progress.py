@@ -9,13 +9,13 @@ import pandas as pd
 from perfcast.readers import logs
 from perfcast.readers.apps import lammps
 from perfcast.readers.apps.engine import DescribedFormat
-from perfcast.readers.apps.timeline import CLOCKS, EARLIEST_DATE, Timeline, number_in, timeline_of
+from perfcast.readers.apps.timeline import CLOCKS, Timeline, number_in, timeline_of
 from perfcast.readers.formats import TABLES, format_named, format_of, reader_of
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.options import ReadOptions
 from perfcast.runs import vocabulary
 from perfcast.runs.attrs import attrs_of
-from perfcast.runs.quantities import seconds_per
+from perfcast.runs.quantities import EARLIEST_DATE, seconds_per
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
 from perfcast.support.text import listing

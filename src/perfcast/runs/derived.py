@@ -14,7 +14,8 @@ from perfcast.support.arrays import Floats
 
 def with_relations(schema: Schema, runs: pd.DataFrame, *, may_leave_out: bool) -> Schema:
     """`runs` are the successful ones. A size's label is no parameter, unless the user has chosen the parameters."""
-    runs = runs[schema.names].drop_duplicates() if schema.names else runs[[]]
+    unique = [Parameter.of(runs[name]) for name in schema.unique_labels]
+    runs = runs[schema.names + schema.unique_labels].drop_duplicates() if schema.names else runs[[]]
     numbers = [p for p in schema.parameters if not p.is_category and runs[p.name].notna().all()]
     for category in [p for p in schema.parameters if p.is_category]:
         for number in [
@@ -28,6 +29,10 @@ def with_relations(schema: Schema, runs: pd.DataFrame, *, may_leave_out: bool) -
                 schema = _without_label(schema, lookup) if may_leave_out else schema
                 break
             schema = replace(schema, lookups=[*schema.lookups, lookup])
+    for category in unique:
+        if number := next((p for p in numbers if _is_label_of(schema, category, p)), None):
+            values_of = dict(zip(labels(runs[category.name]), runs[number.name].astype(float), strict=True))
+            schema = _without_label(schema, Lookup(category.name, number.name, values_of))
     free = [p.name for p in numbers if p.name not in schema.followers]
     relations = find_relations(runs[free], {name: schema.role(name) for name in free})
     # What steps do is known without the runs, so they have an effect of their own even where they were not set apart.

@@ -22,6 +22,7 @@ _HEADER_UNIT = re.compile(r"(.+?)(?:\[([^\[\]]*)\]|\(([^()]*)\))")
 _OTHER_UNIT = re.compile(r"%|[kmg]?(?:w|wh|j|hz)|[kmgtp]?flops?|cycles|bytes|watts|joules|[a-z]+/[a-z]+", re.IGNORECASE)
 
 CLOCK_FORMAT = re.compile(r"(?:d+-)?h+:m+(?::s+)?|m+:s+|min:sec|h:min", re.IGNORECASE)  # as a header gives it
+EARLIEST_DATE = 3e8  # seconds since 1970; fewer count from the start of a log, since none lasts these 9 years
 
 _SECONDS = {
     spelling: Decimal(seconds)

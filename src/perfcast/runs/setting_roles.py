@@ -190,7 +190,8 @@ def _by_trend(column: Column, time: Column, varied: list[Column], roles: Mapping
     if power == 1 and name == "nt" and time.is_time:
         return ColumnRole("steps", f"{time.name} grows in step with it")
     is_size = may_be_edge or not others & set(SIZE_ROLES)
-    if not is_size or column.span < 1.3 or abs(found.last - power) > (0.2 if power == 1 else 0.4):
+    span = column.span * (power if may_be_edge else 1)  # of the size that it would give
+    if not is_size or span < 1.3 or abs(found.last - power) > (0.2 if power == 1 else 0.4):
         return None
     if power in (2, 3):
         return ColumnRole("edge", f"{time.name} grows as {column.name}^{power}")

@@ -42,6 +42,7 @@ def _fields(names: str, kind: Any) -> Fields:
 
 
 _ARRAY = _checked(np.ndarray, lambda array: array.dtype.kind in "biuf", "an array of numbers")
+_FINITE = _checked(np.ndarray, lambda array: array.dtype.kind in "biuf" and np.isfinite(array).all(), "finite numbers")
 _INDICES = _checked(np.ndarray, lambda array: array.dtype.kind in "iu", "an array of whole numbers")
 _ARRAYS: Any = list[_ARRAY]  # type: ignore[valid-type]
 _FORMS = (
@@ -94,7 +95,7 @@ VERSION_1: dict[str, Fields] = {
     "Continuation": {"column": int, "laws": _one("Laws") | None, "process_share": float, "drift": float,
                      "backtest": _one("Backtest") | None},
     "Laws": {"inputs": _one("LawInputs"), "sign": float,
-             **_fields("coefficients sharpness tilts levels weights", _ARRAY)},
+             **_fields("coefficients sharpness tilts levels weights", _FINITE)},
     "LawInputs": {"features": _FEATURES, "column": int, "top": float, "span": float, "centre": _ARRAY},
     "Backtest": _fields("known_up_to factor error", float),
     # Formulas

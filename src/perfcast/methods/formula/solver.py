@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from perfcast.methods.formula.form import UserFormula
+from perfcast.methods.law.search import FITTED_POINTS
 from perfcast.support.arrays import Floats
 
-FITTED_POINTS = 2000  # a few coefficients gain nothing from more
 # What a coefficient is tried at before it is refined: the usual exponents, and every size from 1e-15 to 1e15.
 TRIALS = np.concatenate([[1, 0.5, 2, -1, -0.5, -2, 1.5, 3, 0.9], np.logspace(-15, 15, 61), -np.logspace(-9, -1, 9)])
 STARTS = (

@@ -11,13 +11,12 @@ from typing import Any
 
 from perfcast.readers.input_file import InputFile
 from perfcast.runs.attrs import STEPS_DONE, lower_bound_column
-from perfcast.runs.quantities import parse_duration, parse_number
+from perfcast.runs.quantities import EARLIEST_DATE, parse_duration, parse_number
 from perfcast.support.errors import PerfcastError
 
 MOST_TIMED_STEPS = 5_000_000
 CLOCKS = ("elapsed", "each")  # the seconds so far, or per step since the line before
 SHORTEST_IN_WHOLE_SECONDS = 20  # a shorter time, read off a clock without fractions, is off by over 5%
-EARLIEST_DATE = 5e8  # seconds since 1970; no run lasts these 15 years
 DISTINCTIVE_POINTS = 3  # no two runs share this many times with fractions
 
 

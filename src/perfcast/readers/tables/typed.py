@@ -22,6 +22,7 @@ from perfcast.runs.attrs import attrs_of, lower_bound_column
 from perfcast.runs.quantities import split_header
 from perfcast.runs.selection import is_numeric
 from perfcast.runs.vocabulary import is_input, is_measurement
+from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 
 _NO_NAME = re.compile(r"|unnamed:_\d+")  # the second is what pandas writes back for the first
@@ -101,10 +102,11 @@ def _split_pairs(file: InputFile, raw: RawColumn) -> list[RawColumn]:
         example = next(cell for pair, cell in zip(pairs, raw.texts, strict=True) if pair)
         file.notes.append(f"Split cells such as {example} into {name} and {second}.")
         is_measured = not (named and is_input(second))
-        return [
+        parts = [
             replace(raw, name=name, texts=firsts, is_measured=ending == "sd"),
             replace(raw, name=second, unit=raw.unit if shares_unit else None, texts=seconds, is_measured=is_measured),
         ]
+        return parts if is_measured else [*parts, raw]  # a pair of settings may also be given as it was written
     return [raw]
 
 
@@ -130,12 +132,17 @@ def _raw_columns(
         whole = RawColumn(name, unit, texts, codes, lambda row, problem: file.error(problem, place(row)))
         for raw in _split_pairs(file, whole):
             while raw.name in raws:
-                file.notes.append(
-                    f"The name {raw.name} is taken, so column {position} is called {raw.name}_{position}."
-                )
+                file.notes.append(_name_taken(raw, position))
                 raw.name = f"{raw.name}_{position}"
             raws[raw.name] = raw
     return list(raws.values())
+
+
+def _name_taken(raw: RawColumn, position: int) -> Note:
+    note = f"The name {raw.name} is taken, so column {position} is called {raw.name}_{position}."
+    if not is_measurement(raw.name, raw.unit):
+        return note
+    return Caution(f"{note} If tables stand side by side, stack them, with a column that tells them apart.")
 
 
 def is_row_index(column: Sequence[str] | Cells) -> bool:
