@@ -96,6 +96,13 @@ def test_a_small_problem_teaches_the_large_one(sizes, cells, larger):
     check(perfcast.fit(timed(sizes | {"ranks": RANKS}, law), roles=roles), point, grid(point).eval(law)[0], 0.3)
 
 
+def test_a_side_that_follows_another_counts_towards_the_size():
+    law = "1e-4 * nx * nx * nz / ranks + 0.5"
+    runs = timed({"nx": [32, 64, 128], "nz": [20, 40], "ranks": RANKS}, law).eval("ny = nx")
+    point = {"nx": 512, "nz": 80, "ranks": 256}
+    check(perfcast.fit(runs, params="nx,ny,nz,ranks"), point, grid(point).eval(law)[0], 0.15)
+
+
 @pytest.mark.parametrize(("target", "work"), [("ns/day", "1"), ("cells/s", "atoms")])
 def test_a_rate_and_a_category_ride_along(target, work):
     law = f"{work} / (1e-3 * atoms / ranks + 0.5) * (1 + (build == 'fast'))"
@@ -136,7 +143,8 @@ def test_a_measured_slowdown_is_believed(shared):
 
 def test_a_slow_mode_stays_in_the_limit():
     runs = timed({"ranks": [1, 2, 4, 8, 16, 32, 64, 128], "run": range(1, 11)}, "1e5 / ranks * (1 + (run > 7))", 0.02)
-    assert perfcast.walltime(runs.drop(columns="run"), {"ranks": 8}, margin="0").quantile > 25_000
+    with pytest.warns(perfcast.PerfcastWarning, match="Several runs nearby"):
+        assert perfcast.walltime(runs.drop(columns="run"), {"ranks": 8}, margin="0").quantile > 25_000
 
 
 def test_noise_differs_among_configurations():

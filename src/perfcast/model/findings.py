@@ -113,12 +113,18 @@ class SetAside:
             else:
                 reach, values = np.where(own > 0, NEAR, 1.0), np.clip(values, parameter.low, parameter.high)
                 close &= (own / reach <= values) & (values <= own * reach)
-        return [
-            f"A run nearby, at {schema.describe(self.points[run])}, gave {format_measure(self.measured[run])} "
-            f"where the others suggest {format_measure(self.predicted[run])}. "
-            f"{self._effect(form, run)}; repeat it if it may not be chance."
-            for run in np.flatnonzero(close.any(axis=1))[:1]
-        ]
+        return [self._sentence(schema, form, run) for run in np.flatnonzero(close.any(axis=1))[:1]]
+
+    def _sentence(self, schema: Schema, form: Forecaster, run: int) -> str:
+        place = schema.describe(self.points[run])
+        contrast = (
+            f"{format_measure(self.measured[run])} where the others suggest {format_measure(self.predicted[run])}"
+        )
+        if (self.points == self.points[run]).all(axis=1).sum() > 1:
+            return f"Several runs nearby, at {place}, stand apart: one gave {contrast}. The interval allows for them."
+        return (
+            f"A run nearby, at {place}, gave {contrast}. {self._effect(form, run)}; repeat it if it may not be chance."
+        )
 
     def _effect(self, form: Forecaster, run: int) -> str:
         pull = np.log(form(self.points[[run]])[0] / self.predicted[run]) / np.log(

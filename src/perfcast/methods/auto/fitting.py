@@ -114,19 +114,27 @@ def _scales(x: Floats, schema: Schema, free: list[str]) -> Scales | None:
     """None unless the runs vary a size and the processes apart, or the nodes and how they are filled."""
     counts = [name for name in free if schema.role(name) in PROCESS_ROLES]
     sizes = [name for name in schema.having(*SIZE_ROLES) if name in free]
-    varied = [schema.names.index(name) for name in schema.processes if name in schema.names]
+    varied = [name for name in schema.processes if name in schema.names]
     if not (counts and varied) or schema.target_kind == "quantity":
         return None
-    # The processes may be a product that the model does without.
-    logs = np.log(x[:, [schema.names.index(name) for name in counts]])
-    powers = np.linalg.lstsq(logs - logs.mean(axis=0), np.log(x[:, varied]).sum(axis=1))[0].round()
+    powers = _powers(x, schema, varied, counts)
     if not powers.any() or not (sizes or (np.count_nonzero(powers) > 1 and "nodes" in map(schema.role, counts))):
         return None
     sizes = [name for name in sizes if schema.role(name) == schema.role(sizes[0])]
     processes = np.array([powers[counts.index(name)] if name in counts else 0.0 for name in free])
     sharers = np.isin(free, _sharers(schema, sizes[0], counts) if sizes else []) * processes
     is_edge = bool(sizes) and "edge" in schema.role(sizes[0])
-    return Scales(np.isin(free, sizes).astype(float), processes, sharers, is_edge)
+    size = np.isin(free, sizes).astype(float)
+    if is_edge and len(sizes) > 1:  # nx counts twice where ny always equals it
+        sides = [name for name in schema.having(schema.role(sizes[0])) if name in schema.names]
+        size[[free.index(name) for name in sizes]] = np.maximum(_powers(x, schema, sides, sizes), 1)
+    return Scales(size, processes, sharers, is_edge)
+
+
+def _powers(x: Floats, schema: Schema, factors: list[str], free: list[str]) -> Floats:
+    """The product of the factors, as whole powers of the free ones. The model does without the others."""
+    logs, product = (np.log(x[:, [schema.names.index(name) for name in names]]) for names in (free, factors))
+    return np.asarray(np.linalg.lstsq(logs - logs.mean(axis=0), product.sum(axis=1))[0].round())
 
 
 def _sharers(schema: Schema, size: str, counts: list[str]) -> list[str]:
