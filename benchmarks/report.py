@@ -3,7 +3,8 @@
     python benchmarks/report.py [DATA...]    # by default example:lammps; needs Playwright, and chromium on PATH
 
 The first chart is timed from the start of navigation, in turn with a page that holds only Plotly and an empty chart.
-The calculator's own scripts answer random points of the offered parameters, of which the table has seen none.
+The calculator's own scripts answer random points that the table has not seen: of the parameters that it offers
+together, and fewer of each that it offers alone.
 DATA may be a model file. A profile is asked about each of its regions, and about the whole program.
 """
 
@@ -22,14 +23,16 @@ from playwright.sync_api import sync_playwright
 
 import perfcast
 from perfcast.report.calculator.domains import Slice
-from perfcast.report.calculator.tabulation import random_points
+from perfcast.report.calculator.tabulation import TINY, random_points
 from perfcast.report.model_pages import WHOLE
 
-REPEATS, POINTS, FEWEST_POINTS, NEAR = 5, 5000, 500, 16
+ENDS = ["predicted", "low", "high"]
+REPEATS, POINTS, FEWER_POINTS, NEAR = 5, 5000, 500, 16
 EMPTY = """<!DOCTYPE html><meta charset="utf-8"><div id="plot"></div><script>{plotly}</script>
 <script>Plotly.newPlot("plot", []).then(() => performance.mark("first chart"))</script>"""
 FIRST_CHART = "performance.getEntriesByName('first chart')[0]?.startTime"
-OFFERED = "[...TABLES].map(([member, {slices: [{axes, held}]}]) => [member, axes.map(({name}) => name), held])"
+OFFERED = """[...TABLES].flatMap(([member, {slices}]) =>
+    slices.map(({axes, held}) => [member, axes.map(({name}) => name), held]))"""
 ANSWERS = """([member, points]) => points.map(values => {
     const table = TABLES.get(member), point = completed(table, new Map(Object.entries(values)), []);
     const {predicted = NaN, low = NaN, high = NaN} = predict(table, point);
@@ -46,14 +49,15 @@ def first_chart(browser, path):
 
 
 def compared(page, model, member, names, held, count):
-    """For each random point: how far beyond the data it is, and the page's error, which is NaN if it refused."""
+    """For each random point: how far beyond the data it is, and the errors of ENDS, which are NaN if refused."""
     offer, settings = Slice.of(model, dict(held), names), model.schema.settings
     domains = offer.domains(dict(zip(names, offer.runs[0], strict=True)))
     codes = pd.DataFrame(random_points(domains, count, np.random.default_rng(99)), columns=names).assign(**dict(held))
     points = pd.DataFrame({name: settings[name].decode(own.to_numpy(float)) for name, own in codes.items()})
     found, table = np.array(page.evaluate(ANSWERS, [member, points.to_dict("records")])), model.predict_table(points)
-    expected = table[["predicted", "low", "high"]].to_numpy()
-    return table["beyond"], (np.abs(found - expected) / np.abs(expected).clip(1e-300)).max(axis=1)
+    expected, typical = table[ENDS].to_numpy(), np.median(np.abs(model.dataset.repeats.values))
+    sizes = np.abs(expected).clip(TINY * (typical or 1))  # below that, the page may say 0
+    return np.column_stack([table["beyond"], np.abs(found - expected) / sizes])
 
 
 def agreement(browser, path, fitted):
@@ -63,17 +67,19 @@ def agreement(browser, path, fitted):
     page = browser.new_page()
     page.goto(path.as_uri())
     offers = page.evaluate(OFFERED)
-    count = max(POINTS // len(offers), FEWEST_POINTS)
-    beyond, errors = np.hstack([compared(page, models[offer[0]], *offer, count) for offer in offers])
+    counts = [POINTS] + [FEWER_POINTS] * (len(offers) - 1)
+    rows = np.vstack([compared(page, models[o[0]], *o, count) for o, count in zip(offers, counts, strict=True)])
+    beyond, errors = rows[:, 0], rows[:, 1:].max(axis=1)
     page.close()
     answered = np.isfinite(errors)
     return {
-        "offered": " ".join(offers[0][1]),
+        "offered together": " ".join(offers[0][1]),
         "points": len(errors),
         "answered inside": answered[beyond == 1].mean(),
         f"up to {NEAR}x beyond": answered[(beyond > 1) & (beyond <= NEAR)].mean(),
         "further": answered[beyond > NEAR].mean(),
-        "largest error": np.nanmax(errors),
+        "largest error, predicted": np.nanmax(rows[:, 1]),
+        "of low or high": np.nanmax(rows[:, 2:]),
         "over 2%": int((errors > 0.02).sum()),
     }
 
