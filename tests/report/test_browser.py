@@ -75,7 +75,20 @@ def test_everything_follows_the_selection(tmp_path, visit):
         expected = perfcast.scaling(model, {"benchmark": name})["efficiency"]
         shown = reader.texts("#section-2 .case td:nth-child(6)")[: len(expected)]
         assert list(map(float, shown)) == pytest.approx(list(100 * expected), rel=0.01)
-    assert reader.texts('dt[data-kind="Budget"] + dd')[0].startswith(f"{perfcast.budget(model, plan).total:.4g} core-h")
+    (budget,) = reader.texts('dt[data-kind="Budget"] + dd')
+    assert budget.startswith(f"{perfcast.budget(model, plan).total:.4g} core-hours for the whole plan")
+
+
+def test_one_model_of_a_group_never_speaks_for_another(tmp_path, visit, monkeypatch):
+    monkeypatch.setattr("perfcast.report.model_pages.MOST_ADVISED", 1)
+    rows = [(name, ranks, work / ranks + 1) for name, work in (("a", 90), ("b", 30)) for ranks in (1, 2, 4, 8)]
+    group = perfcast.fit(pd.DataFrame(rows, columns=["app", "ranks", "time"]), by="app", method="law", jobs=1)
+    perfcast.write_report(group, tmp_path / "report.html")
+    reader = visit(tmp_path / "report.html")
+    limit = reader.page.locator('dt[data-kind="Scaling"] + dd')
+    for name, start in (("b", "This file has none for app=b."), ("a", "app=a: doubling")):
+        reader.ask({"app": name})
+        assert limit.inner_text().startswith(start)
 
 
 def test_regions_on_a_phone_and_names_as_text(tmp_path, visit):
@@ -118,7 +131,7 @@ def test_regions_on_a_phone_and_names_as_text(tmp_path, visit):
     ("arguments", "chart"),
     [
         (["compare", "--methods", "knn,sbm", "--splits", "2", "--jobs", "1"], "medape"),
-        (["surrogate", "--max-degree", "2", "--models", "5"], "degree"),
+        (["surrogate", "--max-degree", "2", "--models", "5", "--where", "ranks >= 8"], "degree"),
     ],
 )
 def test_the_studies_write_pages(arguments, chart, cli, scaling_runs, tmp_path, visit):
@@ -129,5 +142,6 @@ def test_the_studies_write_pages(arguments, chart, cli, scaling_runs, tmp_path, 
     if chart == "degree":
         degree, samples, _ = reader.texts(".tile strong")
         assert reader.texts('[data-name="degree"] .annotation') == [f"chosen degree: {degree}"]
+        assert [reader.plot(name, "plot => plot.layout.annotations[0].y") for name in ("degree", "degree-r2")] == [1, 0]
         assert f"samples: {samples}" in reader.texts('[data-name="samples"] .annotation')
         assert [heading for heading in reader.texts("th") if "_" in heading] == []

@@ -52,6 +52,10 @@ def test_a_table_with_categories(scaling_model, scaling_report, visit):
     star = reader.plot("scaling", "plot => plot.data.find(trace => trace.meta === 'chosen')")
     assert 10 ** np.r_[star["x"], star["y"]] == pytest.approx([777, answer["predicted"]])
     assert 10 ** reader.plot("scaling", "plot => plot.layout.xaxis.range[1]") > 777
+    strokes = "plot => plot.data.flatMap(trace => trace.line?.dash ?? [])"
+    assert reader.plot("calculator", strokes) == ["dash"]  # along size, with ranks beyond the runs
+    reader.ask({"ranks": 8, "size": 2e4})
+    assert reader.plot("calculator", strokes) == ["solid", "dash"]
 
 
 def test_the_example_as_a_surface(tmp_path, visit):

@@ -49,10 +49,18 @@ def test_efficiency_of_a_known_law_and_the_data_as_read(tmp_path):
 def test_weak_scaling_has_a_constant_ideal(tmp_path):
     ranks = 2 ** np.arange(6)
     runs = pd.DataFrame({"ranks": ranks, "size": 1000 * ranks, "time": 10 + np.log2(ranks)})
-    _, charts = report_of(perfcast.fit(runs, method="law"), tmp_path, {"size": 128_000})
+    text, charts = report_of(perfcast.fit(runs, method="law"), tmp_path, {"size": 128_000})
+    assert re.search(r'"Scaling">.*?<div>(.*?):', text, re.DOTALL)[1] == "taken as weak scaling"
     line = charts["efficiency"]["marks"][0]
     assert line["y"][line["x"].index(32)] == pytest.approx(100 * 10 / 15, rel=0.02)
     assert charts["efficiency"]["marks"][1]["x"][-1] == 128
+
+
+def test_a_curve_is_dashed_throughout_if_a_held_value_is_beyond_the_runs(scaling_model):
+    views = curves_section(scaling_model, Focus.of(scaling_model, {"size": 1e6})).views
+    along = [view for view in views if view.drawn["Draw along"] == "ranks"]
+    solid = {view.held["size"]: any(mark.kind == "line" for mark in view.charts[0].marks) for view in along}
+    assert (solid["4000"], solid["1000000"]) == (True, False)
 
 
 def test_only_categories(tmp_path):
@@ -74,6 +82,7 @@ def test_unrelated_groups_have_no_shares(scaling_runs, tmp_path):
     group = perfcast.fit(scaling_runs.query("size == 1000"), by="solver", method="law", jobs=1)
     text, _ = report_of(group, tmp_path)
     assert "solver=gmres: doubling ranks" in text
+    assert "solver=gmres: Within the measured ranges, this model typically" in text
     assert ("share" in text.partition("<body>")[2], "▲" in text.partition("<body>")[2]) == (False, False)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from perfcast.advice.best import BestOptions, find_best
 from perfcast.advice.budget import BudgetOptions, plan_budget
 from perfcast.advice.candidates import candidates_for
-from perfcast.advice.estimates import USUAL_EFFICIENCY, has_failed_like, scales_weakly
+from perfcast.advice.estimates import USUAL_EFFICIENCY, has_failed_like
 from perfcast.advice.scaling import count_axis, scaling_table
 from perfcast.advice.suggest.plan import SuggestOptions, plan
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
@@ -48,10 +48,10 @@ class Advice:
     def add(self, model: FittedModel, focus: Focus, member: dict[str, str], share: float = 1.0) -> None:
         """`member` is the model's place in its group, and `share` its part of the work."""
         most = max(1, int(share * (MOST_CASES_IF_LARGE if is_large(model) else MOST_CASES)))
-        searches, prefix = min(most, MOST_SEARCHES), f"{format_settings(member)}: " if member else ""
+        searches = min(most, MOST_SEARCHES)
 
         def own(cases: list[Case]) -> list[Case]:
-            return [Case(member | case.at, [prefix + case.texts[0], *case.texts[1:]]) for case in cases]
+            return [case.of(member) for case in cases]
 
         for column in [column for column in model.schema.process_columns if column in focus.growing]:
             if column in focus.free and (cases := own(list(_limits(focus, column, most)))):
@@ -83,7 +83,7 @@ def budget_section(model: FittedModel, runs: pd.DataFrame) -> tuple[Section, lis
     budget, notes = plan_budget(model, runs, BudgetOptions())
     notes = attrs_of(runs).get("notes", []) + notes
     total, low, high = map(format_measure, (budget.total, budget.low, budget.high))
-    text = f"{total} {budget.unit}; between {low} and {high} with probability {DEFAULT_LEVEL:.0%}."
+    text = f"{total} {budget.unit} for the whole plan; between {low} and {high} with probability {DEFAULT_LEVEL:.0%}."
     headings = {
         "predicted": with_unit("predicted", model.unit),
         "beyond": "beyond (×)",
@@ -96,7 +96,9 @@ def budget_section(model: FittedModel, runs: pd.DataFrame) -> tuple[Section, lis
 
 
 def _limits(focus: Focus, column: int, most: int) -> Iterator[Case]:
-    held = focus.held([column])
+    held, name = focus.held([column]), focus.schema.names[column]
+    if focus.is_weak:
+        yield Case({}, [f"taken as weak scaling: the work grows with {name}, so the ideal time is constant"])
     for point in focus.cases(held, most):
         if payoff := focus.payoff(point, column):
             yield Case(focus.settings(point, held), [payoff.text(focus.schema)])
@@ -111,7 +113,7 @@ def _problem(model: FittedModel, focus: Focus) -> list[int]:
     schema = model.schema
     fixed = [c for c in focus.free if c in focus.sizes or (c in focus.given and c not in schema.process_columns)]
     fixed += [column for column in focus.held(fixed) if _is_workload(focus, column)]
-    if schema.target_kind == "time" and schema.process_columns and scales_weakly(model):
+    if focus.is_weak:
         fixed += [column for column in focus.held(fixed) if column in schema.process_columns]
     return sorted(fixed)
 

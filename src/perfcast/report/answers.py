@@ -20,6 +20,11 @@ def opening(model: FittedModel) -> tuple[str, list[Tile], list[Line]]:
     return lead, _accuracy_tiles(model), failures(model.dataset) + under("Caution", cautions(model))
 
 
+def accuracy(model: FittedModel) -> list[str]:
+    """The lead and the cautions, for one model of a group."""
+    return [_lead(model), *cautions(model)]
+
+
 def findings(model: FittedModel) -> list[Line]:
     """What holds for any point."""
     summary = summarise(model)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfcast.advice.estimates import scales_weakly
 from perfcast.methods.transfer.record import SourceRecord
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.model.query import Query
@@ -19,7 +18,7 @@ MOST_CURVES, MOST_RUNS = 7, 300  # curves in a chart, and runs for each curve
 MOST_VIEWS, MOST_VIEWS_IF_LARGE, MOST_AXES = 96, 48, 6  # these keep the page's data near a megabyte
 HOW_TO_READ = (
     f"Dots are measured runs, and lines are the model. {DEFAULT_LEVEL:.0%} of new runs should land in the band. "
-    "Where the chart is shaded and the line dashed, nothing was measured."
+    "Where the line is dashed, nothing was measured."
 )
 
 
@@ -47,11 +46,10 @@ def curves_section(model: FittedModel, focus: Focus) -> Section:
 def curve_views(model: FittedModel, focus: Focus, axis: int, most: int, *, with_speed: bool = True) -> list[View]:
     schema, family, views, shown = model.schema, _family(focus, axis), [], set[int]()
     with_speed &= axis in schema.process_columns and axis in focus.growing and schema.target_kind != "quantity"
-    weak = with_speed and scales_weakly(model) and schema.target_kind == "time"
     for point in focus.slices([axis, *family], most):
         curves, runs = _curves(model, focus, axis, family, point)
         view = _view(model, focus, axis, family, point, curves)
-        speed = _speed_charts(model, focus, axis, curves, view.charts[0], weak) if with_speed else []
+        speed = _speed_charts(model, focus, axis, curves, view.charts[0]) if with_speed else []
         views.append(replace(view, charts=view.charts + speed))
         shown.update(runs.tolist())
     return with_omissions(views, len(shown), len(model.dataset.successes), "run")
@@ -141,11 +139,14 @@ def _marks(curve: Curve, focus: Focus, axis: int, *, banded: bool = True) -> lis
         return Mark(kind, x[rows], values[rows], label, colour, low[rows], high[rows], name=what + suffix)
 
     valid_y, inside = np.where(curve.valid, y, np.nan), (x >= parameter.low) & (x <= parameter.high)
-    marks = [line("line", inside, curve.name or "model", "model", valid_y)]
-    sides = (x <= parameter.low, x >= parameter.high)
-    marks += [line("dashed", side, "", "extrapolated", valid_y) for side in sides if side.sum() > 1]
+    everywhere, sides = np.ones(len(x), dtype=bool), (x <= parameter.low, x >= parameter.high)
+    if any(focus.schema.parameters[c].beyond(curve.points[:1, c])[0] > 1 for c in focus.held([axis])):
+        marks = [line("dashed", everywhere, curve.name or "extrapolated", "extrapolated", valid_y)]
+    else:
+        marks = [line("line", inside, curve.name or "model", "model", valid_y)]
+        marks += [line("dashed", side, "", "extrapolated", valid_y) for side in sides if side.sum() > 1]
     if not curve.valid.all():
-        marks.append(line("guide", np.ones(len(x), dtype=bool), "", "model, may be invalid", y))
+        marks.append(line("guide", everywhere, "", "model, may be invalid", y))
     if banded:
         marks.append(Mark("band", x, y, "", colour, low, high))
     lows, highs = (np.interp(curve.run_x, x, end) for end in (low, high))
@@ -175,10 +176,8 @@ def _source_marks(model: FittedModel, curve: Curve, held: list[int], axis: int) 
     return marks
 
 
-def _speed_charts(
-    model: FittedModel, focus: Focus, axis: int, curves: list[Curve], scaling: Chart, weak: bool
-) -> list[Chart]:
-    parameter = model.schema.parameters[axis]
+def _speed_charts(model: FittedModel, focus: Focus, axis: int, curves: list[Curve], scaling: Chart) -> list[Chart]:
+    parameter, weak = model.schema.parameters[axis], focus.is_weak
     power, fewest, x = 1 if model.schema.target_kind == "rate" else -1, parameter.low, curves[0].points[:, axis]
     if any(min(curve.band[:, 0].min(), curve.run_y.min(initial=1)) <= 0 for curve in curves):
         return []

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from perfcast.advice.estimates import scales_weakly
 from perfcast.advice.rules import Rule, implied_rules
 from perfcast.model.model import FittedModel
 from perfcast.model.payoff import Payoff, payoff_at
@@ -77,6 +78,11 @@ class Focus:
     @property
     def axes(self) -> list[int]:
         return [column for column in self.free if not self.schema.parameters[column].is_category]
+
+    @cached_property
+    def is_weak(self) -> bool:
+        """Whether the work grows with the processes, so that the ideal time is constant."""
+        return self.schema.target_kind == "time" and bool(self.schema.process_columns) and scales_weakly(self.model)
 
     @cached_property
     def target(self) -> Floats:
@@ -170,8 +176,8 @@ class Focus:
         return list(points[kept | (np.arange(len(points)) == 0)])
 
     def payoff(self, point: Floats, column: int) -> Payoff | None:
-        """Along a count of processes, where the model is good enough to say."""
-        is_count = column in self.schema.process_columns and column in self.growing
+        """Along a count of processes, where more should be faster and the model is good enough to say."""
+        is_count = column in self.schema.process_columns and column in self.growing and not self.is_weak
         if not (is_count and self.model.formula and self.model.validation.medape <= POOR_MEDAPE):
             return None
         if (key := (column, *point[self.held([column])])) not in self._payoffs:

@@ -10,14 +10,14 @@ from perfcast.model.group import FittedGroup
 from perfcast.model.model import FittedModel
 from perfcast.model.summary import describe_groups
 from perfcast.report.advice import Advice
-from perfcast.report.answers import failures, findings, opening
+from perfcast.report.answers import accuracy, failures, findings, opening
 from perfcast.report.calculator.form import Members, calculator_of
 from perfcast.report.chart import View, with_unit
 from perfcast.report.curves import curves_section
 from perfcast.report.evidence import accuracy_section, data_section, transfer_section
 from perfcast.report.focus import Focus
 from perfcast.report.groups import Rankings
-from perfcast.report.page import Page, Section, Tile
+from perfcast.report.page import Answer, Case, Page, Section, Tile
 from perfcast.report.surfaces import surface_section
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.dataset import Dataset
@@ -76,7 +76,8 @@ def group_page(group: FittedGroup, values: Mapping[str, Any], arguments: list[st
     sections = [*rankings.sections, advice.section, data_section(group.dataset, describe_groups(group), pooled=True)]
     title, subtitle = title_of(group.dataset), pluralise(len(group), "model")
     failed = failures(group.dataset, [group.by, *group.schema.names])
-    return Page(title, subtitle, lead, tiles, failed, sections, calculator, advice.answers, advice.notes)
+    own = Answer("Accuracy", [Case({}, accuracy(group[name])).of({group.by: short[name]}) for name in rankings.drawn])
+    return Page(title, subtitle, lead, tiles, failed, sections, calculator, [own, *advice.answers], advice.notes)
 
 
 def with_budget(page: Page, section: Section, notes: list[Note]) -> Page:

@@ -13,7 +13,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
 from perfcast.report.calculator.form import Calculator
-from perfcast.report.chart import Chart, Mark, View, in_natural_order
+from perfcast.report.chart import Chart, Mark, View, format_settings, in_natural_order
 from perfcast.runs.schema import label
 from perfcast.runs.selection import is_numeric
 from perfcast.support.notes import Note
@@ -50,6 +50,11 @@ class PageTable:
 class Case:
     at: dict[str, str]  # the settings that it is for
     texts: list[str]
+
+    def of(self, member: dict[str, str]) -> "Case":
+        """As a case of that model of a group, if any."""
+        prefix = f"{format_settings(member)}: " if member else ""
+        return Case(member | self.at, [prefix + self.texts[0], *self.texts[1:]])
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,14 @@ function shading(chart) {
   });
 }
 
-// They stand inside the axes: a rule's name at the top, and the word for the shading at the bottom.
+// Whether a line runs along the top of the chart at this x.
+function isHighAt(chart, x) {
+  const [bottom, top] = place(chart.y, chart.y.limits);
+  const isHigh = (mark) => mark.x.some((own, row) => own === x && place(chart.y, mark.y[row]) > top - (top - bottom) / 6);
+  return chart.marks.some((mark) => mark.kind === "line" && isHigh(mark));
+}
+
+// They stand inside the axes: the word for the shading at the bottom, and a rule's name at the top if there is room.
 function annotationsOf(chart, shapes) {
   const note = { yref: "paper", showarrow: false }, [left, right] = place(chart.x, chart.x.limits);
   const shaded = shapes.map(({ x0, x1 }) => {
@@ -37,7 +44,8 @@ function annotationsOf(chart, shapes) {
   });
   const rules = chart.marks.filter((mark) => mark.kind === "rule" && mark.name).map((mark, row) => {
     const x = place(chart.x, mark.x[0]), xanchor = x > (left + right) / 2 ? "right" : "left";
-    return { ...note, text: literal(mark.name), x, xanchor, y: 1, yanchor: "top", yshift: -16 * row, bgcolor: "#ffffffcc", font: { size: 11, color: mark.colour } };
+    const height = isHighAt(chart, mark.x[0]) ? { y: 0, yanchor: "bottom", yshift: 16 * (row + 1) } : { y: 1, yanchor: "top", yshift: -16 * row };
+    return { ...note, text: literal(mark.name), x, xanchor, ...height, bgcolor: "#ffffffcc", font: { size: 11, color: mark.colour } };
   });
   return [...shaded, ...rules];
 }

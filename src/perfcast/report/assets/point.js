@@ -45,10 +45,12 @@ function chartThrough(table, point, name) {
   const x = scaleAround(setting.axis, [setting.low, setting.reach, own, ...failed]), curve = curveThrough(table, point, name, x);
   const runs = runsAlong(table, point, name, table.exact).filter(([, row]) => row.at(-1) !== null)
     .map(([at, row]) => ({ x: at, y: row.at(-1), low: row.at(-3), high: row.at(-2) }));
-  const outside = [curve.filter((row) => row.x <= setting.low), curve.filter((row) => row.x >= setting.high)];
+  const held = table.settings.filter((other) => other !== setting && !followersOf(table).includes(other.name));
+  const isBeyond = farthest({ settings: held }, point).factor > 1;  // and so is the whole curve
+  const outside = isBeyond ? [curve] : [curve.filter((row) => row.x <= setting.low), curve.filter((row) => row.x >= setting.high)];
   const marks = [
-    markOf("line", MODEL, "model", "model", columnsOf(curve.filter((row) => setting.low <= row.x && row.x <= setting.high))),
-    ...outside.filter((side) => side.length > 1).map((side) => markOf("dashed", MODEL, "", "extrapolated", columnsOf(side))),
+    markOf("line", MODEL, "model", "model", columnsOf(curve.filter((row) => !isBeyond && setting.low <= row.x && row.x <= setting.high))),
+    ...outside.filter((side) => side.length > 1).map((side) => markOf("dashed", MODEL, isBeyond ? "extrapolated" : "", "extrapolated", columnsOf(side))),
     ...stretchesOf(curve).map((stretch) => markOf("band", MODEL, "", "", columnsOf(stretch))),
     markOf("points", MODEL, "measured", "measured median", columnsOf(runs)),
     markOf("failed", FAILED, "failed", "failed", { x: failed, y: failed.map(() => null) }),

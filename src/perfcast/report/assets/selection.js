@@ -34,13 +34,17 @@ function remarkOn(settings) {
 }
 
 // An element that shows the nearest of its templates, and says so if that is not for the point itself.
+// One model of a group says nothing of another, but the whole program does of its regions.
 function setUpCases(holder) {
   const cases = [...holder.querySelectorAll("template")].map((template) => ({ template, at: JSON.parse(template.dataset.at) }));
   let current = cases[0];
   selection.followers.push(() => {
     const chosen = nearest([current, ...cases], ({ at }) => at);
     if (chosen !== current) holder.querySelector(".case").replaceChildren(chosen.template.content.cloneNode(true));
-    holder.querySelector(".nearest").textContent = remarkOn(chosen.at);
+    const { by, whole } = CALCULATOR, member = selection.point.get(by);
+    const isOfAnother = chosen.at.some(([name, text]) => name === by && text !== member && text !== whole);
+    holder.querySelector(".case").hidden = isOfAnother;
+    holder.querySelector(".nearest").textContent = isOfAnother ? `This file has none for ${by}=${member}.` : remarkOn(chosen.at);
     current = chosen;
   });
 }
