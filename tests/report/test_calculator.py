@@ -162,3 +162,15 @@ def test_a_table_refuses_what_it_cannot_resolve():
     answered = np.isfinite(found).all(axis=1)
     assert found[answered] == pytest.approx(predict(points[answered]), rel=0.02)
     assert answered[points[:, 0] <= 8].mean() > 0.9
+
+
+def test_a_table_that_runs_out_of_nodes_keeps_room_to_spare():
+    def predict(points):
+        x, y = np.log(points).T
+        return np.outer(np.exp(x - y / 2 + 0.3 * np.sin(2 * x) * np.sin(2 * y)), [1, 0.8, 1.3])
+
+    domains = [Domain(name, 2.0, [1.0, 2.0, 8.0], [0.5, 1, 8, 16, 400], is_log=True) for name in "xy"]
+    points = 400 ** np.random.default_rng(1).random((20_000, 2))
+    errors = np.abs(tabulate(predict, domains, np.array([[1.0, 1]]), 1.0, 600, 0)(points) / predict(points) - 1)
+    assert np.isfinite(errors[points.max(axis=1) <= 8]).all()
+    assert np.nanmax(errors) < 0.01

@@ -11,7 +11,7 @@ from perfcast.support.arrays import Floats, Indices, Mask
 
 # Errors and surpluses are relative. The page promises 2%, so a check must pass with room to spare.
 NEGLIGIBLE, SUSPECT, ALARMING, WRONG = 0.004, 0.008, 0.015, 0.02
-FIRST_LIMIT = 0.03  # a missing node whose surplus may be larger leaves a gap
+FIRST_LIMIT = ALARMING  # a missing node whose surplus may be larger leaves a gap
 BLAMED_SHARE = 0.02  # of wrong guides under a missing node; with fewer, the right ones clear it
 ROUGH_SHARE = 0.05  # of wrong guides, from which a model is taken as too rough for that
 TRIALS, LATER_SHARE = 3, 0.1  # sets of random checks; and the nodes that each failed one may add, of the first number
