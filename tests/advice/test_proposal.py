@@ -75,9 +75,19 @@ def test_noise_averages_out_and_the_error_of_the_model_does_not():
         found = perfcast.budget(noisy, pd.DataFrame({"nodes": [nodes], "count": count}))
         return np.log(found.high / found.low), found.total / count * 3600 / nodes / found.rows["predicted"][0]
 
-    assert 0.1 < spread(2, 1000)[0] < 0.7 * spread(2, 1)[0]
+    assert 0.1 < spread(2, 1000)[0] < 0.8 * spread(2, 1)[0]
     assert spread(128, 1000)[0] > 0.8 * spread(128, 1)[0]
     assert spread(128, 1)[1] > 1.1  # the mean of a skewed cost is above its median
+
+
+def test_a_rare_slow_run_raises_the_expected_cost_and_does_not_lower_the_lowest():
+    runs = timed({"nodes": [1, 2, 4, 8] * 10}, "360 + 3600 / nodes", noise=0.01)
+    runs.loc[0, runs.columns[-1]] *= 13
+    rows = perfcast.budget(runs, pd.DataFrame({"nodes": 2, "count": [1, 10, 10**6]})).rows
+    typical = rows["count"] * rows["predicted"] * 2 / 3600
+    assert (rows["cost"] / typical).to_numpy() == pytest.approx(1 + 12 / len(runs), rel=0.02)
+    assert (rows["cost_low"] > 0.9 * typical).all()
+    assert rows["cost_high"][0] == pytest.approx(rows["high"][0] * 2 / 3600, rel=0.05)
 
 
 def test_a_row_may_leave_its_nodes_open(model, tmp_path):

@@ -29,6 +29,7 @@ from perfcast.support.text import listing
 # Normal scores at which the model's error is tabulated. Its tails are heavy, so a mean needs them cut somewhere.
 SCORES = np.linspace(-2.6, 2.6, 27)
 DRAWS = 4000
+MOST_RESAMPLED = 500  # runs of a row; the noise of more falls as the root of their count
 ALWAYS_SHARED, ALIKE_WITHIN = 0.5, 2.0  # the correlation of unlike runs' errors; e-folds over which it falls to that
 MOST_TOLD_APART = 500  # configurations; more are all taken as alike, which only widens the interval
 MOST_ROWS, MOST_CHOICES = 10_000, 200
@@ -178,9 +179,14 @@ def _costs(model: FittedModel, points: pd.DataFrame, counts: Floats, price: Cost
     density = np.exp(-(SCORES**2) / 2)
     scores = _correlated_scores(model, bands[0].query.x, rng)
     draws = np.array([np.interp(own, SCORES, row) for own, row in zip(scores, costs, strict=True)])
-    # The mean of a row's noisy runs, as a gamma distribution with their mean and variance
-    shape = (np.maximum(counts, 1) / (noise.var() / noise.mean() ** 2 + 1e-12))[:, None]
-    return costs @ density / density.sum(), draws * rng.gamma(shape, 1 / shape, draws.shape)
+    return costs @ density / density.sum(), draws * _mean_noise(noise / noise.mean(), np.maximum(counts, 1), rng)
+
+
+def _mean_noise(noise: Floats, counts: Floats, rng: np.random.Generator) -> Floats:
+    """(rows, draws) of the mean over a row's runs. They are resampled, since no smooth distribution fits outliers."""
+    resampled = np.minimum(counts, MOST_RESAMPLED).astype(int)
+    sums = rng.choice(noise - 1, (resampled.max(), DRAWS)).cumsum(axis=0)
+    return np.asarray(1 + rng.permuted(sums[resampled - 1], axis=1) / np.sqrt(resampled * counts)[:, None])
 
 
 def _correlated_scores(model: FittedModel, x: Floats, rng: np.random.Generator) -> Floats:
