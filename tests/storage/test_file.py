@@ -107,6 +107,7 @@ def edited(node, tag, **changes):
         ("Extrapolation", "column", 0.5),
         ("Schema", "target_kind", "x"),
         ("Axis", "knots", 1),
+        ("Correction", "hidden", {"numbers": [np.inf], "type": "float64", "shape": [1]}),
     ],
 )
 def test_a_field_of_the_wrong_type_is_named(saved, tag, field, value):
@@ -144,8 +145,15 @@ def test_changed_arrays_are_refused_as_the_file_loads(name, kind, value, tmp_pat
         perfcast.load(tmp_path / "changed.perfcast")
 
 
-def test_runs_that_lack_a_parameter_are_refused_as_the_file_loads(saved):
-    renamed = '{"table": {"ranks":', '{"table": {"other":'
-    rewrite_manifest(saved, lambda manifest: json.loads(json.dumps(manifest).replace(*renamed)))
-    with pytest.raises(PerfcastError, match="its runs do not fit"):
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('{"table": {"ranks":', '{"table": {"other":', "its runs do not fit"),
+        ('"importance": {"dict": {"ranks":', '"importance": {"dict": {"other":', "its importances do not fit"),
+        ('"labels": ["cg"', '"labels": [["cg"]', "labels are not text"),
+    ],
+)
+def test_parts_that_do_not_fit_are_refused_as_the_file_loads(old, new, message, saved):
+    rewrite_manifest(saved, lambda manifest: json.loads(json.dumps(manifest).replace(old, new)))
+    with pytest.raises(PerfcastError, match=message):
         perfcast.load(saved)

@@ -81,5 +81,7 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Stored:
         runs, schema = member.dataset.runs, member.schema
         if not set(schema.names).issubset(runs.columns) or np.isinf(runs[schema.target].to_numpy(float)).any():
             raise ValueError("its runs do not fit its parameters and target")
+        if member.importance.keys() != set(schema.names):
+            raise ValueError("its importances do not fit its parameters")
         member.form.quantiles(member.validation.points[:1], np.array([0.5]))
     return model

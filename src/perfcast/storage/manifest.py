@@ -67,8 +67,10 @@ def rebuild(plain: Any, version: int, array: Callable[[int], NDArray[Any]]) -> A
                 return _in_range(array(place))
             case {"numbers": list(numbers), "type": str(kind), "shape": list(shape)} if kind in INLINE_TYPES:
                 return np.array(numbers, dtype=kind).reshape(shape)
-            case {"values": values, "labels": list(texts)}:
+            case {"values": values, "labels": list(texts)} if all(isinstance(text, str) for text in texts):
                 return np.array(texts, dtype=object)[parse(values)]
+            case {"labels": _}:
+                raise ValueError("a column's labels are not text")
             case {"values": {"array": int(place)}}:  # a column of the user's may hold any number
                 return array(place)
             case {"values": values}:

@@ -173,7 +173,7 @@ VERSION_2 |= {
                       "trends": _one("Laws") | None, "backtest": _one("Backtest") | None,
                       **_fields("sharp_weights profile slopes", _ARRAY),
                       **_fields("exactness roughness blind_spread", float)},
-    "Correction": {**_fields("hint_weights limits hidden output", _ARRAY), "shape": _one("Quantiles")},
+    "Correction": {**_fields("hint_weights limits hidden output", _FINITE), "shape": _one("Quantiles")},
     "RunNoise": {"features": _FEATURES, "level": float, **_fields("weights points effects", _ARRAY),
                  "shape": _one("Quantiles")},
     "Departures": _fields("points below above sizes", _ARRAY),
