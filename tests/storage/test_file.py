@@ -108,6 +108,7 @@ def edited(node, tag, **changes):
         ("Schema", "target_kind", "x"),
         ("Axis", "knots", 1),
         ("Correction", "hidden", {"numbers": [np.inf], "type": "float64", "shape": [1]}),
+        ("GaussianProcess", "points", {"numbers": [np.nan], "type": "float64", "shape": [1]}),
     ],
 )
 def test_a_field_of_the_wrong_type_is_named(saved, tag, field, value):
