@@ -90,6 +90,15 @@ def test_a_rare_slow_run_raises_the_expected_cost_and_does_not_lower_the_lowest(
     assert rows["cost_high"][0] == pytest.approx(rows["high"][0] * 2 / 3600, rel=0.05)
 
 
+def test_one_run_costs_what_its_own_interval_says_however_noisy_the_others():
+    law, nodes = "360 + 3600 / nodes", {"nodes": [1, 2, 4, 8, 16] * 3}
+    runs = pd.concat([timed(nodes, law, 0.01).assign(site="quiet"), timed(nodes, law, 0.3).assign(site="noisy")])
+    rows = perfcast.budget(runs, pd.DataFrame({"nodes": 2, "site": ["quiet", "noisy"]})).rows
+    widths = np.log(rows["high"] / rows["low"]).to_numpy()
+    assert widths[0] < widths[1] / 2
+    assert np.log(rows["cost_high"] / rows["cost_low"]).to_numpy() == pytest.approx(widths, rel=0.2)
+
+
 def test_a_row_may_leave_its_nodes_open(model, tmp_path):
     (tmp_path / "plan.csv").write_text("atoms,nodes,deadline,efficiency\n4000,,25m,\n4000,,,0.5\n4000,1,,\n4000,,,\n")
     assert perfcast.budget(model, tmp_path / "plan.csv", deadline="15m").rows["nodes"].tolist() == [4, 8, 1, 8]

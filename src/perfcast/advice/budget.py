@@ -28,6 +28,7 @@ from perfcast.support.text import listing
 
 # Normal scores at which the model's error is tabulated. Its tails are heavy, so a mean needs them cut somewhere.
 SCORES = np.linspace(-2.6, 2.6, 27)
+IS_USUAL = np.abs(SCORES) < 1.9  # a little over the middle 90%, where a few outliers make the noise steep
 DRAWS = 4000
 MOST_RESAMPLED = 500  # runs of a row; the noise of more falls as the root of their count
 ALWAYS_SHARED, ALIKE_WITHIN = 0.5, 2.0  # the correlation of unlike runs' errors; e-folds over which it falls to that
@@ -171,22 +172,25 @@ def _costs(model: FittedModel, points: pd.DataFrame, counts: Floats, price: Cost
         raise PerfcastError(f"{model.method} predicts a {model.target} of zero or less for this plan. Use auto.")
     values = np.column_stack([*(band.low for band in bands[::-1]), median, *(band.high for band in bands)])
     errors = np.log(np.maximum(values / median, 1e-3))
-    of_noise = np.quantile(np.log(noise), [NormalDist().cdf(score) for score in SCORES])
-    shared = np.sign(SCORES) * np.sqrt(np.maximum(errors**2 - of_noise**2, errors**2 / 9))
-    costs = counts[:, None] * np.column_stack(
-        [price(settings, column) for column in (median * np.exp(shared) * noise.mean()).T]
-    )
+    of_noise = np.quantile(np.log(noise), [NormalDist().cdf(score) for score in SCORES], method="inverted_cdf")
+    # The noise is that of all configurations. A quiet one has only as much of it as its own interval holds.
+    own_width, noise_width = np.ptp(errors[:, IS_USUAL], axis=1, keepdims=True), np.ptp(of_noise[IS_USUAL])
+    loudness = np.minimum(own_width / (noise_width + 1e-12), 1)
+    shared = np.sign(SCORES) * np.sqrt(np.maximum(errors**2 - (loudness * of_noise) ** 2, errors**2 / 9))
+    means = median * np.exp(shared) * (1 + loudness * (noise.mean() - 1))
+    costs = counts[:, None] * np.column_stack([price(settings, column) for column in means.T])
     density = np.exp(-(SCORES**2) / 2)
     scores = _correlated_scores(model, bands[0].query.x, rng)
     draws = np.array([np.interp(own, SCORES, row) for own, row in zip(scores, costs, strict=True)])
-    return costs @ density / density.sum(), draws * _mean_noise(noise / noise.mean(), np.maximum(counts, 1), rng)
+    draws *= 1 + loudness * _mean_deviation(noise / noise.mean() - 1, np.maximum(counts, 1), rng)
+    return costs @ density / density.sum(), draws
 
 
-def _mean_noise(noise: Floats, counts: Floats, rng: np.random.Generator) -> Floats:
+def _mean_deviation(deviations: Floats, counts: Floats, rng: np.random.Generator) -> Floats:
     """(rows, draws) of the mean over a row's runs. They are resampled, since no smooth distribution fits outliers."""
     resampled = np.minimum(counts, MOST_RESAMPLED).astype(int)
-    sums = rng.choice(noise - 1, (resampled.max(), DRAWS)).cumsum(axis=0)
-    return np.asarray(1 + rng.permuted(sums[resampled - 1], axis=1) / np.sqrt(resampled * counts)[:, None])
+    sums = rng.choice(deviations, (resampled.max(), DRAWS)).cumsum(axis=0)
+    return np.asarray(rng.permuted(sums[resampled - 1], axis=1) / np.sqrt(resampled * counts)[:, None])
 
 
 def _correlated_scores(model: FittedModel, x: Floats, rng: np.random.Generator) -> Floats:
