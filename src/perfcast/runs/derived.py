@@ -30,9 +30,9 @@ def with_relations(schema: Schema, runs: pd.DataFrame, *, may_leave_out: bool) -
                 break
             schema = replace(schema, lookups=[*schema.lookups, lookup])
     for category in unique:
-        if number := next((p for p in numbers if _is_label_of(schema, category, p)), None):
-            values_of = dict(zip(labels(runs[category.name]), runs[number.name].astype(float), strict=True))
-            schema = _without_label(schema, Lookup(category.name, number.name, values_of))
+        if named := next((p for p in numbers if _is_label_of(schema, category, p)), None):
+            values_of = dict(zip(labels(runs[category.name]), runs[named.name].astype(float), strict=True))
+            schema = _without_label(schema, Lookup(category.name, named.name, values_of))
     free = [p.name for p in numbers if p.name not in schema.followers]
     relations = find_relations(runs[free], {name: schema.role(name) for name in free})
     # What steps do is known without the runs, so they have an effect of their own even where they were not set apart.
