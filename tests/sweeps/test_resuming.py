@@ -63,6 +63,11 @@ def test_a_changed_template_is_refused_and_a_rebuilt_program_pointed_out(project
         project.run()
 
 
+def test_a_path_in_an_unknown_users_home_is_a_missing_file(project):
+    with pytest.raises(PerfcastError, match=r"cannot read .*~no-such-user/deck"):
+        project.write(TIMED + "n = 1\n[templates]\nin = '~no-such-user/deck'").run()
+
+
 def test_a_sweep_without_a_success_may_be_corrected(project, cli):
     project.write(TIMED + "m = [1, 2]", command='["false", "{m}"]')
     assert cli("run", project.file, "-o", project.output).code == 1

@@ -21,7 +21,7 @@ from perfcast.readers.options import ReadOptions
 from perfcast.readers.progress import check_options, read_timeline, timeline_in
 from perfcast.runs.quantities import parse_number
 from perfcast.support.errors import PerfcastError
-from perfcast.support.files import PathLike
+from perfcast.support.files import PathLike, expand_home
 from perfcast.support.notes import Caution, Note, announce
 from perfcast.support.options import option
 from perfcast.support.text import format_percent
@@ -72,9 +72,9 @@ def eta(
     elif not isinstance(log, str | os.PathLike):
         raise PerfcastError(f"Cannot read a log from a {type(log).__name__}. Give one path, or a DataFrame.")
     elif follow is not None:
-        return _follow(os.path.expanduser(log), options, question, follow)  # noqa: PTH111 (Path would tidy the name)
+        return _follow(expand_home(log), options, question, follow)
     else:
-        file = load(os.path.expanduser(log), options)  # noqa: PTH111
+        file = load(expand_home(log), options)
         result, notes = _answer(file, read_timeline(file), question)
     announce(notes)
     return result

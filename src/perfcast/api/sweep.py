@@ -11,7 +11,7 @@ import pandas as pd
 
 from perfcast.api.resolve import Modelled, resolve_model, resolve_sources
 from perfcast.support.errors import PerfcastError
-from perfcast.support.files import PathLike
+from perfcast.support.files import PathLike, expand_home
 from perfcast.support.notes import Progress, announce
 from perfcast.support.options import gather
 from perfcast.sweeps import control
@@ -79,7 +79,7 @@ class Sweep:
     def _folder(self) -> Path:
         if self.folder is None:
             raise PerfcastError('This needs the folder of the runs. Name it, as in Sweep(folder="runs").')
-        return Path(self.folder).expanduser()
+        return Path(expand_home(self.folder))
 
 
 def run(
@@ -109,7 +109,7 @@ def run(
 
 
 def _options(sweep: SweepFile, arguments: dict[str, Any]) -> SweepOptions:
-    paths = [sweep.folder / Path(name).expanduser() for name in sweep.keys.design.source]
+    paths = [sweep.folder / expand_home(name) for name in sweep.keys.design.source]
     sources = cache(lambda: resolve_sources(paths, sweep.keys.target, sweep.keys.seed))
     environment = dict(os.environ if arguments["environment"] is None else arguments["environment"])
     return gather(SweepOptions, arguments | {"environment": environment, "notify": announce, "sources": sources})

@@ -17,6 +17,7 @@ from perfcast.readers.path_patterns import PathPattern
 from perfcast.readers.sweep import JOURNAL
 from perfcast.runs.dataset import understand
 from perfcast.support.errors import PerfcastError
+from perfcast.support.files import expand_home
 from perfcast.support.options import option
 from perfcast.support.text import listing
 
@@ -43,7 +44,7 @@ def find(item: object, options: ReadOptions) -> FoundFiles:
         return FoundFiles(sorted(example_files(name)), format)
     if name == "-" or name.startswith("example:"):
         return FoundFiles([name], format)
-    path = os.path.expanduser(name)  # noqa: PTH111 (Path would tidy the name that messages quote)
+    path = expand_home(name)
     if os.path.isdir(path):  # noqa: PTH112 (Path raises on a name that is too long)
         return _choose(f"The folder {path}", _files_under(path, format, options), format, pattern, options)
     if os.path.lexists(path):

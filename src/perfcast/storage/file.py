@@ -3,6 +3,7 @@
 import functools
 import io
 import json
+import warnings
 import zipfile
 from typing import Any
 
@@ -68,7 +69,8 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Stored:
 
     @functools.cache
     def array(place: int) -> NDArray[Any]:
-        return np.lib.format.read_array(io.BytesIO(archive.read(f"arrays/{place}.npy")), allow_pickle=False)
+        with warnings.catch_warnings(action="error"):  # NumPy only warns of some damaged headers
+            return np.lib.format.read_array(io.BytesIO(archive.read(f"arrays/{place}.npy")), allow_pickle=False)
 
     model = rebuild(manifest["model"], manifest["version"], array)
     if not isinstance(model, Stored):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, InstanceOf
+from pydantic import AfterValidator, FiniteFloat, InstanceOf
 
 Fields = dict[str, Any]
 
@@ -196,7 +196,7 @@ VERSION_2 |= {
     "Past": {"indexed": _one("IndexedJobs"), "recent": _ARRAY},
     "IndexedJobs": {"rows": _ARRAY},
     "Search": {**_fields("windows counts", list[int]),
-               **_fields("request_penalty size_penalty name_penalty stem_penalty", float)},
+               **_fields("request_penalty size_penalty name_penalty stem_penalty", FiniteFloat)},
     "Calibration": {"scores": _ARRAY, **_fields("site_window user_window", int),
                     **_fields("prior_jobs most_shrinkage most_growth", float)},
 }

@@ -26,6 +26,11 @@ _ZIP_HEADER_SIZE = 30
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".pbs")
 
 
+def expand_home(path: PathLike) -> str:
+    """As a shell does. Path's method would tidy the name that messages quote, and raise on an unknown user."""
+    return os.path.expanduser(path)  # noqa: PTH111
+
+
 def distinct_names(paths: Iterable[PathLike]) -> list[str]:
     """Each path's stem, or the whole paths if two stems are equal."""
     whole = [os.fspath(path) for path in paths]
@@ -133,7 +138,7 @@ def check_output(output: PathLike | None, inputs: Iterable[PathLike]) -> None:
 
 def _files_in(inputs: Iterable[PathLike]) -> Iterator[str]:
     """Every file that reading these paths, folders, globs and path patterns might open, whatever the options."""
-    for path in (os.path.expanduser(name) for name in inputs):  # noqa: PTH111
+    for path in map(expand_home, inputs):
         matches = [path] if os.path.lexists(path) else glob.glob(re.sub(r"\{\w+\}", "*", path), recursive=True)  # noqa: PTH207
         files = list(filter(os.path.isfile, matches))
         yield from files

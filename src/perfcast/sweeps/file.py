@@ -17,7 +17,7 @@ from perfcast.readers.sweep import key_of
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.quantities import seconds_per
 from perfcast.support.errors import PerfcastError, unknown
-from perfcast.support.files import PathLike
+from perfcast.support.files import PathLike, expand_home
 from perfcast.support.keys import at
 from perfcast.sweeps.keys import NAME, MetricKeys, SweepKeys, fill, names_in, seconds_in
 from perfcast.sweeps.launchers import DEFAULT, LAUNCHERS
@@ -63,7 +63,7 @@ class SweepFile:
         launcher, command = ([fill(text, values) for text in texts] for texts in (keys.launcher, keys.command))
         for arguments in filter(None, (launcher, command)):
             if os.sep in arguments[0]:
-                arguments[0] = str(self.folder / Path(arguments[0]).expanduser())
+                arguments[0] = str(self.folder / expand_home(arguments[0]))
         timeout = None if keys.timeout is None else seconds_in("timeout", fill(keys.timeout, values))
         with at(self.launcher):
             job = self.launcher_keys.request(values, timeout and (1 + keys.warmups) * timeout)
@@ -103,7 +103,7 @@ class SweepFile:
 
 
 def load_sweep(path: PathLike) -> SweepFile:
-    path = Path(path).expanduser()
+    path = Path(expand_home(path))
     with at(path):
         content = _content(path, LARGEST_SWEEP_FILE, "Name a sweep file, such as sweep.toml.")
         try:
@@ -166,7 +166,7 @@ def _template(name: str, folder: Path, file: str) -> str:
     inside = Path(name).parts
     if not inside or Path(name).is_absolute() or ".." in inside or inside[0] in OWN_FILES or "\0" in name:
         raise PerfcastError(f"templates: {name!r} is taken, or not within a run's folder. Choose another name.")
-    path = folder / Path(file).expanduser()
+    path = folder / expand_home(file)
     remedy = "Correct the name, or give an input without placeholders in the command, as {sweep_dir}/FILE."
     with at(f"templates: cannot read {path}"):
         return _content(path, LARGEST_TEMPLATE, remedy).decode(errors="surrogateescape")

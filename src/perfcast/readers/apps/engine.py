@@ -23,6 +23,7 @@ from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import LEFT_OUT_ROLES
 from perfcast.runs.selection import as_list
 from perfcast.support.errors import PerfcastError
+from perfcast.support.files import expand_home
 
 if TYPE_CHECKING:
     from perfcast.readers.apps.description import LogDescription, ProgressKeys, ValueKeys
@@ -254,9 +255,9 @@ def shipped(name: str) -> DescribedFormat:
 
 def own_formats(chosen: str | None) -> dict[str, DescribedFormat]:
     """The description that the user has chosen, if `chosen` names a file, and then the site's. Each is checked."""
-    paths = [Path(chosen).expanduser()] if chosen and is_description(chosen) else []
+    paths = [Path(expand_home(chosen))] if chosen and is_description(chosen) else []
     for entry in filter(None, os.environ.get(SITE_FORMATS, "").split(os.pathsep)):
-        if not os.path.exists(path := Path(entry).expanduser()):  # noqa: PTH110 (Path raises on a name that is too long)
+        if not os.path.exists(path := Path(expand_home(entry))):  # noqa: PTH110 (Path raises on a name that is too long)
             raise PerfcastError(f"{SITE_FORMATS} names {entry}, which does not exist. Correct the variable.")
         paths += sorted(path.glob("*.toml")) if path.is_dir() else [path]
     formats: dict[str, DescribedFormat] = {}

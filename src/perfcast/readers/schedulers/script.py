@@ -11,7 +11,7 @@ from pathlib import Path
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.schedulers.job_table import slurm_seconds
 from perfcast.support.errors import PerfcastError
-from perfcast.support.files import PathLike
+from perfcast.support.files import PathLike, expand_home
 
 LARGEST_SCRIPT = 4 << 20  # bytes; Slurm's own default max_script_size
 USUAL_SIGNAL_TIME = 60  # seconds before the limit, where --signal gives none
@@ -87,7 +87,7 @@ def read_script(path: PathLike) -> Script:
 
 def _load(name: str) -> InputFile:
     try:
-        with Path(name).expanduser().open("rb") as stream:
+        with Path(expand_home(name)).open("rb") as stream:
             file = InputFile(name, stream.read(LARGEST_SCRIPT + 1))
     except (OSError, ValueError, RuntimeError) as error:
         raise PerfcastError(f"Cannot read {name}: {getattr(error, 'strerror', error)}. Check the name.") from error
