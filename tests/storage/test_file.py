@@ -41,7 +41,7 @@ def test_loading_changes_nothing(scaling_model, saved):
 def test_predicting_needs_numpy_and_pandas_alone(saved):
     program = (
         "import sys, perfcast; perfcast.load(sys.argv[1]).predict_table({'ranks': 99, 'size': 1000, 'solver': 'cg'});"
-        "print(*{'sklearn', 'scipy', 'xgboost', 'torch'} & set(sys.modules))"
+        "print(*{'sklearn', 'scipy', 'xgboost', 'torch', 'perfcast.readers.formats'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", program, saved], capture_output=True, check=True).stdout.strip() == b""
 

@@ -13,7 +13,6 @@ from perfcast.history.replay import replay
 from perfcast.history.rows import already_in, asked_rows, digest, ended_rows
 from perfcast.readers.batch import Data
 from perfcast.readers.schedulers.job_table import SPELLINGS, JobColumns, job_columns
-from perfcast.readers.schedulers.reading import read_jobs
 from perfcast.runs.attrs import attrs_of
 from perfcast.runs.schema import label
 from perfcast.storage.file import save
@@ -125,6 +124,8 @@ def table_of_jobs(jobs: Jobs) -> pd.DataFrame:
             jobs = pd.DataFrame(jobs if any(map(np.ndim, jobs.values())) else [jobs])  # type: ignore[arg-type]
         except ValueError as error:
             raise PerfcastError(f"The jobs make no table ({error}). Give lists of one length.") from error
+    from perfcast.readers.schedulers.reading import read_jobs  # late: every saved model is opened through this module
+
     return jobs if isinstance(jobs, pd.DataFrame) else read_jobs(jobs)
 
 

@@ -4,13 +4,12 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from perfcast.readers import logs
 from perfcast.readers.combine import combine
-from perfcast.readers.finding import FoundFiles, find
-from perfcast.readers.formats import TABLES, format_of, reader_of
 from perfcast.readers.input_file import InputFile, load, refusing_extremes
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.other_exports import naming_other_exports
@@ -22,6 +21,9 @@ from perfcast.support.files import PathLike
 from perfcast.support.notes import Caution, Note, Notify, Progress
 from perfcast.support.options import option
 
+if TYPE_CHECKING:
+    from perfcast.readers.finding import FoundFiles
+
 Data = PathLike | pd.DataFrame | Sequence[PathLike | pd.DataFrame]
 
 _DEFAULTS = ReadOptions()
@@ -31,6 +33,8 @@ def read_runs(
     data: Data, options: ReadOptions = _DEFAULTS, progress: Progress | None = None, notify: Notify | None = None
 ) -> pd.DataFrame:
     """A row per run, or per run and region, with notes in `attrs`. `notify` hears of what `skip_bad` skipped."""
+    from perfcast.readers.finding import find  # late, with every format: a saved model needs none
+
     tables: list[pd.DataFrame] = []
     searches = []
     for item in data if isinstance(data, list | tuple) else [data]:
@@ -61,7 +65,7 @@ def read_runs(
     return runs
 
 
-def _distinct_files(searches: list[FoundFiles]) -> tuple[list[tuple[str, FoundFiles]], list[Note]]:
+def _distinct_files(searches: list["FoundFiles"]) -> tuple[list[tuple[str, "FoundFiles"]], list[Note]]:
     """A file that is named twice is read once, since its runs would pass for repeats without noise."""
     files: dict[str, tuple[str, FoundFiles]] = {}
     notes = []
@@ -75,7 +79,7 @@ def _distinct_files(searches: list[FoundFiles]) -> tuple[list[tuple[str, FoundFi
 
 
 def _read_files(
-    files: list[tuple[str, FoundFiles]], options: ReadOptions, progress: Progress | None
+    files: list[tuple[str, "FoundFiles"]], options: ReadOptions, progress: Progress | None
 ) -> tuple[list[pd.DataFrame], list[str]]:
     """The tables, and what is wrong with each file that was skipped."""
     tables, problems = [], []
@@ -103,7 +107,9 @@ def _read_files(
     return tables, problems
 
 
-def _read_file(file: InputFile, found: FoundFiles) -> tuple[str, pd.DataFrame | Records]:
+def _read_file(file: InputFile, found: "FoundFiles") -> tuple[str, pd.DataFrame | Records]:
+    from perfcast.readers.formats import TABLES, format_of, reader_of
+
     format = "log" if file.options.patterns else found.format or format_of(file)
     with naming_other_exports(file) if format in TABLES else nullcontext():
         content = logs.read(file) if file.options.patterns else reader_of(format, file.options).read(file)
