@@ -117,6 +117,13 @@ def test_a_field_of_the_wrong_type_is_named(saved, tag, field, value):
         perfcast.load(saved)
 
 
+def test_a_network_of_the_wrong_shape_is_refused_before_the_first_extrapolation(saved):
+    output = {"numbers": [0, 0], "type": "float64", "shape": [1, 2]}
+    rewrite_manifest(saved, lambda manifest: edited(manifest, "Correction", output=output))
+    with pytest.raises(PerfcastError, match=r"damaged.*do not fit together"):
+        perfcast.load(saved)
+
+
 @pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 def test_a_prediction_uses_the_constants_in_its_file(saved, scaling_model):
     point = {"ranks": 512, "size": 1000, "solver": "cg"}

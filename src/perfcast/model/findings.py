@@ -85,7 +85,7 @@ class SetAside:
     @classmethod
     def of(cls, dataset: Dataset, validation: Validation) -> "SetAside":
         repeats, runs = dataset.repeats, dataset.successes[dataset.schema.target].to_numpy(float)
-        if runs.min() <= 0:
+        if runs.min() <= 0 or (validation.predicted <= 0).any():
             return cls(repeats.points[:0], runs[:0], runs[:0])
         least = max(np.log(ODD_RATIO), ODD_ERRORS * validation.medape / 100)
         # Interference slows a run down, and its neighbours then only seem fast.

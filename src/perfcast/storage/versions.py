@@ -99,7 +99,7 @@ VERSION_1: dict[str, Fields] = {
     "LawInputs": {"features": _FEATURES, "column": int, "top": float, "span": float, "centre": _ARRAY},
     "Backtest": _fields("known_up_to factor error", float),
     # Formulas
-    "Law": {"variables": _one("Variables"), **_fields("exponents logs coefficients", _ARRAY),
+    "Law": {"variables": _one("Variables"), **_fields("exponents logs", _FINITE), "coefficients": _ARRAY,
             "multipliers": _many("Multipliers"), "reciprocal": bool, "offset": float},
     "Multipliers": {"column": int, **_fields("levels values", _ARRAY)},
     "Variables": _fields("origins steps units", _ARRAY),

@@ -54,7 +54,9 @@ class Correction:
     shape: Quantiles  # of errors, as multiples of the reach on their side
 
     def __post_init__(self) -> None:
-        """The units lie within 1, so this bounds the logarithm of the reach."""
+        if self.hidden.shape != (1 + self.limits.shape[1], len(self.output) - 1):
+            raise ValueError("the layers of the interval's network do not fit together")
+        # The units lie within 1, so this bounds the logarithm of the reach.
         if np.abs(self.output).sum(axis=0).max() > np.log(np.finfo(float).max) / 4:
             raise ValueError("the interval's network has weights that no training gives")
 
