@@ -1,4 +1,4 @@
-"""Rerun the studies of Malakar et al. and Bogale et al. on public data. docs/papers.md reads the results.
+"""Rerun the studies of Malakar et al. and Bogale et al. on public data. docs/accuracy.md has the results.
 
     python benchmarks/papers.py DATA_FOLDER [--splits 10] [--max-rows 5000] [--output DIR]
 
