@@ -179,6 +179,7 @@ def main():
         np.savez(arguments.output, **train(sets))
     for place, path in enumerate(arguments.traces if arguments.hold_out else []):
         layers = train(sets[:place] + sets[place + 1 :])
+        arguments.hold_out.mkdir(parents=True, exist_ok=True)
         np.savez(arguments.hold_out / f"{path.name}.npz", **layers)
         replayed = replay(replace(FittedHistory.without_jobs(), layers=layers), queues[place], None, 0.95)
         print(path.name, replayed.scores().round(3).to_string(index=False), sep="\n", flush=True)

@@ -117,6 +117,13 @@ def test_a_field_of_the_wrong_type_is_named(saved, tag, field, value):
         perfcast.load(saved)
 
 
+def test_a_history_with_an_infinite_penalty_is_refused(saved):
+    saved.write_bytes((Path(__file__).parent / "stored/v2/history.perfcast").read_bytes())
+    rewrite_manifest(saved, lambda manifest: edited(manifest, "Search", size_penalty=np.inf))
+    with pytest.raises(PerfcastError, match=r"damaged.*Search\.size_penalty"):
+        perfcast.load(saved)
+
+
 def test_a_network_of_the_wrong_shape_is_refused_before_the_first_extrapolation(saved):
     output = {"numbers": [0, 0], "type": "float64", "shape": [1, 2]}
     rewrite_manifest(saved, lambda manifest: edited(manifest, "Correction", output=output))
