@@ -75,7 +75,7 @@ def test_noise_averages_out_and_the_error_of_the_model_does_not():
         found = perfcast.budget(noisy, pd.DataFrame({"nodes": [nodes], "count": count}))
         return np.log(found.high / found.low), found.total / count * 3600 / nodes / found.rows["predicted"][0]
 
-    assert 0.1 < spread(2, 1000)[0] < 0.8 * spread(2, 1)[0]
+    assert 0.1 < spread(2, 1000)[0] < 0.7 * spread(2, 1)[0]
     assert spread(128, 1000)[0] > 0.8 * spread(128, 1)[0]
     assert spread(128, 1)[1] > 1.1  # the mean of a skewed cost is above its median
 
