@@ -171,6 +171,8 @@ def main():
     parser.add_argument("--output", type=Path, help="the weights, from all the traces")
     parser.add_argument("--hold-out", type=Path, help="a folder for the weights that leave out each trace")
     arguments, random = parser.parse_args(), np.random.default_rng(0)
+    if arguments.hold_out:
+        arguments.hold_out.mkdir(parents=True, exist_ok=True)
     # Without states, a failure is a short job, as it is in any table that has none.
     tables = (perfcast.read(path, jobs=True).drop(columns="state", errors="ignore") for path in arguments.traces)
     queues = [perfcast.fit_history(table[table["time"] > 0]).past.rows for table in tables]
@@ -179,7 +181,6 @@ def main():
         np.savez(arguments.output, **train(sets))
     for place, path in enumerate(arguments.traces if arguments.hold_out else []):
         layers = train(sets[:place] + sets[place + 1 :])
-        arguments.hold_out.mkdir(parents=True, exist_ok=True)
         np.savez(arguments.hold_out / f"{path.name}.npz", **layers)
         replayed = replay(replace(FittedHistory.without_jobs(), layers=layers), queues[place], None, 0.95)
         print(path.name, replayed.scores().round(3).to_string(index=False), sep="\n", flush=True)

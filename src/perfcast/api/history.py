@@ -124,9 +124,11 @@ def table_of_jobs(jobs: Jobs) -> pd.DataFrame:
             jobs = pd.DataFrame(jobs if any(map(np.ndim, jobs.values())) else [jobs])  # type: ignore[arg-type]
         except ValueError as error:
             raise PerfcastError(f"The jobs make no table ({error}). Give lists of one length.") from error
-    from perfcast.readers.schedulers.reading import read_jobs  # late: every saved model is opened through this module
+    if isinstance(jobs, pd.DataFrame):
+        return jobs
+    from perfcast.readers.schedulers.reading import read_jobs  # late, with every format: only files need them
 
-    return jobs if isinstance(jobs, pd.DataFrame) else read_jobs(jobs)
+    return read_jobs(jobs)
 
 
 def _columns(jobs: Jobs) -> tuple[JobColumns, int, list[Note]]:

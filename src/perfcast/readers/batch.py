@@ -33,8 +33,6 @@ def read_runs(
     data: Data, options: ReadOptions = _DEFAULTS, progress: Progress | None = None, notify: Notify | None = None
 ) -> pd.DataFrame:
     """A row per run, or per run and region, with notes in `attrs`. `notify` hears of what `skip_bad` skipped."""
-    from perfcast.readers.finding import find  # late, with every format: a saved model needs none
-
     tables: list[pd.DataFrame] = []
     searches = []
     for item in data if isinstance(data, list | tuple) else [data]:
@@ -43,6 +41,8 @@ def read_runs(
         elif thicket.is_thicket(item):
             tables.append(thicket.read(item, options))
         else:
+            from perfcast.readers.finding import find  # late, with every format: only files need them
+
             searches.append(find(item, options))
     files, notes = _distinct_files(searches)
     from_files, problems = _read_files(files, options, progress)

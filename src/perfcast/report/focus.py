@@ -63,7 +63,7 @@ class Focus:
         def axis_rank(column: int) -> tuple[Any, ...]:
             p = schema.parameters[column]
             asked = column in given and given[column] > p.high
-            few, weight = p.count < FEWEST_FOR_A_CURVE, model.importance.get(p.name, 0.0)
+            few, weight = p.count < FEWEST_FOR_A_CURVE, model.importance[p.name]
             return p.is_category, not asked, few, p.name in pinned, column not in schema.process_columns, -weight
 
         free = [column for column, name in enumerate(schema.names) if name not in following]
