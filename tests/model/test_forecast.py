@@ -73,8 +73,29 @@ def test_what_does_not_divide_is_kept_in_a_larger_problem_on_more_ranks(law):
 )  # fmt: skip
 def test_a_code_that_turns_back_up_keeps_its_shape_beside_codes_that_do_not(third, best):
     law = f"(code == 'a') * 1000 / ranks + (code == 'b') * (100 + 500 / ranks) + (code == 'c') * ({third})"
-    model = follows({"code": ["a", "b", "c"], "ranks": RANKS}, law, {"code": ["b", "c"], "ranks": [64, 128]}, 0.2)
+    codes = ["a", "b", "c"]
+    model = follows({"code": codes, "ranks": RANKS}, law, {"code": codes, "ranks": [64, 128, 512]}, 0.2)
     assert perfcast.best(model, {"code": "c", "ranks": 2 ** np.arange(10)})["ranks"][0] == best
+
+
+@pytest.mark.parametrize(
+    ("axis", "clean", "other"),
+    [
+        ("nodes", "900 / nodes", "900 / nodes + 60"),
+        ("gpus", "50 / gpus + 1", "40 / gpus + 0.1 * gpus"),
+        ("size", "size", "size + 0.02 * size ** 2"),
+    ],
+)
+def test_a_category_does_not_take_on_the_overhead_of_another(axis, clean, other):
+    law = f"(library == 'new') * ({clean}) + (library == 'old') * ({other})"
+    follows({"library": ["new", "old"], axis: RANKS}, law, {"library": ["new"], axis: [512]}, 0.2)
+
+
+@pytest.mark.parametrize(("last", "is_odd"), [("2 * ranks", False), ("60 * (ranks == 32)", True)])
+def test_a_turn_that_the_backtest_foresaw_is_no_odd_run(last, is_odd, recwarn):
+    law = f"(code == 'a') * 1000 / ranks + (code == 'b') * (100 + 500 / ranks) + (code == 'c') * (800 / ranks + {last})"
+    perfcast.fit(timed({"code": ["a", "b", "c"], "ranks": RANKS}, law)).predict({"code": "c", "ranks": 64})
+    assert any("A run nearby" in str(warning.message) for warning in recwarn) == is_odd
 
 
 @pytest.mark.parametrize("power", [2, 1.5, 3, 0.5])

@@ -83,7 +83,7 @@ class SetAside:
     predicted: Floats  # without that run
 
     @classmethod
-    def of(cls, dataset: Dataset, validation: Validation) -> "SetAside":
+    def of(cls, dataset: Dataset, validation: Validation, form: Forecaster) -> "SetAside":
         repeats, runs = dataset.repeats, dataset.successes[dataset.schema.target].to_numpy(float)
         if runs.min() <= 0 or (validation.predicted <= 0).any():
             return cls(repeats.points[:0], runs[:0], runs[:0])
@@ -92,6 +92,11 @@ class SetAside:
         sign = dataset.schema.metric.sign
         alone = repeats.counts[row_places(validation.points, repeats.points)] == 1
         slow = alone & (sign * np.log(validation.measured / validation.predicted) > least)
+        # The surface cannot foresee a turn at the edge, but the trend may have, in its backtest.
+        for column, test in form.backtests().items():
+            values = validation.points[:, column]
+            if test.error * np.sum(values > test.known_up_to) < least:
+                slow &= values < values.max()
         owners = repeats.points[repeats.owner[repeats.outliers]]
         points, measured = (
             np.vstack([validation.points[slow], owners]),

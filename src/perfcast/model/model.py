@@ -241,7 +241,7 @@ class FittedModel:
 
     @cached_property
     def _set_aside(self) -> SetAside:
-        return SetAside.of(self.dataset, self.validation)
+        return SetAside.of(self.dataset, self.validation, self.form)
 
     def _cautions(self, query: Query, predicted: Floats, floors: Floats) -> list[Note]:
         found = []

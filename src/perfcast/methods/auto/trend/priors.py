@@ -93,7 +93,7 @@ def _law(
     """The centres, the loadings, the anchors and the start."""
     centres, loadings, anchors = np.zeros((3, MOST_TERMS, inputs.shape[1]))
     numbers = slice(FIRST_NUMBER, FIRST_NUMBER + len(space.numbers))
-    levels = slice(numbers.stop, numbers.stop + len(survey.category_effects))
+    levels = space.level_inputs
     centres[:, SHARE] = ABSENT
     powers = survey.powers_in(shape, is_exact=regime is EXACT)
     for place, term in enumerate(shape.terms):

@@ -4,7 +4,7 @@ Gauss-Newton steps fit a law, given the variances of its priors, of the drift an
 where the evidence is highest, as in MacKay's "Bayesian interpolation" (1992). Nothing is drawn at random.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy.linalg import lapack
@@ -20,6 +20,8 @@ STEP_LENGTHS = np.array([1, 0.5, 0.2, 0.05, 0])
 HOPELESS = 8.0  # in log evidence, times the square of the rounds that are left: a lag that is seldom made up
 CHEAP_RUNS, CHEAP_UNKNOWNS = 50, 50  # up to these none is dropped, since an exact law may start far behind
 JITTER = 1e-6
+UNSEEN_DEVIATION = 0.5  # of a term's logarithm: past it, the term is within two deviations of zero
+DROPPED = -30.0  # added to the log share of a term that a category lacks
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,27 @@ class TrendProblem:
                 is_hopeful = is_cheap | (fit.evidence >= fit.evidence.max() - HOPELESS * remaining**2)
                 kept = np.flatnonzero(is_hopeful | np.isin(left, [] if spared is None else spared))
                 left, unknowns, shifts = left[kept], fit.unknowns[kept], shifts[kept]
+            if 0 < remaining < MOST_TERMS and self.space.categories:
+                self._drop_unseen_terms(left, fit[kept])
         return left, fit
+
+    def _drop_unseen_terms(self, chosen: Indices, fit: Posterior) -> None:
+        """In an exact law, each category loses its least certain lesser term if its own runs do not show it.
+
+        Such a term is fitted to the noise, and beyond the runs it would grow into another category's overhead.
+        """
+        priors, inputs = self.priors[chosen], self._inputs
+        columns, centres = self._free % inputs.shape[1], self.priors.centres.copy()
+        # (candidates, lesser terms, free unknowns, runs): how far an unknown moves the logarithm of a term
+        moves = (self._moves(priors) * fit.deviations[..., None]).mT[:, 1:, :, None]
+        jacobian = moves * (inputs.T[columns] - priors.anchors[:, 1:, columns, None])
+        variances = (fit.covariance[:, None] @ jacobian * jacobian).sum(axis=2)
+        for level in self.space.level_inputs:
+            if (own := inputs[:, level] > 0).any():
+                doubts = np.where(priors.centres[:, 1:, level] > DROPPED, variances[..., own].min(axis=2), 0)
+                is_unseen = priors.is_exact & (doubts.max(axis=1) > UNSEEN_DEVIATION**2)
+                centres[chosen[is_unseen], 1 + doubts.argmax(axis=1)[is_unseen], level] = DROPPED
+        self.priors = replace(self.priors, centres=centres)
 
     def curves(self, chosen: Indices, fit: Posterior) -> Curves:
         priors = self.priors[chosen]
@@ -112,12 +134,14 @@ class TrendProblem:
     def _linearised(self, priors: Priors, unknowns: Floats, inputs: Floats) -> tuple[Floats, Floats]:
         """The laws, and (candidates, free unknowns, points) their derivatives."""
         values, shares = sum_of_terms(_coefficients(priors, unknowns), priors.sharpness, inputs)
-        rows, columns = np.divmod(self._free, inputs.shape[1])
-        # (candidates, free unknowns, terms): how far an unknown moves each term's coefficient
-        moves = (
-            np.equal.outer(rows, np.arange(MOST_TERMS)) + (rows == MOST_TERMS)[:, None] * priors.loadings.mT[:, columns]
-        )
+        moves, columns = self._moves(priors), self._free % inputs.shape[1]
         return values, moves @ shares * inputs.T[columns] - (moves * priors.anchors.mT[:, columns]) @ shares
+
+    def _moves(self, priors: Priors) -> Floats:
+        """(candidates, free unknowns, terms): how far an unknown moves each term's coefficient."""
+        rows, columns = np.divmod(self._free, self._inputs.shape[1])
+        shared = (rows == MOST_TERMS)[:, None] * priors.loadings.mT[:, columns]
+        return np.asarray(np.equal.outer(rows, np.arange(MOST_TERMS)) + shared)
 
     def _scores(self, unknowns: Floats, deviations: Floats) -> Floats:
         return np.asarray(unknowns.reshape(len(unknowns), -1)[:, self._free] / np.where(deviations, deviations, 1))

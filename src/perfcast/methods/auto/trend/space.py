@@ -30,6 +30,12 @@ class TrendSpace:
     def categories(self) -> list[int]:
         return [column for column, axis in enumerate(self.features.axes) if axis.is_category]
 
+    @property
+    def level_inputs(self) -> range:
+        """The places among the law's inputs of every category's levels."""
+        first = FIRST_NUMBER + len(self.numbers)
+        return range(first, first + sum(len(self.features.axes[column].knots) for column in self.categories))
+
     def places(self, x: Floats) -> Floats:
         axes = self.features.axes
         logs = [np.log(2) * x[:, c] if c in self.levels else axes[c].warp(x[:, c]) for c in self.numbers]
