@@ -252,6 +252,18 @@ def test_a_value_picks_its_group_in_every_command(tmp_path):
     assert "121.pop2" in (page := (tmp_path / "page.html").read_text()) and '"lbm"' not in page
 
 
+def test_a_value_picks_its_group_in_commands_that_take_no_other_values(tmp_path, cli):
+    runs = grid({"benchmark": ["121.pop2", "lbm"], "nodes": NODES})
+    runs["time_s"] = np.where(runs["benchmark"] == "lbm", 3600, 36000) / runs["nodes"]
+    perfcast.fit(runs, by="benchmark").save(saved := tmp_path / "all.perfcast")
+    (plan := tmp_path / "plan.csv").write_text("nodes,count\n4,3\n")
+    runs.assign(time_s=runs["time_s"] * np.where(runs["benchmark"] == "lbm", 2, 1)).to_csv(new := tmp_path / "new.csv")
+    assert "Total: 30" in cli("budget", saved, plan, "benchmark=121.pop2").out
+    assert [cli("check", saved, new, f"benchmark={name}").code for name in ("121.pop2", "lbm")] == [0, 1]
+    assert "121.pop2" not in cli("show", saved, "benchmark=lbm", "--format", "csv").out
+    assert "names no file, and no group" in cli("budget", saved, plan, "nodes=4").err
+
+
 def test_no_answer_is_shorter_than_a_run_that_timed_out():
     runs = pd.DataFrame(
         {"nodes": [*NODES, 64], "time_s": [*(1000 * STEP), None], "time_s_at_least": [None] * 5 + [600]}

@@ -9,8 +9,10 @@ import perfcast
 from perfcast.cli import options
 from perfcast.cli.inputs import (
     names_a_model,
+    narrowed,
     obtain_model,
     read_runs,
+    split_arguments,
 )
 from perfcast.cli.options import Columns, Fitting, Format, Grouping, Reading, flag
 from perfcast.cli.output import print_table, say
@@ -35,16 +37,17 @@ def check(
     format: options.FormatOption = Format.TABLE,
 ) -> None:
     """Are these new runs slower than they should be? With --along, where did they slow down? Exits with 1 if so."""
+    (_, *data), assignments = split_arguments([model, *(data or [])])
     if along is not None:
         if fitting != Fitting():
             raise PerfcastError("--along fits no model. Drop --method, --formula, --source, --seed and --device.")
-        paths = [model, *(data or [])]
-        history = model if names_a_model(paths) else read_runs(paths, reading)
+        paths = [model, *data]
+        history = narrowed(model, assignments) if names_a_model(paths) or assignments else read_runs(paths, reading)
         found = shown = perfcast.check(
             history, along=along, false_alarms=false_alarms, by=grouping.by, **asdict(columns)
         )
     elif data:
-        known: pd.DataFrame | perfcast.Model | perfcast.ModelGroup
+        known: str | pd.DataFrame | perfcast.Model | perfcast.ModelGroup
         left = Columns(where=columns.where)  # for `check` to apply
         if names_a_model([model]):  # the reading flags and --where can then only mean the new runs
             known = obtain_model([model], Reading(), replace(columns, where=None), fitting, grouping)
@@ -52,6 +55,7 @@ def check(
             known = obtain_model([model], reading, columns, fitting, grouping)
         else:
             known, left = read_runs([model], reading), columns
+        known = narrowed(known, assignments)
         found = perfcast.check(known, read_runs(data, reading), false_alarms=false_alarms, **asdict(left))
         shown = found.reset_index()
     else:

@@ -3,18 +3,21 @@
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import perfcast
 from perfcast.cli.options import Columns, Fitting, Grouping, Reading
 from perfcast.cli.output import progress, say, say_lines, working
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import is_saved_model
+from perfcast.support.options import parse_assignments
 
 if TYPE_CHECKING:
     import pandas as pd
 
     Fitted = perfcast.Model | perfcast.ModelGroup
+
+Given = TypeVar("Given", bound="str | pd.DataFrame | Fitted")
 
 
 def is_path(argument: str) -> bool:
@@ -72,6 +75,16 @@ def model_or_file(data: list[str], reading: Reading, columns: Columns, fitting: 
     """A saved model that no flag changes is passed on by name, so that errors can name its file."""
     unchanged = (reading, columns, fitting) == (Reading(), Columns(), Fitting())
     return data[0] if unchanged and names_a_model(data) else obtain_model(data, reading, columns, fitting)
+
+
+def narrowed(model: Given, assignments: list[str]) -> "Given | perfcast.ModelGroup":
+    """For a command that takes no values but one such as `benchmark=lbm`, which picks among a model for each."""
+    if not assignments:
+        return model
+    group, texts = perfcast.fit(model), parse_assignments(assignments)
+    if not isinstance(group, perfcast.ModelGroup) or list(texts) != [group.by]:
+        raise PerfcastError(f"{assignments[-1]} names no file, and no group of a model that was fitted with --by.")
+    return group.select([texts[group.by]] if texts[group.by] in group else texts[group.by].split(","))
 
 
 def target_of(model: "str | Fitted", table: "pd.DataFrame") -> str:

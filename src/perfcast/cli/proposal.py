@@ -9,7 +9,7 @@ import typer
 
 import perfcast
 from perfcast.cli import options
-from perfcast.cli.inputs import model_or_file, names_a_model, read_runs, split_arguments, target_of
+from perfcast.cli.inputs import model_or_file, names_a_model, narrowed, read_runs, split_arguments, target_of
 from perfcast.cli.options import Columns, Fitting, Format, Reading, flag
 from perfcast.cli.output import cell_text, print_json, print_table, say
 from perfcast.support.errors import PerfcastError
@@ -90,10 +90,10 @@ def budget(
     """What does this campaign cost?"""
     import pandas as pd
 
-    *data, plan = arguments
+    (*data, plan), assignments = split_arguments(arguments)
     if not data:
         raise PerfcastError("Name a model file or data, and then the plan.")
-    model = model_or_file(data, reading, columns, fitting)
+    model = narrowed(model_or_file(data, reading, columns, fitting), assignments)
     # With a saved model, the only file that the reading flags can mean is the plan.
     runs = read_runs([plan], reading if names_a_model(data) else Reading())
     found = perfcast.budget(

@@ -9,10 +9,11 @@ import typer
 import perfcast
 from perfcast.cli import options
 from perfcast.cli.fit import print_laws
-from perfcast.cli.inputs import names_a_model, read_runs, say_notes
+from perfcast.cli.inputs import names_a_model, narrowed, read_runs, say_notes, split_arguments
 from perfcast.cli.options import Columns, Format, Reading
 from perfcast.cli.output import print_lines, print_table, say
 from perfcast.support.errors import PerfcastError
+from perfcast.support.files import is_saved_model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,12 +35,14 @@ def show(
     format: Annotated[Export, typer.Option("--format", help="How to print the result.")] = Export.TABLE,
 ) -> None:
     """What did you read? With another --format, the whole tidy table."""
+    data, assignments = split_arguments(data) if is_saved_model(data[0]) else (data, [])
     model = perfcast.load(data[0]) if names_a_model(data) else None
     if isinstance(model, perfcast.History):
         print(model)
         return
     if model is not None and columns.target:
         model = perfcast.fit(data[0], columns.target)
+    model = model and narrowed(model, assignments)
     layout = {name: getattr(columns, name) for name in ("target", "params", "where", "region", "wide", "long")}
     runs = perfcast.show(read_runs(data, reading) if model is None else model, **layout)
     if format is Export.EXTRAP:
