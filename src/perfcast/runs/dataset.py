@@ -14,12 +14,12 @@ from perfcast.runs.direction import checked_metric, mixed_measurements, target_u
 from perfcast.runs.evidence import Column, columns_of
 from perfcast.runs.failures import outcome_of, results_in, with_failures_marked, without_interruptions
 from perfcast.runs.frames import plain_runs
-from perfcast.runs.metric import Metric
+from perfcast.runs.metric import Metric, MetricKind
 from perfcast.runs.options import INFERRED, ColumnOptions
 from perfcast.runs.parameters import is_code, left_out
 from perfcast.runs.regions import is_profile, one_row_per_run
 from perfcast.runs.repeats import Repeats
-from perfcast.runs.roles import LEFT_OUT_ROLES, ColumnKind, ColumnRole, Reason, Role
+from perfcast.runs.roles import LEFT_OUT_ROLES, MEMORY_ROLES, RESULT_ROLES, ColumnKind, ColumnRole, Reason, Role
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema, labels
 from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric
 from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
@@ -62,6 +62,7 @@ class Dataset:
         kinds |= dict.fromkeys(schema.measured_columns, ColumnKind.METRIC)
         kinds |= {REGION: ColumnKind.REGION} if schema.region else {}
         roles = {name: own.role for name, own in schema.roles.items() if name in settings and own.is_stated}
+        roles |= {name: own.role for name, own in schema.roles.items() if own.role in MEMORY_ROLES}
         return Runs(table, self.sources, self.format, stated, kinds, roles, schema.target).narrowed_to(table)
 
     @cached_property
@@ -147,7 +148,7 @@ class MeasuredRuns(NamedTuple):
 
 def measured_runs(runs: Runs, options: ColumnOptions, by: str | None = None) -> MeasuredRuns:
     runs, target, region = laid_out(plain_runs(runs), options, by).where(options.where), options.target, options.region
-    barred = [name for name, role in _given_roles(runs, options).items() if role is not Role.RESULT]
+    barred = [name for name, role in _given_roles(runs, options).items() if role not in RESULT_ROLES]
     if target is None:
         choice = choose_target(runs, barred)
     else:
@@ -179,9 +180,9 @@ def _infer_schema(
     if successes[target].abs().max() > LARGEST_VALUE:
         raise PerfcastError(f"{target} has values above {LARGEST_VALUE:g}. Leave a failed run's cell empty.")
     categories = [] if options.categorical is None else find_columns(options.categorical, successes)
-    given = {
-        name: ColumnRole(role, Reason.AS_GIVEN) for name, role in _given_roles(runs, options).items() if name != target
-    }
+    given = {name: ColumnRole(role, Reason.AS_GIVEN) for name, role in _given_roles(runs, options).items()}
+    memories = {name: own for name, own in (stated_roles(runs) | given).items() if own.role in MEMORY_ROLES}
+    given.pop(target, None)
     for name, own in given.items():
         if obstacle := obstacle_to(own.role, columns[name]):
             raise PerfcastError(f"{name} cannot have the role {own.role}: {obstacle.value}. Give it the role setting.")
@@ -209,16 +210,28 @@ def _infer_schema(
     notes = doubts(choice, columns[target], unused) + notes + mixed_measurements(target, parameters)
     constants = [setting for setting in settings if setting.count == 1]
     schema = Schema(metric, parameters, constants, {target: choice.role} | roles | ignored)
-    schema = replace(schema, results=_results(columns, ignored))
+    schema = _with_memories(replace(schema, results=_results(columns, ignored)), memories)
     may_leave_out = options.params is None and all(columns[name].is_number for name in given if name in chosen)
     return with_relations(schema, successes, may_leave_out=may_leave_out), notes
 
 
 def _results(columns: dict[str, Column], ignored: dict[str, ColumnRole]) -> list[Metric]:
     bounds = set(map(lower_bound_column, columns))
-    found = [columns[name] for name, own in ignored.items() if own.role is Role.RESULT and name not in bounds]
+    found = [columns[name] for name, own in ignored.items() if own.role in RESULT_ROLES and name not in bounds]
     numbers = [column for column in found if column.is_number and outcome_of(column.series) is None]
     return [Metric.of(column.name, target_unit(column, columns, None)) for column in numbers]
+
+
+def _with_memories(schema: Schema, stated: dict[str, ColumnRole]) -> Schema:
+    """A result with a role of memory is one, whatever its name."""
+    metrics, roles = [], dict(schema.roles)
+    for metric in (schema.metric, *schema.results):
+        if own := stated.get(metric.name):
+            if metric.unit and not metric.bytes_per_unit:
+                raise PerfcastError(f"{metric.name} cannot have the role {own.role}: it is in {metric.unit}. Drop it.")
+            roles[metric.name] = own
+        metrics.append(replace(metric, kind=MetricKind.MEMORY) if own else metric)
+    return replace(schema, metric=metrics[0], results=metrics[1:], roles=roles)
 
 
 def _split_columns(

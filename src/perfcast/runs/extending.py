@@ -13,7 +13,7 @@ from perfcast.runs.groups import Groups, region_rows, split_groups
 from perfcast.runs.metric import Metric
 from perfcast.runs.options import INFERRED, ColumnOptions
 from perfcast.runs.results import MEASURED
-from perfcast.runs.roles import ColumnRole, Reason, Role
+from perfcast.runs.roles import MEMORY_ROLES, ColumnRole, Reason, Role
 from perfcast.runs.schema import Schema, labels
 from perfcast.runs.selection import Names, find_column, match_name
 from perfcast.runs.table import Runs, lower_bound_column
@@ -61,7 +61,8 @@ def extended(dataset: Dataset, more: Runs, by: str | None = None) -> Dataset:
 def retargeted(dataset: Dataset, metric: Metric, by: str | None = None) -> Dataset:
     """The same runs, settings and roles, with one of the other results as the target."""
     schema, given = dataset.schema, {metric.name: ColumnRole(Role.RESULT, Reason.AS_GIVEN)}
-    roles = given | schema.roles | given | {schema.target: MEASURED}
+    memories = {name: own for name, own in schema.roles.items() if own.role in MEMORY_ROLES}
+    roles = given | schema.roles | given | {schema.target: MEASURED} | memories
     results = [schema.metric, *(other for other in schema.results if other.name != metric.name)]
     return _understood_again(replace(dataset, schema=replace(schema, metric=metric, roles=roles, results=results)), by)
 
@@ -71,7 +72,7 @@ def _understood_again(dataset: Dataset, by: str | None) -> Dataset:
     schema, settings = dataset.schema, dataset.schema.settings
     others = [name for name in schema.measured_columns[2:] if name in dataset.runs]
     units = {name: setting.unit for name, setting in settings.items() if setting.unit}
-    roles = {name: schema.role(name) for name in settings}
+    roles = {name: schema.role(name) for name in [*settings, schema.target]}
     runs = Runs(dataset.runs.drop(columns=others), dataset.sources, dataset.format, units, roles=roles)
     categories = [name for name, setting in settings.items() if setting.is_category]
     companions = {name: schema.role(name) for name in schema.companions if name in dataset.runs}

@@ -6,9 +6,15 @@ from enum import StrEnum, auto
 
 from perfcast.runs import vocabulary
 from perfcast.runs.quantities import bytes_per, conversion, seconds_per
+from perfcast.runs.roles import MemoryScope
 
 _WORK = vocabulary.word_set("per step iter iteration epoch")
-_MEMORY = vocabulary.word_set("memory mem ram vram rss maxrss hwm")
+_SCOPES = {  # the first that a name mentions applies
+    MemoryScope.GPU: vocabulary.word_set("gpu gcd vram device cuda"),
+    MemoryScope.RANK: vocabulary.word_set("rank task process proc pe worker"),
+    MemoryScope.NODE: vocabulary.word_set("node"),
+    MemoryScope.TOTAL: vocabulary.word_set("total tot sum aggregate global job"),
+}
 _ENERGY = vocabulary.word_set("energy joules")
 _UNIT_OF_ENERGY = re.compile(r"[kmg]?(?:j|wh)|joules", re.IGNORECASE)
 
@@ -35,7 +41,7 @@ class Metric:
             return cls(name, unit, MetricKind.RATE)
         if vocabulary.is_duration(name, unit) and not vocabulary.is_charge(name):
             return cls.of_time(name, unit)
-        if vocabulary.mentions(name, _MEMORY) and (not unit or bytes_per(unit)):
+        if vocabulary.mentions(name, vocabulary.MEMORY) and (not unit or _bytes_in(unit)):
             return cls(name, unit, MetricKind.MEMORY)
         is_energy = _UNIT_OF_ENERGY.fullmatch(unit) if unit else vocabulary.mentions(name, _ENERGY)
         return cls(name, unit, MetricKind.ENERGY if is_energy else MetricKind.QUANTITY)
@@ -72,6 +78,27 @@ class Metric:
     def seconds_per_unit(self) -> float | None:
         return seconds_per(self.unit or "")
 
+    @property
+    def bytes_per_unit(self) -> int | None:
+        """By its unit, or else by a name such as `peak_mb`."""
+        spelt = [self.unit] if self.unit else [re.sub("b$", "B", word) for word in vocabulary.words(self.name)]
+        return next(filter(None, map(_bytes_in, spelt)), None)
+
+    @property
+    def named_scope(self) -> MemoryScope | None:
+        """What a name such as `mem_per_task`, or a unit such as GB/node, says that a memory covers."""
+        head, per = vocabulary.around_per(f"{self.name} {self.unit or ''}")
+        # What follows "per" decides: `total_memory_per_node` is a node's, and `memory_per_atom` none of these.
+        said = [*per, *_SCOPES[MemoryScope.GPU].intersection(head)] if per else head
+        of_a_process = MemoryScope.RANK if not per and vocabulary.RESIDENT.intersection(head) else None
+        return next((scope for scope, words in _SCOPES.items() if words.intersection(said)), of_a_process)
+
     def factor_from(self, unit: str | None) -> float | None:
         """What converts values in that unit to its own, if anything does. A missing unit is taken to be the same."""
         return conversion(unit, self.unit) if unit and self.unit and unit != self.unit else 1.0
+
+
+def _bytes_in(unit: str) -> int | None:
+    """Of MiB or of GB/node, but not of GB/s."""
+    size, _, per = unit.partition("/")
+    return bytes_per(size) if not per or any(per.lower() in words for words in _SCOPES.values()) else None

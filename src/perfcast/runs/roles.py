@@ -34,6 +34,19 @@ class Role(StrEnum):
     MOMENT = auto()  # a date or a version
     TIME_STEP = auto()  # the simulated time of a step, where it is no parameter
     RESULT = auto()
+    RANK_MEMORY = auto()  # a result: the peak of the largest process
+    NODE_MEMORY = auto()  # of the fullest node
+    TOTAL_MEMORY = auto()  # of all nodes together
+    GPU_MEMORY = auto()  # of the fullest GPU
+
+
+class MemoryScope(Enum):
+    """What a figure of memory covers. The value is the role that says so."""
+
+    RANK = Role.RANK_MEMORY
+    NODE = Role.NODE_MEMORY
+    TOTAL = Role.TOTAL_MEMORY
+    GPU = Role.GPU_MEMORY
 
 
 PER_NODE_ROLES = (Role.RANKS_PER_NODE, Role.GPUS_PER_NODE, Role.THREADS)  # a node's hardware bounds them
@@ -41,7 +54,9 @@ TOTAL_ROLES = (Role.NODES, Role.RANKS, Role.CORES, Role.GPUS)
 PROCESS_ROLES = (*TOTAL_ROLES, Role.GRID, *PER_NODE_ROLES)
 LOCAL_ROLES = (Role.LOCAL_SIZE, Role.LOCAL_EDGE)
 SIZE_ROLES = (Role.SIZE, Role.EDGE, *LOCAL_ROLES)
-LEFT_OUT_ROLES = (Role.LABEL, Role.REPEAT, Role.MOMENT, Role.TIME_STEP, Role.RESULT)  # never a parameter
+MEMORY_ROLES = tuple(scope.value for scope in MemoryScope)
+RESULT_ROLES = (Role.RESULT, *MEMORY_ROLES)
+LEFT_OUT_ROLES = (Role.LABEL, Role.REPEAT, Role.MOMENT, Role.TIME_STEP, *RESULT_ROLES)  # never a parameter
 
 
 class Reason(Enum):

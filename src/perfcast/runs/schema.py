@@ -12,7 +12,16 @@ from perfcast.runs.confounds import Confound
 from perfcast.runs.metric import Metric, MetricKind
 from perfcast.runs.quantities import conversion, parse_in_unit, parse_number, split_header
 from perfcast.runs.relations import Lookup, Relation
-from perfcast.runs.roles import LEFT_OUT_ROLES, PROCESS_ROLES, SIZE_ROLES, ColumnRole, Reason, Role
+from perfcast.runs.roles import (
+    LEFT_OUT_ROLES,
+    MEMORY_ROLES,
+    PROCESS_ROLES,
+    SIZE_ROLES,
+    ColumnRole,
+    MemoryScope,
+    Reason,
+    Role,
+)
 from perfcast.runs.selection import is_numeric, match_name
 from perfcast.runs.table import Runs, lower_bound_column
 from perfcast.support.arrays import Floats
@@ -221,6 +230,13 @@ class Schema:
 
     def role(self, name: str) -> Role:
         return self.roles[name].role if name in self.roles else Role.SETTING
+
+    def memory_scope(self, name: str) -> MemoryScope | None:
+        """What the target or another result covers, if it is memory and its role or its name says so."""
+        if (role := self.role(name)) in MEMORY_ROLES:
+            return MemoryScope(role)
+        memories = (own for own in (self.metric, *self.results) if own.kind is MetricKind.MEMORY)
+        return next((own.named_scope for own in memories if own.name == name), None)
 
     def having(self, *roles: Role) -> list[str]:
         """The numeric settings with one of these roles, those that varied first."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from perfcast.runs import vocabulary
 from perfcast.runs.evidence import Column, Trend, columns_of, determine, trend
 from perfcast.runs.quantities import bytes_per
-from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole, Reason, Role
+from perfcast.runs.roles import MEMORY_ROLES, PROCESS_ROLES, SIZE_ROLES, ColumnRole, Reason, Role
 from perfcast.runs.table import Runs
 
 MOST_TO_GUESS_AMONG = 3  # in a larger tuning space, some knob or other will look like a size or a process count
@@ -70,7 +70,9 @@ def roles_of(
 
 
 def obstacle_to(role: Role, column: Column) -> Reason | None:
-    """Why the column cannot count processes, a size or steps."""
+    """Why the column cannot count processes, a size, steps or memory."""
+    if role in MEMORY_ROLES and column.filled and not column.is_number:
+        return Reason.TEXT
     if role not in (*PROCESS_ROLES, *SIZE_ROLES, Role.STEPS):
         return None
     if not column.is_number:

@@ -44,10 +44,11 @@ VAGUE_RATE = word_set("speed performance perf score fom")  # people also use the
 RESPONSE = word_set("y value result response objective measure measurement")  # as a whole name
 COST = word_set("cycles cycle cycl cy ticks clocks cost")
 PRODUCED = word_set("output out compressed comp encoded packed binary final result written found visited returned")
-OTHER_MEASUREMENT = word_set(
-    "memory mem ram vram rss maxrss hwm energy joules power watts instructions misses miss hit hits faults residual "
-    "error err utilization utilisation util usage occupancy imbalance overhead ipc accuracy acc auc loss rmse mse "
-    "checksum temperature"
+RESIDENT = word_set("rss maxrss hwm vmhwm")  # the system counts these for one process
+MEMORY = RESIDENT | word_set("memory mem ram vram maxmem maxmemory")
+OTHER_MEASUREMENT = MEMORY | word_set(
+    "energy joules power watts instructions misses miss hit hits faults residual error err utilization utilisation "
+    "util usage occupancy imbalance overhead ipc accuracy acc auc loss rmse mse checksum temperature"
 )
 DISPERSION = word_set("std stddev stdev sd sem stderr variance var cv ci iqr mad deviation spread jitter")
 # With one of these, a word such as "time" or "rate" names an input: time_steps, learning_rate, power_cap.
