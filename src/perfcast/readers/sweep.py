@@ -9,6 +9,7 @@ from typing import Any
 
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Collector, Measure, Records
+from perfcast.runs.roles import MEMORY_ROLES, Role
 from perfcast.runs.table import lower_bound_column
 from perfcast.support.journal import replay
 from perfcast.support.options import option
@@ -31,9 +32,9 @@ _REQUIRED = {
     "restarted": set(),
 }
 _TYPES: dict[str, type | UnionType] = {
-    **dict.fromkeys(["run", "repeat"], int),
+    **dict.fromkeys(["run", "repeat", "ranks"], int),
     **dict.fromkeys(["status", "target"], str),
-    **dict.fromkeys(["parameters", "derived", "outcome", "metrics", "units", "definition"], dict),
+    **dict.fromkeys(["parameters", "derived", "outcome", "metrics", "units", "roles", "definition"], dict),
     **dict.fromkeys(["notes", "points"], list),
     "planned": int | None,
     "counts_cores": bool,
@@ -119,6 +120,7 @@ def read(source: InputFile) -> Records:
     target = state.sweep.get("target", "time")
     runs, finished = Collector(source, target), state.runs
     names = dict.fromkeys([target, *(name for run in finished for name in run["metrics"])])
+    adds_ranks = _lacks_ranks(finished)
     for run in finished:
         metrics = {name: Measure(run["metrics"].get(name), run["units"].get(name)) for name in names}
         if run["status"] == TIMEOUT:
@@ -126,6 +128,8 @@ def read(source: InputFile) -> Records:
         # Derived values add nothing to what a model knows, and `predict` would demand each of them.
         bookkeeping = run["derived"] | {"repeat": run["repeat"], "status": run["status"]}
         bookkeeping["folder"] = folder_of(run["run"])
+        bookkeeping |= {"ranks": run.get("ranks")} if adds_ranks else {}
+        runs.records.roles |= {name: Role(role) for name, role in run.get("roles", {}).items() if role in MEMORY_ROLES}
         texts = {name: value for name, value in run["parameters"].items() if isinstance(value, str)}  # "1.10" is no 1.1
         others = {name: value for name, value in run["parameters"].items() if name not in texts}
         runs.add(others, metrics, categories=texts, bookkeeping=bookkeeping)
@@ -138,3 +142,10 @@ def read(source: InputFile) -> Records:
     if state.open:
         source.notes.append(f"Runs started but not yet recorded: {len(state.open)}. `perfcast run` records them.")
     return runs.records
+
+
+def _lacks_ranks(runs: list[Event]) -> bool:
+    """Whether several were launched, as by a fixed `mpirun -np 4`, and no column counts them."""
+    rows = [(run["parameters"] | run["derived"] | run["metrics"], run.get("ranks", 1)) for run in runs]
+    is_counted = any(name == "ranks" or all(row.get(name) == ranks for row, ranks in rows) for name in rows[0][0])
+    return not is_counted and any(ranks != 1 for _, ranks in rows)

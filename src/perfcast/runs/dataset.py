@@ -60,6 +60,7 @@ class Dataset:
             name: ColumnKind.CATEGORY if own.is_category else ColumnKind.PARAMETER for name, own in settings.items()
         }
         kinds |= dict.fromkeys(schema.measured_columns, ColumnKind.METRIC)
+        kinds |= dict.fromkeys(schema.resources, ColumnKind.BOOKKEEPING)
         kinds |= {REGION: ColumnKind.REGION} if schema.region else {}
         roles = {name: own.role for name, own in schema.roles.items() if name in settings and own.is_stated}
         roles |= {name: own.role for name, own in schema.roles.items() if own.role in MEMORY_ROLES}
@@ -135,7 +136,7 @@ def understand(runs: Runs, options: ColumnOptions = INFERRED, by: str | None = N
         notes.append(Caution(f"The jobs are several users', whose work may differ. {pick} picks one's."))
     kept = [*schema.settings, *schema.measured_columns]
     kept += [name for name in schema.ignored if name in (by, *schema.unique_labels, *schema.companions)]
-    table = table.assign(**results_in(table, (result.name for result in schema.results)))
+    table = table.assign(**results_in(table, {result.name: result for result in schema.results}))
     table = table[[name for name in kept if name in table]].reset_index(drop=True)
     return Dataset(schema, table, [*runs.notes, *notes], list(runs.sources), runs.format)
 

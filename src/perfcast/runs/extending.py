@@ -7,16 +7,19 @@ import pandas as pd
 
 from perfcast.runs.calltree import REGION
 from perfcast.runs.dataset import Dataset, measured_runs, understand
+from perfcast.runs.evidence import columns_of
 from perfcast.runs.failures import results_in
 from perfcast.runs.frames import plain_runs
 from perfcast.runs.groups import Groups, region_rows, split_groups
 from perfcast.runs.metric import Metric
 from perfcast.runs.options import INFERRED, ColumnOptions
+from perfcast.runs.parameters import idle_processors
 from perfcast.runs.results import MEASURED
 from perfcast.runs.roles import MEMORY_ROLES, ColumnRole, Reason, Role
-from perfcast.runs.schema import Schema, labels
+from perfcast.runs.schema import Parameter, Schema, labels
 from perfcast.runs.selection import Names, find_column, match_name
 from perfcast.runs.table import Runs, lower_bound_column
+from perfcast.runs.vocabulary import PROCESSOR_MODELS
 from perfcast.support.errors import PerfcastError, located
 from perfcast.support.notes import Caution, Note
 from perfcast.support.text import listing
@@ -53,17 +56,28 @@ def extended(dataset: Dataset, more: Runs, by: str | None = None) -> Dataset:
         measured = measured_like(schema, more, schema.conditions)
         new = _with_settings(schema, measured, by)
     runs, sources = pd.concat([dataset.runs, new], ignore_index=True), [*dataset.sources, *more.sources]
-    result = _understood_again(replace(dataset, runs=runs, sources=sources), by)
-    notes = [*measured.notes, *_assumptions(schema, measured)]
+    schema = _with_new_processors(schema, dataset.runs, runs, by)
+    result = _understood_again(replace(dataset, schema=schema, runs=runs, sources=sources), by)
+    notes = [*measured.notes, *_assumptions(dataset.schema, measured)]
     return replace(result, schema=replace(result.schema, metric=schema.metric), notes=notes)
 
 
+def _with_new_processors(schema: Schema, earlier: pd.DataFrame, runs: pd.DataFrame, by: str | None) -> Schema:
+    """Runs on another processor are no repeats, so its name becomes a setting."""
+    names = [name for name in PROCESSOR_MODELS if name in schema.resources and name in earlier]
+    columns = columns_of(Runs(runs[[name for name in runs.columns if name in (*schema.settings, *names, by)]]))
+    idle = idle_processors(list(columns.values()))
+    new = [name for name in names if name not in idle and earlier[name].nunique() == 1]
+    roles = schema.roles | dict.fromkeys(new, ColumnRole(Role.SETTING, Reason.CHOICES))
+    return replace(schema, constants=[*schema.constants, *(Parameter.of(earlier[name]) for name in new)], roles=roles)
+
+
 def retargeted(dataset: Dataset, metric: Metric, by: str | None = None) -> Dataset:
-    """The same runs, settings and roles, with one of the other results as the target."""
+    """The same runs, settings and roles, with one of the results as the target."""
     schema, given = dataset.schema, {metric.name: ColumnRole(Role.RESULT, Reason.AS_GIVEN)}
     memories = {name: own for name, own in schema.roles.items() if own.role in MEMORY_ROLES}
-    roles = given | schema.roles | given | {schema.target: MEASURED} | memories
-    results = [schema.metric, *(other for other in schema.results if other.name != metric.name)]
+    roles = given | schema.roles | {schema.target: MEASURED} | given | memories
+    results = [other for other in (schema.metric, *schema.results) if other.name != metric.name]
     return _understood_again(replace(dataset, schema=replace(schema, metric=metric, roles=roles, results=results)), by)
 
 

@@ -1,13 +1,15 @@
 """Which runs failed, whatever their target says."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from perfcast.runs import vocabulary
+from perfcast.runs.metric import Metric, MetricKind
 from perfcast.runs.quantities import parse_number
+from perfcast.runs.roles import MEMORY_ROLES
 from perfcast.runs.schema import EMPTY_LABEL, labels
 from perfcast.runs.selection import is_numeric
 from perfcast.runs.table import Runs, lower_bound_column
@@ -21,6 +23,7 @@ _FAILURE = (
     r".*(?:fail|err|crash|cancel|kill|abort|oom|out.of.mem|segv|segfault|preempt).*|running|pending|f|ca|nf|pd|false"
 )
 _TIMEOUT = r".*(?:time.?out|timed.?out|time.?limit).*|to|dl|deadline"
+_OUT_OF_MEMORY = r".*(?:oom|out.of.mem).*"
 _INTERRUPTED = r"node.?fail(?:ure)?|nf|boot.?fail|bf|pre.?empted|pr|revoked|rv|requeued|rq"
 _YES, _NO = ["1", "true", "yes"], ["0", "false", "no"]
 _STATUS = {"status", "state", "outcome", "result", "exit", "exitcode", "return", "returncode", "rc"}
@@ -73,13 +76,15 @@ def without_interruptions(runs: Runs) -> Runs:
 def with_failures_marked(runs: Runs, target: str, *, may_be_zero: bool = False) -> Runs:
     """The target as floats, NaN wherever the run failed."""
     table, notes = runs.table.assign(**{target: _as_numbers(runs.table[target])}), []
+    is_memory = (
+        runs.roles.get(target) in MEMORY_ROLES or Metric.of(target, runs.units.get(target)).kind is MetricKind.MEMORY
+    )
     for name in [name for name in table.columns if name != target]:
         if (outcome := outcome_of(table[name])) is None:
             continue
         measured = table[target].notna()
-        if (timed_out := outcome.timed_out & measured).any():
-            bound = lower_bound_column(target)
-            table[bound] = table[target].where(timed_out, table.get(bound, np.nan))
+        stopped = _stopped(table[name], outcome) if is_memory else outcome.timed_out
+        table = table.assign(**_bounds(table, table[target], stopped))
         if (failed := outcome.failed & measured).any():
             table[target] = table[target].mask(failed)
             notes.append(f"Runs that count as failed because of their {name}: {failed.sum()}.")
@@ -92,11 +97,30 @@ def with_failures_marked(runs: Runs, target: str, *, may_be_zero: bool = False) 
     return runs.with_table(table).noting(*notes)
 
 
-def results_in(table: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
+def results_in(table: pd.DataFrame, results: Mapping[str, Metric]) -> dict[str, pd.Series]:
     """These columns as numbers, empty wherever a column such as `status` says that the run failed."""
-    outcomes = filter(None, (outcome_of(column) for _, column in table.items()))
-    failed = sum((outcome.failed for outcome in outcomes), pd.Series(0, table.index)) > 0
-    return {name: pd.to_numeric(table[name], errors="coerce").mask(failed) for name in names}
+    failed = stopped = pd.Series(False, table.index)
+    for _, column in table.items():
+        if outcome := outcome_of(column):
+            failed, stopped = failed | outcome.failed, stopped | _stopped(column, outcome)
+    found = {}
+    for name, metric in results.items():
+        numbers = pd.to_numeric(table[name], errors="coerce")
+        found[name] = numbers.mask(failed)
+        found |= _bounds(table, numbers, stopped) if metric.kind is MetricKind.MEMORY else {}
+    return found
+
+
+def _stopped(status: pd.Series, outcome: RunStatus) -> pd.Series:
+    """The runs that ran out of time or memory, and so need at least the memory that they had reached."""
+    is_flag = "oom" in vocabulary.words(str(status.name))
+    return outcome.timed_out | (outcome.failed & (labels(status).str.fullmatch(_OUT_OF_MEMORY, case=False) | is_flag))
+
+
+def _bounds(table: pd.DataFrame, reached: pd.Series, stopped: pd.Series) -> dict[str, pd.Series]:
+    """The column of lower bounds, if these runs add to it."""
+    bound, stopped = lower_bound_column(str(reached.name)), stopped & reached.notna()
+    return {bound: reached.where(stopped, table.get(bound, np.nan))} if stopped.any() else {}
 
 
 def _failure_markers(values: pd.Series) -> list[float]:

@@ -37,31 +37,31 @@ class Layout:
 
     @property
     def nodes(self) -> list[str]:
-        return self._named(Role.NODES)
+        return self.named(Role.NODES)
 
     @property
     def gpus(self) -> list[str]:
         """Empty where the runs give only a node's GPUs, and not the nodes."""
-        total, per_node, settings = self._named(Role.GPUS), self._named(Role.GPUS_PER_NODE), self.schema.settings
+        total, per_node, settings = self.named(Role.GPUS), self.named(Role.GPUS_PER_NODE), self.schema.settings
         if total and self.nodes:
             gpus, nodes = settings[total[0]], settings[self.nodes[0]]
             if gpus.high < nodes.high or gpus.count == 1 < nodes.count:  # they can only be those of one node
                 return self.nodes + total
-        spans_nodes = not self.nodes and self._named(Role.RANKS) + self._named(Role.CORES)
+        spans_nodes = not self.nodes and self.named(Role.RANKS) + self.named(Role.CORES)
         return total or ([] if spans_nodes or not per_node else self.nodes + per_node)
 
     @property
     def processes(self) -> list[str]:
         """The processing elements that share the work: cores where the runs count them."""
-        threads, per_node = self._named(Role.THREADS), self._named(Role.RANKS_PER_NODE)
+        threads, per_node = self.named(Role.THREADS), self.named(Role.RANKS_PER_NODE)
         # Beside nodes alone, threads only say how the nodes are filled.
         fills_nodes = self._varies(self.nodes) and not per_node
         products = [
-            (self._named(Role.CORES), []),
-            (self._named(Role.RANKS), threads),
+            (self.named(Role.CORES), []),
+            (self.named(Role.RANKS), threads),
             (self.schema.having(Role.GRID), threads),
-            (self._named(Role.GPUS), []),
-            (self.nodes + (per_node or self._named(Role.GPUS_PER_NODE)), [] if fills_nodes else threads),
+            (self.named(Role.GPUS), []),
+            (self.nodes + (per_node or self.named(Role.GPUS_PER_NODE)), [] if fills_nodes else threads),
         ]
         varied = (counts + more for counts, more in products if self._varies(counts))
         return next(varied, None) or next((counts + more for counts, more in products if counts), threads)
@@ -131,7 +131,7 @@ class Layout:
         return points, notes
 
     def _orders(self) -> Iterator[Bound]:
-        schema, ranks, cores = self.schema, self._named(Role.RANKS), self._named(Role.CORES)
+        schema, ranks, cores = self.schema, self.named(Role.RANKS), self.named(Role.CORES)
         numbers = [name for name in schema.names if not schema.settings[name].is_category]
         parts = [n for n in numbers if schema.role(n) in (Role.RANKS, Role.SETTING) and vocabulary.counts_processes(n)]
         pairs = [(self.nodes, more) for more in (ranks, cores, self.gpus[:1])] + [(ranks, cores)]
@@ -142,17 +142,17 @@ class Layout:
 
     def _capacities(self, runs: pd.DataFrame) -> Iterator[Bound]:
         """People add a node when theirs is full, so runs on several show what one holds."""
-        threads, per_node = self._named(Role.THREADS), self._named(Role.RANKS_PER_NODE)
+        threads, per_node = self.named(Role.THREADS), self.named(Role.RANKS_PER_NODE)
         if not self.nodes or self.schema.settings[self.nodes[0]].high == 1:
             return
-        totals = [self._named(Role.CORES), self._named(Role.RANKS) and self._named(Role.RANKS) + threads, self.gpus]
+        totals = [self.named(Role.CORES), self.named(Role.RANKS) and self.named(Role.RANKS) + threads, self.gpus]
         loads = [(total, self.nodes) for total in totals if total and self._varies(total[:1])]
         for above, below in [*loads, *([(per_node + threads, [])] if per_node and threads else [])]:
             most = float((self.product(above, runs) / self.product(below, runs)).max())
             text = f"no run had more than {most:g} {' × '.join(n for n in above if n not in below)} on a node"
             yield Bound(above, below, most, text, True, tuple(filter(self.is_per_node, above)))
 
-    def _named(self, role: Role) -> list[str]:
+    def named(self, role: Role) -> list[str]:
         """Of several with one role, the largest: the others are parts of it, as ranks for I/O are."""
         names, settings = self.schema.having(role), self.schema.settings
         return sorted(names, key=lambda name: (settings[name].count == 1, -settings[name].high))[:1]

@@ -32,6 +32,7 @@ from perfcast.support.arrays import Floats, Indices
 COUNTER = ColumnRole(Role.REPEAT, Reason.COUNTER)
 IDENTIFIER = ColumnRole(Role.LABEL, Reason.BOOKKEEPING)
 REVISION = ColumnRole(Role.MOMENT, Reason.REVISION)
+PROCESSOR = ColumnRole(Role.LABEL, Reason.METADATA)
 
 SMALLEST_SWAY = 0.15  # as a log ratio; like nodes differ by less
 _DATE = (
@@ -47,6 +48,8 @@ def left_out(
     """Each column that is not a setting, and why. The columns hold successful runs only; those `kept` are settings."""
     others = [column for column in columns.values() if column is not target]
     found = {c.name: own for c in others if c.name not in kept and (own := _at_sight(c, target, stated.get(c.name)))}
+    open_columns = [column for column in others if column.name not in found]
+    found |= {name: PROCESSOR for name in idle_processors(open_columns) if name not in kept}
     varied = [column for column in others if column.name not in found and column.varies]
     unsure = [column for column in varied if column.name not in stated and column.name not in kept]
     found |= _results_among(unsure, [column for column in varied if column not in unsure], target)
@@ -61,6 +64,17 @@ def left_out(
     found |= _fixed_grid([column for column in settings if column in unsure], settings)
     found |= _copies([column for column in settings if column in unsure])
     return {name: found[name] for name in columns if name in found}
+
+
+def idle_processors(settings: list[Column]) -> list[str]:
+    """The columns of processors' names that tell no runs apart, or only those that a column such as `machine` does."""
+    models = [column for column in settings if column.name in vocabulary.PROCESSOR_MODELS]
+    idle = [column for column in models if column.count < 2]
+    for column in [column for column in models if column not in idle]:
+        texts = [other for other in settings if not other.is_number and other not in (column, *idle)]
+        machines = [other for other in texts if vocabulary.mentions(other.name, vocabulary.MACHINE)]
+        idle += [column] if any(determine([machine], column) for machine in machines) else []
+    return [column.name for column in idle]
 
 
 def _copies(settings: list[Column]) -> dict[str, ColumnRole]:
@@ -149,7 +163,8 @@ def _at_sight(column: Column, target: Column, stated: ColumnKind | None) -> Colu
     if column.name == lower_bound_column(target.name):
         return ColumnRole(Role.RESULT, Reason.LOWER_BOUNDS)
     if not column.filled:
-        return ColumnRole(Role.LABEL, Reason.EMPTY)
+        is_bound = column.name.endswith(lower_bound_column(""))  # only failed runs have one
+        return ColumnRole(Role.LABEL, Reason.LOWER_BOUNDS if is_bound else Reason.EMPTY)
     if stated is ColumnKind.BOOKKEEPING:
         if column.is_number and is_time_step(column.name):
             return ColumnRole(Role.TIME_STEP, Reason.BY_FORMAT)

@@ -79,7 +79,7 @@ class Reason(Enum):
     # Of results
     MEASURED = "another measurement"
     OUTCOME = "outcome of the run"
-    LOWER_BOUNDS = "lower bounds of timed-out runs"
+    LOWER_BOUNDS = "lower bounds of unfinished runs"
     FOLLOWS = "follows from {}"
     PART = "a part of {}"
     IDEAL_LINE = "an ideal line"

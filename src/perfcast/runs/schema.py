@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from perfcast.runs import vocabulary
 from perfcast.runs.confounds import Confound
 from perfcast.runs.metric import Metric, MetricKind
 from perfcast.runs.quantities import conversion, parse_in_unit, parse_number, split_header
@@ -217,7 +218,13 @@ class Schema:
     @property
     def companions(self) -> list[str]:
         """The columns that the runs keep beside their settings and results."""
-        return self.kept_with(Role.MOMENT, Role.TIME_STEP)
+        return self.kept_with(Role.MOMENT, Role.TIME_STEP) + self.resources
+
+    @property
+    def resources(self) -> list[str]:
+        """The columns that are no settings, but say what a run had: its processor, its node, or its processes."""
+        left_out = [name for name in self.kept_with(Role.LABEL) if self.roles[name].reason is not Reason.LOWER_BOUNDS]
+        return [name for name in left_out if name in vocabulary.HARDWARE or vocabulary.counts_processes(name)]
 
     def kept_with(self, *roles: Role) -> list[str]:
         """The columns with these roles that are no settings."""

@@ -99,6 +99,16 @@ STEPS = word_set(
     "ncycles"
 )
 
+# The columns in which readers say what a run was made on.
+CPU_MODEL, GPU_MODEL = PROCESSOR_MODELS = ("cpu_model", "gpu_model")
+NODE_SOCKETS, NODE_CORES, NODE_GPUS, ALLOCATED = NODE_FIGURES = (
+    "node_sockets",
+    "node_cores",
+    "node_gpus",
+    "allocated_per_node",  # bytes of memory
+)
+HARDWARE = PROCESSOR_MODELS + NODE_FIGURES
+
 _GLUED = re.compile(  # tmin, ttotal, bwavg
     r"(?:^|(?<=_))(t(?:ime)?(?=(?:min|max|tot|total|wall|cpu|comp|comm|calc|exec|run|solve|setup|init|seq|par)(?:_|$))"
     r"|[a-z]{1,4}(?=(?:avg|mean|std)(?:_|$)))"
@@ -246,6 +256,8 @@ def counts_processes(name: str) -> bool:
 
 def is_bookkeeping(name: str) -> bool:
     parts = words(name)
+    if name in NODE_FIGURES:
+        return True
     if mentions(name, MOMENT) and (len(parts) == 1 or mentions(name, DURATION)) and "to" not in parts:
         return True
     if parts and parts[0] in BOOKKEEPING_ALONE and set(parts[1:]) <= NUMBERING | {"name"}:

@@ -21,6 +21,7 @@ JOBS_IN_A_QUESTION = 1000  # Linux limits an argument to 128 KiB
 ENDED = frozenset(
     ["BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"]
 )
+MPI_DAEMON = re.compile(r"orted|prted|(?:hydra_)?(?:pmi|bstrap)_proxy")  # mpirun's steps have a task per node
 USUAL_WAITS = ("None", "Priority", "Resources")  # any other reason may keep a job pending for ever
 _JOB_FIELDS = "JobID,Account,Partition,State,Submit,End,Elapsed,Timelimit,NNodes,ReqCPUS,AllocTRES,JobName"
 _NODE_FIELDS = "%N|%n|%P|%l|%s|%X|%Y|%m|%G|%f"

@@ -15,6 +15,7 @@ from perfcast.readers.batch import read_runs
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.sweep import OK, TIMEOUT, Event, folder_of
 from perfcast.runs.quantities import conversion, duration_in_line, parse_in_unit, seconds_per
+from perfcast.runs.roles import MEMORY_ROLES, Role
 from perfcast.runs.selection import find_column, is_numeric
 from perfcast.runs.table import Runs
 from perfcast.runs.vocabulary import is_duration
@@ -46,6 +47,7 @@ _ONE_RANK = re.compile(
 class Measured:
     values: dict[str, float] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    roles: dict[str, Role] = field(default_factory=dict)  # what a reader's memory covers
     problems: dict[str, str] = field(default_factory=dict)  # why a metric has no value
     notes: list[str] = field(default_factory=list)
 
@@ -54,7 +56,7 @@ def finished(sweep: SweepFile, folder: Path, run: Event, outcome: RunOutcome) ->
     """`run` is its `started` event, or an earlier `finished` one whose metrics are taken again."""
     keys, status = sweep.keys, _status(outcome)
     metrics: dict[str, float | None] = {}
-    units, notes = {}, []
+    units, roles, notes = {}, {}, []
     if status == OK:
         values = sweep.values_at(run["parameters"] | run["derived"], run["repeat"])
         measured = measure(keys.metrics, folder / folder_of(run["run"]), values, run.get("ranks", 1))
@@ -62,11 +64,12 @@ def finished(sweep: SweepFile, folder: Path, run: Event, outcome: RunOutcome) ->
         metrics = {**measured.values, wall: outcome.seconds}
         metrics |= {"max_rss": outcome.max_rss} if outcome.max_rss else {}
         units, notes = measured.units | {wall: "s", "max_rss": "B"}, measured.notes
+        roles = measured.roles
         if keys.target in measured.problems:
             status, metrics = f"failed: no {keys.target}: {measured.problems.pop(keys.target)}", {}
         notes += [f"{name} is empty for some runs: {problem}." for name, problem in measured.problems.items()]
     result = {"status": status, "outcome": asdict(outcome), "metrics": metrics, "units": units, "notes": notes}
-    return run | {"event": "finished", **result, "rules": rules(sweep)}
+    return run | {"event": "finished", **result, "roles": roles, "rules": rules(sweep)}
 
 
 def rules(sweep: SweepFile) -> str:
@@ -104,7 +107,9 @@ def measure(metrics: dict[str, MetricKeys], folder: Path, values: Point, ranks: 
             else:
                 runs = table_of(files if metric.file else files[:1], str(metric.reader))
                 copied |= ranks > 1 and "ranks" in runs.table and bool((runs.table["ranks"] == 1).all())
-                found, unit = _by_reader(name, metric, runs)
+                column = find_column(metric.column or name, runs.table)
+                found, unit = _by_reader(column, metric, runs)
+                measured.roles |= {name: runs.roles[column]} if runs.roles.get(column) in MEMORY_ROLES else {}
         except PerfcastError as error:
             measured.problems[name] = str(error).replace(f"{folder}/", "").rstrip(".")
             continue
@@ -172,8 +177,7 @@ def _by_pattern(name: str, metric: MetricKeys, text: str) -> tuple[list[float], 
     return found, unit
 
 
-def _by_reader(name: str, metric: MetricKeys, runs: Runs) -> tuple[list[float], str | None]:
-    column = find_column(metric.column or name, runs.table)
+def _by_reader(column: str, metric: MetricKeys, runs: Runs) -> tuple[list[float], str | None]:
     found, unit = runs.where(metric.where).table[column], runs.units.get(column)
     if not is_numeric(found) or found.isna().any():
         raise PerfcastError(f"the reader finds no number for {column}")

@@ -10,7 +10,7 @@ from perfcast.readers.apps.searching import occurs
 from perfcast.readers.apps.timeline import check_progress_pattern
 from perfcast.readers.options import compile_pattern
 from perfcast.runs.expressions import Expression
-from perfcast.runs.roles import Role
+from perfcast.runs.roles import RESULT_ROLES, Role
 from perfcast.runs.table import STEPS_DONE, lower_bound_column
 from perfcast.runs.work_units import is_time_step
 from perfcast.support.errors import unknown
@@ -68,7 +68,7 @@ class ValueKeys(Conditional):
             raise ValueError(rf"put one pair of brackets round the value in {wrong[0]!r}, as in 'took (\S+)'")
         if self.text and (self.formula or self.default is not None or self.take not in ("first", "last")):
             raise ValueError("text can only be found, as the first or the last match")
-        if self.text and self.role is Role.RESULT:
+        if self.text and self.role in RESULT_ROLES:
             raise ValueError("a result is a number, so drop text")
         return self
 
@@ -106,7 +106,7 @@ class LogDescription(KeyTable):
     def _names_are_known(self) -> Self:
         if not all(text.strip() for text in self.contains):
             raise ValueError("contains: give words that every such log holds, such as the program's name")
-        if self.target not in self.values or self.values[self.target].role is not Role.RESULT:
+        if self.target not in self.values or self.values[self.target].role not in RESULT_ROLES:
             raise ValueError(f'add [values.{self.target}] with role = "result", or name another target')
         if taken := [name for name in (STEPS_DONE, lower_bound_column(self.target)) if name in self.values]:
             raise ValueError(f"values.{taken[0]}: perfcast fills in that column, so choose another name")

@@ -19,7 +19,7 @@ from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
 from perfcast.runs.expressions import Expression
 from perfcast.runs.quantities import seconds_per
-from perfcast.runs.roles import LEFT_OUT_ROLES, ColumnKind, Role
+from perfcast.runs.roles import LEFT_OUT_ROLES, RESULT_ROLES, ColumnKind, Role
 from perfcast.runs.selection import as_list
 from perfcast.runs.table import lower_bound_column
 from perfcast.support.errors import PerfcastError
@@ -142,7 +142,7 @@ class _Report:
         """Its settings and counts. No time or rate of it is a measurement, and its steps are those asked for."""
         keys, target = self.description.values, self.description.target
         kept = {
-            name: value for name, value in values.items() if keys[name].role is not Role.RESULT or not keys[name].unit
+            name: value for name, value in values.items() if keys[name].role not in RESULT_ROLES or not keys[name].unit
         }
         if self.description.progress:
             kept["steps"] = timeline.asked if timeline.counts == "steps" and not timeline.is_ceiling else None
@@ -244,7 +244,7 @@ def _calculated(formulas: list[Expression], values: RunValues) -> float | None:
 
 
 def _kind(value: "ValueKeys") -> ColumnKind:
-    if value.role is Role.RESULT:
+    if value.role in RESULT_ROLES:
         return ColumnKind.METRIC
     if value.minor or value.role in LEFT_OUT_ROLES:
         return ColumnKind.BOOKKEEPING

@@ -17,6 +17,7 @@ _ROLES = {
     "atoms": Role.SIZE,
     "steps": Role.STEPS,
     "dt_fs": Role.TIME_STEP,
+    "memory": Role.RANK_MEMORY,
 }
 _KINDS = {
     **dict.fromkeys(("ranks", "threads", "gpus", "atoms", "steps"), ColumnKind.PARAMETER),
@@ -35,7 +36,7 @@ _GRID = re.compile(r"(\d+) by (\d+) by (\d+) MPI processor grid")
 _THREADS = re.compile(r"(?:using|set) ([1-9]\d*) OpenMP thread")
 _ATOMS = re.compile(r"^Created (\d+) atoms|^ +(\d+) atoms\n|^Deleted \d+ atoms, new total = (\d+)\n", re.MULTILINE)
 _PAIR_STYLE = r"^ +\(\d+\) pair (?P<pair_style>[^\s,]+),"
-_MEMORY = rf"^Per MPI rank memory allocation .*\| (?P<memory>{NUMBER}) Mbytes"
+_MEMORY = rf"^(?:Per MPI rank memory allocation .*\||Memory usage per processor =) (?P<memory>{NUMBER}) Mbytes"
 _RUN = re.compile(r"^run[ \t]+(\d+)([^#\n]*).*\n", re.MULTILINE)
 _MINIMIZE = re.compile(r"^minimize[ \t]+\S+[ \t]+\S+[ \t]+(\d+)\s|^Setting up .*minimization", re.MULTILINE)
 _GPUS_PER_NODE = re.compile(r"will use up to (\d+) GPU\(s\) per node|^package[ \t]+gpu[ \t]+([1-9]\d*)\s", re.MULTILINE)

@@ -1,10 +1,12 @@
 """The YAML report that miniFE writes at the end of a run."""
 
 import re
+from dataclasses import replace
 
 from perfcast.readers.apps.reports import NUMBER, as_records, checked, fields, reports
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
+from perfcast.runs.roles import Role
 
 _PARAMETERS = ("ranks", "threads", "nx", "ny", "nz")
 _BANNER = re.compile(r"^Mini-Application Name: *miniFE", re.MULTILINE)
@@ -39,4 +41,5 @@ def recognises(file: InputFile) -> bool:
 def read(file: InputFile) -> Records:
     found = [fields(report, _PATTERNS) for report in reports(file, _BANNER)]
     file.notes.append("time is miniFE's Total Program Time; cg_time is the solver's part of it.")
-    return as_records([checked(file, row, ("ranks", "nz")) for row in found], _PARAMETERS, {"memory": "KiB"})
+    records = as_records([checked(file, row, ("ranks", "nz")) for row in found], _PARAMETERS, {"memory": "KiB"})
+    return replace(records, roles={"memory": Role.RANK_MEMORY} if "memory" in records.units else {})

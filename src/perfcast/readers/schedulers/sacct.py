@@ -1,9 +1,11 @@
 """Slurm's accounting, as text or JSON. A job, its steps and its heterogeneous components are one run."""
 
+import math
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from perfcast.readers.input_file import InputFile, check_table_size
@@ -14,11 +16,12 @@ from perfcast.readers.schedulers.job_settings import settings_in, split_job_name
 from perfcast.readers.schedulers.job_table import KEPT_WITH_RUNS, WITHDRAWN, WITHDRAWN_NOTE, slurm_seconds
 from perfcast.readers.schedulers.sacct_text import UNFINISHED, JobFields, seconds_between
 from perfcast.runs.quantities import parse_duration
-from perfcast.runs.roles import ColumnKind
+from perfcast.runs.roles import ColumnKind, Role
 from perfcast.runs.table import Runs, lower_bound_column
+from perfcast.runs.vocabulary import ALLOCATED
+from perfcast.support.slurm import MPI_DAEMON
 
 _AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([KMGTP]?)")
-_MPI_DAEMON = re.compile(r"orted|prted|(?:hydra_)?(?:pmi|bstrap)_proxy")  # mpirun's steps have a task per node
 _SIZES = {"nodes": ("nnodes", "allocnodes", "node"), "cpus": ("alloccpus", "ncpus", "cpu"), "gpus": ("gres/gpu",)}
 _JOB_LABELS = {"job_id": "jobid", "job_name": "jobname", "partition": "partition"}
 _LABELS = ("cluster", "partition")
@@ -140,12 +143,17 @@ def _add(file: InputFile, runs: Collector, job: _Job) -> None:
     name, named = split_job_name(fields.get("jobname", ""))
     settings = submitted_settings(fields.get("submitline", "")) | settings_in(fields.get("comment", "")) | named
     sizes = _sizes(file, job)
+    allocated = 0 if job.components else _allocated(fields, sizes)
+    if allocated:
+        runs.records.units[ALLOCATED] = "B"
     runs.add(
         {size: value for size, value in sizes.items() if size not in settings},
-        metrics,
+        metrics | _memory(file, job, state, sizes.get("nodes"), allocated),
         categories=({"job_name": name} if name else {})
         | {label: fields[label] for label in _LABELS if label in fields},
-        bookkeeping={"state": state, "job_id": fields["jobid"]} | _accounting(fields),
+        bookkeeping={"state": state, "job_id": fields["jobid"]}
+        | _accounting(fields)
+        | ({ALLOCATED: allocated} if allocated else {}),
         undecided=settings,
     )
 
@@ -167,8 +175,8 @@ def _elapsed(fields: JobFields) -> float | None:
 def _sizes(file: InputFile, job: _Job) -> dict[str, int]:
     if job.components:
         return dict(sum((Counter(_sizes(file, component)) for component in job.components), Counter[str]()))
-    fields = dict(item.partition("=")[::2] for item in job.fields.get("alloctres", "").split(",")) | job.fields
-    programs = [step for step in job.launches if not _MPI_DAEMON.fullmatch(step.get("jobname", ""))]
+    fields = _resources(job.fields) | job.fields
+    programs = [step for step in job.launches if not MPI_DAEMON.fullmatch(step.get("jobname", ""))]
     longest = max(programs, key=lambda step: _elapsed(step) or 0, default=fields)
     texts = {"ranks": longest.get("ntasks", "")} | {
         size: next(filter(None, map(fields.get, names)), "") for size, names in _SIZES.items()
@@ -180,9 +188,7 @@ def _sizes(file: InputFile, job: _Job) -> dict[str, int]:
 
 def _metrics(job: _Job) -> dict[str, Measure]:
     fields = job.fields
-    peaks = [_amount(part.get("maxrss", "")) or 0 for part in (fields, *job.steps)]
     extras = {
-        "max_rss": Measure(max(peaks), "B"),
         "cpu_time": Measure(parse_duration(fields.get("totalcpu", "")), "s"),
         "energy": Measure(_amount(fields.get("consumedenergyraw", fields.get("consumedenergy", "")), 1000), "J"),
     }
@@ -190,7 +196,49 @@ def _metrics(job: _Job) -> dict[str, Measure]:
     return {"time": Measure(_elapsed(fields), "s")} | {name: extra for name, extra in extras.items() if extra.value}
 
 
+def _resources(fields: JobFields) -> JobFields:
+    return dict(item.partition("=")[::2] for item in fields.get("alloctres", "").split(","))
+
+
+def _allocated(fields: JobFields, sizes: dict[str, int]) -> int:
+    """The bytes on each node, or 0. Before Slurm 21.08, ReqMem ends in n if it is a node's, or c if a CPU's."""
+    text = _resources(fields).get("mem") or fields.get("reqmem", "")
+    size, nodes = text.rstrip("nc"), sizes.get("nodes", math.inf)
+    amount = _amount(f"{size}M" if size.isdecimal() else size) or 0
+    return round(amount * {"n": 1, "c": sizes.get("cpus", 0) / nodes}.get(text[-1:], 1 / nodes))
+
+
+def _memory(file: InputFile, job: _Job, state: str, nodes: int | None, allocated: int) -> dict[str, Measure]:
+    """MaxRSS is that of a step's largest task. A job that ran out of time or memory gives lower bounds."""
+    parts = (job.fields, *job.steps)
+    used = [(peak, _tasks_on_a_node(part, nodes)) for part in parts if (peak := _amount(part.get("maxrss", "")))]
+    if ran_out := [part for part in parts if part["state"] == "OUT_OF_MEMORY"]:
+        # A step may have been allowed less than its job, and its tasks shared that.
+        step = {name: text for name, text in ran_out[-1].items() if name != "reqmem"}
+        limit = _allocated(step, _sizes(file, _Job(step))) or allocated
+        tasks = max((_tasks_on_a_node(launch, nodes) for launch in job.launches), default=1)
+        used += [(limit / tasks, tasks)] if limit and job.steps and tasks >= 1 else []
+    if not used or not (ran_out or state in ("COMPLETED", "TIMEOUT")):
+        return {}
+    peaks = {"max_rss": max(peak for peak, _ in used)}
+    if all(tasks >= 1 for _, tasks in used):
+        peaks["memory_per_node"] = max(peak * tasks for peak, tasks in used)
+    is_whole = state == "COMPLETED"
+    return {name if is_whole else lower_bound_column(name): Measure(peak, "B") for name, peak in peaks.items()}
+
+
+def _tasks_on_a_node(part: JobFields, nodes: int | None) -> float:
+    """NaN if the listing does not say. The script is one task with all that it starts, and so is an MPI daemon."""
+    if part["jobid"].endswith((".batch", ".extern", ".interactive")) or MPI_DAEMON.fullmatch(part.get("jobname", "")):
+        return 1
+    tasks, spread = _amount(part.get("ntasks", "")), _amount(part.get("nnodes", "")) or nodes
+    return math.ceil(tasks / spread) if tasks and spread else 1 if tasks == 1 else math.nan
+
+
 def _finish(runs: Runs) -> Runs:
+    peaks = runs.table.filter(["max_rss", "memory_per_node"]).to_numpy(float)
+    if peaks.shape[1] == 2 and np.array_equal(peaks[:, 0], peaks[:, 1], equal_nan=True) and "ranks" not in runs.table:
+        runs = replace(runs, roles={**runs.roles, "max_rss": Role.NODE_MEMORY})
     if (again := runs.table.duplicated()).any():
         runs = runs.with_table(runs.table[~again].reset_index(drop=True))
         runs = runs.noting(f"Jobs that are listed twice, and count once: {again.sum()}.")

@@ -174,15 +174,15 @@ class SlurmLauncher(base.Launcher):
             self.notify([Caution(message)])
 
     def _accounts(self, submissions: set[slurm.Submission]) -> tuple[dict[ArrayTask, str], defaultdict[ArrayTask, int]]:
-        """The final states of tasks, and the peak bytes of their steps. Both are empty without accounting."""
+        """The final states of tasks, and the peak bytes of one process. Both are empty without accounting."""
         states, peaks = {}, defaultdict[ArrayTask, int](int)
         with suppress(slurm.SlurmError):
-            for name, rest, state, memory in slurm.sacct(submissions, ["State", "MaxRSS"]):
+            for name, rest, state, memory, program in slurm.sacct(submissions, ["State", "MaxRSS", "JobName"]):
                 index, _, step = rest.removeprefix("_").partition(".")
                 task, state = (name, index or "0"), state.partition(" ")[0]  # as in "CANCELLED by 1000"
                 if not step and state in slurm.ENDED:
                     states[task] = state
-                elif step.isdecimal():
+                elif step.isdecimal() and not slurm.MPI_DAEMON.fullmatch(program):
                     size = parse_number(f"{memory}i" if memory[-1:].isalpha() else memory)
                     peaks[task] = max(peaks[task], int(size or 0))
         return states, peaks
