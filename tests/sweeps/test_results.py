@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 
 from perfcast import fit, read
+from perfcast.readers.batch import read_runs
+from perfcast.runs.dataset import understand
+from perfcast.runs.memory import MemoryUse
 from perfcast.sweeps.keys import MetricKeys
 from perfcast.sweeps.results import measure
 
@@ -87,6 +90,17 @@ def test_a_folder_is_data_with_only_the_free_parameters_to_give(project, cli):
     assert rows[0]["cost"] == pytest.approx(3 * 0.75 * 2, rel=0.05)  # node-hours, with the warm-up
     assert "2 runs to do, for about" in shown.err
     assert len(project.starts()) == 16
+
+
+def test_memory_keeps_its_scope_and_the_ranks_of_a_fixed_launcher(project):
+    log = "Per MPI rank memory allocation (min/avg/max) = 2 | 2 | 3 Mbytes\nLoop time of 1.5 on 4 procs for 9 steps with 8 atoms"
+    keys = '[parameters]\nn = [1, 2]\n[metrics]\nmemory = {reader = "lammps"}\n'
+    project.write(keys, f'echo "{log}"', command='["./mpirun", "-np", "4", "{n}"]')
+    (project.folder / "app").rename(project.folder / "mpirun")
+    project.run()
+    dataset = understand(read_runs([project.output]))
+    assert (dataset.schema.names, dataset.schema.role("memory")) == (["n"], "rank_memory")
+    assert MemoryUse.of(dataset).on_fullest_node(dataset.runs).tolist() == [4, 4]
 
 
 def test_format_1_stays_readable():
