@@ -124,6 +124,7 @@ def small_models():
     yield "confounded", perfcast.fit(batched, params="ranks,solver,batch")
     sized = few[few["solver"] == "cg"].merge(pd.DataFrame({"size": [1, 2, 2], "steps": [10, 10, 40]}), how="cross")
     yield "production", perfcast.fit(sized.assign(time=sized.eval("1 + time * size * steps / ranks")))
+    yield "memory", perfcast.fit(few.assign(max_rss=30 + 900 / few["ranks"]), "max_rss")
     twice = pd.concat([runs, runs.assign(time=1.01 * runs["time"])])
     yield "repeats", perfcast.fit(twice.assign(time=twice["time"] * np.where(twice.index == 12, 5, 1)))
     days = [few.assign(date=f"2026-01-0{day}", time=few["time"] * (1 + day // 3)) for day in range(1, 5)]

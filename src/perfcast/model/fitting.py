@@ -20,9 +20,10 @@ from perfcast.methods.transfer.fitting import fit_transfer
 from perfcast.methods.transfer.sources import SourceMachine, united
 from perfcast.model import metrics
 from perfcast.model.changes import at_present
+from perfcast.model.memory import is_peak_of_memory, memory_fit, unheeded, without_unsampled
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.validation import Validation, importance
-from perfcast.runs.dataset import Dataset, understand
+from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset, understand
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.schema import Schema
@@ -46,6 +47,8 @@ def fit_dataset(dataset: Dataset, options: FitOptions) -> FittedModel:
     given = {"method": options.method != "auto", "formula": options.formula is not None, "source": options.sources}
     if len(rivals := [option(name) for name, used in given.items() if used]) > 1:
         raise PerfcastError(f"{' and '.join(rivals)} each decide how to fit. Keep one of them.")
+    if not rivals and is_peak_of_memory(dataset):
+        return _fit_memory(dataset, options)
     if options.sources:
         return _fit_from_sources(united(dataset, options.sources), options)
     schema, runs = dataset.schema, dataset.successes
@@ -58,14 +61,23 @@ def fit_dataset(dataset: Dataset, options: FitOptions) -> FittedModel:
     order = np.lexsort((y, *x.T[::-1]))  # the order of the rows must not change a random method's result
     fit = fit_method(x[order], y[order], schema)
     model = _assemble(dataset, options, replace(fit, held_out=fit.held_out[np.argsort(order)]))
-    if model.method != "auto":
-        return model
-    # The default method has no formula, so one is found that describes the runs.
-    law, held_out = _law_of(dataset)
-    checked = np.isfinite(held_out)
-    return replace(
-        model, formula=law, formula_medape=metrics.medape(dataset.repeats.values[checked], held_out[checked])
-    )
+    return _with_law(model) if model.method == "auto" else model
+
+
+def _fit_memory(dataset: Dataset, options: FitOptions) -> FittedModel:
+    """Memory's parts say what one configuration cannot, so one is enough."""
+    if dataset.schema.unique_labels and len(dataset.successes) > 1:
+        dataset.check_fittable(fewest=1)
+    dataset = without_unsampled(dataset)
+    model = _assemble(dataset, options, memory_fit(dataset))
+    return _with_law(model) if len(dataset.repeats.values) >= FEWEST_CONFIGURATIONS else model
+
+
+def _with_law(model: FittedModel) -> FittedModel:
+    """The default method has no formula, so one is found that describes the runs."""
+    law, held_out = _law_of(model.dataset)
+    checked, measured = np.isfinite(held_out), model.dataset.repeats.values
+    return replace(model, formula=law, formula_medape=metrics.medape(measured[checked], held_out[checked]))
 
 
 def fit_law_quickly(dataset: Dataset, seed: int) -> FittedModel:
@@ -139,9 +151,11 @@ def _assemble(dataset: Dataset, options: FitOptions, fit: MethodFit, probes: Rep
         Validation.of(dataset.repeats, fit.held_out),
         importance(fit.form, probes or dataset.repeats, options.seed),
     )
-    model = FittedModel(
-        dataset, options, fit.form, validation, dict(zip(dataset.schema.names, shares.tolist(), strict=True)), fit.notes
+    by_name, notes = (
+        dict(zip(dataset.schema.names, shares.tolist(), strict=True)),
+        fit.notes + unheeded(dataset, fit.form),
     )
+    model = FittedModel(dataset, options, fit.form, validation, by_name, notes)
     if isinstance(fit.formula, Law | UserFormula):
         return replace(model, formula=fit.formula, formula_medape=validation.medape)
     return model

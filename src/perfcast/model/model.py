@@ -12,6 +12,7 @@ from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.formula.form import UserFormula
 from perfcast.methods.law.form import Law
 from perfcast.methods.law.text import law_text
+from perfcast.methods.memory.form import MemoryForecast
 from perfcast.methods.steps.form import in_proportion
 from perfcast.methods.transfer.record import Transfer
 from perfcast.methods.transfer.sources import SourceMachine
@@ -160,11 +161,11 @@ class FittedModel:
 
     def query(self, points: Points) -> Query:
         """The user's own formula says what a size does, so nothing is assumed beside it."""
-        return Query.of(self.dataset, points, may_assume=self.is_strict and self.method != "formula")
+        return Query.of(self.dataset, points, may_assume=self.is_strict and self.method != "formula", form=self.form)
 
     def medians(self, points: Points) -> tuple[Floats, list[Note]]:
         query = self.query(points)
-        predicted, floors = self.form(query.assumption.x) * self._factors(query)[:, 0], self._floors(query)
+        predicted, floors = self.form(query.assumption.inputs) * self._factors(query)[:, 0], self._floors(query)
         return self._at_least(query, predicted[:, None], floors)[:, 0], self._cautions(query, predicted, floors)
 
     def forecast(self, points: Points, level: float = DEFAULT_LEVEL) -> Prediction:
@@ -194,7 +195,7 @@ class FittedModel:
         return self._at_least(query, self._band(query, level, floors), floors)
 
     def _band(self, query: Query, level: float, floors: Floats) -> Floats:
-        band = self.form.quantiles(query.assumption.x, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
+        band = self.form.quantiles(query.assumption.inputs, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
         band = band * self._factors(query, level)
         band[:, 2] = np.where(floors > np.maximum(band[:, 0], 0), np.maximum(band[:, 2], floors), band[:, 2])
         return query.widen(band)
@@ -258,6 +259,13 @@ class FittedModel:
                 f"where the others suggest {format_measure(predicted[place])}. "
                 "Unless that run hung, it takes longer still; measure it again."
             )
-        if self.method == "auto":
+        if isinstance(self.form, MemoryForecast):
+            held, allowed = self.form.floors(query.assumption.inputs).T
+            for place in np.flatnonzero(allowed >= predicted)[:1]:
+                amount = f"{format_measure(held[place])} {self.unit or ''}".strip()
+                found.append(
+                    f"A job that needs no more than this ran out of memory at {amount}, so it needs at least that."
+                )
+        elif self.method == "auto":
             found += self._set_aside.near(self.schema, self.form, query.x)
         return [*query.cautions(self.backtests, self.proportional), *map(Caution, found)]

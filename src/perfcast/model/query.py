@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.model.assumptions import Assumption, assumption_for, nothing_assumed
+from perfcast.methods.common.forecaster import Forecaster
+from perfcast.methods.memory.form import MemoryForecast
+from perfcast.model.assumptions import Assumption, assumption_for, assumption_of_memory, nothing_assumed
 from perfcast.model.findings import Backtest
 from perfcast.runs.confounds import Confound
 from perfcast.runs.dataset import Dataset
@@ -34,16 +36,19 @@ class Query:
     fixed: list[tuple[Parameter, Floats]]  # values given for settings that never varied
     ignored: list[str]  # names that were given on purpose, but that the fit left out
     may_assume: bool = False  # what the field takes for granted of a size or a count that never varied
+    form: Forecaster | None = None  # that will answer
 
     @classmethod
-    def of(cls, dataset: Dataset, points: Points, *, may_assume: bool = False) -> "Query":
+    def of(
+        cls, dataset: Dataset, points: Points, *, may_assume: bool = False, form: Forecaster | None = None
+    ) -> "Query":
         schema = dataset.schema
         table = schema.table(points)
         fixed = [
             (setting, setting.encode(table[setting.name])) for setting in schema.constants if setting.name in table
         ]
         ignored = [name for name in table if name in schema.ignored] if isinstance(points, Mapping) else []
-        query = cls(dataset, schema.encode(table), fixed, list(map(str, ignored)), may_assume)
+        query = cls(dataset, schema.encode(table), fixed, list(map(str, ignored)), may_assume, form)
         for parameter, values in query._columns:
             if parameter.low > 0 and (values <= 0).any():
                 raise PerfcastError(
@@ -67,6 +72,8 @@ class Query:
 
     @cached_property
     def assumption(self) -> Assumption:
+        if isinstance(self.form, MemoryForecast):
+            return assumption_of_memory(self.dataset.schema, self.x, self.fixed, self.form)
         return assumption_for(self.dataset.schema, self.x, self.fixed) if self.may_assume else nothing_assumed(self.x)
 
     @property
@@ -112,6 +119,9 @@ class Query:
                 backtest = tested.get(parameter.name, "") if value > parameter.high else ""
                 if parameter.name in proportional:
                     yield Caution(_steps_message(parameter, value))
+                elif parameter.name in self._idle_steps:
+                    given = f"{parameter.name}={label(value)}, where your runs had {parameter.measured}"
+                    yield Caution(f"{given}: memory is taken not to grow with them. A leak would break that.")
                 elif parameter.name in self.assumption.names:
                     given = f"{parameter.name}={label(value)}, but every run had {parameter.measured}"
                     yield Caution(f"{given}, so {self.assumption.text}. A run at another value would check that.")
@@ -158,7 +168,17 @@ class Query:
 
     @property
     def _guesses(self) -> list[tuple[Relation | Lookup | Confound, Floats]]:
-        return [(own, factors) for own, factors in self._departures if own is not self.assumption.relation]
+        return [
+            (own, factors)
+            for own, factors in self._departures
+            if own is not self.assumption.relation
+            and set(own.names if isinstance(own, Relation) else [own.number]).isdisjoint(self._idle_steps)
+        ]
+
+    @property
+    def _idle_steps(self) -> list[str]:
+        """Those that showed no effect on memory."""
+        return [name for name in self.dataset.schema.having(Role.STEPS) if name in self.assumption.names]
 
     @cached_property
     def _outside(self) -> list[Floats]:

@@ -14,6 +14,7 @@ from perfcast.model.payoff import Payoff, payoffs
 from perfcast.model.timeouts import timed_out
 from perfcast.model.validation import FEW_CONFIGURATIONS, POOR_MEDAPE
 from perfcast.runs.dataset import Dataset
+from perfcast.runs.metric import MetricKind
 from perfcast.runs.schema import Schema
 from perfcast.support.text import Line, format_measure, format_percent, listing, pluralise, under
 
@@ -108,7 +109,8 @@ def describe_groups(group: FittedGroup) -> list[Line]:
 
 
 def _payoffs(model: FittedModel) -> list[Payoff]:
-    return payoffs(model) if model.formula and model.validation.medape <= POOR_MEDAPE else []
+    is_memory = model.schema.metric.kind is MetricKind.MEMORY
+    return payoffs(model) if model.formula and not is_memory and model.validation.medape <= POOR_MEDAPE else []
 
 
 def _changes(model: FittedModel) -> Iterator[str]:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.runs.dataset import Dataset
+from perfcast.runs.metric import MetricKind
 from perfcast.runs.table import lower_bound_column
 from perfcast.support.arrays import Floats, Mask, row_places
 
@@ -14,6 +15,13 @@ MOST_WEIGHED = 500  # the longest; each is compared with every point
 
 def timed_out(dataset: Dataset) -> tuple[Floats, Floats]:
     """The configurations at which a run timed out, and the longest that one had run there. Old hangs do not count."""
+    points, bounds = lower_bounds(dataset)
+    # Those of memory hold for other runs than like ones, so its fit keeps them.
+    return (points[:0], bounds[:0]) if dataset.schema.metric.kind is MetricKind.MEMORY else (points, bounds)
+
+
+def lower_bounds(dataset: Dataset) -> tuple[Floats, Floats]:
+    """The configurations at which a run was cut short, and the most that one had reached there."""
     schema, runs, bound = dataset.schema, dataset.runs, lower_bound_column(dataset.schema.target)
     if bound not in runs:
         return np.empty((0, len(schema.names))), np.empty(0)

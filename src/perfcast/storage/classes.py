@@ -10,6 +10,8 @@ from perfcast.methods.baselines import forms as baselines
 from perfcast.methods.common import band, encoding, features, forecaster, forest, forms, scale
 from perfcast.methods.formula import form as formula
 from perfcast.methods.law import form as law
+from perfcast.methods.memory import floors
+from perfcast.methods.memory import form as memory
 from perfcast.methods.polynomial import form as polynomial
 from perfcast.methods.steps import form as steps
 from perfcast.methods.transfer import bridge, record, sources
@@ -39,6 +41,9 @@ CLASSES: dict[str, type] = {
     "Kernel": process.Kernel, "RunNoise": repeats.RunNoise, "Departures": repeats.Departures,
     "Trend": trend.ScalingTrend, "TrendSpace": space.TrendSpace, "Curves": trend.Curves, "Reach": trend.Reach,
     "Backtest": forecaster.HiddenRuns, "Stepped": steps.Stepped,
+
+    "Memory": memory.MemoryForecast, "MemorySpace": memory.MemorySpace, "MemoryCandidates": memory.Candidates,
+    "Floors": floors.Floors,
 
     "Law": law.Law, "Multipliers": law.Multipliers, "Variables": law.Variables, "UserFormula": formula.UserFormula,
 

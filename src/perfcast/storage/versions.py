@@ -57,7 +57,7 @@ _FORMS = (
     "Affine Chain DenseLayers Forest GaussianProcess Law Linear LocalPolynomial Neighbours OneHot Polynomial "
     "RadialExpansion TreeFeatures UserFormula WeightedSum"
 )
-_FORECASTER = _one("Banded Forecast Narrowed Transferred Forecast2 Forecast3 Stepped")
+_FORECASTER = _one("Banded Forecast Narrowed Transferred Forecast2 Forecast3 Stepped Memory")
 _FEATURES, _SCALE, _DATASET = _one("Features"), _one("TargetScale"), _one("Dataset")
 _ERRORS = _fields("inside outside", _one("Quantiles"))
 
@@ -313,6 +313,13 @@ VERSION_3 |= {
     "TrendSpace": {"features": _FEATURES, **_fields("numbers levels sloped", list[int]),
                    **_fields("origin processes directions unlikeness", _FINITE), **_fields("memory bumpiness", float)},
     "Reach": {"deviations": _FINITE, **_fields("spread_gain walk power", float)},
+    "Memory": {"scale": _SCALE, "space": _one("MemorySpace"), "candidates": _one("MemoryCandidates"),
+               **_fields("points measured", _FINITE), "run_noise": float | None, "floors": _one("Floors"),
+               "steps_drift": float},
+    "MemorySpace": {"axes": _many("Axis"), **_fields("used levels", list[int]), "persistence": float},
+    "MemoryCandidates": {**_fields("runs eigenvectors loadings weights coefficients noise drift precisions residuals "
+                                   "whitener sensitivities", _FINITE), "knee": float},
+    "Floors": _fields("lowest highest held allowed", _ARRAY),
 }
 # fmt: on
 
