@@ -109,7 +109,7 @@ def test_workers_on_a_troubled_far_cluster_give_the_same_scores(
     on_slurm, other_cluster, wrap, scaling_runs, expected, tmp_path, monkeypatch
 ):
     """sbatch meets a limit, then loses a job, then times out on one that Slurm takes."""
-    monkeypatch.setattr("perfcast.support.slurm.SECONDS_FOR_A_LATE_JOB", 1)
+    monkeypatch.setattr("perfcast.support.submission.SECONDS_FOR_A_LATE_JOB", 1)
     monkeypatch.setenv("SBATCH_CLUSTERS", "far")
     wrap(
         "sbatch",

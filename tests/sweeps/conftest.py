@@ -4,8 +4,10 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
+import stand_in
 
 from perfcast import run
 
@@ -64,18 +66,36 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def fast_slurm(slurm, monkeypatch):
-    monkeypatch.setattr("perfcast.sweeps.launchers.slurm.SHORTEST_PAUSE", 0.2)
-    monkeypatch.setattr("perfcast.sweeps.launchers.slurm.LONGEST_PAUSE", 0.6)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr("perfcast.sweeps.launchers.jobs.SHORTEST_PAUSE", 0.2)
+    monkeypatch.setattr("perfcast.sweeps.launchers.jobs.LONGEST_PAUSE", 0.6)
 
 
-@pytest.fixture(params=["local", "slurm"])
-def place(request):
-    """The end of a sweep file, for each launcher."""
+@pytest.fixture
+def fast_slurm(slurm, short_pauses):
+    pass
+
+
+@pytest.fixture
+def queue(tmp_path, monkeypatch, short_pauses):
+    """The folder of the stand-ins, which come before any real PBS, LSF or Flux on the PATH."""
+    (folder := tmp_path / "queue").mkdir()
+    stand_in.install(folder)
+    monkeypatch.setenv("STAND_IN", str(folder))
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    yield folder
+    for job in folder.glob("*.json"):
+        job.with_suffix(".cancel").touch()
+
+
+@pytest.fixture(params=["local", "slurm", "plain_slurm", "pbs", "lsf", "flux"])
+def place(request, monkeypatch):
+    """The end of a sweep file, for each launcher. `plain_slurm` is the batch launcher on the real Slurm."""
     if request.param == "local":
         return ""
-    request.getfixturevalue("fast_slurm")
-    return "\n[slurm]\n"
+    request.getfixturevalue("fast_slurm" if "slurm" in request.param else "queue")
+    monkeypatch.setenv("PERFCAST_SCHEDULERS", str(Path(__file__).with_name("schedulers")))
+    return f"\n[{request.param}]\n" + "nodes = 1\n" * (request.param == "flux")
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ def test_ranges_derived_values_and_constraints(project):
         (N + "[design]\nbudget = 3", "a grid design has no budget"),
         (N + "[design]\nkind = 'adaptive'\nbudget = 1\ncost = 'm'", "Unknown name 'm'"),
         (N + "[slurm]\ntime = 10", "time needs a unit"),
-        (N + "[slurm]\nnodes = 'n'", "--nodes must be a whole number"),
+        (N + "[slurm]\nnodes = 'n'", "slurm: nodes must be a whole number"),
     ],
 )
 def test_a_mistake_is_reported_before_anything_runs(project, text, message):

@@ -121,12 +121,13 @@ def test_status_and_cancel_reach_a_driver_at_work(project, place, cli):
     assert cli("run", project.file, "-o", project.output, "--cancel").code == 0
     driver.communicate()
     project.until(lambda: not is_alive(int((project.output / "runs/00001/pid").read_text())))
-    project.until(lambda: "completing" not in cli("run", project.output, "--status").out)
+    project.until(lambda: "interrupted" in cli("run", project.output, "--status").out)
     assert not project.events("finished") and len(project.starts()) == 1
     (project.output / "go").touch()
     assert list(project.run()["status"]) == ["ok", "ok"]
 
 
+@pytest.mark.parametrize("place", ["local", "slurm", "plain_slurm"], indirect=True)
 def test_lammps_on_two_ranks(project, place, lammps):
     launcher = ["srun", "--mpi=pmix"] if place else ["mpirun", "-np", "{ranks}", "--oversubscribe"]
     (project.folder / "melt").write_text(MELT)

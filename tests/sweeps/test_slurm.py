@@ -5,7 +5,7 @@ import pytest
 from perfcast import PerfcastError, PerfcastWarning, Sweep
 from perfcast.sweeps.launchers import slurm
 from perfcast.sweeps.launchers.base import SUSPENDED, Interrupted, RunOutcome
-from perfcast.sweeps.launchers.slurm_job import ending, record_in, state_seen_by_job
+from perfcast.sweeps.launchers.job_script import ending, record_in, state_seen_by_job
 
 pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
@@ -46,7 +46,7 @@ def test_silence_and_forgotten_jobs_cause_no_second_submission(project, fast_slu
 
 @pytest.mark.parametrize("moment", ["before", "after"])
 def test_a_driver_that_dies_within_sbatch(project, fast_slurm, wrap, moment, monkeypatch):
-    monkeypatch.setattr("perfcast.support.slurm.SECONDS_FOR_A_LATE_JOB", 1)
+    monkeypatch.setattr("perfcast.support.submission.SECONDS_FOR_A_LATE_JOB", 1)
     then = "exit" if moment == "before" else "sleep 0.5"
     wrap("sbatch", f'case "$*" in *--parsable*) mkdir once && kill -9 $PPID && {then};; esac')
     assert project.write("[parameters]\nn = [1, 2]\n[slurm]").start().wait() == -9
@@ -78,7 +78,7 @@ def test_an_unknown_partition_is_reported_first(project, slurm):
 
 def test_polling_backs_off(tmp_path, monkeypatch):
     naps = []
-    monkeypatch.setattr(slurm.time, "sleep", naps.append)
+    monkeypatch.setattr("time.sleep", naps.append)
     launcher, pauses = slurm.SlurmLauncher(tmp_path, {}, print), []
     for changed in [True, *[False] * 20, True]:
         launcher.wait(changed)
@@ -104,7 +104,7 @@ def test_polling_backs_off(tmp_path, monkeypatch):
 )
 def test_how_a_job_ended(state, end, code, job_seconds, expected):
     written = {"end": end, "exit_code": code, "microseconds": 50e6, "job_seconds": job_seconds, "kibibytes": 0}
-    assert ending(state, written | {"timeout": 0, "limit": 60}) == expected
+    assert ending("Slurm", state, written | {"timeout": 0, "limit": 60}) == expected
 
 
 @pytest.mark.parametrize(
@@ -121,12 +121,12 @@ def test_how_a_job_ended(state, end, code, job_seconds, expected):
 def test_exit_code_0_in_a_forgotten_job_whose_limit_the_site_chose(tmp_path, told, resumed_at, expected):
     (tmp_path / ".state").write_text(told)
     written = {"end": "exited", "exit_code": 0, "microseconds": 50e6, "job_seconds": 50, "kibibytes": 0, "timeout": 0}
-    assert ending(state_seen_by_job(tmp_path), written | {"limit": 0, "resumed_at": resumed_at}) == expected
+    assert ending("Slurm", state_seen_by_job(tmp_path), written | {"limit": 0, "resumed_at": resumed_at}) == expected
 
 
 def test_a_programs_own_outcome_file_is_no_record(tmp_path):
     (tmp_path / "outcome.json").write_text('{"energy": 1}')
-    assert ending("NODE_FAIL", record_in(tmp_path)) == Interrupted("Slurm says NODE_FAIL")
+    assert ending("Slurm", "NODE_FAIL", record_in(tmp_path)) == Interrupted("Slurm says NODE_FAIL")
 
 
 def test_suspended_and_cancelled_runs_leave_no_row_once_forgotten(project, fast_slurm, wrap):
@@ -203,7 +203,7 @@ def test_a_submit_limit_is_waited_for(project, fast_slurm, wrap, foreseen):
 
 @pytest.mark.parametrize("job", ["taken", "lost", "too late"])
 def test_a_time_out_within_sbatch_runs_nothing_twice(project, fast_slurm, wrap, monkeypatch, job):
-    monkeypatch.setattr("perfcast.support.slurm.SECONDS_FOR_A_LATE_JOB", 0.5)
+    monkeypatch.setattr("perfcast.support.submission.SECONDS_FOR_A_LATE_JOB", 0.5)
     first = '$REAL "$@" >/dev/null' if job == "taken" else 'echo "$@" >arguments'
     silence = "echo 'Batch job submission failed: Socket timed out on send/recv operation' >&2; exit 1"
     wrap("sbatch", f'case "$*" in *--parsable*) if mkdir once; then {first}; {silence}; fi;; esac')

@@ -102,8 +102,8 @@ def run(
     Args:
         sweep_file: The TOML file that says what to run.
         output: The folder for the journal and the runs' output.
-        jobs: How many runs may be under way: by default one here, or the file's `max_queued` on Slurm.
-        detach: Submit the Slurm jobs and return. Another call records them.
+        jobs: How many runs may be under way: by default one here, or the file's `max_queued` in a queue.
+        detach: Submit the batch jobs and return. Another call records them.
         retry_failed: Run again what failed or timed out.
         environment: The variables that runs inherit. By default this process's.
         progress: Called with the number of runs that are done, and their total.

@@ -27,10 +27,10 @@ def run(
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Where the runs go. It is DATA afterwards.")
     ] = None,
     jobs: Annotated[
-        int | None, typer.Option("--jobs", "-j", metavar="N", help="How many runs at once; on Slurm, in the queue.")
+        int | None, typer.Option("--jobs", "-j", metavar="N", help="How many runs at once; of jobs, in the queue.")
     ] = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Run again what failed or timed out.")] = False,
-    detach: Annotated[bool, typer.Option("--detach", help="Submit the Slurm jobs and return.")] = False,
+    detach: Annotated[bool, typer.Option("--detach", help="Submit the batch jobs and return.")] = False,
     status: Annotated[bool, typer.Option("--status", help="Count the runs in each state.")] = False,
     cancel: Annotated[bool, typer.Option("--cancel", help="Stop the runs. Finished ones are kept.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the commands, and run nothing.")] = False,
@@ -69,7 +69,7 @@ def run(
                     jobs=jobs, detach=detach, retry_failed=retry_failed, environment=environment, progress=report
                 )
         except KeyboardInterrupt:
-            say("Stopped. The same command resumes. Jobs on Slurm go on, unless you --cancel them.")
+            say("Stopped. The same command resumes. Batch jobs go on, unless you --cancel them.")
             raise typer.Exit(INTERRUPTED) from None
         states = perfcast.Sweep(folder=output).status()
         print_table(states, format)

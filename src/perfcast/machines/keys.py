@@ -60,7 +60,7 @@ class MachineKeys(KeyTable):
     memory_per_gpu: Size | None = None
     max_nodes: Count | None = None
     time_limit: Annotated[int, BeforeValidator(_seconds)] | None = None
-    scheduler: Literal["slurm", "pbs"] | None = None
+    scheduler: Literal["slurm", "pbs", "lsf", "flux"] | None = None
     cost: str | None = None
 
     @field_validator("processor")

@@ -35,7 +35,7 @@ class Machine:
         memory_per_gpu: Likewise; by default the catalogue's.
         max_nodes: The most that one job can have.
         time_limit: A job's longest time: seconds, or text such as "24h". The attribute is in seconds.
-        scheduler: slurm or pbs.
+        scheduler: slurm, pbs, lsf or flux.
         cost: The site's charge for a run, as an expression such as "nodes * 128 * hours".
     """
 

@@ -4,8 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,9 +11,9 @@ from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 
-SECONDS_FOR_AN_ANSWER = 120
+from perfcast.support.submission import SECONDS_FOR_AN_ANSWER, SubmittedScript, attempt
+
 SECONDS_AT_A_PROMPT = 30  # where someone is waiting
-SECONDS_FOR_A_LATE_JOB = 120  # a busy controller may still accept a job after sbatch has given up on it
 JOBS_IN_A_QUESTION = 1000  # Linux limits an argument to 128 KiB
 # Not REVOKED: squeue lists a federation's job so while it runs on another cluster.
 ENDED = frozenset(
@@ -26,6 +24,7 @@ USUAL_WAITS = ("None", "Priority", "Resources")  # any other reason may keep a j
 _JOB_FIELDS = "JobID,Account,Partition,State,Submit,End,Elapsed,Timelimit,NNodes,ReqCPUS,AllocTRES,JobName"
 _NODE_FIELDS = "%N|%n|%P|%l|%s|%X|%Y|%m|%G|%f"
 _NODE = re.compile(r"^(.*)\|(.*)\|(.+?)(\*?)\|(.*)\|(.*)\|(\d+)\|(\d+)\|(\d+)\|(.*)\|(.*)$", re.MULTILINE | re.ASCII)
+_ACCEPTED = re.compile(r"^(\d+)(?:;(\S+))?\s*$", re.MULTILINE | re.ASCII)  # the job's id and cluster
 _PERSONAL_SETTINGS = ("SQUEUE_", "SCANCEL_", "SINFO_", "SLURM_TIME_FORMAT")
 # What Slurm sets in a job. Much of it is input to srun, so another job would take it for its own.
 _OF_AN_ALLOCATION = re.compile(
@@ -61,55 +60,22 @@ class SlurmError(Exception):
 
 
 @dataclass(frozen=True)
-class Submission:
-    """A script that is submitted under its own name. Files beside it tell later processes what became of it."""
-
-    script: Path
-
-    @property
-    def name(self) -> str:
-        return self.script.stem
+class Submission(SubmittedScript):
+    accepted: re.Pattern[str] = _ACCEPTED
 
     def submit(self, flags: Sequence[str], environment: Mapping[str, str], inherited: Sequence[int] = ()) -> None:
-        """sbatch outlives this process, holds the `inherited` descriptors, and saves its own answer."""
         route = {"clusters": _clusters_in(flags, environment), "from": _local_cluster()}
         self._route_file.write_text(json.dumps(route))
-        with self._answer_file.open("wb") as answer:
-            done = subprocess.run(
-                ["sbatch", *flags, f"--job-name={self.name}", "--parsable", self.script.name],
-                stdout=answer,
-                stderr=subprocess.PIPE,
-                text=True,
-                errors="replace",
-                cwd=self.script.parent,
-                env=_for_sbatch(environment),
-                pass_fds=inherited,
-                start_new_session=True,
-            )
-        if done.returncode and self.job_id is None:
-            error = SlurmError(" ".join(done.stderr.split()) or "sbatch gave no answer")
-            if error.is_silence:
-                self._answer_file.touch()  # starts the wait for a late job
-            else:
-                self._answer_file.unlink()
-            raise error
-
-    @property
-    def job_id(self) -> str | None:
-        return self._answer()[0]
-
-    @property
-    def may_yet_arrive(self) -> bool:
-        """sbatch gave no answer, and so recently that the job may still turn up in the queue."""
-        if self.job_id or not self._answer_file.exists():
-            return False
-        return time.time() - self._answer_file.stat().st_mtime < SECONDS_FOR_A_LATE_JOB
+        arguments = ["sbatch", *flags, f"--job-name={self.name}", "--parsable", self.script.name]
+        complaint = self.send(arguments, _for_sbatch(environment), inherited, lambda text: SlurmError(text).is_silence)
+        if complaint:
+            raise SlurmError(complaint)
 
     @property
     def clusters(self) -> str | None:
         """Where the job is, or may be. None for the local cluster, which answers even without accounting."""
-        if cluster := self._answer()[1]:
-            return cluster
+        if (answer := self.answer) and answer[2]:
+            return answer[2]
         try:
             route = dict(json.loads(self._route_file.read_bytes()))
         except (FileNotFoundError, ValueError, TypeError):
@@ -122,18 +88,8 @@ class Submission:
         _ask_of(self.clusters, "scancel", f"--name={self.name}")
 
     @property
-    def _answer_file(self) -> Path:
-        return self.script.with_suffix(".id")
-
-    @property
     def _route_file(self) -> Path:
         return self.script.with_suffix(".cluster")
-
-    def _answer(self) -> tuple[str | None, str | None]:
-        """The job's id and cluster. A site's wrapper may print more round that line."""
-        text = self._answer_file.read_text(errors="replace") if self._answer_file.exists() else ""
-        match = re.search(r"^(\d+)(?:;(\S+))?\s*$", text, re.MULTILINE | re.ASCII)
-        return (match[1], match[2]) if match else (None, None)
 
 
 @dataclass(frozen=True)
@@ -245,14 +201,8 @@ def ask(*arguments: str, seconds: float | None = None, without: tuple[str, ...] 
 
 
 def _output(arguments: Sequence[str], env: Mapping[str, str], seconds: float, given: str = "") -> str:
-    try:
-        answer = subprocess.run(
-            arguments, input=given, capture_output=True, text=True, errors="replace", timeout=seconds, env=env
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise SlurmError(f"{arguments[0]}: {getattr(error, 'strerror', f'no answer in {seconds:g} s')}") from error
-    if answer.returncode:
-        raise SlurmError(" ".join(answer.stderr.split()) or f"{arguments[0]}: exit code {answer.returncode}")
+    if (answer := attempt(arguments, env, seconds, given)).returncode:
+        raise SlurmError(" ".join(answer.stderr.split()))
     return answer.stdout
 
 

@@ -22,8 +22,10 @@ from perfcast.support.options import option
 from perfcast.sweeps.driver import Driver
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import CANCEL, folder_option, journal_in, locked, state_of
-from perfcast.sweeps.launchers import DEFAULT, LAUNCHERS
+from perfcast.sweeps.keys import SweepKeys
+from perfcast.sweeps.launchers import DEFAULT, launchers
 from perfcast.sweeps.launchers.base import Active, Launcher, Recipe, RunOutcome
+from perfcast.sweeps.launchers.description import SITE_SCHEDULERS
 from perfcast.sweeps.planning import SweepOptions, check_programs, due, is_redefined, plan_runs
 
 ENDED = "ended, not yet recorded"
@@ -31,9 +33,9 @@ ENDED = "ended, not yet recorded"
 
 def run_sweep(sweep: SweepFile, folder: Path, options: SweepOptions) -> tuple[Runs, str | None]:
     """The recorded runs, and why an adaptive sweep stopped."""
-    kind, environment, notify = LAUNCHERS[sweep.launcher], options.environment, options.notify
+    kind, environment, notify = launchers()[sweep.launcher], options.environment, options.notify
     if options.detach and not kind.submit_command:
-        tables = " or ".join(f"[{name}]" for name, other in LAUNCHERS.items() if other.submit_command)
+        tables = " or ".join(f"[{name}]" for name, other in launchers().items() if other.submit_command)
         raise PerfcastError(f"{sweep.path} has no {tables}, so it cannot detach. Use nohup or tmux for local runs.")
     if options.jobs is not None and options.jobs < 1:
         raise PerfcastError(f"{option('jobs')} must be 1 or more, not {options.jobs}.")
@@ -95,7 +97,7 @@ def preview(
         cost.check_absolute("A cost")
         unit = cost.unit
         columns |= {"predicted": predicted, "cost": cost(points, predicted) * (1 + sweep.keys.warmups)}
-    if submit_command := LAUNCHERS[sweep.launcher].submit_command:
+    if submit_command := launchers()[sweep.launcher].submit_command:
         columns[submit_command] = [shlex.join(recipe.job.flags) for recipe in recipes]
     columns["command"] = list(map(_as_typed, recipes))
     return beside(points, pd.DataFrame(columns)), unit
@@ -131,7 +133,10 @@ def _existing_state(folder: Path) -> SweepState:
 def _last_launcher(state: SweepState) -> type[Launcher]:
     """The one that started the open runs, whatever the sweep file says now."""
     definition = state.sweep.get("definition", {})
-    return LAUNCHERS[next((name for name in LAUNCHERS if definition.get(name) is not None), DEFAULT)]
+    tables = (name for name, table in definition.items() if table is not None and name not in SweepKeys.model_fields)
+    if (name := next(tables, DEFAULT)) not in (known := launchers()):
+        raise PerfcastError(f"The sweep ran through [{name}], which is not described. Set {SITE_SCHEDULERS} as it was.")
+    return known[name]
 
 
 def _as_typed(recipe: Recipe) -> str:

@@ -140,7 +140,7 @@ class Driver:
         first = [waiting.popleft() for _ in range(min(count, len(waiting)))]
         alike, held = defaultdict(list), set[int]()
         for recipe in first:
-            alike[recipe.job.flags].append(recipe)
+            alike[recipe.job.flags, recipe.job.directives].append(recipe)
         for same in alike.values():
             # Once the queue is full, it is not asked again about each other kind of job.
             while same and not held and (room := self.launcher.room(same)) and self._start(same[:room]):
@@ -188,9 +188,8 @@ class Driver:
 def _ranks(recipe: Recipe) -> int:
     """How many mpirun or the like was asked for."""
     words = [word for argument in recipe.launcher or recipe.command for word in argument.split("=")]
-    launched = recipe.launcher or Path(words[0]).name.startswith(("mpirun", "mpiexec", "srun"))
     counts = [count for flag, count in pairwise(words) if flag in _RANK_FLAGS and count.isdecimal()]
-    return int(counts[0] if counts else recipe.job.tasks) if launched else 1
+    return int(counts[0] if counts else recipe.job.tasks) if recipe.is_launched else 1
 
 
 def _digest(program: Path) -> str | None:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,9 @@ from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike, expand_home
 from perfcast.support.keys import at
 from perfcast.sweeps.keys import NAME, MetricKeys, SweepKeys, fill, names_in, seconds_in
-from perfcast.sweeps.launchers import DEFAULT, LAUNCHERS
+from perfcast.sweeps.launchers import DEFAULT, launchers
 from perfcast.sweeps.launchers.base import OWN_FILES, LauncherKeys, Recipe
+from perfcast.sweeps.launchers.job_script import directives_in
 from perfcast.sweeps.space import ParameterSpace, Point
 
 BUILT_IN = ("repeat", "sweep_dir")  # placeholders
@@ -33,7 +34,7 @@ LARGEST_SWEEP_FILE, LARGEST_TEMPLATE = 16 << 20, 256 << 20  # bytes
 class SweepFile:
     path: Path
     keys: SweepKeys
-    launcher: str  # its name in LAUNCHERS
+    launcher: str  # its name among `launchers()`
     launcher_keys: LauncherKeys
     space: ParameterSpace
     templates: dict[str, str]  # each one's text, by its name in a run's folder
@@ -66,9 +67,18 @@ class SweepFile:
         timeout = None if keys.timeout is None else seconds_in("timeout", fill(keys.timeout, values))
         with at(self.launcher):
             job = self.launcher_keys.request(values, timeout and (1 + keys.warmups) * timeout)
+            if (script := self.launcher_keys.script()) is not None:
+                job = replace(job, directives=self._directives(script, values))
         parameters, derived = self.space.free(point), {name: point[name] for name in keys.derived}
         environment = {name: fill(text, values) for name, text in keys.environment.items()}
         return Recipe(parameters, derived, repeat, launcher, command, environment, timeout, keys.warmups, job)
+
+    def _directives(self, script: str, values: Point) -> tuple[str, ...]:
+        if script not in self.templates:
+            raise PerfcastError(f'directives must name a template. Add "{script}" = "{script}" under [templates].')
+        if not (directives := directives_in(fill(self.templates[script], values))):
+            raise PerfcastError(f"{script} has no directives before its first command. Add them, or drop the key.")
+        return directives
 
     def values_at(self, point: Point, repeat: int) -> Point:
         return point | {"repeat": repeat, "sweep_dir": self.folder}
@@ -76,7 +86,7 @@ class SweepFile:
     def definition(self) -> dict[str, Any]:
         """What must stay the same for old runs and new ones to belong in one table."""
         keys, defining = self.keys, self.launcher_keys.defining
-        definition = keys.model_dump(include={"command", "launcher", "environment"}) | dict.fromkeys(LAUNCHERS)
+        definition = keys.model_dump(include={"command", "launcher", "environment"}) | dict.fromkeys(launchers())
         definition[self.launcher] = self.launcher_keys.model_dump(include=set(defining), exclude_defaults=True)
         del definition[DEFAULT]
         definition["templates"] = {
@@ -111,7 +121,7 @@ def load_sweep(path: PathLike) -> SweepFile:
             raise PerfcastError(
                 f"this is not valid TOML: {error}. Note that a pattern needs 'single quotes'."
             ) from error
-        tables: dict[str, Any] = {name: (kind.keys, None) for name, kind in LAUNCHERS.items() if name != DEFAULT}
+        tables: dict[str, Any] = {name: (kind.keys, None) for name, kind in launchers().items() if name != DEFAULT}
         keys = create_model("SweepKeys", __base__=SweepKeys, **tables).model_validate(document)
         launcher, *others = [name for name in tables if name in document] or [DEFAULT]
         if others:

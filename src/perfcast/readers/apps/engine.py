@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
@@ -22,6 +21,7 @@ from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import LEFT_OUT_ROLES, RESULT_ROLES, ColumnKind, Role
 from perfcast.runs.selection import as_list
 from perfcast.runs.table import lower_bound_column
+from perfcast.support.descriptions import description_in, site_descriptions
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import expand_home
 
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from perfcast.readers.apps.description import LogDescription, ProgressKeys, ValueKeys
 
 SITE_FORMATS = "PERFCAST_LOG_FORMATS"  # the environment variable that lists descriptions, or folders of them
-LARGEST_DESCRIPTION = 64 << 10  # bytes; ten times the longest that is shipped
 
 
 class DescribedFormat:
@@ -38,15 +37,7 @@ class DescribedFormat:
 
     @cached_property
     def _keys(self) -> dict[str, Any]:
-        try:
-            with self.path.open("rb") as stream:
-                content = stream.read(LARGEST_DESCRIPTION + 1)
-            if len(content) <= LARGEST_DESCRIPTION:
-                return tomllib.loads(content.decode("utf-8-sig"))
-        except (OSError, ValueError, RecursionError) as error:
-            reason = getattr(error, "strerror", error)
-            raise PerfcastError(f"Cannot read the description {self.path}: {reason}. Correct it.") from error
-        raise PerfcastError(f"{self.path} is larger than {LARGEST_DESCRIPTION >> 10} KiB, so it is no description.")
+        return description_in(self.path)
 
     @cached_property
     def description(self) -> "LogDescription":
@@ -258,13 +249,10 @@ def shipped(name: str) -> DescribedFormat:
 def own_formats(chosen: str | None) -> dict[str, DescribedFormat]:
     """The description that the user has chosen, if `chosen` names a file, and then the site's. Each is checked."""
     paths = [Path(expand_home(chosen))] if chosen and is_description(chosen) else []
-    for entry in filter(None, os.environ.get(SITE_FORMATS, "").split(os.pathsep)):
-        if not os.path.exists(path := Path(expand_home(entry))):  # noqa: PTH110 (Path raises on a name that is too long)
-            raise PerfcastError(f"{SITE_FORMATS} names {entry}, which does not exist. Correct the variable.")
-        paths += sorted(path.glob("*.toml")) if path.is_dir() else [path]
+    paths += site_descriptions(SITE_FORMATS)
     formats: dict[str, DescribedFormat] = {}
     for path in paths:
-        changed = path.stat().st_mtime_ns if os.path.exists(path) else None  # noqa: PTH110
+        changed = path.stat().st_mtime_ns if os.path.exists(path) else None  # noqa: PTH110 (Path raises on a long name)
         formats.setdefault(path.stem.lower(), _checked(path.absolute(), changed))
     return formats
 

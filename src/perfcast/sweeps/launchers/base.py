@@ -13,6 +13,7 @@ from perfcast.support.notes import Notify
 from perfcast.sweeps.space import Point
 
 OUTPUT, ERRORS, OUTCOME, SCRIPT, WARMUP = OWN_FILES = "stdout.txt", "stderr.txt", "outcome.json", "run.sh", "warmup"
+_MPI_LAUNCHERS = ("mpirun", "mpiexec", "srun", "jsrun", "lrun", "aprun", "flux")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class JobRequest:
     setup: tuple[str, ...] = ()  # lines of bash before the run
     tasks: int = 1
     minutes: int = 0  # the job's limit, or 0 for the site's default
+    directives: tuple[str, ...] = ()  # comment lines of the user's own script, which the scheduler reads
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,11 @@ class Recipe:
     def uses_srun(self) -> bool:
         """The tasks of srun are not its children, so its peak memory says nothing about theirs."""
         return any(Path(argument).name == "srun" for argument in [*self.launcher, self.command[0]])
+
+    @property
+    def is_launched(self) -> bool:
+        """Whether mpirun or the like starts the program."""
+        return bool(self.launcher) or Path(self.command[0]).name.startswith(_MPI_LAUNCHERS)
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,10 @@ class LauncherKeys(KeyTable):
         """How many runs may be under way, unless the user says otherwise."""
         return 1
 
+    def script(self) -> str | None:
+        """The template whose directives a job takes."""
+        return None
+
     def request(self, values: Point, seconds: float | None) -> JobRequest:
         """`values` fill the placeholders. `seconds` is the longest that the run and its warm-ups may take."""
         return JobRequest()
@@ -112,7 +123,7 @@ class Launcher(ABC):
         """Refuse what cannot run, before anything is written."""
 
     def room(self, alike: list[Recipe]) -> int:
-        """How many of these runs, whose flags are equal, `start` can take as one batch now."""
+        """How many of these runs, whose flags and directives are equal, `start` can take as one batch now."""
         return 1
 
     @abstractmethod
