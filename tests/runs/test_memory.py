@@ -127,7 +127,8 @@ def test_a_saved_model_still_knows_its_ranks_and_allocation(accounting, tmp_path
 
 def test_pbs_gives_the_total(tmp_path):
     lines = [
-        f"01/02/2026 10:00:00;E;{n}.pbs;user=a jobname=cfd Resource_List.mem={128 * nodes}gb Resource_List.nodect={nodes} "
+        f"01/02/2026 10:00:00;E;{n}.pbs;user=a jobname=cfd "
+        f"Resource_List.mem={128 * nodes}gb Resource_List.nodect={nodes} "
         f"Resource_List.ncpus={32 * nodes} Exit_status={status} resources_used.mem={used << 20}kb "
         f"resources_used.walltime=00:{40 // nodes}:00\n"
         for n, (nodes, used, status) in enumerate([(1, 90, -27), (2, 200, 0), (4, 220, 0), (3, 50, 1)])

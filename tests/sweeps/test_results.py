@@ -93,7 +93,8 @@ def test_a_folder_is_data_with_only_the_free_parameters_to_give(project, cli):
 
 
 def test_memory_keeps_its_scope_and_the_ranks_of_a_fixed_launcher(project):
-    log = "Per MPI rank memory allocation (min/avg/max) = 2 | 2 | 3 Mbytes\nLoop time of 1.5 on 4 procs for 9 steps with 8 atoms"
+    log = "Per MPI rank memory allocation (min/avg/max) = 2 | 2 | 3 Mbytes\n"
+    log += "Loop time of 1.5 on 4 procs for 9 steps with 8 atoms"
     keys = '[parameters]\nn = [1, 2]\n[metrics]\nmemory = {reader = "lammps"}\n'
     project.write(keys, f'echo "{log}"', command='["./mpirun", "-np", "4", "{n}"]')
     (project.folder / "app").rename(project.folder / "mpirun")

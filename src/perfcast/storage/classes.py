@@ -42,7 +42,7 @@ CLASSES: dict[str, type] = {
     "Trend": trend.ScalingTrend, "TrendSpace": space.TrendSpace, "Curves": trend.Curves, "Reach": trend.Reach,
     "Backtest": forecaster.HiddenRuns, "Stepped": steps.Stepped,
 
-    "Memory": memory.MemoryForecast, "MemorySpace": memory.MemorySpace, "MemoryCandidates": memory.Candidates,
+    "Memory": memory.MemoryForecast, "MemorySpace": memory.MemorySpace, "MemoryCandidates": memory.Sums,
     "Floors": floors.Floors,
 
     "Law": law.Law, "Multipliers": law.Multipliers, "Variables": law.Variables, "UserFormula": formula.UserFormula,

@@ -37,7 +37,7 @@ def ranges_of(
 ) -> tuple[Floats, Floats]:
     """Around each killed job, the values that need as much. A category has no role.
 
-    `finished` has the other configurations, and `used` their memory. A bound that they contradict holds for itself only.
+    `finished` has the other configurations, and `used` their memory. A bound they contradict holds for itself only.
     """
     lowest, highest = killed.copy(), killed.copy()
     for column, role in [(column, role) for column, role in enumerate(roles) if role]:

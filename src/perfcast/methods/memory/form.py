@@ -66,7 +66,7 @@ class MemorySpace:
 
 
 @dataclass(frozen=True)
-class Candidates:
+class Sums:
     """Arrays by candidate, but for the first three. The kernel's eigenvectors make each one's covariance diagonal."""
 
     runs: Floats  # their inputs
@@ -121,7 +121,7 @@ def sensitivities(shares: Floats, designs: Floats) -> Floats:
 class MemoryForecast(Forecaster):
     scale: TargetScale
     space: MemorySpace
-    candidates: Candidates
+    candidates: Sums
     points: Floats  # the measured configurations, by their used columns
     measured: Floats  # each one's median
     run_noise: float | None  # the deviation among repeats, if there are any

@@ -2,7 +2,8 @@
 
 One process holds some of these parts, where W is the data of the whole problem and p the number of processes:
 
-    fixed: 1    divided: W / p    replicated: W    buffers: √p    pairs: W² / p    threads    a leak: steps, or steps · W / p
+    fixed: 1    divided: W / p    replicated: W    buffers: √p    pairs: W² / p
+    threads    a leak: steps, or steps · W / p
 
 A figure adds up those of one process, of a node's, or of all.
 """

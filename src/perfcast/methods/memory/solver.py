@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from perfcast.methods.memory.form import Candidates, MemorySpace, sensitivities, sum_of_parts
+from perfcast.methods.memory.form import MemorySpace, Sums, sensitivities, sum_of_parts
 from perfcast.methods.memory.priors import Laws
 from perfcast.support.arrays import Floats, Indices
 
@@ -20,7 +20,7 @@ MOST_CANDIDATES = 64
 
 @dataclass(frozen=True)
 class Solution:
-    candidates: Candidates
+    candidates: Sums
     evidence: float  # its logarithm, of all candidates together
     held_out: Floats  # each log memory, predicted from the others
 
@@ -66,7 +66,7 @@ def solve(space: MemorySpace, laws: Laws, inputs: Floats, y: Floats) -> Solution
     kept, weights = _representatives(softmax(evidence))
     rows, scales = rows[kept], deviations[rows[kept]]
     whitener = np.linalg.inv(np.linalg.cholesky(curvature[kept])).transpose(0, 2, 1)
-    candidates = Candidates(
+    candidates = Sums(
         inputs,
         eigenvectors,
         laws.loadings,
@@ -89,7 +89,7 @@ def _representatives(weights: Floats) -> tuple[Indices, Floats]:
     return kept, counts / MOST_CANDIDATES
 
 
-def _held_out_errors(own: Candidates) -> Floats:
+def _held_out_errors(own: Sums) -> Floats:
     """Rasmussen and Williams (5.12) for the linearised laws. A run's own say in the weights is taken back."""
     explained = own.eigenvectors @ (own.precisions[..., None] * own.sensitivities @ own.whitener)
     precisions = np.maximum(own.precisions @ own.eigenvectors.T**2 - np.sum(explained**2, axis=-1), 1e-9)
