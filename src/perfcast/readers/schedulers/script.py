@@ -1,86 +1,90 @@
-"""The #SBATCH and #PBS lines of a batch script, read as sbatch reads them. The script is never run."""
+"""A batch script for Slurm, PBS, LSF or Flux, read as its scheduler reads it. The script is never run."""
 
+import math
 import os
 import re
-import shlex
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from perfcast.readers.input_file import InputFile
-from perfcast.readers.schedulers.job_table import slurm_seconds
-from perfcast.support.errors import PerfcastError
+from perfcast.readers.schedulers.directives import flux, lsf, pbs, slurm
+from perfcast.readers.schedulers.directives.meaning import Directive, Meaning
+from perfcast.readers.schedulers.directives.request import Request, request_of
+from perfcast.readers.schedulers.directives.words import Line, Option, read_option, split_words
+from perfcast.support.errors import PerfcastError, located
 from perfcast.support.files import PathLike, expand_home
+from perfcast.support.notes import Note
+from perfcast.support.schedulers import Scheduler
 
 LARGEST_SCRIPT = 4 << 20  # bytes; Slurm's own default max_script_size
+MOST_DIRECTIVE_CHARACTERS = 100_000  # in all; each keeps its place in the script
 USUAL_SIGNAL_TIME = 60  # seconds before the limit, where --signal gives none
-MOST_DIRECTIVE_CHARACTERS = 100_000  # in all; splitting a line into words takes quadratic time
+EARLY_SIGNAL = 60  # seconds by which Slurm may send it sooner than asked
 
-_SHORT = {"J": "job-name", "A": "account", "p": "partition", "t": "time", "N": "nodes", "n": "ntasks"}
-_SHORT |= {"c": "cpus-per-task", "G": "gpus", "q": "qos", "M": "clusters"}
-_SHORT_OPTION = re.compile(r"-[HOQsvW]*([A-Za-z])(?!\s)(.*)")  # perhaps after some that take no value
-_LONG = {name: name for name in (*_SHORT.values(), "ntasks-per-node", "gpus-per-node", "gpus-per-task", "gres")}
-_LONG |= {"tasks-per-node": "ntasks-per-node", "ignore-pbs": "ignore-pbs", "time-min": "time-min", "signal": "signal"}
-_VARIABLES = {"job-name": "JOB_NAME", "account": "ACCOUNT", "partition": "PARTITION", "time": "TIMELIMIT"}
-_VARIABLES |= {"qos": "QOS", "clusters": "CLUSTERS", "signal": "SIGNAL"}
-_NEXT_COMPONENT = ("hetjob", "packjob")
-
-_PBS_OPTIONS = {"N": "job-name", "A": "account", "q": "partition"}
-_PBS_WALLTIME = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,9}):)?(\d{1,9})(?:\.\d*)?")
-_PBS_SIZES = {"ncpus": ["cpus"], "mpiprocs": ["ranks"], "ppn": ["cpus", "ranks"], "ngpus": ["gpus"], "gpus": ["gpus"]}
-
-Options = dict[str, str]  # by sbatch's long name
-Sizes = dict[str, int]  # those of nodes, ranks, ranks_per_node, threads, cpus and gpus that are settled
+SLURM, PBS, LSF, FLUX = Scheduler
+_OPTIONS = {SLURM: slurm.options, PBS: pbs.options, LSF: lsf.options, FLUX: flux.options}
+_READINGS = {SLURM: slurm.READINGS, PBS: pbs.READINGS, LSF: lsf.READINGS, FLUX: flux.READINGS}
+_MARKS = {SLURM: "#SBATCH", PBS: "#PBS", LSF: "#BSUB", FLUX: "flux:"}
+_LINES = {
+    SLURM: r"(#)SBATCH(?=[ \t-])(.*)",
+    PBS: r"[ \t]*(#)PBS(?=[ \t-])((?:\\\r?\n|.)*)",  # qsub skips blanks, and joins a line that ends in a backslash
+    LSF: r"(#)[ \t]*BSUB(?=[ \t-])(.*)",
+    FLUX: r"([^\w\n]*)(?:flux|FLUX):(?=[ \t]*(?:[-#]|$))(.*(?:(?<='''|\"\"\")\n(?s:.*?):[ \t]*(?:'''|\"\"\"))?)",
+}
 
 
 @dataclass(frozen=True)
-class Script:
+class Script(Request):
     path: str
+    scheduler: Scheduler
+    text: str  # encoded as UTF-8 with surrogateescape, it is the file byte for byte
+    directives: list[Directive]  # in the order of the text
     job_name: str
     account: str | None
     partition: str | None  # perhaps several, with commas
-    qos: str | None
+    qos: str | None  # likewise
     clusters: str | None
     time_limit: float | None
-    time_min: float  # sbatch refuses a shorter limit
-    signal_time: int  # seconds before the limit at which the job is told to stop
-    sizes: Sizes
-    is_pbs: bool  # it has #PBS lines, and no #SBATCH ones
-    notes: list[str]
+    time_min: float  # the scheduler refuses a shorter limit
+    signal_time: float  # the most seconds before the limit at which the job is told to stop
+    notes: list[Note]
 
 
-def read_script(path: PathLike) -> Script:
+def read_script(path: PathLike, scheduler: Scheduler | None = None) -> Script:
+    """By default its directives say which scheduler it is for."""
     file = _load(os.fsdecode(path))
-    sbatch, pbs = _directives(file, "#SBATCH"), _directives(file, "#PBS")
-    components = _sbatch_components(sbatch)
-    options, sizes = components[0], _summed([_sbatch_sizes(file, component) for component in components])
-    if pbs and "ignore-pbs" not in options:
-        pbs_options, pbs_sizes = _pbs_request(file, pbs)
-        options, sizes = options | pbs_options, sizes | pbs_sizes
-        if sbatch:
-            file.notes.append("The #PBS lines override the #SBATCH ones, as they do for sbatch.")
-    is_pbs = bool(pbs) and not sbatch
-    for option, variable in _VARIABLES.items():
-        if not is_pbs and (value := os.environ.get(f"SBATCH_{variable}")):
-            options[option] = value
-            file.notes.append(f"Took the {option} from SBATCH_{variable}, which overrides the script.")
-    time = options.get("time", "0")
-    if not (slurm_seconds(time) or re.fullmatch(r"[0:-]+|-1|infinite|unlimited", time, re.IGNORECASE)):
-        raise file.error(f"sbatch cannot read the time {time!r:.40}. Write it as 90, 1:30:00 or 2-12.")
-    signal = re.fullmatch(r"[\w:]+(?:@(\d{1,5}))?", options.get("signal", ""))
+    text = file.content.decode(errors="surrogateescape")
+    found = {dialect: matches for dialect in Scheduler if (matches := _matches(file, text, dialect))}
+    scheduler = scheduler or next(iter(found), SLURM)
+    options = _options_for(file, text, scheduler, found)
+    for variable, option in slurm.overrides(os.environ).items() if scheduler is SLURM else ():
+        options.append((SLURM, option))
+        file.notes.append(f"Took the {option.name} from {variable}, which overrides the script.")
+    directives = _directives(file, options, scheduler)
+    in_force = {one: dialect for dialect, one in directives if one.in_force}
+    last = {one.meaning: one for one in in_force}
+    values = {meaning: one.value for meaning, one in last.items()}
+
+    def seconds(meaning: Meaning) -> float | None:
+        return _seconds(file, last[meaning], in_force[last[meaning]]) if meaning in last else None
+
+    with located(file.name):
+        request = request_of(list(in_force), scheduler)
     return Script(
+        **vars(request),
         path=file.name,
-        job_name=options.get("job-name") or Path(file.name).name,
-        account=options.get("account"),
-        partition=options.get("partition"),
-        qos=options.get("qos"),
-        clusters=options.get("clusters"),
-        time_limit=slurm_seconds(time),
-        time_min=slurm_seconds(options.get("time-min", "0")) or 0.0,
-        signal_time=int(signal[1] or USUAL_SIGNAL_TIME) if signal else 0,
-        sizes=sizes,
-        is_pbs=is_pbs,
+        scheduler=scheduler,
+        text=text,
+        directives=sorted((one for _, one in directives if one.line), key=lambda one: one.span[0]),
+        job_name=values.get(Meaning.JOB_NAME) or Path(file.name).name,
+        account=values.get(Meaning.ACCOUNT),
+        partition=values.get(Meaning.PARTITION) or None,
+        qos=values.get(Meaning.QOS),
+        clusters=values.get(Meaning.CLUSTERS),
+        time_limit=seconds(Meaning.TIME),
+        time_min=seconds(Meaning.TIME_MIN) or 0.0,
+        signal_time=_signal_time(file, last[Meaning.SIGNAL], scheduler) if Meaning.SIGNAL in last else 0.0,
         notes=file.notes,
     )
 
@@ -93,105 +97,84 @@ def _load(name: str) -> InputFile:
         raise PerfcastError(f"Cannot read {name}: {getattr(error, 'strerror', error)}. Check the name.") from error
     if len(file.content) > LARGEST_SCRIPT:
         raise file.error(f"it is larger than {LARGEST_SCRIPT >> 20} MiB, which sbatch refuses. Name a batch script.")
+    if b"\0" in file.content[:100]:
+        raise file.error("it is binary or UTF-16, which no scheduler reads. Save the script as UTF-8.")
     return file
 
 
-def _directives(file: InputFile, prefix: str) -> list[str]:
-    """The words of the lines that start so, up to the first command."""
-    lines = dict(enumerate(file.lenient_text.split("\n"), start=1))
-    commands = (number for number, line in lines.items() if line.strip() and not line.lstrip().startswith("#"))
-    end = next(commands, len(lines) + 1)
-    own = {number: line.removeprefix(prefix) for number, line in lines.items() if line.startswith(prefix)}
-    file.note_skipped(f"{prefix} after the first command, as sbatch does", [number for number in own if number > end])
-    own = {number: line for number, line in own.items() if number < end and line[:1] in (" ", "\t", "-")}
-    if sum(map(len, own.values())) > MOST_DIRECTIVE_CHARACTERS:
-        raise file.error(f"its {prefix} lines have over {MOST_DIRECTIVE_CHARACTERS:,} characters. Name a batch script.")
-    words = []
-    for number, line in own.items():
-        try:
-            words += shlex.split(line, comments=True)
-        except ValueError as error:
-            raise file.error(f"{str(error).lower()}. Correct the quotes.", f"line {number}") from error
-    return words
+def _matches(file: InputFile, text: str, dialect: Scheduler) -> dict[int, re.Match[str]]:
+    """The directives up to the first command, by line. The groups are the mark of a comment, and the options."""
+    matches, number, at, characters = dict[int, re.Match[str]](), 1, 0, 0
+    for match in re.finditer(rf"^\ufeff?{_LINES[dialect]}", text, re.MULTILINE):
+        number, at = number + text.count("\n", at, match.start()), match.start()
+        matches[number] = match
+        if (characters := characters + len(match[0])) > MOST_DIRECTIVE_CHARACTERS:
+            problem = f"its {_MARKS[dialect]} lines have over {MOST_DIRECTIVE_CHARACTERS:,} characters"
+            raise file.error(f"{problem}. Name a batch script.")
+    # Flux takes directives in any language's comments, and starts at the first of them.
+    at = next(iter(matches.values())).start() if matches and dialect is FLUX else 0
+    late: list[int] = []
+    for number, match in matches.items():
+        between = (line.strip(" \t\r\ufeff") for line in text[at : match.start()].split("\n"))
+        if late or any(line and not line.startswith(match[1].strip()) for line in between):
+            late.append(number)
+        at = match.end()
+    file.note_skipped(f"{_MARKS[dialect]} after the first command, where no scheduler reads it", late)
+    return dict(list(matches.items())[: len(matches) - len(late)])
 
 
-def _with_following(words: list[str]) -> Iterator[tuple[str, str]]:
-    return zip(words, [*words[1:], ""], strict=False)
+def _options_for(
+    file: InputFile, text: str, scheduler: Scheduler, found: dict[Scheduler, dict[int, re.Match[str]]]
+) -> list[tuple[Scheduler, Option]]:
+    """Those that this scheduler reads, each with its dialect. The later dialect overrides the earlier."""
+
+    def options(dialect: Scheduler) -> list[tuple[Scheduler, Option]]:
+        lines: list[Line] = []
+        for number, match in found.get(dialect, {}).items():
+            with located(f"{file.name}, line {number}"):
+                lines.append((number, split_words(text, match.span(2), triple_quotes=dialect is FLUX)))
+        return [(dialect, option) for option in _OPTIONS[dialect](lines)]
+
+    read, dialects = options(scheduler), [scheduler]
+    if scheduler is SLURM and PBS in found and all(option.name != "ignore-pbs" for _, option in read):
+        file.notes += ["The #PBS lines override the #SBATCH ones, as they do for sbatch."] if read else []
+        read, dialects = read + options(PBS), [SLURM, PBS]
+    if others := " and ".join(_MARKS[dialect] for dialect in found if dialect not in dialects):
+        if not found.keys() & dialects:
+            raise file.error(f"it has {others} lines, and none for {scheduler}. Write those, or name its scheduler.")
+        file.notes.append(f"Read the script for {scheduler}, and so skipped its {others} lines.")
+    return read
 
 
-def _sbatch_components(words: list[str]) -> list[Options]:
-    """A heterogeneous job has several."""
-    components: list[Options] = [{}]
-    for word, following in _with_following(words):
-        if word.lower() in _NEXT_COMPONENT:
-            components.append({})
-        elif word.startswith("--"):
-            name, equals, value = word[2:].partition("=")
-            # sbatch takes any abbreviation that fits one option.
-            fitting = [name] if name in _LONG else [whole for whole in _LONG if whole.startswith(name)]
-            if len(fitting) == 1:
-                components[-1][_LONG[fitting[0]]] = value if equals else following
-        elif (short := _SHORT_OPTION.fullmatch(word)) and short[1] in _SHORT:
-            components[-1][_SHORT[short[1]]] = short[2] or following
-    return components
+def _directives(
+    file: InputFile, options: Sequence[tuple[Scheduler, Option]], scheduler: Scheduler
+) -> list[tuple[Scheduler, Directive]]:
+    """Of an option that is repeated the last counts, but qsub keeps the first of a resource."""
+    chosen: dict[tuple[Scheduler, int, str], Option] = {}
+    for dialect, option in options:
+        earlier = chosen.setdefault(key := (dialect, option.part, option.name), option)
+        if dialect is LSF and option.name in ("J", "n", "nnodes", "q", "W") and earlier.value.text != option.value.text:
+            raise file.error(f"-{option.name} is also on line {earlier.line}. Keep one.", f"line {option.line}")
+        if not (scheduler is PBS and pbs.is_resource(option)):
+            chosen[key] = option
+    found = []
+    for dialect, option in options:
+        in_force = chosen[dialect, option.part, option.name] is option or (dialect, option.name) == (LSF, "R")
+        found += [(dialect, replace(one, in_force=in_force)) for one in read_option(option, _READINGS[dialect])]
+    return found
 
 
-def _count(file: InputFile, what: str, text: str) -> int:
-    """Of a range or a list of node counts the first, since the fewest take longest; of a100:4, the 4."""
-    if not (match := re.fullmatch(r"(?:[\w.-]+:(?=\w+$))??(\d{1,9})([kK]?)(?:[-,][\d,:kK]+)?", text)):
-        raise file.error(f"cannot read {text!r:.40} as the {what}. A scheduler expands no variable: write a number.")
-    return int(match[1]) * (1024 if match[2] else 1)
+def _seconds(file: InputFile, directive: Directive, dialect: Scheduler) -> float | None:
+    if (seconds := dialect.read_time(directive.value)) is None:
+        problem = f"{dialect} cannot read the time {directive.value!r:.40}. Write it as {dialect.time_text(129600)}."
+        raise file.error(problem, f"line {directive.line}" if directive.line else None)
+    return seconds if seconds < math.inf else None
 
 
-def _sbatch_sizes(file: InputFile, given: Options) -> Sizes:
-    def count(option: str) -> int:
-        return _count(file, option, given.get(option, "0"))
-
-    nodes, per_node, threads = count("nodes"), count("ntasks-per-node"), count("cpus-per-task")
-    ranks = count("ntasks") or nodes * per_node
-    nodes = nodes or (-(-ranks // per_node) if per_node else 0)
-    gres = re.search(r"(?:^|,)gpu(?::[A-Za-z][\w.-]*)?(?::(\d{1,9}))?(?:,|$)", given.get("gres", ""))
-    gpus_per_node = count("gpus-per-node") or (int(gres[1] or 1) if gres else 0)
-    gpus = count("gpus") or gpus_per_node * (nodes or 1) or count("gpus-per-task") * ranks
-    cpus = (ranks or nodes or 1) * threads if threads else ranks
-    sizes = {"nodes": nodes, "ranks": ranks, "ranks_per_node": per_node, "threads": threads, "cpus": cpus, "gpus": gpus}
-    return {name: size for name, size in sizes.items() if size}
-
-
-def _summed(parts: list[Sizes]) -> Sizes:
-    if len(parts) == 1:
-        return parts[0]
-    total = sum(map(Counter[str], parts), Counter[str]())
-    settled = [name for name in ("nodes", "ranks", "cpus") if all(name in part for part in parts)]
-    return {name: total[name] for name in [*settled, "gpus"] if total[name]}
-
-
-def _pbs_request(file: InputFile, words: list[str]) -> tuple[Options, Sizes]:
-    options: Options = {}
-    resources: dict[str, str] = {}
-    for word, following in _with_following(words):
-        flag, value = word[1:2] if word.startswith("-") else "", word[2:] or following
-        if flag == "l":
-            resources |= {name: own for name, _, own in (item.partition("=") for item in value.split(","))}
-        elif flag in _PBS_OPTIONS:
-            options[_PBS_OPTIONS[flag]] = value.partition("@")[0] if flag == "q" else value
-    if (walltime := resources.get("walltime")) is not None:
-        if not (clock := _PBS_WALLTIME.fullmatch(walltime)):
-            raise file.error(f"PBS cannot read the walltime {walltime!r:.40}. Write it as 36:00:00.")
-        options["time"] = ":".join(clock.groups("0"))
-    if chunks := resources.get("select", resources.get("nodes")):
-        return options, _summed([_pbs_sizes(file, chunk) for chunk in chunks.split("+")])
-    totals = {"cpus": resources.get("ncpus"), "gpus": resources.get("ngpus")}
-    return options, {name: count for name, text in totals.items() if text and (count := _count(file, name, text))}
-
-
-def _pbs_sizes(file: InputFile, chunk: str) -> Sizes:
-    """Such as 2:ncpus=32:mpiprocs=8, or Torque's 2:ppn=16. A chunk counts as a node."""
-    first = chunk.partition(":")[0]
-    sizes = {"nodes": 1 if first[:1].isalpha() else _count(file, "nodes", first)}  # a resource, or a host's name
-    for name, _, text in (item.partition("=") for item in chunk.split(":")):
-        for size in _PBS_SIZES.get(name, []):
-            sizes[size] = sizes["nodes"] * _count(file, name, text)
-        if name in ("mpiprocs", "ppn", "ompthreads"):
-            sizes["threads" if name == "ompthreads" else "ranks_per_node"] = _count(file, name, text)
-    return {name: size for name, size in sizes.items() if size}
+def _signal_time(file: InputFile, signal: Directive, scheduler: Scheduler) -> float:
+    """LSF gives a time, and the others SIGNAL@TIME, where a bare number is seconds."""
+    if scheduler is LSF:
+        return _seconds(file, signal, LSF) or 0.0
+    time = signal.value.partition("@")[2] or str(USUAL_SIGNAL_TIME)
+    seconds = _seconds(file, replace(signal, value=f"{time}s" if time[-1].isdigit() else time), FLUX) or 0.0
+    return seconds + (EARLY_SIGNAL if scheduler is SLURM else 0)
