@@ -221,7 +221,7 @@ def test_a_scripts_signal_and_least_time_are_allowed_for(script, stand_in):
             script(f"-J {name} -N 4 -t 600 {flags}"), history=LISTINGS / "one_config.sacct"
         ).seconds
 
-    assert limit("--signal=B:USR1@900") == limit("") + 900
+    assert limit("--signal=B:USR1@900") == limit("") + 900 + 60  # Slurm may send it a minute early
     assert limit("--time-min=5:00:00") == 5 * 3600
     with pytest.warns(perfcast.PerfcastWarning, match="Kept the request"):
         assert limit("--signal=USR1@900", name="new") == 600 * 60

@@ -35,6 +35,7 @@ from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike, is_saved_model, is_script
 from perfcast.support.notes import Caution, Note, announce, announce_summary
 from perfcast.support.options import option, parse_assignments
+from perfcast.support.schedulers import Scheduler
 from perfcast.support.text import listing
 
 JOB_VALUES = ("user", "account", "job_name", "partition", "nodes", "cpus", "gpus", "time_limit")
@@ -84,13 +85,13 @@ def walltime(
     else:
         limit, notes = _from_model(model, given, batch, probability, margin, unit)
         partition = batch.partition if batch else None
-    if batch and not batch.is_pbs:
+    if batch and batch.scheduler is Scheduler.SLURM:
         limit, raised = job_limit.fitting_script(limit, batch)
         notes += raised
         ceilings |= _slurm_ceilings(batch, partition, notes)
     limit, cut = job_limit.capped(limit, ceilings)
     announce(notes + cut + (job_limit.beside_request(limit, batch.time_limit) if batch else []))
-    return PbsLimit(**vars(limit)) if batch and batch.is_pbs else limit
+    return PbsLimit(**vars(limit)) if batch and batch.scheduler is Scheduler.PBS else limit
 
 
 def _from_model(

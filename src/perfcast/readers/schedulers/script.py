@@ -161,7 +161,9 @@ def _directives(
     for dialect, option in options:
         in_force = chosen[dialect, option.part, option.name] is option or (dialect, option.name) == (LSF, "R")
         found += [(dialect, replace(one, in_force=in_force)) for one in read_option(option, _READINGS[dialect])]
-    return found
+    translated = {one.meaning for dialect, one in found if dialect is not scheduler} - {Meaning.RESOURCE}
+    overridden = {one for dialect, one in found if dialect is scheduler and one.line and one.meaning in translated}
+    return [(dialect, replace(one, in_force=False) if one in overridden else one) for dialect, one in found]
 
 
 def _seconds(file: InputFile, directive: Directive, dialect: Scheduler) -> float | None:
