@@ -9,7 +9,7 @@ from perfcast.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from perfcast.advice.budget import Budget as Budget
-    from perfcast.advice.walltime import TimeLimit as TimeLimit
+    from perfcast.machines.limits import TimeLimit as TimeLimit
     from perfcast.api.advice import best as best, split as split
     from perfcast.api.check import check as check
     from perfcast.api.describe import Description as Description, describe as describe, show as show
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 # Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
 _NAMES = {
     "advice.budget": "Budget",
-    "advice.walltime": "TimeLimit",
     "api.advice": "best split",
     "api.check": "check",
     "api.describe": "Description describe show",
@@ -48,6 +47,7 @@ _NAMES = {
     "api.suggest": "suggest",
     "api.sweep": "Sweep run",
     "api.walltime": "walltime",
+    "machines.limits": "TimeLimit",
     "machines.machine": "Machine",
     "studies.compare.results": "Comparison",
     "studies.slurm": "Slurm",

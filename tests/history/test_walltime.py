@@ -181,38 +181,48 @@ def test_a_script_that_adopts_the_limit_keeps_enough_time(cli, script, stand_in)
         assert 64 < minutes(limit) < 85
 
 
-def test_a_ceiling_is_kept_with_a_warning(cli, script, stand_in):
-    stand_in("sinfo", "echo 'work*|45:00'; echo 'long|infinite'")
+def test_a_job_that_the_queue_would_kill_is_refused_with_its_restarts(cli, script, stand_in):
+    stand_in("sinfo", "echo 'work*|25:00'; echo 'long|infinite'")
     history = ("--history", LISTINGS / "one_config.sacct")
     done = cli("walltime", script("-J md -N 4"), *history)
-    assert done.out == "00:45:00\n" and "may not fit" in done.err and "partition work" in done.err
-    assert "may not fit" not in cli("walltime", script("-J md -N 4 -p long"), *history).err
-    assert "may not fit" not in cli("walltime", script("-J md -N 4 -p work,long"), *history).err
-    done = cli("walltime", script("-J md -N 4 -p long"), *history, "--at-most", "30.5m")
-    assert done.out == "00:30:00\n" and "may not fit" in done.err
+    assert (done.code, done.out) == (2, "")
+    assert all(text in done.err for text in ("partition work is 00:25:00", "2 restarts", "--at-most 25m"))
+    assert cli("walltime", script("-J md -N 4"), *history, "--at-most", "2h").code == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "at_most", "seconds", "restarts"),
+    [("", "25m", 1500, 2), ("", "20.5m", 1200, 3), ("--signal=B:USR1@540", None, 1500, 4)],
+)
+def test_a_job_that_is_meant_to_stop_early_gets_the_maximum(script, stand_in, flags, at_most, seconds, restarts):
+    stand_in("sinfo", "echo 'work*|25:00'")
+    with pytest.warns(perfcast.PerfcastWarning, match=f"{restarts} restarts"):
+        limit = perfcast.walltime(script(f"-J md -N 4 {flags}"), history=LISTINGS / "one_config.sacct", at_most=at_most)
+    assert (limit.seconds, limit.restarts) == (seconds, restarts)
 
 
 @pytest.mark.parametrize(
     ("qos", "limit", "said"),
     [
-        ("echo '00:20:00|DenyOnLimit'", "00:20:00", "maximum of QOS q is 00:20:00"),
-        ("echo '|'", "00:45:00", "partition work"),
-        ("echo '01:00:00|PartitionTimeLimit'", "01:00:00", "maximum of QOS q"),
-        ("exit 1", "00:45:00", "maximum of QOS q is unknown"),
+        ("echo '01:03:00|DenyOnLimit'", "01:03:00", "maximum of QOS q is 01:03:00"),
+        ("echo '|'", "01:05:00", "partition work"),
+        ("echo '01:07:00|PartitionTimeLimit'", "01:07:00", "maximum of QOS q"),
+        ("echo '00:30:00|'; echo '01:04:00|'; echo '00:05:00|PartitionTimeLimit'", "01:04:00", "maximum of QOS q"),
+        ("exit 1", "01:05:00", "maximum of QOS q is unknown"),
     ],
 )
-def test_a_qos_has_its_own_maximum(cli, script, stand_in, qos, limit, said):
-    stand_in("sinfo", "echo 'work*|45:00'")
+def test_a_maximum_that_the_job_probably_meets_cuts_the_limit(cli, script, stand_in, qos, limit, said):
+    stand_in("sinfo", "echo 'work*|1:05:00'")
     stand_in("sacctmgr", qos)
     done = cli("walltime", script("-J md -N 4 --qos=q"), "--history", LISTINGS / "one_config.sacct")
-    assert done.out.strip() == limit and said in done.err
+    assert done.out.strip() == limit and said in done.err and "may not fit" in done.err
 
 
 def test_the_scripts_cluster_is_asked(cli, script, stand_in):
     stand_in("sacct", f"case $* in *--clusters=far*) cat {LISTINGS / 'one_config.sacct'}; esac")
-    stand_in("sinfo", "case $* in *--clusters=far*) echo 'CLUSTER: far'; echo 'a*|50:00';; *) echo 'a*|5:00'; esac")
+    stand_in("sinfo", "case $* in *--clusters=far*) echo 'CLUSTER: far'; echo 'a*|65:00';; *) echo 'a*|5:00'; esac")
     done = cli("walltime", script("-J md -N 4 -M far -t 600"))
-    assert done.out == "00:50:00\n" and "Of 40 past jobs" in done.err
+    assert done.out == "01:05:00\n" and "Of 40 past jobs" in done.err
 
 
 def test_a_scripts_signal_and_least_time_are_allowed_for(script, stand_in):

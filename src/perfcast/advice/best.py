@@ -9,11 +9,11 @@ import pandas as pd
 
 from perfcast.advice.candidates import candidates_for, given_values
 from perfcast.advice.cost import Cost
-from perfcast.advice.durations import as_seconds
 from perfcast.advice.efficiency import USUAL_EFFICIENCY, check_efficiency, efficiency_of, series_for
 from perfcast.advice.estimates import estimate, without_failures
 from perfcast.advice.walltime import part_timed
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
+from perfcast.runs.durations import as_seconds
 from perfcast.runs.expressions import Expression
 from perfcast.runs.grid import grid, is_work
 from perfcast.runs.layout import Layout

@@ -10,13 +10,13 @@ import pandas as pd
 
 from perfcast.advice.best import BestOptions
 from perfcast.advice.cost import Cost
-from perfcast.advice.durations import limit_seconds
 from perfcast.advice.estimates import has_failed_like
 from perfcast.advice.measured import MeasuredMedians
 from perfcast.advice.plan import Plan, read_plan
 from perfcast.advice.walltime import assumed_steps, part_timed
 from perfcast.model.model import FittedModel, normal_score
 from perfcast.model.whole_run import answer
+from perfcast.runs.durations import limit_seconds
 from perfcast.runs.frames import beside
 from perfcast.runs.table import Runs
 from perfcast.support.arrays import Floats

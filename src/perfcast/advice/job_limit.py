@@ -2,21 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from perfcast.advice.walltime import LONGEST_LIMIT, TimeLimit, margin_seconds
 from perfcast.history import past as job
 from perfcast.history.forecast import FittedHistory
 from perfcast.history.precedents import changes, other_program
 from perfcast.history.rows import asked_rows, ended_rows, stem
+from perfcast.machines.limits import AFTER_KILL, LimitPolicy, TimeLimit, clock, whole_minutes
 from perfcast.model.change_points import ChangePoint, Sensitivity, find_cuts, series_of, steps_at
 from perfcast.model.moments import moments_at
-from perfcast.model.timeouts import AFTER_TIME_OUT
 from perfcast.readers.schedulers.allocation import SIZES
 from perfcast.readers.schedulers.job_table import job_columns
 from perfcast.readers.schedulers.script import Script
@@ -29,7 +28,7 @@ from perfcast.runs.table import Runs
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note, about
-from perfcast.support.text import format_percent, listing, pluralise
+from perfcast.support.text import listing, pluralise
 
 FEWEST_RELATED = 3  # with fewer, a script keeps its request
 FEWEST_REPEATS = 6  # one user's listing with fewer is a scaling study, of which a model makes better use
@@ -37,18 +36,6 @@ MOST_RELATED, MOST_DESCRIBED = 200, 20
 # At probability 0.95, a job is taken to stay within 1 + 6/n times the longest of n repeats. An array counts as one.
 BEYOND_LONGEST = 0.3
 CHANGE_OF_PACE = Sensitivity(0.01, 0.1, 3)
-
-
-@dataclass(frozen=True)
-class JobLimit(TimeLimit):
-    """Where the jobs are several users', it is the longest of their limits. NaN is what was not predicted."""
-
-    by_user: dict[str, TimeLimit] = field(default_factory=dict)
-
-
-def clock(seconds: float) -> str:
-    days, rest = divmod(round(seconds), 86400)
-    return (f"{days}-" if days else "") + f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
 
 
 def related_jobs(history: FittedHistory, asked: Floats) -> Floats:
@@ -59,14 +46,13 @@ def related_jobs(history: FittedHistory, asked: Floats) -> Floats:
 
 
 def limit_from_history(
-    history: FittedHistory, asked: Floats, probability: float, margin: str, running: Floats | None = None
+    history: FittedHistory, asked: Floats, probability: float, policy: LimitPolicy, running: Floats | None = None
 ) -> tuple[TimeLimit, list[Note]]:
     """For one job's row. The limit exceeds its request only where like jobs needed more."""
     request, related = asked[job.REQUEST], related_jobs(history, asked)
     median, quantile, floor = history.bounds(asked, probability)
     if len(related) < FEWEST_RELATED:
-        margin_seconds(margin, 0)  # a wrong one is an error, even where it is not used
-        return _kept_request(request, len(related))
+        return _kept_request(request, len(related), policy)
     like, are_repeats = _most_alike(asked, related)
     notes = [_described(like, len(history.past))]
     if changes(asked, like)[1].any():
@@ -88,15 +74,15 @@ def limit_from_history(
         quantile = max(float(np.median(times[-FEWEST_RELATED:])), min(quantile, longest))
         median = min(max(median, float(times[-FEWEST_RELATED:].min())), float(times.max()), quantile)
     if running is not None and len(overdue := _overdue(asked, running, related, quantile)):
-        quantile = AFTER_TIME_OUT * float(overdue[:, job.TIME].max())
+        quantile = AFTER_KILL * float(overdue[:, job.TIME].max())
         notes.append(
             Caution(
                 f"Still running, after up to {clock(overdue[:, job.TIME].max())}: {pluralise(len(overdue), 'job')} "
-                f"like this one{_ids(overdue)}. Allowed for {AFTER_TIME_OUT:g} times that, within the request."
+                f"like this one{_ids(overdue)}. Allowed for {AFTER_KILL:g} times that, within the request."
             )
         )
-    extra = margin_seconds(margin, quantile)
-    seconds = float(np.fmin(quantile + extra, request))
+    limit = policy.time_limit(median, quantile)
+    seconds = float(np.fmin(limit.seconds, request))
     if floor > seconds:
         seconds = floor
         notes.append(
@@ -107,9 +93,7 @@ def limit_from_history(
         )
     elif seconds == request:
         notes.append("The past jobs give no reason to ask for less than the request.")
-    if seconds >= LONGEST_LIMIT:
-        raise PerfcastError(f"The past jobs allow for {seconds:.3g} s, which is no usable limit. Check their unit.")
-    return TimeLimit(60 * math.ceil(seconds / 60), median, quantile, extra), notes
+    return replace(limit, seconds=whole_minutes(seconds)), notes
 
 
 def _latest_step(completed: Floats) -> ChangePoint | None:
@@ -131,11 +115,11 @@ def _overdue(asked: Floats, running: Floats, related: Floats, allowed: float) ->
     return overdue[:0] if is_hang else overdue
 
 
-def _kept_request(request: float, related: int) -> tuple[TimeLimit, list[Note]]:
+def _kept_request(request: float, related: int, policy: LimitPolicy) -> tuple[TimeLimit, list[Note]]:
     problem = f"There is too little history: {pluralise(related, 'job')} of this user and name ran to an end"
     if np.isnan(request):
         raise PerfcastError(f"{problem}, and there is no request to keep. Run it with a generous --time first.")
-    kept = TimeLimit(60 * math.ceil(request / 60), math.nan, math.nan, 0.0)
+    kept = policy.kept_time(request)
     return kept, [Caution(f"{problem}, and {FEWEST_RELATED} are needed. Kept the request of {kept}.")]
 
 
@@ -175,7 +159,7 @@ def asked_row(history: FittedHistory, values: Mapping[str, Any]) -> Floats:
 
 
 def limit_from_repeats(
-    jobs: Runs, point: Mapping[str, Any], probability: float, margin: str
+    jobs: Runs, point: Mapping[str, Any], probability: float, policy: LimitPolicy
 ) -> tuple[TimeLimit, list[Note]] | None:
     """From a scheduler's runs, for each user who ran this one configuration often. None if nobody did."""
     runs = jobs.table
@@ -202,14 +186,14 @@ def limit_from_repeats(
         )
         known = [name for name in ("user", "account", "job_name", "partition", "cpus", "nodes", "gpus") if name in runs]
         asked = asked_row(history, {name: runs[name][like].iloc[-1] for name in known})
-        limits[user], own_notes = limit_from_history(history, asked, probability, margin)
+        limits[user], own_notes = limit_from_history(history, asked, probability, policy)
         notes += about(user, own_notes) if (repeats >= fewest).sum() > 1 else own_notes
     if not limits:
         return None
     if few := len(repeats) - len(limits):
         notes.append(Caution(f"Left out {pluralise(few, 'user')} with fewer than {fewest} such jobs."))
     longest = max(limits.values(), key=lambda limit: limit.seconds)
-    return JobLimit(**vars(longest), by_user=limits if len(limits) > 1 else {}), notes
+    return replace(longest, by_user=limits if len(limits) > 1 else {}), notes
 
 
 def settings_from(script: Script, schema: Schema, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -228,38 +212,3 @@ def settings_from(script: Script, schema: Schema, given: Mapping[str, Any]) -> d
         if known.get(role) and not match_name(name, given) and (name in schema.names or role in script.sizes):
             found[name] = known[role]
     return found
-
-
-def fitting_script(limit: TimeLimit, script: Script) -> tuple[TimeLimit, list[Note]]:
-    """Long enough for the job to end before its signal, and for sbatch to accept."""
-    seconds, notes = float(limit.seconds + script.signal_time), []
-    if script.time_limit and limit.seconds < script.time_limit + 60:  # the request already allows for the signal
-        seconds = min(seconds, script.time_limit)
-    if seconds > limit.seconds:
-        notes.append(f"The script's signal comes {clock(script.signal_time)} before the limit, which allows for that.")
-    if script.time_min > seconds:
-        seconds = script.time_min
-        notes.append(f"Raised it to the script's time-min of {clock(seconds)}, below which sbatch refuses a limit.")
-    return replace(limit, seconds=60 * math.ceil(seconds / 60)), notes
-
-
-def capped(limit: TimeLimit, ceilings: Mapping[str, float]) -> tuple[TimeLimit, list[Note]]:
-    """`ceilings` are seconds, by what sets them."""
-    reason, most = min(ceilings.items(), key=lambda ceiling: ceiling[1], default=("", math.inf))
-    if limit.seconds <= most:
-        return limit, []
-    lowered = replace(limit, seconds=60 * int(most // 60))
-    if isinstance(lowered, JobLimit):
-        lowered = replace(lowered, by_user={user: capped(own, ceilings)[0] for user, own in lowered.by_user.items()})
-    remedy = "Use more nodes, another partition or QOS, or checkpoints."
-    return lowered, [Caution(f"The job may not fit: it calls for {limit}, and {reason} is {lowered}. {remedy}")]
-
-
-def beside_request(limit: TimeLimit, request: float | None) -> list[Note]:
-    if request is None:
-        return ["The script asks for no time of its own."]
-    if limit.seconds < request:
-        return [f"The script asks for {clock(request)}, and this is {format_percent(limit.seconds / request)} of that."]
-    if limit.seconds > request + 59:
-        return [Caution(f"The script asks for {clock(request)}, which may be too little.")]
-    return [f"The script asks for {clock(request)}, as this does."]

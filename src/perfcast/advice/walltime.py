@@ -1,17 +1,12 @@
 """What time limit to ask for."""
 
-import math
-import re
 from collections.abc import Collection
-from dataclasses import dataclass
 
-from perfcast.advice.durations import as_seconds
 from perfcast.advice.estimates import has_failed_like
+from perfcast.machines.limits import AFTER_KILL, LimitPolicy, TimeLimit, check_probability
 from perfcast.model.model import FittedModel
-from perfcast.model.timeouts import AFTER_TIME_OUT
 from perfcast.model.whole_run import answer
 from perfcast.runs import vocabulary
-from perfcast.runs.quantities import parse_number
 from perfcast.runs.schema import Points
 from perfcast.runs.selection import match_name
 from perfcast.runs.work import Work
@@ -21,39 +16,17 @@ from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 from perfcast.support.text import format_measure
 
-LONGEST_LIMIT = 365 * 86400
 WHOLE_JOBS = {"sacct", "hyperfine", "gnu-time"}
 # These formats time what the user's own script or table says, which perfcast cannot know.
 UNKNOWN_COVERAGE = {"csv", "json", "xlsx", "parquet", "log", "jube", "reframe", "gptune", "sweep", ""}
 
 
-@dataclass(frozen=True)
-class TimeLimit:
-    """As text, it is what `sbatch -t` takes. All fields are in seconds."""
-
-    seconds: int  # whole minutes, since Slurm rounds up to them
-    predicted: float
-    quantile: float  # what the run stays below with the chosen probability
-    margin: float
-
-    def __str__(self) -> str:
-        days, minutes = divmod(self.seconds // 60, 24 * 60)
-        return (f"{days}-" if days else "") + f"{minutes // 60:02}:{minutes % 60:02}:00"
-
-
-@dataclass(frozen=True)
-class PbsLimit(TimeLimit):
-    """PBS has no days. sbatch takes this form too."""
-
-    def __str__(self) -> str:
-        return f"{self.seconds // 3600:02}:{self.seconds // 60 % 60:02}:00"
-
-
-def time_limit(model: FittedModel, point: Points, probability: float, margin: str) -> tuple[TimeLimit, list[Note]]:
+def time_limit(
+    model: FittedModel, point: Points, probability: float, policy: LimitPolicy
+) -> tuple[TimeLimit, list[Note]]:
     work = Work.among(model.dataset, point, needs_time=True)
     seconds = work.whole_run_seconds("A time limit")
-    if not 0.5 < probability < 1 - 1e-9:
-        raise PerfcastError(f"The probability must lie between 0.5 and 1, such as 0.95, not {probability!r}.")
+    check_probability(probability)
     table = work.completed(point)
     if len(table) != 1:
         raise PerfcastError(
@@ -62,9 +35,9 @@ def time_limit(model: FittedModel, point: Points, probability: float, margin: st
     band = answer(model, work, table, 2 * probability - 1)
     predicted, high, found = band.predicted[0] * seconds, band.high[0] * seconds, []
     if killed := 0.0 if work.pace else float(model.timeout_floors(band.query.assumption.x)[0]) * seconds:
-        high = max(high, AFTER_TIME_OUT * killed)
+        high = max(high, AFTER_KILL * killed)
         found.append(
-            f"A like run timed out after {format_measure(killed)} s, so the limit is at least {AFTER_TIME_OUT:g} times "
+            f"A like run timed out after {format_measure(killed)} s, so the limit is at least {AFTER_KILL:g} times "
             "that."
         )
     elif has_failed_like(model, table)[0]:
@@ -72,10 +45,7 @@ def time_limit(model: FittedModel, point: Points, probability: float, margin: st
     if part := part_timed(model):
         example = option("margin", "10%+5m")
         found.append(f"{part}, which leaves out start-up and I/O. Cover them with a margin, as in {example}.")
-    extra = margin_seconds(margin, high)
-    if not 0 < high + extra < LONGEST_LIMIT:
-        raise PerfcastError(f"The model allows for {high:.3g} s, which is no usable limit. Measure nearer this point.")
-    limit = TimeLimit(60 * math.ceil((high + extra) / 60), float(predicted), float(high), extra)
+    limit = policy.time_limit(predicted, high)
     return limit, [*band.notes, *assumed_steps(model, table.columns), *map(Caution, found)]
 
 
@@ -86,16 +56,6 @@ def assumed_steps(model: FittedModel, given: Collection[str]) -> list[Note]:
         for steps in model.schema.constants
         if steps.name in model.proportional and not match_name(steps.name, given)
     ]
-
-
-def margin_seconds(margin: str, seconds: float) -> float:
-    total = 0.0
-    for part in map(str.strip, str(margin).split("+")):
-        if re.fullmatch(r"[\d.]+", part) and part.strip("0."):
-            raise PerfcastError(f"The margin {part} needs a unit, as in 10%, 90s or 5m.")
-        share = parse_number(part[:-1]) if part.endswith("%") else None
-        total += seconds * share / 100 if share is not None and share >= 0 else as_seconds(part, "The margin")
-    return total
 
 
 def part_timed(model: FittedModel) -> str | None:

@@ -1,16 +1,16 @@
 """`perfcast.walltime`: from a model, or from past jobs."""
 
 import getpass
-import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from perfcast.advice import job_limit
-from perfcast.advice.durations import limit_seconds
-from perfcast.advice.walltime import PbsLimit, TimeLimit, time_limit
+from perfcast.advice.queue import Queue
+from perfcast.advice.walltime import time_limit
 from perfcast.api.frames import from_frame, runs_in
 from perfcast.api.handles import unwrapped
 from perfcast.api.history import History, Jobs, fit_history, table_of_jobs
@@ -19,11 +19,14 @@ from perfcast.api.resolve import Modelled, asked_of, is_fitted, resolve, resolve
 from perfcast.history import past as job
 from perfcast.history.forecast import FittedHistory
 from perfcast.history.rows import digest, running_rows
+from perfcast.machines.limits import LimitPolicy, TimeLimit
+from perfcast.machines.machine import Machine
 from perfcast.readers.input_file import InputFile
-from perfcast.readers.schedulers.job_table import job_columns, slurm_seconds
+from perfcast.readers.schedulers.job_table import job_columns
 from perfcast.readers.schedulers.reading import SCHEDULERS, jobs_in
 from perfcast.readers.schedulers.script import Script, read_script
 from perfcast.runs.dataset import MOST_LEVELS
+from perfcast.runs.durations import limit_seconds
 from perfcast.runs.grid import Values, grid, values_for
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.schema import Points, label, labels
@@ -35,7 +38,6 @@ from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike, is_saved_model, is_script
 from perfcast.support.notes import Caution, Note, announce, announce_summary
 from perfcast.support.options import option, parse_assignments
-from perfcast.support.schedulers import Scheduler
 from perfcast.support.text import listing
 
 JOB_VALUES = ("user", "account", "job_name", "partition", "nodes", "cpus", "gpus", "time_limit")
@@ -75,33 +77,31 @@ def walltime(
     given: Any = point
     batch = None if script is None else read_script(script)
     announce(batch.notes if batch else [])
-    ceilings = {} if at_most is None else {option("at_most").rstrip("="): limit_seconds(at_most, "at_most")}
+    values = _job_values(batch, given) if model is None else {}
+    queue = Queue(batch, Machine.default())
+    policy = replace(queue.policy(values.get("partition")), margin=margin)
+    if at_most is not None:
+        policy = replace(policy, at_most=limit_seconds(at_most, "at_most"))
     if model is None:
-        values = _job_values(batch, given)
         if history is None and values.get("user", _login_name()) != _login_name():
             raise PerfcastError(f"sacct is asked for your own jobs only. Give another user's as {option('history')}.")
-        limit, notes = _from_history(*_history(history, batch.clusters if batch else None), values, probability, margin)
-        partition = values.get("partition")
+        limit, notes = _from_history(*_history(history, batch.clusters if batch else None), values, probability, policy)
     else:
-        limit, notes = _from_model(model, given, batch, probability, margin, unit)
-        partition = batch.partition if batch else None
-    if batch and batch.scheduler is Scheduler.SLURM:
-        limit, raised = job_limit.fitting_script(limit, batch)
-        notes += raised
-        ceilings |= _slurm_ceilings(batch, partition, notes)
-    limit, cut = job_limit.capped(limit, ceilings)
-    announce(notes + cut + (job_limit.beside_request(limit, batch.time_limit) if batch else []))
-    return PbsLimit(**vars(limit)) if batch and batch.scheduler is Scheduler.PBS else limit
+        limit, notes = _from_model(model, given, batch, probability, policy, unit)
+    announce(notes + queue.notes)
+    limit, notes = policy.in_one_job(limit)
+    announce(notes + ([policy.beside_request(limit)] if batch else []))
+    return limit
 
 
 def _from_model(
-    model: Any, point: Any, script: Script | None, probability: float, margin: str, unit: str | None
+    model: Any, point: Any, script: Script | None, probability: float, policy: LimitPolicy, unit: str | None
 ) -> tuple[TimeLimit, list[Note]]:
     if not is_fitted(model):
         runs = runs_in(model)
         if runs.format in SCHEDULERS:
             point = values_for(dict(point) if isinstance(point, pd.DataFrame) else point)
-            if not script and (found := job_limit.limit_from_repeats(runs, point, probability, margin)):
+            if not script and (found := job_limit.limit_from_repeats(runs, point, probability, policy)):
                 return found[0], [*runs.notes, *found[1]]
             runs, point = _jobs_to_fit(runs, point)
         model = resolve(runs, ColumnOptions(unit=unit))
@@ -114,7 +114,7 @@ def _from_model(
             announce([f"Took {' '.join(f'{name}={value}' for name, value in taken.items())} from {script.path}."])
             values |= taken
         point = dict(grid(values))
-    return time_limit(known, from_frame(point), probability, margin)
+    return time_limit(known, from_frame(point), probability, policy)
 
 
 def _jobs_to_fit(runs: Runs, point: dict[str, Any]) -> tuple[Runs, dict[str, Any]]:
@@ -180,7 +180,7 @@ def _own_jobs(clusters: str | None) -> pd.DataFrame:
 
 
 def _from_history(
-    history: FittedHistory, running: Floats | None, values: dict[str, Any], probability: float, margin: str
+    history: FittedHistory, running: Floats | None, values: dict[str, Any], probability: float, policy: LimitPolicy
 ) -> tuple[TimeLimit, list[Note]]:
     if "," in str(values.get("partition")):
         values = values | {"partition": None}
@@ -191,7 +191,7 @@ def _from_history(
             notes.append("The jobs name no user, so all of them were taken to be this one's.")
     elif asked[job.USER] not in history.past.rows[:, job.USER]:
         notes.append(Caution(f"The history has no job of user {values['user']}. Check the name."))
-    limit, own_notes = job_limit.limit_from_history(history, asked, probability, margin, running)
+    limit, own_notes = job_limit.limit_from_history(history, asked, probability, policy, running)
     return limit, notes + own_notes
 
 
@@ -214,29 +214,3 @@ def _login_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return ""
-
-
-def _slurm_ceilings(script: Script, partition: str | None, notes: list[Note]) -> dict[str, float]:
-    maximum, overrides_partition = "", False
-    try:
-        if script.qos:
-            maximum, overrides_partition = slurm.qos_maximum(script.qos)
-    except slurm.SlurmError as error:
-        notes.append(f"The maximum of QOS {script.qos} is unknown ({error}); {option('at_most')} sets one.")
-    ceilings = {f"the maximum of QOS {script.qos}": most} if (most := slurm_seconds(maximum)) else {}
-    return ceilings if overrides_partition else ceilings | _partition_ceiling(partition, script.clusters, notes)
-
-
-def _partition_ceiling(partition: str | None, clusters: str | None, notes: list[Note]) -> dict[str, float]:
-    try:
-        maxima = slurm.time_maxima(clusters)
-    except slurm.SlurmError as error:
-        notes.append(f"The partition's maximum is unknown ({error}); {option('at_most')} sets one.")
-        return {}
-    wanted = str(partition).split(",") if partition else [name.rstrip("*") for name in maxima if name.endswith("*")]
-    limits = {name.rstrip("*"): slurm_seconds(text) for name, text in maxima.items()}
-    if missing := [name for name in wanted if name not in limits]:
-        notes.append(f"This cluster has no partition {missing[0]}, so its maximum is unknown.")
-    # Of several partitions, the job runs in one that allows its limit.
-    widest = max(wanted, key=lambda name: limits.get(name) or math.inf, default="")
-    return {f"the maximum of partition {widest}": most} if (most := limits.get(widest)) else {}

@@ -125,7 +125,7 @@ def walltime(
         history=perfcast.read(str(history), **asdict(reading), jobs=True) if is_accounting else history,
         at_most=at_most,
     )
-    by_user = getattr(limit, "by_user", {})
+    by_user = limit.by_user
     width = max(map(len, by_user), default=0)
     print("\n".join(f"{cell_text(user):{width}}  {own}" for user, own in by_user.items()) or limit)
     if not by_user and not math.isnan(limit.predicted):

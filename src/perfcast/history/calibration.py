@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perfcast.history import past as job
+from perfcast.machines.limits import check_probability
 from perfcast.support.arrays import Floats
-from perfcast.support.errors import PerfcastError
 
 MOST_KEPT = 20_000
 STEPS = 16  # on each side of the stated level
@@ -27,8 +27,7 @@ class LevelCalibration:
 
     def levels(self, jobs: Floats, probability: float) -> Floats:
         """For each job, the lowest level that the site's and the user's earlier jobs exceeded rarely enough."""
-        if not (isinstance(probability, float | np.floating) and 0.5 < probability < 1 - 1e-9):
-            raise PerfcastError(f"The probability must lie between 0.5 and 1, such as 0.95, not {probability!r}.")
+        check_probability(probability)
         stated = 1 - probability
         factors = np.r_[np.geomspace(self.most_growth, 1, STEPS), np.geomspace(1, 1 / self.most_shrinkage, STEPS)]
         tails = np.minimum(stated * factors, 0.5)

@@ -13,6 +13,7 @@ from perfcast.history.calibration import LevelCalibration
 from perfcast.history.network import Mixture, mixture
 from perfcast.history.past import Past, places_by
 from perfcast.history.precedents import Precedents, Search, Singles, changes, compare, other_program
+from perfcast.machines.limits import AFTER_KILL, MARGIN
 from perfcast.support.arrays import Floats, Indices
 
 BATCH = 128  # jobs; each takes about 100 kB while its precedents are sought
@@ -38,11 +39,11 @@ class FittedHistory:
     layers: dict[str, Singles]
     calibration: LevelCalibration
     seed: int
-    margin: float = 0.1
+    margin: float = MARGIN
     risks: list[float] = field(default_factory=lambda: [0.2, 0.35, 0.6, 1.0, 1.4, 2.0])  # times the queue's risk
     price: float = 0.22  # the share of its request that a job gives up to avoid the queue's risk
     small_burst: float = 20.0  # jobs; a user who submits more at once risks less
-    after_time_out: float = 2.0  # a job that was killed gave no sign of how far it had got
+    after_time_out: float = AFTER_KILL
     latest_like_jobs: int = 10  # time-outs count if one is the last of these, or if there are two among them
 
     @classmethod

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from perfcast.machines.limits import AFTER_KILL
 from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.formula.form import UserFormula
 from perfcast.methods.law.form import Law
@@ -212,7 +213,7 @@ class FittedModel:
         if not (self.is_strict and floors.any()):
             return band
         never_finished = (floors > 0) & (row_places(query.assumption.x, self.dataset.repeats.points) < 0)
-        bounds = floors[:, None] * np.array([1, 1, timeouts.AFTER_TIME_OUT])[: band.shape[1]]
+        bounds = floors[:, None] * np.array([1, 1, AFTER_KILL])[: band.shape[1]]
         return np.where(never_finished[:, None], np.maximum(band, bounds), band)
 
     def timeout_floors(self, x: Floats) -> Floats:

@@ -8,7 +8,6 @@ from perfcast.runs.metric import MetricKind
 from perfcast.runs.table import lower_bound_column
 from perfcast.support.arrays import Floats, Mask, row_places
 
-AFTER_TIME_OUT = 2.0  # times as long is allowed for, since a run that was killed gave no sign of how far it had got
 OUTNUMBERED = 20  # later runs that finished, for each time-out of a configuration, after which those were hangs
 MOST_WEIGHED = 500  # the longest; each is compared with every point
 

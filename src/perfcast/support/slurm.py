@@ -181,11 +181,11 @@ def _node(name: str, host: str, partition: str, star: str, limit: str, size: str
     )
 
 
-def qos_maximum(qos: str) -> tuple[str, bool]:
-    """Its longest time, if it has one, and whether it is free of the partition's."""
-    question = ["--noheader", "--parsable2", "show", "qos", f"name={qos}", "format=MaxWall,Flags"]
-    maximum, _, flags = _ask_at_a_prompt(None, "sacctmgr", *question).strip().partition("|")
-    return maximum, "PartitionTimeLimit" in flags
+def qos_maxima(names: str) -> list[tuple[str, bool]]:
+    """For each of these: its longest time, if it has one, and whether it is free of the partition's."""
+    question = ["--noheader", "--parsable2", "show", "qos", f"name={names}", "format=MaxWall,Flags"]
+    rows = (line.partition("|") for line in _ask_at_a_prompt(None, "sacctmgr", *question).split())
+    return [(maximum, "PartitionTimeLimit" in flags) for maximum, _, flags in rows]
 
 
 def _ask_at_a_prompt(clusters: str | None, *arguments: str) -> str:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.cost import Cost
-from perfcast.advice.walltime import LONGEST_LIMIT, part_timed
+from perfcast.advice.walltime import part_timed
+from perfcast.machines.limits import AFTER_KILL, LONGEST_LIMIT, MARGIN
 from perfcast.model import timeouts
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.model.query import Query
-from perfcast.model.timeouts import AFTER_TIME_OUT
 from perfcast.report.calculator.domains import Slice
 from perfcast.report.calculator.knots import Knots
 from perfcast.report.calculator.offer import tabulate_slices
@@ -29,7 +29,6 @@ from perfcast.support.text import format_measure, listing
 MOST_NODES, MOST_NODES_IF_LARGE = 20_000, 10_000  # a few seconds of predictions, and under a megabyte
 FEWEST_NODES, NODES_OF_A_GROUP = 300, 80_000  # for each of its models, and for them all; most need far fewer
 MOST_EXACT, MOST_FAILURES = 5000, 500  # configurations
-MARGIN = 0.1  # of a time limit, as `walltime` has by default
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,7 @@ def calculator_of(
         "level": DEFAULT_LEVEL,
         "arguments": arguments or ["MODEL"],
         "limit": _limit(schema),
-        "after_time_out": AFTER_TIME_OUT,
+        "after_time_out": AFTER_KILL,
     }
     results = first.forecast(pd.DataFrame([_own_point(first, start)])).results.iloc[0]
     outputs = {name: format_measure(float(f"{results[name]:.3g}")) for name in ("predicted", "low", "high")}
