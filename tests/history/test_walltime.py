@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import perfcast
-from perfcast.readers.schedulers.job_table import slurm_seconds
 from perfcast.support import slurm as commands
+from perfcast.support.schedulers import Scheduler
 
 LISTINGS = Path(__file__).parent / "listings"
 
@@ -41,7 +41,7 @@ def stand_in(tmp_path, monkeypatch):
 
 
 def minutes(text):
-    return slurm_seconds(text) / 60
+    return Scheduler.SLURM.read_time(text) / 60
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,8 @@ ENDED = frozenset(
 )
 MPI_DAEMON = re.compile(r"orted|prted|(?:hydra_)?(?:pmi|bstrap)_proxy")  # mpirun's steps have a task per node
 USUAL_WAITS = ("None", "Priority", "Resources")  # any other reason may keep a job pending for ever
-_JOB_FIELDS = "JobID,Account,Partition,State,Submit,End,Elapsed,Timelimit,NNodes,ReqCPUS,AllocTRES,JobName"
+_JOB_FIELDS = "JobID,Account,Cluster,Partition,State,Submit,End,Elapsed,Timelimit,NNodes,ReqCPUS,ReqTRES,AllocTRES"
+_JOB_FIELDS += ",NTasks,MaxRSS,Constraints,JobName"
 _NODE_FIELDS = "%N|%n|%P|%l|%s|%X|%Y|%m|%G|%f"
 _NODE = re.compile(r"^(.*)\|(.*)\|(.+?)(\*?)\|(.*)\|(.*)\|(\d+)\|(\d+)\|(\d+)\|(.*)\|(.*)$", re.MULTILINE | re.ASCII)
 _ACCEPTED = re.compile(r"^(\d+)(?:;(\S+))?\s*$", re.MULTILINE | re.ASCII)  # the job's id and cluster
@@ -147,9 +148,10 @@ def sacct(submissions: Collection[Submission], fields: Sequence[str]) -> list[li
     return rows
 
 
-def own_jobs(days: int, clusters: str | None) -> str:
-    """This user's latest jobs, as `sacct -P` lists them."""
-    flags = ["--parsable2", "--noconvert", "--allocations", f"--uid={os.getuid()}", f"--starttime=now-{days}days"]
+def own_jobs(days: int, clusters: str | None, with_steps: bool = False) -> str:
+    """This user's latest jobs, as `sacct -P` lists them. Only steps have a figure of memory."""
+    flags = ["--parsable2", "--noconvert", f"--uid={os.getuid()}", f"--starttime=now-{days}days"]
+    flags += [] if with_steps else ["--allocations"]
     return _ask_at_a_prompt(clusters, "sacct", *flags, f"--format={_JOB_FIELDS}")
 
 

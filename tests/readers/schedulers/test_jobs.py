@@ -12,7 +12,6 @@ from mutation import with_wrong_bytes
 import perfcast
 from perfcast import PerfcastError, read
 from perfcast.readers.schedulers import sacct_json
-from perfcast.readers.schedulers.job_table import slurm_seconds
 from perfcast.readers.schedulers.script import read_script
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -72,7 +71,7 @@ def test_json_of_old_and_new_versions(cells, monkeypatch):
         "job_id": ["11", "12_2"],
         "user": ["ann", "bo"],
         "nodes": [1, 2],
-        "gpus": [None, 4],
+        "gpus": [0, 4],
         "time_limit": [3600, 1800],
         "time": [600, 1810],
         "state": ["COMPLETED", "TIMEOUT"],
@@ -181,14 +180,6 @@ def test_a_mutated_file_gives_limits_or_a_clear_error(name, tmp_path):
         path.write_bytes(with_wrong_bytes(content, rng))
         with suppress(PerfcastError):
             assert (perfcast.fit_history(path).limit(path) > 0).all()
-
-
-@pytest.mark.parametrize(
-    ("text", "seconds"),
-    [("90", 5400), ("1:30", 90), ("1:30:00", 5400), ("2-12", 216000), ("1-0:30", 88200), ("0", None), ("2h", None)],
-)
-def test_times_as_slurm_reads_them(text, seconds):
-    assert slurm_seconds(text) == seconds
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """A table of jobs: what its columns may be called, and what their cells mean."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -9,16 +9,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from perfcast.machines.limits import LARGEST_MEMORY
 from perfcast.readers.input_file import InputFile
-from perfcast.runs.quantities import parse_duration, parse_number, seconds_per, split_header
+from perfcast.runs.quantities import bytes_per, parse_duration, parse_in_unit, parse_number, seconds_per, split_header
 from perfcast.runs.roles import ColumnKind
 from perfcast.runs.schema import label
 from perfcast.runs.table import Runs, lower_bound_column
+from perfcast.runs.vocabulary import ALLOCATED
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.text import listing
 
 JobColumns = dict[str, NDArray[Any]]
+
+NONE = "none"  # as opposed to unknown
+NODE_PEAK, _TOTAL_PEAK = "memory_per_node", "total_memory"  # a job that was cut short has their lower bounds
 
 # The spellings have no case and no separators. The earlier is preferred.
 SPELLINGS = {
@@ -27,6 +32,9 @@ SPELLINGS = {
     "account": "account project projectname group groupid gid",
     "job_name": "jobname name executable application app",
     "partition": "partition queue queuename",
+    "cluster": "cluster",
+    "gpu_type": "gputype gpumodel",
+    "resources": "resources constraint constraints",  # the others, as `joined` writes a script's; NONE for none
     "state": "state jobstate status",
     "cpus": "cpus reqcpus ncpus alloccpus cpunum numcpus cpusreq processorsreq cores ncores procs nprocs processors",
     "nodes": "nodes nnodes reqnodes allocnodes nodenum numnodes nodesreq nodecount nodect",
@@ -38,30 +46,34 @@ SPELLINGS = {
     "submit": "submit submittime submitted submission submissiontime queued ctime",
     "start": "start starttime started",
     "end": "end endtime ended finish finished finishtime",
+    ALLOCATED: "allocatedpernode",
+    NODE_PEAK: "memorypernode",
+    lower_bound_column(NODE_PEAK): "memorypernodeatleast",
+    _TOTAL_PEAK: "totalmemory",
+    lower_bound_column(_TOTAL_PEAK): "totalmemoryatleast",
 }
-LABELS = ("job_id", "user", "account", "job_name", "partition", "state")
+LABELS = ("job_id", "user", "account", "job_name", "partition", "cluster", "gpu_type", "resources", "state")
+MEMORY = (ALLOCATED, *(name for peak in (NODE_PEAK, _TOTAL_PEAK) for name in (peak, lower_bound_column(peak))))
 SIZES = ("cpus", "nodes", "gpus")
 MOMENTS = ("submit", "start", "end")
 KEPT_WITH_RUNS = ("user", "account", *MOMENTS)
 # A job that ended so without any run time never started, which says nothing about its configuration.
 WITHDRAWN = ("CANCELLED", "DEADLINE")
 WITHDRAWN_NOTE = "Skipped the jobs that were cancelled before they started."
+SMALLEST_PEAK = 1 << 19  # bytes; a shell alone takes more
 LATEST_MOMENT = 1e11  # seconds since 1970; a larger number is in another unit
 
 _UNKNOWN = ("", "unknown", "none", "nan", "n/a", "na", "-", "unlimited", "infinite", "partition_limit", "invalid")
-_SLURM_TIME = re.compile(r"(?:(\d{1,6})-)?(\d{1,9})(?::(\d{1,9}))?(?::(\d{1,9}))?")
+_SUFFIXED = re.compile(r"(?<==)(\d{1,9})([kmgt])$")
 
 
-def slurm_seconds(text: str) -> float | None:
-    """A time limit as Slurm reads it: M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. None for 0, which means no limit."""
-    if not (match := _SLURM_TIME.fullmatch(text.strip())):
-        return None
-    days, *parts = match.groups()
-    units = (3600, 60, 1) if days or parts[2] else (60, 1, 0)
-    return (
-        float(int(days or 0) * 86400 + sum(int(part or 0) * unit for part, unit in zip(parts, units, strict=True)))
-        or None
-    )
+def joined(names: Iterable[str]) -> str:
+    """Types of GPU or resources in one spelling, so that a script's can be compared with the accounting's."""
+
+    def in_full(count: re.Match[str]) -> str:
+        return str(int(count[1]) << 10 * " kmgt".index(count[2]))
+
+    return ",".join(sorted({_SUFFIXED.sub(in_full, name.lower().removesuffix("=")) for name in names}))
 
 
 @lru_cache(maxsize=64)
@@ -87,7 +99,7 @@ def job_column_names(names: tuple[Any, ...]) -> dict[str, tuple[Any, str | None]
 
 
 def job_columns(jobs: Runs) -> JobColumns:
-    """Labels as they are, and all else as floats, in seconds where they are times. An unknown value is NaN."""
+    """Labels as they are, and all else as floats: counts, seconds or bytes. An unknown value is NaN."""
     table = jobs.table
     if table.columns.has_duplicates:
         raise PerfcastError(
@@ -98,6 +110,8 @@ def job_columns(jobs: Runs) -> JobColumns:
         cells, unit = table[given], jobs.units.get(given, unit)
         if name in LABELS:
             columns[name] = cells.to_numpy()
+        elif name in MEMORY:
+            columns[name] = _bytes(cells, unit)
         elif name in MOMENTS:
             columns[name] = _moments(cells, seconds_per(unit or "s") or 1)
         else:
@@ -109,6 +123,24 @@ def job_columns(jobs: Runs) -> JobColumns:
     if "time" not in columns and {"start", "end"} <= columns.keys():
         columns["time"] = columns["end"] - columns["start"]
     return columns
+
+
+def fullest_node(columns: JobColumns, count: int) -> Floats:
+    """The bytes that each job reached there, or NaN. A total is taken to be spread evenly."""
+
+    def reached(peak: str) -> Floats:
+        unknown = np.full(count, np.nan)
+        return np.asarray(np.fmax(columns.get(peak, unknown), columns.get(lower_bound_column(peak), unknown)), float)
+
+    return np.asarray(np.fmax(reached(NODE_PEAK), reached(_TOTAL_PEAK) / columns.get("nodes", np.nan)), float)
+
+
+def _bytes(cells: pd.Series, unit: str | None) -> Floats:
+    """NaN where a cell is no size. A number too small for any job is in a unit that the table does not name."""
+    unit, is_numeric = unit or "B", cells.dtype.kind in "iuf"
+    sizes = _counts(cells) if is_numeric else _parsed(cells, lambda text: parse_in_unit(text, unit) or np.nan, "")
+    sizes = sizes * (bytes_per(unit) or np.nan)
+    return np.where((sizes >= SMALLEST_PEAK) & (sizes < LARGEST_MEMORY), sizes, np.nan)
 
 
 def _parsed(cells: pd.Series, parse: Callable[[str], float | None], example: str) -> Floats:

@@ -13,17 +13,19 @@ from perfcast.readers.records import Collector, Measure, Records
 from perfcast.readers.schedulers import sacct_json, sacct_text
 from perfcast.readers.schedulers.allocation import without_redundant_sizes
 from perfcast.readers.schedulers.job_settings import settings_in, split_job_name, submitted_settings
-from perfcast.readers.schedulers.job_table import KEPT_WITH_RUNS, WITHDRAWN, WITHDRAWN_NOTE, slurm_seconds
+from perfcast.readers.schedulers.job_table import KEPT_WITH_RUNS, NONE, WITHDRAWN, WITHDRAWN_NOTE, joined
+from perfcast.readers.schedulers.sacct_resources import amount, asked, given, gpu_types, gpus_of, other_resources
 from perfcast.readers.schedulers.sacct_text import UNFINISHED, JobFields, seconds_between
 from perfcast.runs.quantities import parse_duration
 from perfcast.runs.roles import ColumnKind, Role
 from perfcast.runs.table import Runs, lower_bound_column
 from perfcast.runs.vocabulary import ALLOCATED
+from perfcast.support.schedulers import Scheduler
 from perfcast.support.slurm import MPI_DAEMON
+from perfcast.support.text import listing
 
-_AMOUNT = re.compile(r"(\d{1,20}(?:\.\d+)?)([KMGTP]?)")
-_SIZES = {"nodes": ("nnodes", "allocnodes", "node"), "cpus": ("alloccpus", "ncpus", "cpu"), "gpus": ("gres/gpu",)}
-_JOB_LABELS = {"job_id": "jobid", "job_name": "jobname", "partition": "partition"}
+_SIZES = {"nodes": ("nnodes", "allocnodes", "node"), "cpus": ("alloccpus", "ncpus", "cpu")}
+_JOB_LABELS = {"job_id": "jobid", "job_name": "jobname", "partition": "partition", "cluster": "cluster"}
 _LABELS = ("cluster", "partition")
 MOST_SETTINGS = 1000
 FEWEST_TO_JUDGE_NAMES = 4  # fewer jobs with as many names may well be different programs
@@ -36,6 +38,18 @@ class _Job:
     components: list["_Job"] = field(default_factory=list)  # of a heterogeneous job, which has all their steps
 
     @property
+    def parts(self) -> list[JobFields]:
+        return [component.fields for component in self.components] or [self.fields]
+
+    @property
+    def has_time(self) -> bool:
+        return not self.fields.get("elapsed", "").startswith(("-", "INVALID"))
+
+    @property
+    def gpu_type(self) -> str:
+        return joined(kind for part in self.parts for kind in gpu_types(part))
+
+    @property
     def launches(self) -> list[JobFields]:
         """The steps that srun started, as opposed to the batch script and the container round it."""
         return [step for step in self.steps if step["jobid"].partition(".")[2][:1].isdigit()]
@@ -46,14 +60,32 @@ def recognises(file: InputFile) -> bool:
 
 
 def read_jobs(file: InputFile) -> pd.DataFrame:
-    rows = []
-    for job in _jobs(file):
-        fields, sizes = job.fields, _sizes(file, job)
-        if not job.components and (requested := _amount(fields.get("reqcpus", ""))):
-            sizes["cpus"] = round(requested)  # a script does not show that it will be given whole nodes
-        labels = {name: fields[listed] for name, listed in _JOB_LABELS.items() if listed in fields}
-        rows.append(labels | _accounting(fields) | sizes | {"time": _elapsed(fields), "state": _state(file, job)})
-    return pd.DataFrame(rows).drop(columns="ranks", errors="ignore")
+    jobs = pd.DataFrame([_row(file, job) for job in _jobs(file)]).drop(columns=["ranks", "max_rss"], errors="ignore")
+    unlisted = [
+        name for name in ("gpus", "gpu_type", "resources", ALLOCATED) if name in jobs and jobs[name].isna().all()
+    ]
+    return jobs.drop(columns=unlisted)
+
+
+def _row(file: InputFile, job: _Job) -> dict[str, str | float | None]:
+    fields, sizes, state = job.fields, _sizes(file, job), _state(file, job)
+    allocated = 0 if job.components else _allocated(fields, sizes)
+    memory = {name: peak.value for name, peak in _memory(file, job, state, sizes.get("nodes"), allocated).items()}
+    # A script does not show that it will be given whole nodes.
+    if all(cpus := [amount(part.get("reqcpus") or asked(part).get("cpu", "")) or 0 for part in job.parts]):
+        sizes["cpus"] = round(sum(cpus))
+    if state.endswith("FAILED") and any(step["state"] == "OUT_OF_MEMORY" for step in job.steps):
+        state = "OUT_OF_MEMORY"
+    gpus = [gpus_of(part) for part in job.parts]
+    return (
+        {name: fields[listed] for name, listed in _JOB_LABELS.items() if listed in fields}
+        | _accounting(fields)
+        | sizes
+        | {"gpus": None if None in gpus else sizes.get("gpus", 0), "gpu_type": job.gpu_type or None}
+        | {"resources": other_resources(job.parts), ALLOCATED: allocated or None}
+        | {"time": _elapsed(fields), "state": state}
+        | memory
+    )
 
 
 def read(file: InputFile) -> Records:
@@ -91,21 +123,24 @@ def _jobs(file: InputFile) -> list[_Job]:
             latest[job_id] = jobs[-1]
     if jobs and not is_json and sacct_text.stops_within(file, jobs[-1].fields["jobid"]):
         file.notes.append(f"Skipped job {jobs.pop().fields['jobid']}, since the list of its steps is cut off.")
+    if untimed := [job.fields["jobid"] for job in jobs if not job.has_time]:
+        file.notes.append(f"Skipped the jobs whose Elapsed is negative or INVALID: {listing(untimed)}.")
+        jobs = [job for job in jobs if job.has_time]
     return _with_components_joined(file, jobs)
 
 
 def _with_components_joined(file: InputFile, jobs: list[_Job]) -> list[_Job]:
-    joined: list[_Job] = []
+    whole_jobs: list[_Job] = []
     latest: dict[str, _Job] = {}
     listed: dict[str, set[str]] = {}
     for job in jobs:
         leader, _, offset = job.fields["jobid"].partition("+")
         if not offset.isdecimal() or not leader.isdecimal():
-            joined.append(job)
+            whole_jobs.append(job)
             continue
         if leader not in latest or offset in listed[leader]:
             latest[leader], listed[leader] = _Job(job.fields | {"jobid": leader}), set()
-            joined.append(latest[leader])
+            whole_jobs.append(latest[leader])
         whole = latest[leader]
         listed[leader].add(offset)
         whole.components.append(job)
@@ -116,7 +151,7 @@ def _with_components_joined(file: InputFile, jobs: list[_Job]) -> list[_Job]:
         whole.fields["state"] = state
     if latest:
         file.notes.append("A heterogeneous job counts once, with its components' sizes added and their longest time.")
-    return joined
+    return whole_jobs
 
 
 def _state(file: InputFile, job: _Job) -> str:
@@ -131,7 +166,8 @@ def _accounting(fields: JobFields) -> dict[str, str | float | None]:
     """Whose job it was, when it ran and what it asked for, as far as that is listed."""
     found: dict[str, str | float | None] = {name: fields[name] for name in KEPT_WITH_RUNS if name in fields}
     if "timelimit" in fields or "timelimitraw" in fields:  # the raw one is in minutes, as a bare number is for Slurm
-        found["time_limit"] = slurm_seconds(fields.get("timelimit", fields.get("timelimitraw", "")))
+        seconds = Scheduler.SLURM.read_time(fields.get("timelimit", fields.get("timelimitraw", "")))
+        found["time_limit"] = None if seconds == math.inf else seconds
     return found
 
 
@@ -150,7 +186,8 @@ def _add(file: InputFile, runs: Collector, job: _Job) -> None:
         {size: value for size, value in sizes.items() if size not in settings},
         metrics | _memory(file, job, state, sizes.get("nodes"), allocated),
         categories=({"job_name": name} if name else {})
-        | {label: fields[label] for label in _LABELS if label in fields},
+        | {label: fields[label] for label in _LABELS if label in fields}
+        | ({"gpu_type": job.gpu_type or NONE} if gpus_of(fields) is not None else {}),
         bookkeeping={"state": state, "job_id": fields["jobid"]}
         | _accounting(fields)
         | ({ALLOCATED: allocated} if allocated else {}),
@@ -158,16 +195,11 @@ def _add(file: InputFile, runs: Collector, job: _Job) -> None:
     )
 
 
-def _amount(text: str, step: int = 1024) -> float | None:
-    match = _AMOUNT.fullmatch(text)
-    return float(match[1]) * step ** " KMGTP".index(match[2] or " ") if match else None
-
-
 def _elapsed(fields: JobFields) -> float | None:
     if "elapsed" in fields:
         return parse_duration(fields["elapsed"])
     if "elapsedraw" in fields:
-        return _amount(fields["elapsedraw"])
+        return amount(fields["elapsedraw"])
     span = seconds_between(fields["start"], fields["end"])  # unlike Elapsed, it includes any suspension
     return span and max(span - (parse_duration(fields.get("suspended", "")) or 0), 0)
 
@@ -175,7 +207,7 @@ def _elapsed(fields: JobFields) -> float | None:
 def _sizes(file: InputFile, job: _Job) -> dict[str, int]:
     if job.components:
         return dict(sum((Counter(_sizes(file, component)) for component in job.components), Counter[str]()))
-    fields = _resources(job.fields) | job.fields
+    fields = given(job.fields) | job.fields
     programs = [step for step in job.launches if not MPI_DAEMON.fullmatch(step.get("jobname", ""))]
     longest = max(programs, key=lambda step: _elapsed(step) or 0, default=fields)
     texts = {"ranks": longest.get("ntasks", "")} | {
@@ -183,35 +215,32 @@ def _sizes(file: InputFile, job: _Job) -> dict[str, int]:
     }
     if any("." in text for text in texts.values()):
         file.notes.append("Counts such as 1.46K are rounded; sacct --noconvert prints them in full.")
-    return {size: round(count) for size, text in texts.items() if (count := _amount(text))}
+    counts = {size: amount(text) for size, text in texts.items()} | {"gpus": gpus_of(job.fields)}
+    return {size: round(count) for size, count in counts.items() if count}
 
 
 def _metrics(job: _Job) -> dict[str, Measure]:
     fields = job.fields
     extras = {
         "cpu_time": Measure(parse_duration(fields.get("totalcpu", "")), "s"),
-        "energy": Measure(_amount(fields.get("consumedenergyraw", fields.get("consumedenergy", "")), 1000), "J"),
+        "energy": Measure(amount(fields.get("consumedenergyraw", fields.get("consumedenergy", "")), 1000), "J"),
     }
     # Slurm prints 0 for what it did not gather.
     return {"time": Measure(_elapsed(fields), "s")} | {name: extra for name, extra in extras.items() if extra.value}
 
 
-def _resources(fields: JobFields) -> JobFields:
-    return dict(item.partition("=")[::2] for item in fields.get("alloctres", "").split(","))
-
-
 def _allocated(fields: JobFields, sizes: dict[str, int]) -> int:
     """The bytes on each node, or 0. Before Slurm 21.08, ReqMem ends in n if it is a node's, or c if a CPU's."""
-    text = _resources(fields).get("mem") or fields.get("reqmem", "")
+    text = given(fields).get("mem") or fields.get("reqmem", "")
     size, nodes = text.rstrip("nc"), sizes.get("nodes", math.inf)
-    amount = _amount(f"{size}M" if size.isdecimal() else size) or 0
-    return round(amount * {"n": 1, "c": sizes.get("cpus", 0) / nodes}.get(text[-1:], 1 / nodes))
+    total = amount(f"{size}M" if size.isdecimal() else size) or 0
+    return round(total * {"n": 1, "c": sizes.get("cpus", 0) / nodes}.get(text[-1:], 1 / nodes))
 
 
 def _memory(file: InputFile, job: _Job, state: str, nodes: int | None, allocated: int) -> dict[str, Measure]:
     """MaxRSS is that of a step's largest task. A job that ran out of time or memory gives lower bounds."""
     parts = (job.fields, *job.steps)
-    used = [(peak, _tasks_on_a_node(part, nodes)) for part in parts if (peak := _amount(part.get("maxrss", "")))]
+    used = [(peak, _tasks_on_a_node(part, nodes)) for part in parts if (peak := amount(part.get("maxrss", "")))]
     if ran_out := [part for part in parts if part["state"] == "OUT_OF_MEMORY"]:
         # A step may have been allowed less than its job, and its tasks shared that.
         step = {name: text for name, text in ran_out[-1].items() if name != "reqmem"}
@@ -231,7 +260,7 @@ def _tasks_on_a_node(part: JobFields, nodes: int | None) -> float:
     """NaN if the listing does not say. The script is one task with all that it starts, and so is an MPI daemon."""
     if part["jobid"].endswith((".batch", ".extern", ".interactive")) or MPI_DAEMON.fullmatch(part.get("jobname", "")):
         return 1
-    tasks, spread = _amount(part.get("ntasks", "")), _amount(part.get("nnodes", "")) or nodes
+    tasks, spread = amount(part.get("ntasks", "")), amount(part.get("nnodes", "")) or nodes
     return math.ceil(tasks / spread) if tasks and spread else 1 if tasks == 1 else math.nan
 
 
@@ -242,8 +271,17 @@ def _finish(runs: Runs) -> Runs:
     if (again := runs.table.duplicated()).any():
         runs = runs.with_table(runs.table[~again].reset_index(drop=True))
         runs = runs.noting(f"Jobs that are listed twice, and count once: {again.sum()}.")
-    runs = without_redundant_sizes(runs, "job_name")
+    runs = without_redundant_sizes(_with_kinds_of_gpu(runs), "job_name")
     if "job_name" in runs.table and len(runs.table) >= FEWEST_TO_JUDGE_NAMES and runs.table["job_name"].is_unique:
         runs = runs.with_kinds({"job_name": ColumnKind.BOOKKEEPING})
         runs = runs.noting("Every job has a name of its own, so the jobs were taken to run one program.")
     return runs
+
+
+def _with_kinds_of_gpu(runs: Runs) -> Runs:
+    """The type, or the lack of GPUs, is a parameter where the partition does not tell it."""
+    if "gpu_type" not in (table := runs.table):
+        return runs
+    kinds = table["gpu_type"].mask((table["gpu_type"] == NONE) & (table.get("gpus", 0) > 0), "any")
+    is_needed = (kinds.groupby(table.get("partition", kinds.notna())).nunique() > 1).any()
+    return runs.with_table(table.assign(gpu_type=kinds) if is_needed else table.drop(columns="gpu_type"))

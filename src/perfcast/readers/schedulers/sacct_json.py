@@ -13,7 +13,7 @@ LARGEST_DOCUMENT = 256 << 20  # bytes; parsed, it takes about eight times as muc
 
 _TEXTS = {"user": "user", "account": "account", "partition": "partition", "cluster": "cluster", "jobname": "name"}
 _TEXTS |= {"comment": "comment.job", "submitline": "submit_line", "reqcpus": "required.CPUs"}
-_TEXTS |= {"timelimitraw": "time.limit", "nnodes": "allocation_nodes"}
+_TEXTS |= {"timelimitraw": "time.limit", "nnodes": "allocation_nodes", "constraints": "constraints"}
 _MOMENTS = {"submit": "time.submission", "start": "time.start", "end": "time.end"}
 
 
@@ -37,7 +37,9 @@ def listed_fields(file: InputFile) -> Iterator[JobFields]:
         allocated = _resources(_at(job, "tres.allocated"))
         if "node" in allocated:
             fields["nnodes"] = allocated["node"]
-        yield fields | {"jobid": job_id, "alloctres": ",".join(map("=".join, allocated.items()))}
+        listed = {"alloctres": allocated, "reqtres": _resources(_at(job, "tres.requested"))}
+        fields |= {name: ",".join(map("=".join, items.items())) for name, items in listed.items()}
+        yield fields | {"jobid": job_id}
         for step in job.get("steps", []):
             number = _text(step, "step.id.step_id") or _text(step, "step.id").rpartition(".")[2]
             yield _timing(file, step, "state", f"jobs[{place}].steps") | {

@@ -53,7 +53,7 @@ def _header(file: InputFile) -> tuple[int, str | None]:
         if _RULE.fullmatch(below) and ({"State", "JobName"} & {*line.split()}) and _is_header(line.split()):
             return number, None
         between = re.search(r"[^A-Za-z]+", line.strip())
-        delimiter = _given_delimiter(file) or (between[0] if between and between[0].strip(" ") else "|")
+        delimiter = _given_delimiter(file) or (between[0].strip(" ") if between else "") or "|"
         if _is_header(line.strip().split(delimiter)):
             return number, delimiter
     return 0, _given_delimiter(file) or "|"
@@ -64,6 +64,7 @@ def _given_delimiter(file: InputFile) -> str | None:
 
 
 def _is_header(cells: list[str]) -> bool:
+    cells = [cell.strip() for cell in cells]
     return (
         ("JobID" in cells or "JobIDRaw" in cells)
         and bool({*cells} & {"State", "Elapsed", "ElapsedRaw"})
@@ -162,7 +163,7 @@ def _uncut(file: InputFile, name: str, cell: str, line: int) -> str:
 
 
 def _checked_names(file: InputFile, header: list[str]) -> list[str]:
-    names = [name.lower() for name in header]
+    names = [name.strip().lower() for name in header]
     has_time = {"elapsed", "elapsedraw"} & {*names} or {"start", "end"} <= {*names}
     if not ({"jobid", "jobidraw"} & {*names} and "state" in names and has_time):
         raise file.error(f"JobID, State and Elapsed are needed to tell which jobs are measurements. {_REMEDY}.")
@@ -176,10 +177,15 @@ def _fields(names: list[str], cells: list[str], delimiter: str) -> JobFields | N
     for candidate in rejoined if extra else [cells]:
         fields = dict(zip(names, map(str.strip, candidate), strict=True))
         fields.setdefault("jobid", fields.get("jobidraw", ""))
-        has_clock = "elapsed" not in fields or parse_duration(fields["elapsed"]) is not None
+        has_clock = "elapsed" not in fields or _is_elapsed(fields["elapsed"])
         if _JOB_ID.fullmatch(fields["jobid"]) and _STATE.fullmatch(fields["state"]) and has_clock:
             return fields
     return None
+
+
+def _is_elapsed(text: str) -> bool:
+    """A job whose node's clock was wrong has a negative time, or INVALID."""
+    return text == "INVALID" or parse_duration(text.removeprefix("-")) is not None
 
 
 def _bad_line(file: InputFile, names: list[str], line: int) -> PerfcastError:

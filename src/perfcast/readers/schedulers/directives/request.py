@@ -3,10 +3,11 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from perfcast.readers.schedulers.directives.meaning import Directive, Meaning
+from perfcast.readers.schedulers.job_table import joined
 from perfcast.support.errors import PerfcastError
 from perfcast.support.schedulers import Scheduler
 
@@ -36,11 +37,6 @@ def request_of(directives: Sequence[Directive], scheduler: Scheduler) -> Request
     return Request(
         _summed(sizes), values(Meaning.GPU_TYPE) or None, max(memory, default=0) or None, values(Meaning.RESOURCE)
     )
-
-
-def joined(names: Iterable[str]) -> str:
-    """In one spelling, so that a script's can be compared with the accounting's."""
-    return ",".join(sorted({name.lower().removesuffix("=") for name in names}))
 
 
 def _count(directive: Directive) -> int:
