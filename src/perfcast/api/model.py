@@ -72,7 +72,7 @@ class Model(Handle[FittedModel]):
     def _answer(self, points: Points, level: float) -> Prediction:
         """A DataFrame may be any table of runs, so its other columns state no work, and none of its rows is refused."""
         model = self._inner
-        work = Work.among(model.dataset, points) if isinstance(points, Mapping) else Work(model.schema)
+        work = Work.among(model.dataset, points) if isinstance(points, Mapping) else Work.of(model.dataset, {})
         if set(work.asked) - set(model.schema.settings) or (work.asked and not work.pace):
             prediction = answer(model, work, work.completed(points), level)
         else:  # the model's own steps leave a rate as it is

@@ -95,6 +95,7 @@ class SetAside:
         # The surface cannot foresee a turn at the edge, but the trend may have, in its backtest.
         for column, test in form.backtests().items():
             values = validation.points[:, column]
+            slow &= values > values.min()  # where a fixed cost or a serial run bends nearly every curve
             if test.error * np.sum(values > test.known_up_to) < least:
                 slow &= values < values.max()
         owners = repeats.points[repeats.owner[repeats.outliers]]

@@ -43,7 +43,7 @@ class Query:
         cls, dataset: Dataset, points: Points, *, may_assume: bool = False, form: Forecaster | None = None
     ) -> "Query":
         schema = dataset.schema
-        table = schema.table(points)
+        table = dataset.completed(points)
         fixed = [
             (setting, setting.encode(table[setting.name])) for setting in schema.constants if setting.name in table
         ]

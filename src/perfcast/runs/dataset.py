@@ -9,7 +9,7 @@ import pandas as pd
 
 from perfcast.runs.calltree import REGION
 from perfcast.runs.cut_short import with_steps_done
-from perfcast.runs.derived import with_relations
+from perfcast.runs.derived import as_in_runs, with_relations
 from perfcast.runs.direction import checked_metric, mixed_measurements, target_unit
 from perfcast.runs.evidence import Column, columns_of
 from perfcast.runs.failures import outcome_of, results_in, with_failures_marked, without_interruptions
@@ -20,14 +20,13 @@ from perfcast.runs.parameters import is_code, left_out
 from perfcast.runs.regions import is_profile, one_row_per_run
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.roles import LEFT_OUT_ROLES, MEMORY_ROLES, RESULT_ROLES, ColumnKind, ColumnRole, Reason, Role
-from perfcast.runs.schema import LARGEST_VALUE, Parameter, Schema, labels
+from perfcast.runs.schema import LARGEST_VALUE, Parameter, Points, Schema, labels
 from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric
 from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
 from perfcast.runs.table import Runs, lower_bound_column, origin_of
 from perfcast.runs.target import TargetChoice, choose_target, doubts
 from perfcast.runs.vocabulary import unit_in
 from perfcast.runs.wide import laid_out
-from perfcast.support.arrays import row_places
 from perfcast.support.errors import PerfcastError, located
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
@@ -93,18 +92,9 @@ class Dataset:
         """Text that differs in every run may name what was compared, and then the runs are no repeats."""
         return not self.schema.parameters and len(self.successes) > 1 and not self.schema.unique_labels
 
-    def completed(self, points: pd.DataFrame) -> pd.DataFrame:
-        """As `Schema.table`. What follows only roughly, as a mesh's cells do, is as measured where there is a run."""
-        schema, table = self.schema, self.schema.table(points)
-        given = [place for place, name in enumerate(schema.names) if name in points]
-        if not 0 < len(given) < len(schema.names):
-            return table
-        x, measured = schema.encode(table), self.repeats.points
-        measured = measured[~pd.DataFrame(measured[:, given]).duplicated(keep=False).to_numpy()]
-        if len(measured):
-            places = row_places(x[:, given], measured[:, given])
-            x[places >= 0] = measured[places[places >= 0]]
-        return table.assign(**{str(n): own.to_numpy() for n, own in schema.decode(x).items() if n not in points})
+    def completed(self, points: Points) -> pd.DataFrame:
+        """As `Schema.table`. What the given parameters determine in the runs is as it was there."""
+        return self.schema.table(points, lambda table: as_in_runs(self.schema, self.repeats.points, table))
 
     def check_fittable(self, fewest: int = FEWEST_CONFIGURATIONS) -> None:
         if not self.schema.parameters:

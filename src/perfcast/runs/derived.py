@@ -10,7 +10,7 @@ from perfcast.runs.confounds import find_confounds
 from perfcast.runs.relations import Lookup, Relation, find_relations
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole, Reason, Role
 from perfcast.runs.schema import Parameter, Schema, labels
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, row_places
 
 
 def with_relations(schema: Schema, runs: pd.DataFrame, *, may_leave_out: bool) -> Schema:
@@ -69,6 +69,38 @@ def _without_label(schema: Schema, lookup: Lookup) -> Schema:
         roles=schema.roles | {lookup.name: ColumnRole(Role.LABEL, Reason.LABEL, [lookup.number])},
         lookups=[*(other for other in schema.lookups if other.name != lookup.name), lookup],
     )
+
+
+def as_in_runs(schema: Schema, measured: Floats, given: pd.DataFrame) -> pd.DataFrame:
+    """With each parameter that is a function of the given ones in the encoded runs, if the runs show its values."""
+    known = [place for place, name in enumerate(schema.names) if name in given]
+    if not 0 < len(known) < len(schema.names):
+        return given
+    by_formula, found = schema.with_followers(given), {}
+    x = pd.DataFrame({place: schema.parameters[place].encode(given[schema.names[place]]) for place in known})
+    for place, parameter in enumerate(schema.parameters):
+        if place in known or not (causes := _causes(pd.DataFrame(measured), place, known)):
+            continue
+        rows = row_places(x[causes].to_numpy(), measured[:, causes])
+        values = measured[rows, place]
+        if parameter.name in by_formula:  # which may be rough, as that of a mesh's cells is
+            values = np.where(rows >= 0, values, parameter.encode(by_formula[parameter.name]))
+        if parameter.name in by_formula or (rows >= 0).all():
+            found[parameter.name] = parameter.decode(values)
+    return given.assign(**found)
+
+
+def _causes(runs: pd.DataFrame, follower: int, among: list[int]) -> list[int]:
+    """Columns that determine the follower, none of them needlessly; none if even all of them do not."""
+
+    def suffice(columns: list[int]) -> bool:
+        return bool(columns) and runs.duplicated(columns).sum() == runs.duplicated([*columns, follower]).sum()
+
+    if not suffice(among):
+        return []
+    for column in sorted(among, key=lambda column: -runs[column].nunique()):
+        among = rest if suffice(rest := [other for other in among if other != column]) else among
+    return among
 
 
 def departures(schema: Schema, x: Floats) -> list[tuple[Relation | Lookup, Floats]]:

@@ -11,7 +11,7 @@ _QUANTITY = re.compile(rf"([+-]?(?:{_GROUPED}|{_UNSIGNED})) ?(\D*)", re.ASCII)
 _POWER = re.compile(r"([1-9]\d{0,8})\^(\d\d?)", re.ASCII)
 _FORTRAN_EXPONENT = re.compile(r"(?<=\d)[dD](?=[+-]\d+$)")
 _CLOCK = re.compile(r"(?:(\d{1,9})(?:-| days?,? ))?(\d{1,9}):([0-5]\d)(?::([0-5]\d))?(\.\d+)?", re.ASCII)
-_DURATION_PART = re.compile(rf"({_UNSIGNED}) ?([a-zμ]+),? ?", re.ASCII)
+_DURATION_PART = re.compile(rf"({_UNSIGNED}) ?([a-zμ]+)(?:,|:(?!$))? ?", re.ASCII)
 _PART = (
     rf"(?P<amount>[1-9]\d{{0,2}}(?:,\d{{3}})+(?:\.\d*)?|{_UNSIGNED})"
     r"(?P<unit>[ \t]*(?:\[[a-zμ]+\]|\([a-zμ]+\)|[a-zμ]+(?![\w/]))|[a-zμ]+(?=\d))"

@@ -1,6 +1,6 @@
 """The meaning of a table's columns, and the encoding of points as numbers."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -32,6 +32,7 @@ from perfcast.support.options import option
 from perfcast.support.text import listing
 
 Points = pd.DataFrame | Runs | Mapping[str, Any]
+Following = Callable[[pd.DataFrame], pd.DataFrame]  # adds the parameters that the runs themselves give
 EMPTY_LABEL = "(empty)"
 LARGEST_VALUE = 1e100  # squares and products of values must not overflow
 
@@ -257,7 +258,7 @@ class Schema:
             known |= set(names) if len(set(names) - known) == 1 else set()
         return known
 
-    def table(self, points: Points) -> pd.DataFrame:
+    def table(self, points: Points, following: Following = lambda table: table) -> pd.DataFrame:
         """Points as a table with this schema's spelling of each name, completed and checked."""
         known = [*self.settings, self.target, *self.ignored]
         table = as_table(points)
@@ -272,7 +273,7 @@ class Schema:
                 if (factor := conversion(given, setting.unit)) is None:
                     raise PerfcastError(f"The model has {name} in {setting.unit}, not {given}. Convert it.")
                 table[name] = setting.encode(table[name]) * factor
-        table = self.with_followers(table)
+        table = self.with_followers(following(table))
         strangers = [name for name in names if name not in known]
         # A table may carry other columns, but a name that was typed on purpose must not be ignored.
         if strangers and isinstance(points, Mapping):

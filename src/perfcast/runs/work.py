@@ -60,6 +60,7 @@ class Work:
     asked: dict[str, WorkUnit] = field(default_factory=dict)  # the question's amounts, by column
     conversions: dict[str, Conversion] = field(default_factory=dict)  # the question's own, such as a time step
     recorded: list[Equivalence] = field(default_factory=list)  # what the runs show beside their settings
+    dataset: Dataset | None = None  # whose runs complete a point
 
     @classmethod
     def of(
@@ -85,7 +86,7 @@ class Work:
                 for name, unit in own_steps.items()
                 if needs_time or (is_convertible[name] and not match_name(name, schema.names))
             }
-        work = cls(schema, asked, conversions, list(recorded_links(dataset)) if asked else [])
+        work = cls(schema, asked, conversions, list(recorded_links(dataset)) if asked else [], dataset)
         if conversions and not asked:
             raise PerfcastError(
                 f"The runs do not show what {listing(conversions)} does to {schema.target}. "
@@ -181,8 +182,9 @@ class Work:
 
         A rate is that of the longest measured runs.
         """
+        complete = self.dataset.completed if self.dataset else self.schema.table
         if not self.asked:
-            return self.schema.table(points)
+            return complete(points)
         table = as_table(points)
         table = table.rename(columns={name: hidden(name) for name in self.stated if hidden(name) not in table})
         steps = self.schema.settings[self._steps] if self._steps else None
@@ -196,7 +198,7 @@ class Work:
             if isinstance(points, Mapping)
             else table
         )
-        table = pd.concat([self.schema.table(plain), stated], axis=1)
+        table = pd.concat([complete(plain), stated], axis=1)
         if steps and not self.pace:
             amounts = self.amounts(table)
             table[steps.name] = steps.decode(np.maximum(amounts.round(), 1) if self._own_unit == STEP else amounts)

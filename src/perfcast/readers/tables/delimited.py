@@ -25,6 +25,7 @@ _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": SPACES, "whitespace": SP
 _EXCEL_HINT = re.compile(r"sep=(.)\n")
 _COMMENT = re.compile(r"\s*(?:#+(?!N/A|NAME\?|[A-Z][A-Z/0]+!)|// |% (?=\w+\s))")  # but for a spreadsheet's errors
 _COMMA_IN_HEADER = re.compile(r"^[^\d(\[]+,[^\W\d]\D*$")
+_TWO_NUMBERS = re.compile(r"(?<!\S)[\d.]+ +[\d.]+(?!\S)|\d[,;|] *\S+[,;|]")
 _END_COMMENT = re.compile(r"(?<=\d)\s+# [^,;\t|\"]*$")
 _RULE = re.compile(r"[\s|+:]*[-=─]{2}[-=─\s|+:]*|\s*(?:\|[\s:]*-[\s:]*)+\|\s*|```\w*")
 _DASHES = re.compile(r"[,;\t]*-+(?:[,;\t]+-+)+[,;\t]*")  # as a row of units has, where there are none
@@ -92,6 +93,13 @@ def _take_comments(file: InputFile, lines: list[str]) -> dict[int, str]:
     return comments
 
 
+def _is_tab_separated(lines: list[str]) -> bool:
+    """Whether each line has as many tabs, and no cell between them holds numbers side by side."""
+    rows = [line.split("\t") for line in lines]
+    is_even = len(rows) > 1 and len(set(map(len, rows))) == 1 and all(row[0] and any(row[1:]) for row in rows)
+    return is_even and not any(_TWO_NUMBERS.search(cell) for row in rows for cell in row)
+
+
 def _sniff(lines: list[str]) -> str:
     """The delimiter that gives the most even rows, and the most numbers."""
     sample = list(islice(filter(str.strip, lines), SAMPLED_ROWS))
@@ -105,6 +113,8 @@ def _sniff(lines: list[str]) -> str:
         cells = [cell for row in even for cell in row if cell]
         return len(even) / len(sample) + sum(map(is_number, cells)) / max(len(cells), 1)
 
+    if _is_tab_separated(sample):  # spaces would find more numbers in cells such as `2 GB` and `41m 5s`
+        return "\t"
     best = max(_CANDIDATES, key=score)
     # Spaces also split `1 x 2,52.1` evenly, into what passes for a decimal comma. A header has no such comma.
     commas = {line.count(",") for line in sample}
