@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from perfcast import PerfcastWarning, read
+from perfcast import PerfcastWarning, Sweep, read
 
 pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
@@ -121,7 +121,7 @@ def test_status_and_cancel_reach_a_driver_at_work(project, place, cli):
     assert cli("run", project.file, "-o", project.output, "--cancel").code == 0
     driver.communicate()
     project.until(lambda: not is_alive(int((project.output / "runs/00001/pid").read_text())))
-    project.until(lambda: "interrupted" in cli("run", project.output, "--status").out)
+    project.until(lambda: set(Sweep(folder=project.output).status()["state"]) <= {"interrupted", "not started"})
     assert not project.events("finished") and len(project.starts()) == 1
     (project.output / "go").touch()
     assert list(project.run()["status"]) == ["ok", "ok"]
