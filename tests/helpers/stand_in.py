@@ -1,7 +1,7 @@
 """Stand-ins for PBS Pro, LSF and Flux, written from their manuals. The first argument names the command.
 
 Jobs run at once, on this machine. STAND_IN names the folder that holds them. A file there called `forgetful` makes
-ended jobs vanish, `held` holds new ones, and `minute` says how many seconds a minute of a limit lasts.
+ended jobs vanish, `held` holds new ones, `expired` ends those that have a limit, and `full` fills LSF's queue.
 """
 
 import argparse
@@ -87,14 +87,14 @@ def submit(script, given, *, name, output, minutes, environment, folder, signals
         save(job | {"end": "cancelled"})
         os._exit(0)
     save(job)
-    minute = float((home() / "minute").read_text()) if (home() / "minute").exists() else 60
-    deadline = time.monotonic() + minute * (minutes or 10)
+    deadline = time.monotonic() + 60 * (minutes or 10)
     with Path(output).open("wb") as log:
         run = subprocess.Popen(["bash", path], stdout=log, stderr=log, env=environment, cwd=folder, process_group=0)
     end = "exited"
     while run.poll() is None and end == "exited":
         time.sleep(0.02)
-        end = "cancelled" if cancelled.exists() else "timeout" if time.monotonic() > deadline else end
+        is_over = time.monotonic() > deadline or (minutes and (home() / "expired").exists())
+        end = "cancelled" if cancelled.exists() else "timeout" if is_over else end
     if end != "exited":
         send_to_job(signals[end == "cancelled"])
         with suppress(subprocess.TimeoutExpired):
@@ -180,6 +180,10 @@ def bsub(arguments):
     given = parse(arguments, "-rn", "-J=", "-o=", "-n=", "-R=", "-W=", "-P=", "-q=")
     if last(given.q) not in QUEUES:
         fail(f"{last(given.q)}: No such queue. Job not submitted.", 255)
+    while (home() / "full").exists():
+        if "LSB_NTRIES" in os.environ:
+            fail("User <ann>: Pending job threshold reached. Job not submitted.", 255)
+        time.sleep(1)
     if not (limit := re.fullmatch(r"(?:(\d+):)?(\d+)", last(given.W) or "0")):
         fail("Bad RUNLIMIT specification. Job not submitted.", 255)
     common = {"name": last(given.J), "output": last(given.o), "minutes": 60 * int(limit[1] or 0) + int(limit[2])}
@@ -216,7 +220,7 @@ def flux(arguments):
 def flux_batch(arguments):
     script, arguments = with_directives("#flux:", arguments)
     sizes = ["--nodes -N=", "--nslots -n=", "--cores-per-slot -c="]
-    given = parse(arguments, *sizes, "--job-name=", "--output=", "--time-limit -t=", "--setattr=", "--queue -q=")
+    given = parse(arguments, *sizes, "--job-name=", "--output=", "--time-limit -t=", "--bank -B=", "--queue -q=")
     if not (given.nodes or given.nslots):
         fail("flux-batch: ERROR: Number of slots to allocate must be specified")
     if last(given.queue) not in QUEUES:
@@ -224,7 +228,7 @@ def flux_batch(arguments):
     amount, unit = re.fullmatch(r"([\d.]+)([smhd]?)", last(given.time_limit) or "0").groups()
     minutes = float(amount) * {"s": 1 / 60, "h": 60, "d": 1440}.get(unit, 1)
     common = {"name": last(given.job_name), "output": last(given.output), "minutes": minutes, "folder": None}
-    number = submit(script, given, **common, environment=os.environ, signals=[signal.SIGALRM, signal.SIGTERM])
+    number = submit(script, given, **common, environment=os.environ, signals=[signal.SIGALRM, signal.SIGHUP])
     print("ƒ" + "".join(BASE_58[number // 58**place % 58] for place in reversed(range(6))))
 
 

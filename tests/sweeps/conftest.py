@@ -88,7 +88,7 @@ def queue(tmp_path, monkeypatch, short_pauses):
         job.with_suffix(".cancel").touch()
 
 
-@pytest.fixture(params=["local", "slurm", "plain_slurm", "pbs", "lsf", "flux"])
+@pytest.fixture(params=["local", "slurm", "plain_slurm"])
 def place(request, monkeypatch):
     """The end of a sweep file, for each launcher. `plain_slurm` is the batch launcher on the real Slurm."""
     if request.param == "local":

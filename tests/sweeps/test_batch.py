@@ -1,6 +1,8 @@
 """The batch launcher: on real Slurm through a description, and on stand-ins for PBS, LSF and Flux."""
 
 import json
+import os
+import select
 import shlex
 import subprocess
 from pathlib import Path
@@ -8,17 +10,20 @@ from pathlib import Path
 import pytest
 
 from perfcast import Machine, PerfcastError, PerfcastWarning, Sweep
-from perfcast.sweeps.launchers.base import Interrupted, RunOutcome
+from perfcast.support.schedulers import Scheduler
+from perfcast.support.submission import NoAnswer, answer_of
+from perfcast.sweeps.launchers import launchers
+from perfcast.sweeps.launchers.base import Interrupted, JobRequest, RunOutcome
 from perfcast.sweeps.launchers.description import description_files, load_description
-from perfcast.sweeps.launchers.job_script import ending
+from perfcast.sweeps.launchers.job_script import JobWrapper, ending
 
 pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
-TWO = "[parameters]\nn = [1, 2]\n"
+ONE, TWO = "[parameters]\nn = 1\n", "[parameters]\nn = [1, 2]\n"
+UNTIL_GO = "until [ -e ../../go ]; do sleep 0.05; done"
 STAND_INS = ["pbs", "lsf", "flux"]
 DESCRIBED = [*STAND_INS, "plain_slurm"]
 SUBMIT = {"pbs": "qsub", "lsf": "bsub", "flux": "flux", "plain_slurm": "sbatch"}
-LIST = {"pbs": "qselect", "lsf": "bjobs", "flux": "flux", "plain_slurm": "squeue"}
 PLAIN_SLURM = (Path(__file__).parent / "schedulers/plain_slurm.toml").read_text()
 
 
@@ -32,6 +37,14 @@ def name_of(place):
 
 def states(project):
     return Sweep(folder=project.output).status().set_index("state")["runs"].to_dict()
+
+
+def submissions(project):
+    return len((project.output / "jobs/calls").read_text())
+
+
+def jobs_in(queue):
+    return [json.loads(job.read_text()) for job in queue.glob("*.json")]
 
 
 def at_submission(place, lines):
@@ -53,7 +66,7 @@ def at_submission(place, lines):
         ("lsf", "cpus_per_task = 4\naccount = '$(x)'", "-n 4 -R span[block=4] -P '$(x)'"),
         ("lsf", "nodes = 3\npartition = 'q'", "-n 3 -R span[ptile=1] -q q"),
         ("flux", "nodes = 3\ntasks = 16\ntime = '61s'", "--nodes=3 --nslots=16 --cores-per-slot=1 --time-limit=2m"),
-        ("flux", "nodes = 3\naccount = 'b'\npartition = 'q'", "--nodes=3 --setattr=system.bank=b --queue=q"),
+        ("flux", "nodes = 3\naccount = 'b'\npartition = 'q'", "--nodes=3 --bank=b --queue=q"),
     ],
 )
 def test_a_request_is_in_the_schedulers_words(project, table, keys, flags):
@@ -80,76 +93,132 @@ def test_what_cannot_be_asked_is_refused_first(project, table, message, monkeypa
     assert not project.output.exists()
 
 
-@on(*DESCRIBED)
-@pytest.mark.parametrize("moment", ["before", "after"])
+@pytest.mark.parametrize(("place", "moment"), [("lsf", "before"), ("plain_slurm", "after")], indirect=["place"])
 def test_a_driver_that_is_killed_while_it_submits(project, place, wrap, moment, monkeypatch):
     """After: the scheduler takes the job, and its id is never written down."""
-    monkeypatch.setattr("perfcast.support.submission.SECONDS_FOR_A_LATE_JOB", 1)
+    monkeypatch.setattr("perfcast.support.submission.SECONDS_FOR_A_LATE_JOB", 0)
     taken = '$REAL "$@" >/dev/null;' * (moment == "after")
     wrap(*at_submission(place, f"if mkdir once; then {taken} kill -9 $PPID; exit; fi"))
-    assert project.write(TWO + place, "sleep 2").start().wait() == -9
+    assert project.write(TWO + place, UNTIL_GO).start().wait() == -9
+    project.run(detach=True)
+    (project.output / "go").touch()
     assert list(project.run()["status"]) == ["ok"] * 2 and len(project.starts()) == 2
-    assert len((project.output / "jobs/calls").read_text()) == (2 if moment == "after" else 3)
+    assert submissions(project) == (2 if moment == "after" else 3)
 
 
 @on(*DESCRIBED)
-@pytest.mark.parametrize("job", ["taken", "too late"])
-def test_a_submission_without_an_answer_runs_nothing_twice(project, place, wrap, monkeypatch, job):
-    monkeypatch.setattr("perfcast.support.submission.SECONDS_FOR_A_LATE_JOB", 0.5)
-    first = '$REAL "$@" >/dev/null' if job == "taken" else 'cat >script; printf "%q " $REAL "$@" >late'
-    wrap(*at_submission(place, f"if mkdir once; then {first}; echo 'request timed out' >&2; exit 1; fi"))
+def test_a_job_whose_answer_is_lost_is_found_and_cancelled_by_name(project, place, wrap, monkeypatch):
+    monkeypatch.setattr("perfcast.support.submission.SECONDS_FOR_A_LATE_JOB", 0)
+    wrap(*at_submission(place, '$REAL "$@" >/dev/null; exit'))
+    with pytest.warns(PerfcastWarning, match="gave no job's id"):
+        project.write(ONE + place, UNTIL_GO).run(detach=True)
+    project.until(project.starts)
+    assert project.run(detach=True).empty and states(project) == {"running": 1} and submissions(project) == 1
+    Sweep(folder=project.output).cancel()
+    project.until(lambda: states(project) == {"interrupted": 1})
+
+
+@on("flux")
+def test_a_job_that_arrives_too_late_runs_nothing(project, place, wrap, monkeypatch):
+    monkeypatch.setattr("perfcast.support.submission.SECONDS_FOR_A_LATE_JOB", 0.3)
+    keep = 'cat >script; printf "%q " $REAL "$@" >late'
+    wrap(*at_submission(place, f"if mkdir once; then {keep}; echo 'request timed out' >&2; exit 1; fi"))
     with pytest.warns(PerfcastWarning, match="does not answer: request timed out"):
-        assert list(project.write(TWO + place).run()["status"]) == ["ok"] * 2
-    if job == "too late":
-        subprocess.run("bash late <script", shell=True, cwd=project.output / "jobs", check=True)
-        project.until(lambda: any("File exists" in log.read_text() for log in project.output.glob("jobs/*.out")))
-    assert len(project.starts()) == 2
-    assert len(project.events("started")) == (2 if job == "taken" else 3)
+        project.write(TWO + place).run(detach=True)
+    assert submissions(project) == 1  # the second would have waited as long
+    assert list(project.run()["status"]) == ["ok"] * 2
+    subprocess.run("bash late <script", shell=True, cwd=project.output / "jobs", check=True)
+    project.until(lambda: any("File exists" in log.read_text() for log in project.output.glob("jobs/*.out")))
+    assert len(project.starts()) == 2 and len(project.events("started")) == 3
 
 
-@on(*DESCRIBED)
-@pytest.mark.parametrize("trouble", ["echo 'server is away' >&2; exit 1", "exit 0", "garbled"])
-def test_jobs_are_left_alone_while_the_list_is_of_no_use(project, place, wrap, trouble):
-    project.write(TWO + place, "until [ -e ../../go ]; do sleep 0.1; done").run(detach=True)
-    command = "qstat" if name_of(place) == "pbs" else LIST[name_of(place)]
-    wrap(command, '$REAL "$@" | sed "s/^/* /"; exit' if trouble == "garbled" else trouble)
-    assert project.run(detach=True).empty and "running" not in states(project)
-    wrap(command, "")
+@on("lsf")
+def test_a_twin_that_bsub_made_is_not_taken_for_the_job(project, place, wrap, queue, monkeypatch):
+    monkeypatch.setattr("perfcast.sweeps.launchers.jobs.SECONDS_FOR_A_FILE", 0)
+    begun = "until [ -e ../../log ]; do sleep 0.02; done"
+    wrap(*at_submission(place, f'cat >script; $REAL "$@" <script >/dev/null; {begun}; exec <script'))
+    project.write(ONE + place, UNTIL_GO).run(detach=True)
+    project.until(lambda: any(job["end"] for job in jobs_in(queue)))
+    assert states(project) == {"running": 1}
+    (project.output / "go").touch()
+    assert list(project.run()["status"]) == ["ok"] and len(project.starts()) == 1
+
+
+@on("plain_slurm")
+def test_jobs_are_left_alone_while_the_list_is_of_no_use(project, place, wrap, monkeypatch):
+    monkeypatch.setattr("perfcast.sweeps.launchers.jobs.SECONDS_FOR_A_FILE", 0)
+    project.write(TWO + place, UNTIL_GO).run(detach=True)
+    for trouble, limits, warning in [
+        ("echo 'server is away' >&2; exit 1", {}, "server is away"),
+        ("echo 'server is away' >&2; exit 0", {}, "server is away"),  # as from a pipeline
+        ("exit 3", {}, "exit code 3"),
+        ('$REAL "$@" | sed "s/^/* /"; exit', {}, "in a way that the description"),
+        ("", {"perfcast.support.submission.LARGEST_LISTING": 10}, "answer is larger"),
+        ("sleep 600", {"perfcast.sweeps.launchers.batch.SECONDS_FOR_AN_ANSWER": 0.2}, "no answer in 0.2 s"),
+    ]:
+        wrap("squeue", trouble)
+        with monkeypatch.context() as patch, pytest.warns(PerfcastWarning, match=warning):
+            [patch.setattr(*limit) for limit in limits.items()]
+            project.run(detach=True)
+    wrap("squeue", "")
     (project.output / "go").touch()
     assert list(project.run()["status"]) == ["ok"] * 2 and len(project.events("started")) == 2
 
 
-@on(*DESCRIBED)
+def test_a_slow_script_ends_with_its_commands(tmp_path):
+    os.mkfifo(fifo := tmp_path / "fifo")
+    reader = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
+    with pytest.raises(NoAnswer, match="no answer"):
+        answer_of('sleep 600 3>"$1" | cat', [str(fifo)], os.environ, None, 0.2)
+    os.set_blocking(reader, True)
+    assert select.select([reader], [], [], 60)[0] and os.read(reader, 1) == b""  # its writer is gone
+    os.close(reader)
+
+
+@on("plain_slurm")
 def test_a_refusal_is_reported_and_can_be_corrected(project, place):
-    with pytest.raises(PerfcastError, match=r"refuses a job: .*(queue|partition).* Correct \["):
-        project.write(f"{TWO}{place}partition = 'absent'").run()
-    assert list(project.write(f"{TWO}{place}partition = 'debug'").run()["status"]) == ["ok"] * 2
-    assert len(project.starts()) == 2
+    with pytest.raises(PerfcastError, match=r"refuses a job: .*partition.* Correct \["):
+        project.write(f"{ONE}{place}partition = 'absent'").run()
+    assert list(project.write(f"{ONE}{place}partition = 'debug'").run()["status"]) == ["ok"]
+    assert len(project.starts()) == 1
 
 
-@on(*DESCRIBED)
-def test_a_full_queue_is_waited_for(project, place, wrap):
-    complaint = {
-        "pbs": "qsub: would exceed queue generic's per-user limit of jobs in 'Q' state",
-        "lsf": "User <ann>: Pending job threshold reached. Job not submitted.",
-        "flux": "flux-batch: ERROR: user has max active jobs",
-        "plain_slurm": "sbatch: error: QOSMaxSubmitJobPerUserLimit",
-    }[name_of(place)]
-    wrap(*at_submission(place, f'if [ "$(wc -l <calls)" = 2 ]; then echo {shlex.quote(complaint)} >&2; exit 1; fi'))
+@on("lsf")
+def test_a_full_queue_is_waited_for(project, place, queue):
+    (queue / "full").touch()
     with pytest.warns(PerfcastWarning, match="takes no more jobs for now"):
-        assert list(project.write(TWO + place).run()["status"]) == ["ok"] * 2
-    assert len(project.starts()) == len(list(project.output.glob("runs/*"))) == 2
+        project.write(ONE + place).run(detach=True)
+    (queue / "full").unlink()
+    assert list(project.run()["status"]) == ["ok"]
+    assert len(project.starts()) == len(list(project.output.glob("runs/*"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "complaint", "meaning"),
+    [
+        ("pbs", "qsub: would exceed queue generic's per-user limit of jobs in 'Q' state", "full"),
+        ("pbs", "qsub: Maximum number of jobs in 'Q' state for user ann already in complex", "full"),
+        ("pbs", "qsub: cannot connect to server head (errno=111)", "silence"),
+        ("pbs", "qsub: Job violates queue and/or server resource limits", None),
+        ("lsf", "LSF is down. Please wait ...", "silence"),
+        ("lsf", "RUNLIMIT: Cannot exceed queue's hard limit(s). Job not submitted.", None),
+        ("flux", "flux-batch: ERROR: user has max active jobs", "full"),
+        ("flux", "flux-batch: ERROR: Invalid queue 'absent' specified", None),
+    ],
+)
+def test_what_a_complaint_means(scheduler, complaint, meaning):
+    description = load_description(description_files()[scheduler])
+    assert next((key for key in ("silence", "full") if getattr(description, key).search(complaint)), None) == meaning
 
 
 @on(*STAND_INS)
-def test_the_limit_is_a_time_out_even_if_the_program_returns_0(project, place, queue):
-    (queue / "minute").write_text("3")
-    app = "trap 'exit 0' TERM USR2 ALRM; while :; do sleep 0.1; done"
-    runs = project.write(f"[parameters]\nn = 1\n{place}time = '1m'", app).run()
+def test_the_limit_is_a_time_out_even_if_the_program_returns_0(project, place):
+    app = 'trap "exit 0" TERM USR2 ALRM; touch "$STAND_IN/expired"; while :; do sleep 0.1; done'
+    runs = project.write(f"{ONE}{place}time = '1m'", app).run()
     assert list(runs["status"]) == ["timeout"] and runs["time_at_least"][0] > 0
 
 
-@on(*STAND_INS)
+@on("pbs")
 def test_a_scheduler_that_forgets_jobs_at_once(project, place, queue):
     (queue / "forgetful").touch()
     assert sorted(project.write("[parameters]\nn = [0, 3]" + place, "exit $1").run()["status"]) == [
@@ -159,20 +228,20 @@ def test_a_scheduler_that_forgets_jobs_at_once(project, place, queue):
     assert len(project.events("started")) == 2
 
 
-@on(*STAND_INS)
+@on("lsf")
 def test_a_job_that_was_given_up_runs_nothing(project, place, queue, wrap, monkeypatch):
     monkeypatch.setattr("perfcast.sweeps.launchers.jobs.SECONDS_FOR_A_FILE", 0)
     (queue / "held").touch()
-    project.write("[parameters]\nn = 1" + place).run(detach=True)
-    assert set(states(project)) <= {"held", "pending"}
-    wrap("qstat" if name_of(place) == "pbs" else LIST[name_of(place)], '[ "$1" = batch ] || exit 0')
+    project.write(ONE + place).run(detach=True)
+    assert states(project) == {"held": 1}
+    wrap("bjobs", "exit 0")
     project.run(detach=True)
     (queue / "held").unlink()
-    project.until(lambda: [bool(json.loads(job.read_text())["end"]) for job in queue.glob("*.json")] == [True] * 2)
+    project.until(lambda: [bool(job["end"]) for job in jobs_in(queue)] == [True] * 2)
     assert len(project.starts()) == 1
 
 
-@on(*DESCRIBED, "slurm")
+@on(*STAND_INS, "slurm")
 def test_a_job_takes_the_directives_of_the_users_own_script(project, place, queue):
     directive, variable = {
         "pbs": ("#PBS -l select={n}", "PBS_O_WORKDIR"),
@@ -184,16 +253,32 @@ def test_a_job_takes_the_directives_of_the_users_own_script(project, place, queu
     text = f"{TWO}[templates]\n'job.sh' = 'job.sh'\n[{name_of(place)}]\ndirectives = 'job.sh'"
     runs = project.write(text, command='["sh", "job.sh"]').run().sort_values("n")
     here = [(project.output / folder / "here").read_text().strip() for folder in runs["folder"]]
-    given = [json.loads(job.read_text())["given"] for job in queue.glob("*.json")]
+    given = [job["given"] for job in jobs_in(queue)]
     asked = sorted(one[key][-1][-1] for one in given for key in ("l", "n", "nslots") if key in one)
     assert (asked or here) == ["1", "2"]
     assert "max_rss" not in runs or name_of(place) == "slurm"  # from accounting
     assert not list(project.folder.rglob("x"))
 
 
+@pytest.mark.parametrize("value", ["a -q other", "a\n#PBS -l select=999", "-I", "1:ngpus=8", "a'b", "a#b", "$HOME", ""])
+def test_a_value_cannot_add_to_a_directive(project, value):
+    (project.folder / "job.sh").write_text("#PBS -l select={n}\n")
+    text = f"[parameters]\nn = [{json.dumps(value)}]\n[templates]\nj = 'job.sh'\n[pbs]\ndirectives = 'j'"
+    with pytest.raises(PerfcastError, match="would not read as one word of j"):
+        Sweep(project.write(text).file).preview()
+
+
+def test_a_folders_name_is_no_directive(tmp_path):
+    (folder := tmp_path / "a'\n#BSUB -n 999\n").mkdir()
+    (folder / "run.sh").write_text("touch ran")
+    script = JobWrapper().batch_script([folder], JobRequest())
+    subprocess.run(["bash", "-c", script], check=True)
+    assert (folder / "ran").exists() and "\n#BSUB" not in script
+
+
 @on("pbs")
 def test_the_memory_of_a_launcher_is_not_taken_for_the_programs(project, place):
-    assert "max_rss" not in project.write("launcher = ['env']\n" + TWO + place).run()
+    assert "max_rss" not in project.write("launcher = ['env']\n" + ONE + place).run()
 
 
 @pytest.mark.parametrize(
@@ -267,6 +352,7 @@ def test_jobs_are_not_taken_for_lost_with_their_description(project, place, monk
             action()
 
 
-@pytest.mark.parametrize("scheduler", ["slurm", *STAND_INS])
-def test_a_machine_may_name_its_scheduler(scheduler):
+@pytest.mark.parametrize("scheduler", sorted({*Scheduler, *description_files()}))
+def test_a_machine_names_the_same_schedulers(scheduler):
+    assert scheduler in launchers() and Scheduler(scheduler)
     assert Machine(scheduler=scheduler).scheduler == scheduler

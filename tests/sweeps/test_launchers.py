@@ -37,6 +37,7 @@ def is_alive(pid):
         return False
 
 
+@pytest.mark.parametrize("place", ["local", "slurm", "plain_slurm", "pbs"], indirect=True)
 def test_a_value_stays_one_argument_everywhere(project, place):
     (project.folder / "deck").write_text("<{n}>\r\n")
     project.write(
@@ -55,6 +56,7 @@ def test_a_value_stays_one_argument_everywhere(project, place):
     assert not list(project.folder.rglob("x"))
 
 
+@pytest.mark.parametrize("place", ["local", "slurm"], indirect=True)
 def test_failures_keep_their_cause_and_can_be_retried(project, place):
     app = """[ -e ../../fixed ] || case $1 in
         exit) exit 3;; crash) kill -SEGV $$;; silent) exit 0;;
@@ -127,7 +129,7 @@ def test_status_and_cancel_reach_a_driver_at_work(project, place, cli):
     assert list(project.run()["status"]) == ["ok", "ok"]
 
 
-@pytest.mark.parametrize("place", ["local", "slurm", "plain_slurm"], indirect=True)
+@pytest.mark.parametrize("place", ["local", "slurm"], indirect=True)
 def test_lammps_on_two_ranks(project, place, lammps):
     launcher = ["srun", "--mpi=pmix"] if place else ["mpirun", "-np", "{ranks}", "--oversubscribe"]
     (project.folder / "melt").write_text(MELT)

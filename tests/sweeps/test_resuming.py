@@ -131,6 +131,7 @@ def test_the_program_does_not_inherit_the_command_lines_thread_limit(project):
     assert list(read(project.output)["time"]) == [73]
 
 
+@pytest.mark.parametrize("place", ["local", "slurm"], indirect=True)
 def test_a_journal_of_format_1_resumes(project, place):
     stored = Path(__file__).parent / "format_1" / ("slurm" if place else "local")
     project.output.mkdir()

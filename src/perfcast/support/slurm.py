@@ -11,9 +11,8 @@ from functools import cache
 from itertools import zip_longest
 from pathlib import Path
 
-from perfcast.support.submission import SECONDS_FOR_AN_ANSWER, SubmittedScript, attempt
+from perfcast.support.submission import SECONDS_AT_A_PROMPT, SECONDS_FOR_AN_ANSWER, SubmittedScript, attempt
 
-SECONDS_AT_A_PROMPT = 30  # where someone is waiting
 JOBS_IN_A_QUESTION = 1000  # Linux limits an argument to 128 KiB
 # Not REVOKED: squeue lists a federation's job so while it runs on another cluster.
 ENDED = frozenset(

@@ -1,14 +1,23 @@
 """Running a scheduler's commands, and submitting a script so that later processes can tell what became of it."""
 
+import os
 import re
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 SECONDS_FOR_AN_ANSWER = 120
+SECONDS_AT_A_PROMPT = 30  # where someone is waiting
 SECONDS_FOR_A_LATE_JOB = 120  # a busy scheduler may still accept a job after the submit command has given up on it
+LARGEST_LISTING = 256 << 20  # bytes; qstat -f prints 5 to 25 KB for a job, and parsed JSON takes eight times its size
+
+
+class NoAnswer(Exception):
+    """That says nothing about the jobs, which may well be running."""
 
 
 def attempt(
@@ -16,15 +25,46 @@ def attempt(
 ) -> subprocess.CompletedProcess[str]:
     """A command that is missing or does not answer fails like any other. After a failure, `stderr` says something."""
     try:
-        done = subprocess.run(
-            arguments, input=given, capture_output=True, text=True, errors="replace", timeout=seconds, env=environment
-        )
+        done = _run(arguments, environment, seconds, given)
     except (OSError, subprocess.TimeoutExpired) as error:
         problem = getattr(error, "strerror", f"no answer in {seconds:g} s")
         return subprocess.CompletedProcess(arguments, 1, "", f"{arguments[0]}: {problem}")
     if done.returncode and not done.stderr.strip():
         done.stderr = f"{arguments[0]}: exit code {done.returncode}"
     return done
+
+
+def _run(
+    arguments: Sequence[str], environment: Mapping[str, str], seconds: float, given: str
+) -> subprocess.CompletedProcess[str]:
+    """A script's commands end with it, or each question to a silent server would leave one behind."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        arguments, stdin=pipe, stdout=pipe, stderr=pipe, errors="replace", env=environment, start_new_session=True
+    ) as process:
+        try:
+            output, errors = process.communicate(given, seconds)
+        except BaseException:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            raise
+    return subprocess.CompletedProcess(arguments, process.returncode, output, errors)
+
+
+def answer_of(
+    script: str, ids: Sequence[str], environment: Mapping[str, str], harmless: re.Pattern[str] | None, seconds: float
+) -> str:
+    """What a shell script prints. The ids are its arguments, so the shell never reads them as code.
+
+    A pipeline hides the exit code of its first command, so a complaint without any output is a failure too.
+    """
+    done = attempt(["sh", "-c", script, "sh", *ids], environment, seconds)
+    serious = [line for line in done.stderr.splitlines() if line.strip() and not (harmless and harmless.search(line))]
+    if serious and (done.returncode or not done.stdout.strip()):
+        raise NoAnswer(" ".join(dict.fromkeys(serious))[:500].removeprefix("sh: "))
+    if len(done.stdout) > LARGEST_LISTING:
+        raise NoAnswer(f"its answer is larger than {LARGEST_LISTING >> 20} MiB")
+    return done.stdout
 
 
 @dataclass(frozen=True)

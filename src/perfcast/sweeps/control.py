@@ -132,7 +132,7 @@ def _existing_state(folder: Path) -> SweepState:
 
 def _last_launcher(state: SweepState) -> type[Launcher]:
     """The one that started the open runs, whatever the sweep file says now."""
-    definition = state.sweep.get("definition", {})
+    definition = state.sweep.get("definition", {}) if state.open else {}
     tables = (name for name, table in definition.items() if table is not None and name not in SweepKeys.model_fields)
     if (name := next(tables, DEFAULT)) not in (known := launchers()):
         raise PerfcastError(f"The sweep ran through [{name}], which is not described. Set {SITE_SCHEDULERS} as it was.")

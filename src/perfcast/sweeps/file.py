@@ -19,7 +19,7 @@ from perfcast.runs.table import Runs
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike, expand_home
 from perfcast.support.keys import at
-from perfcast.sweeps.keys import NAME, MetricKeys, SweepKeys, fill, names_in, seconds_in
+from perfcast.sweeps.keys import NAME, MetricKeys, SweepKeys, fill, names_in, seconds_in, spelt
 from perfcast.sweeps.launchers import DEFAULT, launchers
 from perfcast.sweeps.launchers.base import OWN_FILES, LauncherKeys, Recipe
 from perfcast.sweeps.launchers.job_script import directives_in
@@ -28,6 +28,7 @@ from perfcast.sweeps.space import ParameterSpace, Point
 BUILT_IN = ("repeat", "sweep_dir")  # placeholders
 OWN_COLUMNS = ("wall_time", "max_rss", "time_at_least", "status", "folder")
 LARGEST_SWEEP_FILE, LARGEST_TEMPLATE = 16 << 20, 256 << 20  # bytes
+_PLAIN_WORD = re.compile(r"[\w./][\w./+@-]*")  # each scheduler has its own quotes, and its separators within a word
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,13 @@ class SweepFile:
     def _directives(self, script: str, values: Point) -> tuple[str, ...]:
         if script not in self.templates:
             raise PerfcastError(f'directives must name a template. Add "{script}" = "{script}" under [templates].')
-        if not (directives := directives_in(fill(self.templates[script], values))):
+        if not (directives := directives_in(self.templates[script])):
             raise PerfcastError(f"{script} has no directives before its first command. Add them, or drop the key.")
-        return directives
+        for name in sorted(names_in("\n".join(directives), values)):
+            if not _PLAIN_WORD.fullmatch(text := spelt(values[name])):
+                problem = f"{{{name}}} is {text!r:.60}, which the scheduler would not read as one word of {script}"
+                raise PerfcastError(f"{problem}. Give it under options, where any value stays one argument.")
+        return tuple(fill(line, values) for line in directives)
 
     def values_at(self, point: Point, repeat: int) -> Point:
         return point | {"repeat": repeat, "sweep_dir": self.folder}

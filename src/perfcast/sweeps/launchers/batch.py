@@ -1,12 +1,13 @@
 """Runs as jobs of any scheduler that a description says how to submit, list and cancel."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, get_args
 
 from perfcast.readers.sweep import Event, folder_of
-from perfcast.support.submission import SubmittedScript, attempt
+from perfcast.support.submission import SECONDS_FOR_AN_ANSWER, NoAnswer, SubmittedScript, answer_of
 from perfcast.sweeps.folder import action
 from perfcast.sweeps.keys import fill
 from perfcast.sweeps.launchers.base import Active, Deferred, Recipe, RunState
@@ -15,13 +16,13 @@ from perfcast.sweeps.launchers.job_script import JobWrapper
 from perfcast.sweeps.launchers.jobs import MISSED, JobKeys, JobLauncher
 
 
-class _NoAnswer(Exception):
-    """That says nothing about the jobs, which may well be running."""
-
-
 class _Listed(NamedTuple):
     job_id: str | None
     state: str | None  # None if the description does not know it
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in get_args(Ended)
 
 
 class BatchKeys(JobKeys):
@@ -37,19 +38,27 @@ class BatchLauncher(JobLauncher):
 
     description: ClassVar[SchedulerDescription]
 
+    _is_silent: bool = False  # since a submission had no answer; each further one would wait as long
+
     def check(self, recipes: list[Recipe]) -> None:
         if not shutil.which(command := self.description.submit[0], path=self.environment.get("PATH")):
             raise self._missing(command)
+
+    def room(self, alike: list[Recipe]) -> int:
+        return 0 if self._is_silent else 1
 
     def start(self, batch: list[tuple[Event, Recipe]]) -> None:
         [(run, recipe)], description = batch, self.description
         self._write_scripts(batch, JobWrapper(description.folder_variable))
         submission = self._submission(run)
         arguments = [*(fill(word, {"name": submission.name}) for word in description.submit), *recipe.job.flags]
-        if (complaint := submission.send(arguments, self.environment, self._inherited, self._is_silence)) is None:
-            return
-        if submission.may_yet_arrive:  # `states` finds out
+        if (complaint := submission.send(arguments, self._variables, self._inherited, self._is_silence)) is None:
+            if submission.job_id is None:
+                remedy = f"If none runs, see {submission.script.parent} for its answer, and correct [{self.table}]"
+                self._warn(f"{description.submit[0]} gave no job's id, so the job is looked for by name. {remedy}.")
+        elif submission.may_yet_arrive:  # `states` finds out
             self._warn_of_silence(complaint)
+            self._is_silent = True
         elif description.full and description.full.search(complaint):
             self._warn_of_full_queue(complaint)
             raise Deferred(f"{self.title} refused its job: {complaint}")
@@ -59,17 +68,22 @@ class BatchLauncher(JobLauncher):
     def states(self, runs: list[Event]) -> dict[int, RunState]:
         try:
             listed = self._listed(runs)
-        except _NoAnswer as error:
+        except NoAnswer as error:
             return self._unknown(runs, error)
-        return {run["run"]: self._state(run, listed.get(run["batch"])) for run in runs}
+        self._is_silent = False
+        return {run["run"]: self._state(run, listed.get(run["batch"], [])) for run in runs}
 
     def cancel(self, runs: list[Event]) -> None:
         try:
-            listed = self._listed(runs).values()
-            if ids := [job.job_id for job in listed if job.job_id and job.state not in get_args(Ended)]:
+            listed = [job for jobs in self._listed(runs).values() for job in jobs]
+            if ids := dict.fromkeys(job.job_id for job in listed if job.job_id and not job.has_ended):
                 self._ask(self.description.cancel, ids)
-        except _NoAnswer as error:
+        except NoAnswer as error:
             raise self._not_cancelled(error) from error
+
+    @property
+    def _variables(self) -> dict[str, str]:
+        return {**self.environment, **self.description.environment}
 
     def _submission(self, run: Event) -> SubmittedScript:
         return SubmittedScript(self._script_of(run), self.description.accepted)
@@ -77,29 +91,25 @@ class BatchLauncher(JobLauncher):
     def _is_silence(self, complaint: str) -> bool:
         return bool(self.description.silence and self.description.silence.search(complaint))
 
-    def _ask(self, script: str, ids: Iterable[str]) -> str:
-        """The ids are the script's arguments, so the shell never reads them as code."""
-        done, harmless = attempt(["sh", "-c", script, self.title, *ids], self.environment), self.description.harmless
-        complaints = [line for line in done.stderr.splitlines() if line.strip()]
-        if done.returncode and (serious := [line for line in complaints if not (harmless and harmless.search(line))]):
-            raise _NoAnswer(" ".join(serious))
-        return done.stdout
+    def _ask(self, script: str, ids: Iterable[str | None]) -> str:
+        known = list(filter(None, ids))
+        return answer_of(script, known, self._variables, self.description.harmless, SECONDS_FOR_AN_ANSWER)
 
-    def _listed(self, runs: list[Event]) -> dict[str, _Listed]:
+    def _listed(self, runs: list[Event]) -> dict[str, list[_Listed]]:
         """By name, which is known even if the submit command never answered."""
         if not runs:
             return {}
-        description, ids = self.description, {run["batch"]: self._submission(run).job_id for run in runs}
-        text = self._ask(description.listing, filter(None, ids.values()))
+        ids = {run["batch"]: self._submission(run).job_id for run in runs}
+        text, listed = self._ask(self.description.listing, ids.values()), defaultdict(list)
+        for name, job_id, state in self.description.jobs_in(text):
+            listed[name].append(_Listed(job_id, state))
         # A job that the pattern misses is not gone, as when another version of the scheduler prints it differently.
-        listed = {name: _Listed(job_id, None) for name, job_id in ids.items() if name in text}
-        for job in description.job.finditer(text):
-            if job["name"] in ids:
-                listed[job["name"]] = _Listed(job["id"], description.state_in(job["state"] or ""))
-        return listed
+        return {name: listed[name] or [_Listed(job_id, None)] for name, job_id in ids.items() if name in text}
 
-    def _state(self, run: Event, job: _Listed | None) -> RunState:
-        if job is None or job.state in get_args(Ended):
+    def _state(self, run: Event, jobs: list[_Listed]) -> RunState:
+        """A submit command that tries again may make a twin, which fails at once since the folder is claimed."""
+        job = min(jobs, key=lambda job: (job.has_ended, job.state == "failed"), default=None)
+        if job is None or job.has_ended:
             return self._ending(run, self._submission(run), job.state.upper() if job and job.state else None)
         (self.folder / folder_of(run["run"]) / MISSED).unlink(missing_ok=True)
         if job.state is None:

@@ -1,7 +1,7 @@
 """The TOML description of a scheduler: its keys, and what each may hold. docs/schedulers.md explains them."""
 
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -34,6 +34,7 @@ def _words(text: object) -> object:
     return shlex.split(text)  # before values go in, so that each stays one argument
 
 
+Variable = Annotated[str, Field(pattern=f"(?-u)^{NAME.pattern}$")]
 Words = Annotated[list[Text], BeforeValidator(_words)]
 Forms = Annotated[list[Words], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
@@ -47,12 +48,13 @@ class SchedulerDescription(KeyTable):
     full: Pattern | None = None
     silence: Pattern | None = None
     time_format: Annotated[Scheduler, Field(strict=False)] = Scheduler.PBS
-    folder_variable: Annotated[str, Field(pattern=f"(?-u)^{NAME.pattern}$")] | None = None
+    folder_variable: Variable | None = None
+    environment: dict[Variable, Text] = {}  # noqa: RUF012 (pydantic copies a default)
     listing: Text = Field(alias="list")
     job: Pattern
     cancel: Text
     harmless: Pattern | None = None
-    request: dict[str, Forms] = {}  # noqa: RUF012 (pydantic copies a default)
+    request: dict[str, Forms] = {}  # noqa: RUF012
     states: dict[Waiting | Ended, Pattern]
 
     @model_validator(mode="after")
@@ -81,6 +83,10 @@ class SchedulerDescription(KeyTable):
             remedy = "Make tasks a multiple of nodes" if is_uneven else "Leave that out"
             raise PerfcastError(f"{self.title} cannot be asked for {listing(lost)}. {remedy}, or ask with options.")
         return flags
+
+    def jobs_in(self, text: str) -> Iterator[tuple[str, str | None, str | None]]:
+        """The name, id and state of each job in what `list` printed."""
+        return ((job["name"], job["id"], self.state_in(job["state"] or "")) for job in self.job.finditer(text))
 
     def state_in(self, text: str) -> str | None:
         return next((state for state, pattern in self.states.items() if pattern.match(text)), None)

@@ -15,7 +15,7 @@ SECONDS_BEFORE_SIGTERM = 2  # Slurm and LSF send SIGCONT just before they end a 
 _SIGNALLED = 128  # the shell adds this to the number of the signal that ended a command
 _TIMED_OUT = (124, 137)  # the exit codes of `timeout`, after SIGTERM and after SIGKILL
 BY_ITSELF = ("COMPLETED", "FAILED")  # the states of a job that the scheduler did not end
-_ENDING_SIGNALS = "TERM INT USR2 ALRM"  # LSF begins with INT, or at the limit with USR2, and Flux there with ALRM
+_ENDING_SIGNALS = "TERM INT USR2 ALRM HUP"  # LSF begins with INT, or at the limit with USR2; Flux with ALRM or HUP
 _RECORDED = {"end", "exit_code", "microseconds", "job_seconds", "kibibytes", "timeout", "limit"}
 LOG = "job.txt"  # what the set-up lines print
 CLAIM = ".claim"  # whoever makes this folder first decides: the job runs, or the driver withdraws it
@@ -112,12 +112,17 @@ class JobWrapper:
         """For an array with a task for each folder, or a plain job for one."""
         return _BATCH.format(
             directives="\n".join(job.directives),
-            folders="\n".join(f"    {shlex.quote(str(folder))}" for folder in folders),
+            folders="\n".join(f"    {_on_one_line(str(folder))}" for folder in folders),
             index=self.array_index if len(folders) > 1 else "0",
             claim=CLAIM,
             script=base.SCRIPT,
             log=LOG,
         )
+
+
+def _on_one_line(text: str) -> str:
+    """Quoted for bash. A scheduler would take a line of it that looks like a directive for one."""
+    return shlex.quote(text).replace("\n", r"'$'\n''")
 
 
 def directives_in(script: str) -> tuple[str, ...]:

@@ -115,7 +115,8 @@ class JobLauncher(base.Launcher):
                 return Active(f"submitted, but {self.title} has not answered")
             if self._withdraw(folder):
                 return Interrupted(f"{self.title} never took its job", never_began=True)
-        if written is None and (state in job_script.BY_ITSELF or (state is None and submission.job_id)):
+        was_taken = submission.job_id or (folder / job_script.CLAIM).exists()
+        if written is None and (state in job_script.BY_ITSELF or (state is None and was_taken)):
             if _is_awaited(folder):
                 return Active("ended, but its files have not arrived")
             self._withdraw(folder)  # in case the job is waiting still, and the scheduler's list is wrong
