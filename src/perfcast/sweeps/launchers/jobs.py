@@ -80,6 +80,7 @@ class JobLauncher(base.Launcher):
 
     title: ClassVar[str]  # of the scheduler, in messages
     table: ClassVar[str]  # in the sweep file
+    may_list_late: ClassVar[bool] = True  # a job that it has accepted
 
     _pause: float = SHORTEST_PAUSE
     _said: set[str] = field(default_factory=set)
@@ -115,9 +116,9 @@ class JobLauncher(base.Launcher):
                 return Active(f"submitted, but {self.title} has not answered")
             if self._withdraw(folder):
                 return Interrupted(f"{self.title} never took its job", never_began=True)
-        was_taken = submission.job_id or (folder / job_script.CLAIM).exists()
-        if written is None and (state in job_script.BY_ITSELF or (state is None and was_taken)):
-            if _is_awaited(folder):
+        if written is None and state in (None, *job_script.BY_ITSELF):
+            has_begun = state is not None or (folder / job_script.CLAIM).exists()
+            if (has_begun or (self.may_list_late and submission.job_id)) and _is_awaited(folder):
                 return Active("ended, but its files have not arrived")
             self._withdraw(folder)  # in case the job is waiting still, and the scheduler's list is wrong
         return job_script.ending(self.title, state or job_script.state_seen_by_job(folder), written, max_rss)

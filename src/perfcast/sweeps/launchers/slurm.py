@@ -49,6 +49,7 @@ class SlurmLauncher(JobLauncher):
     keys = SlurmKeys
     submit_command = "sbatch"
     title, table = "Slurm", "slurm"
+    may_list_late = False
 
     _largest_batch: int = LARGEST_ARRAY
 
