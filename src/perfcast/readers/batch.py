@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from perfcast.readers import logs
 from perfcast.readers.combine import combine
-from perfcast.readers.input_file import InputFile, load, refusing_extremes
+from perfcast.readers.input_file import InputFile, NoRunError, load, refusing_extremes
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.other_exports import naming_other_exports
 from perfcast.readers.profiles import thicket
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from perfcast.readers.finding import FoundFiles
 
 Readable = PathLike | Runs
+Content = TypeVar("Content", Runs, Records)
 
 _DEFAULTS = ReadOptions()
 
@@ -80,7 +81,7 @@ def _read_files(
     files: list[tuple[str, "FoundFiles"]], options: ReadOptions, progress: Progress | None
 ) -> tuple[list[Runs], list[str]]:
     """The tables, and what is wrong with each file that was skipped."""
-    tables, problems = [], []
+    tables, errors = [], dict[str, PerfcastError]()
     by_format: dict[str, list[tuple[InputFile, Records]]] = defaultdict(list)
     for done, (name, found) in enumerate(files, start=1):
         try:
@@ -88,10 +89,9 @@ def _read_files(
             with refusing_extremes([file]):
                 format, content = _read_file(file, found)
         except PerfcastError as error:
-            if not options.skip_bad:
-                hint = f" {option('skip_bad', True)} skips such files." if len(files) > 1 else ""
-                raise PerfcastError(f"{error}{hint}") from error
-            problems.append(str(error))
+            errors[name] = error
+            if not (options.skip_bad or isinstance(error, NoRunError)):
+                break
         else:
             if isinstance(content, Records):  # without the bytes, since there may be thousands of profiles
                 by_format[format].append((InputFile(file.name, b"", notes=file.notes), content))
@@ -99,10 +99,33 @@ def _read_files(
                 tables.append(content)
         if progress:
             progress(done, len(files))
+    problems = []
+    for name, found in [(name, found) for name, found in files if name in errors]:
+        if isinstance(errors[name], NoRunError) and _added_as_failed(name, found, by_format):
+            continue
+        if not options.skip_bad:
+            hint = f" {option('skip_bad', True)} skips such files." if len(files) > 1 else ""
+            raise PerfcastError(f"{errors[name]}{hint}") from errors[name]
+        problems.append(str(errors[name]))
     for format, parts in by_format.items():
         with refusing_extremes([file for file, _ in parts]):
             tables.append(join(parts, format))
     return tables, problems
+
+
+def _added_as_failed(name: str, found: "FoundFiles", by_format: dict[str, list[tuple[InputFile, Records]]]) -> bool:
+    """A file without a run that is named like the logs beside it is the log of a run that died as it started."""
+    from perfcast.readers.finding import name_shape
+
+    for parts in by_format.values():
+        like = next((own for file, own in parts if name_shape(file.name) == name_shape(name)), None)
+        if like and like.is_log:
+            file = InputFile(name, b"", notes=["It holds no run, so it counts as one that died as it started."])
+            failed = replace(like, rows=[dict.fromkeys(like.rows[0])], shared={})
+            values = found.pattern and found.pattern.values(name)
+            parts.append((file, _with_path_values(file, failed, values) if values else failed))
+            return True
+    return False
 
 
 def _read_file(file: InputFile, found: "FoundFiles") -> tuple[str, Runs | Records]:
@@ -114,15 +137,15 @@ def _read_file(file: InputFile, found: "FoundFiles") -> tuple[str, Runs | Record
     if isinstance(content, Runs):
         content = replace(content, sources=[file.name], format=format, notes=[*dict.fromkeys(file.notes)])
     elif not content.rows:
-        raise file.error(f"found no run in this {format} file. Check that the run finished.")
+        raise NoRunError(f"{file.name}: found no run in this {format} file. Check that the run finished.")
     if found.pattern:
         if (values := found.pattern.values(file.name)) is None:
             raise file.error(f"its path does not match {found.pattern.text}. Correct the pattern.")
-        content = _with_path_values(file, content, values)
+        content = _with_path_values(file, content, values)  # type: ignore[type-var]
     return format, content
 
 
-def _with_path_values(file: InputFile, content: Runs | Records, values: dict[str, str]) -> Runs | Records:
+def _with_path_values(file: InputFile, content: Content, values: dict[str, str]) -> Content:
     """The path overrules the content."""
     present = content.table.columns if isinstance(content, Runs) else content.shared | content.rows[0]
     notes = [f"Took {name} from the path, in place of the file's own." for name in values if name in present]

@@ -164,9 +164,9 @@ def _is_table_of_runs(name: str, options: ReadOptions) -> bool:
 
 def _with_lookalikes(recognised: list[str], files: list[str]) -> list[str]:
     """A file named like the recognised ones is probably that of a run that died, which the user must hear of."""
+    shapes = set(map(name_shape, recognised))
+    return [file for file in files if name_shape(file) in shapes]
 
-    def shape(file: str) -> str:
-        return re.sub(r"\d+", "0", file.rpartition(os.sep)[2])
 
-    shapes = set(map(shape, recognised))
-    return [file for file in files if shape(file) in shapes]
+def name_shape(file: str) -> str:
+    return re.sub(r"\d+", "0", file.rpartition(os.sep)[2])

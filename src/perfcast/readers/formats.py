@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from perfcast.readers import sweep
-from perfcast.readers.apps import lammps, miniamr, minife, minimd, rajaperf
+from perfcast.readers.apps import lammps, rajaperf
 from perfcast.readers.apps.engine import DescribedFormat, is_description, own_formats, shipped
 from perfcast.readers.extrap import experiment, json_lines, talpas, text, whole_json
 from perfcast.readers.harnesses import (
@@ -19,7 +19,7 @@ from perfcast.readers.harnesses import (
     reframe_report,
     t4,
 )
-from perfcast.readers.input_file import InputFile
+from perfcast.readers.input_file import InputFile, unpacked_name
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles import cali, caliper_json, caliper_report, cube
 from perfcast.readers.records import Records
@@ -69,9 +69,9 @@ TOOLS = {
     "reframe-report": InputFormat(reframe_report),
     "hyperfine-csv": InputFormat(hyperfine_csv),
     "google-benchmark-csv": InputFormat(google_benchmark_csv),
-    "minife": InputFormat(minife),
-    "minimd": InputFormat(minimd),
-    "miniamr": InputFormat(miniamr),
+    "minife": InputFormat(shipped("minife")),
+    "minimd": InputFormat(shipped("minimd")),
+    "miniamr": InputFormat(shipped("miniamr")),
     "lammps": InputFormat(lammps),
     "sacct": InputFormat(sacct),
     "pbs": InputFormat(pbs),
@@ -135,4 +135,4 @@ def format_of(file: InputFile) -> str:
 
 
 def is_named_like(name: str, format: str) -> bool:
-    return name.lower().removesuffix(".gz").endswith(FORMATS[format].suffixes)
+    return unpacked_name(name.lower()).endswith(FORMATS[format].suffixes)

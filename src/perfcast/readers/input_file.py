@@ -1,7 +1,9 @@
 """The bytes and the text of one file, within limits on its size."""
 
+import bz2
 import gzip
 import io
+import lzma
 import math
 import re
 import sys
@@ -24,7 +26,8 @@ LARGEST_FILE = 1 << 30  # bytes; a larger one is a checkpoint or a core dump
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 5_000_000, 10_000, 50_000_000  # a cell is a Python object while it is read
 EXAMPLES = {"example:lammps": "lammps.csv", "example:logs": "logs", "example:running": "running.log"}
 
-_GZIP_MAGIC = b"\x1f\x8b"
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+_PACKINGS = {gzip: rb"\x1f\x8b", bz2: rb"BZh[1-9](?:1AY&SY|\x17rE8P)", lzma: rb"\xfd7zXZ\x00"}  # how each begins
 _NARROW_ENCODINGS = ["utf_8", "cp1252", "latin_1"]  # any bytes are valid in the last
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 SAMPLED_BYTES = 1 << 16
@@ -32,6 +35,10 @@ _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f]")
 _INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1b\[[0-9;]*m|\x1a\Z")  # inner BOMs (from cat), colours, DOS's end mark
 _COMPLETE_VALUE = re.compile(r".*\d\d:\d\d:\d\d|[\d.]+[KMGT]")  # a clock, a date or a size
 _CHUNK = 1 << 20
+
+
+class NoRunError(PerfcastError):
+    """The file could be read, and holds no run."""
 
 
 @dataclass
@@ -132,12 +139,12 @@ def _tidied(text: str) -> str:
 def load(name: str, options: ReadOptions) -> InputFile:
     file = InputFile("standard input" if name == "-" else name, _content(name), options)
     _check_size(file.name, len(file.content))
-    if file.content.startswith(_GZIP_MAGIC):
-        with file.parsing("the gzip data is damaged or cut off ({error}). Copy the file again."):
-            file.content = gunzip(file.content)
+    with file.parsing("the compressed data is damaged or cut off ({error}). Copy the file again."):
+        file.content = unpacked(packed := file.content)
+    if file.content is not packed:
         check_unpacked_size(file, len(file.content))
     if not (options.patterns or file.content.strip()):
-        raise file.error("it is empty. Give a file that holds runs.")
+        raise NoRunError(f"{file.name}: it is empty. Give a file that holds runs.")
     return file
 
 
@@ -163,8 +170,16 @@ def check_table_size(file: InputFile, rows: int, columns: int) -> None:
             raise file.error(f"it has {size:,} {what}; the limit is {limit:,}. Keep only those that you need.")
 
 
-def gunzip(content: bytes) -> bytes:
-    return read_past(UNPACKED_LIMIT, gzip.GzipFile(fileobj=io.BytesIO(content)))
+def unpacked(content: bytes) -> bytes:
+    """What gzip, bzip2 or xz packed, up to a little past the limit. Anything else stays as it is."""
+    for module, magic in _PACKINGS.items():
+        if re.match(magic, content):
+            return read_past(UNPACKED_LIMIT, module.open(io.BytesIO(content)))
+    return content
+
+
+def unpacked_name(name: str) -> str:
+    return name.rpartition(".")[0] if name.endswith(PACKED_SUFFIXES) else name
 
 
 def read_past(limit: int, stream: IO[bytes] | io.BufferedIOBase) -> bytes:

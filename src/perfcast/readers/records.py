@@ -40,6 +40,7 @@ class Records:
     coverage: str = ""  # what the time covers, where that differs between files of one format; they must agree
     finish: Callable[[Runs], Runs] | None = None  # what can only be decided across all the files
     roles: dict[str, Role] = field(default_factory=dict)
+    is_log: bool = False  # a run writes it as it goes, so one that died early leaves next to nothing
 
 
 class Measure(NamedTuple):
@@ -151,6 +152,8 @@ def _typed(
 ) -> tuple[pd.Series, str | None, list[str]]:
     """The column, the unit that its cells had, and notes."""
     types = set(map(type, values)) - {type(None)}
+    if types == {bytes}:  # what a reader keeps for its `finish`
+        return pd.Series(values, dtype=object), None, []
     if kind not in (ColumnKind.CATEGORY, ColumnKind.REGION) and all(
         issubclass(k, int | float | np.number) and k is not bool for k in types
     ):

@@ -165,9 +165,10 @@ def _infer_schema(
     columns = columns_of(runs.with_table(successes))
     unit = target_unit(columns[target], columns, options.unit)
     if successes.empty:
-        raise PerfcastError(
-            f"Every run failed: {target} has no value. Fix the runs, or name a column with {option('target')}."
-        )
+        remedy = f"name a column with {option('target')}"
+        if (bound := lower_bound_column(target)) in runs.table and runs.table[bound].notna().any():
+            remedy = f"if they were meant to stop there, give {option('target', bound)}"
+        raise PerfcastError(f"Every run failed: {target} has no value. Fix the runs, or {remedy}.")
     if successes[target].abs().max() > LARGEST_VALUE:
         raise PerfcastError(f"{target} has values above {LARGEST_VALUE:g}. Leave a failed run's cell empty.")
     categories = [] if options.categorical is None else find_columns(options.categorical, successes)

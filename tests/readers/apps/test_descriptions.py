@@ -130,6 +130,17 @@ def test_real_osu(shared, file, rows, first, last):
     check(runs.iloc[-1], last)
 
 
+def test_real_gpu_logs_are_those_that_the_manual_claims(shared):
+    runs = read(shared / "studies/csd3-gpu")
+    named = [re.search(r"(\d+)nodes(\d+)rankspn(\d+)gpus", file).groups() for file in runs.attrs["sources"]]
+    expected = [[int(nodes), int(nodes) * int(ranks), int(gpus)] for nodes, ranks, gpus in named]
+    assert runs[["nodes", "ranks", "gpus"]].to_numpy().tolist() == expected
+    assert (runs["time"].iloc[-1], set(runs["gpu_model"])) == (247.395, {"NVIDIA Tesla P100-PCIE-16GB"})
+    (version,) = set(runs["version"].str[:4])
+    claim = f"{version} (also on {runs['gpus'].min()} to {runs['gpus'].max()} GPUs)"
+    assert claim in (Path(__file__).parents[3] / "docs/logs.md").read_text()
+
+
 def test_settings_have_their_roles():
     roles = {"nodes": "nodes", "ranks": "ranks", "threads": "threads", "gpus": "gpus", "atoms": "size"}
     assert (roles | {"steps": "steps"}).items() <= read(SAMPLES / "gromacs").attrs["setting_roles"].items()

@@ -57,9 +57,8 @@ def test_a_run_that_died_is_a_failed_run(read_content, content, expected):
 
 
 @pytest.mark.parametrize("content", [LAMMPS, MINIFE, MINIMD, MINIAMR])
-def test_a_run_that_died_before_its_settings_is_an_error(read_content, content):
-    with pytest.raises(PerfcastError, match="died at its start"):
-        read_content(content.partition("\n")[0])
+def test_a_run_that_died_before_its_settings_is_a_failed_run(read_content, content):
+    assert read_content(content.partition("\n")[0])["time"].isna().tolist() == [True]
 
 
 def test_runs_in_one_file_keep_their_own_settings(read_content):

@@ -92,6 +92,7 @@ class LogDescription(KeyTable):
     recognise: Patterns = []
     start: Pattern | None = None
     rows: Pattern | None = None
+    begins: Pattern | None = None
     finished: Pattern | None = None
     failed: Pattern | None = None
     target: str = "time"

@@ -10,10 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from perfcast.readers.apps.logged_runs import LoggedRun, as_table
-from perfcast.readers.apps.reports import RunValues, of_each_run, reports, with_plain_spaces
+from perfcast.readers.apps.logged_runs import GPU_ROLES, UNCOUNTED, UNFINISHED, LoggedRun, as_table
+from perfcast.readers.apps.reports import RunValues, of_each_run, readings, reports, with_plain_spaces
 from perfcast.readers.apps.searching import matches, occurs, whole_matches
+from perfcast.readers.apps.statements import LONGEST_HEAD, packed_head
 from perfcast.readers.apps.timeline import Timeline, number_in, timeline_of
+from perfcast.readers.apps.unlike_runs import SHARED_LINES
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
 from perfcast.runs.expressions import Expression
@@ -54,16 +56,22 @@ class DescribedFormat:
         words, sample = self._keys["contains"], with_plain_spaces(file.sample)
         if any(word in sample or word.encode() in file.content for word in as_list(words)):
             with suppress(PerfcastError):
-                return self._holds_a_run(with_plain_spaces(file.lenient_text))
+                return self._holds_a_run(self._text_of(file))
         return False
 
     def read(self, file: InputFile) -> Records:
         description = self.description
-        runs = [run for report in self._reports(file) for run in report.runs()]
+        runs, fullest = list[LoggedRun](), ""
+        for report in self._reports(file):
+            # A restart that appends does not state its input again.
+            is_brief = len(own := report.head) < SHARED_LINES * len(fullest)
+            runs += report.runs(packed_head(fullest + own if is_brief else own, file.name))
+            fullest = fullest if is_brief else own
         if description.note:
             file.notes.append(description.note)
         columns = {name: value for name, value in description.values.items() if value.role}
         return as_table(
+            file,
             runs,
             description.target,
             {name: _kind(value) for name, value in columns.items()},
@@ -77,19 +85,29 @@ class DescribedFormat:
         if not reports:
             raise file.error(f"found no run of {self.path.stem}. If the job has only just started, try again.")
         timeline = reports[-1].timeline()
-        if not timeline.has_begun and timeline.total is None and self.description.no_progress:
-            file.notes.append(self.description.no_progress)
+        if not timeline.has_begun and timeline.total is None:
+            if (begins := self.description.begins) and not occurs(begins, reports[-1].text):
+                file.notes.append(f"This {self.path.stem} run has not reached its first step: it is starting, or died.")
+            elif self.description.no_progress:
+                file.notes.append(self.description.no_progress)
         return timeline
+
+    def _text_of(self, file: InputFile) -> str:
+        """Without the ranks' labels if more is found so, since a description may expect them."""
+        description, texts = self.description, readings(file, file.lenient_text)
+        patterns = [*description.recognise, *(find for value in description.values.values() for find in value.find)]
+        patterns += [description.rows] if description.rows else []
+        return max(texts, key=lambda text: sum(occurs(own, text) for own in patterns)) if texts[1:] else texts[0]
 
     def _holds_a_run(self, text: str) -> bool:
         return all(occurs(pattern, text) for pattern in self.description.recognise)
 
     def _reports(self, file: InputFile) -> list["_Report"]:
-        description, text = self.description, with_plain_spaces(file.lenient_text)
+        description, text = self.description, self._text_of(file)
         if not any(word in text for word in description.contains):
             return []
         found, earlier = [], dict[str, Any]()
-        for part in reports(file, description.start) if description.start else [text]:
+        for part in reports(file, text, description.start) if description.start else [text]:
             if self._holds_a_run(part):
                 found.append(_Report(file, description, part, dict(earlier)))
             for name, value in description.values.items():
@@ -104,22 +122,33 @@ class _Report:
     def __init__(self, file: InputFile, description: "LogDescription", text: str, earlier: RunValues) -> None:
         self.file, self.description, self.text, self.earlier = file, description, text, earlier
 
-    def runs(self) -> Iterator[LoggedRun]:
+    def runs(self, head: bytes) -> Iterator[LoggedRun]:
         description = self.description
-        if description.rows:
-            found = of_each_run(self.file, whole_matches(description.rows, self.text))
-            rows = [self._values(match.groupdict()) for match in found]
-        else:
-            rows = [self._values({})]
+        found = of_each_run(self.file, whole_matches(description.rows, self.text)) if description.rows else []
+        rows = [self._values(match.groupdict()) for match in found] or [self._values({})]
         marks = hash(str([[row.get(name) for name in description.identity] for row in rows]))
         aside = next((reason for reason, pattern in description.aside.items() if occurs(pattern, self.text)), None)
         for place, row in enumerate(rows):
             if self._is_finished(row):
-                yield LoggedRun(row, f"{place} of {marks}" if description.identity else None, aside)
+                yield LoggedRun(row, f"{place} of {marks}" if description.identity else None, aside, head)
                 continue
-            self.file.notes.append("A run did not finish, so it counts as failed: it died, or is still running.")
+            self.file.notes.append(self._why_unfinished)
             timeline = self._timeline(row, or_any=True)
-            yield LoggedRun(self._unfinished(row, timeline), timeline.identity, aside)
+            if not timeline.has_begun and description.target not in row:  # it may have died before it stated them
+                row = self._values(found[place].groupdict() if found else {}, with_defaults=False)
+            yield LoggedRun(self._unfinished(row, timeline), timeline.identity, aside, head)
+
+    @property
+    def head(self) -> str:
+        """Up to where the work begins, or else to the first step or result."""
+        description, text = self.description, self.text[:LONGEST_HEAD]
+        if description.begins and (match := next(matches(description.begins, text), None)):
+            return text[: match.start()]
+        results = [find for own in description.values.values() if own.role is Role.RESULT for find in own.find]
+        for pattern in filter(None, [description.rows, *results, *(way.find for way in description.progress)]):
+            if match := next(matches(pattern, text), None):
+                text = text[: text.rfind("\n", 0, match.start()) + 1]
+        return text
 
     def timeline(self) -> Timeline:
         values = self._values({})
@@ -140,6 +169,13 @@ class _Report:
         if seconds_per(keys[target].unit or ""):
             kept |= {lower_bound_column(target): values.get(target) or None} | timeline.cut_short(target)
         return kept | {target: None}
+
+    @cached_property
+    def _why_unfinished(self) -> str:
+        failure = self.description.failed and next(matches(self.description.failed, self.text), None)
+        if failure and (said := failure[0].strip(" .")) and "\n" not in said:
+            return f"A run counts as failed, since its log says {said!r:.80}."
+        return UNFINISHED
 
     def _is_finished(self, values: RunValues) -> bool:
         return self.description.target in values and self._has_ended_well
@@ -184,7 +220,7 @@ class _Report:
             if value.applies_to(self.text)
         }
 
-    def _values(self, cells: dict[str, str | None]) -> RunValues:
+    def _values(self, cells: dict[str, str | None], *, with_defaults: bool = True) -> RunValues:
         """The values that are known, with durations in seconds. `cells` are those of one row of a table."""
         values: RunValues = {
             name: _parsed(self.file, name, self.description.values[name], cell) for name, cell in cells.items() if cell
@@ -195,8 +231,12 @@ class _Report:
             value = next((value for value in given if value is not None), None)
             if value is not None and keys.note:
                 self.file.notes.append(keys.note)
-            if value is not None or keys.default is not None:
-                values[name] = keys.default if value is None else value
+            if value is None and (with_defaults or keys.role in RESULT_ROLES or not keys.role):
+                value = keys.default
+            if value is None and keys.when and keys.role in GPU_ROLES:
+                value = UNCOUNTED
+            if value is not None:
+                values[name] = value
         return values
 
 

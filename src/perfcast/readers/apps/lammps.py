@@ -3,13 +3,17 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import repeat
 
-from perfcast.readers.apps.logged_runs import LoggedRun, as_table
-from perfcast.readers.apps.reports import NUMBER, RunValues, checked, fields, of_each_run, reports
+from perfcast.readers.apps.logged_runs import UNCOUNTED, UNFINISHED, LoggedRun, as_table
+from perfcast.readers.apps.reports import NUMBER, RunValues, fields, of_each_run, readings, reports
+from perfcast.readers.apps.statements import packed_head
 from perfcast.readers.apps.timeline import Timeline
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
 from perfcast.runs.roles import ColumnKind, Role
+
+MOST_HEADS = 100  # later run commands are taken to state what this one did
 
 _ROLES = {
     "ranks": Role.RANKS,
@@ -32,6 +36,8 @@ _SECTION = re.compile(rf"^(\w+) *\|[^|\n]*\| *({NUMBER}) *\|", re.MULTILINE)  # 
 _STARTED = re.compile(
     r"^(?:Setting up .*\.\.\.|Per MPI rank memory|Memory usage per|(?:run|minimize)[ \t]+[\d$]|ERROR[: ])", re.MULTILINE
 )
+_BEGUN = re.compile(r"^(?:Per MPI rank memory|Memory usage per| *Step |keywords: )", re.MULTILINE)
+_SUMMARY = re.compile(r"\A[\s\S]*?^Neighbor list builds.*(?:\nDangerous builds.*)?", re.MULTILINE)
 _GRID = re.compile(r"(\d+) by (\d+) by (\d+) MPI processor grid")
 _THREADS = re.compile(r"(?:using|set) ([1-9]\d*) OpenMP thread")
 _ATOMS = re.compile(r"^Created (\d+) atoms|^ +(\d+) atoms\n|^Deleted \d+ atoms, new total = (\d+)\n", re.MULTILINE)
@@ -39,7 +45,7 @@ _PAIR_STYLE = r"^ +\(\d+\) pair (?P<pair_style>[^\s,]+),"
 _MEMORY = rf"^(?:Per MPI rank memory allocation .*\||Memory usage per processor =) (?P<memory>{NUMBER}) Mbytes"
 _RUN = re.compile(r"^run[ \t]+(\d+)([^#\n]*).*\n", re.MULTILINE)
 _MINIMIZE = re.compile(r"^minimize[ \t]+\S+[ \t]+\S+[ \t]+(\d+)\s|^Setting up .*minimization", re.MULTILINE)
-_GPUS_PER_NODE = re.compile(r"will use up to (\d+) GPU\(s\) per node|^package[ \t]+gpu[ \t]+([1-9]\d*)\s", re.MULTILINE)
+_GPUS_PER_NODE = re.compile(r"will use up to (\d+) GPU\(s\) per node|^package[ \t]+gpu[ \t]+(\d+)\s", re.MULTILINE)
 _RANKS_PER_GPU = re.compile(r"^- +with ([1-9]\d*) proc\(s\) per device", re.MULTILINE)
 _TIMING = re.compile(
     rf"^(?:units[ \t]+|  Unit style +: )(\w+)|^(?:timestep[ \t]+|  Time step +: )({NUMBER})\s", re.MULTILINE
@@ -48,19 +54,23 @@ _TIMING = re.compile(
 _CLOCKS = {"real": (1, 1), "metal": (1e3, 1e-3), "electron": (1, 1e-3), "nano": (1e6, 4.5e-4), "micro": (1e9, 2)}
 _CLOCKS |= dict.fromkeys(("si", "cgs"), (1e15, 1e-8))
 _THERMO_HEADER = re.compile(r"^ *(?:[\w/\[\]]+ +)*Step(?: +[\w/\[\]]+)* *$", re.MULTILINE)
+_YAML_ROW = re.compile(r"^(?:keywords:|  -) \[(.*)\]$", re.MULTILINE)
 _THERMO_MULTI = re.compile(rf"^-+ Step +(\d+) -+ CPU = +({NUMBER}) \(sec\)", re.MULTILINE)
 _CPU_USE = r"CPU use with (?P<ranks>\d+) MPI tasks x (?:(?P<threads>[1-9]\d*)|no) OpenMP"
 
 
 def recognises(file: InputFile) -> bool:
-    return bool(_BANNER.search(file.sample) or _LOOP.search(file.sample))
+    return any(_BANNER.search(text) or _LOOP.search(text) for text in readings(file, file.sample))
 
 
 def read(file: InputFile) -> Records:
-    runs = [run for log in reports(file, _BANNER) for run in _blocks(file, log)]
+    runs = [run for log in _logs(file) for run in _blocks(file, log)]
     file.notes.append("time is the loop time of one run or minimize command, without start-up and reading the input.")
     stepped = [run for run in runs if run.values.get("steps") != 0 or run.values["time"] is None]
-    if len(stepped) < len(runs):
+    if runs and not stepped:
+        file.notes.append("The run finished, but has only commands of 0 steps, which time nothing.")
+        runs = [runs[0]._replace(aside="logs with only commands of 0 steps")]
+    elif len(stepped) < len(runs):
         file.notes.append("Skipped commands that ran no steps.")
         runs = stepped
     if len(runs) > 1:
@@ -70,12 +80,12 @@ def read(file: InputFile) -> Records:
         file.notes.append("LAMMPS gives the GPUs of a node but not the nodes, so gpus counts those of one node.")
         roles = roles | {"gpus": Role.GPUS_PER_NODE}
     units = {name: "s" for run in runs for name in run.values if name.endswith("time")} | {"memory": "MiB"}
-    return as_table(runs, "time", _KINDS | dict.fromkeys(units, ColumnKind.METRIC), units, roles)
+    return as_table(file, runs, "time", _KINDS | dict.fromkeys(units, ColumnKind.METRIC), units, roles)
 
 
 def timeline(file: InputFile) -> Timeline:
     """Of the last run or minimize command."""
-    log = reports(file, _BANNER)[-1]
+    log = _logs(file)[-1]
     loops, between = list(_LOOP.finditer(log)), _LOOP.split(log)[:: _LOOP.groups + 1]
     if loops and not _is_unfinished(between[-1]):
         if len(loops) > 1 or "Total wall time" not in between[-1]:
@@ -92,6 +102,10 @@ def timeline(file: InputFile) -> Timeline:
     return found
 
 
+def _logs(file: InputFile) -> list[str]:
+    return reports(file, readings(file, file.lenient_text)[-1], _BANNER)
+
+
 def _blocks(file: InputFile, log: str) -> Iterator[LoggedRun]:
     loops = of_each_run(file, _LOOP.finditer(log))
     between = _LOOP.split(log)[:: _LOOP.groups + 1]
@@ -99,6 +113,7 @@ def _blocks(file: InputFile, log: str) -> Iterator[LoggedRun]:
     # The log file and the screen output of one run have the same timers. A lone one could match by chance.
     timers = hash(tuple(loop[1] for loop in loops))
     is_distinctive = len(loops) > 1 or bool(_SECTION.search(between[-1]))
+    heads = _heads(file, between)
     for loop, before, after in zip(loops, between, between[1:], strict=False):
         time, processors, steps, atoms = map(float, loop.groups())
         state = _updated(state, before)
@@ -107,12 +122,23 @@ def _blocks(file: InputFile, log: str) -> Iterator[LoggedRun]:
         command = "minimize" if "Minimization stats" in after else "run"
         values = state | _gpus(state) | {"steps": steps, "time": time, "command": command} | sections
         identity = str([time, timers, *sections.values()]) if is_distinctive else None
-        yield LoggedRun(values | fields(before, [_MEMORY]), identity)
-    if not loops or _is_unfinished(between[-1]):
+        yield LoggedRun(values | fields(before, [_MEMORY]), identity, head=next(heads))
+    if _is_unfinished(between[-1]) or (not loops and _BANNER.search(log)):
         state, found = _updated(state, between[-1]), _timeline(between[-1])
         command = "minimize" if found.is_ceiling else "run"
         values = state | _gpus(state) | {"steps": None if found.is_ceiling else found.asked, "command": command}
-        yield LoggedRun(checked(file, values, ("ranks", "atoms")) | found.cut_short("time"), found.identity)
+        file.notes.append(UNFINISHED)
+        yield LoggedRun(values | {"time": None} | found.cut_short("time"), found.identity, head=next(heads))
+
+
+def _heads(file: InputFile, between: list[str]) -> Iterator[bytes]:
+    """For each run, the commands so far, without the thermodynamic output and the summaries between them."""
+    commands, head = "", b""
+    for text in between[:MOST_HEADS]:
+        text = _SUMMARY.sub("", text) if commands else text
+        commands += _BEGUN.split(text, maxsplit=1)[0]
+        yield (head := packed_head(commands, file.name))
+    yield from repeat(head)
 
 
 def _is_unfinished(rest: str) -> bool:
@@ -126,6 +152,8 @@ def _gpus(state: RunValues) -> RunValues:
     if ranks and "ranks_per_gpu" in state:
         return {"gpus": math.ceil(ranks / state["ranks_per_gpu"])}
     if ranks and "gpus_per_node" in state:
+        if not state["gpus_per_node"]:  # the GPU package's way to ask for all of a node's
+            return {"gpus": 1 if ranks == 1 else UNCOUNTED}
         return {"gpus": min(ranks, state["gpus_per_node"]), "gpus_are_per_node": ranks > state["gpus_per_node"]}
     return {}
 
@@ -149,6 +177,8 @@ def _timeline(text: str) -> Timeline:
 
 def _timed_steps(text: str) -> list[tuple[float, float]]:
     """The step and the seconds so far, from each line of thermodynamic output."""
+    if "keywords: [" in text:
+        text = _YAML_ROW.sub(lambda row: re.sub("[',]", " ", row[1]), text)
     headers = list(_THERMO_HEADER.finditer(text))
     if not headers:
         return [(float(step), float(seconds)) for step, seconds in _THERMO_MULTI.findall(text)]
@@ -178,7 +208,7 @@ def _updated(state: RunValues, text: str) -> RunValues:
     for created, total, left in _ATOMS.findall(text):
         state["atoms"] = (state["atoms"] or 0) + float(created) if created else float(total or left)
     for kokkos, package in _GPUS_PER_NODE.findall(text):
-        if float(kokkos or package):
+        if package or float(kokkos):
             state["gpus_per_node"] = float(kokkos or package)
     for ranks in _RANKS_PER_GPU.findall(text):
         state["ranks_per_gpu"] = float(ranks)

@@ -2,29 +2,40 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from perfcast.readers.apps.reports import RunValues, with_varied_settings
+from perfcast.readers.apps.reports import RunValues
+from perfcast.readers.apps.unlike_runs import with_unlike_runs_apart
+from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
-from perfcast.runs.roles import PROCESS_ROLES, ColumnKind, Role
+from perfcast.runs.roles import LEFT_OUT_ROLES, PROCESS_ROLES, ColumnKind, Role
+from perfcast.runs.schema import labels
 from perfcast.runs.table import STEPS_DONE, Runs, lower_bound_column
 from perfcast.support.notes import Caution
 from perfcast.support.options import option
-from perfcast.support.text import pluralise
+from perfcast.support.text import listing, pluralise
 
-_IDENTITY, _ASIDE = " identity", " aside"  # columns until the files are joined; no user's name starts with a space
+UNFINISHED = "A run did not finish, so it counts as failed: it died, or is still running."
+GPU_ROLES = (Role.GPUS, Role.GPUS_PER_NODE)
+UNCOUNTED = -1.0  # as a count of GPUs: the run used some, and does not say how many
+GPU_USE = "gpu_use"
+# Columns until the files are joined. No user's name starts with a space.
+_IDENTITY, _ASIDE, _HEAD, _FILE = _HIDDEN = [" identity", " aside", " head", " file"]
 
 
 class LoggedRun(NamedTuple):
     values: RunValues
     identity: str | None = None  # what only reports of this very run share
     aside: str | None = None  # why it is read only if there is nothing else
+    head: bytes | None = None  # what its log states before the work begins, packed
 
 
 def as_table(
+    file: InputFile,
     runs: list[LoggedRun],
     target: str,
     kinds: Mapping[str, ColumnKind],
@@ -37,27 +48,32 @@ def as_table(
     place = {ColumnKind.PARAMETER: 0, ColumnKind.CATEGORY: 0, ColumnKind.METRIC: 1, ColumnKind.BOOKKEEPING: 2}
     order = sorted(all_kinds, key=lambda name: (place[all_kinds[name]], name != target))
     rows = [
-        {name: run.values.get(name) for name in order} | {_IDENTITY: run.identity, _ASIDE: run.aside} for run in runs
+        {name: run.values.get(name) for name in order}
+        | {_IDENTITY: run.identity, _ASIDE: run.aside, _HEAD: run.head, _FILE: file.name}
+        for run in runs
     ]
     return Records(
         rows,
         units={**units, bound: units[target]} if target in units else dict(units),
-        kinds=all_kinds | {_IDENTITY: ColumnKind.BOOKKEEPING, _ASIDE: ColumnKind.BOOKKEEPING},
+        kinds=all_kinds | dict.fromkeys(_HIDDEN, ColumnKind.BOOKKEEPING),
         roles=dict(roles),
         target=target,
         finish=partial(_finish, target=target),
+        is_log=True,
     )
 
 
 def _finish(runs: Runs, target: str) -> Runs:
     runs = _without_copies(_without_those_aside(runs), target)
-    table = runs.table.drop(columns=[_IDENTITY, _ASIDE]).reset_index(drop=True)
+    table = runs.table.reset_index(drop=True)
+    heads, files, table = table[_HEAD], table[_FILE], table.drop(columns=_HIDDEN)
     table = table.drop(columns=[name for name in table.columns if name != target and table[name].isna().all()])
     timed = table[[name for name in (target, STEPS_DONE) if name in table]].notna().any(axis=1)
     runs = _with_gaps_settled(runs.narrowed_to(table), timed)
     numbers = runs.table[runs.having(ColumnKind.PARAMETER)].select_dtypes("float")
     whole = {name: "int64" for name, own in numbers.items() if (own % 1 == 0).all() and own.abs().max() < 2**53}
-    return with_varied_settings(runs.with_table(runs.table.astype(whole)), timed)
+    runs = _with_varied_settings(runs.with_table(runs.table.astype(whole)), timed)
+    return with_unlike_runs_apart(runs, target, heads, files)
 
 
 def _without_those_aside(runs: Runs) -> Runs:
@@ -71,9 +87,8 @@ def _without_copies(logged: Runs, target: str) -> Runs:
     """Of a log and the same run's screen output, the one that says more is kept."""
     runs, kinds, bound = logged.table, logged.kinds, lower_bound_column(target)
     # The screen shows the steps asked for where the log has those done.
-    settings = [
-        name for name in runs.columns if kinds.get(name) is not ColumnKind.METRIC and name not in ("steps", STEPS_DONE)
-    ]
+    passed_over = ("steps", STEPS_DONE, _HEAD, _FILE)
+    settings = [name for name in runs.columns if kinds.get(name) is not ColumnKind.METRIC and name not in passed_over]
     rank = runs.assign(**{" known": runs.notna().sum(axis=1)}).sort_values([bound, " known"], ascending=False)
     known = {
         place: {name: value for name, value in row.items() if not pd.isna(value)}
@@ -91,7 +106,7 @@ def _without_copies(logged: Runs, target: str) -> Runs:
                 copies.append(place)
             else:
                 alike.append(own)
-        elif place in untimed and any(own.items() < other.items() for other in failed):
+        elif place in untimed and own and any(own.items() < other.items() for other in failed):
             copies.append(place)
     if copies:
         logged = logged.noting(
@@ -105,10 +120,45 @@ def _with_gaps_settled(runs: Runs, timed: pd.Series) -> Runs:
     for name in runs.having(ColumnKind.PARAMETER):
         role, column = runs.roles.get(name), runs.table[name]
         lacking = int(column[timed].isna().sum())
-        if name == "gpus" or role in (Role.GPUS, Role.GPUS_PER_NODE):
-            runs = runs.with_table(runs.table.fillna({name: 0}))  # a log that names no GPU used none
+        if name == "gpus" or role in GPU_ROLES:
+            runs = _with_gpus_settled(runs, name, timed)
         elif lacking and (role in PROCESS_ROLES or (role is not Role.STEPS and column.nunique() == 1)):
-            said = f"The log of {pluralise(lacking, 'run')} does not give {name}, so it is no parameter."
-            caution = Caution(f"{said} {option('path_pattern')} can take it from the files' names.")
-            runs = runs.with_kinds({name: ColumnKind.BOOKKEEPING}).noting(caution)
+            runs = _left_out(runs, name, lacking)
+    return runs
+
+
+def _with_gpus_settled(runs: Runs, name: str, timed: pd.Series) -> Runs:
+    """A log that names no GPU used none, unless it ended before it could say."""
+    table = runs.table
+    counts = table[name].mask(table[name].isna() & timed, 0)
+    is_uncounted = counts == UNCOUNTED
+    runs = runs.with_table(table.assign(**{name: counts.mask(is_uncounted)}))
+    if not (lacking := int((is_uncounted & timed).sum())):
+        return runs
+    runs = _left_out(replace(runs, roles={**runs.roles, name: Role.LABEL}), name, lacking)
+    use = labels(counts).mask(is_uncounted, "unknown").where(counts.notna())
+    return runs.with_table(runs.table.assign(**{GPU_USE: use})).with_kinds({GPU_USE: ColumnKind.CATEGORY})
+
+
+def _left_out(runs: Runs, name: str, lacking: int) -> Runs:
+    said = f"The log of {pluralise(lacking, 'run')} does not give {name}, so it is no parameter."
+    caution = Caution(f"{said} {option('path_pattern')} can take it from the files' names.")
+    return runs.with_kinds({name: ColumnKind.BOOKKEEPING}).noting(caution)
+
+
+def _with_varied_settings(runs: Runs, timed: pd.Series) -> Runs:
+    """A minor setting becomes a parameter where it tells apart runs that would otherwise pass for repeats."""
+    finished = runs.table[timed]
+    minor = [
+        n for n in runs.having(ColumnKind.BOOKKEEPING) if n != STEPS_DONE and runs.roles.get(n) not in LEFT_OUT_ROLES
+    ]
+    for name in minor:
+        settings = list(finished.columns.drop(runs.having(ColumnKind.METRIC, ColumnKind.BOOKKEEPING)))
+        known = finished[finished[name].notna()]
+        configurations = len(known[settings].drop_duplicates()) if settings else 1
+        if len(known[[*settings, name]].drop_duplicates()) > configurations:
+            is_amount = len(known) == len(finished) and known[name].dtype.kind in "iuf"
+            runs = runs.with_kinds({name: ColumnKind.PARAMETER if is_amount else ColumnKind.CATEGORY})
+    if tied := [name for name in minor if runs.kinds[name] is ColumnKind.BOOKKEEPING and finished[name].nunique() > 1]:
+        return runs.noting(f"Left out settings that change only when a parameter does: {listing(tied)}.")
     return runs

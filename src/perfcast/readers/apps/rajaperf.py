@@ -6,14 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from perfcast.readers.input_file import InputFile, load
+from perfcast.readers.input_file import PACKED_SUFFIXES, InputFile, load, unpacked_name
 from perfcast.readers.records import Records
 from perfcast.runs.roles import ColumnKind
 from perfcast.runs.table import Runs
 
 _TIMING = re.compile(r"\s*(Mean|Min|Max)\w* Runtime Report \(sec\.\)")
 _KERNELS = re.compile(r"\s*Kernels run (?:without MPI|on (\d+) MPI ranks?)[ ,]*\nKernels? *,( *Variant *,)?")
-_REPORT_NAME = re.compile(r"-(?:timing(?:-[A-Z][a-z]+)?|kernels|kernel-details|kernel-run-data)\.csv(?:\.gz)?$")
+_REPORT_NAME = re.compile(r"-(?:timing(?:-[A-Z][a-z]+)?|kernels|kernel-details|kernel-run-data)\.csv$")
 _TIMED_REPORTS = ("kernel-run-data", "timing-Average", "timing")  # the most informative first
 _KERNEL_REPORTS = ("kernel-details", "kernels")
 _HEADINGS = ("Kernel", "Variant", "Tuning")
@@ -66,7 +66,7 @@ def read(file: InputFile) -> Records:
         units={"time": "s"} | {name: unit for name, unit in _RATES.values() if rows and name in rows[0]},
         kinds={name: kind for name, kind in _KINDS.items() if rows and name in rows[0]},
         target="time",
-        identity=_REPORT_NAME.sub("", str(Path(file.name).resolve())),
+        identity=_REPORT_NAME.sub("", unpacked_name(str(Path(file.name).resolve()))),
         preference=preference,
         coverage=coverage,
         finish=partial(_finish, all_repetitions=bool(title)),
@@ -74,8 +74,8 @@ def read(file: InputFile) -> Records:
 
 
 def _sibling(file: InputFile, reports: tuple[str, ...]) -> InputFile | None:
-    prefix, named = _REPORT_NAME.subn("", file.name)
-    names = (f"{prefix}-{report}.csv{ending}" for report in reports for ending in ("", ".gz"))
+    prefix, named = _REPORT_NAME.subn("", unpacked_name(file.name))
+    names = (f"{prefix}-{report}.csv{ending}" for report in reports for ending in ("", *PACKED_SUFFIXES))
     return next((load(name, file.options) for name in names if named and Path(name).is_file()), None)
 
 

@@ -18,6 +18,7 @@ MOST_TIMED_STEPS = 5_000_000
 CLOCKS = ("elapsed", "each")  # the seconds so far, or per step since the line before
 SHORTEST_IN_WHOLE_SECONDS = 20  # a shorter time, read off a clock without fractions, is off by over 5%
 DISTINCTIVE_POINTS = 3  # no two runs share this many times with fractions
+_FORTRAN_DAY = re.compile(r"(\d\d?)([A-Z][a-z]{2})(\d{4})")  # in `4Mar2025 at  9: 0: 5`
 
 
 @dataclass
@@ -110,5 +111,8 @@ def number_in(file: InputFile, name: str, text: str) -> float:
 
 def _date_as_seconds(text: str) -> float:
     """Only differences are used, so a date without a zone may as well be in UTC."""
+    if day := _FORTRAN_DAY.search(text):
+        clock = re.sub(r"[^\d:]", "", text.replace(day[0], ""))
+        text = f"{' '.join(day.groups())} {clock}"
     date = datetime.fromisoformat(text) if text[:4].isdigit() else parsedate_to_datetime(text)
     return date.replace(tzinfo=date.tzinfo or UTC).timestamp()

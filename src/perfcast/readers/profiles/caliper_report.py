@@ -3,14 +3,21 @@
 import re
 from typing import Any
 
+from perfcast.readers.apps.reports import readings
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.profiles.caliper import PATH, CaliperColumn, Timer, profile
 from perfcast.readers.records import Records
 
 _OVER_RANKS = {"Min time/rank": "min", "Max time/rank": "max", "Avg time/rank": "mean"}
+_MARKS = {" (E)": False, " (I)": True, " (exc)": False, " (inc)": True}  # whether such a time is inclusive
+_MARKED = {
+    name + mark: Timer(statistic, inclusive, 1.0)
+    for name, statistic in _OVER_RANKS.items()
+    for mark, inclusive in _MARKS.items()
+}
 _IS_INCLUSIVE = {"Time (E)": False, "Time (I)": True, "Exclusive time": False, "Inclusive time": True}
 _MEAN, _SHARE = "Avg time/rank", "Time %"
-_TIME = "|".join(map(re.escape, [*_OVER_RANKS, *_IS_INCLUSIVE]))
+_TIME = "|".join(map(re.escape, [*_MARKED, *_OVER_RANKS, *_IS_INCLUSIVE]))
 _COLUMN = re.compile(rf"{_TIME}|Time %(?: \(\w+\))?")
 _HEADER = re.compile(rf"^Path +((?:{_TIME})(?: +(?:{_COLUMN.pattern}))+)", re.MULTILINE)
 _VALUE = re.compile(r"\d+\.\d+(?:e[-+]\d+)?")
@@ -20,11 +27,11 @@ SHARE_TOLERANCE = 0.05  # shares are of the sum over ranks, and a mean is over t
 
 
 def recognises(file: InputFile) -> bool:
-    return bool(_HEADER.search(file.sample))
+    return any(_HEADER.search(text) for text in readings(file, file.sample))
 
 
 def read(file: InputFile) -> Records:
-    text = file.lenient_text
+    text = max(readings(file, file.lenient_text), key=lambda own: bool(_HEADER.search(own)))
     headers = list(_HEADER.finditer(text))
     if len(headers) != 1:
         remedy = "Give each run a file, with CALI_CONFIG=spot or runtime-report(output=FILE)."
@@ -36,9 +43,12 @@ def read(file: InputFile) -> Records:
         file.note_skipped("a last line that may be cut off (if it is whole, add a line break)", [text.count("\n") + 1])
     timers = {name: Timer("sum", inclusive, 1.0) for name, inclusive in _IS_INCLUSIVE.items() if name in names}
     if not timers:
-        inclusive = not _looks_exclusive(records)
-        timers = {name: Timer(statistic, inclusive, 1.0) for name, statistic in _OVER_RANKS.items() if name in names}
-        file.notes.append(f"The report's times look {'inclusive' if inclusive else 'exclusive'}; it does not say.")
+        timers = {name: timer for name, timer in _MARKED.items() if name in names}
+        # Beside marked columns, the plain ones are of the other kind.
+        inclusive = not next(iter(timers.values())).inclusive if timers else not _looks_exclusive(records)
+        if not timers:
+            file.notes.append(f"The report's times look {'inclusive' if inclusive else 'exclusive'}; it does not say.")
+        timers |= {name: Timer(statistic, inclusive, 1.0) for name, statistic in _OVER_RANKS.items() if name in names}
     if not (metadata := _metadata(text[: header.start()])):
         file.notes.append("The report names no parameter. Caliper's print.metadata adds them, as does a path pattern.")
     columns = [CaliperColumn(name, "time", None, timer, True) for name, timer in timers.items()]

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from perfcast.readers.input_file import UNPACKED_LIMIT, InputFile, check_unpacked_size, gunzip
+from perfcast.readers.input_file import UNPACKED_LIMIT, InputFile, check_unpacked_size, unpacked
 from perfcast.readers.profiles.metadata import coverage_note, keep_parameters, setting_name
 from perfcast.readers.records import Records
 from perfcast.runs import vocabulary
@@ -121,7 +121,7 @@ class _Archive:
             self._members = {name: stream.read() for name, stream in streams.items() if stream}
         anchor = self._members["anchor.xml"]
         if not anchor.startswith(b"<"):
-            anchor = gunzip(anchor)
+            anchor = unpacked(anchor)
             self._count(len(anchor))
         tree = ElementTree.parse(io.BytesIO(anchor))
         if len(roots := tree.findall("program/cnode")) > 1:
