@@ -136,7 +136,7 @@ def _score(stated: _Stated, groups: _Groups, measured: Mask) -> tuple[int, ...] 
     if divided and not _acts_throughout(values, groups, pairs):
         return None
     is_labelled = stated.statement.is_labelled and len(levels - {ABSENT}) > 1
-    return len(pairs), -divided, ABSENT not in levels, is_labelled, -len(levels)
+    return len(pairs), ABSENT not in levels, -divided, is_labelled, -len(levels)
 
 
 def _acts_throughout(values: Texts, groups: _Groups, pairs: list[tuple[Indices, Indices]]) -> bool:
