@@ -15,6 +15,8 @@ from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.formula.form import UserFormula
 from perfcast.methods.law.form import Law
 from perfcast.methods.law.search import find_law
+from perfcast.methods.memory.form import MemoryForecast
+from perfcast.methods.memory.law import law_of_memory
 from perfcast.methods.steps.per_step import Method, fit_per_step
 from perfcast.methods.transfer.fitting import fit_transfer
 from perfcast.methods.transfer.sources import SourceMachine, united
@@ -75,7 +77,10 @@ def _fit_memory(dataset: Dataset, options: FitOptions) -> FittedModel:
 
 def _with_law(model: FittedModel) -> FittedModel:
     """The default method has no formula, so one is found that describes the runs."""
-    law, held_out = _law_of(model.dataset)
+    if isinstance(model.form, MemoryForecast):
+        law, held_out = law_of_memory(model.form, model.dataset.repeats, model.schema)
+    else:
+        law, held_out = _law_of(model.dataset)
     checked, measured = np.isfinite(held_out), model.dataset.repeats.values
     return replace(model, formula=law, formula_medape=metrics.medape(measured[checked], held_out[checked]))
 

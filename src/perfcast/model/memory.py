@@ -12,6 +12,7 @@ from perfcast.runs.dataset import Dataset
 from perfcast.runs.metric import MetricKind
 from perfcast.runs.schema import label, labels
 from perfcast.support.notes import Caution, Note
+from perfcast.support.text import pluralise
 
 
 def is_peak_of_memory(dataset: Dataset) -> bool:
@@ -38,7 +39,7 @@ def memory_fit(dataset: Dataset) -> MethodFit:
     widened = replace(schema, parameters=[schema.settings[name] for name in names], constants=others)
     killed, held = lower_bounds(replace(dataset, schema=widened, runs=runs))
     x, y = widened.encode(dataset.successes), dataset.successes[schema.target].to_numpy(float)
-    form, held_out = fit_memory(x, y, schema, killed, held)
+    form, held_out, missed = fit_memory(x, y, schema, killed, held)
     notes: list[Note] = [
         Caution(
             f"A job ran out of memory at {widened.describe(killed[job])}, where the others suggest that it needs less. "
@@ -46,6 +47,15 @@ def memory_fit(dataset: Dataset) -> MethodFit:
         )
         for job in np.flatnonzero(form.floors.allowed > held)[:1]
     ]
+    for run in np.flatnonzero(missed)[:1]:
+        more = f", as do {pluralise(int(missed.sum()) - 1, 'other run')}" if missed.sum() > 1 else ""
+        notes.append(
+            Caution(
+                f"At {schema.describe(x[run, : len(schema.names)])}, {schema.target} lies "
+                f"{held_out[run] / y[run]:,.0f} times below the trend{more}. The trend leaves that out, since a short "
+                "run may end before its peak is sampled."
+            )
+        )
     return MethodFit(form, held_out, notes)
 
 

@@ -316,7 +316,8 @@ VERSION_3 |= {
     "Memory": {"scale": _SCALE, "space": _one("MemorySpace"), "candidates": _one("MemoryCandidates"),
                **_fields("points measured", _FINITE), "run_noise": float | None, "floors": _one("Floors"),
                "steps_drift": float},
-    "MemorySpace": {"axes": _many("Axis"), **_fields("used levels", list[int]), "persistence": float},
+    "MemorySpace": {"axes": _many("Axis"), **_fields("used levels", list[int]), "effects": _ARRAYS,
+                    "persistence": float},
     "MemoryCandidates": {**_fields("runs eigenvectors loadings weights coefficients noise drift precisions residuals "
                                    "whitener sensitivities", _FINITE), "knee": float},
     "Floors": _fields("lowest highest held allowed", _ARRAY),

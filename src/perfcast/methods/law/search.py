@@ -23,11 +23,17 @@ TREND_SWEEPS = 3
 
 
 def find_law(
-    x: Floats, y: Floats, categorical: Sequence[int] = (), rate: bool = False, steps: Sequence[int] = ()
+    x: Floats,
+    y: Floats,
+    categorical: Sequence[int] = (),
+    rate: bool = False,
+    steps: Sequence[int] = (),
+    terms: Floats | None = None,
 ) -> tuple[Law, Floats]:
     """The law for one row per configuration, and each row as predicted by coefficients fitted without it.
 
-    The terms are chosen once, from all rows. A row that alone sets a coefficient is predicted as NaN.
+    The terms are chosen once, from all rows, unless `terms` has their exponents. A row that alone sets a coefficient is
+    predicted as NaN.
     """
     reciprocal, offset = bool(rate and y.min() > 0), min(float(y.min()), 0.0)
     values = 1 / y if reciprocal else y - offset
@@ -39,7 +45,7 @@ def find_law(
     categories = np.flatnonzero(switches & varies).tolist()
     rows = _sample(x, y, categories)
     target = LawTarget(np.maximum(values[rows] / unit, 0 if soft else 1 / WIDEST_RANGE), soft)
-    table = _LawSearch(x[rows], target, Variables.of(x), np.flatnonzero(varies & ~switches), categories, steps)
+    table = _LawSearch(x[rows], target, Variables.of(x), np.flatnonzero(varies & ~switches), categories, steps, terms)
     best = table.best()
     law = table.law(best, unit, reciprocal, offset)
     held_out = law(x) if len(rows) < len(y) else np.empty(len(y))
@@ -83,7 +89,9 @@ class _LawSearch:
         numeric: Indices,
         categories: list[int],
         steps: Sequence[int],
+        terms: Floats | None,
     ):
+        self.terms = terms
         self.costs = np.array([COSTS_OF_STEPS if column in steps else COSTS for column in range(x.shape[1])])
         self.x, self.target, self.variables, self.numeric = x, target, variables, numeric
         self.levels, self.codes = {}, {}
@@ -141,6 +149,9 @@ class _LawSearch:
 
     def _search(self, own: int | None) -> _Candidate:
         scaled, groups = [column for column in self.codes if column != own], self._groups(own)
+        if self.terms is not None:
+            exponents = np.unique(self.terms * np.isin(np.arange(self.x.shape[1]), self.numeric), axis=0)
+            return self._fit(exponents, 0 * exponents, 0.0, own, scaled)
         levels = np.argsort(-np.bincount(groups), kind="stable")[:SEARCHED_LEVELS]
         members = [np.flatnonzero(groups == level)[: SEARCHED_POINTS // len(levels)] for level in levels]
         layout = np.array([np.concatenate([rows, np.full(len(members[0]) - len(rows), -1)]) for rows in members])

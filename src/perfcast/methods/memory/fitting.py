@@ -1,6 +1,7 @@
 """Fitting a peak of memory."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -8,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from perfcast.methods.common.features import Features
 from perfcast.methods.common.sample import Sample
 from perfcast.methods.common.scale import TargetScale
+from perfcast.methods.memory.categories import with_effects
 from perfcast.methods.memory.floors import Floors, ranges_of
 from perfcast.methods.memory.form import MemoryForecast, MemorySpace, columns_of
 from perfcast.methods.memory.priors import laws_of
@@ -15,70 +17,91 @@ from perfcast.methods.memory.solver import Solution, solve
 from perfcast.runs.repeats import MEDIAN_INEFFICIENCY, Repeats
 from perfcast.runs.roles import PROCESS_ROLES, Role
 from perfcast.runs.schema import Schema
-from perfcast.support.arrays import Floats, row_places
+from perfcast.support.arrays import Floats, Mask, row_places
 
 MOST_POINTS = 120  # configurations; the others are still answered as they were measured
-SHOWN = 3.0  # the log evidence that it takes to believe in an effect of the steps
-MOST_LEVELS = 12  # of refinement
+SHOWN = 3.0  # the log evidence that it takes to believe in an effect of the steps, or in levels of refinement
+DEEPEST_LEVEL, SLOWEST_REFINEMENT = 64, 1.2  # the latter is a factor on the memory for each level
+MISSED_RATIO, MISSED_DEVIATIONS = 4.0, 3.0  # a figure this far below the others has missed the peak
+MOST_ROUNDS = 3  # of setting such figures aside, since one may hide another
 SURPRISING = 0.95  # a job that ran out above this quantile gave no sign of how much more it needed,
 AFTER_SURPRISE = 2.0  # so this many times as much is allowed for
 RUN_NOISE = 0.01  # expected among repeats, with the weight of one of them
 
 
-def fit_memory(x: Floats, y: Floats, schema: Schema, killed: Floats, held: Floats) -> tuple[MemoryForecast, Floats]:
-    """The form, and each run's prediction without its configuration.
+class MemoryFit(NamedTuple):
+    form: MemoryForecast
+    held_out: Floats  # by run: its prediction without its configuration
+    missed: Mask  # by run: it seems to have missed the peak, and is left out of the trend
 
-    Points have all of `columns_of`. `killed` has those at which jobs ran out of memory, and `held` what they held.
-    """
-    repeats, features = Repeats.of(x, y), Features.of(x, schema.category_columns)
+
+def fit_memory(x: Floats, y: Floats, schema: Schema, killed: Floats, held: Floats) -> MemoryFit:
+    """Points have all of `columns_of`. Jobs ran out of memory at `killed`, when they held `held`."""
+    repeats = Repeats.of(x, y)
     runs = Sample(repeats.points, np.log(repeats.values), np.zeros(len(repeats.values)))
-    fitted = runs[runs.thinned(MOST_POINTS, np.random.default_rng(0))]
+    rows, missed = runs.thinned(MOST_POINTS, np.random.default_rng(0)), np.zeros(len(runs), dtype=bool)
     with threadpool_limits(1):
-        space, solution = _best(schema, features, fitted.x, fitted.y)
-        form = _forecast(space, solution, x, y)
-        held_out = form.smoothed()(runs.x)
-        held_out[row_places(fitted.x, runs.x)] = np.exp(solution.held_out) if len(runs) > 1 else np.nan
-        if not len(killed):
-            return form, held_out[repeats.owner]
-        # A bound that the fit falls short of counts as a run. The others tell it nothing new.
-        expected, most = form.quantiles(killed, np.array([0.5, SURPRISING])).T
-        if len(new := np.flatnonzero((held > expected) & (row_places(killed, runs.x) < 0))[:MOST_POINTS]):
-            points, values = np.vstack([fitted.x, killed[new]]), np.r_[fitted.y, np.log(held[new])]
-            form = _forecast(*_best(schema, features, points, values), x, y)
-    roles = [None if schema.settings[name].is_category else schema.role(name) for name in columns_of(schema)]
-    ranges = ranges_of(form.smoothed(), roles, killed, held, repeats.points, repeats.values)
-    floors = Floors(*ranges, held, held * np.where(held > most, AFTER_SURPRISE, 1))
-    return replace(form, floors=floors), held_out[repeats.owner]
+        for remaining in reversed(range(MOST_ROUNDS)):
+            space, solution = _best(schema, runs[~missed], runs[rows])
+            low = -solution.errors > np.maximum(np.log(MISSED_RATIO), MISSED_DEVIATIONS * solution.deviations)
+            if not remaining or not low.any() or missed.sum() + low.sum() > len(runs) / 3:
+                break
+            missed[rows[low]], rows = True, rows[~low]
+        believed = (~missed | (repeats.counts > 1))[repeats.owner]
+        form = _forecast(space, solution, x[believed], y[believed])
+        held_out = np.empty(len(runs))
+        held_out[rows] = np.exp(runs.y[rows] - solution.errors) if len(runs) > 1 else np.nan
+        if len(others := np.delete(np.arange(len(runs)), rows)):
+            held_out[others] = form.smoothed()(runs.x[others])
+        if len(killed):
+            # A bound that the fit falls short of counts as a run. The others tell it nothing new.
+            expected, most = form.quantiles(killed, np.array([0.5, SURPRISING])).T
+            if len(new := np.flatnonzero((held > expected) & (row_places(killed, x[believed]) < 0))[:MOST_POINTS]):
+                bounds = Sample(killed[new], np.log(held[new]), np.zeros(len(new)))
+                refit = _best(schema, runs[~missed], _joined(runs[rows], bounds))
+                form = _forecast(*refit, x[believed], y[believed])
+            roles = [None if schema.settings[name].is_category else schema.role(name) for name in columns_of(schema)]
+            ranges = ranges_of(form.smoothed(), roles, killed, held, runs.x[~missed], repeats.values[~missed])
+            form = replace(form, floors=Floors(*ranges, held, held * np.where(held > most, AFTER_SURPRISE, 1)))
+    return MemoryFit(form, held_out[repeats.owner], missed[repeats.owner])
 
 
-def _best(schema: Schema, features: Features, x: Floats, y: Floats) -> tuple[MemorySpace, Solution]:
+def _joined(a: Sample, b: Sample) -> Sample:
+    return Sample(np.vstack([a.x, b.x]), np.r_[a.y, b.y], np.r_[a.variance, b.variance])
+
+
+def _best(schema: Schema, runs: Sample, fitted: Sample) -> tuple[MemorySpace, Solution]:
     """Steps have no effect, and a setting acts by a power, unless the runs speak for something else."""
-
-    names = columns_of(schema)
+    names, axes = columns_of(schema), Features.of(runs.x, schema.category_columns).axes
+    steps = [column for column, name in enumerate(names) if name in schema.having(Role.STEPS)]
+    used = [column for column in range(len(names)) if column not in steps]
+    space, unseen = with_effects(MemorySpace(axes, used, [], [np.empty(0)] * len(axes)), runs, fitted.x)
 
     def solved(space: MemorySpace) -> Solution:
-        return solve(space, laws_of(space, schema, names, x, y), space.inputs(x), y)
+        inputs = space.inputs(fitted.x)
+        for column, effects in unseen.items():
+            inputs[:, space.owners.index(column)] = effects
+        return solve(space, laws_of(space, schema, inputs, fitted.y), inputs, fitted.y)
 
-    steps = [column for column, name in enumerate(names) if name in schema.having(Role.STEPS)]
-    space = MemorySpace(features.axes, [column for column in range(len(names)) if column not in steps], [])
     best = solved(space)
-    for column, name in enumerate(names):
-        if column in steps and np.ptp(x[:, column]):
+    for column in _levels(schema, fitted) + [column for column in steps if np.ptp(fitted.x[:, column])]:
+        if column in steps:
             other = replace(space, used=[*space.used, column])
-        elif _may_be_level(schema, name):
-            other = replace(space, levels=[*space.levels, column])
         else:
-            continue
-        if (rival := solved(other)).evidence > best.evidence + SHOWN * (column in steps):
+            other = replace(space, levels=[*space.levels, column])
+        if (rival := solved(other)).evidence > best.evidence + SHOWN:
             space, best = other, rival
     return space, best
 
 
-def _may_be_level(schema: Schema, name: str) -> bool:
-    """Whether it counts up in ones, as a level of refinement does."""
-    own = schema.settings[name]
-    is_free = schema.role(name) not in PROCESS_ROLES and name not in schema.followers
-    return is_free and own.kind == "integer" and 2 < own.count == own.high - own.low + 1 <= MOST_LEVELS
+def _levels(schema: Schema, runs: Sample) -> list[int]:
+    """The two columns of small whole numbers that most look as if each one more multiplied the memory."""
+    barred, growth = [*schema.followers, *schema.having(*PROCESS_ROLES, Role.STEPS)], {}
+    for column, own in enumerate(schema.parameters):
+        values = runs.x[:, column]
+        if own.kind == "integer" and own.high <= DEEPEST_LEVEL and own.name not in barred and len(set(values)) > 2:
+            growth[column] = np.cov(values, runs.y, bias=True)[0, 1] / values.var()
+    return sorted((c for c in growth if growth[c] > np.log(SLOWEST_REFINEMENT)), key=lambda c: -growth[c])[:2]
 
 
 def _forecast(space: MemorySpace, solution: Solution, x: Floats, y: Floats) -> MemoryForecast:

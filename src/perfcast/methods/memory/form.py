@@ -22,7 +22,7 @@ from perfcast.support.arrays import Floats, row_places, squared_distances
 
 LOGISTIC_SCALE = np.sqrt(3) / np.pi  # gives a deviation of 1. Its tails are heavier than normal ones.
 BISECTIONS = 30
-KNEE = 4.0  # how sharply the sum turns into its ceiling.
+KNEE = 4.0  # how sharply the sum turns into its ceiling
 
 
 def columns_of(schema: Schema) -> list[str]:
@@ -36,25 +36,29 @@ class MemorySpace:
     axes: list[Axis]
     used: list[int]  # the columns that memory depends on
     levels: list[int]  # those among them that are logarithms already, as a level of refinement is
+    effects: list[Floats]  # by column: for a category with many levels, each one's log factor; else empty
     persistence: float = 1.5  # the drift's variance grows as this power of the distance
 
     def completed(self, x: Floats) -> Floats:
         """With the measured value of each setting that the points leave out."""
         return np.hstack([x, np.tile([axis.low for axis in self.axes[x.shape[1] :]], (len(x), 1))])
 
-    def blocks(self, x: Floats) -> list[Floats]:
-        """For each used column, a logarithm that is zero at the largest run, or a category's levels."""
-
-        def block(column: int) -> Floats:
-            axis, values = self.axes[column], x[:, column]
-            if axis.is_category:
-                return axis.one_hot(values)
-            return (np.log(2) * (values - axis.high) if column in self.levels else axis.warp(values))[:, None]
-
-        return list(map(block, self.used))
+    def block(self, column: int, values: Floats) -> Floats:
+        """A column's inputs: a logarithm that is zero at the largest run, or a category's levels or their effect."""
+        axis = self.axes[column]
+        if len(effects := self.effects[column]):
+            return (np.isin(values, axis.knots) * np.interp(values, axis.knots, effects))[:, None]
+        if axis.is_category:
+            return axis.one_hot(values)
+        return (np.log(2) * (values - axis.high) if column in self.levels else axis.warp(values))[:, None]
 
     def inputs(self, x: Floats) -> Floats:
-        return np.hstack([np.ones((len(x), 1)), *self.blocks(x)])
+        return np.hstack([np.ones((len(x), 1)), *(self.block(column, x[:, column]) for column in self.used)])
+
+    @cached_property
+    def owners(self) -> list[int]:
+        """Each input's column; -1 for the first, which is constant."""
+        return [-1, *(column for column in self.used for _ in self.block(column, np.ones(1)).T)]
 
     def wandering(self, inputs: Floats) -> Floats:
         """The variance of the drift, which is a fractional Brownian motion from the origin."""

@@ -1,13 +1,15 @@
-"""What is believed of memory before it is fitted.
+"""What is believed of memory before it is fitted. The numbers are judgements; benchmarks/memory.py checks them.
 
 One process holds some of these parts, where W is the data of the whole problem and p the number of processes:
 
-    fixed: 1    divided: W / p    replicated: W    buffers: √p    pairs: W² / p
-    threads    a leak: steps, or steps · W / p
+    fixed: 1    divided: W / p    replicated: W    buffers: p^0.7    pairs: W² / p
+    stacks: threads    a leak: steps    a record of the data: steps · W / p
 
-A figure adds up those of one process, of a node's, or of all.
+Their sum may level off at a ceiling, as a cache or a collected heap does. A figure adds up the memory of one
+process, of a node's, or of all.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import product
@@ -15,50 +17,47 @@ from itertools import product
 import numpy as np
 from scipy.linalg import block_diag
 
-from perfcast.methods.memory.form import MemorySpace
+from perfcast.methods.memory.form import MemorySpace, columns_of
 from perfcast.runs.layout import Layout
 from perfcast.runs.roles import LOCAL_ROLES, PROCESS_ROLES, SIZE_ROLES, MemoryScope, Role
 from perfcast.runs.schema import Schema
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, Mask
 
 
 class Part(IntEnum):
-    FIXED, DIVIDED, REPLICATED, BUFFERS, PAIRS, THREADS, LEAK, RECORD, HALO, CEILING = range(10)
+    FIXED, DIVIDED, REPLICATED, BUFFERS, PAIRS, STACKS, LEAK, RECORD, CEILING = range(9)
 
 
-# By part: the power of W, the power of p and its deviation, and the log share where it is largest and its deviation.
+# By part: the power of W; the power of p and its deviation; the log share where it is largest and its deviation.
 WORK, PROCESSES, PROCESS_DOUBT, SHARE, SHARE_DOUBT = np.array([
-    (0, 0, 0.0, -1.0, 1.5),
-    (1, -1, 0.05, -0.3, 1.0),
-    (1, 0, 0.0, -2.0, 1.5),
-    (0, 0.7, 0.25, -2.5, 1.2),
-    (2, -1, 0.05, -2.0, 1.5),
-    (0, 0, 0.0, -2.5, 1.5),
-    (0, 0, 0.0, -1.5, 1.5),
-    (1, -1, 0.05, -1.5, 1.5),
-    (2/3, -2/3, 0.05, -1.0, 1.2),
-    (0, 0, 0.0, 0.0, 0.5),
+    (0, 0, 0.0, -1.0, 1.5),  # fixed
+    (1, -1, 0.05, -0.3, 1.0),  # divided
+    (1, 0, 0.0, -2.0, 1.5),  # replicated
+    (0, 0.7, 0.25, -2.5, 1.2),  # buffers
+    (2, -1, 0.05, -2.0, 1.5),  # pairs
+    (0, 0, 0.0, -2.5, 1.5),  # stacks
+    (0, 0, 0.0, -1.5, 1.5),  # leak
+    (1, -1, 0.05, -1.5, 1.5),  # record
+    (0, 0, 0.0, 0.0, 0.5),  # ceiling
 ]).T  # fmt: skip
 SHAPES = {  # and their log odds
     (Part.FIXED,): -2.0,
-    (Part.DIVIDED,): -1.0,
     (Part.FIXED, Part.DIVIDED): 0.0,
     (Part.FIXED, Part.REPLICATED): -2.0,
     (Part.FIXED, Part.DIVIDED, Part.REPLICATED): -0.5,
     (Part.FIXED, Part.DIVIDED, Part.BUFFERS): -0.5,
     (Part.FIXED, Part.DIVIDED, Part.PAIRS): -4.0,
-    (Part.FIXED, Part.DIVIDED, Part.HALO): -0.5,
-    (Part.FIXED, Part.DIVIDED, Part.CEILING): -2.0,
+    (Part.FIXED, Part.DIVIDED, Part.CEILING): 0.0,  # among rough runs
 }
-LEAKS = {(): 0.0, (Part.LEAK,): 0.0, (Part.RECORD,): 0.0}
+LEAKS = [(), (Part.LEAK,), (Part.RECORD,)]
 # The power of the sizes in W, its deviation, and its log odds; then those for a lone edge of a square or a cube.
 POWERS = [(1, 0.02, 0.0, -2.0), (1, 0.25, -1.5, -2.0), (2, 0.1, -5.0, 0.0), (3, 0.1, -6.0, 0.0)]
 SETTING_DOUBT, COUNT_DOUBT = 0.5, 0.15  # of the power in W of any other setting, and of any other count
-LEVEL_POWER = 2.0, 1.0  # doublings for each level of refinement, and their deviation
 CLEAR_SLOPE = 0.1  # a setting with more is expected to multiply the data, as a batch does
-CATEGORY_DOUBT, LEVEL_DOUBT = 0.5, 10.0
+DOUBLINGS, DOUBLINGS_DOUBT = 2.0, 1.0  # of W, for each level of refinement
+CATEGORY_DOUBT, SCALE_DOUBT = 0.5, 10.0  # of a category's log factor on W and on the whole, and of the whole
 OTHER_SCOPE, UNKNOWN_SCOPE = -5.0, -1.0  # log odds, beside the stated scope or else a process's
-ABSENT = -1e4  # the log size of a part that a candidate lacks
+ABSENT = -1e4  # the log size of a part that a law lacks
 
 
 @dataclass(frozen=True)
@@ -70,84 +69,101 @@ class Laws:
     deviations: Floats  # (laws, unknowns)
     log_odds: Floats
 
+    @property
+    def have_ceilings(self) -> Mask:
+        return self.centres[:, -1, 0] < -ABSENT
 
-def laws_of(space: MemorySpace, schema: Schema, names: list[str], x: Floats, y: Floats) -> Laws:
-    """`names` are those of the columns of `x`, and `y` is the log memory."""
-    inputs = space.inputs(x)
-    owners = ["", *(names[c] for c, block in zip(space.used, space.blocks(x), strict=True) for _ in block.T)]
 
-    def marked(chosen: list[str]) -> Floats:
-        return np.isin(owners, chosen).astype(float)
-
-    layout, counted = Layout(schema), _sizes(schema)
-    threads, steps = marked(schema.having(Role.THREADS)), marked(schema.having(Role.STEPS))
-    processes = marked(layout.processes) * (1 - threads) - threads * any(
-        schema.role(name) is Role.CORES for name in layout.processes
-    )
-    sizes, levels = marked(counted), marked([names[column] for column in space.levels])
-    categories = marked([name for name in names if schema.settings[name].is_category])
-    counts = marked(schema.having(*PROCESS_ROLES, Role.STEPS))
-    settings = marked([name for name in names if name not in schema.followers and name not in counted])
-    settings *= (1 - counts) * (1 - categories) * (1 - levels)
+def laws_of(space: MemorySpace, schema: Schema, inputs: Floats, y: Floats) -> Laws:
+    """`y` is the log memory."""
+    of = _Inputs(space, schema)
+    first, processes, threads, steps = of.first, of.processes, of.having(Role.THREADS), of.having(Role.STEPS)
+    sizes, settings, levels = of.named(of.sizes), of.settings, of.columns(space.levels)
     centred = inputs - inputs.mean(axis=0)
-    slopes = np.linalg.solve(centred.T @ centred + 0.01 * np.eye(len(owners)), centred.T @ y)
-    others = settings * (slopes > CLEAR_SLOPE) + LEVEL_POWER[0] * levels
-    others += processes * any(schema.role(name) in LOCAL_ROLES for name in counted)
-    doubts = SETTING_DOUBT * settings + LEVEL_POWER[1] * levels + CATEGORY_DOUBT * categories
-    doubts += COUNT_DOUBT * counts * (processes == 0) * (1 - steps)
-    own = np.outer(PROCESSES, processes)
-    own[Part.THREADS] += threads
+    slopes = np.linalg.solve(centred.T @ centred + 0.01 * np.eye(len(first)), centred.T @ y)
+    in_work = settings * (slopes > CLEAR_SLOPE) + DOUBLINGS * levels + processes * of.has_local_size
+    doubts = SETTING_DOUBT * settings + DOUBLINGS_DOUBT * levels + CATEGORY_DOUBT * of.categories
+    doubts += COUNT_DOUBT * of.having(*PROCESS_ROLES) * (processes == 0)
+    own = np.outer(PROCESSES, processes) + of.columns([c for c in space.used if len(space.effects[c])])
+    own[Part.STACKS] += threads
     own[[Part.LEAK, Part.RECORD]] += steps
 
-    # The unknowns: each part's size and its power of p, then the powers in W, then the levels of the whole.
-    identity, first = np.eye(len(owners)), marked([""])
-    overall = LEVEL_DOUBT * first + CATEGORY_DOUBT * categories
-    of_parts = block_diag(*[np.column_stack([first, processes])] * len(Part)).reshape(len(Part), len(owners), -1)
-    loadings = np.concatenate([of_parts, np.multiply.outer(WORK, identity), [identity] * len(Part)], axis=-1)
+    shapes = {
+        (*shape, *leak, *[Part.STACKS] * int(threads.any())): odds
+        for shape, odds in SHAPES.items()
+        for leak in (LEAKS if steps.any() else LEAKS[:1])
+        if processes.any() or not {Part.REPLICATED, Part.BUFFERS} & set(shape)
+    }
+    present = np.array([[part in shape for part in Part] for shape in shapes])
+    absent = np.outer([-ABSENT if part is Part.CEILING else ABSENT for part in Part], first)
 
-    is_lone_edge = len(counted) == 1 and schema.role(counted[0]) in (Role.EDGE, Role.LOCAL_EDGE)
-    found: dict[bytes, tuple[Floats, Floats, float]] = {}
-    for (shape, odds), (leak, leak_odds), (power, doubt, *power_odds), (summed, scope_odds) in product(
-        SHAPES.items(),
-        LEAKS.items() if steps.any() else [((), 0.0)],
-        POWERS if sizes.any() else POWERS[:1],
-        _scopes(schema, processes, marked(layout.nodes), marked(layout.gpus)),
-    ):
-        if not processes.any() and {Part.REPLICATED, Part.BUFFERS} & set(shape):
-            continue
-        present = np.isin(list(Part), [*shape, *leak, *[Part.THREADS] * int(threads.any())])
-        centres = np.outer(WORK, power * sizes + others) + own + summed
+    # The unknowns: each part's size and its power of p, then the powers in W, then the factors on the whole.
+    identity = np.eye(len(first))
+    by_part = block_diag(*[np.column_stack([first, processes])] * len(Part)).reshape(len(Part), len(first), -1)
+    loadings = np.concatenate([by_part, np.multiply.outer(WORK, identity), [identity] * len(Part)], axis=-1)
+    of_parts = (np.c_[SHARE_DOUBT, PROCESS_DOUBT * processes.any()] * present[..., None]).reshape(len(shapes), -1)
+    of_whole = np.tile(SCALE_DOUBT * first + CATEGORY_DOUBT * of.categories, (len(shapes), 1))
+
+    found = []
+    for (power, doubt, *odds), (summed, scope_odds) in product(POWERS if of.sizes else POWERS[:1], of.scopes.items()):
+        centres = np.outer(WORK, power * sizes + in_work) + own + summed
         centres[:, 0] = SHARE - (centres @ inputs.T - y).max(axis=1)
-        centres[-1, 0] = (y - summed @ inputs.T).max()
-        centres[~present] = np.outer(np.where(np.arange(len(Part)) == Part.CEILING, -ABSENT, ABSENT), first)[~present]
-        of_work = (doubts + doubt * sizes) * (WORK @ present > 0)
-        deviations = np.r_[(np.c_[SHARE_DOUBT, PROCESS_DOUBT] * present[:, None]).ravel(), of_work, overall]
-        key, total = np.r_[centres.ravel(), deviations].tobytes(), odds + leak_odds + power_odds[is_lone_edge]
-        found[key] = centres, deviations, np.logaddexp(total + scope_odds, found[key][2] if key in found else -np.inf)
-    centres, deviations, log_odds = map(np.array, zip(*found.values(), strict=True))
-    parts = (centres[..., 0] > ABSENT).any(axis=0)
-    free = deviations.any(axis=0) & loadings[parts].any(axis=(0, 1))
-    return Laws(
-        loadings[parts][..., free], centres[:, parts], deviations[:, free], log_odds - np.logaddexp.reduce(log_odds)
-    )
+        centres[Part.CEILING, 0] = SHARE[Part.CEILING] + (y - inputs[:, 1:] @ centres[Part.CEILING, 1:]).max()
+        deviations = np.c_[of_parts, np.outer(present @ WORK > 0, doubts + doubt * sizes), of_whole]
+        log_odds = np.array([*shapes.values()]) + odds[of.has_lone_edge] + scope_odds
+        found.append((np.where(present[..., None], centres, absent), deviations, log_odds))
+    centres, deviations, log_odds = map(np.concatenate, zip(*found, strict=True))
+    return _distinct(loadings[present.any(axis=0)], centres[:, present.any(axis=0)], deviations, log_odds)
 
 
-def _sizes(schema: Schema) -> list[str]:
-    """Those whose product is the data. One that only follows another is the same thing counted again."""
-    sizes = schema.having(*SIZE_ROLES)
-    again = [relation.follower for relation in schema.relations if set(relation.leaders) & set(sizes)]
-    return [name for name in sizes if name not in again]
+def _distinct(loadings: Floats, centres: Floats, deviations: Floats, log_odds: Floats) -> Laws:
+    """Laws that differ only in a part that they lack are one, and what no law doubts is no unknown."""
+    keys = np.array([row.tobytes() for row in np.c_[centres.reshape(len(centres), -1), deviations]])
+    _, kept, same = np.unique(keys, return_index=True, return_inverse=True)
+    odds, free = np.bincount(same, np.exp(log_odds)), deviations.any(axis=0)
+    return Laws(loadings[..., free], centres[kept], deviations[kept][:, free], np.log(odds / odds.sum()))
 
 
-def _scopes(schema: Schema, processes: Floats, nodes: Floats, gpus: Floats) -> list[tuple[Floats, float]]:
-    """How many processes a figure may add up, as powers of the inputs, and the log odds of that."""
-    stated = schema.memory_scope(schema.target)
-    holders = [
-        (MemoryScope.RANK, processes),
-        (MemoryScope.GPU, gpus if gpus.any() else processes),
-        # Without a count of nodes, the runs may have filled each node, or shared one.
-        *[(MemoryScope.NODE, own) for own in ([nodes] if nodes.any() else [processes, nodes])],
-        (MemoryScope.TOTAL, 0 * processes),
-    ]
-    other = OTHER_SCOPE if stated else UNKNOWN_SCOPE
-    return [(processes - own, 0.0 if scope is (stated or MemoryScope.RANK) else other) for scope, own in holders]
+class _Inputs:
+    """What the inputs stand for. Each array has a number for each input, mostly 1 where it belongs and 0 elsewhere."""
+
+    def __init__(self, space: MemorySpace, schema: Schema) -> None:
+        self.schema, self.layout, self.owners = schema, Layout(schema), space.owners
+        self.names = [name if column in space.used else "" for column, name in enumerate(columns_of(schema))]
+        self.first, self.categories = self.columns([-1]), self.columns(schema.category_columns)
+        # A size that only follows another is the same thing counted again.
+        sizes = [name for name in schema.having(*SIZE_ROLES) if name in self.names]
+        again = [relation.follower for relation in schema.relations if set(relation.leaders) & set(sizes)]
+        self.sizes = [name for name in sizes if name not in again]
+        roles = [schema.role(name) for name in self.sizes]
+        self.has_local_size = not set(roles).isdisjoint(LOCAL_ROLES)
+        self.has_lone_edge = roles in ([Role.EDGE], [Role.LOCAL_EDGE])
+        # Threads share their process's memory.
+        threads, counts_cores = self.having(Role.THREADS), Role.CORES in map(schema.role, self.layout.processes)
+        self.processes = self.named(self.layout.processes) * (1 - threads) - threads * counts_cores
+        known = self.named([*schema.followers, *self.sizes]) + self.having(*PROCESS_ROLES, Role.STEPS)
+        self.settings = (self.first + known + self.categories + self.columns(space.levels) == 0).astype(float)
+
+    def columns(self, chosen: Sequence[int]) -> Floats:
+        return np.isin(self.owners, chosen).astype(float)
+
+    def named(self, chosen: list[str]) -> Floats:
+        return self.columns([column for column, name in enumerate(self.names) if name in chosen])
+
+    def having(self, *roles: Role) -> Floats:
+        return self.named(self.schema.having(*roles))
+
+    @property
+    def scopes(self) -> dict[tuple[float, ...], float]:
+        """How many processes a figure may add up, as powers of the inputs, and the log odds of that."""
+        stated, processes = self.schema.memory_scope(self.schema.target), self.processes
+        nodes, gpus = self.named(self.layout.nodes), self.named(self.layout.gpus)
+        holders = [
+            (MemoryScope.RANK, processes),
+            (MemoryScope.GPU, gpus if gpus.any() else processes),
+            # Without a count of nodes, the runs may have filled each node, or shared one.
+            *[(MemoryScope.NODE, own) for own in ([nodes] if nodes.any() else [processes, nodes])],
+            (MemoryScope.TOTAL, 0 * processes),
+        ]
+        others = {tuple(processes - own): OTHER_SCOPE if stated else UNKNOWN_SCOPE for _, own in holders}
+        return others | {tuple(processes - own): 0.0 for scope, own in holders if scope is (stated or MemoryScope.RANK)}

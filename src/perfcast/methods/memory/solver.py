@@ -1,7 +1,12 @@
-"""Each law is fitted with each amount of noise and of drift, by Gauss-Newton steps, and weighed by its evidence."""
+"""Laws are fitted by Gauss-Newton steps, and weighed by their evidence.
+
+All are tried with a middling noise and drift, and the best of them with every amount of each.
+"""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -12,74 +17,133 @@ from perfcast.support.arrays import Floats, Indices
 
 NOISES = {0.004: 0.0, 0.012: 0.0, 0.035: -0.5, 0.1: -1.5, 0.25: -2.5, 0.6: -3.5}  # deviations, and their log odds
 DRIFTS = {0.015: 0.0, 0.04: 0.0, 0.1: -0.5, 0.25: -2.0}  # likewise, over one e-fold
+MIDDLING = 0.035, 0.04
+ROUGH, SMOOTH_CEILING = 0.1, -4.0  # with less noise, these log odds: arrays have no ceiling, and a heap is rough
 STEPS = 20
 LONGEST_STEP = 2.0  # in deviations of the prior
-HOPELESS = 12.0  # in log evidence behind the best, beyond which no more steps are spent
-MOST_CANDIDATES = 64
+SETTLED = 0.05  # in log evidence, of what further steps would gain
+HOPELESS = 8.0  # in log evidence behind the best, beyond which no more steps are spent
+MOST_LAWS, MOST_CANDIDATES = 16, 64
 
 
-@dataclass(frozen=True)
-class Solution:
+class Solution(NamedTuple):
     candidates: Sums
     evidence: float  # its logarithm, of all candidates together
-    held_out: Floats  # each log memory, predicted from the others
+    errors: Floats  # each log memory, less its prediction from the others
+    deviations: Floats  # of those predictions
+
+
+class _Fits(NamedTuple):
+    """Arrays by candidate."""
+
+    law: Indices
+    noise: Floats  # a variance, as is the next
+    drift: Floats
+    log_odds: Floats
+    unknowns: Floats  # in deviations of their prior
+
+    def at(self, rows: Indices) -> "_Fits":
+        return _Fits(self.law[rows], *(column[rows] for column in self[1:]))
 
 
 def solve(space: MemorySpace, laws: Laws, inputs: Floats, y: Floats) -> Solution:
-    eigenvalues, eigenvectors = np.linalg.eigh(space.kernel(inputs, inputs))
-    law, noise, drift = np.array([*product(range(len(laws.log_odds)), NOISES, DRIFTS)]).T
-    law = law.astype(int)
-    log_odds = np.add.outer(laws.log_odds, np.add.outer([*NOISES.values()], [*DRIFTS.values()])).ravel()
-    precisions = 1 / (noise[:, None] ** 2 + np.outer(drift**2, np.maximum(eigenvalues, 0)))
-    log_odds += np.log(precisions).sum(axis=1) / 2
-    deviations, designs = laws.deviations[law], inputs @ laws.loadings
-    unknowns, lengths = np.zeros(deviations.shape), np.ones(len(law))  # in deviations of their prior
+    problem, count = _Problem(space, laws, inputs, y), len(laws.log_odds)
+    noise, drift = np.outer(np.square(MIDDLING), np.ones(count))
+    first = _Fits(np.arange(count), noise, drift, laws.log_odds, np.zeros(laws.deviations.shape))
+    first, evidence = problem.descended(first, np.inf)
 
-    def coefficients(rows: Indices, at: Floats) -> Floats:
-        return np.asarray(laws.centres[law[rows]] + np.tensordot(at * deviations[rows], laws.loadings, (1, 2)))
-
-    def misfit(rows: Indices, at: Floats) -> tuple[Floats, Floats, Floats]:
-        totals, shares = sum_of_parts(coefficients(rows, at), inputs)
-        residuals = (y - totals) @ eigenvectors
-        return np.sum(precisions[rows] * residuals**2, axis=1) + np.sum(at**2, axis=1), residuals, shares
-
-    rows = np.arange(len(law))
-    for step in range(STEPS + 1):
-        cost, residuals, shares = misfit(rows, unknowns[rows])
-        slopes = eigenvectors.T @ sensitivities(shares, designs) * deviations[rows, None]
-        weighted = (slopes * precisions[rows, :, None]).transpose(0, 2, 1)
-        curvature = weighted @ slopes + np.eye(slopes.shape[-1])
-        gradient = (weighted @ residuals[..., None])[..., 0] - unknowns[rows]
-        move = np.linalg.solve(curvature, gradient[..., None])[..., 0]
-        evidence = log_odds[rows] - (cost + np.linalg.slogdet(curvature)[1]) / 2
-        promise = np.sum(gradient * move, axis=1) / 2  # what the step would gain, were the law linear
-        hopeful = evidence + promise > evidence.max() - HOPELESS
-        if step == STEPS or promise[hopeful].max() < 0.01:
-            break
-        rows, cost, move = rows[hopeful], cost[hopeful], move[hopeful]
-        share = lengths[rows] / np.maximum(np.abs(move).max(axis=1) / LONGEST_STEP, 1)
-        tried = unknowns[rows] + share[:, None] * move
-        is_better = misfit(rows, tried)[0] < cost
-        unknowns[rows[is_better]] = tried[is_better]
-        lengths[rows] = np.where(is_better, np.minimum(2 * lengths[rows], 1), lengths[rows] / 3)
-
+    best = np.argsort(-evidence, kind="stable")[:MOST_LAWS]
+    noise, drift = np.tile(np.square([*product(NOISES, DRIFTS)]), (len(best), 1)).T
+    odds = np.add.outer([*NOISES.values()], [*DRIFTS.values()]).ravel()
+    law, _, _, log_odds, unknowns = first.at(np.repeat(best, len(odds)))
+    log_odds = log_odds + np.tile(odds, len(best)) + SMOOTH_CEILING * (laws.have_ceilings[law] & (noise < ROUGH**2))
+    fits, evidence = problem.descended(_Fits(law, noise, drift, log_odds, unknowns), HOPELESS)
     kept, weights = _representatives(softmax(evidence))
-    rows, scales = rows[kept], deviations[rows[kept]]
-    whitener = np.linalg.inv(np.linalg.cholesky(curvature[kept])).transpose(0, 2, 1)
-    candidates = Sums(
-        inputs,
-        eigenvectors,
-        laws.loadings,
-        weights,
-        coefficients(rows, unknowns[rows]),
-        noise[rows] ** 2,
-        drift[rows] ** 2,
-        precisions[rows],
-        residuals[kept],
-        scales[..., None] * whitener,
-        eigenvectors.T @ sensitivities(shares[kept], designs),
-    )
-    return Solution(candidates, float(logsumexp(evidence)), y - _held_out_errors(candidates))
+    candidates = problem.candidates(fits.at(kept), weights)
+    return Solution(candidates, float(logsumexp(evidence)), *_held_out_errors(candidates))
+
+
+@dataclass(frozen=True)
+class _Problem:
+    space: MemorySpace
+    laws: Laws
+    inputs: Floats
+    y: Floats
+
+    def descended(self, fits: _Fits, hopeless: float) -> tuple[_Fits, Floats]:
+        """With their most likely unknowns, and the log evidence of each."""
+        fits = fits._replace(unknowns=fits.unknowns.copy())
+        rows, evidence, lengths = np.arange(len(fits.law)), np.empty(len(fits.law)), np.ones(len(fits.law))
+        for step in range(STEPS + 1):
+            own = fits.at(rows)
+            precisions, (cost, residuals, shares) = self._precisions(own), self._misfit(own)
+            _, weighted, curvature = self._linearised(own, shares)
+            gradient = (weighted @ residuals[..., None])[..., 0] - own.unknowns
+            move = np.linalg.solve(curvature, gradient[..., None])[..., 0]
+            volume = np.log(precisions).sum(axis=1) - np.linalg.slogdet(curvature)[1]
+            evidence[rows] = own.log_odds + (volume - cost) / 2
+            promise = np.sum(gradient * move, axis=1) / 2  # what the step would gain, were the law linear
+            going = np.flatnonzero((promise > SETTLED) & (evidence[rows] + promise > evidence.max() - hopeless))
+            if step == STEPS or not len(going):
+                break
+            rows, own, move = rows[going], own.at(going), move[going]
+            share = lengths[rows] / np.maximum(np.abs(move).max(axis=1) / LONGEST_STEP, 1)
+            tried = own.unknowns + share[:, None] * move
+            is_better = self._misfit(own._replace(unknowns=tried))[0] < cost[going]
+            fits.unknowns[rows[is_better]] = tried[is_better]
+            lengths[rows] = np.where(is_better, np.minimum(2 * lengths[rows], 1), lengths[rows] / 3)
+        return fits, evidence
+
+    def candidates(self, fits: _Fits, weights: Floats) -> Sums:
+        _, residuals, shares = self._misfit(fits)
+        slopes, _, curvature = self._linearised(fits, shares)
+        whitener = np.linalg.inv(np.linalg.cholesky(curvature)).transpose(0, 2, 1)
+        return Sums(
+            self.inputs,
+            self._eigen[1],
+            self.laws.loadings,
+            weights,
+            self._coefficients(fits),
+            fits.noise,
+            fits.drift,
+            self._precisions(fits),
+            residuals,
+            self.laws.deviations[fits.law][..., None] * whitener,
+            slopes,
+        )
+
+    @cached_property
+    def _eigen(self) -> tuple[Floats, Floats]:
+        values, vectors = np.linalg.eigh(self.space.kernel(self.inputs, self.inputs))
+        return np.maximum(values, 0), vectors
+
+    @cached_property
+    def _designs(self) -> Floats:
+        return np.asarray(self.inputs @ self.laws.loadings)
+
+    def _precisions(self, fits: _Fits) -> Floats:
+        return np.asarray(1 / (fits.noise[:, None] + np.outer(fits.drift, self._eigen[0])))
+
+    def _coefficients(self, fits: _Fits) -> Floats:
+        moved = np.tensordot(fits.unknowns * self.laws.deviations[fits.law], self.laws.loadings, (1, 2))
+        return np.asarray(self.laws.centres[fits.law] + moved)
+
+    def _misfit(self, fits: _Fits) -> tuple[Floats, Floats, Floats]:
+        """Minus twice the log posterior, the residuals along the eigenvectors, and the parts' shares."""
+        totals, shares = sum_of_parts(self._coefficients(fits), self.inputs)
+        residuals = (self.y - totals) @ self._eigen[1]
+        return (
+            np.sum(self._precisions(fits) * residuals**2, axis=1) + np.sum(fits.unknowns**2, axis=1),
+            residuals,
+            shares,
+        )
+
+    def _linearised(self, fits: _Fits, shares: Floats) -> tuple[Floats, Floats, Floats]:
+        """The sensitivities along the eigenvectors; those scaled, weighted and transposed; and the curvature."""
+        slopes = self._eigen[1].T @ sensitivities(shares, self._designs)
+        scaled = slopes * self.laws.deviations[fits.law, None]
+        weighted = (scaled * self._precisions(fits)[..., None]).transpose(0, 2, 1)
+        return slopes, weighted, weighted @ scaled + np.eye(scaled.shape[-1])
 
 
 def _representatives(weights: Floats) -> tuple[Indices, Floats]:
@@ -89,10 +153,10 @@ def _representatives(weights: Floats) -> tuple[Indices, Floats]:
     return kept, counts / MOST_CANDIDATES
 
 
-def _held_out_errors(own: Sums) -> Floats:
+def _held_out_errors(own: Sums) -> tuple[Floats, Floats]:
     """Rasmussen and Williams (5.12) for the linearised laws. A run's own say in the weights is taken back."""
     explained = own.eigenvectors @ (own.precisions[..., None] * own.sensitivities @ own.whitener)
     precisions = np.maximum(own.precisions @ own.eigenvectors.T**2 - np.sum(explained**2, axis=-1), 1e-9)
     errors = (own.precisions * own.residuals) @ own.eigenvectors.T / precisions
     weights = softmax(np.log(own.weights)[:, None] + (errors**2 * precisions - np.log(precisions)) / 2, axis=0)
-    return np.asarray(np.sum(weights * errors, axis=0))
+    return np.sum(weights * errors, axis=0), np.sqrt(np.sum(weights / precisions, axis=0))
