@@ -151,7 +151,7 @@ class MemoryForecast(Forecaster):
         for column in self.unused:
             beyond = np.maximum(self.space.axes[column].warp(x[:, column]), 0)
             squares += np.outer(self.steps_drift * beyond, scores) ** 2
-        bounds = self(x)[:, None] * self.scale.backward(np.sign(scores) * np.sqrt(squares))
+        bounds = self.scale.backward(np.log(self(x))[:, None] + np.sign(scores) * np.sqrt(squares))
         return np.asarray(np.maximum(bounds, self.floors(x)[:, (scores > 0).astype(int)]))
 
     def held_out_offsets(self, x: Floats, probabilities: Floats) -> Floats:
