@@ -22,7 +22,14 @@ from perfcast.methods.transfer.fitting import fit_transfer
 from perfcast.methods.transfer.sources import SourceMachine, united
 from perfcast.model import metrics
 from perfcast.model.changes import at_present
-from perfcast.model.memory import is_peak_of_memory, memory_fit, unheeded, without_unsampled
+from perfcast.model.memory import (
+    is_peak_of_memory,
+    is_same_memory,
+    memory_fit,
+    memory_transfer,
+    unheeded,
+    without_unsampled,
+)
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.validation import Validation, importance
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset, understand
@@ -136,8 +143,12 @@ def _method(options: FitOptions, schema: Schema) -> Method:
 
 
 def _fit_from_sources(dataset: Dataset, options: FitOptions) -> FittedModel:
+    is_memory = is_peak_of_memory(dataset) and all(is_same_memory(dataset, source) for source in options.sources)
+    dataset = without_unsampled(dataset) if is_memory else dataset
     dataset.check_fittable(fewest=2)  # the source has the shape
-    result = fit_transfer(dataset, options.sources, options.seed)
+    result = (
+        memory_transfer(dataset, options.sources) if is_memory else fit_transfer(dataset, options.sources, options.seed)
+    )
     # The new runs alone would rate whatever they held still as unimportant.
     probes = Repeats.of(result.probes, result.fit.form(result.probes))
     return replace(_assemble(dataset, options, result.fit, probes), transfer=result.record)

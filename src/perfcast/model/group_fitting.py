@@ -7,6 +7,7 @@ from joblib import Parallel, delayed
 
 from perfcast.model.fitting import fit_dataset, fit_law_quickly, fit_present
 from perfcast.model.group import FittedGroup
+from perfcast.model.memory import is_peak_of_memory
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset
 from perfcast.runs.groups import Groups
@@ -41,6 +42,8 @@ def fit_groups(
     names.sort(key=lambda name: -np.abs(groups.members[name].repeats.values).max())
     method = "formula" if options.formula else options.method
     full = {"auto": MOST_FULL_FITS, "law": 0}.get(method, len(names))
+    if method == "auto" and not groups.are_regions and is_peak_of_memory(groups.overall):
+        full = len(names)  # a fit of memory is quick
     tasks = [(groups.members[name], any_varies and place >= full) for place, name in enumerate(names)]
     if groups.are_regions:
         tasks.append((groups.overall, any_varies and method == "law"))

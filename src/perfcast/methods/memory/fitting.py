@@ -36,7 +36,10 @@ class MemoryFit(NamedTuple):
 
 
 def fit_memory(x: Floats, y: Floats, schema: Schema, killed: Floats, held: Floats) -> MemoryFit:
-    """Points have all of `columns_of`. Jobs ran out of memory at `killed`, when they held `held`."""
+    """Jobs ran out of memory at `killed`, when they held `held`.
+
+    Points have all of `columns_of`, and may go on with a number for the machine, which is 0 for the one to answer for.
+    """
     repeats = Repeats.of(x, y)
     runs = Sample(repeats.points, np.log(repeats.values), np.zeros(len(repeats.values)))
     rows, missed = runs.thinned(MOST_POINTS, np.random.default_rng(0)), np.zeros(len(runs), dtype=bool)
@@ -61,6 +64,7 @@ def fit_memory(x: Floats, y: Floats, schema: Schema, killed: Floats, held: Float
                 refit = _best(schema, runs[~missed], _joined(runs[rows], bounds))
                 form = _forecast(*refit, x[believed], y[believed])
             roles = [None if schema.settings[name].is_category else schema.role(name) for name in columns_of(schema)]
+            roles += [None] * (x.shape[1] - len(roles))
             ranges = ranges_of(form.smoothed(), roles, killed, held, runs.x[~missed], repeats.values[~missed])
             form = replace(form, floors=Floors(*ranges, held, held * np.where(held > most, AFTER_SURPRISE, 1)))
     return MemoryFit(form, held_out[repeats.owner], missed[repeats.owner])
@@ -72,9 +76,10 @@ def _joined(a: Sample, b: Sample) -> Sample:
 
 def _best(schema: Schema, runs: Sample, fitted: Sample) -> tuple[MemorySpace, Solution]:
     """Steps have no effect, and a setting acts by a power, unless the runs speak for something else."""
-    names, axes = columns_of(schema), Features.of(runs.x, schema.category_columns).axes
+    names, columns = columns_of(schema), range(runs.x.shape[1])
+    axes = Features.of(runs.x, [*schema.category_columns, *columns[len(names) :]]).axes
     steps = [column for column, name in enumerate(names) if name in schema.having(Role.STEPS)]
-    used = [column for column in range(len(names)) if column not in steps]
+    used = [column for column in columns if column not in steps]
     space, unseen = with_effects(MemorySpace(axes, used, [], [np.empty(0)] * len(axes)), runs, fitted.x)
 
     def solved(space: MemorySpace) -> Solution:

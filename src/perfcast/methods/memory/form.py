@@ -2,7 +2,7 @@
 
     log memory = log Σ exp(coefficients[part] · inputs(x)) + drift(x) + noise
 
-A point has the parameters, and may go on with the settings that never varied.
+A point has the parameters, and may go on with the settings that never varied, and then the machine.
 """
 
 from dataclasses import dataclass, replace

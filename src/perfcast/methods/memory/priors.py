@@ -56,6 +56,7 @@ SETTING_DOUBT, COUNT_DOUBT = 0.5, 0.15  # of the power in W of any other setting
 CLEAR_SLOPE = 0.1  # a setting with more is expected to multiply the data, as a batch does
 DOUBLINGS, DOUBLINGS_DOUBT = 2.0, 1.0  # of W, for each level of refinement
 CATEGORY_DOUBT, SCALE_DOUBT = 0.5, 10.0  # of a category's log factor on W and on the whole, and of the whole
+MACHINE_DOUBT, LIBRARY_DOUBT = 0.15, 0.7  # of a machine's log factor on the whole, and on the fixed part
 OTHER_SCOPE, UNKNOWN_SCOPE = -5.0, -1.0  # log odds, beside the stated scope or else a process's
 ABSENT = -1e4  # the log size of a part that a law lacks
 
@@ -97,19 +98,22 @@ def laws_of(space: MemorySpace, schema: Schema, inputs: Floats, y: Floats) -> La
     present = np.array([[part in shape for part in Part] for shape in shapes])
     absent = np.outer([-ABSENT if part is Part.CEILING else ABSENT for part in Part], first)
 
-    # The unknowns: each part's size and its power of p, then the powers in W, then the factors on the whole.
+    # The unknowns: each part's size and its power of p, then the powers in W or a machine's factor on the fixed part,
+    # then the factors on the whole.
     identity = np.eye(len(first))
     by_part = block_diag(*[np.column_stack([first, processes])] * len(Part)).reshape(len(Part), len(first), -1)
-    loadings = np.concatenate([by_part, np.multiply.outer(WORK, identity), [identity] * len(Part)], axis=-1)
+    of_work = np.where(of.machines, np.eye(len(Part))[Part.FIXED, :, None], WORK[:, None])[..., None] * identity
+    loadings = np.concatenate([by_part, of_work, [identity] * len(Part)], axis=-1)
     of_parts = (np.c_[SHARE_DOUBT, PROCESS_DOUBT * processes.any()] * present[..., None]).reshape(len(shapes), -1)
-    of_whole = np.tile(SCALE_DOUBT * first + CATEGORY_DOUBT * of.categories, (len(shapes), 1))
+    of_whole = [SCALE_DOUBT * first + CATEGORY_DOUBT * of.categories + MACHINE_DOUBT * of.machines] * len(shapes)
 
     found = []
     for (power, doubt, *odds), (summed, scope_odds) in product(POWERS if of.sizes else POWERS[:1], of.scopes.items()):
         centres = np.outer(WORK, power * sizes + in_work) + own + summed
         centres[:, 0] = SHARE - (centres @ inputs.T - y).max(axis=1)
         centres[Part.CEILING, 0] = SHARE[Part.CEILING] + (y - inputs[:, 1:] @ centres[Part.CEILING, 1:]).max()
-        deviations = np.c_[of_parts, np.outer(present @ WORK > 0, doubts + doubt * sizes), of_whole]
+        of_powers = np.outer(present @ WORK > 0, doubts + doubt * sizes) + LIBRARY_DOUBT * of.machines
+        deviations = np.hstack([of_parts, of_powers, of_whole])
         log_odds = np.array([*shapes.values()]) + odds[of.has_lone_edge] + scope_odds
         found.append((np.where(present[..., None], centres, absent), deviations, log_odds))
     centres, deviations, log_odds = map(np.concatenate, zip(*found, strict=True))
@@ -131,6 +135,7 @@ class _Inputs:
         self.schema, self.layout, self.owners = schema, Layout(schema), space.owners
         self.names = [name if column in space.used else "" for column, name in enumerate(columns_of(schema))]
         self.first, self.categories = self.columns([-1]), self.columns(schema.category_columns)
+        self.machines = self.columns(range(len(self.names), len(space.axes)))
         # A size that only follows another is the same thing counted again.
         sizes = [name for name in schema.having(*SIZE_ROLES) if name in self.names]
         again = [relation.follower for relation in schema.relations if set(relation.leaders) & set(sizes)]
@@ -142,7 +147,8 @@ class _Inputs:
         threads, counts_cores = self.having(Role.THREADS), Role.CORES in map(schema.role, self.layout.processes)
         self.processes = self.named(self.layout.processes) * (1 - threads) - threads * counts_cores
         known = self.named([*schema.followers, *self.sizes]) + self.having(*PROCESS_ROLES, Role.STEPS)
-        self.settings = (self.first + known + self.categories + self.columns(space.levels) == 0).astype(float)
+        known += self.first + self.categories + self.machines + self.columns(space.levels)
+        self.settings = (known == 0).astype(float)
 
     def columns(self, chosen: Sequence[int]) -> Floats:
         return np.isin(self.owners, chosen).astype(float)

@@ -46,7 +46,7 @@ def fit_transfer(dataset: Dataset, sources: Sequence[SourceMachine], seed: int) 
     records = [_record(source, dataset, fit, place, *measured[place]) for place, source in enumerate(sources)]
     return TransferResult(
         MethodFit(fit.form, fit.held_out[repeats.owner], notes),
-        Transfer(records, fit.error, fit.error_without, *_borrowed(dataset)),
+        Transfer(records, fit.error, fit.error_without, *borrowed(dataset)),
         np.vstack([repeats.points, *(source.points for source in bridged)]),
     )
 
@@ -107,7 +107,7 @@ def _record(
     )
 
 
-def _borrowed(dataset: Dataset) -> tuple[dict[str, list[str]], list[str]]:
+def borrowed(dataset: Dataset) -> tuple[dict[str, list[str]], list[str]]:
     """The categories that the new runs lack, and the numbers that they held still."""
     columns = list(zip(dataset.schema.parameters, dataset.repeats.points.T, strict=True))
     levels = {p.name: [level for code, level in enumerate(p.levels) if code not in values] for p, values in columns}
