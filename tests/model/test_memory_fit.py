@@ -175,7 +175,8 @@ def test_each_category_has_its_own_memory(levels):
 
 def test_what_never_varied_is_taken_to_divide_and_the_interval_admits_the_doubt():
     model = perfcast.fit(measured(grid(ranks=[1, 2, 4, 8], size=[4e4]), divided), "mem_per_rank_mb")
-    check(model, LARGE, divided)
+    check(model, LARGE, divided, error=0.2, widest=6)
+    assert model.predict_interval({"ranks": 64, "size": 64e4})[1] > 16 * 30 + 100  # the 30 MB may be replicated data
     one = perfcast.fit(measured(grid(ranks=[2], size=[4e4]), divided), "mem_per_rank_mb")
     check(one, grid(ranks=[2], size=[32e4]), divided, error=0.4, widest=4)
 

@@ -20,6 +20,7 @@ from perfcast.runs.dataset import Dataset, understand
 from perfcast.runs.extending import retargeted, retargeted_regions
 from perfcast.runs.grid import Values, is_work, names_in, values_for
 from perfcast.runs.groups import Groups, split_groups, understand_groups
+from perfcast.runs.memory import is_peak_of_memory
 from perfcast.runs.metric import Metric
 from perfcast.runs.options import INFERRED, ColumnOptions
 from perfcast.runs.schema import Schema, label, labels, listed
@@ -151,7 +152,8 @@ def fitted(
     """Fit, and say what was chosen on the way."""
     dataset = data.overall if isinstance(data, Groups) else data
     announce(dataset.notes)
-    if data is dataset and not options.sources and not dataset.is_one_repeated_configuration:
+    is_enough = is_peak_of_memory(dataset) and (dataset.schema.parameters or len(dataset.successes) == 1)
+    if data is dataset and not (options.sources or dataset.is_one_repeated_configuration or is_enough):
         dataset.check_fittable()  # before the wait for SciPy
     for heading, text in describe_choices(dataset) if data is dataset else []:
         log.info("%s: %s", heading, text)

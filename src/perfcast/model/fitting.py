@@ -22,17 +22,11 @@ from perfcast.methods.transfer.fitting import fit_transfer
 from perfcast.methods.transfer.sources import SourceMachine, united
 from perfcast.model import metrics
 from perfcast.model.changes import at_present
-from perfcast.model.memory import (
-    is_peak_of_memory,
-    is_same_memory,
-    memory_fit,
-    memory_transfer,
-    unheeded,
-    without_unsampled,
-)
+from perfcast.model.memory import is_same_memory, memory_fit, memory_transfer, unheeded, without_unsampled
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.validation import Validation, importance
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset, understand
+from perfcast.runs.memory import is_peak_of_memory
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.schema import Schema
@@ -75,8 +69,6 @@ def fit_dataset(dataset: Dataset, options: FitOptions) -> FittedModel:
 
 def _fit_memory(dataset: Dataset, options: FitOptions) -> FittedModel:
     """Memory's parts say what one configuration cannot, so one is enough."""
-    if dataset.schema.unique_labels and len(dataset.successes) > 1:
-        dataset.check_fittable(fewest=1)
     dataset = without_unsampled(dataset)
     model = _assemble(dataset, options, memory_fit(dataset))
     return _with_law(model) if len(dataset.repeats.values) >= FEWEST_CONFIGURATIONS else model
@@ -146,9 +138,8 @@ def _fit_from_sources(dataset: Dataset, options: FitOptions) -> FittedModel:
     is_memory = is_peak_of_memory(dataset) and all(is_same_memory(dataset, source) for source in options.sources)
     dataset = without_unsampled(dataset) if is_memory else dataset
     dataset.check_fittable(fewest=2)  # the source has the shape
-    result = (
-        memory_transfer(dataset, options.sources) if is_memory else fit_transfer(dataset, options.sources, options.seed)
-    )
+    sources = options.sources
+    result = memory_transfer(dataset, sources) if is_memory else fit_transfer(dataset, sources, options.seed)
     # The new runs alone would rate whatever they held still as unimportant.
     probes = Repeats.of(result.probes, result.fit.form(result.probes))
     return replace(_assemble(dataset, options, result.fit, probes), transfer=result.record)

@@ -7,10 +7,10 @@ from joblib import Parallel, delayed
 
 from perfcast.model.fitting import fit_dataset, fit_law_quickly, fit_present
 from perfcast.model.group import FittedGroup
-from perfcast.model.memory import is_peak_of_memory
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset
 from perfcast.runs.groups import Groups
+from perfcast.runs.memory import is_peak_of_memory
 from perfcast.support.cores import cores_for
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Progress

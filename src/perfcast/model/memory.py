@@ -24,12 +24,6 @@ MOST_BORROWED = 80  # configurations, of all sources together
 MISLEADING = 2.0, 0.05  # sources are dropped if the error is more than so many times that without them, plus this
 
 
-def is_peak_of_memory(dataset: Dataset) -> bool:
-    """A change in memory may be negative, and is then a quantity like any other."""
-    values = dataset.successes[dataset.schema.target]
-    return dataset.schema.metric.kind is MetricKind.MEMORY and bool(values.min() >= 0 < values.max())
-
-
 def without_unsampled(dataset: Dataset) -> Dataset:
     """No run takes no memory, but a short one may end before it is sampled."""
     runs, target = dataset.runs, dataset.schema.target
@@ -105,6 +99,7 @@ def _encoded(dataset: Dataset) -> tuple[Floats, Floats, Floats, Floats]:
 
     Such a job may differ from all that finished in a size or a count, but in no other setting.
     """
+    dataset = replace(dataset, runs=dataset.schema.with_constants(dataset.runs))
     schema, runs = _widened(dataset.schema, columns_of(dataset.schema)), dataset.runs
     for own in schema.constants:
         runs = runs[labels(runs[own.name]) == (own.levels or [label(own.low)])[0]]
@@ -115,7 +110,8 @@ def _encoded(dataset: Dataset) -> tuple[Floats, Floats, Floats, Floats]:
 def _configurations(dataset: Dataset, source: SourceMachine, most: int) -> tuple[Floats, Floats]:
     """Some of the source's, in the columns and the unit of the runs; NaN where it lacks a column."""
     here, there = dataset.schema, source.dataset.schema
-    source = replace(source, dataset=replace(source.dataset, schema=_widened(there, list(there.settings))))
+    whole = Dataset(_widened(there, list(there.settings)), there.with_constants(source.dataset.runs))
+    source = replace(source, dataset=whole)
     columns, values = [here.settings[name] for name in columns_of(here)], source.dataset.repeats.values
     points = source.points(source.bridge(columns), len(columns))
     kept = Sample(source.dataset.repeats.points, values, 0 * values).thinned(most, np.random.default_rng(0))

@@ -261,7 +261,7 @@ class FittedModel:
                 "Unless that run hung, it takes longer still; measure it again."
             )
         if isinstance(self.form, MemoryForecast):
-            held, allowed = self.form.floors(query.assumption.inputs).T
+            held, allowed = self.form.floors(self.form.space.completed(query.assumption.inputs)).T
             for place in np.flatnonzero(allowed >= predicted)[:1]:
                 amount = f"{format_measure(held[place])} {self.unit or ''}".strip()
                 found.append(

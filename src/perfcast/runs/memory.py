@@ -27,6 +27,12 @@ _NOT_USE = vocabulary.DISPERSION | vocabulary.word_set(
 _OWN_COUNTS = {"lammps": "LAMMPS", "espresso": "Quantum ESPRESSO"}  # formats whose figure is not the system's
 
 
+def is_peak_of_memory(dataset: Dataset) -> bool:
+    """A change in memory may be negative, and is then a quantity like any other."""
+    values = dataset.successes[dataset.schema.target]
+    return dataset.schema.metric.kind is MetricKind.MEMORY and bool(values.min() >= 0 < values.max())
+
+
 @dataclass(frozen=True)
 class MemoryUse:
     source: Dataset  # all the runs, with their own target

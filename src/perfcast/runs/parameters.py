@@ -174,7 +174,8 @@ def _at_sight(column: Column, target: Column, stated: ColumnKind | None) -> Colu
         return MEASURED if stated is ColumnKind.METRIC else None
     if outcome_of(column.series) is not None:
         return ColumnRole(Role.RESULT, Reason.OUTCOME)
-    is_fixed_result = not column.varies and is_named_result(column) and not column.is_regular
+    may_be_chosen = column.is_regular and not vocabulary.is_memory_used(column.name)
+    is_fixed_result = not column.varies and is_named_result(column) and not may_be_chosen
     return _bookkeeping(column) or (MEASURED if is_fixed_result else None)
 
 

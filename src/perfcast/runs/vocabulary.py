@@ -254,6 +254,11 @@ def counts_processes(name: str) -> bool:
     return not PROCESSES.isdisjoint(around_per(name)[0])
 
 
+def is_memory_used(name: str) -> bool:
+    """As `peak_mem` is, where a plain `mem` may be what was asked for."""
+    return mentions(name, RESIDENT) or (mentions(name, MEMORY) and mentions(name, word_set("peak used usage")))
+
+
 def is_bookkeeping(name: str) -> bool:
     parts = words(name)
     if name in NODE_FIGURES:
