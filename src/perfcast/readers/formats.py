@@ -23,7 +23,7 @@ from perfcast.readers.input_file import InputFile, unpacked_name
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.profiles import cali, caliper_json, caliper_report, cube
 from perfcast.readers.records import Records
-from perfcast.readers.schedulers import pbs, sacct, swf
+from perfcast.readers.schedulers import bjobs, flux_jobs, pbs, qstat, sacct, swf
 from perfcast.readers.tables import delimited, excel, json_records, parquet
 from perfcast.runs.table import Runs
 from perfcast.support.errors import unknown
@@ -92,6 +92,10 @@ TOOLS = {
     "osu-bandwidth": InputFormat(shipped("osu-bandwidth")),
     "caliper-report": InputFormat(caliper_report),
     "gnu-time": InputFormat(shipped("gnu-time")),
+    # After the logs, since a job's script may print a listing before its program starts.
+    "qstat": InputFormat(qstat),
+    "bjobs": InputFormat(bjobs),
+    "flux": InputFormat(flux_jobs),
 }
 TABLES = {
     "parquet": InputFormat(parquet, (".parquet", ".pq")),

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from perfcast.readers.input_file import InputFile
+from perfcast.readers.schedulers import bjobs, qstat
 from perfcast.support.errors import PerfcastError
 
 
@@ -73,6 +74,20 @@ OTHER_EXPORTS = (
     ),
     OtherExport(
         "what Extra-P prints", r"^Callpath: .*\n\tMetric: ", "Give its input, or what --save-experiment writes."
+    ),
+    OtherExport(
+        "qstat's short list, which does not say whether a job failed",
+        r"^Job (?:id|ID) +(?:Name +User +Time Use|Username +Queue +Jobname) ",
+        f"Run: {qstat.COMMAND}",
+    ),
+    OtherExport(
+        "what qstat says of jobs that have not ended", r"\A\s*Job Id: \S+\n +Job_Name = ", f"Run: {qstat.COMMAND}"
+    ),
+    OtherExport("Torque's XML", r"\A(?:<\?xml[^>]*>\s*)?<Data><Job><Job_Id>", "Give what qstat -f prints, without -x."),
+    OtherExport(
+        "a list of bjobs without the run times of jobs that have ended",
+        r"^JOBID +USER +STAT +QUEUE +FROM_HOST |\A\s*Job <\d+(?:\[\d+\])?>, ",
+        f"Run: {bjobs.COMMAND}",
     ),
     OtherExport("a LaTeX table", r"^\s*\\begin\{(?:tabular|longtable)", "Write it as CSV or Markdown.", True),
     OtherExport(

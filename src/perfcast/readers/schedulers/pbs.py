@@ -1,28 +1,22 @@
 """The accounting log of PBS Pro, OpenPBS and Torque. Each E record is a job that ended."""
 
 import re
+from collections.abc import Mapping
 
 import pandas as pd
 
 from perfcast.readers.input_file import InputFile, check_table_size
 from perfcast.readers.records import Records
-from perfcast.readers.schedulers.allocation import without_redundant_sizes
-from perfcast.readers.schedulers.job_table import as_runs
+from perfcast.readers.schedulers.job_records import Job, as_records, memory_of
 from perfcast.runs.quantities import parse_duration
-from perfcast.runs.roles import ColumnKind
-from perfcast.runs.table import Runs, lower_bound_column
-from perfcast.runs.vocabulary import ALLOCATED
+from perfcast.support.schedulers import Scheduler
 
 _RECORD = re.compile(r"\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;([A-Za-z]);([^;]*);(.*)")
 _ATTRIBUTE = re.compile(r"""(?<!\S)([\w.]+)=("[^"]*"|'[^']*'|\S*)""")
 _PROCESSES_PER_NODE = re.compile(r"ppn=(\d{1,9})")
 _LABELS = {"user": "user", "job_name": "jobname", "partition": "queue"}
-_COUNTS = {"nodes": "Resource_List.nodect", "cpus": "Resource_List.ncpus", "gpus": "Resource_List.ngpus"}
-_COUNTS |= {"submit": "ctime", "start": "start", "end": "end"}
+_MOMENTS = {"submit": "ctime", "start": "start", "end": "end"}
 _WALLTIME_EXCEEDED, _MEMORY_EXCEEDED = "-29", "-27"
-_SIZE = re.compile(r"(\d{1,20})([kmgtp]?)b", re.IGNORECASE)
-_USED, _AT_LEAST = "total_memory", lower_bound_column("total_memory")
-_MEMORY_COLUMNS = {_USED: ColumnKind.METRIC, _AT_LEAST: ColumnKind.METRIC, ALLOCATED: ColumnKind.BOOKKEEPING}
 
 
 def recognises(file: InputFile) -> bool:
@@ -46,57 +40,57 @@ def read_jobs(file: InputFile) -> pd.DataFrame:
                 untimed.append(number)
                 rows.pop()
     file.note_skipped("jobs without resources_used.walltime", untimed)
-    return pd.DataFrame(rows).dropna(axis=1, how="all")
+    return with_all_gpus(pd.DataFrame(rows).dropna(axis=1, how="all"))
 
 
 def read(file: InputFile) -> Records:
-    jobs = read_jobs(file)
-    if jobs.empty:
-        return Records([])
-    runs = as_runs(file, jobs)
-    rows = [{str(name): cell for name, cell in row.items() if pd.notna(cell)} for row in runs.table.to_dict("records")]
-    sizes = {name: kind for name, kind in _MEMORY_COLUMNS.items() if name in runs.table}
-    units = {**runs.units, **dict.fromkeys(sizes, "B")}
-    return Records(rows, units=units, kinds={**runs.kinds, **sizes}, target="time", finish=_finish)
+    return as_records(file, read_jobs(file))
 
 
-def _finish(runs: Runs) -> Runs:
-    return without_redundant_sizes(runs, "job_name")
-
-
-def _job(job_id: str, given: dict[str, str]) -> dict[str, str | float | None]:
-    texts = {name: given.get(key, "") for name, key in _COUNTS.items()}
-    counts = {name: int(text) if text.isdecimal() and len(text) < 12 else None for name, text in texts.items()}
-    if not counts["cpus"] and (per_node := _PROCESSES_PER_NODE.search(given.get("Resource_List.nodes", ""))):
-        counts["cpus"] = int(per_node[1]) * (counts["nodes"] or 1)
+def _job(job_id: str, given: dict[str, str]) -> Job:
     time, limit = (parse_duration(given.get(f"{part}.walltime", "")) for part in ("resources_used", "Resource_List"))
-    status = given.get("Exit_status", "0")
-    if status == "0":
-        state = "COMPLETED"
-    elif status == _MEMORY_EXCEEDED:
-        state = "OUT_OF_MEMORY"
-    elif status == _WALLTIME_EXCEEDED or (time and limit and time >= limit):
-        state = "TIMEOUT"
-    else:  # a negative status is PBS's own: the job could not start, or lost a node
-        state = "NODE_FAIL" if status.startswith("-") and status not in ("-24", "-25", "-26", "-28") else "FAILED"
+    state = state_of(given.get("Exit_status", "0"), time, limit)
     return (
         {"job_id": job_id.partition(".")[0], "account": given.get("account") or given.get("group")}
         | {name: given.get(key) for name, key in _LABELS.items()}
-        | counts
+        | request_in(given)
+        | {name: _whole(given.get(key, "")) for name, key in _MOMENTS.items()}
         | {"time_limit": limit, "time": time, "state": state}
-        | _memory(given, state, counts["nodes"])
+        | memory_in(given, state)
     )
 
 
-def _memory(given: dict[str, str], state: str, nodes: int | None) -> dict[str, float | None]:
+def state_of(exit_status: str, time: float | None, limit: float | None) -> str:
+    """A negative status is PBS's own: the job passed a limit, could not start, or lost a node."""
+    if exit_status == "0":
+        return "COMPLETED"
+    if exit_status == _MEMORY_EXCEEDED:
+        return "OUT_OF_MEMORY"
+    if exit_status == _WALLTIME_EXCEEDED or (time and limit and time >= limit):
+        return "TIMEOUT"
+    return "NODE_FAIL" if exit_status.startswith("-") and exit_status not in ("-24", "-25", "-26", "-28") else "FAILED"
+
+
+def request_in(given: Mapping[str, str]) -> Job:
+    asked = {key.partition(".")[2]: text for key, text in given.items() if key.startswith("Resource_List.")}
+    nodes, cpus = _whole(asked.get("nodect", "")), _whole(asked.get("ncpus", ""))
+    if not cpus and (per_node := _PROCESSES_PER_NODE.search(asked.get("nodes", ""))):
+        cpus = int(per_node[1]) * (nodes or 1)
+    return {"nodes": nodes, "cpus": cpus, "gpus": _whole(asked.get("ngpus", ""))}
+
+
+def with_all_gpus(jobs: pd.DataFrame) -> pd.DataFrame:
+    """PBS lists no ngpus for a job that asked for none."""
+    return jobs.fillna({"gpus": 0})
+
+
+def memory_in(given: Mapping[str, str], state: str) -> Job:
     """PBS adds up both what a job's nodes used and what they were given."""
-    used, allowed = (_bytes(given.get(f"{part}.mem", "")) for part in ("resources_used", "Resource_List"))
-    on_a_node = allowed // nodes if nodes else 0
-    reached = {"TIMEOUT": used, "OUT_OF_MEMORY": max(used, on_a_node)}.get(state, 0)
-    figures = {_USED: used if state == "COMPLETED" else 0, _AT_LEAST: reached, ALLOCATED: on_a_node}
-    return {name: float(size) or None for name, size in figures.items()}
+    sizes = (given.get(f"{part}.mem", "") for part in ("resources_used", "Resource_List"))
+    used, allowed = (Scheduler.PBS.read_memory(size) or 0 for size in sizes)
+    nodes = _whole(given.get("Resource_List.nodect", ""))
+    return memory_of(state, used, allowed // nodes if nodes else 0)
 
 
-def _bytes(text: str) -> int:
-    size = _SIZE.fullmatch(text)
-    return int(size[1]) << 10 * " kmgtp".index(size[2].lower() or " ") if size else 0
+def _whole(text: str) -> int | None:
+    return int(text) if text.isdecimal() and len(text) < 12 else None
