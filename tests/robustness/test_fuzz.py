@@ -17,6 +17,7 @@ import perfcast
 from perfcast.runs.expressions import Expression
 from perfcast.runs.grid import parse_numbers
 from perfcast.support.files import MODEL_MANIFEST
+from perfcast.sweeps.launchers.description import description_files, load_description
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::perfcast.PerfcastWarning", "ignore::SyntaxWarning", "ignore:Possible nested set"
@@ -86,6 +87,39 @@ def test_json_of_the_wrong_shape(tmp_path):
         perfcast.read([path, whole][: rng.randint(1, 2)], input_format=whole.parent.name)
 
     fuzz(attempt, 200)
+
+
+def test_listings_of_jobs(tmp_path):
+    files = [file for name in ("qstat", "bjobs", "flux") for file in sorted((SAMPLES / name).iterdir())]
+
+    def attempt(rng):
+        whole = rng.choice(files)
+        text = whole.read_text()
+        if whole.suffix == ".json" and rng.random() < 0.7:
+            text = json.dumps(retyped(json.loads(text), rng))
+        else:
+            text = rng.choice([damaged, with_damaged_lines])(text, rng)
+        (tmp_path / "jobs").write_text(text)
+        options = {"input_format": rng.choice([None, whole.parent.name]), "jobs": rng.random() < 0.5}
+        perfcast.read(tmp_path / "jobs", **options)
+
+    fuzz(attempt, 60)
+
+
+def test_descriptions_of_schedulers(tmp_path):
+    """And what their patterns make of a damaged list."""
+    lists = {"pbs": "qstat/jobs.txt", "lsf": "bjobs/delimited.txt", "flux": "flux/default.txt"}
+    texts = [(description_files()[name].read_text(), (SAMPLES / file).read_text()) for name, file in lists.items()]
+    request = {"nodes": "2", "tasks": "8", "cpus_per_task": "4", "time": "90", "account": "a", "partition": "q"}
+
+    def attempt(rng):
+        text, listed = rng.choice(texts)
+        (tmp_path / "site.toml").write_text(rng.choice([damaged, with_damaged_lines])(text, rng))
+        description = load_description(tmp_path / "site.toml")
+        list(description.jobs_in(damaged(listed + "7|perfcast-1|EXIT|TERM_OWNER\n", rng)))
+        description.flags(dict(rng.sample(sorted(request.items()), rng.randint(0, len(request)))))
+
+    fuzz(attempt, 60)
 
 
 def test_patterns(tmp_path):

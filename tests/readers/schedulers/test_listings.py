@@ -80,13 +80,14 @@ def between_blanks(text):
         BJOBS.replace("|", "^"),
         BJOBS.replace("|", "\t"),
         BJOBS + BJOBS,
+        "".join('"' + line.replace("|", '","') + '",\n' for line in BJOBS.splitlines()) + ",,,\n",  # a spreadsheet's
         between_blanks(BJOBS),
         re.sub(r"TERM_\w+: ", "", BJOBS),
         BJOBS.replace("|120.0|", "|02:00:00/n0|").replace("6000 second(s)", "01:40:00"),
         UNFORMATTED,
         re.sub(r"Status <\w+>, ", "", UNFORMATTED).replace(": Started", ": Dispatched"),  # bhist -l
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_other_ways_to_print_them(text, read_content):
     jobs = read_content(text, jobs=True)

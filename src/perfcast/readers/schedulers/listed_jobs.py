@@ -13,6 +13,7 @@ from perfcast.readers.input_file import InputFile
 from perfcast.readers.schedulers.job_records import UNFINISHED, Job
 from perfcast.readers.schedulers.job_table import LATEST_MOMENT
 from perfcast.readers.schedulers.sacct_text import PREAMBLE_LINES
+from perfcast.readers.tables.splitting import split_line
 from perfcast.runs.quantities import parse_duration, parse_number
 from perfcast.support.submission import LARGEST_LISTING
 from perfcast.support.text import listing
@@ -26,7 +27,9 @@ _DATES = [
     re.compile(rf"(?:(?P<year>\d{{4}})[-/])?(?P<month>\d\d)[-/](?P<day>\d\d)[-T ]{_CLOCK}"),
 ]
 _TIME_ZONES = 86400  # seconds by which a local date, taken as UTC, may seem to lie ahead
-_HEADING = re.compile(r"[A-Z%][A-Z_-]*")
+_HEADING = re.compile(r"(?:[A-Z%][A-Z_-]*)?")  # none after a last delimiter
+_OF_SPREADSHEETS = (",", ";", "\t")  # the delimiters with which a cell may be quoted
+_EARLIEST_MOMENT = 1e8  # seconds since 1970; a spreadsheet's count of days is less
 
 Value = TypeVar("Value")
 
@@ -70,7 +73,8 @@ def _seconds(text: str) -> float | None:
 
 def _moment(text: str, latest: float) -> float | None:
     if not (date := next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)):
-        return number if (number := parse_number(text)) is not None and 0 <= number < LATEST_MOMENT else None
+        number = parse_number(text)
+        return number if number == 0 or _EARLIEST_MOMENT < (number or 0) < LATEST_MOMENT else None
     last_year = datetime.fromtimestamp(latest + _TIME_ZONES, UTC).year
     for year in [int(date["year"])] if date["year"] else range(last_year, last_year - 5, -1):  # back to a leap year
         with suppress(ValueError):
@@ -126,7 +130,9 @@ def header_in(line: str) -> tuple[list[str], str] | None:
 
 
 def _split(line: str, delimiter: str, word: re.Pattern[str]) -> list[str]:
-    return word.findall(line) if delimiter == " " else [cell.strip() for cell in line.strip().split(delimiter)]
+    if delimiter == " ":
+        return word.findall(line)
+    return list(split_line(line, delimiter) if delimiter in _OF_SPREADSHEETS else map(str.strip, line.split(delimiter)))
 
 
 @dataclass(frozen=True)
@@ -155,14 +161,14 @@ class TableForm:
                 file.notes.append("Skipped what stands above the header.")
             elif fields := self._fields(headings, _split(line, delimiter, self.word), delimiter):
                 yield Cells(file, f"line {number}", fields, self.command)
-            else:
+            elif line.strip(delimiter):
                 problem = f"cannot match the cells to {listing(headings, shown=4)}"
                 raise file.error(f"{problem}. Run: {self.command}", f"line {number}")
 
     def _checked(self, file: InputFile, headings: list[str]) -> list[str]:
         if not self.fits(headings):
             raise file.error(f"it does not say how long each job ran, and how it ended. Run: {self.command}")
-        if unused := [heading for heading in headings if heading not in self.used]:
+        if unused := [heading for heading in headings if heading and heading not in self.used]:
             file.notes.append(f"Skipped the fields {listing(unused)}.")
         return headings
 

@@ -69,7 +69,8 @@ def _job(job_id: str, cells: Cells) -> Job | None:
     letter = cells.read(lambda text: text if text in [*_ENDED, *_UNFINISHED, _MOVED] else None, "job_state")
     if letter is None:
         raise cells.file.error(f"job_state is missing. Run: {COMMAND}", cells.place)
-    status, time = cells.text("Exit_status", "exit_status"), cells.seconds("resources_used.walltime")
+    status = cells.read(lambda text: text if re.fullmatch(r"-?\d+", text) else None, "Exit_status", "exit_status")
+    time = cells.seconds("resources_used.walltime")
     if letter == _MOVED:
         cells.file.notes.append("Skipped the jobs that moved to another server.")
         return None
