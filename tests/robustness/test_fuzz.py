@@ -1,7 +1,9 @@
 """Damaged input is used or refused with a PerfcastError. PERFCAST_FUZZ_SECONDS=30 searches on for that long."""
 
+import bz2
 import itertools
 import json
+import lzma
 import os
 import random
 import time
@@ -68,6 +70,24 @@ def test_damaged_files_beside_whole_ones(tmp_path):
         perfcast.read(data, input_format=whole.relative_to(SAMPLES).parts[0], **options)
 
     fuzz(attempt, 100)
+
+
+def test_the_timers_and_stated_lines_of_logs(tmp_path):
+    """Beside a whole run that took far longer, so that their lines are compared."""
+    timers = " init_run : 1.0s CPU 2.0s WALL\n Called by init_*:\n wfcinit : 1.0s CPU 1.5s WALL\n General routines\n"
+    stated = "     nspin = 2; xc: PBE0 on node7\n pw.x -in a.in -nk 4 --fast\n     number of atoms"
+    whole = (SAMPLES / "espresso/md.out").read_text().replace("     number of atoms", stated)
+    whole = whole.replace("     PWSCF  ", f"{timers}     PWSCF  ")
+    (tmp_path / "slow.out").write_text(whole.replace("1h 5m WALL", "9h 5m WALL"))
+
+    def attempt(rng):
+        lines = rng.choice([damaged, with_damaged_lines])(whole, rng).splitlines(keepends=True)
+        text = rng.choice(["", "", " 0: "]).join(["", *lines]).encode(errors="replace")
+        packed = rng.choice([bytes, bytes, bz2.compress, lzma.compress])(text)
+        (tmp_path / "fast.out").write_bytes(packed[: rng.choice([None, None, None, -9])])
+        perfcast.describe(perfcast.read(tmp_path / "*.out", input_format="espresso"), region=rng.choice([None, "*"]))
+
+    fuzz(attempt, 30)
 
 
 def test_json_of_the_wrong_shape(tmp_path):

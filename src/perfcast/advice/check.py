@@ -19,6 +19,7 @@ from perfcast.model.shifts import SMALLEST_SHIFT, Shift, interval_text
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.extending import measured_like
 from perfcast.runs.frames import beside, plain_runs
+from perfcast.runs.phases import regions_like
 from perfcast.runs.schema import Schema, labels
 from perfcast.runs.selection import Names, find_column, is_numeric, match_name
 from perfcast.runs.table import Runs
@@ -140,7 +141,11 @@ def _check_groups(
     model: FittedGroup, runs: Runs, false_alarms: float, where: Names | None
 ) -> tuple[dict[str, _Checked], list[Note]]:
     runs = plain_runs(runs)
-    runs = (_with_idle_runs_failed(model.schema, runs) if model.whole else runs).where(where)
+    runs = (
+        regions_like(model.schema, _with_idle_runs_failed(model.schema, runs), where)
+        if model.whole
+        else runs.where(where)
+    )
     table = runs.table
     names = labels(table[find_column(model.by, table)])
     parts = {name: runs.with_table(table[names == name]) for name in model if (names == name).any()}

@@ -9,7 +9,7 @@ from perfcast.api.frames import runs_in, to_frame
 from perfcast.api.resolve import Modelled, is_fitted, resolve
 from perfcast.model.summary import describe_choices, describe_roles
 from perfcast.readers.extrap.export import as_json_lines
-from perfcast.runs.dataset import Dataset, understand
+from perfcast.runs.dataset import Dataset, as_profile, understand
 from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.frames import plain_runs
 from perfcast.runs.options import ColumnOptions
@@ -93,6 +93,7 @@ def show(
     if is_fitted(runs):
         return to_frame(_chosen_rows(resolve(runs, ColumnOptions(target)).all_runs, where, region))
     read = runs_in(runs)
+    read = as_profile(read, columns)[0] if region else read
     rows = laid_out(replace(read, table=read.table.rename(columns=str), notes=[]), columns)
     announce(cautions_among(rows.notes))
     notes = [*read.notes, *(note for note in rows.notes if not isinstance(note, Caution))]
@@ -126,4 +127,5 @@ def describe(
     table = runs_in(runs)
     dataset = understand(table, columns)
     announce(dataset.notes)
+    table = as_profile(table, columns)[0] if region else table
     return Description(dataset, _chosen_rows(laid_out(plain_runs(table), columns), where, region))

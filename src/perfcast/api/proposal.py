@@ -7,6 +7,7 @@ import pandas as pd
 from perfcast.advice.best import BestOptions
 from perfcast.advice.budget import Budget, plan_budget
 from perfcast.advice.efficiency import USUAL_EFFICIENCY
+from perfcast.advice.growing_phase import growing_phases
 from perfcast.advice.scaling import ScalingOptions, scaling_table
 from perfcast.api.frames import Data, runs_in, whole_run_attrs
 from perfcast.api.resolve import Modelled, asked_of, models_of
@@ -34,6 +35,7 @@ def scaling(
     """Time, speed-up, efficiency and cost along the best-measured series, and at any other counts among `values`.
 
     `attrs` has the count's name as `axis`, the `kind` of scaling, "strong" or "weak", and the unit of the `cost`.
+    Where the runs timed their phases, `growing` has a sentence on the one that grows in each series.
 
     Args:
         model: A model, a model file, or runs.
@@ -61,6 +63,8 @@ def scaling(
     table = beside(found.points, found.results)
     table.attrs = {"axis": found.axis, "kind": "weak" if found.is_weak else "strong", "cost": found.cost}
     table.attrs.update(whole_run_attrs(found.metric, known.schema))
+    if growing := growing_phases(known.dataset, found):
+        table.attrs["growing"] = growing
     return table
 
 

@@ -66,6 +66,8 @@ def scaling(
     say(f"{attrs['kind'].capitalize()} scaling of {target_of(model, table)}; cost in {attrs['cost']}.")
     if len(marked) == 1:
         say(f"Efficiency stays at {efficiency:.0%} or more up to {attrs['axis']}={marked[attrs['axis']].iloc[0]}.")
+    for sentence in attrs.get("growing", []):
+        say(sentence)
     if figure:
         say(f"Saved {figure}")
 

@@ -60,7 +60,8 @@ def show(
             print()
         # A preview does not ask for the names of a queue's users.
         private = ["user"] if runs.attrs.get("roles", {}).get("user") == "bookkeeping" else []
-        print_table(_with_units(runs.head(PREVIEW_ROWS).drop(columns=private, errors="ignore")), Format.TABLE)
+        phases = [name for name, role in runs.attrs.get("setting_roles", {}).items() if role == "phase"]
+        print_table(_with_units(runs.head(PREVIEW_ROWS).drop(columns=private + phases, errors="ignore")), Format.TABLE)
         if len(runs) > PREVIEW_ROWS:
             print(f"... and {len(runs) - PREVIEW_ROWS:,} more; --format csv prints them all.")
 

@@ -13,11 +13,15 @@ from perfcast.model.model import FittedModel
 from perfcast.model.payoff import Payoff, payoffs
 from perfcast.model.timeouts import timed_out
 from perfcast.model.validation import FEW_CONFIGURATIONS, POOR_MEDAPE
+from perfcast.runs.calltree import leaf
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.metric import MetricKind
+from perfcast.runs.phases import phases_of
+from perfcast.runs.roles import Role
 from perfcast.runs.schema import Schema
 from perfcast.support.text import Line, format_measure, format_percent, listing, pluralise, under
 
+SHOWN_PHASES = 4
 MOST_FOR_STARTUP = 500  # configurations
 MEANINGS = {
     "time": "a time, lower is better",
@@ -84,14 +88,19 @@ def describe_columns(schema: Schema, *, with_parameters: bool = True) -> list[Li
         ("Follows", "; ".join(_derived(schema))),
         ("Confounded", "; ".join(f"{own.category} only changed with {own.number}" for own in schema.confounds)),
         ("Constant", listing(f"{constant.name}={constant.measured}" for constant in schema.constants)),
-        ("Left out", listing(f"{name} ({reason})" for name, reason in schema.ignored.items())),
+        ("Phases", listing(map(leaf, phases_of(schema).values()), shown=SHOWN_PHASES) if not schema.region else ""),
+        (
+            "Left out",
+            listing(f"{name} ({why})" for name, why in schema.ignored.items() if schema.role(name) is not Role.PHASE),
+        ),
     ]
     return [(heading, text) for heading, text in lines if text]
 
 
 def describe_roles(schema: Schema) -> list[Line]:
-    width = max(map(len, schema.roles), default=0)
-    return under("Roles", (f"{name:{width}}  {schema.role(name)}: {why}" for name, why in schema.reasons.items()))
+    reasons = {name: why for name, why in schema.reasons.items() if schema.role(name) is not Role.PHASE}
+    width = max(map(len, reasons), default=0)
+    return under("Roles", (f"{name:{width}}  {schema.role(name)}: {why}" for name, why in reasons.items()))
 
 
 def _derived(schema: Schema) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.runs.quantities import bytes_per
-from perfcast.runs.roles import ColumnKind
+from perfcast.runs.roles import ColumnKind, Role
 from perfcast.runs.table import Runs, lower_bound_column
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import about
@@ -18,7 +18,8 @@ def combine(parts: list[Runs]) -> Runs:
         return parts[0]
     tables = [part.table.copy() for part in parts]
     names = [listing(part.sources or [f"table {n}"], shown=1) for n, part in enumerate(parts, start=1)]
-    notes = gathered_notes([part.notes for part in parts], names) + _compare_columns(tables, names)
+    roles = {name: role for part in parts for name, role in part.roles.items()}
+    notes = gathered_notes([part.notes for part in parts], names) + _compare_columns(tables, names, roles)
     units = _unify_units(tables, [part.units for part in parts], names, notes)
     _unify_kinds(tables, notes)
     table = pd.concat(tables, ignore_index=True)
@@ -28,7 +29,6 @@ def combine(parts: list[Runs]) -> Runs:
         table["run"] = pd.MultiIndex.from_arrays([table_of_row, table["run"]]).factorize()[0] + 1
     sources = [name for part in parts for name in part.sources]
     formats = listing(dict.fromkeys(part.format for part in parts if part.format))
-    roles = {name: role for part in parts for name, role in part.roles.items()}
     targets = {part.target for part in parts if part.target}
     return Runs(table, sources, formats, units, kinds, roles, targets.pop() if len(targets) == 1 else None, notes=notes)
 
@@ -42,11 +42,11 @@ def gathered_notes(notes_by_file: list[Sequence[str]], names: list[str]) -> list
     return [note if len(own) == len(names) else about(listing(own, shown=1), [note])[0] for note, own in files.items()]
 
 
-def _compare_columns(tables: list[pd.DataFrame], names: list[str]) -> list[str]:
+def _compare_columns(tables: list[pd.DataFrame], names: list[str], roles: Mapping[str, Role]) -> list[str]:
     """A file may lack columns of the widest one. Where each has its own, they are misspelt or unrelated."""
     everything = dict.fromkeys(column for table in tables for column in table.columns)
-    bounds = {lower_bound_column(column) for column in everything}
-    columns = [[column for column in table.columns if column not in bounds] for table in tables]
+    optional = {*map(lower_bound_column, everything), *(name for name in roles if roles[name] is Role.PHASE)}
+    columns = [[column for column in table.columns if column not in optional] for table in tables]
     widest, widest_name = max(zip(columns, names, strict=True), key=lambda pair: len(pair[0]))
     for own, name in zip(columns, names, strict=True):
         if extra := [column for column in own if column not in widest]:

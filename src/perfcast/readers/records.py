@@ -152,7 +152,9 @@ def _typed(
 ) -> tuple[pd.Series, str | None, list[str]]:
     """The column, the unit that its cells had, and notes."""
     types = set(map(type, values)) - {type(None)}
-    if types == {bytes}:  # what a reader keeps for its `finish`
+    if (
+        kind is ColumnKind.BOOKKEEPING and types in ({bytes}, {dict}) and name.startswith(" ")
+    ):  # what a reader keeps for its `finish`
         return pd.Series(values, dtype=object), None, []
     if kind not in (ColumnKind.CATEGORY, ColumnKind.REGION) and all(
         issubclass(k, int | float | np.number) and k is not bool for k in types

@@ -18,6 +18,7 @@ from perfcast.report.evidence import accuracy_section, data_section, transfer_se
 from perfcast.report.focus import Focus
 from perfcast.report.groups import Rankings
 from perfcast.report.page import Answer, Case, Page, Section, Tile
+from perfcast.report.phases import phases_section
 from perfcast.report.surfaces import surface_section
 from perfcast.runs.dataset import Dataset
 from perfcast.support.notes import Note
@@ -101,6 +102,7 @@ def _subtitle(model: FittedModel) -> str:
 def _model_sections(model: FittedModel, focus: Focus) -> list[Section]:
     return [
         curves_section(model, focus),
+        phases_section(model, focus),
         surface_section(model, focus),
         transfer_section(model),
         accuracy_section(model),

@@ -17,11 +17,12 @@ from perfcast.runs.frames import plain_runs
 from perfcast.runs.metric import Metric, MetricKind
 from perfcast.runs.options import INFERRED, ColumnOptions
 from perfcast.runs.parameters import is_code, left_out
+from perfcast.runs.phases import as_regions, phases_of, with_phases
 from perfcast.runs.regions import is_profile, one_row_per_run
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.roles import LEFT_OUT_ROLES, MEMORY_ROLES, RESULT_ROLES, ColumnKind, ColumnRole, Reason, Role
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Points, Schema, labels
-from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric
+from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric, match_name
 from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
 from perfcast.runs.table import Runs, lower_bound_column, origin_of
 from perfcast.runs.target import TargetChoice, choose_target, doubts
@@ -63,6 +64,7 @@ class Dataset:
         kinds |= {REGION: ColumnKind.REGION} if schema.region else {}
         roles = {name: own.role for name, own in schema.roles.items() if name in settings and own.is_stated}
         roles |= {name: own.role for name, own in schema.roles.items() if own.role in MEMORY_ROLES}
+        roles |= dict.fromkeys(phases_of(schema), Role.PHASE)
         return Runs(table, self.sources, self.format, stated, kinds, roles, schema.target).narrowed_to(table)
 
     @cached_property
@@ -113,13 +115,18 @@ class Dataset:
 
 def understand(runs: Runs, options: ColumnOptions = INFERRED, by: str | None = None) -> Dataset:
     """Decide what each column is. `by` is kept, but as no parameter."""
+    conditions = as_list(options.where)
+    runs, phases = as_profile(runs, options) if options.region else (runs, {})
+    if phases:
+        options = replace(
+            options, target=next(iter(phases.values())).details[0], roles=_roles_left(options, runs), where=None
+        )
     with located(runs.origin):
         measured = measured_runs(runs, options, by)
         runs, table = measured.runs, measured.runs.table
         schema, notes = _infer_schema(runs, measured.choice, options, by)
-    schema = replace(
-        schema, region=measured.scope, region_globs=as_list(options.region), conditions=as_list(options.where)
-    )
+    schema = replace(schema, roles=schema.roles | phases) if measured.scope else with_phases(schema, runs)
+    schema = replace(schema, region=measured.scope, region_globs=as_list(options.region), conditions=conditions)
     is_accounting = runs.kinds.get("user") is ColumnKind.BOOKKEEPING
     if is_accounting and "user" in schema.ignored and by != "user" and table["user"].nunique() > 1:
         pick = option("where", "user=NAME")
@@ -129,6 +136,19 @@ def understand(runs: Runs, options: ColumnOptions = INFERRED, by: str | None = N
     table = table.assign(**results_in(table, {result.name: result for result in schema.results}))
     table = table[[name for name in kept if name in table]].reset_index(drop=True)
     return Dataset(schema, table, [*runs.notes, *notes], list(runs.sources), runs.format)
+
+
+def as_profile(runs: Runs, options: ColumnOptions) -> tuple[Runs, dict[str, ColumnRole]]:
+    """Runs that have phases in place of regions get a row for each. Also gives those columns' roles."""
+    if REGION in runs.table:
+        return runs, {}
+    schema = understand(runs, replace(options, region=None)).schema
+    phases = {name: schema.roles[name] for name in phases_of(schema)}
+    return as_regions(laid_out(plain_runs(runs), options).where(options.where), schema) if phases else runs, phases
+
+
+def _roles_left(options: ColumnOptions, runs: Runs) -> dict[str, str]:
+    return {name: role for name, role in options.given_roles.items() if match_name(name, runs.table.columns)}
 
 
 class MeasuredRuns(NamedTuple):

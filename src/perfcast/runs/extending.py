@@ -14,6 +14,7 @@ from perfcast.runs.groups import Groups, region_rows, split_groups
 from perfcast.runs.metric import Metric
 from perfcast.runs.options import INFERRED, ColumnOptions
 from perfcast.runs.parameters import idle_processors
+from perfcast.runs.phases import phases_of, regions_like
 from perfcast.runs.results import MEASURED
 from perfcast.runs.roles import MEMORY_ROLES, ColumnRole, Reason, Role
 from perfcast.runs.schema import Parameter, Schema, labels
@@ -27,6 +28,8 @@ from perfcast.support.text import listing
 
 def measured_like(schema: Schema, runs: Runs, where: Names | None) -> Runs:
     """The runs with the schema's target, under its name and in its unit."""
+    if schema.region_globs and phases_of(schema):
+        runs, where = regions_like(schema, plain_runs(runs), where), None
     columns = ColumnOptions(schema.target, where=where, region=schema.region_globs or None)
     found, choice, _ = measured_runs(runs, columns)
     lacking = [name for name in schema.names if match_name(name, found.table.columns) is None]
@@ -102,9 +105,9 @@ def _understood_again(dataset: Dataset, by: str | None) -> Dataset:
 def extended_regions(overall: Dataset, regions: pd.DataFrame, more: Runs) -> Groups:
     """`regions` has the earlier runs of each region. Other regions have no earlier runs, and stay without a model."""
     schema, whole = overall.schema, extended(overall, more)
-    more = plain_runs(more)
+    more = regions_like(schema, plain_runs(more), schema.conditions)
     target = find_column(schema.target, more.table)
-    rows = _in_target_unit(schema, region_rows(more, target, ColumnOptions(where=schema.conditions)), target)
+    rows = _in_target_unit(schema, region_rows(more, target, INFERRED), target)
     new = _with_settings(schema, rows.with_table(rows.table[rows.table[REGION].isin(regions[REGION])]), REGION)
     return split_groups(whole, REGION, pd.concat([schema.with_constants(regions), new], ignore_index=True))
 
@@ -139,6 +142,7 @@ def _assumptions(schema: Schema, runs: Runs) -> list[Note]:
     if lacking := [f"{c.name}={c.measured}" for c in schema.constants if c.name not in table]:
         notes.append(f"Took the new runs to have {listing(lacking)}, as the earlier ones do.")
     known = {*schema.settings, *schema.ignored, *schema.measured_columns}
+    known |= {name for name, role in runs.roles.items() if role is Role.PHASE}  # each run has its own
     if strangers := [name for name in table if name not in known and table[name].nunique() > 1]:
         notes.append(Caution(f"Left out {listing(strangers)}, which the earlier runs lack. Fit anew to use that."))
     for name, metric in _results_among(schema, runs).items():

@@ -11,6 +11,7 @@ from perfcast.runs.derived import with_confounds
 from perfcast.runs.failures import with_failures_marked
 from perfcast.runs.frames import plain_runs
 from perfcast.runs.options import ColumnOptions
+from perfcast.runs.phases import as_regions, phases_of, total_of
 from perfcast.runs.regions import in_regions, is_profile
 from perfcast.runs.schema import Parameter, Schema, labels
 from perfcast.runs.selection import find_column, match_name
@@ -37,11 +38,27 @@ def understand_groups(runs: Runs, by: str, options: ColumnOptions) -> Groups:
     with located(runs.origin):
         if match_name(by, runs.table.columns) is None:  # it may be the parameter of a wide table
             runs = laid_out(runs, options)
+    if by == REGION and match_name(by, runs.table.columns) is None and (groups := _by_phase(runs, options)):
+        return groups
+    with located(runs.origin):
         by = find_column(by, runs.table)
     if by == REGION and is_profile(runs):
         overall = understand(runs, replace(options, region=None))
         return split_groups(overall, by, region_rows(runs, overall.schema.target, options).table)
     return split_groups(understand(runs, options, by), by)
+
+
+def _by_phase(runs: Runs, options: ColumnOptions) -> Groups | None:
+    """The whole program is modelled as it is without them."""
+    overall = understand(runs, replace(options, region=None))
+    if not phases_of(schema := overall.schema):
+        if total := total_of(schema):
+            raise PerfcastError(f"The phases are parts of {total}. Give {option('target', total)}.")
+        return None
+    profile = as_regions(overall.described(overall.runs), schema)
+    return split_groups(
+        overall, REGION, region_rows(profile, schema.target, ColumnOptions(region=options.region)).table
+    )
 
 
 def region_rows(profile: Runs, target: str, options: ColumnOptions) -> Runs:
@@ -58,7 +75,7 @@ def split_groups(overall: Dataset, by: str, regions: pd.DataFrame | None = None)
             f"{by} has {names.nunique():,} values; the limit is {MOST_GROUPS:,}. Keep fewer with {option('where')}."
         )
     schema = overall.schema
-    if are_regions and names.nunique() * len(schema.results) > MOST_RESULTS:
+    if are_regions and (phases_of(schema) or names.nunique() * len(schema.results) > MOST_RESULTS):
         schema = replace(schema, results=[])
     kept = [*schema.names, *schema.measured_columns, *schema.companions]
     table = pd.DataFrame({name: rows[name].to_numpy() for name in kept if name in rows})

@@ -30,7 +30,7 @@ def is_profile(runs: Runs) -> bool:
 
 def _regions_of(runs: pd.DataFrame) -> list[str]:
     if REGION not in runs:
-        raise PerfcastError(f"{option('region')} picks from a profile, and this has no column called region. Drop it.")
+        raise PerfcastError(f"{option('region')} picks from a profile, and this has no regions or phases. Drop it.")
     return [str(path) for path in runs[REGION].dropna().unique()]
 
 

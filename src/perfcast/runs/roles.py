@@ -34,6 +34,7 @@ class Role(StrEnum):
     MOMENT = auto()  # a date or a version
     TIME_STEP = auto()  # the simulated time of a step, where it is no parameter
     RESULT = auto()
+    PHASE = auto()  # a result: the time of a part of the run
     RANK_MEMORY = auto()  # a result: the peak of the largest process
     NODE_MEMORY = auto()  # of the fullest node
     TOTAL_MEMORY = auto()  # of all nodes together
@@ -55,7 +56,7 @@ PROCESS_ROLES = (*TOTAL_ROLES, Role.GRID, *PER_NODE_ROLES)
 LOCAL_ROLES = (Role.LOCAL_SIZE, Role.LOCAL_EDGE)
 SIZE_ROLES = (Role.SIZE, Role.EDGE, *LOCAL_ROLES)
 MEMORY_ROLES = tuple(scope.value for scope in MemoryScope)
-RESULT_ROLES = (Role.RESULT, *MEMORY_ROLES)
+RESULT_ROLES = (Role.RESULT, Role.PHASE, *MEMORY_ROLES)
 LEFT_OUT_ROLES = (Role.LABEL, Role.REPEAT, Role.MOMENT, Role.TIME_STEP, *RESULT_ROLES)  # never a parameter
 
 

@@ -297,7 +297,7 @@ VERSION_3["Confound"] = {
 }
 VERSION_3["Confound"]["offsets"] = dict[str, _FINITE]  # type: ignore[valid-type]
 VERSION_3["Model"] |= {"is_strict": bool}
-_NEW_ROLES = "time_step rank_memory node_memory total_memory gpu_memory"
+_NEW_ROLES = "time_step phase rank_memory node_memory total_memory gpu_memory"
 VERSION_3["ColumnRole"] |= {"role": Literal[(*get_args(VERSION_2["ColumnRole"]["role"]), *_NEW_ROLES.split())]}
 for _dropped in ("target", "target_kind", "unit", "ignored"):
     del VERSION_3["Schema"][_dropped]

@@ -42,6 +42,17 @@ def test_a_sites_description_replaces_a_shipped_one(described, monkeypatch):
     assert read(described / "runs", input_format="gromacs").to_dict("records") == [RUN]
 
 
+def test_a_descriptions_timers_become_phases(described):
+    phases = "[phases]\nunit = 'ms'\nfind = '^(?P<name>\\w+) took (?P<time>\\S+)'\n"
+    (described / "heat.toml").write_text(DESCRIPTION + phases)
+    (described / "runs/job.out").write_text(LOG + "halo took 250\nsolve took 5000\nhalo took 500\n")
+    runs = read(described / "runs", input_format=str(described / "heat.toml"))
+    assert runs.to_dict("records") == [RUN | {"time in solve": 5, "time in halo": 0.75}]
+    (described / "runs/job.out").write_text(LOG + "".join(f"t{n} took 1\n" for n in range(1001)))
+    with pytest.raises(PerfcastError, match="the limit is 1,000"):
+        read(described / "runs", input_format=str(described / "heat.toml"))
+
+
 def test_a_missing_description_is_an_error(described, monkeypatch):
     with pytest.raises(PerfcastError, match=r"Cannot read the description .*none\.toml"):
         read(described / "runs", input_format="none.toml")
@@ -68,6 +79,7 @@ def test_a_missing_description_is_an_error(described, monkeypatch):
         ("\nnx =", "\nsteps_done =", "choose another name"),
         ("<elapsed>", "<took>", r"progress\[1\]: a pattern for progress names"),
         ('asked = "steps"', "asked = 5", "Input should be a valid list"),
+        ("[values]", "phases = { find = '(?P<name>.)' }\n[values]", "name a phase and its time"),
         ("[values]", "#" * 70000 + "\n[values]", "larger than 64 KiB"),
     ],
     ids=lambda text: text[:20],

@@ -10,6 +10,7 @@ from perfcast.readers.apps.searching import occurs
 from perfcast.readers.apps.timeline import check_progress_pattern
 from perfcast.readers.options import compile_pattern
 from perfcast.runs.expressions import Expression
+from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import RESULT_ROLES, Role
 from perfcast.runs.table import STEPS_DONE, lower_bound_column
 from perfcast.runs.work_units import is_time_step
@@ -87,6 +88,22 @@ class ProgressKeys(Conditional):
         return self
 
 
+class PhaseKeys(KeyTable):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    find: Pattern
+    after: Pattern | None = None
+    unit: str = "s"
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if not {"name", "time"} <= self.find.groupindex.keys():
+            raise ValueError(r"find: name a phase and its time, as in '^(?P<name>\w+) +(?P<time>\S+) s'")
+        if not seconds_per(self.unit):
+            raise ValueError(f"unit: give a unit of time, such as s or ms, not {self.unit!r:.20}")
+        return self
+
+
 class LogDescription(KeyTable):
     contains: Annotated[Texts, Field(min_length=1)]
     recognise: Patterns = []
@@ -101,6 +118,7 @@ class LogDescription(KeyTable):
     aside: dict[str, Pattern] = {}
     values: Annotated[dict[Name, ValueKeys], Field(max_length=MOST_VALUES)]
     progress: list[ProgressKeys] = []
+    phases: PhaseKeys | None = None
     no_progress: str | None = None
 
     @model_validator(mode="after")
@@ -111,6 +129,8 @@ class LogDescription(KeyTable):
             raise ValueError(f'add [values.{self.target}] with role = "result", or name another target')
         if taken := [name for name in (STEPS_DONE, lower_bound_column(self.target)) if name in self.values]:
             raise ValueError(f"values.{taken[0]}: perfcast fills in that column, so choose another name")
+        if self.phases and not seconds_per(self.values[self.target].unit or ""):
+            raise ValueError(f"phases are parts of a time, so give values.{self.target} a unit such as s")
         in_rows = list(self.rows.groupindex) if self.rows else []
         _check_names("rows", in_rows, self.values)
         _check_names("identity", self.identity, self.values)

@@ -15,6 +15,7 @@ from perfcast.readers.apps.reports import RunValues, of_each_run, readings, repo
 from perfcast.readers.apps.searching import matches, occurs, whole_matches
 from perfcast.readers.apps.statements import LONGEST_HEAD, packed_head
 from perfcast.readers.apps.timeline import Timeline, number_in, timeline_of
+from perfcast.readers.apps.timers import timers_in
 from perfcast.readers.apps.unlike_runs import SHARED_LINES
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
@@ -130,7 +131,12 @@ class _Report:
         aside = next((reason for reason, pattern in description.aside.items() if occurs(pattern, self.text)), None)
         for place, row in enumerate(rows):
             if self._is_finished(row):
-                yield LoggedRun(row, f"{place} of {marks}" if description.identity else None, aside, head)
+                timers = (
+                    timers_in(self.file, description.phases, self.text)
+                    if description.phases and len(rows) == 1
+                    else None
+                )
+                yield LoggedRun(row, f"{place} of {marks}" if description.identity else None, aside, head, timers)
                 continue
             self.file.notes.append(self._why_unfinished)
             timeline = self._timeline(row, or_any=True)
@@ -144,7 +150,9 @@ class _Report:
         description, text = self.description, self.text[:LONGEST_HEAD]
         if description.begins and (match := next(matches(description.begins, text), None)):
             return text[: match.start()]
-        results = [find for own in description.values.values() if own.role is Role.RESULT for find in own.find]
+        results = [
+            find for own in description.values.values() if own.role in (Role.RESULT, Role.PHASE) for find in own.find
+        ]
         for pattern in filter(None, [description.rows, *results, *(way.find for way in description.progress)]):
             if match := next(matches(pattern, text), None):
                 text = text[: text.rfind("\n", 0, match.start()) + 1]

@@ -80,6 +80,7 @@ def read(file: InputFile) -> Records:
         file.notes.append("LAMMPS gives the GPUs of a node but not the nodes, so gpus counts those of one node.")
         roles = roles | {"gpus": Role.GPUS_PER_NODE}
     units = {name: "s" for run in runs for name in run.values if name.endswith("time")} | {"memory": "MiB"}
+    roles = roles | {name: Role.PHASE for name in units if name.endswith("_time")}
     return as_table(file, runs, "time", _KINDS | dict.fromkeys(units, ColumnKind.METRIC), units, roles)
 
 

@@ -12,6 +12,7 @@ from perfcast.readers.apps.reports import RunValues
 from perfcast.readers.apps.unlike_runs import with_unlike_runs_apart
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
+from perfcast.runs.phases import phase_column
 from perfcast.runs.roles import LEFT_OUT_ROLES, PROCESS_ROLES, ColumnKind, Role
 from perfcast.runs.schema import labels
 from perfcast.runs.table import STEPS_DONE, Runs, lower_bound_column
@@ -23,8 +24,9 @@ UNFINISHED = "A run did not finish, so it counts as failed: it died, or is still
 GPU_ROLES = (Role.GPUS, Role.GPUS_PER_NODE)
 UNCOUNTED = -1.0  # as a count of GPUs: the run used some, and does not say how many
 GPU_USE = "gpu_use"
+MOST_PHASES, SMALLEST_PHASE = 20, 0.001  # the latter is a share of some run; smaller ones would only fill the models
 # Columns until the files are joined. No user's name starts with a space.
-_IDENTITY, _ASIDE, _HEAD, _FILE = _HIDDEN = [" identity", " aside", " head", " file"]
+_IDENTITY, _ASIDE, _HEAD, _FILE, _TIMERS = _HIDDEN = [" identity", " aside", " head", " file", " timers"]
 
 
 class LoggedRun(NamedTuple):
@@ -32,6 +34,7 @@ class LoggedRun(NamedTuple):
     identity: str | None = None  # what only reports of this very run share
     aside: str | None = None  # why it is read only if there is nothing else
     head: bytes | None = None  # what its log states before the work begins, packed
+    timers: Mapping[str, float] | None = None  # seconds, by region
 
 
 def as_table(
@@ -49,7 +52,7 @@ def as_table(
     order = sorted(all_kinds, key=lambda name: (place[all_kinds[name]], name != target))
     rows = [
         {name: run.values.get(name) for name in order}
-        | {_IDENTITY: run.identity, _ASIDE: run.aside, _HEAD: run.head, _FILE: file.name}
+        | {_IDENTITY: run.identity, _ASIDE: run.aside, _HEAD: run.head, _FILE: file.name, _TIMERS: run.timers}
         for run in runs
     ]
     return Records(
@@ -66,14 +69,30 @@ def as_table(
 def _finish(runs: Runs, target: str) -> Runs:
     runs = _without_copies(_without_those_aside(runs), target)
     table = runs.table.reset_index(drop=True)
-    heads, files, table = table[_HEAD], table[_FILE], table.drop(columns=_HIDDEN)
+    hidden, table = table[_HIDDEN], table.drop(columns=_HIDDEN)
     table = table.drop(columns=[name for name in table.columns if name != target and table[name].isna().all()])
     timed = table[[name for name in (target, STEPS_DONE) if name in table]].notna().any(axis=1)
     runs = _with_gaps_settled(runs.narrowed_to(table), timed)
     numbers = runs.table[runs.having(ColumnKind.PARAMETER)].select_dtypes("float")
     whole = {name: "int64" for name, own in numbers.items() if (own % 1 == 0).all() and own.abs().max() < 2**53}
     runs = _with_varied_settings(runs.with_table(runs.table.astype(whole)), timed)
-    return with_unlike_runs_apart(runs, target, heads, files)
+    runs = with_unlike_runs_apart(runs, target, hidden[_HEAD], hidden[_FILE])
+    return _with_timers(runs, target, hidden[_TIMERS].dropna())
+
+
+def _with_timers(runs: Runs, target: str, timers: pd.Series) -> Runs:
+    """A column for each of the phases that take most."""
+    shares: dict[str, float] = {}
+    for own, total in zip(timers, runs.table[target][timers.index], strict=True):
+        shares |= {region: max(time / total, shares.get(region, 0.0)) for region, time in own.items() if total > 0}
+    largest = [region for region in sorted(shares, key=lambda own: -shares[own]) if shares[region] >= SMALLEST_PHASE]
+    columns = {phase_column(target, region): [own.get(region) for own in timers] for region in largest[:MOST_PHASES]}
+    return replace(
+        runs,
+        table=runs.table.join(pd.DataFrame(columns, timers.index, dtype=float)) if columns else runs.table,
+        units={**runs.units, **dict.fromkeys(columns, "s")},
+        roles={**runs.roles, **dict.fromkeys(columns, Role.PHASE)},
+    ).with_kinds(dict.fromkeys(columns, ColumnKind.METRIC))
 
 
 def _without_those_aside(runs: Runs) -> Runs:
@@ -87,7 +106,7 @@ def _without_copies(logged: Runs, target: str) -> Runs:
     """Of a log and the same run's screen output, the one that says more is kept."""
     runs, kinds, bound = logged.table, logged.kinds, lower_bound_column(target)
     # The screen shows the steps asked for where the log has those done.
-    passed_over = ("steps", STEPS_DONE, _HEAD, _FILE)
+    passed_over = ("steps", STEPS_DONE, _HEAD, _FILE, _TIMERS)
     settings = [name for name in runs.columns if kinds.get(name) is not ColumnKind.METRIC and name not in passed_over]
     rank = runs.assign(**{" known": runs.notna().sum(axis=1)}).sort_values([bound, " known"], ascending=False)
     known = {

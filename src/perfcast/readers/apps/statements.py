@@ -7,6 +7,8 @@ repeats: dates, hosts, seeds, paths and whatever was measured.
 import re
 import zlib
 from collections.abc import Iterator
+from functools import lru_cache
+from itertools import accumulate
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -24,6 +26,7 @@ _TOKEN = re.compile(r"(?:[^\s=:;,()\[\]|'\"]|(?<=\S):(?=\S))+|[=:]")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(?:[eEdD][-+]?\d{1,3})?")
 _FLAG = re.compile(r"--?[A-Za-z][\w-]*")
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9]*")
+_LETTERS = re.compile(r"(?<![\d.])[A-Za-z]")
 _FILLERS = {"a", "an", "the", "of", "to", "in", "on", "for", "is", "are", "will", "be", "and", "with", "this"}
 _PATH = re.compile(r"^(?:~|\.{0,2})/|/$|\w\.[A-Za-z]\w*$")
 _DATE = re.compile(
@@ -59,7 +62,9 @@ def packed_head(text: str, file: str) -> bytes:
 
 
 def lines_of(head: bytes) -> list[str]:
-    return [line for line in zlib.decompress(head).decode().split("\n") if len(line) <= LONGEST_LINE]
+    """Without rows of numbers."""
+    lines = zlib.decompress(head).decode().split("\n")
+    return [line for line in lines if len(line) <= LONGEST_LINE and _LETTERS.search(line)]
 
 
 def is_number(value: str) -> bool:
@@ -71,12 +76,13 @@ def statements_in(line: str) -> Iterator[Statement]:
     if _DATE.search(line):
         return
     for part in _parts(_TOKEN.findall(line)):
-        places = [place for place in range(1, len(part)) if part[place] not in _SIGNS and _words(part[:place])]
-        chosen = [place for place in places if _is_chosen(part, place)]
+        before = list(accumulate((_words([token]) for token in part), initial=list[str]()))
+        places = [place for place, token in enumerate(part) if token not in _SIGNS and before[place]]
+        chosen = [place for place in places if _is_chosen(part, place, " ".join(before[place]))]
         # What differs between repeats must not hide the rest of its line.
         masked = ["#" if _is_variable(part, place, place in chosen) else own for place, own in enumerate(part)]
         is_plain = chosen == places and re.fullmatch(r"[\W_]*[A-Za-z][A-Za-z_-]*|\W+|\d{1,3}", part[0])
-        if is_plain and (words := _words(part)) and not _INCIDENTAL.search(" ".join(words)):
+        if is_plain and before[-1] and not _INCIDENTAL.search(" ".join(before[-1])):
             yield Statement(("", *masked), PRESENT, "_".join(_telling(part)[: NAMED_WORDS + 1]))
         yield from (_statement(masked, place, part[place]) for place in chosen)
 
@@ -108,8 +114,8 @@ def _statement(part: list[str], place: int, value: str) -> Statement:
     return Statement((*key, "", following), value, "_".join(counted or _telling(before)[-NAMED_WORDS:]))
 
 
-def _is_chosen(part: list[str], place: int) -> bool:
-    token, before = part[place], " ".join(_words(part[:place]))
+def _is_chosen(part: list[str], place: int, before: str) -> bool:
+    token = part[place]
     if _INCIDENTAL.search(before):
         return False
     if number := _NUMBER.fullmatch(token):
@@ -130,7 +136,12 @@ def _is_variable(part: list[str], place: int, is_chosen: bool) -> bool:
 
 
 def _words(tokens: list[str]) -> list[str]:
-    return _WORD.findall(" ".join(token for token in tokens if not (is_number(token) or _PATH.search(token))).lower())
+    return [word for token in tokens for word in _words_in(token)]
+
+
+@lru_cache(maxsize=4096)
+def _words_in(token: str) -> list[str]:
+    return [] if is_number(token) or _PATH.search(token) else _WORD.findall(token.lower())
 
 
 def _telling(tokens: list[str]) -> list[str]:
