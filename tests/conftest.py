@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import stand_in
 
 import perfcast
 from perfcast.cli import main
@@ -64,6 +65,38 @@ def slurm(missing):
     """Only the throw-away Slurm: on a login node, the tests must not spend anyone's allocation."""
     if not os.environ.get("PERFCAST_TEST_SLURM"):
         missing("needs the Slurm that .ci/slurm starts")
+
+
+@pytest.fixture
+def short_pauses(monkeypatch):
+    monkeypatch.setattr("perfcast.sweeps.launchers.jobs.SHORTEST_PAUSE", 0.2)
+    monkeypatch.setattr("perfcast.sweeps.launchers.jobs.LONGEST_PAUSE", 0.6)
+
+
+@pytest.fixture
+def fast_slurm(slurm, short_pauses):
+    pass
+
+
+@pytest.fixture
+def queue(tmp_path, monkeypatch, short_pauses):
+    """The folder of the stand-ins, which come before any real PBS, LSF or Flux on the PATH."""
+    (folder := tmp_path / "queue").mkdir()
+    stand_in.install(folder)
+    monkeypatch.setenv("STAND_IN", str(folder))
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    yield folder
+    for job in folder.glob("*.json"):
+        job.with_suffix(".cancel").touch()
+
+
+@pytest.fixture
+def lammps(missing, monkeypatch):
+    if not (shutil.which("lmp") and shutil.which("mpirun")):
+        missing("needs LAMMPS and Open MPI")
+    variables = {"ALLOW_RUN_AS_ROOT": "1", "ALLOW_RUN_AS_ROOT_CONFIRM": "1", "MCA_mpi_yield_when_idle": "1"}
+    for name, value in (variables | {"MCA_oob_tcp_if_include": "lo", "MCA_btl": "self,vader"}).items():
+        monkeypatch.setitem(os.environ, f"OMPI_{name}", value)
 
 
 @pytest.fixture

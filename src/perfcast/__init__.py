@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from perfcast.api.history import History as History, backtest as backtest, fit_history as fit_history
     from perfcast.api.machine import machine as machine
     from perfcast.api.model import Model as Model, ModelGroup as ModelGroup
+    from perfcast.api.pilot import Pilot as Pilot, pilot as pilot
     from perfcast.api.proposal import budget as budget, scaling as scaling
     from perfcast.api.read import is_profile as is_profile, read as read
     from perfcast.api.report import figures as figures, write_report as write_report
@@ -40,6 +41,7 @@ _NAMES = {
     "api.history": "History backtest fit_history",
     "api.machine": "machine",
     "api.model": "Model ModelGroup",
+    "api.pilot": "Pilot pilot",
     "api.proposal": "budget scaling",
     "api.read": "is_profile read",
     "api.report": "figures write_report",

@@ -1,13 +1,10 @@
 import json
-import os
-import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
-import stand_in
 
 from perfcast import run
 
@@ -65,29 +62,6 @@ def project(tmp_path):
         driver.communicate()
 
 
-@pytest.fixture
-def short_pauses(monkeypatch):
-    monkeypatch.setattr("perfcast.sweeps.launchers.jobs.SHORTEST_PAUSE", 0.2)
-    monkeypatch.setattr("perfcast.sweeps.launchers.jobs.LONGEST_PAUSE", 0.6)
-
-
-@pytest.fixture
-def fast_slurm(slurm, short_pauses):
-    pass
-
-
-@pytest.fixture
-def queue(tmp_path, monkeypatch, short_pauses):
-    """The folder of the stand-ins, which come before any real PBS, LSF or Flux on the PATH."""
-    (folder := tmp_path / "queue").mkdir()
-    stand_in.install(folder)
-    monkeypatch.setenv("STAND_IN", str(folder))
-    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
-    yield folder
-    for job in folder.glob("*.json"):
-        job.with_suffix(".cancel").touch()
-
-
 @pytest.fixture(params=["local", "slurm", "plain_slurm"])
 def place(request, monkeypatch):
     """The end of a sweep file, for each launcher. `plain_slurm` is the batch launcher on the real Slurm."""
@@ -96,12 +70,3 @@ def place(request, monkeypatch):
     request.getfixturevalue("fast_slurm" if "slurm" in request.param else "queue")
     monkeypatch.setenv("PERFCAST_SCHEDULERS", str(Path(__file__).with_name("schedulers")))
     return f"\n[{request.param}]\n" + "nodes = 1\n" * (request.param == "flux")
-
-
-@pytest.fixture
-def lammps(missing, monkeypatch):
-    if not (shutil.which("lmp") and shutil.which("mpirun")):
-        missing("needs LAMMPS and Open MPI")
-    variables = {"ALLOW_RUN_AS_ROOT": "1", "ALLOW_RUN_AS_ROOT_CONFIRM": "1", "MCA_mpi_yield_when_idle": "1"}
-    for name, value in (variables | {"MCA_oob_tcp_if_include": "lo", "MCA_btl": "self,vader"}).items():
-        monkeypatch.setitem(os.environ, f"OMPI_{name}", value)

@@ -12,7 +12,7 @@ from perfcast.advice.cost import Cost
 from perfcast.advice.efficiency import USUAL_EFFICIENCY, check_efficiency, efficiency_of, series_for
 from perfcast.advice.estimates import estimate, without_failures
 from perfcast.advice.walltime import part_timed
-from perfcast.model.model import DEFAULT_LEVEL, FittedModel
+from perfcast.model.model import DEFAULT_LEVEL, FittedModel, check_level
 from perfcast.runs.durations import as_seconds
 from perfcast.runs.expressions import Expression
 from perfcast.runs.grid import grid, is_work
@@ -64,6 +64,16 @@ class BestConfigurations:
     notes: list[Note]
 
 
+def check_goals(options: BestOptions) -> None:
+    check_level(options.level)
+    if options.goal not in (None, *GOALS):
+        raise unknown("goal", options.goal, GOALS)
+    if options.efficiency is not None:
+        check_efficiency(options.efficiency)
+    if options.deadline is not None:
+        as_seconds(options.deadline, "The deadline")
+
+
 def find_best(
     model: FittedModel,
     values: Mapping[str, Any],
@@ -72,15 +82,12 @@ def find_best(
     work: Work | None = None,
 ) -> BestConfigurations:
     """`others` are further models that the constraints can name."""
+    check_goals(options)
     goal, deadline, efficiency, level = options.goal, options.deadline, options.efficiency, options.level
     goal = goal or (
         "cost" if deadline is not None or options.maximise else "ranks" if efficiency is not None else "time"
     )
-    if goal not in GOALS:
-        raise unknown("goal", goal, GOALS)
     efficiency = USUAL_EFFICIENCY if efficiency is None and goal == "ranks" else efficiency
-    if efficiency is not None:
-        check_efficiency(efficiency)
     schema, layout, conditions = model.schema, Layout(model.schema), as_list(options.constraints)
     early = [c for c in conditions if all(match_name(name, schema.names) for name in Expression(c).names)]
     largest, values = _to_maximise(model, values, options) if options.maximise else (None, values)

@@ -64,7 +64,7 @@ def eta(
         follow: Called with each new estimate, until the run ends or its log falls silent. The last is returned.
     """
     check_level(level)
-    question = _EtaQuestion(_as_steps(steps), None if limit is None else as_seconds(limit, option("limit")), level)
+    question = _EtaQuestion(as_steps(steps), None if limit is None else as_seconds(limit, option("limit")), level)
     options = ReadOptions(regex=regex, input_format=input_format)
     check_options(options)
     if isinstance(log, pd.DataFrame):
@@ -81,7 +81,7 @@ def eta(
     return result
 
 
-def _as_steps(steps: float | str | None) -> float | None:
+def as_steps(steps: float | str | None) -> float | None:
     if steps is None:
         return None
     number = parse_number(str(steps))

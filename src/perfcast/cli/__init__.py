@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from perfcast.cli import advice, check, eta, fit, history, machine, proposal, report, run, show, studies, suggest
+from perfcast.cli import advice, check, eta, fit, history, machine, pilot, proposal, report, run, show, studies, suggest
 from perfcast.cli.options import with_option_groups
 from perfcast.cli.output import discard_output, say, say_lines
 from perfcast.support import notes
@@ -48,6 +48,7 @@ for command in (
     studies.surrogate,
 ):
     app.command(no_args_is_help=True)(with_option_groups(command))
+app.command(no_args_is_help=True, cls=pilot.WithCommand)(pilot.pilot)
 app.command()(machine.machine)  # it needs no argument
 
 

@@ -58,22 +58,26 @@ def eta(
 
 
 def _lines(estimate: "pd.Series[Any]", level: float) -> list[tuple[str, str]]:
-    interval = f" ({format_percent(level)} interval: {_duration(estimate['low'])} to {_duration(estimate['high'])})"
+    interval = (
+        f" ({format_percent(level)} interval: {duration_text(estimate['low'])} to {duration_text(estimate['high'])})"
+    )
     lines = [
         ("Step", f"{estimate['step']:,} of {estimate['steps']:,}"),
-        ("Elapsed", _duration(estimate["elapsed"])),
-        ("Remaining", _duration(estimate["remaining"])),
-        ("Total", _duration(estimate["total"]) + (interval if estimate["remaining"] else "")),
+        ("Elapsed", duration_text(estimate["elapsed"])),
+        ("Remaining", duration_text(estimate["remaining"])),
+        ("Total", duration_text(estimate["total"]) + (interval if estimate["remaining"] else "")),
     ]
     if estimate["remaining"] and "ends" in estimate.attrs:
         lines.append(("Ends", f"{estimate.attrs['ends']:%Y-%m-%d %H:%M}"))
     if "limit" in estimate:
         verdict = "within it" if estimate["within_limit"] else "over it"
         chance = estimate["probability"] if estimate["within_limit"] else 1 - estimate["probability"]
-        lines.append(("Limit", f"{_duration(estimate['limit'])}: {verdict}, with probability {min(chance, 0.99):.2f}"))
+        lines.append(
+            ("Limit", f"{duration_text(estimate['limit'])}: {verdict}, with probability {min(chance, 0.99):.2f}")
+        )
     return lines
 
 
-def _duration(seconds: float) -> str:
+def duration_text(seconds: float) -> str:
     is_clock_time = 60 <= seconds < timedelta.max.total_seconds() / 2
     return str(timedelta(seconds=round(seconds))) if is_clock_time else f"{cell_text(float(seconds))} s"

@@ -19,6 +19,15 @@ NOTHING_SUCCEEDED, INTERRUPTED = 1, 130
 _USERS_VARIABLES = frozenset(os.environ)
 
 
+def users_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name in _USERS_VARIABLES or "_NUM_THREADS" not in name}
+
+
+def cancel_sweep(sweep: "perfcast.Sweep") -> None:
+    sweep.cancel()
+    say("Cancelled. Finished runs are kept, and running the sweep again resumes it.")
+
+
 def run(
     sweep: Annotated[
         Path, typer.Argument(metavar="SWEEP.toml", help="What to run; or DIR, for --status and --cancel.")
@@ -44,9 +53,7 @@ def run(
         raise PerfcastError("--detach, --status, --cancel and --dry-run exclude each other. Give one.")
     if model and not dry_run:
         raise PerfcastError("--model predicts the cost for --dry-run. Add that flag, or drop this one.")
-    environment = {
-        name: value for name, value in os.environ.items() if name in _USERS_VARIABLES or "_NUM_THREADS" not in name
-    }
+    environment = users_environment()
     if dry_run:
         fitted = model_or_file([model], Reading(), Columns(), Fitting()) if model else None
         table = perfcast.Sweep(sweep, output).preview(fitted, retry_failed=retry_failed, environment=environment)
@@ -58,8 +65,7 @@ def run(
     elif status:
         print_table(perfcast.Sweep(folder=output or sweep).status(), format)
     elif cancel:
-        perfcast.Sweep(folder=output or sweep).cancel()
-        say("Cancelled. Finished runs are kept, and running the sweep again resumes it.")
+        cancel_sweep(perfcast.Sweep(folder=output or sweep))
     elif output is None:
         raise PerfcastError("Name a folder for the runs, as in perfcast run sweep.toml -o runs.")
     else:

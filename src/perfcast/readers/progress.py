@@ -1,15 +1,19 @@
 """The timed steps of a job: from a known program's log, from the user's patterns, or from a table."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 
 import pandas as pd
 
 from perfcast.readers import logs
 from perfcast.readers.apps import lammps
 from perfcast.readers.apps.engine import DescribedFormat
-from perfcast.readers.apps.timeline import CLOCKS, Timeline, number_in, timeline_of
+from perfcast.readers.apps.searching import whole_matches
+from perfcast.readers.apps.timeline import CLOCKS, Arrival, Timeline, as_they_arrived, number_in, timeline_of
 from perfcast.readers.formats import TABLES, format_named, format_of, reader_of
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.options import ReadOptions
@@ -26,17 +30,24 @@ _CLOCK_WORDS = ("elapsed", "wall", "walltime", "clock", "runtime", "cpu", "secon
 _KILLED = re.compile(rb"\*\*\* (?:JOB|STEP) \S+ ON \S+ CANCELLED AT |=>> PBS: job killed")
 LAST_BYTES = 2000  # of a log, where a scheduler's last words are
 _OWN_PATTERN = r"step (?P<step>\d+).* (?P<elapsed>[\d.]+) s"
+_STEP_PATTERN = "step (?P<step>[0-9]+) of (?P<steps>[0-9]+)"
 
 
-def check_options(options: ReadOptions) -> None:
+Growth = Sequence[tuple[float, int]]  # the seconds at which a file was seen to have changed, and its bytes then
+
+
+def check_options(options: ReadOptions, is_watched: bool = False) -> None:
     if options.input_format:
         format_named(options.input_format)
-    names = {name for pattern in options.patterns for name in pattern.groupindex}
-    if options.patterns and not names & {*CLOCKS, "time"}:
+    if not options.patterns or _has_own_clock(options):
+        return
+    if not is_watched:
         raise PerfcastError(
             f"{option('regex')} must name the time so far (elapsed), or that of one step (each). "
             f"It may name the step and all the steps too: {option('regex', _OWN_PATTERN)}."
         )
+    if not any("step" in pattern.groupindex for pattern in options.patterns):
+        raise PerfcastError(f"{option('regex')} must name the step, and may name all the steps: {_STEP_PATTERN!r}.")
 
 
 def read_timeline(file: InputFile) -> Timeline:
@@ -58,6 +69,23 @@ def read_timeline(file: InputFile) -> Timeline:
     return _checked(file, timeline)
 
 
+def watched_timeline(file: InputFile, growth: Growth) -> Timeline:
+    """Of a log that was watched as it grew, so that it needs no clock. The seconds are the watcher's."""
+    file, arrival = _arrivals(file, growth)
+    if file.options.patterns:
+        timeline = _by_patterns(file, None if _has_own_clock(file.options) else arrival)
+        return timeline.ending_at(arrival(0)) if _has_own_clock(file.options) else timeline
+    format = format_named(file.options.input_format) if file.options.input_format else format_of(file)
+    if (reader := reader_of(format, file.options)) is lammps:
+        return lammps.watched_timeline(file, arrival)
+    if isinstance(reader, DescribedFormat):
+        return reader.timeline(file, arrival)
+    timeline = read_timeline(file)
+    if not (arrival(0) - growth[1][0]) / 2 < timeline.elapsed[-1] - timeline.elapsed[0] < arrival(0) + 1:
+        raise file.error("its times are not those of the clock, and may be simulated ones.")
+    return timeline.ending_at(arrival(0))
+
+
 def timeline_in(table: Runs, file: InputFile) -> Timeline:
     """`file` names the table, and takes the notes."""
     return _checked(file, _by_table(file, table))
@@ -73,9 +101,35 @@ def _checked(file: InputFile, timeline: Timeline) -> Timeline:
     return timeline
 
 
-def _by_patterns(file: InputFile) -> Timeline:
+def _arrivals(file: InputFile, growth: Growth) -> tuple[InputFile, Arrival]:
+    """The file as it was last seen. Where it shrank on the way, what had stood there was written anew."""
+    sizes = list(accumulate((size for _, size in reversed(growth)), min))[::-1]
+    starts, options = [0, *sizes], replace(file.options, encoding="ascii")
+    content = re.sub(rb"[\x80-\xff]", b"?", file.content[: sizes[-1]])
+    pieces = [
+        InputFile("", content[start:end], options).lenient_text for start, end in zip(starts, sizes, strict=False)
+    ]
+    ends = list(accumulate(map(len, pieces)))
+    text = "".join(pieces)
+    line_ends = [*(match.start() for match in re.finditer("\n", text)), len(text)]
+
+    def arrival(following: int) -> float:
+        return growth[bisect_left(ends, line_ends[max(len(line_ends) - 1 - following, 0)])][0]
+
+    return InputFile(file.name, text.encode(), file.options, file.notes), arrival
+
+
+def _has_own_clock(options: ReadOptions) -> bool:
+    return any(pattern.groupindex.keys() & {*CLOCKS, "time"} for pattern in options.patterns)
+
+
+def _by_patterns(file: InputFile, arrival: Arrival | None = None) -> Timeline:
     rows = logs.read(replace(file, notes=[])).rows
-    lines = [{"elapsed": row.get("time")} | row for row in rows if row.get("step", "counted") is not None]
+    if arrival:
+        pattern = next(pattern for pattern in file.options.patterns if "step" in pattern.groupindex)
+        lines = as_they_arrived(whole_matches(pattern, file.lenient_text), arrival)
+    else:
+        lines = [{"elapsed": row.get("time")} | row for row in rows if row.get("step", "counted") is not None]
     timeline = timeline_of(file, lines)
     if asked := [row["steps"] for row in rows if row.get("steps")]:
         timeline.asked = number_in(file, "steps", asked[-1])

@@ -34,7 +34,7 @@ _REQUIRED = {
 _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(["run", "repeat", "ranks"], int),
     **dict.fromkeys(["status", "target"], str),
-    **dict.fromkeys(["parameters", "derived", "outcome", "metrics", "units", "roles", "definition"], dict),
+    **dict.fromkeys(["parameters", "derived", "outcome", "metrics", "units", "roles", "settings", "definition"], dict),
     **dict.fromkeys(["notes", "points"], list),
     "planned": int | None,
     "counts_cores": bool,
@@ -120,7 +120,7 @@ def read(source: InputFile) -> Records:
     target = state.sweep.get("target", "time")
     runs, finished = Collector(source, target), state.runs
     names = dict.fromkeys([target, *(name for run in finished for name in run["metrics"])])
-    adds_ranks = _lacks_ranks(finished)
+    adds_ranks, shared = _lacks_ranks(finished), _shared_settings(state.successes)
     for run in finished:
         metrics = {name: Measure(run["metrics"].get(name), run["units"].get(name)) for name in names}
         if run["status"] == TIMEOUT:
@@ -132,7 +132,7 @@ def read(source: InputFile) -> Records:
         runs.records.roles |= {name: Role(role) for name, role in run.get("roles", {}).items() if role in MEMORY_ROLES}
         texts = {name: value for name, value in run["parameters"].items() if isinstance(value, str)}  # "1.10" is no 1.1
         others = {name: value for name, value in run["parameters"].items() if name not in texts}
-        runs.add(others, metrics, categories=texts, bookkeeping=bookkeeping)
+        runs.add(others | shared, metrics, categories=texts, bookkeeping=bookkeeping)
         source.notes += run["notes"]
     source.notes += state.sweep.get("notes", [])
     if derived := finished[0]["derived"]:
@@ -142,6 +142,12 @@ def read(source: InputFile) -> Records:
     if state.open:
         source.notes.append(f"Runs started but not yet recorded: {len(state.open)}. `perfcast run` records them.")
     return runs.records
+
+
+def _shared_settings(runs: list[Event]) -> dict[str, Any]:
+    """Those that were only found out by running, such as a pilot's steps, where all the runs agree on them."""
+    first, *others = [run.get("settings", {}) for run in runs] or [{}]
+    return {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
 
 
 def _lacks_ranks(runs: list[Event]) -> bool:

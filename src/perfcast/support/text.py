@@ -40,6 +40,15 @@ def format_measure(value: float) -> str:
     return f"{value:,.0f}" if 9999.5 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
+def format_bytes(size: float) -> str:
+    """Such as `1.9 GiB`."""
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
+        if size < 999.5 or unit == "TiB":
+            break
+        size /= 1024
+    return f"{size:.2g} {unit}" if size < 9.95 else f"{size:,.0f} {unit}"
+
+
 def format_percent(share: float) -> str:
     return f"{100 * share:,.0f}%" if abs(share) >= 0.095 else f"{100 * share:.1f}%"
 

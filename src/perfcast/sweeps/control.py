@@ -45,10 +45,12 @@ def run_sweep(sweep: SweepFile, folder: Path, options: SweepOptions) -> tuple[Ru
         with at(sweep.path):
             recipes = plan_runs(sweep, state, notify)
             programs = check_programs(sweep, recipes, options)
-            kind(folder, environment, notify).check(due(recipes, state, options.retried(state)))
+            waiting = due(recipes, state, options.retried(state))
+            kind(folder, environment, notify, origin=sweep.origin).check(waiting)
+        options.before_start(waiting)
         with (
             locked(folder) as lock,
-            closing(kind(folder.absolute(), environment, notify, lock.descriptor)) as launcher,
+            closing(kind(folder.absolute(), environment, notify, lock.descriptor, sweep.origin)) as launcher,
         ):
             state = state_of(folder)  # again, since another driver may have added to it
             journal_in(folder).prepare()

@@ -5,7 +5,7 @@ import shutil
 import uuid
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
@@ -14,10 +14,8 @@ import pandas as pd
 from perfcast.readers.sweep import OK, Event, SweepState, folder_of, key_of
 from perfcast.support.notes import Caution
 from perfcast.support.text import listing
-from perfcast.sweeps import results
 from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.folder import FolderLock, is_cancelled, journal_in
-from perfcast.sweeps.keys import fill
 from perfcast.sweeps.launchers.base import WARMUP, Deferred, Interrupted, Launcher, Recipe, RunOutcome
 from perfcast.sweeps.planning import SweepOptions, due, is_redefined
 from perfcast.sweeps.space import described, points_of
@@ -55,14 +53,14 @@ class Driver:
         if state.successes and (changed := listing(name for name in now if before.get(name, now[name]) != now[name])):
             self._warn(f"{changed} changed since the earlier runs. If that affects the times, use a new folder.")
         event: Event = {"event": "sweep", "definition": sweep.definition(), "circumstances": now}
-        event |= {"target": sweep.keys.target, "notes": [results.time_note(sweep.keys)], "planned": planned}
+        event |= {"target": sweep.keys.target, "notes": [sweep.time_note()], "planned": planned}
         event["counts_cores"] = state.counts_cores
         if event != state.sweep:
             self.add(event)
         self._measure_again()
 
     def _measure_again(self) -> None:
-        sweep, rules = self.sweep, results.rules(self.sweep)
+        sweep, rules = self.sweep, self.sweep.rules()
         for run in [run for run in self.state.finished.values() if run.get("rules") != rules]:
             is_upgrade = str(run.get("rules")).partition("+")[0] == rules.partition("+")[0]
             if not (self.folder / folder_of(run["run"])).is_dir():
@@ -74,7 +72,7 @@ class Driver:
                 continue
             point = points_of(sweep.space.with_derived(pd.DataFrame([run["parameters"]])))[0]
             derived = {name: point[name] for name in sweep.keys.derived}
-            event = results.finished(sweep, self.folder, run | {"derived": derived}, RunOutcome(**run["outcome"]))
+            event = self._finished(run | {"derived": derived}, RunOutcome(**run["outcome"]))
             if not is_upgrade:
                 self._record(event)
             elif event["metrics"].keys() >= run["metrics"].keys():  # or else its output was deleted
@@ -118,7 +116,7 @@ class Driver:
         runs, interrupted = dict(self.state.open), {}
         for number, found in launcher.states(list(runs.values())).items():
             if isinstance(found, RunOutcome):
-                self._record(results.finished(self.sweep, self.folder, runs[number], found))
+                self._record(self._finished(runs[number], found))
             elif isinstance(found, Interrupted):
                 self.add({"event": "interrupted", "run": number, "reason": found.reason})
                 interrupted[number] = found
@@ -126,9 +124,14 @@ class Driver:
                 self._warn(found.caution)
         return interrupted
 
+    def _finished(self, run: Event, outcome: RunOutcome) -> Event:
+        """`run` is its `started` event, or an earlier `finished` one whose metrics are taken again."""
+        result = self.sweep.result_of(run, self.folder / folder_of(run["run"]), outcome)
+        return run | {"event": "finished", **result, "outcome": asdict(outcome), "rules": self.sweep.rules()}
+
     def _record(self, event: Event) -> None:
         self.add(event)
-        if (status := event["status"]) != OK:
+        if (status := event["status"]) != OK and self.sweep.warns_of_failures:
             self._warn(
                 f"{described(event['parameters'])}: {status}. See {self.folder / folder_of(event['run'])}.", status
             )
@@ -171,12 +174,9 @@ class Driver:
 
     def _make_folder(self, recipe: Recipe, folder: Path) -> None:
         """Warm-ups get a folder of their own, so that their files are not taken for the run's."""
-        values = self.sweep.values_at(recipe.parameters | recipe.derived, recipe.repeat)
         for place in [folder, folder / WARMUP] if recipe.warmups else [folder]:
             place.mkdir(parents=True)
-            for name, text in self.sweep.templates.items():
-                (place / name).parent.mkdir(parents=True, exist_ok=True)
-                (place / name).write_bytes(fill(text, values).encode(errors="surrogateescape"))
+            self.sweep.fill_folder(recipe, place)
 
     def _warn(self, message: str, topic: str | None = None) -> None:
         """Once for each topic, which by default is the message."""

@@ -6,22 +6,23 @@ import re
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import create_model
 
 from perfcast.readers.formats import format_named
 from perfcast.readers.input_file import read_past
-from perfcast.readers.sweep import key_of
+from perfcast.readers.sweep import Event, key_of
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import ColumnKind
 from perfcast.runs.table import Runs
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike, expand_home
 from perfcast.support.keys import at
+from perfcast.sweeps import results
 from perfcast.sweeps.keys import NAME, MetricKeys, SweepKeys, fill, names_in, seconds_in, spelt
 from perfcast.sweeps.launchers import DEFAULT, launchers
-from perfcast.sweeps.launchers.base import OWN_FILES, LauncherKeys, Recipe
+from perfcast.sweeps.launchers.base import OWN_FILES, LauncherKeys, Recipe, RunOutcome
 from perfcast.sweeps.launchers.job_script import directives_in
 from perfcast.sweeps.space import ParameterSpace, Point
 
@@ -33,12 +34,17 @@ _PLAIN_WORD = re.compile(r"[\w./][\w./+@-]*")  # each scheduler has its own quot
 
 @dataclass(frozen=True)
 class SweepFile:
+    """What to run, what a run's folder holds, and how a run is measured."""
+
     path: Path
     keys: SweepKeys
     launcher: str  # its name among `launchers()`
     launcher_keys: LauncherKeys
     space: ParameterSpace
     templates: dict[str, str]  # each one's text, by its name in a run's folder
+
+    warns_of_failures: ClassVar[bool] = True  # as they are recorded
+    origin: ClassVar[str | None] = None  # of the jobs' requests, for messages; by default the launcher's table
 
     @property
     def folder(self) -> Path:
@@ -87,6 +93,23 @@ class SweepFile:
 
     def values_at(self, point: Point, repeat: int) -> Point:
         return point | {"repeat": repeat, "sweep_dir": self.folder}
+
+    def fill_folder(self, recipe: Recipe, folder: Path) -> None:
+        values = self.values_at(recipe.parameters | recipe.derived, recipe.repeat)
+        for name, text in self.templates.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(fill(text, values).encode(errors="surrogateescape"))
+
+    def result_of(self, run: Event, folder: Path, outcome: RunOutcome) -> Event:
+        values = self.values_at(run["parameters"] | run["derived"], run["repeat"])
+        return results.result_of(self.keys, folder, values, run.get("ranks", 1), outcome)
+
+    def rules(self) -> str:
+        """When this changes, earlier runs are measured again."""
+        return results.rules(self.keys)
+
+    def time_note(self) -> str:
+        return results.time_note(self.keys)
 
     def definition(self) -> dict[str, Any]:
         """What must stay the same for old runs and new ones to belong in one table."""

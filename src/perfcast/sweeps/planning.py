@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from perfcast.methods.transfer.sources import SourceMachine
-from perfcast.readers.sweep import OK, SweepState, key_of
+from perfcast.readers.sweep import OK, Event, SweepState, key_of
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Notify, Progress
 from perfcast.sweeps.file import SweepFile
@@ -29,9 +29,12 @@ class SweepOptions:
     detach: bool = False
     retry_failed: bool = False
     progress: Progress | None = None
+    is_outdated: Callable[[Event], bool] = lambda run: False  # a finished run that is to be made again
+    before_start: Callable[[list[Recipe]], None] = lambda due: None  # after the checks, and before anything is written
 
     def retried(self, state: SweepState) -> set[int]:
-        return {run["run"] for run in state.finished.values() if self.retry_failed and run["status"] != OK}
+        runs = state.finished.values()
+        return {run["run"] for run in runs if (self.retry_failed and run["status"] != OK) or self.is_outdated(run)}
 
 
 def plan_runs(sweep: SweepFile, state: SweepState, notify: Notify) -> list[Recipe]:

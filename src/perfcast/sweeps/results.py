@@ -7,20 +7,19 @@ import re
 import signal
 import statistics
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from perfcast.readers.batch import read_runs
 from perfcast.readers.options import ReadOptions
-from perfcast.readers.sweep import OK, TIMEOUT, Event, folder_of
+from perfcast.readers.sweep import OK, TIMEOUT, Event
 from perfcast.runs.quantities import conversion, duration_in_line, parse_in_unit, seconds_per
 from perfcast.runs.roles import MEMORY_ROLES, Role
 from perfcast.runs.selection import find_column, is_numeric
 from perfcast.runs.table import Runs
 from perfcast.runs.vocabulary import is_duration
 from perfcast.support.errors import PerfcastError
-from perfcast.sweeps.file import SweepFile
 from perfcast.sweeps.keys import MetricKeys, SweepKeys, fill
 from perfcast.sweeps.launchers.base import ERRORS, OUTPUT, RunOutcome
 from perfcast.sweeps.space import Point
@@ -52,14 +51,13 @@ class Measured:
     notes: list[str] = field(default_factory=list)
 
 
-def finished(sweep: SweepFile, folder: Path, run: Event, outcome: RunOutcome) -> Event:
-    """`run` is its `started` event, or an earlier `finished` one whose metrics are taken again."""
-    keys, status = sweep.keys, _status(outcome)
+def result_of(keys: SweepKeys, folder: Path, values: Point, ranks: int, outcome: RunOutcome) -> Event:
+    """What a run's `finished` event adds to its `started` one."""
+    status = status_of(outcome)
     metrics: dict[str, float | None] = {}
     units, roles, notes = {}, {}, []
     if status == OK:
-        values = sweep.values_at(run["parameters"] | run["derived"], run["repeat"])
-        measured = measure(keys.metrics, folder / folder_of(run["run"]), values, run.get("ranks", 1))
+        measured = measure(keys.metrics, folder, values, ranks)
         wall = "wall_time" if "time" in keys.metrics else "time"
         metrics = {**measured.values, wall: outcome.seconds}
         metrics |= {"max_rss": outcome.max_rss} if outcome.max_rss else {}
@@ -68,15 +66,14 @@ def finished(sweep: SweepFile, folder: Path, run: Event, outcome: RunOutcome) ->
         if keys.target in measured.problems:
             status, metrics = f"failed: no {keys.target}: {measured.problems.pop(keys.target)}", {}
         notes += [f"{name} is empty for some runs: {problem}." for name, problem in measured.problems.items()]
-    result = {"status": status, "outcome": asdict(outcome), "metrics": metrics, "units": units, "notes": notes}
-    return run | {"event": "finished", **result, "roles": roles, "rules": rules(sweep)}
+    return {"status": status, "metrics": metrics, "units": units, "notes": notes, "roles": roles}
 
 
-def rules(sweep: SweepFile) -> str:
-    """A digest of the keys that define the columns. When it changes, earlier runs are measured again."""
-    given = sweep.keys.model_dump(include={"metrics", "target", "derived"}, exclude_defaults=True)
+def rules(keys: SweepKeys) -> str:
+    """A digest of the keys that define the columns."""
+    given = keys.model_dump(include={"metrics", "target", "derived"}, exclude_defaults=True)
     digest = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:8]
-    return digest + PATTERNS_READ if any(metric.pattern for metric in sweep.keys.metrics.values()) else digest
+    return digest + PATTERNS_READ if any(metric.pattern for metric in keys.metrics.values()) else digest
 
 
 def time_note(keys: SweepKeys) -> str:
@@ -128,7 +125,7 @@ def measure(metrics: dict[str, MetricKeys], folder: Path, values: Point, ranks: 
     return measured
 
 
-def _status(outcome: RunOutcome) -> str:
+def status_of(outcome: RunOutcome) -> str:
     if outcome.timed_out:
         return TIMEOUT
     if outcome.problem:

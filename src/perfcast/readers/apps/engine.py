@@ -14,7 +14,7 @@ from perfcast.readers.apps.logged_runs import GPU_ROLES, UNCOUNTED, UNFINISHED, 
 from perfcast.readers.apps.reports import RunValues, of_each_run, readings, reports, with_plain_spaces
 from perfcast.readers.apps.searching import matches, occurs, whole_matches
 from perfcast.readers.apps.statements import LONGEST_HEAD, packed_head
-from perfcast.readers.apps.timeline import Timeline, number_in, timeline_of
+from perfcast.readers.apps.timeline import Arrival, Timeline, as_they_arrived, has_clock, number_in, timeline_of
 from perfcast.readers.apps.timers import timers_in
 from perfcast.readers.apps.unlike_runs import SHARED_LINES
 from perfcast.readers.input_file import InputFile
@@ -80,12 +80,12 @@ class DescribedFormat:
             {name: value.role for name, value in columns.items() if value.role and value.role is not Role.RESULT},
         )
 
-    def timeline(self, file: InputFile) -> Timeline:
-        """Of the last run in the file."""
+    def timeline(self, file: InputFile, arrival: Arrival | None = None) -> Timeline:
+        """Of the last run in the file. With `arrival`, the lines need no clock."""
         reports = self._reports(file)
         if not reports:
             raise file.error(f"found no run of {self.path.stem}. If the job has only just started, try again.")
-        timeline = reports[-1].timeline()
+        timeline = reports[-1].timeline(arrival)
         if not timeline.has_begun and timeline.total is None:
             if (begins := self.description.begins) and not occurs(begins, reports[-1].text):
                 file.notes.append(f"This {self.path.stem} run has not reached its first step: it is starting, or died.")
@@ -158,9 +158,13 @@ class _Report:
                 text = text[: text.rfind("\n", 0, match.start()) + 1]
         return text
 
-    def timeline(self) -> Timeline:
+    def timeline(self, arrival: Arrival | None) -> Timeline:
         values = self._values({})
         timeline = self._timeline(values)
+        if arrival:
+            ways = [way for way in self.description.progress if not has_clock(way.find) and way.applies_to(self.text)]
+            found = [timeline.ending_at(arrival(0)), *(self._timeline_by(way, values, arrival) for way in ways)]
+            timeline = max(found, key=lambda one: len(one.steps))
         if self._is_finished(values) and seconds_per(self.description.values[self.description.target].unit or ""):
             timeline.total = values[self.description.target]
             timeline.asked = values.get(timeline.counts)
@@ -200,7 +204,7 @@ class _Report:
 
     def _timeline(self, values: RunValues, *, or_any: bool = False) -> Timeline:
         """By the first way to count that applies. With `or_any`, another will do for a lower bound."""
-        ways = self.description.progress
+        ways = [way for way in self.description.progress if has_clock(way.find)]
         chosen = next((way for way in ways if way.applies_to(self.text)), None)
         timeline = self._timeline_by(chosen, values) if chosen else Timeline()
         if or_any and not timeline.has_begun:
@@ -210,9 +214,10 @@ class _Report:
                 timeline.steps, timeline.elapsed, timeline.counts = other.steps, other.elapsed, other.counts
         return timeline
 
-    def _timeline_by(self, way: "ProgressKeys", values: RunValues) -> Timeline:
+    def _timeline_by(self, way: "ProgressKeys", values: RunValues, arrival: Arrival | None = None) -> Timeline:
         offset = _calculated(way.offset, values) if way.offset else 0.0
-        lines = (match.groupdict() for match in whole_matches(way.find, self.text) if offset is not None)
+        found = whole_matches(way.find, self.text) if offset is not None else []
+        lines = as_they_arrived(found, arrival) if arrival else (match.groupdict() for match in found)
         timeline = timeline_of(self.file, lines, _calculated(way.first, values), offset or 0.0)
         asked = _calculated(way.asked, values)
         timeline.asked = asked if asked and asked > 0 else None

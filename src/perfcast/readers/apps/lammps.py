@@ -8,7 +8,7 @@ from itertools import repeat
 from perfcast.readers.apps.logged_runs import UNCOUNTED, UNFINISHED, LoggedRun, as_table
 from perfcast.readers.apps.reports import NUMBER, RunValues, fields, of_each_run, readings, reports
 from perfcast.readers.apps.statements import packed_head
-from perfcast.readers.apps.timeline import Timeline
+from perfcast.readers.apps.timeline import Arrival, Timeline, with_lines_after
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
 from perfcast.runs.roles import ColumnKind, Role
@@ -103,6 +103,41 @@ def timeline(file: InputFile) -> Timeline:
     return found
 
 
+def watched_timeline(file: InputFile, arrival: Arrival) -> Timeline:
+    """Of all the run commands so far, or of a minimisation under way. Only a first command has `asked`."""
+    log, found, done = _logs(file)[-1], Timeline(), 0.0
+    loops, later = list(_LOOP.finditer(log)), log.count("\n")
+    for start, loop in zip([0, *(loop.end() for loop in loops)], [*loops, None], strict=True):
+        text = log[start : loop.start() if loop else None]
+        later -= text.count("\n")
+        rows = [(row, arrival(later + following)) for row, following in _thermo_rows(text)]
+        if _MINIMIZE.search(text):
+            if loop:
+                continue
+            found, done = Timeline(asked=_timeline(text).asked, is_ceiling=True), 0.0
+        if rows and "CPU" in rows[0][0]:
+            began = min(seconds - row["CPU"] for row, seconds in rows)
+            times = {began + row["CPU"]: row["Step"] for row, _ in rows}
+        else:  # of lines that came at once, only the last was written then
+            times = {seconds: row["Step"] for row, seconds in rows}
+        for seconds, step in times.items():
+            if found.elapsed and seconds <= found.elapsed[-1]:
+                del found.steps[-1], found.elapsed[-1]
+            found.add(done + step - rows[0][0]["Step"], max([seconds, *found.elapsed[-1:]]))
+        if not (loop or done or found.is_ceiling):
+            found.asked = _timeline(text).asked
+        done += float(loop[3]) if loop else 0
+    if "\nTotal wall time" in log:
+        found.total, found.asked = sum(float(loop[1]) for loop in loops), done or None
+    return found
+
+
+def first_step(file: InputFile) -> float | None:
+    """The number of the step at which the first run command began."""
+    texts = _LOOP.split(_logs(file)[-1])[:: _LOOP.groups + 1]
+    return next((row["Step"] for text in texts if not _MINIMIZE.search(text) for row, _ in _thermo_rows(text)), None)
+
+
 def _logs(file: InputFile) -> list[str]:
     return reports(file, readings(file, file.lenient_text)[-1], _BANNER)
 
@@ -178,18 +213,8 @@ def _timeline(text: str) -> Timeline:
 
 def _timed_steps(text: str) -> list[tuple[float, float]]:
     """The step and the seconds so far, from each line of thermodynamic output."""
-    if "keywords: [" in text:
-        text = _YAML_ROW.sub(lambda row: re.sub("[',]", " ", row[1]), text)
-    headers = list(_THERMO_HEADER.finditer(text))
-    if not headers:
-        return [(float(step), float(seconds)) for step, seconds in _THERMO_MULTI.findall(text)]
-    names = headers[-1][0].split()
     points: list[tuple[float, float]] = []
-    for line in text[headers[-1].end() :].split("\n")[:-1]:  # the last may be cut off
-        try:
-            row = dict(zip(names, map(float, line.split()), strict=True))
-        except ValueError:
-            continue  # a warning, or what a fix prints
+    for row, _ in _thermo_rows(text):
         if "CPU" in row:
             points.append((row["Step"], row["CPU"]))
         elif "S/CPU" in row and not points:
@@ -197,6 +222,22 @@ def _timed_steps(text: str) -> list[tuple[float, float]]:
         elif row.get("S/CPU"):
             points.append((row["Step"], points[-1][1] + (row["Step"] - points[-1][0]) / row["S/CPU"]))
     return points
+
+
+def _thermo_rows(text: str) -> Iterator[tuple[dict[str, float], int]]:
+    """Each line of one command's thermodynamic output, and how many lines follow it."""
+    if "keywords: [" in text:
+        text = _YAML_ROW.sub(lambda row: re.sub("[',]", " ", row[1]), text)
+    if not (headers := list(_THERMO_HEADER.finditer(text))):
+        for row, following in with_lines_after(_THERMO_MULTI.finditer(text)):
+            yield {"Step": float(row[1]), "CPU": float(row[2])}, following
+        return
+    names, lines = headers[-1][0].split(), text[headers[-1].end() :].split("\n")[:-1]  # the last may be cut off
+    for place, line in enumerate(lines):
+        try:
+            yield dict(zip(names, map(float, line.split()), strict=True)), len(lines) - place
+        except ValueError:
+            continue  # a warning, or what a fix prints
 
 
 def _updated(state: RunValues, text: str) -> RunValues:

@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -19,6 +19,8 @@ CLOCKS = ("elapsed", "each")  # the seconds so far, or per step since the line b
 SHORTEST_IN_WHOLE_SECONDS = 20  # a shorter time, read off a clock without fractions, is off by over 5%
 DISTINCTIVE_POINTS = 3  # no two runs share this many times with fractions
 _FORTRAN_DAY = re.compile(r"(\d\d?)([A-Z][a-z]{2})(\d{4})")  # in `4Mar2025 at  9: 0: 5`
+
+Arrival = Callable[[int], float]  # when the line appeared that has so many after it, in seconds since the start
 
 
 @dataclass
@@ -46,13 +48,19 @@ class Timeline:
             self.steps.append(step)
             self.elapsed.append(elapsed)
 
+    def ending_at(self, seconds: float) -> "Timeline":
+        """With the time before the program's own clock started, if the last step was timed by this moment."""
+        delay = max(seconds - self.elapsed[-1], 0) if self.elapsed else 0
+        delay = math.ceil(delay) if self.is_in_whole_seconds else delay  # so that it is still known to be coarse
+        return replace(self, elapsed=[elapsed + delay for elapsed in self.elapsed])
+
     @property
     def has_begun(self) -> bool:
         return bool(self.steps) and self.steps[-1] > 0
 
     @property
     def is_in_whole_seconds(self) -> bool:
-        return all(seconds.is_integer() for seconds in self.elapsed)
+        return all(seconds % 1 == 0 for seconds in self.elapsed)
 
     @property
     def identity(self) -> str | None:
@@ -72,10 +80,30 @@ class Timeline:
 
 
 def check_progress_pattern(pattern: re.Pattern[str]) -> None:
-    if sum(clock in pattern.groupindex for clock in CLOCKS) != 1:
+    if len(pattern.groupindex.keys() & CLOCKS) != 1 and list(pattern.groupindex) != ["step"]:
         raise PerfcastError(
-            "a pattern for progress names either the time so far, (?P<elapsed>...), or that of one step, (?P<each>...)"
+            "a pattern for progress names either the time so far, (?P<elapsed>...), or that of one step, "
+            "(?P<each>...), or else only the step, (?P<step>...)"
         )
+
+
+def has_clock(pattern: re.Pattern[str]) -> bool:
+    return bool(pattern.groupindex.keys() & CLOCKS)
+
+
+def with_lines_after(matches: Iterable[re.Match[str]]) -> Iterator[tuple[re.Match[str], int]]:
+    at, following = 0, None
+    for match in matches:
+        following = match.string.count("\n") if following is None else following
+        end = max(match.end() - 1, at)  # a match may take in its own line break
+        following, at = following - match.string.count("\n", at, end), end
+        yield match, following
+
+
+def as_they_arrived(matches: Iterable[re.Match[str]], arrival: Arrival) -> list[dict[str, str | None]]:
+    """Lines with a clock, from those with only a step. Of lines that came at once, only the last was written then."""
+    steps = {arrival(following): match["step"] for match, following in with_lines_after(matches) if match["step"]}
+    return [{"step": step, "elapsed": str(seconds)} for seconds, step in steps.items()]
 
 
 def timeline_of(

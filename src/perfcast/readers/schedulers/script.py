@@ -54,7 +54,11 @@ class Script(Request):
 def read_script(path: PathLike, scheduler: Scheduler | None = None) -> Script:
     """By default its directives say which scheduler it is for."""
     file = _load(os.fsdecode(path))
-    text = file.content.decode(errors="surrogateescape")
+    return script_in(file.content.decode(errors="surrogateescape"), file.name, scheduler)
+
+
+def script_in(text: str, name: str, scheduler: Scheduler | None = None) -> Script:
+    file = InputFile(name, b"")
     found = {dialect: matches for dialect in Scheduler if (matches := _matches(file, text, dialect))}
     scheduler = scheduler or next(iter(found), SLURM)
     options = _options_for(file, text, scheduler, found)

@@ -115,6 +115,7 @@ class Launcher(ABC):
     environment: Mapping[str, str]
     notify: Notify
     lock: int | None = None  # the descriptor of the folder's lock; None outside a driver
+    origin: str | None = None  # where the user stated the request, if not in a sweep file
 
     keys: ClassVar[type[LauncherKeys]] = LauncherKeys
     submit_command: ClassVar[str | None] = None  # of a batch system, whose jobs go on without a driver

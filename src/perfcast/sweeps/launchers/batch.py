@@ -54,7 +54,7 @@ class BatchLauncher(JobLauncher):
         arguments = [*(fill(word, {"name": submission.name}) for word in description.submit), *recipe.job.flags]
         if (complaint := submission.send(arguments, self._variables, self._inherited, self._is_silence)) is None:
             if submission.job_id is None:
-                remedy = f"If none runs, see {submission.script.parent} for its answer, and correct [{self.table}]"
+                remedy = f"If none runs, see {submission.script.parent} for its answer, and correct {self._origin}"
                 self._warn(f"{description.submit[0]} gave no job's id, so the job is looked for by name. {remedy}.")
         elif submission.may_yet_arrive:  # `states` finds out
             self._warn_of_silence(complaint)
@@ -115,7 +115,7 @@ class BatchLauncher(JobLauncher):
         if job.state is None:
             problem = f"{self.title} lists a job in a way that the description of [{self.table}] does not know"
             return Active("unknown", f"{problem}. It is left alone; if that lasts, correct `job` or [states] there.")
-        held = f"A job is held. If that cannot change, {action('cancel')} and correct [{self.table}]."
+        held = f"A job is held. If that cannot change, {action('cancel')} and correct {self._origin}."
         return Active(job.state, held if job.state == "held" else None)
 
 

@@ -96,6 +96,10 @@ class JobLauncher(base.Launcher):
         """The submit command holds the lock, so if this driver dies, the next waits until the job is in the queue."""
         return [] if self.lock is None else [self.lock]
 
+    @property
+    def _origin(self) -> str:
+        return self.origin or f"[{self.table}]"
+
     def _script_of(self, run: Event) -> Path:
         return self.folder / JOBS / f"{run['batch']}.sh"
 
@@ -144,11 +148,11 @@ class JobLauncher(base.Launcher):
             self.notify([Caution(message)])
 
     def _missing(self, command: str) -> PerfcastError:
-        remedy = f"Use a login node, or remove [{self.table}] to run on this machine"
+        remedy = f"Use a login node, or remove {self._origin} to run on this machine"
         return PerfcastError(f"there is no {command} here. {remedy}.")
 
     def _refused(self, complaint: object) -> PerfcastError:
-        remedy = f"Correct [{self.table}], and run the command again. Jobs that it accepted go on"
+        remedy = f"Correct {self._origin}, and run the command again. Jobs that it accepted go on"
         return PerfcastError(f"{self.title} refuses a job: {complaint}. {remedy}.")
 
     def _not_cancelled(self, complaint: object) -> PerfcastError:

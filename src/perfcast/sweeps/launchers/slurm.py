@@ -63,8 +63,8 @@ class SlurmLauncher(JobLauncher):
                 return
             problem = f"{' '.join(job.flags) or 'the job'}: {error}"
             if any(word in str(error).lower() for word in ("invalid", "unrecognized")):  # else nodes may just be down
-                raise PerfcastError(f"Slurm refuses {problem}. Correct [slurm].")
-            self.notify([Caution(f"Slurm doubts {problem}. Such a job may never start; check [slurm].")])
+                raise PerfcastError(f"Slurm refuses {problem}. Correct {self._origin}.")
+            self.notify([Caution(f"Slurm doubts {problem}. Such a job may never start; check {self._origin}.")])
 
     def room(self, alike: list[Recipe]) -> int:
         job, wanted = alike[0].job, min(len(alike), self._largest_batch)
@@ -98,7 +98,7 @@ class SlurmLauncher(JobLauncher):
         except slurm.SlurmError as error:
             return self._unknown(runs, error)
         rows = [((name, index if index.isdecimal() else "0"), state, why) for name, index, state, why in listed]
-        active = {task: _active(state, why) for task, state, why in rows if state not in slurm.ENDED}
+        active = {task: _active(state, why, self._origin) for task, state, why in rows if state not in slurm.ENDED}
         ended, peaks = self._accounts({self._submission(run) for run in runs if tasks[run["run"]] not in active})
         ended |= {task: state for task, state, _ in rows}
         return {
@@ -157,10 +157,10 @@ def _array(count: int) -> list[str]:
     return [f"--array=0-{count - 1}"] if count > 1 else []
 
 
-def _active(state: str, reason: str) -> Active:
+def _active(state: str, reason: str, origin: str) -> Active:
     if state == "REVOKED":
         return Active("on another cluster of the federation")
     if state != "PENDING" or reason == "None":
         return Active(state.lower())
-    caution = f"A job is pending ({reason}). If that cannot change, {action('cancel')} and correct [slurm]."
+    caution = f"A job is pending ({reason}). If that cannot change, {action('cancel')} and correct {origin}."
     return Active(f"pending ({reason})", None if reason in slurm.USUAL_WAITS else caution)

@@ -1,0 +1,1 @@
+"""Short trials of a production job, and the request that follows from them."""

@@ -1,0 +1,190 @@
+"""From the trials to the scaling table, the recommendation, and the script that asks for it."""
+
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfcast.advice.best import BestOptions, find_best
+from perfcast.advice.cost import Cost
+from perfcast.advice.efficiency import USUAL_EFFICIENCY
+from perfcast.advice.estimates import estimate
+from perfcast.advice.eta import TimeLeft
+from perfcast.advice.queue import Queue
+from perfcast.advice.scaling import ScalingOptions, scaling_table
+from perfcast.advice.walltime import time_limit
+from perfcast.machines.limits import LimitPolicy, MemoryLimit, TimeLimit
+from perfcast.methods.common.forecaster import Forecaster
+from perfcast.methods.common.scale import TargetScale
+from perfcast.model.model import FitOptions, FittedModel
+from perfcast.model.validation import Validation
+from perfcast.pilots import rewriting
+from perfcast.pilots.planning import notes_on_resubmission, notes_on_the_rest
+from perfcast.pilots.trials import PilotSweep
+from perfcast.readers.batch import read_runs
+from perfcast.readers.sweep import JOURNAL, OK, Event, folder_of
+from perfcast.runs.dataset import understand
+from perfcast.runs.frames import beside
+from perfcast.runs.layout import Layout
+from perfcast.runs.options import ColumnOptions
+from perfcast.runs.work import Work
+from perfcast.support.arrays import Floats, row_places
+from perfcast.support.errors import PerfcastError
+from perfcast.support.files import atomic_write
+from perfcast.support.notes import Caution, Note, about
+from perfcast.support.text import format_bytes
+from perfcast.sweeps.folder import CANCEL, JOBS, LEASE, LOCK
+from perfcast.sweeps.space import Point, described
+
+RUN_TO_RUN = 0.05  # the deviation of the log time between two runs, on other nodes and days, which no one trial shows
+NOTICEABLE_GROWTH = 0.2  # of the peak memory
+PROBABILITY = 0.95  # that the run ends within its limit, before the margin
+
+
+@dataclass(frozen=True)
+class PilotAnswer:
+    rows: pd.DataFrame
+    cost: str  # its unit, or else its formula
+    point: Point
+    time_limit: TimeLimit
+    memory: MemoryLimit | None
+    script: Path | None
+    notes: list[Note]
+
+
+@dataclass(frozen=True)
+class _AsTried(Forecaster):
+    """Each trial stands for itself, with its own interval, so that one or two are enough to choose among."""
+
+    points: Floats
+    elapsed: Floats
+    left: list[TimeLeft]
+    scale: TargetScale
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.quantiles(x, np.array([0.5]))[:, 0]
+
+    def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
+        totals = self.elapsed[:, None] + [[left.quantile(p) for p in (0.5, *probabilities)] for left in self.left]
+        scores = np.array([NormalDist().inv_cdf(p) for p in probabilities])
+        reach = np.sign(scores) * np.hypot(np.log(totals[:, 1:] / totals[:, :1]), RUN_TO_RUN * scores)
+        return np.asarray(totals[:, :1] * np.exp(reach))[row_places(x, self.points)]
+
+
+def answer_pilot(
+    sweep: PilotSweep, folder: Path, trials: list[Event], goals: BestOptions, limits: dict[str, Any]
+) -> PilotAnswer:
+    """`trials` are the `finished` events of the points that were asked for. `limits` overrule the queue's policy."""
+    notes = _failures(trials, folder)
+    if not (usable := [trial for trial in trials if trial["status"] == OK]):
+        raise PerfcastError(f"No trial can be used. {notes[-1]}")
+    _check_layouts(sweep, usable)
+    model = _model(folder, trials, usable)
+    given = {name: sorted({trial["parameters"][name] for trial in usable}) for name in model.params}
+    axis, work = Layout(model.schema).axis(given), Work.of(model.dataset, {})
+    if axis and goals.goal is None and goals.deadline is None and goals.efficiency is None:
+        goals = replace(goals, efficiency=USUAL_EFFICIENCY)
+    best = find_best(model, given, goals if axis else replace(goals, efficiency=None), {})
+    if axis:
+        options = ScalingOptions(goals.efficiency or USUAL_EFFICIENCY, goals.cost, goals.level)
+        found = scaling_table(model, given, options)
+        points, results, notes = found.points, found.results, notes + found.notes
+    else:
+        points = pd.DataFrame([trial["parameters"] | trial["settings"] for trial in usable])
+        points = points[[name for name in points if name in model.schema.settings]]
+        results = estimate(model, work, points, goals.level).drop(columns="uncertainty")
+        results.insert(3, "cost", Cost(work, goals.cost)(points, results["predicted"].to_numpy()))
+
+    def trial_at(table: pd.DataFrame) -> list[Event]:
+        return [usable[place] for place in row_places(model.schema.encode(table), _points(model, usable))]
+
+    results["memory"] = pd.Series([trial["metrics"]["memory"] for trial in trial_at(points)], points.index, float)
+    if "steps" in model.schema.settings and "steps" not in points:
+        points = points.assign(steps=usable[0]["settings"]["steps"])
+    [chosen] = trial_at(best.points[:1])
+    notes += about(
+        described(chosen["parameters"]), [*chosen["trial"]["notes"], *map(Caution, chosen["trial"]["cautions"])]
+    )
+    notes += notes_on_the_rest(sweep.job) if chosen["trial"]["is_stopped"] else []
+    queue = Queue(sweep.job.batch, sweep.job.machine)
+    policy = replace(queue.policy(), **limits)
+    limit, fitting = policy.in_queue(time_limit(model, best.points[:1], PROBABILITY, policy)[0])
+    memory, of_memory = _memory(chosen, policy)
+    script = _write_script(sweep, folder, chosen["parameters"], limit, memory)
+    notes += [*queue.notes, *fitting, *of_memory, *(notes_on_resubmission(sweep.job) if script else [])]
+    return PilotAnswer(beside(points, results), best.cost.unit, chosen["parameters"], limit, memory, script, notes)
+
+
+def _failures(trials: list[Event], folder: Path) -> list[Note]:
+    return [
+        Caution(
+            f"{described(trial['parameters'])} {trial['status']}. "
+            + f"{trial['trial'].get('remedy', '').rstrip('.')}. ".removeprefix(". ")
+            + f"See {folder / folder_of(trial['run'])}."
+        )
+        for trial in trials
+        if trial["status"] != OK
+    ]
+
+
+def _check_layouts(sweep: PilotSweep, trials: list[Event]) -> None:
+    """A count may be fixed where the script does not show it, as in a script that it calls."""
+    told = [trial for trial in trials if trial["trial"]["layout"]]
+    names = ("nodes", "ranks", "ranks_per_node", "threads")
+    asked = {tuple(trial["parameters"].get(name) for name in names) for trial in told}
+    if len(asked) > 1 and len({tuple(trial["trial"]["layout"]) for trial in told}) == 1:
+        raise PerfcastError(
+            f"The program reports ranks={told[0]['trial']['layout'][0]:g} in every trial, so their sizes did not reach "
+            f"it. In {sweep.job.name}, start it with the launcher of its own MPI, and with the job's count of ranks."
+        )
+
+
+def _points(model: FittedModel, trials: list[Event]) -> Floats:
+    return model.schema.encode(pd.DataFrame([trial["parameters"] for trial in trials]))
+
+
+def _model(folder: Path, trials: list[Event], usable: list[Event]) -> FittedModel:
+    runs = read_runs([folder])
+    asked = runs.table["folder"].isin([folder_of(trial["run"]) for trial in trials])
+    dataset = understand(runs.with_table(runs.table[asked].reset_index(drop=True)), ColumnOptions("time"))
+    times = np.array([trial["metrics"]["time"] for trial in usable])
+    form = _AsTried(
+        dataset.schema.encode(pd.DataFrame([trial["parameters"] for trial in usable])),
+        np.array([trial["trial"]["elapsed"] for trial in usable]),
+        [TimeLeft(**trial["trial"]["left"]) for trial in usable],
+        TargetScale.of(times),
+    )
+    return FittedModel(dataset, FitOptions(), form, Validation.of(dataset.repeats, np.full(len(times), np.nan)), {}, [])
+
+
+def _memory(trial: Event, policy: LimitPolicy) -> tuple[MemoryLimit | None, list[Note]]:
+    if not (peak := trial["metrics"]["memory"]):
+        return None, ["The ranks did not run beside the job's script, so their memory is unknown. Its request is kept."]
+    growth = trial["trial"]["memory_growth"]
+    limit, notes = replace(policy, margin=None).memory_limit(peak, peak + growth)
+    if growth > NOTICEABLE_GROWTH * peak:
+        notes.append(
+            Caution(f"The memory was still rising. The request allows for {format_bytes(growth)} more by the end.")
+        )
+    return limit, notes
+
+
+def _write_script(
+    sweep: PilotSweep, folder: Path, point: Point, limit: TimeLimit, memory: MemoryLimit | None
+) -> Path | None:
+    if not sweep.job.script:
+        return None
+    variant, name = sweep.variant(point), sweep.job.path.name
+    if script := variant.script:
+        script = rewriting.with_time(script, limit.seconds)
+        script = rewriting.with_memory(script, variant.sizes, memory.bytes) if memory else script
+    path = folder / (f"{name}.sh" if name in (JOURNAL, JOBS, LOCK, LEASE, CANCEL, "runs") else name)
+    with atomic_write(path) as file:
+        file.write(os.fsencode(script.text if script else variant.shell.text))
+    shutil.copymode(sweep.job.path, path)
+    return path

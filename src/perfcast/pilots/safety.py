@@ -1,0 +1,151 @@
+"""A job script as a trial runs it: it submits nothing, and changes no file of the production run."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from perfcast.pilots.copying import FolderCopy
+from perfcast.pilots.edits import Edit, edited
+from perfcast.pilots.launches import is_own_program, launches_in, program_words, runs_among
+from perfcast.pilots.shell import INSIDE, PRIVATE, UNKNOWN, ShellCommand, ShellScript, ShellWord, is_known, read_shell
+from perfcast.pilots.watcher import MARK
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Note
+from perfcast.support.text import listing
+
+SUBMITTERS = ("sbatch", "salloc", "qsub", "qrerun", "bsub", "brequeue")
+_SUBMITS = re.compile(
+    rf"(?<![\w./$-])(?:/[\w./-]*/)?(?:{'|'.join(SUBMITTERS)}|scontrol[ \t]+(?:requeue\w*|update|release)|"
+    r"flux[ \t]+(?:mini[ \t]+)?(?:batch|submit|alloc|bulksubmit)|"
+    r"scancel|qdel|bkill|sendmail|mailx?(?=[ \t]+-))(?![\w./=-])"
+)
+_CHANGE_LAST = ("cp", "rsync", "scp", "ln", "install")  # of their arguments
+_CHANGE_ALL = ("mv", "rm", "rmdir", "unlink", "touch", "truncate", "mkdir", "gzip", "gunzip", "bzip2", "xz", "zip")
+_NAMES_AN_OUTPUT = re.compile(r"-+(?:[lgoexcD]|log|screen|deffnm|cpo|out(?:put|dir)?|error|chdir|wd(?:ir)?)")
+
+
+@dataclass(frozen=True)
+class SafeScript:
+    text: str  # with the same lines as the original
+    notes: list[Note]
+
+
+def made_safe(shell: ShellScript, environment: Mapping[str, str], copy: FolderCopy, trial: Path) -> SafeScript:
+    """For the trial in this folder. `environment` is that with which the script was read."""
+    guard, place = _Guard(shell, copy), copy.place_in(trial)
+    guard.check_runs()
+    changes = [change for command in shell.commands for change in guard.changes(command)]
+    changes += [(Edit(match.span(), "true"), "submits, cancels or mails") for match in submissions(shell)]
+    text = copy.original.relocated(edited(shell.text, [edit for edit, _ in changes]), place, shell.constants)
+    moved = {name: copy.original.moved(value, place) for name, value in environment.items() if name != "HOME"}
+    for command in read_shell(text, {**environment, **moved}).commands:
+        if any(copy.original.holds(path) for word in command.all_words for path in _paths_in(word.text)):
+            raise PerfcastError(
+                f"line {command.line}: it names the original folder in a way that a trial cannot lead into its copy. "
+                "Make the path relative."
+            )
+    lines: dict[str, dict[int, None]] = {}
+    for edit, reason in changes:
+        lines.setdefault(reason, {})[shell.text.count("\n", 0, edit.span[0]) + 1] = None
+    notes = [
+        f"Trials leave out what {reason}: line {listing(numbers, 5)}." for reason, numbers in lines.items() if reason
+    ]
+    return SafeScript(text, notes)
+
+
+def submissions(shell: ShellScript) -> list[re.Match[str]]:
+    """Also within quotes, as after `ssh` or `trap`, but not in comments."""
+    found = _SUBMITS.finditer(shell.text)
+    return [one for one in found if not shell.text[shell.text.rfind("\n", 0, one.start()) + 1 :].startswith("#")]
+
+
+def destination(command: ShellCommand) -> str | None:
+    """Of `cd`. Without an argument it goes home."""
+    words = program_words(command)
+    if not words or words[0].text not in ("cd", "pushd"):
+        return None
+    return next((word.text for word in words[1:] if not re.fullmatch("-[LP-]", word.text)), UNKNOWN)
+
+
+@dataclass
+class _Guard:
+    shell: ShellScript
+    copy: FolderCopy
+
+    def __post_init__(self) -> None:
+        self.launches = launches_in(self.shell)
+        runs = [run.command for run in runs_among(self.launches)]
+        runs = runs or list(filter(is_own_program, self.shell.commands))
+        is_placed = runs and not any(run.function or run.is_in_loop for run in runs)
+        self.end_of_runs = runs[-1].words[-1].span[1] if is_placed else len(self.shell.text)
+
+    def check_runs(self) -> None:
+        """A program's argument that is a new path elsewhere can only be an output."""
+        for launch in self.launches:
+            for before, word in pairwise(launch.command.words):
+                flag, equals, value = word.text.partition("=")
+                flag, path = (flag, value) if equals else (before.text, word.text)
+                is_new = path.startswith("/") and not os.path.lexists(path) and word not in launch.program[:1]
+                is_output = _NAMES_AN_OUTPUT.fullmatch(flag) or (is_new and is_known(path) and word is not launch.known)
+                if is_output and not path.startswith(UNKNOWN) and self._is_shared(path):
+                    raise PerfcastError(
+                        f"line {launch.command.line}: a trial would write to {_shown(path)}, which the production "
+                        "run may need. Name a place in the job's own folder."
+                    )
+
+    def changes(self, command: ShellCommand) -> Iterator[tuple[Edit, str]]:
+        words = program_words(command)
+        name, paths = words[0].name if words else "", [word for word in words[1:] if not word.text.startswith("-")]
+        for word in [*command.written, *(paths if name == "tee" else [])]:
+            if self._is_shared(word.text):
+                yield Edit(word.span, f'"${MARK}"/line-{command.line}.txt'), ""
+        if name == "trap":
+            yield Edit(words[0].span, "true"), "traps signals"
+        elif any(self._is_shared(path) for path in _changed(name, words[1:], paths)):
+            yield Edit(words[0].span, "true"), "may change files outside the folder"
+        elif (folder := destination(command)) is not None and self._is_shared(folder, is_entered=True):
+            if words[0].span[0] < self.end_of_runs:
+                raise PerfcastError(
+                    f"line {command.line}: it moves to {_shown(folder)}, where a trial could harm the production run. "
+                    "Work in the script's folder, or in one whose name has the job's id."
+                )
+            yield Edit(words[0].span, "exit; true"), "follows a move to another folder"
+
+    def _is_shared(self, path: str, is_entered: bool = False) -> bool:
+        """Whether it may be other than the trial's own."""
+        original = self.copy.original
+        if PRIVATE in path or (path.startswith("/dev/") and not path.startswith("/dev/shm")):
+            return False
+        if path.startswith(UNKNOWN):
+            return is_entered or "/" in path or not path.strip(UNKNOWN)
+        if re.match(r"[^/]*:", path) or (path.startswith("/") and not original.holds(path)):
+            return True
+        whole = Path(
+            os.path.normpath(original.folder / original.moved(path, original.folder).removeprefix(f"{INSIDE}/"))
+        )
+        return any(whole.is_relative_to(link) for link in self.copy.links)
+
+
+def _changed(program: str, arguments: list[ShellWord], paths: list[ShellWord]) -> list[str]:
+    """The paths that a common command may change."""
+    flags = [word.text for word in arguments if word.text.startswith("-")]
+    if program in _CHANGE_LAST and not any(re.match(r"-[a-z]*t$|--target|--remove-source", flag) for flag in flags):
+        return [word.text for word in paths[-1:]]
+    if program in _CHANGE_LAST + _CHANGE_ALL or (program == "find" and {"-delete", "-exec"} & set(flags)):
+        return [word.text for word in paths] + [flag.partition("=")[2] for flag in flags if "=" in flag]
+    if program == "sed" and any(re.match(r"-[a-zA-Z]*i|--in-place", flag) for flag in flags):
+        return [word.text for word in paths[1:]]
+    if program == "tar" and arguments and re.fullmatch(r"-?[a-zA-Z]*[cru][a-zA-Z]*|--create", arguments[0].text):
+        return [word.text for word in arguments[1:] if word in paths][:1]
+    return []
+
+
+def _paths_in(word: str) -> list[str]:
+    return [path for path in {word, word.partition("=")[2]} if path.startswith("/")]
+
+
+def _shown(path: str) -> str:
+    return path if is_known(path) else "a folder that only the running job knows"

@@ -1,0 +1,138 @@
+"""A pilot's trials as a sweep, so that they resume, detach and cancel, and their folder is a table of runs."""
+
+import hashlib
+import json
+import os
+import sys
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from perfcast.pilots import watcher
+from perfcast.pilots.copying import FolderCopy
+from perfcast.pilots.edits import Edit, edited
+from perfcast.pilots.job import FOLDER_VARIABLES, PilotJob, Variant
+from perfcast.pilots.launches import FROM_ANOTHER_NODE, why_several
+from perfcast.pilots.measuring import TrialReading
+from perfcast.pilots.rewriting import directives_without
+from perfcast.pilots.safety import SUBMITTERS, SafeScript, made_safe
+from perfcast.pilots.shell import is_known, read_shell
+from perfcast.readers.schedulers.directives.meaning import Meaning
+from perfcast.readers.sweep import Event, key_of
+from perfcast.support.errors import located
+from perfcast.sweeps.file import SweepFile
+from perfcast.sweeps.launchers.base import JobRequest, Recipe, RunOutcome
+from perfcast.sweeps.space import Point, points_of
+
+TRIAL_SCRIPT, STAND_INS = "trial.sh", "bin"  # in a trial's folder
+MEASURING = 1  # counts up when a release reads the same trial differently
+# The sweep gives a trial its own name, limit and output. The rest would hold it back, multiply it or tell of it.
+_DROPPED = {Meaning.JOB_NAME, Meaning.TIME, Meaning.OUTPUT, Meaning.FOLDER, Meaning.TIME_MIN, Meaning.SIGNAL}
+_DROPPED |= {Meaning.ARRAY, Meaning.DEPENDENCY, Meaning.MAIL, Meaning.START}
+
+
+@dataclass(frozen=True)
+class PilotSweep(SweepFile):
+    job: PilotJob
+    copy: FolderCopy
+    reading: TrialReading
+    seconds: float
+    digests: dict[str, str | None]  # of the job and its inputs
+    _variants: dict[str, Variant] = field(default_factory=dict)
+
+    warns_of_failures = False  # the answer does, with the remedy
+    origin = "the script's directives"
+
+    @cached_property
+    def points(self) -> list[Point]:
+        return points_of(self.space.everything())
+
+    def variant(self, point: Point) -> Variant:
+        if key_of(point) not in self._variants:
+            self._variants[key_of(point)] = self.job.at(point)
+        return self._variants[key_of(point)]
+
+    def settings(self, point: Point) -> Point:
+        """What the cost of a run depends on beside the point."""
+        threads = self.variant(point).sizes.get("threads", 1)
+        return {"threads": threads} if threads > 1 and "ranks" in point and "threads" not in point else {}
+
+    def safe_script(self, point: Point, folder: Path) -> SafeScript:
+        variant, environment = self.variant(point), self.job.environment
+        with located(self.job.name):
+            shell = read_shell(_verbose(variant), environment)
+            return made_safe(shell, environment, self.copy, folder)
+
+    def recipe(self, point: Point, repeat: int) -> Recipe:
+        request = JobRequest()
+        if script := self.variant(point).script:
+            request = replace(self.launcher_keys.request(point, None), directives=directives_without(script, _DROPPED))
+        return Recipe(point, {}, repeat, [], [sys.executable, "-I", "-S", watcher.__file__], {}, None, 0, request)
+
+    def fill_folder(self, recipe: Recipe, folder: Path) -> None:
+        job, variant, folder = self.job, self.variant(recipe.parameters), folder.resolve()
+        self.copy.make(folder, variant.shell.constants)
+        place, original = self.copy.place_in(folder), self.copy.original
+        script = folder / TRIAL_SCRIPT
+        if job.script:  # in its usual place, since it may look for its files beside itself
+            own = job.path.parent.resolve() / job.path.name
+            script = self.copy.place_in(folder, own) if own in self.copy.files else place / own.name
+            script.unlink(missing_ok=True)
+        script.write_bytes(os.fsencode(self.safe_script(recipe.parameters, folder).text))
+        (folder / STAND_INS).mkdir()
+        for name in SUBMITTERS:  # for the scripts that this one calls
+            (folder / STAND_INS / name).write_text("#!/bin/sh\n")
+            (folder / STAND_INS / name).chmod(0o755)
+        inherited = {name: value for name, value in job.inherited.items() if name != "HOME" and ":" not in value}
+        moved = {name: new for name, value in inherited.items() if (new := original.moved(value, place)) != value}
+        is_elsewhere = any(run.launcher in FROM_ANOTHER_NODE for run in variant.runs)
+        has_launcher, sizes = variant.script and any(run.launcher for run in variant.runs), variant.sizes
+        request = {
+            "arguments": [*job.interpreter, str(script)],
+            "folder": str(place),
+            "environment": moved | job.told | dict.fromkeys(FOLDER_VARIABLES, str(place)),
+            "path": [str(folder / STAND_INS)],
+            "seconds": self.seconds,
+            "settings": self.settings(recipe.parameters),
+            "is_command": not job.script,
+            "is_one_run": not why_several(variant.shell, variant.runs),
+            "sees_ranks": not is_elsewhere,
+            "ranks_per_node": sizes.get("ranks_per_node", sizes.get("ranks", 0)) if has_launcher else 0,
+        }
+        (folder / watcher.REQUEST).write_text(json.dumps(request, indent=1))
+
+    def result_of(self, run: Event, folder: Path, outcome: RunOutcome) -> Event:
+        return self.reading.result(folder, outcome)
+
+    def rules(self) -> str:
+        options = self.reading.options
+        given = [MEASURING, self.reading.steps, options.input_format, [one.pattern for one in options.patterns]]
+        return hashlib.sha256(json.dumps(given).encode()).hexdigest()[:8]
+
+    def time_note(self) -> str:
+        return (
+            "time is that of the whole run, as a trial of trial_time predicts it. memory is the trial's first node's."
+        )
+
+    def definition(self) -> dict[str, Any]:
+        return super().definition() | {"templates": self.digests}
+
+    def is_outdated(self, run: Event) -> bool:
+        """A trial that was stopped sooner than is now asked for."""
+        trial = run.get("trial", {})
+        return bool(trial.get("is_stopped")) and trial["seconds"] < self.seconds
+
+
+def _verbose(variant: Variant) -> str:
+    """mdrun may write to its log only every few minutes. With -v it prints its step every hundred."""
+    edits = []
+    for run in variant.runs:
+        texts = [word.text for word in run.program]
+        is_quiet = not {"-v", "-nov"} & set(texts) and run.known and run.known.origin
+        # An unknown word that is no option's value may hold the flag, which mdrun takes only once.
+        is_clear = all(is_known(text) or before.startswith("-") for before, text in pairwise(texts))
+        if run.is_mdrun and is_quiet and is_clear:
+            edits.append(Edit((run.program[-1].span[1],) * 2, " -v"))
+    return edited(variant.shell.text, edits)
