@@ -62,6 +62,8 @@ def test_cases(case, name, point, times):
         ("The grid has in all 2 ghost layers", "The grid has in all 4 ghost layers", "ghost_layers", ["2", "4"]),
         ("", "Noncollinear calculation with spin-orbit", "noncollinear_calculation_spin_orbit", ["no", "yes"]),
         ("host: a1\nseed = 1\nmethod = A", "host: b2\nseed = 2\nmethod = B", "method", ["A", "B"]),
+        ("NELECT = 1356.0000", "NELECT = 2713.0000", "nelect", ["1356.0000", "2713.0000"]),
+        ("Long-range forces are on gpu now", "Long-range forces are on cpu now", "long_range_forces", ["gpu", "cpu"]),
         ("ranks = 1", "ranks = 2", "ranks_parameter", ["1", "2"]),
     ],
 )

@@ -149,7 +149,8 @@ def _with_gaps_settled(runs: Runs, timed: pd.Series) -> Runs:
 def _with_gpus_settled(runs: Runs, name: str, timed: pd.Series) -> Runs:
     """A log that names no GPU used none, unless it ended before it could say."""
     table = runs.table
-    counts = table[name].mask(table[name].isna() & timed, 0)
+    has_begun = timed | table.filter(like=lower_bound_column("")).notna().any(axis=1)
+    counts = table[name].mask(table[name].isna() & has_begun, 0)
     is_uncounted = counts == UNCOUNTED
     runs = runs.with_table(table.assign(**{name: counts.mask(is_uncounted)}))
     if not (lacking := int((is_uncounted & timed).sum())):

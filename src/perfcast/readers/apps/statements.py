@@ -17,6 +17,7 @@ from perfcast.readers.input_file import unpacked_name
 LONGEST_HEAD = 1 << 20  # characters
 LONGEST_LINE = 300  # a longer one is data, or a compiler's flags
 CHOSEN_DIGITS = 3  # significant ones; people choose round numbers, and powers of two
+LARGEST_COUNT = 10_000  # with a label it need not be round, as that of electrons; seeds are larger
 COMMAND_TOKENS = 4  # a line of so few is a command or a label with its value, and no sentence
 NAMED_WORDS = 3
 PRESENT = "yes"
@@ -42,7 +43,7 @@ _INCIDENTAL = re.compile(
     r"|\btime\b(?! ?step)|\b(?:wall|took|elapsed|memory|ram|residual|error|converged|achieved|final|initial)\b"
     r"|\b(?:replica|repeat|repetition|trial|attempt)\b|\b(?:energy|etot|enthalpy)\b(?! cut)"
 )
-_PLACE = re.compile(r"\b(?:on|at|by|from|in|to|node|nodes|nodelist|machine|(?:node|processor|run) ?name)$")
+_PLACE = re.compile(r"\b(?:on|at|by|from|node|nodes|nodelist|machine|(?:node|processor|run) ?name)$")
 _MEASURED_UNIT = re.compile(r"[mu]?s|secs?|seconds|[kmg]i?b(?:ytes)?|%|.*/s(?:ec)?", re.IGNORECASE)
 
 
@@ -120,13 +121,14 @@ def _is_chosen(part: list[str], place: int, before: str) -> bool:
         return False
     if number := _NUMBER.fullmatch(token):
         digits = number[1].replace(".", "").strip("0")
+        is_count = part[place - 1] in _SIGNS and float(number[1]) % 1 == 0 and float(number[1]) < LARGEST_COUNT
         is_round = len(digits) <= CHOSEN_DIGITS or (number[1].isdigit() and int(number[1]).bit_count() == 1)
-        return is_round and not any(map(_MEASURED_UNIT.fullmatch, part[place + 1 : place + 2]))
+        return (is_round or is_count) and not any(map(_MEASURED_UNIT.fullmatch, part[place + 1 : place + 2]))
     if _PATH.search(token) or not _WORD.search(token) or ":" in token:
         return False
     # A host is called alpha or nid0012. A choice is called GPU or PBE0, or has a label, as fp32 would.
     if not re.search(r"\d", token):
-        return token.isupper() or token in _FILLERS or not _PLACE.search(before)
+        return token.isupper() or token in {*_FILLERS, "cpu", "gpu"} or not _PLACE.search(before)
     return not _PLACE.search(before) and (token.isupper() or part[place - 1] in _SIGNS)
 
 
