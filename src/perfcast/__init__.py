@@ -9,7 +9,7 @@ from perfcast.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from perfcast.advice.budget import Budget as Budget
-    from perfcast.machines.limits import TimeLimit as TimeLimit
+    from perfcast.machines.limits import MemoryLimit as MemoryLimit, TimeLimit as TimeLimit
     from perfcast.api.advice import best as best, split as split
     from perfcast.api.check import check as check
     from perfcast.api.describe import Description as Description, describe as describe, show as show
@@ -49,7 +49,7 @@ _NAMES = {
     "api.suggest": "suggest",
     "api.sweep": "Sweep run",
     "api.walltime": "walltime",
-    "machines.limits": "TimeLimit",
+    "machines.limits": "MemoryLimit TimeLimit",
     "machines.machine": "Machine",
     "studies.compare.results": "Comparison",
     "studies.slurm": "Slurm",

@@ -1,6 +1,7 @@
 """Limits for a batch script, and from a listing of jobs."""
 
 import itertools
+import json
 import os
 import re
 import subprocess
@@ -16,28 +17,6 @@ from perfcast.support import slurm as commands
 from perfcast.support.schedulers import Scheduler
 
 LISTINGS = Path(__file__).parent / "listings"
-
-
-@pytest.fixture
-def script(tmp_path):
-    def write(flags="-J md -N 2 -t 10:00:00"):
-        (tmp_path / "job.sh").write_text(f"#!/bin/sh\n#SBATCH {flags}\ntouch {tmp_path}/ran\n")
-        return tmp_path / "job.sh"
-
-    return write
-
-
-@pytest.fixture
-def stand_in(tmp_path, monkeypatch):
-    """Slurm's commands are missing, but for those that a test writes."""
-    (folder := tmp_path / "bin").mkdir()
-    monkeypatch.setenv("PATH", str(folder))
-
-    def write(name, body):
-        (folder / name).write_text(f"#!/bin/sh\nPATH={os.defpath}\n{body}\n")
-        (folder / name).chmod(0o755)
-
-    return write
 
 
 def minutes(text):
@@ -137,7 +116,7 @@ def test_a_value_that_cannot_be_followed_is_refused(cli, script, stand_in, value
 def test_a_script_is_read_and_not_run(cli, script, stand_in, tmp_path):
     stand_in("sacct", f"cat {LISTINGS / 'one_config.sacct'}")
     stand_in("sbatch", f"touch {tmp_path}/ran")
-    done = cli("walltime", script("-J md_2 -N 4 -t 10:00:00"))
+    done = cli("walltime", script("-J md -N 4 -t 10:00:00"))
     assert re.fullmatch(r"01:\d\d:00\n", done.out)
     assert "(40, 39, 38 and 17 more)" in done.err and "asks for 10:00:00" in done.err
     assert not (tmp_path / "ran").exists()
@@ -255,6 +234,24 @@ def test_a_missing_slow_or_empty_sacct(cli, script, stand_in, monkeypatch, body,
     done = cli("walltime", script())
     assert (done.code, done.out) == (code, "" if code else "10:00:00\n")
     assert message in done.err and ("--history" in done.err or not code)
+
+
+def test_a_scripts_own_scheduler_is_asked_for_the_jobs(cli, script, stand_in, monkeypatch):
+    jobs = [
+        {"JOBID": str(day), "STAT": "DONE", "JOB_NAME": "md", "RUN_TIME": "3600 second(s)", "RUNTIMELIMIT": "1440.0"}
+        | {"NREQ_SLOT": "8", "FINISH_TIME": f"Jan {day} 10:00:00 2026"}
+        for day in range(10, 20)
+    ]
+    job = script("-J md -n 8 -W 24:00", "#BSUB")
+    assert "sacct: No such file" in cli("walltime", job).err  # sbatch reads such a script too
+    stand_in("bjobs", f"echo '{json.dumps({'COMMAND': 'bjobs', 'JOBS': len(jobs), 'RECORDS': jobs})}'")
+    assert re.fullmatch(r"01:\d\d\n", cli("walltime", job).out)
+    stand_in("bjobs", "echo LSF is down >&2; exit 255")
+    assert "Cannot list your past jobs (LSF is down)" in cli("walltime", job).err
+    stand_in("qselect", "true")
+    monkeypatch.setenv("PATH", os.pathsep.join([os.environ["PATH"], os.defpath]))
+    done = cli("walltime", script("-N md -l walltime=36:00:00", "#PBS"))
+    assert done.out == "36:00:00\n" and "lists no job of yours" in done.err
 
 
 def test_a_model_takes_its_sizes_from_a_script(cli, script, stand_in, tmp_path):

@@ -135,7 +135,7 @@ def small_models():
     profile = pd.concat([few.assign(region="main"), few.assign(region="main/solve", time=few["time"] / 2)])
     yield "regions", perfcast.fit(profile, by="region", method="law")
     jobs = pd.DataFrame(
-        {"user": ["ann", "bo"] * 20, "job_name": "md_1", "nodes": [1, 2, 4, 8] * 10, "time_limit": 36000}
+        {"user": ["ann", "bo"] * 20, "job_name": "md_7", "nodes": [1, 2, 4, 8] * 10, "time_limit": 36000}
     )
     times = 9000 / jobs["nodes"] * np.random.default_rng(0).lognormal(0, 0.1, len(jobs))
     yield "history", perfcast.fit_history(jobs.assign(submit=20000 * jobs.index, time=times))

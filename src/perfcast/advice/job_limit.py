@@ -3,24 +3,25 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from perfcast.advice.evidence import described, ids_of, moment, why_too_few
+from perfcast.advice.job_values import JOB_VALUES, asked_row
 from perfcast.history import past as job
 from perfcast.history.forecast import FittedHistory
+from perfcast.history.likeness import FEWEST_ALIKE, KINDS, LATEST, MOST_RAISED, LikeJobs, TooFewAlike, like_jobs
 from perfcast.history.precedents import changes, other_program
-from perfcast.history.rows import asked_rows, ended_rows, stem
+from perfcast.history.rows import ended_rows, stem
 from perfcast.machines.limits import AFTER_KILL, LimitPolicy, TimeLimit, clock, whole_minutes
 from perfcast.model.change_points import ChangePoint, Sensitivity, find_cuts, series_of, steps_at
 from perfcast.model.moments import moments_at
 from perfcast.readers.schedulers.allocation import SIZES
-from perfcast.readers.schedulers.job_table import job_columns
+from perfcast.readers.schedulers.job_table import NONE, job_columns
 from perfcast.readers.schedulers.script import Script
 from perfcast.runs.layout import Layout
-from perfcast.runs.quantities import EARLIEST_DATE
 from perfcast.runs.roles import ColumnKind, Role
 from perfcast.runs.schema import Schema, label, labels
 from perfcast.runs.selection import match_name
@@ -28,79 +29,107 @@ from perfcast.runs.table import Runs
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note, about
-from perfcast.support.text import listing, pluralise
+from perfcast.support.text import pluralise
 
-FEWEST_RELATED = 3  # with fewer, a script keeps its request
 FEWEST_REPEATS = 6  # one user's listing with fewer is a scaling study, of which a model makes better use
-MOST_RELATED, MOST_DESCRIBED = 200, 20
+MOST_RELATED = 200
 # At probability 0.95, a job is taken to stay within 1 + 6/n times the longest of n repeats. An array counts as one.
 BEYOND_LONGEST = 0.3
+OVERRUN = 1.05  # times its limit that a job may run before it is killed
 CHANGE_OF_PACE = Sensitivity(0.01, 0.1, 3)
-
-
-def related_jobs(history: FittedHistory, asked: Floats) -> Floats:
-    """The user's latest jobs with this name, but for its numbers, that did not fail."""
-    own = history.past.between(job.USER, asked[job.USER], -np.inf, asked[job.SUBMIT])
-    related: Floats = own[~other_program(asked, own)[1] & (own[:, job.OUTCOME] != job.FAILED)]
-    return related[-MOST_RELATED:]
 
 
 def limit_from_history(
     history: FittedHistory, asked: Floats, probability: float, policy: LimitPolicy, running: Floats | None = None
 ) -> tuple[TimeLimit, list[Note]]:
     """For one job's row. The limit exceeds its request only where like jobs needed more."""
-    request, related = asked[job.REQUEST], related_jobs(history, asked)
-    median, quantile, floor = history.bounds(asked, probability)
-    if len(related) < FEWEST_RELATED:
-        return _kept_request(request, len(related), policy)
-    like, are_repeats = _most_alike(asked, related)
-    notes = [_described(like, len(history.past))]
-    if changes(asked, like)[1].any():
-        notes.append(Caution("No such job had this size. To go far from the sizes that ran, fit a model to the jobs."))
-    times, completed = like[:, job.TIME], related[related[:, job.OUTCOME] == job.COMPLETED]
-    if step := _latest_step(completed):
+    like, floor = like_jobs(asked, whole_jobs(history, asked)), history.bounds(asked, probability).floor
+    if isinstance(like, LikeJobs):
+        limit, notes = _from_like_jobs(history, asked, like, probability, policy, running)
+    elif np.isnan(asked[job.REQUEST]):
+        raise PerfcastError(f"{why_too_few(like)} There is no request to keep. Run it with a generous time first.")
+    else:
+        limit = policy.kept_time(asked[job.REQUEST])
+        notes = [Caution(why_too_few(like) + (f" Kept the request of {limit}." if floor <= limit.seconds else ""))]
+    if floor > limit.seconds:
+        killed = floor / history.after_time_out
+        limit = replace(limit, seconds=whole_minutes(floor), predicted=float(np.fmax(limit.predicted, killed)))
+        notes.append(
+            Caution(
+                f"Like jobs timed out after {clock(killed)}, so the limit is {history.after_time_out:g} times that. "
+                "Keep your own if the job stops at its limit by design."
+            )
+        )
+    elif isinstance(like, LikeJobs) and 0 <= limit.seconds - asked[job.REQUEST] < 60:
+        notes.append("The past jobs give no reason to ask for less than the request.")
+    return limit, notes
+
+
+def whole_jobs(history: FittedHistory, asked: Floats) -> Floats:
+    """The user's earlier jobs that did not fail."""
+    own = history.earlier_jobs(asked, len(history.past))
+    return own[own[:, job.OUTCOME] < job.FAILED]
+
+
+def _from_like_jobs(
+    history: FittedHistory,
+    asked: Floats,
+    like: LikeJobs,
+    probability: float,
+    policy: LimitPolicy,
+    running: Floats | None,
+) -> tuple[TimeLimit, list[Note]]:
+    """All of the past jobs may lengthen what the like ones alone call for."""
+    latest, times, notes = (
+        like.rows[-LATEST:],
+        like.amounts[-LATEST:],
+        described(like, asked, job.TIME, len(history.past)),
+    )
+    if step := _latest_step(completed := _completed_like(history, asked)):
         factor, first = step.shift.ratios[0], completed[step.since]
         notes.append(
-            f"The latest {len(completed) - step.since} jobs, since {_moment(first[job.SUBMIT])}, are "
+            f"The latest {len(completed) - step.since} jobs, since {moment(first[job.SUBMIT])}, are "
             f"{'slower' if factor > 1 else 'faster'}: they take {factor:.2g} times as long."
         )
-        times = np.where(like[:, job.END] < first[job.END], max(factor, 1) * times, times)
-    if are_repeats:
-        # A job overruns its limit a little before it is killed.
-        if np.median(like[-FEWEST_RELATED:, job.TIME]) > 1.05 * request:
-            asked, request = np.where(np.arange(job.COLUMNS) == job.REQUEST, np.nan, asked), np.nan
-            median, quantile, floor = history.bounds(asked, probability)
-        longest = float(times.max() * (1 + BEYOND_LONGEST / ((1 - probability) * len(job.submission_sizes(like)))))
-        quantile = max(float(np.median(times[-FEWEST_RELATED:])), min(quantile, longest))
-        median = min(max(median, float(times[-FEWEST_RELATED:].min())), float(times.max()), quantile)
-    if running is not None and len(overdue := _overdue(asked, running, related, quantile)):
+        times = np.where(latest[:, job.END] < first[job.END], max(factor, 1) * times, times)
+    if like.are_repeats and np.median(latest[-FEWEST_ALIKE:, job.TIME]) > OVERRUN * asked[job.REQUEST]:
+        asked = np.where(np.arange(job.COLUMNS) == job.REQUEST, np.nan, asked)
+    overall, alone = history.bounds(asked, probability), history.bounds_from(like, asked, probability)
+    quantile = max(overall.quantile, alone.quantile)
+    if like.are_repeats:
+        submissions = len(job.submission_sizes(latest))
+        quantile = min(quantile, times.max() * (1 + BEYOND_LONGEST / ((1 - probability) * submissions)))
+    quantile = float(max(quantile, like.least, np.median(times[-FEWEST_ALIKE:])))
+    median = float(min(max(overall.median, times[-FEWEST_ALIKE:].min()), times.max(), quantile))
+    if running is not None and len(overdue := _overdue(asked, running, like.rows, quantile)):
         quantile = AFTER_KILL * float(overdue[:, job.TIME].max())
         notes.append(
             Caution(
                 f"Still running, after up to {clock(overdue[:, job.TIME].max())}: {pluralise(len(overdue), 'job')} "
-                f"like this one{_ids(overdue)}. Allowed for {AFTER_KILL:g} times that, within the request."
+                f"like this one{ids_of(overdue)}. Allowed for {AFTER_KILL:g} times that, within the request."
             )
         )
+    if alone.floor > quantile and alone.floor > overall.floor:
+        quantile = alone.floor
+        notes.append(Caution(f"Like jobs timed out. Allowed for {AFTER_KILL:g} times their time, within the request."))
+    if not like.are_repeats and quantile >= asked[job.REQUEST]:  # a worst case is no prediction
+        return policy.kept_time(asked[job.REQUEST]), notes
     limit = policy.time_limit(median, quantile)
-    seconds = float(np.fmin(limit.seconds, request))
-    if floor > seconds:
-        seconds = floor
-        notes.append(
-            Caution(
-                f"Like jobs timed out after {clock(floor / history.after_time_out)}, so the limit is "
-                f"{history.after_time_out:g} times that. Keep your own if the job stops at its limit by design."
-            )
-        )
-    elif seconds == request:
-        notes.append("The past jobs give no reason to ask for less than the request.")
-    return replace(limit, seconds=whole_minutes(seconds)), notes
+    return replace(limit, seconds=whole_minutes(np.fmin(limit.seconds, asked[job.REQUEST]))), notes
+
+
+def _completed_like(history: FittedHistory, asked: Floats) -> Floats:
+    """The user's latest with this name, but for its numbers, on such hardware."""
+    own = whole_jobs(history, asked)
+    completed: Floats = own[~other_program(asked, own)[1] & (own[:, job.OUTCOME] == job.COMPLETED)]
+    return completed[-MOST_RELATED:]
 
 
 def _latest_step(completed: Floats) -> ChangePoint | None:
-    """Each job is compared with those of its name and size."""
+    """Each job is compared with those of its name, size, request and hardware."""
     if len(completed) < 2 * CHANGE_OF_PACE.fewest_runs:
         return None
-    kinds = np.nan_to_num(completed[:, [job.NAME, job.CPUS, job.NODES]])
+    kinds = np.nan_to_num(completed[:, KINDS])
     configuration = np.unique(kinds, axis=0, return_inverse=True)[1].ravel()
     series = series_of(completed[:, job.TIME], configuration, moments_at("end", completed[:, job.END]))
     cuts = find_cuts(series, CHANGE_OF_PACE, evenly=False)
@@ -113,49 +142,6 @@ def _overdue(asked: Floats, running: Floats, related: Floats, allowed: float) ->
     overdue: Floats = running[like & (changes(asked, running)[1] == 0) & (running[:, job.TIME] > allowed)]
     is_hang = len(overdue) == 1 and overdue[0, job.SUBMIT] < related[:, job.SUBMIT].max()
     return overdue[:0] if is_hang else overdue
-
-
-def _kept_request(request: float, related: int, policy: LimitPolicy) -> tuple[TimeLimit, list[Note]]:
-    problem = f"There is too little history: {pluralise(related, 'job')} of this user and name ran to an end"
-    if np.isnan(request):
-        raise PerfcastError(f"{problem}, and there is no request to keep. Run it with a generous --time first.")
-    kept = policy.kept_time(request)
-    return kept, [Caution(f"{problem}, and {FEWEST_RELATED} are needed. Kept the request of {kept}.")]
-
-
-def _most_alike(asked: Floats, related: Floats) -> tuple[Floats, bool]:
-    """The latest of the nearest size, and whether they are repeats: several, of this very name and size."""
-    difference = np.abs(changes(asked, related)[1])
-    like = related[difference == difference.min()]
-    named = like[~other_program(asked, like)[0]]
-    if len(named) < FEWEST_RELATED:
-        return like[-MOST_DESCRIBED:], False
-    return named[-MOST_DESCRIBED:], not difference.min()
-
-
-def _described(like: Floats, total: int) -> Note:
-    ends, times = map(_moment, like[[0, -1], job.END]), map(clock, np.sort(like[:, job.TIME])[[0, -1]])
-    return (
-        f"Of {pluralise(total, 'past job')}, it rests most on the latest {len(like)} like this one{_ids(like)}, which "
-        f"ended {' to '.join(dict.fromkeys(ends))} and took {' to '.join(dict.fromkeys(times))}."
-    )
-
-
-def _ids(jobs: Floats) -> str:
-    """The latest first."""
-    known = [(number, task) for number, task in jobs[::-1, [job.ID, job.TASK]] if number >= 0]
-    ids = [f"{number:.0f}" + (f"_{task:.0f}" if task >= 0 else "") for number, task in known]
-    return f" ({listing(ids, shown=3)})" if ids else ""
-
-
-def _moment(seconds: float) -> str:
-    is_date = EARLIEST_DATE < seconds < 100 * EARLIEST_DATE
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d}" if is_date else f"day {seconds // 86400 + 1:,.0f}"
-
-
-def asked_row(history: FittedHistory, values: Mapping[str, Any]) -> Floats:
-    row: Floats = asked_rows(job_columns(Runs(pd.DataFrame([values]))), 1, history.past.latest_end)[0]
-    return row
 
 
 def limit_from_repeats(
@@ -174,7 +160,7 @@ def limit_from_repeats(
         settings["job_name"] = settings["job_name"].map(stem)
     users = labels(runs["user"]) if "user" in runs else pd.Series("", runs.index)
     repeats = users[chosen & runs["time"].notna()].value_counts()
-    limits, notes, fewest = {}, list[Note](), FEWEST_RELATED if users.nunique() > 1 else FEWEST_REPEATS
+    limits, notes, fewest = {}, list[Note](), FEWEST_ALIKE if users.nunique() > 1 else FEWEST_REPEATS
     for user in sorted(repeats.index[repeats >= fewest]):
         like = chosen & (users == user).to_numpy()
         if len(settings[like].drop_duplicates()) > 1:
@@ -184,8 +170,10 @@ def limit_from_repeats(
         history = FittedHistory.without_jobs().with_jobs(
             ended_rows(job_columns(jobs.with_table(own)), len(own), 0.0)[0]
         )
-        known = [name for name in ("user", "account", "job_name", "partition", "cpus", "nodes", "gpus") if name in runs]
+        known = [name for name in JOB_VALUES if name in runs and name != "time_limit"]
         asked = asked_row(history, {name: runs[name][like].iloc[-1] for name in known})
+        if isinstance(like_jobs(asked, whole_jobs(history, asked)), TooFewAlike):
+            return None
         limits[user], own_notes = limit_from_history(history, asked, probability, policy)
         notes += about(user, own_notes) if (repeats >= fewest).sum() > 1 else own_notes
     if not limits:
@@ -202,6 +190,7 @@ def settings_from(script: Script, schema: Schema, given: Mapping[str, Any]) -> d
         "cores": script.sizes.get("cpus"),
         "job_name": script.job_name,
         "partition": script.partition,
+        "gpu_type": script.gpu_type or (None if "gpus" in script.sizes else NONE),
     }
     if (gpus := script.sizes.get("gpus")) and (nodes := script.sizes.get("nodes")):
         known.setdefault(Role.GPUS_PER_NODE, math.ceil(gpus / nodes))
@@ -212,3 +201,13 @@ def settings_from(script: Script, schema: Schema, given: Mapping[str, Any]) -> d
         if known.get(role) and not match_name(name, given) and (name in schema.names or role in script.sizes):
             found[name] = known[role]
     return found
+
+
+def unless_another_job(limit: TimeLimit, jobs: Runs, policy: LimitPolicy) -> tuple[TimeLimit, list[Note]]:
+    """A model of accounting knows nothing of the input. A request that it does not explain is a sign of another."""
+    most = np.fmax.reduce(job_columns(jobs).get("time_limit", np.empty(0)), initial=np.nan)
+    if policy.request is None or not limit.predicted < most < policy.request / MOST_RAISED:
+        return limit, []
+    kept = policy.kept_time(policy.request)
+    problem = f"These jobs asked for at most {clock(most)}, so this is another job"
+    return kept, [Caution(f"{problem}. Kept the request of {kept}; without the script, the model answers.")]

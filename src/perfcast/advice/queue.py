@@ -1,13 +1,16 @@
 """What a script's queue allows: Slurm is asked, and of other schedulers the machine's description tells."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Self
 
 from perfcast.machines.limits import LimitPolicy
 from perfcast.machines.machine import Machine
-from perfcast.readers.schedulers.script import Script
+from perfcast.readers.schedulers.script import Script, read_script
 from perfcast.support import slurm
+from perfcast.support.files import PathLike
 from perfcast.support.notes import Note
 from perfcast.support.options import option
 from perfcast.support.schedulers import Scheduler
@@ -17,7 +20,15 @@ from perfcast.support.schedulers import Scheduler
 class Queue:
     script: Script | None
     machine: Machine | None = None
+    scheduler: Scheduler | None = None  # where there is no script; by default the machine's
     notes: list[Note] = field(default_factory=list)  # on what could not be found out
+
+    @classmethod
+    def of(cls, script: PathLike | None, scheduler: Scheduler | None = None, machine: Machine | None = None) -> Self:
+        """The scheduler is the one named, or else the script's, or else the machine's."""
+        return cls(
+            None if script is None else read_script(script, scheduler, _scheduler_of(machine)), machine, scheduler
+        )
 
     def policy(self, partition: str | None = None) -> LimitPolicy:
         """With the usual margins. `partition` replaces the script's."""
@@ -26,7 +37,7 @@ class Queue:
         if maxima is None:
             maxima = {"the machine's time_limit": machine.time_limit} if machine.time_limit else {}
         return LimitPolicy(
-            scheduler=script.scheduler if script else Scheduler(machine.scheduler or Scheduler.SLURM),
+            scheduler=script.scheduler if script else self.scheduler or _scheduler_of(machine),
             maxima=maxima,
             request=script.time_limit if script else None,
             time_min=script.time_min if script else 0.0,
@@ -42,6 +53,16 @@ class Queue:
     @property
     def default_partition(self) -> str | None:
         return next((name.rstrip("*") for name in self._listed if name.endswith("*")), None)
+
+    @property
+    def likely_partition(self) -> str | None:
+        """The default one, unless it lacks the GPUs that the script asks for: the site then picks another."""
+        if self.script and "gpus" in self.script.sizes and not self.script.clusters:
+            with suppress(slurm.SlurmError):
+                resources = [node.resources for node in slurm.nodes() if node.is_default]
+                if resources and not any("gpu" in own for own in resources):
+                    return None
+        return self.default_partition
 
     @property
     def _is_slurm(self) -> bool:
@@ -77,6 +98,10 @@ class Queue:
             return None
         widest = max(partition.split(","), key=self.partitions.__getitem__)
         return {f"the maximum of partition {widest}": self.partitions[widest]}
+
+
+def _scheduler_of(machine: Machine | None) -> Scheduler:
+    return Scheduler((machine and machine.scheduler) or Scheduler.SLURM)
 
 
 def _seconds(maximum: str) -> float:

@@ -1,6 +1,5 @@
 """`perfcast.walltime`: from a model, or from past jobs."""
 
-import getpass
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,23 +7,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from perfcast.advice import job_limit
+from perfcast.advice import job_limit, job_memory
+from perfcast.advice.job_values import ANY, job_values, login_name, possible_jobs
 from perfcast.advice.queue import Queue
 from perfcast.advice.walltime import time_limit
 from perfcast.api.frames import from_frame, runs_in
 from perfcast.api.handles import unwrapped
 from perfcast.api.history import History, Jobs, fit_history, table_of_jobs
 from perfcast.api.model import summary_on_the_way
+from perfcast.api.own_jobs import own_jobs
 from perfcast.api.resolve import Modelled, asked_of, is_fitted, resolve, resolve_model
-from perfcast.history import past as job
 from perfcast.history.forecast import FittedHistory
-from perfcast.history.rows import digest, running_rows
-from perfcast.machines.limits import LimitPolicy, TimeLimit
+from perfcast.history.rows import running_rows
+from perfcast.machines.limits import LimitPolicy, MemoryLimit, TimeLimit, explained
 from perfcast.machines.machine import Machine
-from perfcast.readers.input_file import InputFile
+from perfcast.model.model import FittedModel
 from perfcast.readers.schedulers.job_table import job_columns
-from perfcast.readers.schedulers.reading import SCHEDULERS, jobs_in
-from perfcast.readers.schedulers.script import Script, read_script
+from perfcast.readers.schedulers.reading import SCHEDULERS
+from perfcast.readers.schedulers.script import Script
 from perfcast.runs.dataset import MOST_LEVELS
 from perfcast.runs.durations import limit_seconds
 from perfcast.runs.grid import Values, grid, values_for
@@ -32,16 +32,13 @@ from perfcast.runs.options import ColumnOptions
 from perfcast.runs.schema import Points, label, labels
 from perfcast.runs.table import Runs
 from perfcast.storage.file import load
-from perfcast.support import slurm
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike, is_saved_model, is_script
-from perfcast.support.notes import Caution, Note, announce, announce_summary
+from perfcast.support.notes import Note, announce, announce_summary
 from perfcast.support.options import option, parse_assignments
+from perfcast.support.schedulers import Scheduler
 from perfcast.support.text import listing
-
-JOB_VALUES = ("user", "account", "job_name", "partition", "nodes", "cpus", "gpus", "time_limit")
-PERIODS = (90, 14)  # days to ask sacct for; a site may refuse the longer one
 
 
 def walltime(
@@ -49,24 +46,28 @@ def walltime(
     point: Points | Values | None = None,
     *,
     probability: float = 0.95,
-    margin: str = "10%",
+    margin: str | None = None,
     unit: str | None = None,
     script: PathLike | None = None,
     history: History | Jobs | None = None,
     at_most: float | str | None = None,
-) -> TimeLimit:
+    scheduler: str | None = None,
+    memory: bool = False,
+) -> TimeLimit | MemoryLimit:
     """A time limit that one run meets with the given probability, plus a margin.
 
     Args:
         model: A model, a model file or runs; or a batch script, which is read and never run.
-        point: A value for each parameter. Without a model, any of user, account, job_name, partition, nodes,
-            cpus, gpus and time_limit.
+        point: A value for each parameter. Without a model, any of user, account, job_name, cluster, partition, nodes,
+            cpus, gpus, gpu_type, resources and time_limit.
         probability: That the run finishes, before the margin.
-        margin: A percentage, a duration such as "5m", or a sum such as "10%+5m".
+        margin: A percentage, an amount or a sum, such as "10%+5m". By default 10%, and 20%+256MiB of memory.
         unit: Supplies the target's.
         script: A batch script, from which a model takes its nodes, ranks and threads.
-        history: The past jobs, in place of a model: a `History`, its file, or accounting. By default sacct is asked.
+        history: In place of a model: a `History`, its file, or accounting. By default the scheduler is asked.
         at_most: Seconds, or text such as "24h". A longer limit is cut to this, with a warning.
+        scheduler: slurm, pbs, lsf or flux, in whose format the limit prints. By default the script's.
+        memory: Give the memory to ask for on each node, in place of the time.
     """
     if is_script(point):
         raise PerfcastError(f"{point} is a batch script, not a point. Give it as {option('script')}.")
@@ -74,47 +75,94 @@ def walltime(
         script, model = model, None
     elif model is not None and history is not None:
         raise PerfcastError(f"{option('history')} takes the place of a model. Give it with a batch script alone.")
-    given: Any = point
-    batch = None if script is None else read_script(script)
-    announce(batch.notes if batch else [])
-    values = _job_values(batch, given) if model is None else {}
-    queue = Queue(batch, Machine.default())
+    if memory and at_most is not None:
+        raise PerfcastError(f"{option('at_most')} is a time. Drop it, or {option('memory', True)}.")
+    queue = Queue.of(script, None if scheduler is None else _scheduler(scheduler), Machine.default())
+    announce(queue.script.notes if queue.script else [])
+    values = job_values(queue.script, _assigned(point)) if model is None else {}
     policy = replace(queue.policy(values.get("partition")), margin=margin)
     if at_most is not None:
         policy = replace(policy, at_most=limit_seconds(at_most, "at_most"))
+    if memory:
+        if policy.scheduler is Scheduler.FLUX:
+            raise PerfcastError("Flux takes no request for memory: a job may use all of its nodes'.")
+        if model is None:
+            size, notes = _memory_from_history(history, values, queue, probability, policy)
+        else:
+            raise PerfcastError("Memory comes from past jobs.")
+        size, own_notes = job_memory.for_script(size, queue.script)
+        announce(notes + explained(size, probability) + own_notes)
+        return size
     if model is None:
-        if history is None and values.get("user", _login_name()) != _login_name():
-            raise PerfcastError(f"sacct is asked for your own jobs only. Give another user's as {option('history')}.")
-        limit, notes = _from_history(*_history(history, batch.clusters if batch else None), values, probability, policy)
+        limit, notes = _time_from_history(history, values, queue, probability, policy)
     else:
-        limit, notes = _from_model(model, given, batch, probability, policy, unit)
-    announce(notes + queue.notes)
+        limit, notes = _time_from_model(model, point, queue.script, probability, policy, unit)
+    announce(notes + explained(limit, probability) + queue.notes)
     limit, notes = policy.in_one_job(limit)
-    announce(notes + ([policy.beside_request(limit)] if batch else []))
+    announce(notes + ([policy.beside_request(limit)] if queue.script else []))
     return limit
 
 
-def _from_model(
+def _scheduler(name: str) -> Scheduler:
+    if (found := str(name).lower()) not in list(Scheduler):
+        raise unknown("scheduler", name, list(map(str, Scheduler)))
+    return Scheduler(found)
+
+
+def _assigned(point: Any) -> Mapping[str, Any]:
+    if isinstance(point, Mapping | pd.DataFrame):
+        return dict(point)
+    return parse_assignments(point.split() if isinstance(point, str) else point or [])
+
+
+def _time_from_history(
+    given: History | Jobs | None, values: dict[str, Any], queue: Queue, probability: float, policy: LimitPolicy
+) -> tuple[TimeLimit, list[Note]]:
+    history, running = _history(given, values, policy.scheduler)
+    jobs, notes = possible_jobs(history, values, queue)
+    limits = (job_limit.limit_from_history(history, asked, probability, policy, running) for asked in jobs)
+    limit, own_notes = max(limits, key=lambda found: found[0].seconds)
+    return limit, notes + own_notes
+
+
+def _memory_from_history(
+    given: History | Jobs | None, values: dict[str, Any], queue: Queue, probability: float, policy: LimitPolicy
+) -> tuple[MemoryLimit, list[Note]]:
+    history = _history(given, values, policy.scheduler, with_steps=True)[0]
+    jobs, notes = possible_jobs(history, values, queue)
+    limits = (job_memory.memory_from_history(history, asked, probability, policy) for asked in jobs)
+    limit, own_notes = max(limits, key=lambda found: found[0].bytes)
+    return limit, notes + own_notes
+
+
+def _time_from_model(
     model: Any, point: Any, script: Script | None, probability: float, policy: LimitPolicy, unit: str | None
 ) -> tuple[TimeLimit, list[Note]]:
+    accounting = None
     if not is_fitted(model):
         runs = runs_in(model)
         if runs.format in SCHEDULERS:
             point = values_for(dict(point) if isinstance(point, pd.DataFrame) else point)
             if not script and (found := job_limit.limit_from_repeats(runs, point, probability, policy)):
                 return found[0], [*runs.notes, *found[1]]
-            runs, point = _jobs_to_fit(runs, point)
+            accounting, point = _jobs_to_fit(runs, point)
+            runs = accounting
         model = resolve(runs, ColumnOptions(unit=unit))
         announce_summary(summary_on_the_way(model))
+    limit, notes = time_limit(*_asked(model, point, script, unit), probability, policy)
+    limit, kept = job_limit.unless_another_job(limit, accounting, policy) if accounting else (limit, [])
+    return limit, notes + kept
+
+
+def _asked(model: Any, point: Any, script: Script | None, unit: str | None) -> tuple[FittedModel, Points]:
+    """One model, and the point with what the script adds to it."""
     if isinstance(point, pd.DataFrame) and not script:
-        known = resolve_model(model, unit)
-    else:
-        known, values = asked_of(model, dict(point) if isinstance(point, pd.DataFrame) else point, unit)
-        if script and (taken := job_limit.settings_from(script, known.schema, values)):
-            announce([f"Took {' '.join(f'{name}={value}' for name, value in taken.items())} from {script.path}."])
-            values |= taken
-        point = dict(grid(values))
-    return time_limit(known, from_frame(point), probability, policy)
+        return resolve_model(model, unit), from_frame(point)
+    known, values = asked_of(model, dict(point) if isinstance(point, pd.DataFrame) else point, unit)
+    if script and (taken := job_limit.settings_from(script, known.schema, values)):
+        announce([f"Took {' '.join(f'{name}={value}' for name, value in taken.items())} from {script.path}."])
+        values |= taken
+    return known, from_frame(dict(grid(values)))
 
 
 def _jobs_to_fit(runs: Runs, point: dict[str, Any]) -> tuple[Runs, dict[str, Any]]:
@@ -129,88 +177,22 @@ def _jobs_to_fit(runs: Runs, point: dict[str, Any]) -> tuple[Runs, dict[str, Any
     return runs.with_table(jobs), {name: values for name, values in point.items() if name not in keys}
 
 
-def _job_values(script: Script | None, point: Any) -> dict[str, Any]:
-    values: dict[str, Any] = {}
-    if script:
-        values = {name: getattr(script, name) for name in ("job_name", "account", "partition", "time_limit")}
-        values |= {name: script.sizes.get(name) for name in ("nodes", "cpus", "gpus")}
-    if not isinstance(point, Mapping | pd.DataFrame):
-        point = parse_assignments(point.split() if isinstance(point, str) else point or [])
-    for name, own in point.items():
-        if name not in JOB_VALUES:
-            raise unknown("property of a job", name, JOB_VALUES)
-        if np.size(own) != 1:
-            raise PerfcastError(f"A time limit is for one job, and {name} has {np.size(own)} values. Give one.")
-        values[name] = np.ravel(own).tolist()[0]
-        if name == "time_limit" and isinstance(own, str) and own.isdecimal():
-            raise PerfcastError(f"time_limit={own} could be minutes or seconds. Write it as {own}m or {own}s.")
-    if "nodes" in point and "cpus" not in point:
-        values.pop("cpus", None)
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def _history(given: History | Jobs | None, clusters: str | None) -> tuple[FittedHistory, Floats | None]:
+def _history(
+    given: History | Jobs | None, values: dict[str, Any], scheduler: Scheduler, with_steps: bool = False
+) -> tuple[FittedHistory, Floats | None]:
     """Also the rows of the jobs that are still running, which a saved history does not keep."""
+    if given is None and values.get("user", login_name()) != login_name():
+        raise PerfcastError(
+            f"The scheduler is asked for your own jobs only. Give another user's as {option('history')}."
+        )
     known = load(given) if is_saved_model(given) else unwrapped(given)
     if isinstance(known, FittedHistory):
         return known, None
     if is_fitted(known):
         raise PerfcastError(f"{option('history')} takes past jobs, and this is a model. Name it before the script.")
-    jobs = table_of_jobs(_own_jobs(clusters) if known is None else known)  # type: ignore[arg-type]
+    clusters = values.get("cluster")
+    jobs = table_of_jobs(
+        own_jobs(scheduler, None if clusters == ANY else clusters, with_steps) if known is None else known
+    )  # type: ignore[arg-type]
     history: FittedHistory = unwrapped(fit_history(jobs))
     return history, running_rows(job_columns(jobs), history.past.latest_end)
-
-
-def _own_jobs(clusters: str | None) -> pd.DataFrame:
-    remedy = f"Run this on a login node of Slurm, or give sacct's output or a PBS log as {option('history')}."
-    for days in PERIODS:
-        try:
-            text = slurm.own_jobs(days, clusters)
-            break
-        except slurm.SlurmError as error:
-            if days == PERIODS[-1] or error.__cause__:  # missing or slow, which a second try would not mend
-                raise PerfcastError(f"Cannot list your past jobs ({error}). {remedy}") from error
-    if len(text.strip().splitlines()) < 2:
-        announce([Caution(f"sacct lists no job of yours in the last {days} days.")])
-        return pd.DataFrame()
-    file = InputFile("sacct's answer", text.encode())
-    jobs = jobs_in(file, "sacct")
-    announce(dict.fromkeys(file.notes))
-    return jobs.drop(columns="user", errors="ignore")
-
-
-def _from_history(
-    history: FittedHistory, running: Floats | None, values: dict[str, Any], probability: float, policy: LimitPolicy
-) -> tuple[TimeLimit, list[Note]]:
-    if "," in str(values.get("partition")):
-        values = values | {"partition": None}
-    asked, notes = job_limit.asked_row(history, values), list[Note]()
-    if "user" not in values or not history.past.rows[:, job.USER].any():
-        asked[job.USER], notes = _likely_user(history.past.rows, asked)
-        if "user" in values:
-            notes.append("The jobs name no user, so all of them were taken to be this one's.")
-    elif asked[job.USER] not in history.past.rows[:, job.USER]:
-        notes.append(Caution(f"The history has no job of user {values['user']}. Check the name."))
-    limit, own_notes = job_limit.limit_from_history(history, asked, probability, policy, running)
-    return limit, notes + own_notes
-
-
-def _likely_user(past: Floats, asked: Floats) -> tuple[float, list[Note]]:
-    """Whoever is logged in, or else the only one who ran a job of this name."""
-    if (own := digest(_login_name())) in past[:, job.USER]:
-        return own, []
-    users = np.unique(past[:, job.USER])
-    if len(users) > 1 and not np.isnan(asked[job.STEM]):
-        users = np.unique(past[past[:, job.STEM] == asked[job.STEM], job.USER])
-    if len(users) > 1:
-        raise PerfcastError(f"{len(users):,} users ran such jobs, and you are none of them. Add user=NAME.")
-    if not users.any():
-        return job.NOBODY, []
-    return users[0], ["Took the jobs of the one user who ran this; user=NAME chooses another."]
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return ""

@@ -1,6 +1,5 @@
 """`perfcast best`, `walltime` and `split`."""
 
-import math
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -103,9 +102,13 @@ def walltime(
     fitting: Fitting,
     reading: Reading,
     probability: Annotated[float, typer.Option(help="That the run finishes, before the margin.")] = 0.95,
-    margin: Annotated[str, typer.Option(metavar="10%+5m", help="Added to it: a share, a duration or both.")] = "10%",
-    history: Annotated[str | None, flag("JOBS", "The past jobs for a script, in place of asking sacct.")] = None,
+    margin: Annotated[str | None, flag("10%+5m", "Added to it. By default 10%, and 20%+256MiB of memory.")] = None,
+    history: Annotated[
+        str | None, flag("JOBS", "The past jobs for a script, in place of asking the scheduler.")
+    ] = None,
     at_most: Annotated[str | None, flag("DURATION", "Never more than this, such as 24h.")] = None,
+    scheduler: Annotated[str | None, flag("NAME", "slurm, pbs, lsf or flux; by default the script's.")] = None,
+    memory: Annotated[bool, typer.Option("--memory", help="Print a node's memory, for sbatch --mem.")] = False,
 ) -> None:
     """What time limit should I ask for? Prints it alone, for sbatch -t."""
     paths, assignments = split_arguments(arguments) if not history or any(map(is_path, arguments)) else ([], arguments)
@@ -124,15 +127,12 @@ def walltime(
         script=scripts[0] if scripts else None,
         history=perfcast.read(str(history), **asdict(reading), jobs=True) if is_accounting else history,
         at_most=at_most,
+        scheduler=scheduler,
+        memory=memory,
     )
-    by_user = limit.by_user
+    by_user = limit.by_user if isinstance(limit, perfcast.TimeLimit) else {}
     width = max(map(len, by_user), default=0)
     print("\n".join(f"{cell_text(user):{width}}  {own}" for user, own in by_user.items()) or limit)
-    if not by_user and not math.isnan(limit.predicted):
-        say(
-            f"Predicted {cell_text(limit.predicted)} s, and within {cell_text(limit.quantile)} s with probability "
-            f"{probability:g}. Added a margin of {margin} ({cell_text(limit.margin)} s), and rounded up to minutes."
-        )
 
 
 def _model_or_runs(

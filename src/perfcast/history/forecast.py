@@ -10,6 +10,7 @@ import numpy as np
 
 from perfcast.history import past as job
 from perfcast.history.calibration import LevelCalibration
+from perfcast.history.likeness import KINDS, LikeJobs, like_jobs
 from perfcast.history.network import Mixture, mixture
 from perfcast.history.past import Past, places_by
 from perfcast.history.precedents import Precedents, Search, Singles, changes, compare, other_program
@@ -45,6 +46,7 @@ class FittedHistory:
     small_burst: float = 20.0  # jobs; a user who submits more at once risks less
     after_time_out: float = AFTER_KILL
     latest_like_jobs: int = 10  # time-outs count if one is the last of these, or if there are two among them
+    needs_like_jobs: bool = True  # to shorten a request in `limits`; False in a file of version 2
 
     @classmethod
     def without_jobs(cls, seed: int = 0) -> Self:
@@ -62,7 +64,7 @@ class FittedHistory:
         return grown.scored_on(latest[np.sort(np.concatenate(own))[-MOST_SCORED:]])
 
     def scored_on(self, ended: Floats) -> Self:
-        ended = ended[ended[:, job.OUTCOME] != job.FAILED]
+        ended = ended[ended[:, job.OUTCOME] < job.FAILED]
         # The least quantile that would have given a long enough limit, with the margin and the rounding to minutes.
         minutes = np.ceil(np.fmin(ended[:, job.TIME], ended[:, job.REQUEST]) / 60) - 1
         times, levels = np.log(np.maximum(minutes / (1 + self.margin), 1e-9) / 60), np.empty(len(ended))
@@ -86,18 +88,37 @@ class FittedHistory:
         (median, quantile), floor = (part[0] for part in self._quantiles(asked[None], np.array([[0.5, level]])))
         return Bounds(float(np.fmin(median, asked[job.REQUEST])), float(quantile), float(floor))
 
+    def bounds_from(self, like: LikeJobs, asked: Floats, probability: float) -> Bounds:
+        """As if the user had run only these, each as this very job, and without any request."""
+        rows, asked = like.rows.copy(), asked.copy()
+        asked[job.REQUEST] = np.nan
+        rows[:, KINDS], rows[:, job.TIME] = asked[KINDS], like.amounts
+        return replace(self, past=Past.empty().with_jobs(rows)).bounds(asked, probability)
+
+    def earlier_jobs(self, asked: Floats, most: int) -> Floats:
+        """The user's latest, as of this one's submission."""
+        return self.past.between(job.USER, asked[job.USER], asked[job.SUBMIT], asked[job.SUBMIT], most)[-most:]
+
     def limits(self, jobs: Floats, probability: float) -> Floats:
         """In whole minutes. The probability holds over the queue: a job risks less where safety costs little of its
         request, and more where that saves much. Only time-outs can raise a limit above the request."""
         request, risks = jobs[:, [job.REQUEST]], np.array(self.risks)
         tails = self._tails(jobs, probability)[:, None] * risks
         quantiles, floor = self._quantiles(jobs, 1 - tails.clip(max=0.5))
+        if self.needs_like_jobs:
+            quantiles = np.maximum(quantiles, np.array([self._least_time(asked) for asked in jobs])[:, None])
         limits = np.fmin(60 * np.ceil(quantiles * (1 + self.margin) / 60), request)
         costs = np.where(
             np.isnan(request), np.abs(risks - 1), limits / request + self.price * risks * (limits < request)
         )
         chosen: Floats = limits[np.arange(len(jobs)), costs.argmin(axis=1)]
         return np.asarray(np.maximum(chosen, 60 * np.ceil(floor / 60)), float)
+
+    def _least_time(self, asked: Floats) -> float:
+        """Without like jobs it is the request, if there is one."""
+        own = self.earlier_jobs(asked, self.search.windows[0])
+        like = like_jobs(asked, own[own[:, job.OUTCOME] < job.FAILED])
+        return like.least if isinstance(like, LikeJobs) else float(np.nan_to_num(asked[job.REQUEST]))
 
     def _tails(self, jobs: Floats, probability: float) -> Floats:
         """The chance that each job may run of being killed.
@@ -106,8 +127,8 @@ class FittedHistory:
         share killed grows with the root of the bursts' size, so the risk falls by that.
         """
         tails, window = 1 - self.calibration.levels(jobs, probability), self.search.windows[0]
-        for place, (user, submit) in enumerate(jobs[:, [job.USER, job.SUBMIT]]):
-            sizes = job.submission_sizes(self.past.between(job.USER, user, submit, submit, window)[-window:])
+        for place, asked in enumerate(jobs):
+            sizes = job.submission_sizes(self.earlier_jobs(asked, window))
             burst = int(sizes @ sizes) / max(int(sizes.sum()), 1)  # the mean over the jobs
             tails[place] /= np.sqrt(max(burst / self.small_burst, 1))
         return tails
@@ -125,8 +146,9 @@ class FittedHistory:
         rows = self.past.rows
         if not (rows[:, job.TIME] >= 1).all() or not np.isfinite(rows[:, [job.USER, job.SUBMIT, job.END]]).all():
             raise ValueError("a job has no time or no date")
-        amounts = rows[:, [job.CPUS, job.NODES, job.REQUEST, job.TIME]]
-        if (amounts < 1 / LARGEST_NUMBER).any() or (np.abs(rows[:, : job.ID]) > LARGEST_NUMBER).any():
+        amounts = rows[:, [job.CPUS, job.NODES, job.REQUEST, job.TIME, job.ALLOCATED, job.MEMORY]]
+        numbers = np.delete(rows, [job.ID, job.TASK], axis=1)
+        if (amounts < 1 / LARGEST_NUMBER).any() or (np.abs(numbers) > LARGEST_NUMBER).any():
             raise ValueError("a job has an impossible size or date")
         if not all((np.abs(weights) < LARGEST_WEIGHT).all() for weights in self.layers.values()):
             raise ValueError("its network has an impossible weight")

@@ -8,10 +8,13 @@ import pandas as pd
 
 from perfcast.support.arrays import Floats, Indices
 
-# The columns of a job's row. The first five are digests of text, moments and durations are seconds, and NaN is unknown.
-COLUMNS = 15
-USER, ACCOUNT, NAME, STEM, PARTITION, CPUS, NODES, GPUS, REQUEST, SUBMIT, END, TIME, OUTCOME, ID, TASK = range(COLUMNS)
-COMPLETED, TIMED_OUT, FAILED = range(3)  # the values of OUTCOME
+# The columns of a job's row. Text is a digest, moments and durations are seconds, memory is a node's bytes,
+# and NaN is unknown.
+COLUMNS = 23
+USER, ACCOUNT, NAME, STEM, PARTITION, CPUS, NODES, GPUS, REQUEST, SUBMIT, END, TIME, OUTCOME, ID, TASK = range(15)
+CLUSTER, GPU_TYPE, RESOURCES, ALLOCATED, MEMORY = range(15, 20)
+NUMBERS = slice(20, COLUMNS)  # those in the name, unless it has more
+COMPLETED, TIMED_OUT, FAILED, OUT_OF_MEMORY = range(4)  # the values of OUTCOME; from FAILED on, the job failed
 NOBODY = 0.0  # the USER of a job that names none
 
 WITHIN_A_SUBMISSION = 600  # seconds from one job to the next

@@ -85,15 +85,17 @@ def changes(asked: Floats, seen: Floats) -> tuple[Floats, Floats]:
 
 def other_program(asked: Floats, seen: Floats) -> tuple[Mask, Mask]:
     """Whether the names differ, and whether they do without their numbers. Other hardware counts as another name."""
-    name, stem, partition, gpus = (
-        np.abs(asked[..., column] - seen[..., column]) > 0 for column in (job.NAME, job.STEM, job.PARTITION, job.GPUS)
-    )
-    return name | partition | gpus, stem | gpus
+
+    def differs(*columns: int) -> Mask:
+        return np.logical_or.reduce([np.abs(asked[..., column] - seen[..., column]) > 0 for column in columns])  # type: ignore[no-any-return]
+
+    hardware = differs(job.GPUS, job.GPU_TYPE, job.RESOURCES, job.CLUSTER)
+    return hardware | differs(job.NAME, job.PARTITION), hardware | differs(job.STEM)
 
 
 def _failed_early(asked: Floats, seen: Floats, usable: Mask) -> Mask:
     """A job that failed tells how long its program needs only if it ran for longer than those that did not."""
-    failed, times = seen[..., job.OUTCOME] == job.FAILED, np.log(seen[..., job.TIME])
+    failed, times = seen[..., job.OUTCOME] >= job.FAILED, np.log(seen[..., job.TIME])
     whole = usable & ~failed & ~other_program(asked, seen)[1]
     count = whole.sum(axis=1, keepdims=True)
     early: Mask = failed & (times * count <= (times * whole).sum(axis=1, keepdims=True))

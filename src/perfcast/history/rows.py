@@ -11,23 +11,31 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from perfcast.history import past as job
-from perfcast.readers.schedulers.job_table import SPELLINGS, JobColumns
+from perfcast.readers.schedulers.job_table import MOMENTS, NONE, SPELLINGS, JobColumns, fullest_node, joined
+from perfcast.runs.quantities import EARLIEST_DATE
 from perfcast.runs.schema import label
+from perfcast.runs.vocabulary import ALLOCATED
 from perfcast.support.arrays import Floats, Mask
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.text import listing, pluralise
 
+LARGEST_IN_NAME = 1e18  # a hash such as 12e345 is no number
+SPREADSHEET_DAYS, SPREADSHEET_1970 = (30_000, 70_000), 25_569  # its dates count days since 1900
 PAUSE = 3600.0  # seconds taken to lie between two jobs that have no dates
 _NUMBERS = {job.CPUS: "cpus", job.NODES: "nodes", job.GPUS: "gpus", job.REQUEST: "time_limit", job.SUBMIT: "submit"}
-_NUMBER_IN_NAME = re.compile(r"[-_.]?\d+(?:\.\d+)?(?:e[+-]?\d+)?")
+_NUMBERS |= {job.ALLOCATED: ALLOCATED}
+_LABELS = {job.ACCOUNT: "account", job.NAME: "job_name", job.PARTITION: "partition", job.CLUSTER: "cluster"}
+_LISTS = {job.GPU_TYPE: "gpu_type", job.RESOURCES: "resources"}
+_NUMBER_IN_NAME = re.compile(r"[-_.]?(\d+(?:\.\d+)?(?:e[+-]?\d+)?)")
 _JOB_ID = re.compile(r"(\d{1,15})(?:_(\d{1,9}))?(?:\.0)?")
 
 _UNFINISHED, _INTERRUPTED, _UNKNOWN = -1, -2, -3
 _STATES = {
     job.COMPLETED: "COMPLETED COMPLETE CD OK SUCCESS DONE PASS FINISHED",
     job.TIMED_OUT: "TIMEOUT TO DEADLINE DL",
-    job.FAILED: "FAILED FAIL F STEP_FAILED CANCELLED CANCELED CA KILLED OUT_OF_MEMORY OOM",
+    job.FAILED: "FAILED FAIL F STEP_FAILED CANCELLED CANCELED CA KILLED",
+    job.OUT_OF_MEMORY: "OUT_OF_MEMORY OOM",
     _INTERRUPTED: "NODE_FAIL NF BOOT_FAIL BF PREEMPTED PR REVOKED RV REQUEUED RQ REQUEUE_HOLD REQUEUE_FED RESIZING",
     _UNFINISHED: "PENDING PD RUNNING R SUSPENDED S COMPLETING CG CONFIGURING CF STOPPED ST SIGNALING STAGE_OUT",
 }
@@ -40,9 +48,21 @@ def digest(text: str) -> float:
     return float(int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=6).digest()))
 
 
+NO_RESOURCES = digest(NONE)
+
+
 def stem(name: str) -> str:
     """run_017 and run_18 are both run."""
     return _NUMBER_IN_NAME.sub("", name)
+
+
+def _numbers_in(names: NDArray[Any]) -> Floats:
+    codes, distinct = pd.factorize(names)
+    numbers = np.full((len(distinct) + 1, job.NUMBERS.stop - job.NUMBERS.start), np.nan)
+    for own, found in zip(numbers, map(_NUMBER_IN_NAME.findall, map(label, distinct)), strict=False):
+        if len(found) <= len(own):
+            own[: len(found)] = [min(float(number), LARGEST_IN_NAME) for number in found]
+    return numbers[codes]
 
 
 def _each(cells: NDArray[Any], convert: Callable[[str], float], missing: float = np.nan) -> Floats:
@@ -56,12 +76,16 @@ def asked_rows(columns: JobColumns, count: int, latest_end: float) -> Floats:
     rows = np.full((count, job.COLUMNS), np.nan)
     for place, name in _NUMBERS.items():
         rows[:, place] = columns.get(name, np.nan)
-    for place, name in {job.ACCOUNT: "account", job.NAME: "job_name", job.PARTITION: "partition"}.items():
+    for place, name in _LABELS.items():
         if name in columns:
             rows[:, place] = _each(columns[name], digest)
+    for place, name in _LISTS.items():
+        if name in columns:
+            rows[:, place] = _each(columns[name], lambda text: digest(joined(text.split(","))))
     rows[:, job.USER] = _each(columns["user"], digest, job.NOBODY) if "user" in columns else job.NOBODY
     if "job_name" in columns:
         rows[:, job.STEM] = _each(columns["job_name"], lambda name: digest(stem(name)))
+        rows[:, job.NUMBERS] = _numbers_in(columns["job_name"])
     rows[np.isnan(rows[:, job.SUBMIT]), job.SUBMIT] = latest_end + PAUSE
     return rows
 
@@ -81,7 +105,12 @@ def ended_rows(columns: JobColumns, count: int, latest_end: float) -> tuple[Floa
     at_limit = time >= rows[:, job.REQUEST]
     outcome = np.where(outcome == _UNKNOWN, np.where(at_limit, job.TIMED_OUT, job.COMPLETED), outcome)
     rows[:, job.TIME], rows[:, job.OUTCOME] = np.maximum(time, 1), outcome
-    is_dated = _add_moments(rows, columns, latest_end)
+    rows[:, job.MEMORY] = fullest_node(columns, count)
+    ran_out = (outcome == job.OUT_OF_MEMORY) & np.isnan(rows[:, job.MEMORY])
+    rows[ran_out, job.MEMORY] = rows[ran_out, job.ALLOCATED]
+    if dates := _spreadsheet_dates(columns):
+        notes.append(f"Read {listing(dates)} as a spreadsheet's dates, which count days.")
+    is_dated = _add_moments(rows, columns | dates, latest_end)
     if "job_id" in columns:
         rows[:, [job.ID, job.TASK]] = _identifiers(columns["job_id"])
     reasons = {
@@ -105,6 +134,7 @@ def running_rows(columns: JobColumns, latest_end: float) -> Floats:
     """The jobs that had started and not ended when they were listed. Their time is how long they had run."""
     if not {"state", "time"} <= columns.keys():
         return np.empty((0, job.COLUMNS))
+    columns = columns | _spreadsheet_dates(columns)
     running = _each(columns["state"], lambda state: state.upper() in ("RUNNING", "R"), 0) == 1
     columns = {name: cells[running] for name, cells in columns.items()}
     rows = asked_rows(columns, int(running.sum()), latest_end)
@@ -112,6 +142,23 @@ def running_rows(columns: JobColumns, latest_end: float) -> Floats:
     if "job_id" in columns:
         rows[:, [job.ID, job.TASK]] = _identifiers(columns["job_id"])
     return rows
+
+
+def _spreadsheet_dates(columns: JobColumns) -> JobColumns:
+    """Those moments as seconds, if they lie where such dates do and make no sense as seconds."""
+    moments, (first, last) = {name: columns[name] for name in MOMENTS if name in columns}, SPREADSHEET_DAYS
+    small = np.concatenate([np.empty(0), *(own[own < EARLIEST_DATE] for own in moments.values())])
+    if not len(small) or small.min() < first or small.max() > last:
+        return {}
+    if "end" in moments and len(moments) > 1:
+        spans = moments["end"] - moments.get("submit", moments.get("start"))
+        are_days = (spans < columns["time"] / 100).sum() > (spans >= columns["time"] / 100)[moments["end"] < last].sum()
+    else:  # several jobs within an hour, to a fraction of a second
+        are_days = len(small) > 1 and np.ptp(small) < 3600 and (small % 1).any()
+    dates = {
+        name: np.where(own <= last, ((own - SPREADSHEET_1970) * 86400).round(), own) for name, own in moments.items()
+    }
+    return dates if are_days else {}
 
 
 def _add_moments(rows: Floats, columns: JobColumns, latest_end: float) -> bool:

@@ -163,6 +163,16 @@ class LimitPolicy:
         )
 
 
+def explained(limit: TimeLimit | MemoryLimit, probability: float) -> list[Note]:
+    if math.isnan(limit.quantile) or (isinstance(limit, TimeLimit) and limit.by_user):
+        return []
+    text = clock if isinstance(limit, TimeLimit) else rounded_size
+    return [
+        f"Predicted {text(limit.predicted)}, and within {text(limit.quantile)} with probability {probability:g}. "
+        f"Added a margin of {text(limit.margin)}."
+    ]
+
+
 def check_probability(probability: float) -> None:
     if not (isinstance(probability, Real) and 0.5 < probability < 1 - 1e-9):
         raise PerfcastError(f"The probability must lie between 0.5 and 1, such as 0.95, not {probability!r}.")

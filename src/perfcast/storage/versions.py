@@ -297,6 +297,7 @@ VERSION_3["Confound"] = {
 }
 VERSION_3["Confound"]["offsets"] = dict[str, _FINITE]  # type: ignore[valid-type]
 VERSION_3["Model"] |= {"is_strict": bool}
+VERSION_3["History"] |= {"needs_like_jobs": bool}
 _NEW_ROLES = "time_step phase rank_memory node_memory total_memory gpu_memory"
 VERSION_3["ColumnRole"] |= {"role": Literal[(*get_args(VERSION_2["ColumnRole"]["role"]), *_NEW_ROLES.split())]}
 for _dropped in ("target", "target_kind", "unit", "ignored"):
@@ -337,6 +338,10 @@ def _from_2_to_3(record: Record) -> None:
         fields["runs"] = fields["runs"].table
     elif record.tag == "Model":
         fields["is_strict"] = False
+    elif record.tag == "History":
+        fields["needs_like_jobs"] = False
+    elif name := {"Past": "recent", "IndexedJobs": "rows"}.get(record.tag):  # a job has eight more columns
+        fields[name] = np.column_stack([fields[name], np.full((len(fields[name]), 8), np.nan)])
     elif record.tag == "Schema":
         roles = {name: own.fields for name, own in fields["roles"].items()}
         for name, why in fields.pop("ignored").items():  # what version 1 left out has no role yet

@@ -23,7 +23,7 @@ MODEL_MANIFEST = "perfcast.json"
 SECONDS_TO_ABANDON = 86400  # far longer than any save, or than clocks differ
 _DRAFT = re.compile(r"\.perfcast-(?:(?P<machine>[0-9a-f]{12})-(?P<pid>[0-9]{1,10})-)?[0-9a-f]{32}\.tmp")
 _ZIP_HEADER_SIZE = 30
-_SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".pbs")
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".sbatch", ".pbs", ".bsub")
 
 
 def expand_home(path: PathLike) -> str:
@@ -104,7 +104,7 @@ def is_script(given: object) -> TypeGuard[PathLike]:
         if not Path(name).is_file():  # reading from a pipe would use it up
             return False
         with Path(name).open("rb") as stream:
-            return bool(re.match(rb"#! ?/|#SBATCH\b|#PBS\b", stream.read(16)))
+            return bool(re.match(rb"#! ?/|#(?:SBATCH|PBS|BSUB)\b|# ?(?:flux|FLUX):", stream.read(16)))
     except (OSError, ValueError):
         return False
 

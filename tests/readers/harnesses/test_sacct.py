@@ -16,6 +16,9 @@ def test_a_job_and_its_steps_are_one_run(samples, cells):
         "time": [93605, 600, None, None, None],
         "time_at_least": [None, None, 3607, None, None],
         "max_rss": [1.5 * 2**30, 2**29, None, None, None],
+        "max_rss_at_least": [None, None, 2 * 2**30, None, 9 * 2**30],
+        "memory_per_node": [12 * 2**30, 4 * 2**30, None, None, None],
+        "memory_per_node_at_least": [None, None, 16 * 2**30, None, 72 * 2**30],
         "energy": [9000, 700, None, None, None],
         "state": ["COMPLETED", "COMPLETED", "TIMEOUT", "CANCELLED", "STEP_FAILED"],
     }

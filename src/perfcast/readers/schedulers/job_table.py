@@ -202,11 +202,11 @@ def as_runs(file: InputFile, jobs: pd.DataFrame) -> Runs:
     if (withdrawn := jobs["state"].isin(WITHDRAWN) & ~(jobs["time"] > 0)).any():
         jobs = jobs[~withdrawn].reset_index(drop=True)
         file.notes.append(WITHDRAWN_NOTE)
-    runs = jobs.assign(time=jobs["time"].where(jobs["state"] == "COMPLETED"))
+    runs = jobs.assign(time=jobs["time"].where(jobs["state"] == "COMPLETED")).drop(columns="resources", errors="ignore")
     if (timed_out := jobs["state"] == "TIMEOUT").any():
         runs[lower_bound_column("time")] = jobs["time"].where(timed_out)
     units = {name: "s" for name in ("time", lower_bound_column("time")) if name in runs}
     known = dict.fromkeys(SIZES, ColumnKind.PARAMETER) | dict.fromkeys(units, ColumnKind.METRIC)
-    known |= dict.fromkeys(["job_name", "partition"], ColumnKind.CATEGORY)
+    known |= dict.fromkeys(["job_name", "partition", "gpu_type"], ColumnKind.CATEGORY)
     kinds = {name: known.get(name, ColumnKind.BOOKKEEPING) for name in runs.columns}
     return Runs(runs, units=units, kinds=kinds, target="time")

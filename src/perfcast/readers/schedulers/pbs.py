@@ -7,6 +7,7 @@ import pandas as pd
 
 from perfcast.readers.input_file import InputFile, check_table_size
 from perfcast.readers.records import Records
+from perfcast.readers.schedulers.directives.pbs import hardware_in
 from perfcast.readers.schedulers.job_records import Job, as_records, memory_of
 from perfcast.runs.quantities import parse_duration
 from perfcast.support.schedulers import Scheduler
@@ -76,7 +77,7 @@ def request_in(given: Mapping[str, str]) -> Job:
     nodes, cpus = _whole(asked.get("nodect", "")), _whole(asked.get("ncpus", ""))
     if not cpus and (per_node := _PROCESSES_PER_NODE.search(asked.get("nodes", ""))):
         cpus = int(per_node[1]) * (nodes or 1)
-    return {"nodes": nodes, "cpus": cpus, "gpus": _whole(asked.get("ngpus", ""))}
+    return {"nodes": nodes, "cpus": cpus} | hardware_in(asked)
 
 
 def with_all_gpus(jobs: pd.DataFrame) -> pd.DataFrame:

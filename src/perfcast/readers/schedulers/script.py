@@ -51,36 +51,37 @@ class Script(Request):
     notes: list[Note]
 
 
-def read_script(path: PathLike, scheduler: Scheduler | None = None) -> Script:
-    """By default its directives say which scheduler it is for."""
+def read_script(path: PathLike, scheduler: Scheduler | None = None, usual: Scheduler = SLURM) -> Script:
+    """By default its directives say which scheduler it is for. `usual` decides where it has none, or several kinds."""
     file = _load(os.fsdecode(path))
-    return script_in(file.content.decode(errors="surrogateescape"), file.name, scheduler)
+    return script_in(file.content.decode(errors="surrogateescape"), file.name, scheduler, usual)
 
 
-def script_in(text: str, name: str, scheduler: Scheduler | None = None) -> Script:
+def script_in(text: str, name: str, scheduler: Scheduler | None = None, usual: Scheduler = SLURM) -> Script:
     file = InputFile(name, b"")
     found = {dialect: matches for dialect in Scheduler if (matches := _matches(file, text, dialect))}
-    scheduler = scheduler or next(iter(found), SLURM)
+    scheduler = scheduler or (usual if usual in found else next(iter(found), usual))
     options = _options_for(file, text, scheduler, found)
     for variable, option in slurm.overrides(os.environ).items() if scheduler is SLURM else ():
         options.append((SLURM, option))
         file.notes.append(f"Took the {option.name} from {variable}, which overrides the script.")
     directives = _directives(file, options, scheduler)
-    in_force = {one: dialect for dialect, one in directives if one.in_force}
-    last = {one.meaning: one for one in in_force}
+    in_force = [one for one in directives if one.in_force]
+    # A heterogeneous job has the name, the partition and the time of its first component.
+    last = {one.meaning: one for one in sorted(in_force, key=lambda one: -one.part)}
     values = {meaning: one.value for meaning, one in last.items()}
 
     def seconds(meaning: Meaning) -> float | None:
-        return _seconds(file, last[meaning], in_force[last[meaning]]) if meaning in last else None
+        return _seconds(file, last[meaning], scheduler) if meaning in last else None
 
     with located(file.name):
-        request = request_of(list(in_force), scheduler)
+        request = request_of(in_force, scheduler)
     return Script(
         **vars(request),
         path=file.name,
         scheduler=scheduler,
         text=text,
-        directives=sorted((one for _, one in directives if one.line), key=lambda one: one.span[0]),
+        directives=sorted((one for one in directives if one.line), key=lambda one: one.span[0]),
         job_name=values.get(Meaning.JOB_NAME) or Path(file.name).name,
         account=values.get(Meaning.ACCOUNT),
         partition=values.get(Meaning.PARTITION) or None,
@@ -117,6 +118,7 @@ def _matches(file: InputFile, text: str, dialect: Scheduler) -> dict[int, re.Mat
             raise file.error(f"{problem}. Name a batch script.")
     # Flux takes directives in any language's comments, and starts at the first of them.
     at = next(iter(matches.values())).start() if matches and dialect is FLUX else 0
+    at += len(text.partition("\n")[0]) if dialect is PBS and text.startswith(":") else 0  # qsub skips it, like #!
     late: list[int] = []
     for number, match in matches.items():
         between = (line.strip(" \t\r\ufeff") for line in text[at : match.start()].split("\n"))
@@ -140,9 +142,14 @@ def _options_for(
         return [(dialect, option) for option in _OPTIONS[dialect](lines)]
 
     read, dialects = options(scheduler), [scheduler]
-    if scheduler is SLURM and PBS in found and all(option.name != "ignore-pbs" for _, option in read):
-        file.notes += ["The #PBS lines override the #SBATCH ones, as they do for sbatch."] if read else []
-        read, dialects = read + options(PBS), [SLURM, PBS]
+    if scheduler is SLURM and "SBATCH_IGNORE_PBS" not in os.environ and all(o.name != "ignore-pbs" for _, o in read):
+        # sbatch translates the first of these that it finds, from the lines that start with its mark.
+        for other in (LSF, PBS):
+            if own := {n: match for n, match in found.get(other, {}).items() if match[0].startswith(_MARKS[other])}:
+                found = found | {other: own}
+                file.notes += [f"The {_MARKS[other]} lines override the #SBATCH ones, as for sbatch."] if read else []
+                read, dialects = read + options(other), [SLURM, other]
+                break
     if others := " and ".join(_MARKS[dialect] for dialect in found if dialect not in dialects):
         if not found.keys() & dialects:
             raise file.error(f"it has {others} lines, and none for {scheduler}. Write those, or name its scheduler.")
@@ -150,14 +157,16 @@ def _options_for(
     return read
 
 
-def _directives(
-    file: InputFile, options: Sequence[tuple[Scheduler, Option]], scheduler: Scheduler
-) -> list[tuple[Scheduler, Directive]]:
+def _directives(file: InputFile, options: Sequence[tuple[Scheduler, Option]], scheduler: Scheduler) -> list[Directive]:
     """Of an option that is repeated the last counts, but qsub keeps the first of a resource."""
     chosen: dict[tuple[Scheduler, int, str], Option] = {}
     for dialect, option in options:
         earlier = chosen.setdefault(key := (dialect, option.part, option.name), option)
-        if dialect is LSF and option.name in ("J", "n", "nnodes", "q", "W") and earlier.value.text != option.value.text:
+        if (
+            scheduler is LSF
+            and option.name in ("J", "n", "nnodes", "q", "W")
+            and earlier.value.text != option.value.text
+        ):
             raise file.error(f"-{option.name} is also on line {earlier.line}. Keep one.", f"line {option.line}")
         if not (scheduler is PBS and pbs.is_resource(option)):
             chosen[key] = option
@@ -167,7 +176,7 @@ def _directives(
         found += [(dialect, replace(one, in_force=in_force)) for one in read_option(option, _READINGS[dialect])]
     translated = {one.meaning for dialect, one in found if dialect is not scheduler} - {Meaning.RESOURCE}
     overridden = {one for dialect, one in found if dialect is scheduler and one.line and one.meaning in translated}
-    return [(dialect, replace(one, in_force=False) if one in overridden else one) for dialect, one in found]
+    return [replace(one, in_force=False) if one in overridden else one for _, one in found]
 
 
 def _seconds(file: InputFile, directive: Directive, dialect: Scheduler) -> float | None:

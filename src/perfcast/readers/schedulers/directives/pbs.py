@@ -1,10 +1,15 @@
 """qsub's options, for PBS Pro, OpenPBS and Torque."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from perfcast.readers.schedulers.directives.meaning import Directive, Meaning
-from perfcast.readers.schedulers.directives.words import Getopt, Line, Option, meanings, read_option
+from perfcast.readers.schedulers.directives.request import request_of
+from perfcast.readers.schedulers.directives.words import Getopt, Line, Option, Word, meanings, read_option
+from perfcast.readers.schedulers.job_table import NONE
+from perfcast.support.errors import PerfcastError
+from perfcast.support.schedulers import Scheduler
 
 # fmt: off
 _IN_A_CHUNK = meanings({
@@ -52,6 +57,7 @@ READINGS = _OF_QSUB | meanings({
 })
 # fmt: on
 _SYNTAX = Getopt(_OF_QSUB, {}, frozenset("fhInVXz"))
+LONGEST_RESOURCE_LIST = 10_000  # characters
 
 
 def options(lines: Sequence[Line]) -> Iterator[Option]:
@@ -62,3 +68,24 @@ def options(lines: Sequence[Line]) -> Iterator[Option]:
 
 def is_resource(option: Option) -> bool:
     return option.name not in _OF_QSUB
+
+
+def hardware_in(resources: Mapping[str, str]) -> dict[str, str | int | None]:
+    """The columns gpus, gpu_type and resources of a job, from its Resource_List, as for the script that made it."""
+    chunks = resources.get("select") or resources.get("nodes", "")
+    # PBS adds up each resource of the chunks, and lists that too.
+    job_wide = [(name, text) for name, text in resources.items() if name not in ("select", "nodes", "walltime")]
+    return _hardware((("select", chunks), *(item for item in job_wide if f":{item[0]}=" not in chunks)))
+
+
+@lru_cache(maxsize=4096)
+def _hardware(resources: tuple[tuple[str, str], ...]) -> dict[str, str | int | None]:
+    unread: dict[str, str | int | None] = {"resources": "unread"}  # like no script's
+    if sum(len(text) for _, text in resources) > LONGEST_RESOURCE_LIST:
+        return unread
+    listed = (Option(name, Word.from_text(text), 0, (0, 0)) for name, text in resources)
+    try:
+        request = request_of([one for option in listed for one in read_option(option, READINGS)], Scheduler.PBS)
+    except PerfcastError:
+        return unread
+    return {"gpus": request.sizes.get("gpus"), "gpu_type": request.gpu_type, "resources": request.resources or NONE}

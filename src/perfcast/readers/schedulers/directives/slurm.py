@@ -8,7 +8,7 @@ from functools import partial
 from perfcast.readers.schedulers.directives.meaning import Directive, Meaning
 from perfcast.readers.schedulers.directives.words import Getopt, Line, Option, Word, meanings
 
-_ITEM = re.compile(r"(?:gres[/:])?(.*?)(?:[:=](\d+[kKmMgG]?|\$.*))?", re.DOTALL)  # a name, and perhaps a count
+_ITEM = re.compile(r"(?:gres[/:])?(.*?)(?:[:=](\d+[kKmMgGtT]?|\$.*))?", re.DOTALL)  # a name, and perhaps a count
 _NEXT_COMPONENT = ("hetjob", "packjob")
 
 
@@ -77,6 +77,8 @@ _VARIABLES = {
     "SBATCH_GPUS_PER_TASK": "gpus-per-task", "SBATCH_CPUS_PER_GPU": "cpus-per-gpu",
     "SBATCH_TRES_PER_TASK": "tres-per-task", "SBATCH_CONSTRAINT": "constraint", "SBATCH_MEM_PER_NODE": "mem",
     "SBATCH_MEM_PER_CPU": "mem-per-cpu", "SBATCH_MEM_PER_GPU": "mem-per-gpu",
+    "SBATCH_GPUS_PER_SOCKET": "gpus-per-socket", "SBATCH_GPU_FREQ": "gpu-freq", "SBATCH_CPU_FREQ_REQ": "cpu-freq",
+    "SBATCH_CLUSTER_CONSTRAINT": "cluster-constraint", "SBATCH_BURST_BUFFER": "bb", "SBATCH_OVERCOMMIT": "overcommit",
 }
 # fmt: on
 _SYNTAX = Getopt(READINGS, _LETTERS, frozenset(_SWITCHES.split()))

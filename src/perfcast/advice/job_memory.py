@@ -1,0 +1,85 @@
+"""How much memory to ask for, from a user's past jobs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from perfcast.advice.evidence import described, ids_of, why_too_few
+from perfcast.history import past as job
+from perfcast.history.forecast import FittedHistory
+from perfcast.history.likeness import LATEST, LikeJobs, like_jobs
+from perfcast.machines.limits import AFTER_KILL, LimitPolicy, MemoryLimit, check_probability, rounded_size
+from perfcast.readers.schedulers.directives.meaning import Meaning
+from perfcast.readers.schedulers.script import Script
+from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
+from perfcast.support.notes import Caution, Note
+
+SHORTEST_SAMPLED = 60  # seconds; by default Slurm looks at a job's memory every 30
+
+
+def memory_from_history(
+    history: FittedHistory, asked: Floats, probability: float, policy: LimitPolicy
+) -> tuple[MemoryLimit, list[Note]]:
+    """For one job's row. A job that was cut short shows only that this one needs at least as much."""
+    check_probability(probability)
+    every = history.earlier_jobs(asked, len(history.past))
+    own, request = every[every[:, job.MEMORY] > 0], asked[job.ALLOCATED]
+    if len(every) and not len(own):
+        raise PerfcastError(
+            "The jobs have no figure of a node's memory. List them with their steps (without -X), NTasks and MaxRSS."
+        )
+    like = like_jobs(asked, own[own[:, job.OUTCOME] == job.COMPLETED], job.MEMORY)
+    if isinstance(like, LikeJobs):
+        predicted, quantile = _bounds(like, probability)
+        notes, since = described(like, asked, job.MEMORY, len(history.past)), like.rows[-LATEST:, job.END]
+        if like.rows[-LATEST:, job.TIME].max() < SHORTEST_SAMPLED:
+            notes.append(Caution("None of them ran for a minute, so the accounting may have missed their peak."))
+    else:
+        predicted, quantile, since = 0.0, 0.0, np.array([-np.inf])
+        notes = [Caution(why_too_few(like, "completed with a figure of memory"))]
+    held, needed, found = _cut_short(asked, own[own[:, job.END] > since[0]], since[-1])
+    if not isinstance(like, LikeJobs) and not (found and not needed <= request):
+        if np.isnan(request):
+            raise PerfcastError(f"{notes[0]} There is no request to keep. Run it with generous memory first.")
+        kept = policy.kept_memory(request)
+        return kept, [Caution(f"{notes[0]} Kept the request of {kept}.")]
+    limit, capped = policy.memory_limit(max(predicted, held), max(quantile, needed))
+    return limit, notes + found + capped
+
+
+def _bounds(like: LikeJobs, probability: float) -> tuple[float, float]:
+    """The usual peak, and the most that one more job reaches if the peaks are log-normal, or that any has."""
+    from scipy.special import stdtrit
+
+    logs = np.log(peaks := like.amounts[-LATEST:])
+    reach = stdtrit(len(logs) - 1, probability) * logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs))
+    return float(np.median(peaks)), float(max(np.exp(logs.mean() + reach), peaks.max(), like.least))
+
+
+def _cut_short(asked: Floats, own: Floats, latest_success: float) -> tuple[float, float, list[Note]]:
+    """The most that such a job held, and what to allow for: twice that if it ran out, and none has completed since."""
+    asked = asked.copy()
+    asked[[job.REQUEST, job.ALLOCATED]] = np.nan  # whatever they asked for, they may raise the limit
+    cut = like_jobs(asked, own[own[:, job.OUTCOME] != job.COMPLETED], job.MEMORY, fewest=1)
+    if not isinstance(cut, LikeJobs):
+        return 0.0, 0.0, []
+    ran_out = (cut.rows[:, job.OUTCOME] == job.OUT_OF_MEMORY) & (cut.rows[:, job.END] > latest_success)
+    if not ran_out.any():
+        return 0.0, float(cut.amounts.max()), []
+    held = float(cut.rows[ran_out, job.MEMORY].max())
+    note = Caution(
+        f"A like job{ids_of(cut.rows[ran_out])} ran out of memory at {rounded_size(held)}, so this allows for at "
+        f"least {AFTER_KILL:g} times that."
+    )
+    return held, float((cut.amounts * np.where(ran_out, AFTER_KILL, 1)).max()), [note]
+
+
+def for_script(limit: MemoryLimit, script: Script | None) -> tuple[MemoryLimit, list[Note]]:
+    """Torque's `-l mem` is for all of a job's nodes together."""
+    if script is None:
+        return limit, []
+    notes: list[Note] = [f"The script asks for {rounded_size(script.memory)} a node."] if script.memory else []
+    if (nodes := script.sizes.get("nodes", 1)) > 1 and any(one.meaning is Meaning.MEMORY for one in script.directives):
+        return replace(limit, bytes=limit.bytes * nodes), [*notes, f"Like its mem, this is for all {nodes} nodes."]
+    return limit, notes
