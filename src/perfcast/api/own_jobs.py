@@ -13,7 +13,7 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, announce
 from perfcast.support.options import option
 from perfcast.support.schedulers import Scheduler
-from perfcast.support.submission import attempt
+from perfcast.support.submission import SECONDS_AT_A_PROMPT, attempt
 
 PERIODS = (90, 14)  # days to ask sacct for; a site may refuse the longer one
 
@@ -28,7 +28,7 @@ def own_jobs(scheduler: Scheduler, clusters: str | None, with_steps: bool) -> pd
     """Where a script's scheduler is not installed, Slurm is asked, since sbatch takes #PBS and #BSUB lines too."""
     if scheduler in _LISTINGS and shutil.which(_LISTINGS[scheduler][1].split()[0]):
         (format, command), period = _LISTINGS[scheduler], ""
-        done = attempt(["/bin/sh", "-c", command], os.environ, slurm.SECONDS_AT_A_PROMPT)
+        done = attempt(["/bin/sh", "-c", command], os.environ, SECONDS_AT_A_PROMPT)
         if not (text := done.stdout.strip() and done.stdout) and done.stderr.strip():
             raise _unlisted(" ".join(done.stderr.split()))
     else:

@@ -182,17 +182,13 @@ def _history(
 ) -> tuple[FittedHistory, Floats | None]:
     """Also the rows of the jobs that are still running, which a saved history does not keep."""
     if given is None and values.get("user", login_name()) != login_name():
-        raise PerfcastError(
-            f"The scheduler is asked for your own jobs only. Give another user's as {option('history')}."
-        )
+        raise PerfcastError(f"The scheduler is asked for your own jobs only. Give others' as {option('history')}.")
     known = load(given) if is_saved_model(given) else unwrapped(given)
     if isinstance(known, FittedHistory):
         return known, None
     if is_fitted(known):
         raise PerfcastError(f"{option('history')} takes past jobs, and this is a model. Name it before the script.")
-    clusters = values.get("cluster")
-    jobs = table_of_jobs(
-        own_jobs(scheduler, None if clusters == ANY else clusters, with_steps) if known is None else known
-    )  # type: ignore[arg-type]
+    clusters = None if values.get("cluster") == ANY else values.get("cluster")
+    jobs = table_of_jobs(own_jobs(scheduler, clusters, with_steps) if known is None else known)  # type: ignore[arg-type]
     history: FittedHistory = unwrapped(fit_history(jobs))
     return history, running_rows(job_columns(jobs), history.past.latest_end)

@@ -77,7 +77,7 @@ def request_in(given: Mapping[str, str]) -> Job:
     nodes, cpus = _whole(asked.get("nodect", "")), _whole(asked.get("ncpus", ""))
     if not cpus and (per_node := _PROCESSES_PER_NODE.search(asked.get("nodes", ""))):
         cpus = int(per_node[1]) * (nodes or 1)
-    return {"nodes": nodes, "cpus": cpus} | hardware_in(asked)
+    return {"nodes": nodes, "cpus": cpus, **hardware_in(asked)}
 
 
 def with_all_gpus(jobs: pd.DataFrame) -> pd.DataFrame:

@@ -70,7 +70,7 @@ def is_resource(option: Option) -> bool:
     return option.name not in _OF_QSUB
 
 
-def hardware_in(resources: Mapping[str, str]) -> dict[str, str | int | None]:
+def hardware_in(resources: Mapping[str, str]) -> dict[str, str | float | None]:
     """The columns gpus, gpu_type and resources of a job, from its Resource_List, as for the script that made it."""
     chunks = resources.get("select") or resources.get("nodes", "")
     # PBS adds up each resource of the chunks, and lists that too.
@@ -79,8 +79,8 @@ def hardware_in(resources: Mapping[str, str]) -> dict[str, str | int | None]:
 
 
 @lru_cache(maxsize=4096)
-def _hardware(resources: tuple[tuple[str, str], ...]) -> dict[str, str | int | None]:
-    unread: dict[str, str | int | None] = {"resources": "unread"}  # like no script's
+def _hardware(resources: tuple[tuple[str, str], ...]) -> dict[str, str | float | None]:
+    unread: dict[str, str | float | None] = {"resources": "unread"}  # like no script's
     if sum(len(text) for _, text in resources) > LONGEST_RESOURCE_LIST:
         return unread
     listed = (Option(name, Word.from_text(text), 0, (0, 0)) for name, text in resources)
