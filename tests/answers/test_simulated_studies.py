@@ -43,6 +43,7 @@ class Study:
         self.columns, self.amount = METRICS[rng.integers(len(METRICS))]
         self.axis = self.names["gpus" if self.gpus_per_node else "nodes"]
         self.counts = np.setdiff1d(2 ** np.arange(7), rng.choice([0, 0, 4, 16]))  # one may be missing
+        self.data = rng.uniform(100, 200)  # GiB of the measured problem
 
     def layouts(self, counts, threads=1):
         if not self.gpus_per_node:
@@ -54,13 +55,20 @@ class Study:
         """Seconds."""
         return 0.4 * (self.serial + (1 - self.serial) / counts) * (1 + 0.15 * np.log2(threads))
 
+    def memory(self, counts, size=1):
+        """GiB on the fullest node, with one thread."""
+        layouts = self.layouts(counts)
+        return (0.05 + size * self.data / layouts["ranks"]) * np.ceil(layouts["ranks"] / layouts["nodes"])
+
     def runs(self):
         series = {1: self.counts} | {threads: self.counts[: self.rng.integers(0, 5)] for threads in (2, 4)}
         parts = []
         for threads, counts in series.items():
             counts = np.repeat(counts, self.rng.integers(1, 4, len(counts)))
             measured = self.step(counts, threads) * self.rng.lognormal(0, self.noise, len(counts))
-            parts.append(self.layouts(counts, threads).assign(**self.columns(measured)))
+            layouts = self.layouts(counts, threads)
+            rss = (0.05 + self.data / layouts["ranks"]) * self.rng.lognormal(0, 0.003, len(counts))
+            parts.append(layouts.assign(atoms=10**6, **self.columns(measured), **{"MaxRSS [GiB]": rss}))
         runs = pd.concat(parts).rename(columns=self.names)
         return runs.sample(frac=1, random_state=self.rng).to_csv(index=False)
 
@@ -68,6 +76,19 @@ class Study:
         """By the model's spelling of each name."""
         point = self.layouts(np.array([count])).rename(columns=self.names).rename(columns=str.lower)
         return {name: point[name][0] for name in model.params}
+
+
+def check_that_a_larger_problem_gets_room(study, runs):
+    model, axis = perfcast.fit(runs, machines=perfcast.Machine(memory_per_node="256GiB")), study.axis.lower()
+    asked = study.amount | {"atoms": 4e6}
+    tables = [
+        perfcast.scaling(model, asked),
+        perfcast.best(model, asked, goal="cost"),
+        perfcast.budget(model, pd.DataFrame([asked, asked | {axis: 1}]), efficiency=0.7).rows,
+    ]
+    for table in tables:
+        assert study.memory(table[axis].to_numpy(int), size=4).max() <= 256
+    assert study.memory(study.counts[study.counts < tables[0][axis].min()], size=4).min() > 256 / 3
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -105,6 +126,10 @@ def test_the_commands_agree_with_the_truth_and_with_each_other(seed, tmp_path):
     np.testing.assert_allclose(plain["efficiency"], table["efficiency"], rtol=1e-6)
     suggested = perfcast.suggest(model, ranges={name: [value] for name, value in point.items()}, costs=True)
     assert suggested["cost"].tolist() == [pytest.approx(plain["cost"][24])]
+
+    np.testing.assert_allclose(table["memory"] / 2**30, study.memory(counts), rtol=0.05)
+    if seed % 4 == 1 and "samples" not in amount:  # what a size does to a rate of samples is unknown
+        check_that_a_larger_problem_gets_room(study, tmp_path / "runs.csv")
 
     if seed % 4 == 0:  # a page takes seconds
         sections = {section.title: section for section in model_page(resolve_model(model), {}, []).sections}

@@ -87,7 +87,7 @@ def test_text_stays_text(name):
         ("processors = 0", "processors: .*greater than or equal to 1"),
         ("max_nodes = 2.5", "max_nodes: .*integer"),
         ("cores_per_node = true", "cores_per_node: .*integer"),
-        ('scheduler = "sge"', "scheduler: .*'slurm' or 'pbs'"),
+        ('scheduler = "sge"', "scheduler: .*'slurm', 'pbs'"),
         ('cost = "nodes *"', "cost: .*not a complete expression"),
         ("processor = 7742", "processor: write a name"),
         ('processor = "A100"', "processor: 'A100' may be A100 PCIe 40GB"),

@@ -111,4 +111,4 @@ def test_a_time_must_be_positive(time):
 
 
 def test_each_choice_of_figures_has_a_prior():
-    assert [prior.figures for prior in shipped_priors()] == CHOICES
+    assert [tuple(prior.figures) for prior in shipped_priors()] == CHOICES

@@ -172,10 +172,10 @@ def rough_table():
     return timed({"ranks": RANKS, "size": [1e5, 4e5, 16e5]}, "size / 1000 / ranks + 2 * ranks ** 0.4", noise=0.08)
 
 
-def test_the_seed_hardly_moves_a_forecast():
+def test_the_seed_does_not_move_a_forecast():
     point = {"ranks": [128, 512], "size": 64e5}
-    bands = [perfcast.fit(rough_table(), seed=seed).predict_table(point) for seed in range(4)]
-    assert np.ptp(np.log([band[["predicted", "low", "high"]] for band in bands]), axis=0).max() < 0.03
+    bands = [perfcast.fit(rough_table(), seed=seed).predict_table(point) for seed in range(2)]
+    assert np.ptp(np.log([band[["predicted", "low", "high"]] for band in bands]), axis=0).max() == 0
 
 
 @pytest.mark.parametrize("values", [[1, 2, 3, 4], [10, 100, 1000], ["x", "y"]])

@@ -200,8 +200,8 @@ def test_errors_say_what_does_not_match(old, few):
         perfcast.fit(pd.DataFrame({"nodes": [1, 2, 4], "time": [9.1, 5.2, 3.3]}), source=old)
     with pytest.raises(perfcast.PerfcastError, match=r"measures a time \(time\), but the new runs a rate"):
         perfcast.fit(few.rename(columns={"time": "gflops"}), source=old)
-    with pytest.raises(perfcast.PerfcastError, match="at least 2"):
-        perfcast.fit(few[:1], source=old)
+    with pytest.raises(perfcast.PerfcastError, match="The new run lacks size"):
+        perfcast.fit(few[:1].drop(columns="size"), source=old)
     with pytest.raises(perfcast.PerfcastError, match="source 2: only 2 configurations"):
         perfcast.fit(few, source=[old, few[:2]])
 

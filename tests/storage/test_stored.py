@@ -125,6 +125,9 @@ def small_models():
     sized = few[few["solver"] == "cg"].merge(pd.DataFrame({"size": [1, 2, 2], "steps": [10, 10, 40]}), how="cross")
     yield "production", perfcast.fit(sized.assign(time=sized.eval("1 + time * size * steps / ranks")))
     yield "memory", perfcast.fit(few.assign(max_rss=30 + 900 / few["ranks"]), "max_rss")
+    node = perfcast.Machine(processor="EPYC 7742", processors=2, memory_per_node="256GiB", time_limit="24h")
+    here = perfcast.fit(few.assign(**{"max_rss [MiB]": 30 + 900 / few["ranks"]}), machines=node)
+    yield "anchored", perfcast.fit(few[:1].assign(time=40), source=here, machines="2x EPYC 9654")
     twice = pd.concat([runs, runs.assign(time=1.01 * runs["time"])])
     yield "repeats", perfcast.fit(twice.assign(time=twice["time"] * np.where(twice.index == 12, 5, 1)))
     days = [few.assign(date=f"2026-01-0{day}", time=few["time"] * (1 + day // 3)) for day in range(1, 5)]

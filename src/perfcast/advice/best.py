@@ -11,6 +11,7 @@ from perfcast.advice.candidates import candidates_for, given_values
 from perfcast.advice.cost import Cost
 from perfcast.advice.efficiency import USUAL_EFFICIENCY, check_efficiency, efficiency_of, series_for
 from perfcast.advice.estimates import estimate, without_failures
+from perfcast.advice.room import MEMORY, Room, over_the_limit
 from perfcast.advice.walltime import part_timed
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel, check_level
 from perfcast.runs.durations import as_seconds
@@ -92,7 +93,7 @@ def find_best(
     early = [c for c in conditions if all(match_name(name, schema.names) for name in Expression(c).names)]
     largest, values = _to_maximise(model, values, options) if options.maximise else (None, values)
     work = work or Work.of(model.dataset, values, needs_time=deadline is not None or options.budget is not None)
-    (settings, stated), price = work.apart(values), Cost(work, options.cost)
+    (settings, stated), price = work.apart(values), Cost.at(model.sites, work, options.cost)
     given, notes = given_values(model.dataset, settings), list[Note]()
     scales = efficiency is not None or (schema.process_columns and schema.metric.measures_speed)
     series = series_for(model, given, options.weak, "Efficiency") if scales else None
@@ -101,8 +102,10 @@ def find_best(
     found = candidates_for(
         model.dataset, given, early, any_combination=options.any_combination, seed=model.seed, weak=bool(options.weak)
     )
-    points, failed = without_failures(model, work.completed(found.points.merge(grid(stated), how="cross")))
-    notes += failed
+    room = Room.of(model, level)
+    points, unfit = room.kept(work.completed(found.points.merge(grid(stated), how="cross")))
+    points, failed = without_failures(model, points)
+    notes += [*room.notes, *unfit, *failed]
 
     table = estimate(model, work, points, level)
     predicted = table["predicted"].to_numpy()
@@ -111,18 +114,20 @@ def find_best(
     efficient = None
     try:
         if series:
-            efficient = efficiency_of(model, work, series, points, predicted, options.weak, efficiency or 0)
+            efficient = efficiency_of(model, work, series, points, predicted, options.weak, efficiency or 0, level)
             table["efficiency"], notes = efficient.values, notes + efficient.notes
     except PerfcastError:
         if efficiency is not None:
             raise
     pays_for_nodes = not layout.gpus and layout.charged != layout.processes
-    if not options.cost and pays_for_nodes and work.is_whole_run and work.seconds_per_unit:
+    if not price.expression and pays_for_nodes and work.is_whole_run and work.seconds_per_unit:
         by_cores = option("cost", " * ".join([*layout.processes, "hours"]))
         notes.append(f"The cost is in {price.unit}, however the nodes are filled. {by_cores} counts what is used.")
 
     shown = work.shown(points)
     known = _variables(model, work, points, table, others, level)
+    if any(name in MEMORY for condition in conditions for name in Expression(condition).names):
+        known = known.join(room.memory(points).drop(columns=known.columns, errors="ignore"))
     tests = {repr(condition): rows_where(known, condition) for condition in conditions if condition not in early}
     if deadline is not None:
         limit = as_seconds(deadline, "The deadline") / work.whole_run_seconds("The deadline")
@@ -161,6 +166,8 @@ def find_best(
     notes = [*found.notes, *notes, *model.medians(points.loc[table.index[:1]])[1], *work.assumptions]
     if smallest:
         notes.append(Caution(f"The smallest {listing(smallest)} won, which may only be less work. Give one value."))
+    notes += over_the_limit(model, work, table["high"].iloc[0])
+    results = results.join(room.memory(points.loc[table.index]))
     chosen = shown.loc[table.index].reset_index(drop=True)
     return BestConfigurations(chosen, results.reset_index(drop=True), goal, work.metric, price, notes)
 

@@ -13,6 +13,7 @@ from perfcast.advice.cost import Cost
 from perfcast.advice.estimates import has_failed_like
 from perfcast.advice.measured import MeasuredMedians
 from perfcast.advice.plan import Plan, read_plan
+from perfcast.advice.room import Room
 from perfcast.advice.walltime import assumed_steps, part_timed
 from perfcast.model.model import FittedModel, normal_score
 from perfcast.model.whole_run import answer
@@ -57,7 +58,7 @@ def plan_budget(
     for model, runs in models.items():
         with located(runs.origin):
             plan = read_plan(model, runs, goals)
-            price = Cost(plan.work, goals.cost)
+            price = Cost.at(model.sites, plan.work, goals.cost)
             price.check_absolute()
             prediction = answer(model, plan.work, plan.points, goals.level)
         measured = MeasuredMedians.at(model, prediction.query.assumption.x)
@@ -65,9 +66,11 @@ def plan_budget(
         means, draws = _costs(model, plan, measured, price, goals.level)
         low, high = np.quantile(draws, ends, axis=1)
         results = prediction.results.assign(cost=np.clip(means, low, high), cost_low=low, cost_high=high)
-        if time_limit is not None:
-            limit = limit_seconds(time_limit, "time_limit") / plan.work.whole_run_seconds("The time limit")
+        usual = model.sites.only.time_limit if model.sites.only and plan.work.seconds_per_unit else None
+        if (longest := usual if time_limit is None else time_limit) is not None:
+            limit = limit_seconds(longest, "time_limit") / plan.work.whole_run_seconds("The time limit")
             results["restarts"] = np.ceil(prediction.high / limit).astype(int) - 1
+        results = results.join(Room.of(model, goals.level).memory(plan.points))
         parts.append(beside(plan.work.shown(plan.points), results).set_axis(runs.table.index))
         totals.append(np.sort(draws.sum(axis=0)))  # sorted, so that several models are taken to err together
         notes += plan.notes + prediction.notes + _notes(model, plan, runs.table)
@@ -118,7 +121,7 @@ def _mean_deviation(deviations: Floats, counts: Floats, rng: np.random.Generator
 
 def _correlated_scores(model: FittedModel, x: Floats, rng: np.random.Generator) -> Floats:
     distinct, place = np.unique(x, axis=0, return_inverse=True)
-    if len(distinct) > MOST_TOLD_APART:
+    if len(distinct) > MOST_TOLD_APART or model.move:  # every run shares the error of the move
         return np.broadcast_to(rng.standard_normal(DRAWS), (len(x), DRAWS))
     distance = np.zeros((len(distinct), len(distinct)))
     for parameter, values in zip(model.schema.parameters, distinct.T, strict=True):

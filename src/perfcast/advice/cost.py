@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from perfcast.machines.sites import Sites
 from perfcast.runs.expressions import Expression
 from perfcast.runs.layout import Layout
 from perfcast.runs.schema import Parameter, Schema
-from perfcast.runs.selection import evaluate
+from perfcast.runs.selection import evaluate, match_name
 from perfcast.runs.setting_roles import setting_roles
 from perfcast.runs.table import Runs
 from perfcast.runs.work import Work
@@ -33,6 +34,16 @@ class Cost:
 
     work: Work
     expression: str | None = None
+
+    @classmethod
+    def at(cls, sites: Sites, work: Work, expression: str | None) -> "Cost":
+        """By default the machine's own charge, if these runs give all that it names."""
+        charge, schema = sites.only and sites.only.cost, work.schema
+        if expression or not charge or not work.seconds_per_unit:
+            return cls(work, expression)
+        counted = ["nodes"] * (Layout(schema).node_counts(pd.DataFrame()) is not None)
+        known = [*schema.settings, schema.target, "seconds", "hours", *counted]
+        return cls(work, charge if all(match_name(name, known) for name in Expression(charge).names) else None)
 
     @property
     def layout(self) -> Layout:
@@ -74,6 +85,8 @@ class Cost:
             raise PerfcastError(
                 f"The cost needs the unit of {schema.target}. Give it with {option('unit')}, such as s."
             )
+        if not match_name("nodes", schema.settings) and (nodes := self.layout.node_counts(points)) is not None:
+            known["nodes"] = nodes
         costs = np.asarray(evaluate(expression, work.shown(schema.with_constants(points)).assign(**known)))
         if costs.dtype.kind not in "iuf" or not np.all(np.isfinite(costs) & (costs >= 0)):
             raise PerfcastError(f"The cost {self.expression!r} must be a number, 0 or more, as in nodes * 128 * hours.")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.estimates import estimate, has_failed_like
+from perfcast.advice.room import Room
 from perfcast.model.model import FittedModel
 from perfcast.runs.layout import Layout
 from perfcast.runs.roles import LOCAL_ROLES, Role
@@ -95,6 +96,7 @@ def efficiency_of(
     answers: Floats,
     weak: bool | None,
     wanted: float,
+    level: float,
 ) -> Efficiency:
     """A series starts at its first measured count, or at a smaller one among the points."""
     layout, axis = Layout(model.schema), series.axis
@@ -109,7 +111,7 @@ def efficiency_of(
     keys = keys.loc[smallest.index]
     firsts = np.minimum([counts[0] for counts in series.counts_of(keys)], smallest[axis].to_numpy(float))
     base = work.completed(series.at(keys.assign(**{axis: model.schema.settings[axis].decode(firsts)})))
-    usable = ~has_failed_like(model, base) & layout.is_possible(base, series.runs)
+    usable = ~has_failed_like(model, base) & layout.is_possible(base, series.runs) & Room.of(model, level).holds(base)
     base = pd.concat([base[usable], smallest.reset_index(drop=True)[~usable]]).sort_index()
     before = work.durations(estimate(model, work, base, 0.5)["predicted"].to_numpy(), base)[group]
     growing = layout.growing_with(axis)

@@ -21,6 +21,7 @@ def estimate(model: FittedModel, work: Work, points: pd.DataFrame, level: float)
     repeats, prediction = model.dataset.repeats, answer(model, work, points, level)
     measured = MeasuredMedians.at(model, prediction.query.assumption.x)
     has_run = (measured.place >= 0) & (prediction.beyond == 1)
+    is_own = model.move.has_run(model.dataset, prediction.query.x) if model.move else True
     with np.errstate(all="ignore"):
         spread = (
             np.nan_to_num(np.log(prediction.high / prediction.low), nan=1.0, posinf=np.inf) / 2 / normal_score(level)
@@ -35,7 +36,7 @@ def estimate(model: FittedModel, work: Work, points: pd.DataFrame, level: float)
     )
     return table.assign(
         predicted=table["predicted"].mask(has_run, work.factors(points) * medians**work.power),
-        basis=np.where(has_run, "measured", "predicted"),
+        basis=np.where(has_run & is_own, "measured", "predicted"),
         uncertainty=np.where(has_run, of_runs, of_model),
         **{name: table[name].mask(has_run, medians) for name in prediction.beside},
     )

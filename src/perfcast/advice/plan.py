@@ -7,6 +7,7 @@ import pandas as pd
 
 from perfcast.advice.best import BestOptions, find_best
 from perfcast.advice.efficiency import check_counts
+from perfcast.advice.room import Room
 from perfcast.model.model import FittedModel
 from perfcast.runs import vocabulary
 from perfcast.runs.layout import Layout
@@ -70,13 +71,15 @@ def read_plan(model: FittedModel, runs: Runs, goals: BestOptions) -> Plan:
         usual = constant.decode(np.array([constant.low]))[0]
         table = table.assign(**{constant.name: column.where(column.notna(), usual).infer_objects()})
     points, choices = _completed(model, work, runs.with_table(table), goals)
+    room = Room.of(model, goals.level)
+    points, unfit = room.made_to_fit(points)
     counts = _counts(table[counted]) if counted else np.ones(len(table))
     if (totals := [name for name in work.asked if "total" in vocabulary.words(name)]) and counts.max() > 1:
         raise PerfcastError(
             f"{totals[0]} may be the work of one run, or of all its {counted}. Give that of one run, without `total`."
         )
     is_counted = counted or match_name("count", points.columns)
-    return Plan(work, points if is_counted else points.assign(count=1), counts, notes + choices)
+    return Plan(work, points if is_counted else points.assign(count=1), counts, notes + choices + room.notes + unfit)
 
 
 def _count_column(names: list[str]) -> str | None:

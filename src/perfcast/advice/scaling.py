@@ -10,6 +10,7 @@ from perfcast.advice.candidates import given_values
 from perfcast.advice.cost import Cost
 from perfcast.advice.efficiency import USUAL_EFFICIENCY, check_efficiency, efficiency_of, scales_weakly, series_for
 from perfcast.advice.estimates import estimate, without_failures
+from perfcast.advice.room import Room
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.model.whole_run import answer
 from perfcast.runs.grid import grid
@@ -49,6 +50,7 @@ class ScalingTable:
     metric: Metric  # of the predictions
     cost: str  # its unit, or else its formula
     notes: list[Note]
+    unfit: list[Note]  # those of the notes that say what the machine has no room for
 
 
 def scaling_table(model: FittedModel, values: Mapping[str, Any], options: ScalingOptions) -> ScalingTable:
@@ -68,26 +70,29 @@ def scaling_table(model: FittedModel, values: Mapping[str, Any], options: Scalin
     table[series.axis] = model.schema.settings[series.axis].decode(table[series.axis].to_numpy(float))
     points, names = work.completed(series.at(table)), names[table.index].reset_index(drop=True)
     points, notes = Layout(model.schema).possible(points, series.runs)
+    room = Room.of(model, options.level)
+    points, unfit = room.kept(points)
     points, left_out = without_failures(model, points)
     points, names = points.reset_index(drop=True), names[points.index].reset_index(drop=True)
 
-    results, price = estimate(model, work, points, options.level), Cost(work, options.cost)
+    results, price = estimate(model, work, points, options.level), Cost.at(model.sites, work, options.cost)
     predicted = results["predicted"].to_numpy()
-    efficiency = efficiency_of(model, work, series, points, predicted, options.weak, options.efficiency)
+    efficiency = efficiency_of(model, work, series, points, predicted, options.weak, options.efficiency, options.level)
     results = results.assign(
         efficiency=efficiency.values,
         speedup=efficiency.values * efficiency.growth,
         cost=price(points, predicted),
         largest_efficient=efficiency.is_kept_up & ~efficiency.is_kept_up.groupby(names).shift(-1, fill_value=False),
     )
-    notes = [*_choice(series, keys, given), *notes, *left_out, *efficiency.notes]
+    notes = [*_choice(series, keys, given), *notes, *room.notes, *unfit, *left_out, *efficiency.notes]
     if (unmeasured := results["basis"] != "measured").any():
         notes += answer(model, work, points[unmeasured], options.level).notes
     notes = list(dict.fromkeys(notes + work.assumptions))
     is_weak = scales_weakly(series, work) if options.weak is None else options.weak
     shown = work.shown(points[[name for name in [*model.schema.settings, *work.hidden] if name in points]])
     columns = RESULTS + ([model.target] if model.target in results and work.asked else [])
-    return ScalingTable(series.axis, shown, results[columns], names, is_weak, work.metric, price.unit, notes)
+    results = results[columns].join(room.memory(points))
+    return ScalingTable(series.axis, shown, results, names, is_weak, work.metric, price.unit, notes, unfit)
 
 
 def _choice(series: ScalingSeries, keys: pd.DataFrame, given: Mapping[str, Any]) -> list[Note]:

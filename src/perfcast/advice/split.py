@@ -11,6 +11,7 @@ import pandas as pd
 from perfcast.advice.candidates import given_values
 from perfcast.advice.equal_work import with_equal_work
 from perfcast.advice.estimates import has_failed_like
+from perfcast.advice.room import Room
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel, Prediction
 from perfcast.model.whole_run import answer
 from perfcast.runs.grid import grid
@@ -98,6 +99,8 @@ class _Code:
             filling = [*schema.having(Role.RANKS_PER_NODE), "ranks_per_node"]
             given = {name: [per_node] for name in filling if per_node and name in series.filling} | given
             per_node = 1
+        elif per_node is None and layout.full_nodes().get(axis, 0) >= 1:
+            per_node = int(layout.full_nodes()[axis])
         elif not isinstance(per_node, Integral) or per_node < 1:
             raise PerfcastError(
                 f"It was measured by {axis}. Say how many a node takes, with {option('ranks_per_node')}."
@@ -109,6 +112,8 @@ class _Code:
         counts = counts[counts <= max(nodes, counts[0])].astype(int)
         key, notes = series.only(given)
         points = work.completed(series.at(key.merge(grid({axis: counts * int(per_node), **stated}), how="cross")))
+        points, unfit = Room.of(model, DEFAULT_LEVEL).kept(points)
+        counts, notes = counts[points.index], notes + unfit
         if (failing := has_failed_like(model, points)).all():
             raise PerfcastError("It failed on these node counts, or on like ones. Allow others.")
         notes += [

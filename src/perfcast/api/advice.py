@@ -8,6 +8,7 @@ import pandas as pd
 from perfcast.advice.best import RESULTS, BestOptions, find_best
 from perfcast.advice.split import split_nodes
 from perfcast.api.frames import whole_run_attrs
+from perfcast.api.machines import Described
 from perfcast.api.resolve import Modelled, asked_of, picked, resolve_model, settings_among
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.runs.frames import beside
@@ -33,6 +34,7 @@ def best(
     maximise: str | None = None,
     budget: float | None = None,
     weak: bool | None = None,
+    on: Described | None = None,
 ) -> pd.DataFrame:
     """The winner first, then those `tied` with it, the best measured one, and the `front` of time against cost.
 
@@ -52,9 +54,10 @@ def best(
         maximise: A parameter, such as the problem's size, to make as large as the deadline or the budget allows.
         budget: What the cost of one run must not exceed, at the interval's upper end.
         weak: Whether the problem grew with the processes. By default only where a size says so.
+        on: Answer for this machine: a `Machine`, its file, or a name such as "H100 SXM".
     """
     (known, given), others = (
-        asked_of(model, values),
+        asked_of(model, values, on=on),
         {name: resolve_model(other) for name, other in (models or {}).items()},
     )
     options = BestOptions(

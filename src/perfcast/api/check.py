@@ -95,7 +95,7 @@ def _history(given: Modelled, along: str, columns: ColumnOptions, by: str | None
         members = (
             {f"{model.by}={n}": own for n, own in model.items()} if isinstance(model, FittedGroup) else {"": model}
         )
-        datasets = {name: replace(own.dataset, runs=own.all_runs.table) for name, own in members.items()}
+        datasets = {name: own.given for name, own in members.items()}
         first = next(iter(datasets.values()))
         if not first.moment_columns:
             raise PerfcastError(f"The model keeps no dates or commits. Give {option('along')} the runs themselves.")

@@ -8,6 +8,7 @@ import pandas as pd
 from perfcast.advice.relative import speedups
 from perfcast.api.frames import Data, runs_in
 from perfcast.api.history import History
+from perfcast.api.machines import Described, Machines, for_machine, machines_in
 from perfcast.api.model import Model, ModelGroup, predicted_table, public
 from perfcast.api.resolve import Modelled, Sources, picked, resolve, settings_among
 from perfcast.history.forecast import FittedHistory
@@ -40,6 +41,7 @@ def fit(  # type: ignore[misc]
     method: str = "auto",
     formula: str | None = None,
     source: Sources = None,
+    machines: Machines = None,
     seed: int = 0,
     device: str = "auto",
     jobs: int | None = None,
@@ -49,7 +51,7 @@ def fit(  # type: ignore[misc]
 
     Args:
         runs: A table with a row per run, or anything that `read` takes. A model or a model file is
-            returned as it is, but for `unit` and `region`; with another `target`, it is refitted to its stored runs.
+            returned as it is, but for `unit` and `region`; `target` or `machines` refit it to its stored runs.
         target: The measured column to predict. By default the time, else a rate.
         params: The columns to predict it from. By default every setting that varies.
         categorical: Numeric columns whose values name choices, not amounts.
@@ -64,6 +66,8 @@ def fit(  # type: ignore[misc]
         method: The name of a prediction method.
         formula: Your own model, such as "a + b * size / ranks". Names that are not parameters are fitted.
         source: What was measured on another machine: runs, a model or a model file; a list for several machines.
+        machines: Where the runs were made: a `Machine`, its file or a name such as "2x EPYC 7742"; or a dict of them,
+            by the labels in the runs' column of machines. By default what the logs say, or PERFCAST_MACHINE.
         seed: The same data and seed give the same model.
         device: Where `dnn` and `sbm` compute: "auto", "cpu", "cuda" or "cuda:N".
         jobs: How many cores fit the groups of `by`.
@@ -72,7 +76,7 @@ def fit(  # type: ignore[misc]
     columns = ColumnOptions(
         target, params, categorical, unit=unit, where=where, region=region, roles=roles, wide=wide, long=long
     )
-    options = FitOptions(method=method, formula=formula, seed=seed, device=device)
+    options = FitOptions(method=method, formula=formula, seed=seed, device=device, machines=machines_in(machines))
     return public(resolve(runs, columns, options, source, by, jobs, progress))
 
 
@@ -89,8 +93,11 @@ def predict(
     points: Data | None = None,
     level: float = DEFAULT_LEVEL,
     relative_to: Values | None = None,
+    on: Described | None = None,
 ) -> pd.DataFrame:
     """The table of `predict_table`, at every combination of `values`, for each row of `points`.
+
+    Where the runs have memory, `memory` and `memory_high` are the bytes on the fullest node.
 
     Args:
         model: A model, a group of models, a model file, or runs.
@@ -100,9 +107,10 @@ def predict(
         level: The probability that one new run lands in the interval.
         relative_to: Such as {"machine": "a"}. The table then has each point's `speedup` over the same point with that
             value, whose prediction is the `reference`; `low` and `high` bound the speed-up of typical runs.
+        on: Answer for this machine: a `Machine`, its file, or a name such as "H100 SXM".
     """
     chosen, values = picked(model, values)
-    known, rows = resolve(chosen), None if points is None else runs_in(points)
+    known, rows = for_machine(resolve(chosen), on), None if points is None else runs_in(points)
     given = settings_among(values, known.schema)
     if relative_to is None:
         return predicted_table(known, crossed(given, rows, known.schema), level)

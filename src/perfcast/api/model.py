@@ -6,9 +6,10 @@ from typing import Any, cast
 
 import pandas as pd
 
+from perfcast.advice.room import Room
 from perfcast.api.frames import Data, from_frame, runs_in, to_frame, whole_run_attrs
 from perfcast.api.handles import Forwarded, Handle
-from perfcast.api.resolve import fitted
+from perfcast.api.resolve import check_sources_kept, fitted
 from perfcast.model import summary
 from perfcast.model.changes import LevelChange
 from perfcast.model.findings import Backtest, Cliff
@@ -17,6 +18,7 @@ from perfcast.model.model import DEFAULT_LEVEL, FittedModel, Prediction
 from perfcast.model.validation import Validation
 from perfcast.model.whole_run import answer
 from perfcast.runs.extending import extended, extended_regions
+from perfcast.runs.frames import beside
 from perfcast.runs.groups import split_groups
 from perfcast.runs.schema import Points
 from perfcast.runs.selection import Names
@@ -24,10 +26,8 @@ from perfcast.runs.table import Runs
 from perfcast.runs.work import Work
 from perfcast.storage.file import save
 from perfcast.support.arrays import Floats
-from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
 from perfcast.support.notes import announce
-from perfcast.support.options import option
 from perfcast.support.text import Line, as_html, as_text
 
 SHOWN_LAWS = 40
@@ -85,11 +85,8 @@ class Model(Handle[FittedModel]):
     def update(self, more_runs: Data) -> "Model":
         """A new model of the earlier runs and these, fitted with the same choices."""
         model = self._inner
-        if model.transfer and not model.options.sources:
-            raise PerfcastError(
-                f"This model's file does not hold its sources. Fit its runs anew, with {option('source')}."
-            )
-        dataset = extended(replace(model.dataset, runs=model.all_runs.table), runs_in(more_runs))
+        check_sources_kept(model)
+        dataset = extended(model.given, runs_in(more_runs))
         return cast(Model, public(fitted(dataset, replace(model.options, device="auto"))))
 
     def save(self, path: PathLike) -> None:
@@ -190,6 +187,10 @@ def predicted_table(model: FittedModel | FittedGroup, points: Runs, level: float
         found = model.forecast(points, level, work)
     announce(found.notes)
     table = found.table
+    if isinstance(model, FittedModel) and (model.memories or model.sites.machines):
+        room, asked = Room.of(model, level), work.completed(points)
+        table = beside(table, room.memory(asked).set_axis(table.index))
+        announce([*room.notes, *room.cautions(asked)])
     table.attrs.update(whole_run_attrs(work.metric, model.schema))
     return table
 

@@ -10,6 +10,7 @@ from perfcast.advice.efficiency import USUAL_EFFICIENCY
 from perfcast.advice.growing_phase import growing_phases
 from perfcast.advice.scaling import ScalingOptions, scaling_table
 from perfcast.api.frames import Data, runs_in, whole_run_attrs
+from perfcast.api.machines import Described
 from perfcast.api.resolve import Modelled, asked_of, models_of
 from perfcast.model.model import DEFAULT_LEVEL
 from perfcast.runs.frames import beside
@@ -31,6 +32,7 @@ def scaling(
     unit: str | None = None,
     figure: PathLike | None = None,
     weak: bool | None = None,
+    on: Described | None = None,
 ) -> pd.DataFrame:
     """Time, speed-up, efficiency and cost along the best-measured series, and at any other counts among `values`.
 
@@ -47,12 +49,13 @@ def scaling(
         unit: The target's, where the runs gave none.
         figure: A .png, .svg or .pdf file to draw the table in.
         weak: Whether the problem grew with the processes. By default only where a size says so.
+        on: Answer for this machine: a `Machine`, its file, or a name such as "H100 SXM".
     """
     if figure is not None:
         check_writable(figure)
         if (ending := Path(figure).suffix.lower()[1:]) not in IMAGE_FORMATS:
             raise unknown("figure format", ending, IMAGE_FORMATS)
-    known, given = asked_of(model, values, unit)
+    known, given = asked_of(model, values, unit, on)
     found = scaling_table(known, given, ScalingOptions(efficiency=efficiency, cost=cost, level=level, weak=weak))
     announce(found.notes)
     if figure is not None:
@@ -79,6 +82,7 @@ def budget(
     level: float = DEFAULT_LEVEL,
     unit: str | None = None,
     weak: bool | None = None,
+    on: Described | None = None,
 ) -> Budget:
     """What a campaign is expected to cost, with an interval.
 
@@ -93,11 +97,12 @@ def budget(
         level: Of the intervals.
         unit: The target's, where the runs gave none.
         weak: Whether the problem grew with the processes. By default only where a size says so.
+        on: Answer for this machine: a `Machine`, its file, or a name such as "H100 SXM".
     """
     runs = runs_in(plan)
     announce(runs.notes)
     goals = BestOptions(cost=cost, deadline=deadline, efficiency=efficiency, level=level, weak=weak)
-    models = models_of(model, runs, unit)
+    models = models_of(model, runs, unit, on)
     found, notes = plan_budget(models, goals, time_limit)
     schema = next(iter(models)).schema
     if pace_of(schema.metric) and schema.target in found.rows:

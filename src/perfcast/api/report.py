@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 
 from perfcast.api.frames import Data, runs_in
 from perfcast.api.handles import Handle, unwrapped
+from perfcast.api.machines import Described, for_machine
 from perfcast.api.resolve import Modelled, is_fitted, models_of, picked, resolve, settings_among
+from perfcast.machines.machine import Machine
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FittedModel
 from perfcast.report.advice import budget_section
@@ -42,6 +44,7 @@ def write_report(
     axes: Names | None = None,
     plan: Data | None = None,
     model_arguments: Sequence[str] | None = None,
+    on: Described | None = None,
 ) -> None:
     """Write one HTML file that works offline.
 
@@ -55,18 +58,21 @@ def write_report(
         plan: Runs to add a budget for, as `budget` takes them.
         model_arguments: What names the model in the `perfcast predict` command that the page shows, such as
             ["app.perfcast"]. By default `subject`, if that is a path.
+        on: Answer for this machine: a `Machine`, its file, or a name such as "H100 SXM".
     """
     given = subject if isinstance(subject, list | tuple) else [subject]
     paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]
     check_output(path, [*paths, *([plan] if isinstance(plan, str | os.PathLike) else [])])
     planned = None if plan is None else runs_in(plan)
-    result, values = _resolved(subject, values, axes)
+    result, values = _resolved(subject, values, axes, on)
     if isinstance(result, Comparison | SurrogateResult):
         if planned is not None:
             raise PerfcastError(f"{option('plan')} needs a model to predict with, and a study has none. Leave it out.")
         page = comparison_page(result) if isinstance(result, Comparison) else surrogate_page(result, axes)
     else:
         point, arguments = settings_among(values, result.schema), list(model_arguments or paths)
+        if on is not None:  # a command can name only a file or a processor
+            arguments = [] if isinstance(on, Machine) else arguments and [*arguments, "--on", os.fspath(on)]
         budget = None if planned is None else budget_section(models_of(result, planned))
         if isinstance(result, FittedGroup):
             by = [] if model_arguments or is_fitted(subject) else ["--by", result.by]
@@ -79,9 +85,11 @@ def write_report(
         file.write(render(replace(page, title=title or page.title)).encode(errors="backslashreplace"))
 
 
-def figures(subject: Subject, values: Values | None = None, *, axes: Names | None = None) -> dict[str, Figure]:
+def figures(
+    subject: Subject, values: Values | None = None, *, axes: Names | None = None, on: Described | None = None
+) -> dict[str, Figure]:
     """Matplotlib figures by name, for a notebook or a paper. The arguments are those of `write_report`."""
-    result, values = _resolved(subject, values, axes)
+    result, values = _resolved(subject, values, axes, on)
     if isinstance(result, FittedModel | FittedGroup):
         views = first_views(result, settings_among(values, result.schema))
         return {chart.name: draw(chart, format_settings(view.held)) for view in views for chart in view.charts}
@@ -90,15 +98,15 @@ def figures(subject: Subject, values: Values | None = None, *, axes: Names | Non
 
 
 def _resolved(
-    given: Subject, values: Values | None, axes: Names | None
+    given: Subject, values: Values | None, axes: Names | None, on: Described | None
 ) -> tuple[FittedModel | FittedGroup | Comparison | SurrogateResult, Values | None]:
     """Runs are fitted; those of a profile, by region."""
     subject: Any = unwrapped(given)
     if axes is not None and not isinstance(subject, SurrogateResult):
         raise PerfcastError(f"{option('axes')} chooses the surfaces of a surrogate study. Leave it out.")
     if isinstance(subject, Comparison | SurrogateResult):
-        if values:
-            raise PerfcastError("Values name a point for a model to predict, and a study has none. Leave them out.")
+        if values or on is not None:
+            raise PerfcastError(f"Values and {option('on')} ask a model, and a study has none. Leave them out.")
         return subject, None
     if is_fitted(subject):
         model = resolve(subject)
@@ -106,7 +114,7 @@ def _resolved(
         runs = runs_in(subject)
         model = resolve(runs, by=REGION if is_profile(runs) else None)
     chosen, values = picked(model, values)
-    model = resolve(chosen)
+    model = for_machine(resolve(chosen), on)
     for member in model.values() if isinstance(model, FittedGroup) else [model]:
         if not member.params:  # one configuration has no curve to draw
             member.dataset.check_fittable()

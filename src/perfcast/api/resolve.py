@@ -11,7 +11,10 @@ import pandas as pd
 from perfcast.advice.efficiency import check_counts
 from perfcast.api.frames import Data, runs_in
 from perfcast.api.handles import Handle, unwrapped
+from perfcast.api.machines import Described, for_machine, keeping_labels
 from perfcast.history.forecast import FittedHistory
+from perfcast.machines.machine import Machine
+from perfcast.machines.sites import Sites
 from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FitOptions, FittedModel
@@ -53,13 +56,14 @@ def resolve(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> FittedModel | FittedGroup:
-    """Runs are fitted. A model, loaded if need be, can only take another target or a missing unit, or be narrowed."""
+    """Runs are fitted. A model, loaded if need be, can only take a target, machines or a unit, or be narrowed."""
     options = options or FitOptions()
     if not is_fitted(given):
         if by and source is not None:
             pick = f"{option('region')} or {option('where')}, in place of {option('by')}"
             raise PerfcastError(f"{option('source')} transfers one model. Pick a group with {pick}.")
-        runs = runs_in(given)
+        runs, options = runs_in(given), replace(options, default_machine=Machine.default())
+        columns = keeping_labels(runs, columns, options.machines)
         if by:
             return fitted(understand_groups(runs, by, columns), options, jobs, progress)
         dataset = understand(runs, columns)
@@ -70,14 +74,20 @@ def resolve(
         raise PerfcastError(f"{_name_of(given)} is a history of jobs, not a model of runs. {remedy}.")
     if isinstance(model, FittedGroup) and columns.region:
         model, columns = model.select(columns.region), replace(columns, region=None)
-    usual = vars(ColumnOptions(columns.target, unit=columns.unit)) | vars(FitOptions()) | {"by": None, "source": None}
+    usual = vars(ColumnOptions(columns.target, unit=columns.unit)) | vars(FitOptions(machines=options.machines))
+    usual |= {"by": None, "source": None}
     for name, value in (vars(columns) | vars(options) | {"by": by, "source": source}).items():
         if value is not usual[name] and not (isinstance(value, str | int | list | dict) and value == usual[name]):
             raise PerfcastError(
                 f"{_name_of(given)} is already fitted, so {option(name)} cannot change it. Give the runs."
             )
+    if options.machines:
+        keeping_labels(model.all_runs, INFERRED, options.machines)
+        model = replace(model, options=replace(model.options, machines=options.machines))
     if columns.target is not None and not match_name(columns.target, [model.schema.target]):
-        model = _for_target(model, _result_of(model, _name_of(given), columns), jobs, progress)
+        model = _refitted(model, _result_of(model, _name_of(given), columns), jobs, progress)
+    elif options.machines:
+        model = _refitted(model, model.schema.metric, jobs, progress)
     return _with_unit(model, columns.unit) if columns.unit else model  # type: ignore[type-var]
 
 
@@ -114,21 +124,27 @@ def picked(given: Modelled, values: Values | None) -> tuple[Modelled, Values | N
     return group.select(wanted), [f"{other}={text}" for other, text in others.items()]
 
 
-def asked_of(given: Modelled, values: Values | None, unit: str | None = None) -> tuple[FittedModel, dict[str, Any]]:
+def asked_of(
+    given: Modelled, values: Values | None, unit: str | None = None, on: Described | None = None
+) -> tuple[FittedModel, dict[str, Any]]:
     """One model, and the values for it."""
     chosen, values = picked(given, values)
-    model = resolve_model(chosen, unit)
+    model = for_machine(resolve_model(chosen, unit), on)
     check_counts(model.schema, names_in(values))
     return model, settings_among(values, model.schema)
 
 
-def models_of(given: Modelled, plan: Runs, unit: str | None = None) -> dict[FittedModel, Runs]:
+def models_of(
+    given: Modelled, plan: Runs, unit: str | None = None, on: Described | None = None
+) -> dict[FittedModel, Runs]:
     """A plan's rows by the model that predicts them. A column such as `benchmark` picks each row's."""
     model, table = resolve(resolve(given), ColumnOptions(unit=unit)), plan.table.reset_index(drop=True)
     if not isinstance(model, FittedGroup) or (name := match_name(model.by, table.columns)) is None or table.empty:
-        return {resolve_model(model if isinstance(model, FittedModel) else given, unit): plan.with_table(table)}
-    names = labels(table[name])
-    return {resolve_model(model.select([own])): plan.with_table(table[names == own]) for own in names.unique()}
+        rows = {resolve_model(model if isinstance(model, FittedModel) else given, unit): table}
+    else:
+        names = labels(table[name])
+        rows = {resolve_model(model.select([own])): table[names == own] for own in names.unique()}
+    return {for_machine(member, on): plan.with_table(own) for member, own in rows.items()}
 
 
 def resolve_sources(source: Sources, target: str | None, seed: int) -> list[SourceMachine]:
@@ -153,11 +169,12 @@ def fitted(
     dataset = data.overall if isinstance(data, Groups) else data
     announce(dataset.notes)
     is_enough = is_peak_of_memory(dataset) and (dataset.schema.parameters or len(dataset.successes) == 1)
-    if data is dataset and not (options.sources or dataset.is_one_repeated_configuration or is_enough):
+    needs_trend = data is dataset and not (options.sources or dataset.is_one_repeated_configuration or is_enough)
+    if needs_trend and not Sites.of(dataset, options.machines, options.default_machine).knows_a_processor:
         dataset.check_fittable()  # before the wait for SciPy
     for heading, text in describe_choices(dataset) if data is dataset else []:
         log.info("%s: %s", heading, text)
-    from perfcast.model.fitting import fit_dataset, fit_present
+    from perfcast.model.complete import fit_model
 
     model: FittedModel | FittedGroup
     if isinstance(data, Groups):
@@ -165,7 +182,7 @@ def fitted(
 
         model = fit_groups(data, options, jobs, progress)
     else:
-        model = fit_present(data, lambda present: fit_dataset(present, options))
+        model = fit_model(data, options)
     announce(model.notes)
     return model
 
@@ -182,21 +199,28 @@ def _result_of(model: FittedModel | FittedGroup, name: str, columns: ColumnOptio
     )
 
 
-def _for_target(
+def _refitted(
     model: FittedModel | FittedGroup, metric: Metric, jobs: int | None, progress: Progress | None
 ) -> FittedModel | FittedGroup:
     """Fitted anew to the stored runs, with the same choices. So is each source."""
     options = replace(model.options, device="auto")
     if isinstance(model, FittedModel):
+        check_sources_kept(model)
+        if metric.name == model.target:
+            return fitted(replace(model.given, notes=[]), options)
         sources = [_source_for(source, metric.name, options.seed) for source in options.sources]
-        dataset = retargeted(replace(model.dataset, runs=model.all_runs.table), metric)
-        return fitted(dataset, replace(options, sources=sources))
+        return fitted(retargeted(model.given, metric), replace(options, sources=sources))
     if model.whole:
         groups = retargeted_regions(model.dataset, model.all_runs, metric)
     else:
         groups = split_groups(retargeted(model.dataset, metric, model.by), model.by)
     chosen = {name: own for name, own in groups.members.items() if name in model.models or name in model.skipped}
     return fitted(replace(groups, members=chosen), options, jobs, progress)
+
+
+def check_sources_kept(model: FittedModel) -> None:
+    if model.transfer and not model.options.sources:
+        raise PerfcastError(f"This model's file does not hold its sources. Fit its runs anew, with {option('source')}.")
 
 
 def _source_for(source: SourceMachine, target: str, seed: int) -> SourceMachine:
@@ -206,7 +230,7 @@ def _source_for(source: SourceMachine, target: str, seed: int) -> SourceMachine:
     if (found := match_name(target, results)) is None:
         raise PerfcastError(f"{source.name} has no {target} to transfer. Fit the new runs without {option('source')}.")
     model = fit_dataset(retargeted(source.dataset, results[found]), FitOptions(seed=seed))
-    return as_source(model, source.name, None, seed)
+    return as_source(replace(model, sites=source.sites), source.name, None, seed)
 
 
 def _name_of(given: object) -> str:

@@ -4,12 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from perfcast.advice.candidates import candidates_within
 from perfcast.advice.suggest.plan import Suggestion, SuggestOptions, columns_of, plan
 from perfcast.api.frames import Data, from_frame, runs_in, to_frame
+from perfcast.api.machines import Machines, keeping_labels, machines_in
 from perfcast.api.resolve import Modelled, Sources, is_fitted, picked, resolve, resolve_model, resolve_sources
+from perfcast.machines.machine import Machine
+from perfcast.model.model import FitOptions
 from perfcast.runs.dataset import understand
 from perfcast.runs.grid import Values, grid, values_for
 from perfcast.runs.options import ColumnOptions
@@ -32,6 +36,7 @@ def suggest(
     aim: Points | Values | None = None,
     cost: str | None = None,
     source: Sources = None,
+    machines: Machines = None,
     categorical: Names | None = None,
     unit: str | None = None,
     where: Names | None = None,
@@ -59,25 +64,27 @@ def suggest(
         aim: With "learn", the point whose prediction matters.
         cost: A run's cost, such as "nodes * 128 * hours".
         source: Runs or models from other machines.
+        machines: Where the runs were made, as for `fit`. What may not fit in its memory is not suggested.
         params, categorical, unit, where, region, roles, wide, long: What the columns mean, as for `fit`.
         seed: The same arguments give the same rows.
         ranges: In place of `candidates`: values for some parameters, as for `best`. The others take their measured
             values, in the combinations that the runs suggest are valid.
         constraints: Conditions that a candidate must meet.
         any_combination: With `ranges`, also combinations that the runs avoid.
-        costs: Add the columns `predicted` and `cost`. `attrs` has the `cost` formula, the `total_cost`, and
-            whether this is a `first_design`, which has no costs.
+        costs: Add the columns `predicted` and `cost`, and those of memory. `attrs` has the `cost` formula, the
+            `total_cost`, and whether this is a `first_design`, which has no costs.
     """
     columns = ColumnOptions(
         target, params, categorical, unit=unit, where=where, region=region, roles=roles, wide=wide, long=long
     )
-    model = None
+    model, described = None, machines_in(machines)
     if runs is not None and is_fitted(runs):
-        chosen, ranges = picked(resolve(runs, columns), ranges)
+        chosen, ranges = picked(resolve(runs, columns, FitOptions(machines=described)), ranges)
         model = resolve_model(chosen)
         table, columns = model.all_runs, columns_of(model)
     else:
         table = Runs() if runs is None or (isinstance(runs, list | tuple) and not runs) else runs_in(runs)
+        columns = keeping_labels(table, columns, described) if len(table.table) else columns
     if candidates is None:
         dataset = understand(table, columns) if len(table.table) else None
         found = candidates_within(
@@ -90,7 +97,8 @@ def suggest(
     else:
         offered = _candidates(candidates).where(constraints)
     point = grid(values_for(aim)) if isinstance(aim, Sequence) else aim
-    options = SuggestOptions(goal, count, budget, point, cost, seed, resolve_sources(source, columns.target, seed))
+    sources = resolve_sources(source, columns.target, seed)
+    options = SuggestOptions(goal, count, budget, point, cost, seed, sources, described, Machine.default())
     suggestion = plan(model or table, offered, options, columns)
     announce(suggestion.notes)
     return _with_costs(suggestion) if costs else to_frame(offered.with_table(suggestion.rows))
@@ -106,8 +114,8 @@ def _candidates(given: Data | Mapping[str, Any]) -> Runs:
 
 def _with_costs(suggestion: Suggestion) -> pd.DataFrame:
     rows, forecast = suggestion.rows.copy(), suggestion.forecast()
-    for name, values in zip(("predicted", "cost"), forecast or (), strict=False):
-        rows[f"{name}_" if name in rows else name] = values
+    for name, values in [*zip(("predicted", "cost"), forecast or (), strict=False), *suggestion.memory.items()]:
+        rows[f"{name}_" if name in rows else name] = np.asarray(values)
     total = float(forecast[1].sum()) if forecast else None
     rows.attrs = {
         "cost": suggestion.cost.formula,

@@ -46,6 +46,7 @@ def best(
     ] = None,
     any_combination: options.AnyCombinationOption = False,
     weak: options.WeakOption = None,
+    on: options.OnOption = None,
     level: options.LevelOption = 0.9,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
@@ -66,6 +67,7 @@ def best(
         any_combination=any_combination,
         level=level,
         weak=weak,
+        on=on,
     )
     if format is Format.TABLE:
         _print_sections(table, target_of(model, table))

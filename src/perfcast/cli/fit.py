@@ -56,6 +56,7 @@ def predict(
     reading: Reading,
     points: Annotated[str | None, flag("FILE", "A table with a row per point.")] = None,
     relative_to: Annotated[list[str] | None, flag("NAME=VALUE", "Give the speed-up over it: machine=a.")] = None,
+    on: options.OnOption = None,
     level: options.LevelOption = 0.9,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
@@ -64,7 +65,7 @@ def predict(
     model = obtain_model(data, reading, columns, fitting, grouping)
     # With a saved model, the only file that the reading flags can mean is that of the points.
     rows = read_runs([points], reading if names_a_model(data) else Reading()) if points else None
-    results = perfcast.predict(model, assignments, points=rows, level=level, relative_to=relative_to)
+    results = perfcast.predict(model, assignments, points=rows, level=level, relative_to=relative_to, on=on)
     if isinstance(model, perfcast.ModelGroup) and format is Format.TABLE and not relative_to:
         print_ranking(model, results)
     else:

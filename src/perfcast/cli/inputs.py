@@ -53,7 +53,7 @@ def say_notes(runs: "pd.DataFrame") -> None:
 
 def fit_runs(runs: "pd.DataFrame | str", columns: Columns, fitting: Fitting, grouping: Grouping) -> "Fitted":
     waiting: AbstractContextManager[Any] = progress("Fitting") if grouping.by else working("Fitting")
-    with nullcontext() if isinstance(runs, str) and not columns.target else waiting as report:
+    with nullcontext() if isinstance(runs, str) and not (columns.target or fitting.machines) else waiting as report:
         model: Fitted = perfcast.fit(runs, **asdict(columns), **asdict(fitting), **asdict(grouping), progress=report)
     return model
 

@@ -39,6 +39,11 @@ def flag(metavar: str, help: str) -> Any:
 
 
 SourceOption = Annotated[list[str] | None, flag("MODEL|DATA", "Start from another machine. Repeat for several.")]
+MachinesOption = Annotated[
+    list[str] | None,
+    typer.Option("--machine", metavar="[LABEL=]SPEC", help="Where the runs were made: a file, or '2x EPYC 7742'."),
+]
+OnOption = Annotated[str | None, flag("SPEC", "Answer for another machine: a file, or a name such as 'H100 SXM'.")]
 CostOption = Annotated[str | None, flag("EXPRESSION", "The site's own cost of a run: 'nodes * 128 * hours'.")]
 ConstraintOption = Annotated[list[str] | None, flag("CONDITION", "What a configuration must meet. Repeatable.")]
 WeakOption = Annotated[
@@ -96,6 +101,7 @@ class Fitting:
     method: Annotated[str, typer.Option(metavar="NAME", help="The prediction method.")] = "auto"
     formula: Annotated[str | None, flag("TEXT", "Fit your own model: 'a + b * size / ranks'.")] = None
     source: SourceOption = None
+    machines: MachinesOption = None
     seed: SeedOption = 0
     device: DeviceOption = "auto"
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from perfcast.cli.options import Format
 from perfcast.support.notes import Progress
-from perfcast.support.text import as_text
+from perfcast.support.text import as_text, format_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,11 +111,21 @@ def cell_text(value: Any) -> str:
     return f"{value:.0f}" if 10**SIGNIFICANT_DIGITS <= abs(value) < 1e12 else f"{value:.{SIGNIFICANT_DIGITS}g}"
 
 
+def cells_of(table: "pd.DataFrame", name: Any) -> list[str]:
+    """A column as people read it. Memory and its upper bound are in bytes."""
+    stem = str(name).removesuffix("_high")
+    is_bytes = stem in ("memory", "gpu_memory") and {stem, f"{stem}_high"} <= set(table.columns)
+    is_bytes = is_bytes and table[name].dtype.kind == "f"
+    return [
+        format_bytes(cell) if is_bytes and math.isfinite(cell) else cell_text(cell) for cell in table[name].tolist()
+    ]
+
+
 def _aligned(table: "pd.DataFrame") -> str:
     """Never wrapped or cut to the terminal's width, since a cut number misleads."""
     columns = []
     for name, column in table.items():
-        cells = [cell_text(name), *map(cell_text, column.tolist())]
+        cells = [cell_text(name), *cells_of(table, name)]
         width = max(map(len, cells))
         columns.append([cell.rjust(width) if column.dtype.kind in "iuf" else cell.ljust(width) for cell in cells])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))

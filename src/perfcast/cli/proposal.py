@@ -11,7 +11,7 @@ import perfcast
 from perfcast.cli import options
 from perfcast.cli.inputs import model_or_file, names_a_model, narrowed, read_runs, split_arguments, target_of
 from perfcast.cli.options import Columns, Fitting, Format, Reading, flag
-from perfcast.cli.output import cell_text, print_json, print_table, say
+from perfcast.cli.output import cell_text, cells_of, print_json, print_table, say
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import check_output
 
@@ -47,6 +47,7 @@ def scaling(
     ] = 0.7,
     cost: options.CostOption = None,
     weak: options.WeakOption = None,
+    on: options.OnOption = None,
     level: options.LevelOption = 0.9,
     figure: Annotated[Path | None, flag("FILE", "Draw the table in a .png, .svg or .pdf file.")] = None,
     format: DocumentOption = DocumentFormat.TABLE,
@@ -56,12 +57,12 @@ def scaling(
     check_output(figure, [*data, *(fitting.source or [])])
     model = model_or_file(data, reading, columns, fitting)
     table = perfcast.scaling(
-        model, assignments, efficiency=efficiency, cost=cost, level=level, figure=figure, weak=weak
+        model, assignments, efficiency=efficiency, cost=cost, level=level, figure=figure, weak=weak, on=on
     )
     attrs, marked = table.attrs, table[table["largest_efficient"]]
     if format not in (DocumentFormat.CSV, DocumentFormat.JSON):
-        table = table.rename(columns={"largest_efficient": ""})
-        table = table.assign(**{"": table[""].map({True: f"largest above {efficiency:.0%}", False: ""})})
+        marks = table["largest_efficient"].map({True: f"largest above {efficiency:.0%}", False: ""})
+        table = table.drop(columns="largest_efficient").assign(**{"": marks})
     _print(table, format, _units(model, table, attrs["cost"]))
     say(f"{attrs['kind'].capitalize()} scaling of {target_of(model, table)}; cost in {attrs['cost']}.")
     if len(marked) == 1:
@@ -81,6 +82,7 @@ def budget(
     reading: Reading,
     cost: options.CostOption = None,
     weak: options.WeakOption = None,
+    on: options.OnOption = None,
     deadline: Annotated[str | None, flag("DURATION", "Where a row has no node count, the cheapest within it.")] = None,
     efficiency: Annotated[
         float | None, flag("SHARE", "Where a row has none, the largest that is this efficient.")
@@ -99,7 +101,15 @@ def budget(
     # With a saved model, the only file that the reading flags can mean is the plan.
     runs = read_runs([plan], reading if names_a_model(data) else Reading())
     found = perfcast.budget(
-        model, runs, cost=cost, deadline=deadline, efficiency=efficiency, time_limit=time_limit, level=level, weak=weak
+        model,
+        runs,
+        cost=cost,
+        deadline=deadline,
+        efficiency=efficiency,
+        time_limit=time_limit,
+        level=level,
+        weak=weak,
+        on=on,
     )
     total = f"{cell_text(found.total)} {found.unit}"
     total += f"; between {cell_text(found.low)} and {cell_text(found.high)} with probability {level:g}"
@@ -137,9 +147,10 @@ def _print(
         print_table(table, Format(format.value))
         return
 
-    bodies = [part.astype(object).to_numpy().tolist() for part in (table, footer) if part is not None and len(part)]
-    headings = [f"{name} ({units[name]})" if name in units else name for name in table.columns]
-    parts = [[[cell_text(cell) for cell in row] for row in rows] for rows in ([headings], *bodies)]
+    bodies = [part for part in (table, footer) if part is not None and len(part)]
+    headings = [cell_text(f"{name} ({units[name]})" if name in units else name) for name in table.columns]
+    rows = ([list(row) for row in zip(*(cells_of(part, name) for name in part), strict=True)] for part in bodies)
+    parts = [[headings], *rows]
     is_number = [column.dtype.kind in "iuf" for _, column in table.items()]
     render = _markdown if format is DocumentFormat.MARKDOWN else _latex
     print("\n".join(render(parts, is_number)))

@@ -9,7 +9,7 @@ import typer
 
 import perfcast
 from perfcast.cli.inputs import fit_runs, names_a_model, obtain_model, read_runs, split_arguments
-from perfcast.cli.options import Columns, Fitting, Grouping, Reading, flag
+from perfcast.cli.options import Columns, Fitting, Grouping, OnOption, Reading, flag
 from perfcast.cli.output import say, say_lines, working
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import IMAGE_FORMATS, check_output, check_writable, save_figure
@@ -32,14 +32,16 @@ class Drawing:
         if self.figures:
             prepare_folder(self.figures, f"figure.{self.figure_format}")
 
-    def save(self, subject: Any, page: Path | None, values: list[str] | None = None, **of_page: Any) -> None:
+    def save(
+        self, subject: Any, page: Path | None, values: list[str] | None = None, on: str | None = None, **of_page: Any
+    ) -> None:
         """The page and the figures, whichever were asked for."""
         if page:
             with working("Drawing"):
-                perfcast.write_report(subject, page, values, **of_page)
+                perfcast.write_report(subject, page, values, on=on, **of_page)
             say(f"Saved {page}")
         if self.figures:
-            for name, figure in perfcast.figures(subject, values).items():
+            for name, figure in perfcast.figures(subject, values, on=on).items():
                 save_figure(figure, path := self.figures / f"{name}.{self.figure_format}")
                 say(f"Saved {path}")
 
@@ -71,6 +73,7 @@ def report(
     ] = None,
     title: Annotated[str | None, flag("TEXT", "The page's heading.")] = None,
     plan: Annotated[str | None, flag("FILE", "Add the budget of these planned runs.")] = None,
+    on: OnOption = None,
 ) -> None:
     """Show me: one HTML file that works offline, or figures for a paper."""
     data, assignments = split_arguments(arguments)
@@ -88,7 +91,7 @@ def report(
         model = fit_runs(runs, columns, fitting, grouping)
         say_lines(model.describe())
     named = [*data, *_flags(reading, columns, fitting, replace(grouping, jobs=None))]
-    drawing.save(model, output, assignments, title=title, plan=plan, model_arguments=named)
+    drawing.save(model, output, assignments, on, title=title, plan=plan, model_arguments=named)
 
 
 def _flags(*groups: Any) -> list[str]:

@@ -30,6 +30,7 @@ def suggest(
     constraint: options.ConstraintOption = None,
     any_combination: options.AnyCombinationOption = False,
     source: options.SourceOption = None,
+    machines: options.MachinesOption = None,
     seed: options.SeedOption = 0,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
@@ -50,6 +51,7 @@ def suggest(
             constraints=constraint or [],
             any_combination=any_combination,
             source=source,
+            machines=machines,
             seed=seed,
             costs=True,
         )

@@ -58,6 +58,7 @@ class Machine:
         from perfcast.machines.keys import MachineKeys, ProcessorKeys
         from perfcast.support.keys import at
 
+        processor = keys.pop("processor") if isinstance(keys.get("processor"), Processor) else None
         keys = {key: _plain(value) for key, value in keys.items()}
         with at(place):
             known = dict(MachineKeys.model_validate(keys))
@@ -66,6 +67,8 @@ class Machine:
                     known |= _from_catalogue(given, known["processors"], known["memory_per_gpu"])
                 elif given is not None:
                     known["processor"] = Processor(**dict(ProcessorKeys.model_validate(given)))
+                else:  # with the figures that it has, which a later catalogue may not share
+                    known["processor"] = processor
         for key, value in (known | _implied(known["processor"], known["processors"], known["cores_per_node"])).items():
             object.__setattr__(self, key, value)
 

@@ -9,9 +9,9 @@ others. That makes the answer a Student's t, which is wider after known machines
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -36,8 +36,8 @@ LEAST_RESPONSE = 0.5  # exponents that sum to less say that the code gains littl
 class SpeedPrior:
     """What applications in general do. The spreads are scales of Student's t with `degrees` of freedom."""
 
-    figures: tuple[str, ...]
-    exponents: tuple[float, ...]
+    figures: Sequence[str]
+    exponents: Sequence[float]
     trade_spread: float  # of exponents that move against each other: bound by memory, or by arithmetic
     total_spread: float  # of their sum
     misfit: float  # of one machine's log speed
@@ -58,7 +58,7 @@ class SpeedPrior:
         pull = np.einsum("...mf,...m->...f", x, residuals) / self.misfit**2
         step = np.einsum("...fg,...g->...f", covariance, pull)
         surprise = (residuals**2).sum(axis=-1) / self.misfit**2 - (pull * step).sum(axis=-1)
-        return self.exponents + step, covariance, (self.degrees + surprise) / self.degrees_after(x.shape[-2])
+        return np.array(self.exponents) + step, covariance, (self.degrees + surprise) / self.degrees_after(x.shape[-2])
 
     def degrees_after(self, machines: int) -> float:
         return self.degrees + machines - 1
@@ -83,7 +83,7 @@ class TimeRatio:
 
     def interval(self, level: float = 0.9) -> tuple[float, float]:
         """Of the log ratio."""
-        reach = self.scale * _student_quantile((1 + level) / 2, self.degrees)
+        reach = self.scale * student_quantile((1 + level) / 2, self.degrees)
         return self.log_ratio - reach, self.log_ratio + reach
 
 
@@ -96,12 +96,10 @@ class SpeedRule:
     types: tuple[str, ...]  # cpu, gpu, or empty if unknown
     log_peaks: Floats  # (machines, PEAKS), NaN where unknown
     log_times: Floats  # of the same work on one whole node
-    priors: tuple[SpeedPrior, ...]
+    priors: Sequence[SpeedPrior]
 
     @classmethod
-    def of(
-        cls, machines: Mapping[str, Machine], times: Mapping[str, float], priors: tuple[SpeedPrior, ...] | None = None
-    ) -> Self:
+    def of(cls, machines: Mapping[str, Machine], times: Mapping[str, float], priors: Sequence[SpeedPrior] = ()) -> Self:
         """From a time for each machine's label, in any one unit."""
         if not machines or not all(0 < times.get(label, 0) < np.inf for label in machines):
             raise PerfcastError("Another machine's time needs a time above 0 on each described machine. Give one.")
@@ -138,7 +136,7 @@ class SpeedRule:
         if used.sum() > 1 and len(columns) == 2:
             contrast = np.array([1, -1])
             lead = exponents @ contrast / np.sqrt(factor * contrast @ covariance @ contrast)
-            if abs(lead) > _student_quantile(SURE, prior.degrees_after(used.sum())):
+            if abs(lead) > student_quantile(SURE, prior.degrees_after(used.sum())):
                 limit = "memory bandwidth" if lead > 0 else "arithmetic"
                 return f"On {machines}, this code is bound mostly by {limit}: its speed goes as {law}."
         return f"The runs on {machines} do not show what bounds this code. Its speed is taken to go as {law}."
@@ -192,7 +190,7 @@ def node_log_peaks(machine: Machine) -> Floats:
 @cache
 def shipped_priors() -> tuple[SpeedPrior, ...]:
     stored = json.loads(PRIORS_FILE.read_bytes())
-    return tuple(SpeedPrior(**own | {key: tuple(own[key]) for key in ("figures", "exponents")}) for own in stored)
+    return tuple(SpeedPrior(**own) for own in stored)
 
 
 def _type(machine: Machine) -> str:
@@ -203,7 +201,8 @@ def _word(figure: str) -> str:
     return "flops" if figure.endswith("flops") else figure.removesuffix("_gbs")
 
 
-def _student_quantile(probability: float, degrees: float) -> float:
+@lru_cache
+def student_quantile(probability: float, degrees: float) -> float:
     """Without SciPy. Where t = sqrt(degrees) tan(angle), the angle's density is cos(angle)^(degrees - 1)."""
     angles = np.linspace(-np.pi / 2, np.pi / 2, 4001)
     mass = np.cumsum(np.r_[0, np.cos((angles[1:] + angles[:-1]) / 2) ** (degrees - 1)])

@@ -1,11 +1,11 @@
 """From a dataset to a model."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from perfcast.machines.sites import Sites
 from perfcast.methods.auto.fitting import fit_auto
 from perfcast.methods.common.calibration import with_band
 from perfcast.methods.common.constant import fit_constant
@@ -21,12 +21,11 @@ from perfcast.methods.steps.per_step import Method, fit_per_step
 from perfcast.methods.transfer.fitting import fit_transfer
 from perfcast.methods.transfer.sources import SourceMachine, united
 from perfcast.model import metrics
-from perfcast.model.changes import at_present
 from perfcast.model.memory import is_same_memory, memory_fit, memory_transfer, unheeded, without_unsampled
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.validation import Validation, importance
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset, understand
-from perfcast.runs.memory import is_peak_of_memory
+from perfcast.runs.memory import MemoryUse, is_peak_of_memory
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.schema import Schema
@@ -37,14 +36,8 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.options import check_seed, option
 
 
-def fit_present(dataset: Dataset, fit: Callable[[Dataset], FittedModel], shares: int = 1) -> FittedModel:
-    """Where the level changed over time, a model of the latest level. `at_present` describes `shares`."""
-    present, past, notes = at_present(dataset, shares)
-    model = fit(present)
-    return replace(model, past=past, notes=notes + model.notes) if past else model
-
-
-def fit_dataset(dataset: Dataset, options: FitOptions) -> FittedModel:
+def fit_dataset(dataset: Dataset, options: FitOptions, fewest: int = FEWEST_CONFIGURATIONS) -> FittedModel:
+    """Only the default method can do with `fewest` configurations."""
     check_device(options.device)  # a wrong one is an error even where the method would not use it
     check_seed(options.seed)
     given = {"method": options.method != "auto", "formula": options.formula is not None, "source": options.sources}
@@ -56,10 +49,10 @@ def fit_dataset(dataset: Dataset, options: FitOptions) -> FittedModel:
         return _fit_from_sources(united(dataset, options.sources), options)
     schema, runs = dataset.schema, dataset.successes
     fit_method = _method(options, schema)
-    if dataset.is_one_repeated_configuration and not rivals:
+    if dataset.is_one_configuration and not rivals and (fewest == 1 or len(runs) > 1):
         fit = fit_constant(runs[schema.target].to_numpy(float))
         return FittedModel(dataset, options, fit.form, Validation.of(dataset.repeats, fit.held_out), {}, fit.notes)
-    dataset.check_fittable()
+    dataset.check_fittable(FEWEST_CONFIGURATIONS if rivals else fewest)
     x, y = schema.encode(runs), runs[schema.target].to_numpy(float)
     order = np.lexsort((y, *x.T[::-1]))  # the order of the rows must not change a random method's result
     fit = fit_method(x[order], y[order], schema)
@@ -70,12 +63,20 @@ def fit_dataset(dataset: Dataset, options: FitOptions) -> FittedModel:
 def _fit_memory(dataset: Dataset, options: FitOptions) -> FittedModel:
     """Memory's parts say what one configuration cannot, so one is enough."""
     dataset = without_unsampled(dataset)
-    model = _assemble(dataset, options, memory_fit(dataset))
-    return _with_law(model) if len(dataset.repeats.values) >= FEWEST_CONFIGURATIONS else model
+    return _with_law(_assemble(dataset, options, memory_fit(dataset)))
+
+
+def fit_memories(dataset: Dataset, sites: Sites) -> list[FittedModel]:
+    """Of the memory that runs of a time or a rate also give: the hosts', and the GPUs'."""
+    uses = [MemoryUse.of(dataset), MemoryUse.of_gpu(dataset)] if dataset.schema.metric.measures_speed else []
+    datasets = [use.dataset for use in uses if use and is_peak_of_memory(use.dataset)]
+    return [replace(_assemble(own, FitOptions(), memory_fit(own)), sites=sites) for own in datasets]
 
 
 def _with_law(model: FittedModel) -> FittedModel:
     """The default method has no formula, so one is found that describes the runs."""
+    if len(model.dataset.repeats.values) < FEWEST_CONFIGURATIONS:
+        return model
     if isinstance(model.form, MemoryForecast):
         law, held_out = law_of_memory(model.form, model.dataset.repeats, model.schema)
     else:
@@ -101,6 +102,7 @@ def as_source(known: FittedModel | Runs, name: str, target: str | None, seed: in
         columns = ColumnOptions(match_name(target, known.table.columns) if target else None)
         dataset = understand(replace(known, sources=known.sources or [name]), columns)
         model, name, notes = fit_dataset(dataset, FitOptions(seed=seed)), dataset.origin, dataset.notes
+        known = replace(model, sites=Sites.of(dataset, {}))
     elif known.method == "auto":
         model, notes = known, []
     else:  # other methods may predict zero or less, and say nothing of which parameters matter
@@ -111,13 +113,13 @@ def as_source(known: FittedModel | Runs, name: str, target: str | None, seed: in
     scaled = TargetScale.of(model.dataset.repeats.values).forward
     measured, predicted = scaled(model.validation.measured), scaled(model.validation.predicted)
     skill = float(1 - np.mean((measured - predicted) ** 2) / (measured.var() + 1e-12))
-    return SourceMachine(name, model.dataset, model.form.smoothed(), skill, notes)
+    return SourceMachine(name, model.dataset, model.form.smoothed(), skill, notes, known.sites)
 
 
 def _method(options: FitOptions, schema: Schema) -> Method:
     """A formula has the steps among its variables. Every other method is fitted to the cost of a step."""
     if options.method == "auto" and options.formula is None:
-        return partial(fit_per_step, partial(fit_auto, seed=options.seed), seed=options.seed)
+        return partial(fit_per_step, fit_auto)
     # Importing scikit-learn takes longer than the default method's whole fit of a small table.
     from perfcast.methods.formula.regressor import FormulaRegressor
     from perfcast.methods.table import Settings, make_estimator
@@ -131,7 +133,7 @@ def _method(options: FitOptions, schema: Schema) -> Method:
         return estimator.fit_validated(x, y, own, options.seed)
 
     is_formula = make_estimator(options.method, Settings()).is_formula
-    return fit if is_formula else partial(fit_per_step, fit, seed=options.seed)
+    return fit if is_formula else partial(fit_per_step, fit)
 
 
 def _fit_from_sources(dataset: Dataset, options: FitOptions) -> FittedModel:

@@ -1,11 +1,12 @@
 """Fitting a model to each group, on several cores."""
 
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from perfcast.model.fitting import fit_dataset, fit_law_quickly, fit_present
+from perfcast.machines.machine import Machine
+from perfcast.model.complete import fit_model, on_machine
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset
@@ -64,6 +65,19 @@ def fit_groups(
     return FittedGroup(groups.by, groups.overall, options, models, skipped, whole)
 
 
+def group_on_machine(group: FittedGroup, machine: Machine) -> FittedGroup:
+    """A region runs where its program does."""
+
+    def moved(model: FittedModel) -> FittedModel:
+        located = replace(model, sites=group.whole.sites) if group.whole else model
+        return on_machine(located, machine, quick=model.method == "law")
+
+    models, whole = {name: moved(model) for name, model in group.items()}, group.whole and moved(group.whole)
+    widest = whole or max(models.values(), key=lambda model: len(model.dataset.repeats.values))
+    schema = replace(widest.schema, region_globs=group.schema.region_globs)
+    return replace(group, models=models, whole=whole, dataset=replace(widest.dataset, schema=schema))
+
+
 def _too_few(dataset: Dataset) -> str | None:
     if dataset.successes.empty:
         return "every run failed"
@@ -74,7 +88,6 @@ def _too_few(dataset: Dataset) -> str | None:
 def _fit(dataset: Dataset, quick: bool, options: FitOptions, groups: int) -> FittedModel | str:
     """The model, or what prevented it."""
     try:
-        fit = partial(fit_law_quickly, seed=options.seed) if quick else partial(fit_dataset, options=options)
-        return fit_present(dataset, fit, groups)
+        return fit_model(dataset, options, groups, quick=quick)
     except PerfcastError as error:
         return str(error)

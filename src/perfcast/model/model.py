@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from perfcast.machines.limits import AFTER_KILL
+from perfcast.machines.machine import Machine
+from perfcast.machines.sites import Sites
 from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.formula.form import UserFormula
 from perfcast.methods.law.form import Law
@@ -20,6 +22,7 @@ from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.model import timeouts
 from perfcast.model.changes import LevelChange, LevelRecord
 from perfcast.model.findings import Backtest, Cliff, SetAside, backtests_of, cliffs_of
+from perfcast.model.move import Move, drift_reach, widened
 from perfcast.model.query import Query
 from perfcast.model.validation import POOR_MEDAPE, Validation
 from perfcast.runs.dataset import Dataset
@@ -54,6 +57,8 @@ class FitOptions:
     device: str = "auto"
     sources: list[SourceMachine] = field(default_factory=list)
     hyperparameters: dict[str, int | str] = field(default_factory=dict)  # of the method's estimator
+    machines: dict[str, Machine] = field(default_factory=dict)  # where the runs were made, by label
+    default_machine: Machine | None = None
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,9 @@ class FittedModel:
     steps_drift: float = 0.01  # there, the deviation of a step's cost for each e-fold of steps
     past: LevelRecord | None = None  # where the level changed over time; `dataset` then stands for the present
     is_strict: bool = True  # an older file's model neither heeds time-outs nor refuses points, since it did not then
+    sites: Sites = field(default_factory=Sites)
+    move: Move | None = None  # where `dataset` holds another machine's runs, moved to this one
+    memories: list["FittedModel"] = field(default_factory=list)  # of the hosts' memory and the GPUs', if measured
 
     @property
     def schema(self) -> Schema:
@@ -130,9 +138,19 @@ class FittedModel:
         return self.schema.unit
 
     @property
+    def measured(self) -> Dataset | None:
+        """The runs of `dataset` that were really made on this model's machine."""
+        return self.move.own if self.move else self.dataset
+
+    @property
+    def given(self) -> Dataset:
+        """The runs that the model was given, failed and outdated ones included."""
+        dataset = self.measured or self.dataset
+        return replace(dataset, runs=self.past.runs) if self.past else dataset
+
+    @property
     def all_runs(self) -> Runs:
-        """The runs that the model was given, failed ones included."""
-        return self.dataset.described((self.past or self.dataset).runs)
+        return self.given.described(self.given.runs)
 
     @property
     def changes(self) -> list[LevelChange]:
@@ -199,6 +217,10 @@ class FittedModel:
         band = self.form.quantiles(query.assumption.inputs, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
         band = band * self._factors(query, level)
         band[:, 2] = np.where(floors > np.maximum(band[:, 0], 0), np.maximum(band[:, 2], floors), band[:, 2])
+        if self.move:
+            band = widened(band, self.move.reach(self.dataset, query.x, level))
+        elif (doublings := query.beyond_first_node).any():
+            band = widened(band, drift_reach(doublings, level))
         return query.widen(band)
 
     def _floors(self, query: Query) -> Floats:
@@ -267,6 +289,6 @@ class FittedModel:
                 found.append(
                     f"A job that needs no more than this ran out of memory at {amount}, so it needs at least that."
                 )
-        elif self.method == "auto":
+        elif self.method == "auto" and not self.move:
             found += self._set_aside.near(self.schema, self.form, query.x)
         return [*query.cautions(self.backtests, self.proportional), *map(Caution, found)]

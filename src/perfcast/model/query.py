@@ -71,6 +71,16 @@ class Query:
         return np.asarray(np.max(outside + [factors for _, factors in self._departures], axis=0))
 
     @cached_property
+    def beyond_first_node(self) -> Floats:
+        """The doublings of nodes, where every run stayed within one and so shows nothing of the network."""
+        schema = self.dataset.schema
+        if (schema.cores_per_node or schema.gpus_per_node) and schema.metric.measures_speed:
+            for name, full in Layout(schema).full_nodes().items():
+                if schema.settings[name].high <= full:
+                    return np.asarray(np.log2(np.ceil(self.x[:, schema.names.index(name)] / full)))
+        return np.zeros(len(self.x))
+
+    @cached_property
     def assumption(self) -> Assumption:
         if isinstance(self.form, MemoryForecast):
             return assumption_of_memory(self.dataset.schema, self.x, self.fixed, self.form)
@@ -127,6 +137,11 @@ class Query:
                     yield Caution(f"{given}, so {self.assumption.text}. A run at another value would check that.")
                 else:
                     yield Caution(_beyond_message(parameter, value, factors.max(), others) + backtest)
+        for place in np.flatnonzero(self.beyond_first_node)[:1]:
+            yield Caution(
+                f"{self.dataset.schema.describe(self.x[place])} needs {2 ** self.beyond_first_node[place]:.0f} nodes, "
+                "and every run fitted in one. A run on two would show what the network costs."
+            )
         if tie := self.assumption.relation:
             together = f"{' and '.join(tie.names)} only changed together in your runs"
             yield Caution(f"{together}, so {self.assumption.text}. Vary one of them alone to check that.")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from perfcast.machines.sites import name_of
 from perfcast.model.findings import ROUGH_BACKTEST
 from perfcast.model.group import FittedGroup
 from perfcast.model.law import largest_terms, law_facts, law_lines
@@ -35,6 +36,7 @@ class Summary:
     """The parts of what `print(model)` shows, in order."""
 
     data: list[Line]
+    machines: list[Line]
     changes: list[Line]
     accuracy: list[Line]
     parameters: list[Line]
@@ -57,6 +59,7 @@ def summarise(model: FittedModel) -> Summary:
     reliable = formula if model.formula_medape <= POOR_MEDAPE else None
     return Summary(
         describe_choices(dataset, with_parameters=False),
+        under("Machine", _machines(model)),
         under("Changes", _changes(model)),
         [("Method", model.method), ("Error", _error(model))] if model.params else [("Median", _median(model))],
         under("Parameters", _importances(model)),
@@ -120,6 +123,15 @@ def describe_groups(group: FittedGroup) -> list[Line]:
 def _payoffs(model: FittedModel) -> list[Payoff]:
     is_memory = model.schema.metric.kind is MetricKind.MEMORY
     return payoffs(model) if model.formula and not is_memory and model.validation.medape <= POOR_MEDAPE else []
+
+
+def _machines(model: FittedModel) -> Iterator[str]:
+    sites = model.sites
+    names = {sites.name(label): name_of(own, "as described") for label, own in sites.machines.items()}
+    if names:
+        yield listing(f"{label} is {name}" if sites.column and label != name else name for label, name in names.items())
+    yield from [sites.bound] if sites.bound else []
+    yield from model.move.text if model.move else []
 
 
 def _changes(model: FittedModel) -> Iterator[str]:

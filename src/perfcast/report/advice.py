@@ -22,18 +22,23 @@ from perfcast.report.page import Answer, Case, PageTable, Section
 from perfcast.runs.schema import label
 from perfcast.runs.series import COUNTS
 from perfcast.runs.table import Runs
-from perfcast.runs.vocabulary import words
+from perfcast.runs.vocabulary import WORKLOADS, words
 from perfcast.runs.work import Work
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
-from perfcast.support.text import format_measure, listing, pluralise, under
+from perfcast.support.text import format_bytes, format_measure, listing, pluralise, under
 
 SUGGESTED = 3
 MOST_CASES, MOST_CASES_IF_LARGE = 60, 8
 MOST_SEARCHES, MOST_SEARCHED = 18, 10_000  # for the best or the next runs; and their configurations in all
-# A parameter with one of these words in its name says what is computed, so it is not tuned.
-WORKLOADS = {"benchmark", "app", "application", "kernel", "case", "problem", "input", "workload"}
+GIB = 2**30
+MEMORY_HEADINGS = {
+    "memory": "memory (GiB a node)",
+    "memory_high": "at most (GiB a node)",
+    "gpu_memory": "memory (GiB a GPU)",
+    "gpu_memory_high": "at most (GiB a GPU)",
+}
 
 Found = TypeVar("Found")
 
@@ -60,7 +65,10 @@ class Advice:
             if column in focus.free and (cases := own(list(_limits(focus, column, most)))):
                 self.limits.setdefault(model.params[column], []).extend(cases)
         self.best += own(self._unless_refused("best configuration", lambda: _best(model, focus, searches)))
-        self.next_runs += own(self._unless_refused("runs to measure next", lambda: _next_runs(model, focus, searches)))
+        if not model.move:  # any run on that machine would say more
+            self.next_runs += own(
+                self._unless_refused("runs to measure next", lambda: _next_runs(model, focus, searches))
+            )
         self.tables += self._unless_refused("scaling table", lambda: _scaling_tables(model, focus, member, most))
 
     @property
@@ -92,7 +100,13 @@ def budget_section(models: Mapping[FittedModel, Runs]) -> tuple[Section, list[No
         "beyond": "beyond (×)",
         "cost": f"cost ({budget.unit})",
     }
-    rows = budget.rows.rename(columns=headings | {"cost_low": "lowest cost", "cost_high": "highest cost"})
+    sizes = {
+        name: heading
+        for name, heading in MEMORY_HEADINGS.items()
+        if f"{name.removesuffix('_high')}_high" in budget.rows
+    }
+    rows = budget.rows.assign(**{name: budget.rows[name] / GIB for name in sizes})
+    rows = rows.rename(columns=headings | sizes | {"cost_low": "lowest cost", "cost_high": "highest cost"})
     table = PageTable("", rows, "Predicted, low and high are for one run, and the cost is for all those of the row.")
     lines = [("Total", text), *under("Notes", notes)]
     return Section("Budget", "What the plan is expected to cost.", lines=lines, tables=[table]), notes
@@ -161,6 +175,7 @@ def _best(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
         text = f"{focus.describe(winner, chosen)}: {format_amount(top['predicted'], schema)}, {top['basis']}"
         text += f", for {focus.describe(point, fixed)}." if fixed else "."
         text += f" Statistically tied with {pluralise(tied, 'other')}." if tied > 0 else ""
+        text += f" It needs about {format_bytes(top['memory'])} on a node." if top.get("memory", 0) > 0 else ""
         if minor:
             text += f" The search kept {listing(schema.names[column] for column in minor)} as in the best run."
         yield Case(focus.settings(point, fixed), [text])
@@ -228,6 +243,7 @@ def _scaling_tables(model: FittedModel, focus: Focus, member: dict[str, str], mo
         )
         if len(model.dataset.failures):
             caption += " Counts that failed, or that resemble failures, are left out."
+        caption += "".join(f" {note}" for note in table.unfit)
         at = member | {str(name): label(value) for name, value in key.items()}
         rows = _readable(table).drop(columns=list(key), errors="ignore")
         yield PageTable(
@@ -249,6 +265,7 @@ def _readable(table: ScalingTable) -> pd.DataFrame:
         "speed-up (×)": results["speedup"],
         "efficiency (%)": 100 * results["efficiency"],
         f"cost ({cost.replace(' x ', ' × ')})": results["cost"],
+        **{f"{heading} ": results[name] / GIB for name, heading in MEMORY_HEADINGS.items() if name in results},
         "basis ": results["basis"],
         "beyond (×)": results["beyond"],
         " ": results["largest_efficient"].map({True: f"largest above {USUAL_EFFICIENCY:.0%}", False: ""}),

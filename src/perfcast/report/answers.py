@@ -17,18 +17,27 @@ MOST_FAILURES_NAMED = 4
 def opening(model: FittedModel) -> tuple[str, list[Tile], list[Line]]:
     """A page's lead, its tiles, and what the reader must know first."""
     lead = " ".join([_lead(model), *_ceilings(model.dataset)])
+    if model.move:  # the fit's own errors say little of the other machine
+        return lead, [], []
     return lead, _accuracy_tiles(model), failures(model.dataset) + under("Caution", cautions(model))
 
 
 def accuracy(model: FittedModel) -> list[str]:
     """The lead and the cautions, for one model of a group."""
-    return [_lead(model), *cautions(model)]
+    return [_lead(model), *([] if model.move else cautions(model))]
 
 
 def findings(model: FittedModel) -> list[Line]:
     """What holds for any point."""
     summary = summarise(model)
-    return [*summary.changes, *summary.steps, *summary.cliffs, *summary.transfer, *summary.law]
+    return [
+        *([] if model.move else summary.machines),
+        *summary.changes,
+        *summary.steps,
+        *summary.cliffs,
+        *summary.transfer,
+        *summary.law,
+    ]
 
 
 def failures(dataset: Dataset, names: list[str] | None = None) -> list[Line]:
@@ -56,6 +65,8 @@ def _ceilings(dataset: Dataset) -> list[str]:
 
 
 def _lead(model: FittedModel) -> str:
+    if model.move:
+        return " ".join(model.move.text)
     error, tests = model.validation.medape, model.backtests
     if not np.isfinite(error):
         return f"No run could be held out, so nothing says how well this model predicts {model.target}."

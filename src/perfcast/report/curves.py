@@ -17,7 +17,7 @@ STEPS = 28
 MOST_CURVES, MOST_RUNS = 7, 300  # curves in a chart, and runs for each curve
 MOST_VIEWS, MOST_VIEWS_IF_LARGE, MOST_AXES = 96, 48, 6  # these keep the page's data near a megabyte
 HOW_TO_READ = (
-    f"Dots are measured runs, and lines are the model. {DEFAULT_LEVEL:.0%} of new runs should land in the band. "
+    f"Dots are {{}} runs, and lines are the model. {DEFAULT_LEVEL:.0%} of new runs should land in the band. "
     "Where the line is dashed, nothing was measured."
 )
 
@@ -40,7 +40,7 @@ def curves_section(model: FittedModel, focus: Focus) -> Section:
     if not axes:
         return Section("Choices", "The model, and where a new run should land.", _choice_views(model, focus))
     views = [view for axis in axes for view in curve_views(model, focus, axis, most // len(axes))]
-    return Section("Scaling", HOW_TO_READ, views)
+    return Section("Scaling", HOW_TO_READ.format(focus.basis), views)
 
 
 def curve_views(model: FittedModel, focus: Focus, axis: int, most: int, *, with_speed: bool = True) -> list[View]:
@@ -153,8 +153,10 @@ def _marks(curve: Curve, focus: Focus, axis: int, *, banded: bool = True) -> lis
     if banded:
         marks.append(Mark("band", x, y, "", colour, low, high))
     lows, highs = (np.interp(curve.run_x, x, end) for end in (low, high))
-    label = "" if curve.name else "measured"
-    marks.append(Mark("points", curve.run_x, curve.run_y, label, colour, lows, highs, name=f"measured run{suffix}"))
+    label = "" if curve.name else focus.basis
+    marks.append(
+        Mark("points", curve.run_x, curve.run_y, label, colour, lows, highs, name=f"{focus.basis} run{suffix}")
+    )
     if curve.limit is not None and curve.limit <= x[-1]:
         height, name = [np.interp(curve.limit, x, y)], f"scaling limit{suffix}"
         marks.append(Mark("limit", [curve.limit], height, "scaling limit", colour, name=name))
@@ -222,7 +224,7 @@ def _choice_views(model: FittedModel, focus: Focus) -> list[View]:
         )
         marks = [
             Mark("ranges", predicted, lines, "model", COLOURS[0], low, high, name="model"),
-            Mark("rings", repeats.values[here], runs, "measured", COLOURS[3], name="measured median"),
+            Mark("rings", repeats.values[here], runs, focus.basis, COLOURS[3], name=f"{focus.basis} median"),
             Mark("failed", np.full(len(failed), np.nan), failed, "failed", RED),
         ]
         title, shown = f"{model.target} by {parameter.name}", shown + int(here.sum())

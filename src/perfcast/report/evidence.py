@@ -26,6 +26,8 @@ def bars(name: str, title: str, axis: str, values: dict[str, float], caption: st
 
 
 def accuracy_section(model: FittedModel) -> Section:
+    if model.move:
+        return Section("Accuracy")
     schema, validation, charts = model.schema, model.validation, []
     if len(validation.measured):
         shown = thin_out(np.argsort(validation.measured), MOST_POINTS)

@@ -233,6 +233,11 @@ class Focus:
         payoff = self.payoff(point, column)
         return payoff.stops_at if payoff and payoff.stops_at != self.schema.parameters[column].low else None
 
+    @property
+    def basis(self) -> str:
+        """What the model's runs are."""
+        return "moved" if self.model.move else "measured"
+
     def held(self, drawn: list[int]) -> list[int]:
         return [column for column in sorted(self.free) if column not in drawn]
 

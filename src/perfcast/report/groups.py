@@ -88,7 +88,7 @@ class Rankings:
     def sections(self) -> list[Section]:
         group, pairs = self.group, list(zip(self.points, self.tables, strict=True))
         views, tables = [self._bars(*pair) for pair in pairs], [self._table(*pair) for pair in pairs]
-        introduction = HOW_TO_READ
+        introduction = HOW_TO_READ.format(self.focus.basis)
         if left_out := len(group) - len(self.drawn):
             introduction += f" {pluralise(left_out, 'small model')} that do not grow have no curve."
         curves = [view for name in self.drawn for view in self._curves(name)]

@@ -33,7 +33,7 @@ def surface_section(model: FittedModel, focus: Focus) -> Section:
         shown = sum(np.size(view.charts[0].marks[1].x) for view in own)
         own = with_omissions(own, shown, len(model.dataset.repeats.values), "configuration")
         views += own if focus.given else sorted(own, key=lambda view: -np.size(view.charts[0].marks[0].z))
-    return Section("Surface", "The model within the measured ranges. Dots are measured configurations.", views)
+    return Section("Surface", f"The model within the measured ranges. Dots are {focus.basis} configurations.", views)
 
 
 def with_heat_map(surface: Chart) -> list[Chart]:
@@ -60,7 +60,7 @@ def _view(model: FittedModel, focus: Focus, pair: list[int], x: Floats, y: Float
     kept, failed = np.ix_(rows, columns), failed_points(model, point, held)[:, pair]
     marks = [
         Mark("grid", x[columns], y[rows], low=low[kept], high=high[kept], z=heights[kept], name="model"),
-        Mark("points", first, second, z=repeats.values[here], name="measured median"),
+        Mark("points", first, second, z=repeats.values[here], name=f"{focus.basis} median"),
         Mark("failed", failed[:, 0], failed[:, 1], "failed", RED),
     ]
     across, along = (replace(ChartAxis.of(schema.parameters[c]), log=not _is_even(model, c)) for c in pair)

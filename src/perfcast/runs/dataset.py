@@ -90,9 +90,13 @@ class Dataset:
         return [name for name in self.schema.moments if name in self.runs]
 
     @property
-    def is_one_repeated_configuration(self) -> bool:
+    def is_one_configuration(self) -> bool:
         """Text that differs in every run may name what was compared, and then the runs are no repeats."""
-        return not self.schema.parameters and len(self.successes) > 1 and not self.schema.unique_labels
+        return not self.schema.parameters and (len(self.successes) == 1 or not self.schema.unique_labels)
+
+    @property
+    def is_one_repeated_configuration(self) -> bool:
+        return self.is_one_configuration and len(self.successes) > 1
 
     def completed(self, points: Points) -> pd.DataFrame:
         """As `Schema.table`. What the given parameters determine in the runs is as it was there."""

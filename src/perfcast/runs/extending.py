@@ -1,5 +1,6 @@
 """New runs, or another target, in the terms of a fitted model: its names, units and choices."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -84,11 +85,36 @@ def retargeted(dataset: Dataset, metric: Metric, by: str | None = None) -> Datas
     return _understood_again(replace(dataset, schema=replace(schema, metric=metric, roles=roles, results=results)), by)
 
 
+def with_runs(dataset: Dataset, runs: pd.DataFrame, names: Mapping[str, str] = {}) -> Dataset:
+    """Other rows with the same columns. `names` spells some of the settings anew."""
+    schema = dataset.schema
+    runs = schema.with_constants(runs)
+    runs = runs[[name for name in runs if name in dataset.runs or name in schema.settings]].rename(columns=names)
+    if any(old != new for old, new in names.items()):
+        settings = [replace(own, name=names.get(name, name)) for name, own in schema.settings.items()]
+        roles = {names.get(name, name): own for name, own in schema.roles.items()}
+        schema = replace(schema, parameters=settings, constants=[], roles=roles, lookups=[])
+    return _understood_again(replace(dataset, schema=schema, runs=runs.reset_index(drop=True)), None)
+
+
+def without_columns(dataset: Dataset, names: Collection[str]) -> Dataset:
+    """None of them may be a parameter."""
+    schema, names = dataset.schema, {*names, *map(lower_bound_column, names)}
+    schema = replace(
+        schema,
+        constants=[own for own in schema.constants if own.name not in names],
+        results=[own for own in schema.results if own.name not in names],
+        roles={name: own for name, own in schema.roles.items() if name not in names},
+    )
+    return replace(dataset, schema=schema, runs=dataset.runs.drop(columns=list(names), errors="ignore"))
+
+
 def _understood_again(dataset: Dataset, by: str | None) -> Dataset:
     """The ranges and relations are those of the runs that now have a target. What the columns mean stays."""
     schema, settings = dataset.schema, dataset.schema.settings
     others = [name for name in schema.measured_columns[2:] if name in dataset.runs]
-    units = {name: setting.unit for name, setting in settings.items() if setting.unit}
+    stated = {name: own.unit for name, own in settings.items()} | {schema.target: schema.unit}
+    units = {name: unit for name, unit in stated.items() if unit}
     roles = {name: schema.role(name) for name in [*settings, schema.target]}
     runs = Runs(dataset.runs.drop(columns=others), dataset.sources, dataset.format, units, roles=roles)
     categories = [name for name, setting in settings.items() if setting.is_category]

@@ -141,16 +141,42 @@ class Layout:
                 yield Bound(few, many, 1, f"{few[0]} cannot exceed {many[0]}")
 
     def _capacities(self, runs: pd.DataFrame) -> Iterator[Bound]:
-        """People add a node when theirs is full, so runs on several show what one holds."""
+        """What the machine's node has. Also, people add a node when theirs is full, so runs on several show it."""
         threads, per_node = self.named(Role.THREADS), self.named(Role.RANKS_PER_NODE)
-        if not self.nodes or self.schema.settings[self.nodes[0]].high == 1:
-            return
-        totals = [self.named(Role.CORES), self.named(Role.RANKS) and self.named(Role.RANKS) + threads, self.gpus]
-        loads = [(total, self.nodes) for total in totals if total and self._varies(total[:1])]
-        for above, below in [*loads, *([(per_node + threads, [])] if per_node and threads else [])]:
+        cores, gpus = self.schema.cores_per_node, self.schema.gpus_per_node
+        ranks = self.named(Role.RANKS) and self.named(Role.RANKS) + threads
+        totals = [(self.named(Role.CORES), cores), (ranks, cores), (self.gpus, gpus)] if self.nodes else []
+        loads = [(total, self.nodes, has) for total, has in totals if total and self._varies(total[:1])]
+        if (per_node and threads) or (cores and self._varies(per_node + threads)):
+            loads.append((per_node + threads, [], cores))
+        for above, below, has in loads:
             most = float((self.product(above, runs) / self.product(below, runs)).max())
-            text = f"no run had more than {most:g} {' × '.join(n for n in above if n not in below)} on a node"
-            yield Bound(above, below, most, text, True, tuple(filter(self.is_per_node, above)))
+            counted = " × ".join(name for name in above if name not in below)
+            if has and has >= most:
+                yield Bound(above, below, has, f"a node has room for {has} {counted}", True)
+            elif has or (self.nodes and self.schema.settings[self.nodes[0]].high > 1):
+                larger = () if has else tuple(filter(self.is_per_node, above))
+                yield Bound(above, below, most, f"no run had more than {most:g} {counted} on a node", True, larger)
+
+    def node_counts(self, points: pd.DataFrame) -> Floats | None:
+        """Where no setting gives them, as many as the machine's nodes are filled. None if that is unknown."""
+        if self.nodes:
+            return self.product(self.nodes, points)
+        for counts, size in ((self.gpus, self.schema.gpus_per_node), (self.processes, self.schema.cores_per_node)):
+            if counts and size:
+                return np.asarray(np.ceil(self.product(counts, points) / size))
+        return None
+
+    def full_nodes(self) -> dict[str, float]:
+        """Where the runs do not count their nodes, the value of a count at which it fills one."""
+        counts, size = (
+            (self.gpus, self.schema.gpus_per_node) if self.gpus else (self.processes, self.schema.cores_per_node)
+        )
+        varied = [name for name in counts if name in self.schema.names]
+        if not size or len(varied) != 1 or self._varies(self.nodes):
+            return {}
+        others = np.prod([self.schema.settings[name].low for name in counts if name not in [*varied, *self.nodes]])
+        return {varied[0]: float(size / others)}
 
     def named(self, role: Role) -> list[str]:
         """Of several with one role, the largest: the others are parts of it, as ranks for I/O are."""

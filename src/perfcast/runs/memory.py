@@ -112,15 +112,15 @@ class MemoryUse:
             return [f"{self.metric.name} is {program}'s own count, which leaves out the executable and MPI's buffers."]
         return []
 
-    def on_fullest_node(self, points: pd.DataFrame, cores_per_node: int | None = None) -> Floats:
+    def on_fullest_node(self, points: pd.DataFrame) -> Floats:
         """What the figure is multiplied by at each point; 1 for a GPU's. It is NaN while there is a `question`."""
         if self.question or self.scope in (MemoryScope.NODE, MemoryScope.GPU):
             return np.full(len(points), np.nan if self.question else 1.0)
         points, placement = self.source.schema.with_followers(points), self._placement
-        ranks = placement.ranks_on_fullest_node(points, cores_per_node)
+        ranks = placement.ranks_on_fullest_node(points)
         if self.scope is MemoryScope.RANK:
             return ranks
-        return np.asarray(np.fmax(ranks / placement.ranks(points), 1 / placement.nodes(points, cores_per_node)))
+        return np.asarray(np.fmax(ranks / placement.ranks(points), 1 / placement.nodes(points)))
 
     @cached_property
     def allocated(self) -> int | None:

@@ -30,6 +30,11 @@ class Placement:
     def knows_ranks(self) -> bool:
         return self.is_one_process or bool(np.isfinite(self._ranks_in_runs).any())
 
+    @property
+    def knows_nodes(self) -> bool:
+        counted = np.isfinite(self.in_runs(Role.NODES)).any() or self._settings(Role.RANKS_PER_NODE)
+        return bool(counted) or self._layout.node_counts(self.dataset.runs) is not None
+
     def in_runs(self, role: Role) -> Floats:
         """Each run's count, be it a setting or not; NaN where it is unknown."""
         runs = self.dataset.runs
@@ -55,14 +60,18 @@ class Placement:
 
         return _rounded_up(room(points) * _largest(self._ranks_in_runs / room(runs)))
 
-    def nodes(self, points: pd.DataFrame, cores_per_node: int | None = None) -> Floats:
+    def nodes(self, points: pd.DataFrame) -> Floats:
         """Where they are no parameter, as many as the ranks fill. Where nothing says what fills one, one."""
         ranks = self.ranks(points)
         if set(self._settings(Role.NODES)) & set(self.dataset.schema.names):
             return self._given_nodes(points)
         if per_node := self._settings(Role.RANKS_PER_NODE):
             return _rounded_up(ranks / self._layout.product(per_node, points))
-        shown = self.in_runs(Role.NODES)
+        shown, cores_per_node = self.in_runs(Role.NODES), self.dataset.schema.cores_per_node
+        if np.isnan(shown).all() and (filled := self._layout.node_counts(points)) is not None:
+            return filled
+        if self._layout.gpus and (gpus := self.dataset.schema.gpus_per_node) and not (shown > 1).any():
+            return _rounded_up(self._layout.product(self._layout.gpus, points) / gpus)
         needed, used = self._cores(points, ranks), self._cores(self.dataset.runs, self._ranks_in_runs)
         if np.isnan(used).all() or not self.dataset.schema.process_columns:
             return np.full(len(points), np.nan_to_num(-_largest(-shown), nan=1))
@@ -71,8 +80,8 @@ class Placement:
         holds = fullest if (shown > 1).any() else np.fmax(fullest, cores_per_node) if cores_per_node else np.inf
         return np.asarray(np.fmax(_rounded_up(needed / holds), self._given_nodes(points)))
 
-    def ranks_on_fullest_node(self, points: pd.DataFrame, cores_per_node: int | None = None) -> Floats:
-        return _rounded_up(self.ranks(points) / self.nodes(points, cores_per_node))
+    def ranks_on_fullest_node(self, points: pd.DataFrame) -> Floats:
+        return _rounded_up(self.ranks(points) / self.nodes(points))
 
     @cached_property
     def _layout(self) -> Layout:

@@ -34,6 +34,7 @@ from perfcast.support.text import listing
 Points = pd.DataFrame | Runs | Mapping[str, Any]
 Following = Callable[[pd.DataFrame], pd.DataFrame]  # adds the parameters that the runs themselves give
 EMPTY_LABEL = "(empty)"
+MACHINE_COLUMNS = ("machine", "cluster")
 LARGEST_VALUE = 1e100  # squares and products of values must not overflow
 
 
@@ -120,6 +121,9 @@ class Parameter:
         if text in self.levels:
             return self.levels.index(text)
         alike = [code for code, level in enumerate(self.levels) if _same_level(level, text)]
+        if not alike and self.name.lower() in MACHINE_COLUMNS:
+            elsewhere = f"For a machine where nothing ran, describe it with {option('on')}."
+            raise PerfcastError(f"{unknown(f'value of {self.name}', text, self.levels)} {elsewhere}")
         if len(alike) != 1:
             raise unknown(f"value of {self.name}", text, self.levels)
         return alike[0]
@@ -143,6 +147,8 @@ class Schema:
     region_globs: list[str] = field(default_factory=list)  # what picked that; none for the whole program
     conditions: list[str] = field(default_factory=list)  # that picked the runs
     results: list[Metric] = field(default_factory=list)  # the other numeric results, which the runs keep
+    cores_per_node: int | None = None  # where the runs' machine is described
+    gpus_per_node: int | None = None
 
     @property
     def target(self) -> str:

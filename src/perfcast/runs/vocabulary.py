@@ -107,6 +107,8 @@ NODE_SOCKETS, NODE_CORES, NODE_GPUS, ALLOCATED = NODE_FIGURES = (
     "node_gpus",
     "allocated_per_node",  # bytes of memory
 )
+# A parameter with one of these words in its name says what is computed, and not how.
+WORKLOADS = word_set("benchmark app application kernel case problem input workload")
 HARDWARE = PROCESSOR_MODELS + NODE_FIGURES
 
 _GLUED = re.compile(  # tmin, ttotal, bwavg

@@ -1,6 +1,7 @@
 """The live class of each tag in the current version. Only these can be built from a file."""
 
 from perfcast.history import calibration, forecast, past, precedents
+from perfcast.machines import machine, processor, sites, speed
 from perfcast.methods.auto import form as auto
 from perfcast.methods.auto import repeats, version_1, version_2
 from perfcast.methods.auto.process import form as process
@@ -16,7 +17,7 @@ from perfcast.methods.polynomial import form as polynomial
 from perfcast.methods.steps import form as steps
 from perfcast.methods.transfer import bridge, record, sources
 from perfcast.methods.transfer import form as transfer
-from perfcast.model import changes, group, model, validation
+from perfcast.model import changes, group, model, move, validation
 from perfcast.runs import confounds, dataset, metric, relations, roles, schema
 
 # fmt: off
@@ -44,6 +45,9 @@ CLASSES: dict[str, type] = {
 
     "Memory": memory.MemoryForecast, "MemorySpace": memory.MemorySpace, "MemoryCandidates": memory.Sums,
     "Floors": floors.Floors,
+
+    "Machine": machine.Machine, "Processor": processor.Processor, "Sites": sites.Sites, "SpeedPrior": speed.SpeedPrior,
+    "Move": move.Move,
 
     "Law": law.Law, "Multipliers": law.Multipliers, "Variables": law.Variables, "UserFormula": formula.UserFormula,
 

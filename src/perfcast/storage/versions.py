@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, FiniteFloat, InstanceOf
+from pydantic import AfterValidator, FiniteFloat, InstanceOf, PositiveInt
 
 Fields = dict[str, Any]
 
@@ -298,6 +298,16 @@ VERSION_3["Confound"] = {
 VERSION_3["Confound"]["offsets"] = dict[str, _FINITE]  # type: ignore[valid-type]
 VERSION_3["Model"] |= {"is_strict": bool}
 VERSION_3["History"] |= {"needs_like_jobs": bool}
+_MACHINES: Any = dict[str, _one("Machine")]  # type: ignore[misc]
+VERSION_3["Model"] |= {
+    "is_strict": bool,
+    "sites": _one("Sites"),
+    "move": _one("Move") | None,
+    "memories": _many("Model"),
+}
+VERSION_3["FitOptions"] |= {"machines": _MACHINES, "default_machine": _one("Machine") | None}
+VERSION_3["SourceMachine"] |= {"sites": _one("Sites")}
+VERSION_3["Schema"] |= _fields("cores_per_node gpus_per_node", PositiveInt | None)
 _NEW_ROLES = "time_step phase rank_memory node_memory total_memory gpu_memory"
 VERSION_3["ColumnRole"] |= {"role": Literal[(*get_args(VERSION_2["ColumnRole"]["role"]), *_NEW_ROLES.split())]}
 for _dropped in ("target", "target_kind", "unit", "ignored"):
@@ -321,6 +331,15 @@ VERSION_3 |= {
                     "persistence": float},
     "MemoryCandidates": {**_fields("runs eigenvectors loadings weights coefficients noise drift precisions residuals "
                                    "whitener sensitivities", _FINITE), "knee": float},
+    "Machine": {**_fields("name scheduler cost", str | None), "processor": _one("Processor") | None,
+                **_fields("processors cores_per_node memory_per_node memory_per_gpu max_nodes time_limit", int | None)},
+    "Processor": {**_fields("name type vendor", str | None), **_fields("year cores", int | None),
+                  **_fields("ghz fp64_gflops fp32_gflops fp16_gflops bandwidth_gbs cache_mb", FiniteFloat | None)},
+    "Sites": {"machines": _MACHINES, "column": str | None, "priors": _many("SpeedPrior"), "bound": str},
+    "SpeedPrior": {"figures": list[Literal["bandwidth_gbs", "fp32_gflops", "fp64_gflops", "cores"]],
+                   "exponents": list[FiniteFloat], **_fields("trade_spread total_spread misfit degrees", FiniteFloat)},
+    "Move": {"text": list[str], "own": _DATASET | None,
+             **_fields("scale degrees drift drift_degrees unlike_doublings", FiniteFloat)},
     "Floors": _fields("lowest highest held allowed", _ARRAY),
 }
 # fmt: on
@@ -342,6 +361,9 @@ def _from_2_to_3(record: Record) -> None:
         fields["needs_like_jobs"] = False
     elif name := {"Past": "recent", "IndexedJobs": "rows"}.get(record.tag):  # a job has eight more columns
         fields[name] = np.column_stack([fields[name], np.full((len(fields[name]), 8), np.nan)])
+        fields |= {"is_strict": False, "sites": _no_sites(), "move": None, "memories": []}
+    elif record.tag == "SourceMachine":
+        fields["sites"] = _no_sites()
     elif record.tag == "Schema":
         roles = {name: own.fields for name, own in fields["roles"].items()}
         for name, why in fields.pop("ignored").items():  # what version 1 left out has no role yet
@@ -350,7 +372,11 @@ def _from_2_to_3(record: Record) -> None:
         name, unit, kind = map(fields.pop, ("target", "unit", "target_kind"))
         kind = "time_per_work" if kind == "time" and _was_per_step_in_2(name, unit) else kind
         fields["metric"] = Record("Metric", {"name": name, "unit": unit, "kind": kind})
-        fields |= {"results": [], "confounds": []}
+        fields |= {"results": [], "confounds": [], "cores_per_node": None, "gpus_per_node": None}
+
+
+def _no_sites() -> Record:
+    return Record("Sites", {"machines": {}, "column": None, "priors": [], "bound": ""})
 
 
 def _was_per_step_in_2(name: str, unit: str | None) -> bool:

@@ -11,7 +11,7 @@ from perfcast.support.errors import PerfcastError
 
 Result = TypeVar("Result")
 
-_FLAGS = {"roles": "role"}  # where a flag is not named as its keyword
+_FLAGS = {"roles": "role", "machines": "machine"}  # where a flag is not named as its keyword
 _as_flags = False
 
 

@@ -1,8 +1,8 @@
 """A first design, or the runs that a model of the earlier ones favours."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import dataclass, field, replace
+from functools import cache
 from numbers import Integral
 
 import numpy as np
@@ -11,12 +11,17 @@ from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
 from perfcast.advice.cost import Cost
+from perfcast.advice.room import Room
 from perfcast.advice.suggest.choosing import Chooser
 from perfcast.advice.suggest.space import SearchSpace
+from perfcast.machines.machine import Machine
+from perfcast.machines.sites import Sites
 from perfcast.methods.transfer.sources import SourceMachine
-from perfcast.model.fitting import as_source, fit_dataset, fit_present
-from perfcast.model.model import FitOptions, FittedModel
-from perfcast.runs.dataset import understand
+from perfcast.model.complete import fit_model
+from perfcast.model.fitting import as_source, fit_memories
+from perfcast.model.footprint import Footprint
+from perfcast.model.model import DEFAULT_LEVEL, FitOptions, FittedModel
+from perfcast.runs.dataset import Dataset, understand
 from perfcast.runs.options import INFERRED, ColumnOptions
 from perfcast.runs.schema import Points, as_table
 from perfcast.runs.table import Runs
@@ -40,6 +45,7 @@ class Suggestion:
     chooser: Chooser | None  # None for a first design
     places: Indices  # in the chooser's pool
     notes: list[Note]
+    memory: pd.DataFrame  # of the rows; without a column if it is unknown
 
     def forecast(self) -> tuple[Floats, Floats] | None:
         """The target and the cost that are expected of each row."""
@@ -57,6 +63,8 @@ class SuggestOptions:
     cost: str | None = None
     seed: int = 0
     sources: Sequence[SourceMachine] = ()
+    machines: dict[str, Machine] = field(default_factory=dict)
+    default_machine: Machine | None = None
 
 
 def plan(
@@ -71,35 +79,67 @@ def plan(
         sources.insert(0, as_source(model, model.dataset.origin, None, seed))
     aim = None if options.aim is None else as_table(options.aim)
     space = SearchSpace.of(runs, candidates, aim, sources, columns_of(model) if model else columns)
-    rng, price = np.random.default_rng([seed, len(runs.table)]), Cost(Work(space.schema), options.cost)
+    rng = np.random.default_rng([seed, len(runs.table)])
+    dataset = model.dataset if model else _understood(runs, columns, space)
+    fitting = FitOptions(seed=seed, sources=sources, machines=options.machines, default_machine=options.default_machine)
+    room = Room.of(model, DEFAULT_LEVEL) if model else dataset and _room(dataset, fitting)
+    schema = (room.sites.applied_to(replace(room.dataset, schema=space.schema)) if room else space).schema
+    price = Cost.at(room.sites if room else Sites(), Work(schema), options.cost)
     pool, notes = _pool(space, LARGEST_POOL[goal], goal, rng), list(space.notes)
+    if room and len(pool) and room.can_judge(space.settings):
+        kept, unfit = room.among(room.dataset.schema.with_followers(space.settings.iloc[pool]).set_axis(pool))
+        pool, notes = kept.index.to_numpy(), [*notes, *room.notes, *unfit]
+    else:
+        room = None
     measured = len(np.unique(space.tried[np.isfinite(space.values)], axis=0))
     enough = len(np.unique(space.tried, axis=0)) >= min(FIRST_DESIGN, len(space.schema.parameters) + 2) and measured > 1
     if not len(pool) or not (enough or sources):
         if budget is not None and len(pool):
             notes.append(Caution("There are too few runs to estimate a cost, so this first design ignores the budget."))
         rows = _spread_out(space, pool, min(count, FIRST_DESIGN) if budget else count, rng) if len(pool) else pool
-        return Suggestion(candidates.table.iloc[rows], price, None, rows, notes)
+        return Suggestion(candidates.table.iloc[rows], price, None, rows, notes, _memory(room, space, rows))
     if budget is not None:
         price.check_absolute()
     with threadpool_limits(1):
-        chooser = Chooser(space, pool, price, cache(lambda: model or _fitted(runs, columns, space, seed)), rng)
+        chooser = Chooser(space, pool, price, cache(lambda: model or _fitted(dataset, fitting)), rng)
         places = np.array((chooser.fastest if goal == "best" else chooser.most_informative)(count, budget), dtype=int)
     notes += chooser.cautions(places, priced=budget is not None)
-    return Suggestion(candidates.table.iloc[pool[places]], price, chooser, places, notes)
+    return Suggestion(
+        candidates.table.iloc[pool[places]], price, chooser, places, notes, _memory(room, space, pool[places])
+    )
 
 
-def _fitted(runs: Runs, columns: ColumnOptions, space: SearchSpace, seed: int) -> FittedModel | None:
-    """As `fit` would, but without the parameters that the candidates lack. None with too few runs."""
+def _understood(runs: Runs, columns: ColumnOptions, space: SearchSpace) -> Dataset | None:
+    """As `fit` would, but without the parameters that the candidates lack. None without a successful run."""
     try:
         dataset = understand(runs, columns)
         if lacking := set(dataset.schema.names) - set(space.settings):
-            dataset = understand(
-                runs, replace(columns, params=[n for n in dataset.schema.settings if n not in lacking])
-            )
-        return fit_present(dataset, partial(fit_dataset, options=FitOptions(seed=seed, sources=space.sources)))
+            return understand(runs, replace(columns, params=[n for n in dataset.schema.settings if n not in lacking]))
+        return dataset
     except PerfcastError:
         return None
+
+
+def _fitted(dataset: Dataset | None, options: FitOptions) -> FittedModel | None:
+    """None with too few runs."""
+    try:
+        return fit_model(dataset, options) if dataset else None
+    except PerfcastError:
+        return None
+
+
+def _room(dataset: Dataset, options: FitOptions) -> Room:
+    """Memory is known from the first run on, before there is a model of the time."""
+    sites = Sites.of(dataset, options.machines, options.default_machine)
+    dataset = sites.applied_to(dataset)
+    footprints = [Footprint(memory, dataset, sites, dataset) for memory in fit_memories(dataset, sites)]
+    return Room(dataset, sites, footprints, DEFAULT_LEVEL)
+
+
+def _memory(room: Room | None, space: SearchSpace, rows: Indices) -> pd.DataFrame:
+    if room is None or not len(rows):
+        return pd.DataFrame()
+    return room.memory(room.dataset.schema.with_followers(space.settings.iloc[rows]))
 
 
 def columns_of(model: FittedModel) -> ColumnOptions:

@@ -1,5 +1,6 @@
 """Finding the values of a parameter at which the target jumps."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -21,8 +22,10 @@ NEW_PER_ROUND, ROUNDS = 4, 2
 JUMP_VARIANCE = 0.3**2
 MOST_IN_SERIES, MOST_CORE_COUNTS = 8, 128
 
+ProcessColumns = Mapping[int, float | None]  # each with the value at which it fills a node, if that is known
 
-def find_cliffs(fit: ProcessFit, sample: Sample, slow_sign: float, process_columns: list[int]) -> ProcessFit:
+
+def find_cliffs(fit: ProcessFit, sample: Sample, slow_sign: float, process_columns: ProcessColumns) -> ProcessFit:
     """`fit`, tuned again with a step for each cliff; unchanged if there is none."""
 
     def refit(cliffs: list[Step]) -> ProcessFit:
@@ -58,16 +61,16 @@ def powers_of_two_differ(fit: ProcessFit, column: int) -> bool:
     return bool((left @ teeth) ** 2 / (teeth @ teeth + 1 / JUMP_VARIANCE) > PROMISING)
 
 
-def measured_cliffs(fit: ProcessFit, process_columns: list[int]) -> list[Step]:
+def measured_cliffs(fit: ProcessFit, process_columns: ProcessColumns) -> list[Step]:
     """The fit's cliffs, in the same order, each with its size and its likeliest place between two measured values."""
     cliffs = fit.process.kernel.features.cliffs
     jumps = [
         float(np.mean(fit.process(above) - fit.process(below))) for below, above in (_across(fit, c) for c in cliffs)
     ]
     sized = [replace(cliff, jump=jump) for cliff, jump in zip(cliffs, jumps, strict=True)]
-    for column in process_columns:
-        own = [cliff for cliff in sized if cliff.column == column]
-        if cores := _common_period(own):
+    for column, known in process_columns.items():
+        own = [c for c in sized if c.column == column and (not known or known * np.ceil(c.below / known) < c.above)]
+        if cores := known or _common_period(own):
             sized = [replace(c, at=float(cores * np.ceil(c.below / cores))) if c in own else c for c in sized]
     return sized
 
@@ -86,13 +89,13 @@ def _roundness(value: float) -> int:
     return int(value) & -int(value)  # the largest power of two that divides it
 
 
-def _series(fit: ProcessFit, process_columns: list[int]) -> list[Step]:
+def _series(fit: ProcessFit, process_columns: ProcessColumns) -> list[Step]:
     """Steps at each multiple of the core count that best explains the runs. One by one, they would hide each other."""
     x, whitener = fit.sample.x, fit.process.whitener
     left, best, best_score = whitener @ (fit.sample.y - fit.process.mean), [], PROMISING / 2
-    for column in process_columns:
+    for column, known in process_columns.items():
         gaps = _gaps(fit.process.kernel.features, x, column, of_processes=True)
-        for cores in [gap.below for gap in gaps[:MOST_CORE_COUNTS]]:
+        for cores in [known] if known else [gap.below for gap in gaps[:MOST_CORE_COUNTS]]:
             series = [gap for gap in gaps if np.ceil(gap.below / cores) < np.ceil(gap.above / cores)]
             if 1 < len(series) <= MOST_IN_SERIES and all(a.above != b.below for a, b in pairwise(series)):
                 sharing = whitener @ np.log2(np.ceil(x[:, column] / cores))
@@ -101,7 +104,7 @@ def _series(fit: ProcessFit, process_columns: list[int]) -> list[Step]:
     return best
 
 
-def _promising(fit: ProcessFit, process_columns: list[int]) -> list[Step]:
+def _promising(fit: ProcessFit, process_columns: ProcessColumns) -> list[Step]:
     """Forward selection of steps against the process's covariance, which needs no refit."""
     features, x = fit.process.kernel.features, fit.sample.x
     candidates = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perfcast.methods.auto.boosting import boost_residuals
-from perfcast.methods.auto.cliffs import find_cliffs, measured_cliffs, powers_of_two_differ
+from perfcast.methods.auto.cliffs import ProcessColumns, find_cliffs, measured_cliffs, powers_of_two_differ
 from perfcast.methods.auto.extra_trees import fit_forest
 from perfcast.methods.auto.process.fitting import (
     ProcessFit,
@@ -41,10 +41,10 @@ class Surface:
 
 
 def fit_surface(
-    features: Features, sample: Sample, slow_sign: float, process_columns: list[int], rng: np.random.Generator
+    features: Features, sample: Sample, slow_sign: float, process_columns: ProcessColumns, rng: np.random.Generator
 ) -> Surface:
     large = len(sample) > 1.25 * MOST_PROCESS_POINTS
-    steady = np.random.default_rng(0)  # a forecast builds on the process, and must not move with the seed
+    steady = np.random.default_rng(0)  # the estimator's seed moves only the trees
     subset = sample.thinned(MOST_PROCESS_POINTS if large else len(sample), steady)
     process_fit = _fit_process(features, sample[subset], slow_sign, process_columns, steady)
     if large:
@@ -60,7 +60,7 @@ def fit_surface(
 
 
 def _fit_process(
-    features: Features, sample: Sample, slow_sign: float, process_columns: list[int], rng: np.random.Generator
+    features: Features, sample: Sample, slow_sign: float, process_columns: ProcessColumns, rng: np.random.Generator
 ) -> ProcessFit:
     tuning = sample[sample.thinned(MOST_TUNING_POINTS, rng)]
     smooth = condition_robustly(*tune(features, tuning, slow_sign), tuning, slow_sign)

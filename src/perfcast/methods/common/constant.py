@@ -12,11 +12,17 @@ from perfcast.runs.repeats import MEDIAN_INEFFICIENCY, QUIETEST
 from perfcast.support.arrays import Floats
 
 FEW_RUNS = 10  # up to here no run can be told for an outlier, and all of them give the deviation
+USUAL_NOISE = 0.04  # between repeats, where one run cannot show it
 
 
 def fit_constant(y: Floats) -> MethodFit:
     scale, median, count = TargetScale.of(y), float(np.median(y)), len(y)
     errors = (scale.forward(y) - scale.forward(np.array(median))) * np.sqrt(1 + MEDIAN_INEFFICIENCY / count)
+    if count == 1:
+        usual = student_quantiles(USUAL_NOISE, 3)
+        return MethodFit(
+            Banded(Linear(np.empty(0), median), Features([]), scale, usual, usual, True, 0.0, []), y * np.nan, []
+        )
     seen = calibrate(errors, count)
     # A few runs understate their own scatter, which Student's t allows for.
     deviation = max(float(errors.std(ddof=1)) if count <= FEW_RUNS else 0.0, QUIETEST)

@@ -21,10 +21,10 @@ Method = Callable[[Floats, Floats, Schema], MethodFit]
 MOST_DRIVERS = 4  # sizes and process counts that the start-up may grow with
 
 
-def fit_per_step(method: Method, x: Floats, y: Floats, schema: Schema, seed: int) -> MethodFit:
+def fit_per_step(method: Method, x: Floats, y: Floats, schema: Schema) -> MethodFit:
     """Where no steps vary, or the time is not proportional to them, the method is fitted as it is."""
     column = next((column for column in schema.step_columns if schema.names[column] not in schema.followers), None)
-    if column is None or y.min() <= 0 or (startup := _startup(x, y, schema, column, seed)) is None:
+    if column is None or y.min() <= 0 or (startup := _startup(x, y, schema, column)) is None:
         return method(x, y, schema)
     counts, overheads = x[:, column] + startup.extra_steps, startup.overhead * power_product(x, startup.exponents)
     kept = [place for place in range(x.shape[1]) if place != column]
@@ -47,7 +47,7 @@ def fit_per_step(method: Method, x: Floats, y: Floats, schema: Schema, seed: int
     return MethodFit(stepped, overheads + counts * cost.held_out, cost.notes)
 
 
-def _startup(x: Floats, y: Floats, schema: Schema, column: int, seed: int) -> Startup | None:
+def _startup(x: Floats, y: Floats, schema: Schema, column: int) -> Startup | None:
     if any(schema.names[column] in relation.names for relation in schema.relations):
         return Startup.unseen(x.shape[1])  # steps that only changed with another parameter cannot show it
     roles = np.array([schema.role(name) for name in schema.names])
@@ -55,4 +55,4 @@ def _startup(x: Floats, y: Floats, schema: Schema, column: int, seed: int) -> St
     drivers = np.eye(len(roles))[is_number & np.isin(roles, [*SIZE_ROLES, *PROCESS_ROLES])][:MOST_DRIVERS]
     drivers *= np.where(np.isin(roles, [Role.EDGE, Role.LOCAL_EDGE]), 3, 1)
     with threadpool_limits(1):
-        return find_startup(Repeats.of(x, y), column, schema.category_columns, drivers, np.random.default_rng(seed))
+        return find_startup(Repeats.of(x, y), column, schema.category_columns, drivers, np.random.default_rng(0))

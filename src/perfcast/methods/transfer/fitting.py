@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -42,7 +41,7 @@ def fit_transfer(dataset: Dataset, sources: Sequence[SourceMachine], seed: int) 
         for source, bridge, (points, _) in zip(sources, bridges, measured, strict=True)
     ]
     with threadpool_limits(1):
-        fit = blend(repeats, scale, schema, bridged, *_fit_alone(dataset, seed), rng)
+        fit = blend(repeats, scale, schema, bridged, *_fit_alone(dataset), rng)
     records = [_record(source, dataset, fit, place, *measured[place]) for place, source in enumerate(sources)]
     return TransferResult(
         MethodFit(fit.form, fit.held_out[repeats.owner], notes),
@@ -60,7 +59,7 @@ def _bridge(source: SourceMachine, schema: Schema) -> Bridge:
     return bridge
 
 
-def _fit_alone(dataset: Dataset, seed: int) -> tuple[Forecaster, Floats]:
+def _fit_alone(dataset: Dataset) -> tuple[Forecaster, Floats]:
     """The default model without a source, and its held-out prediction of each configuration."""
     schema, repeats = dataset.schema, dataset.repeats
     varied = np.flatnonzero(np.ptp(repeats.points, axis=0))
@@ -68,7 +67,7 @@ def _fit_alone(dataset: Dataset, seed: int) -> tuple[Forecaster, Floats]:
     y = dataset.successes[schema.target].to_numpy(float)
     order = np.lexsort((y, repeats.owner))
     owner = repeats.owner[order]
-    fit = fit_per_step(partial(fit_auto, seed=seed), repeats.points[owner][:, varied], y[order], narrowed, seed)
+    fit = fit_per_step(fit_auto, repeats.points[owner][:, varied], y[order], narrowed)
     held_out = np.empty(len(repeats.values))
     held_out[owner] = fit.held_out
     return fit.form, held_out

@@ -1,11 +1,12 @@
 """Matching another machine's model to the new machine's runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from perfcast.machines.sites import Sites
 from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.transfer.bridge import Bridge, Link
@@ -29,6 +30,7 @@ class SourceMachine:
     form: Forecaster
     skill: float  # the share of its own runs' variation that it predicts
     notes: list[Note]
+    sites: Sites = field(default_factory=Sites)
 
     def counterpart(self, name: str) -> Parameter | None:
         schema = self.dataset.schema

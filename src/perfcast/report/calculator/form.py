@@ -225,7 +225,8 @@ def _exact(
     points = pd.concat([points, schema.with_constants(pd.DataFrame([start]))], ignore_index=True)
     band = model.band(Query.of(model.dataset, points))
     codes = np.column_stack([setting.encode(points[setting.name]) for setting in settings])
-    results = np.column_stack([band, np.append(repeats.values[rows], np.nan)])
+    medians = np.full(len(rows), np.nan) if model.move else repeats.values[rows]
+    results = np.column_stack([band, np.append(medians, np.nan)])
     return [[*_finite(own), *_finite(result, 6)] for own, result in zip(codes, results, strict=True)]
 
 
