@@ -43,3 +43,11 @@ def test_a_larger_problem_is_predicted_on_more_processes(scoreboard, shared):
     assert figures["error"] <= 0.235
     assert figures["coverage"] >= 0.85
     assert figures["interval_score"] <= 1.6
+
+
+def test_real_memory_is_continued(scoreboard, shared):
+    memory = scoreboard("memory")
+    studies = pd.read_csv(shared / "curves/memory.csv").groupby(["source", "study", "scope"])
+    cases = [(source, split) for (source, *_), study in studies for _, split in memory.cuts(study)][::2]
+    figures = by_source({"source": source, **memory.score(split)} for source, split in cases)
+    print(figures)

@@ -204,6 +204,18 @@ def test_a_run_that_ended_before_it_was_sampled_does_not_bend_the_trend(short):
     check(model, pd.concat([LARGE, SMALL.loc[short]]), divided)
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "memory"),
+    [("size", [2e4, 6e4, 48e4], [60, 75, 99]), ("ranks", [512, 1024, 2048], [8000, 4600, 3800])],
+)
+def test_the_stated_error_is_that_of_fits_without_each_run(name, values, memory):
+    runs = pd.DataFrame({name: values, "mem_per_rank_mb": memory})
+    model = perfcast.fit(runs, "mem_per_rank_mb", params=[name])
+    others = [perfcast.fit(runs.drop(run), "mem_per_rank_mb", params=[name]) for run in runs.index]
+    refitted = [own.predict(runs)[run] for run, own in enumerate(others)]
+    assert model.validation.predicted == pytest.approx(refitted, rel=0.3)
+
+
 def sacct(path, killed):
     """Nodes of 256 GiB with 128 ranks, which need 50 GiB * size / nodes + 8 GiB."""
     lines = ["JobID|JobName|State|Elapsed|NNodes|NTasks|AllocTRES|MaxRSS"]

@@ -45,3 +45,21 @@ def test_time_knows_only_the_memory_of_its_children(tmp_path, launcher, is_known
     text = f'\tCommand being timed: "{launcher} -n 4 ./app"\n\tElapsed (wall clock) time (h:mm:ss or m:ss): 0:05.01\n'
     use = use_in(tmp_path, text + "\tMaximum resident set size (kbytes): 8000\n")
     assert (use and use.scope) is (MemoryScope.RANK if is_known else None)
+
+
+@pytest.mark.parametrize(
+    ("file", "size", "scope"),
+    [
+        ("logs/vasp/archer2-cdte-threads.OUTCAR", 805448 * 2**10, MemoryScope.RANK),
+        ("logs/cp2k/2023-nvt-restart.out", 438 * 2**20, MemoryScope.RANK),
+        ("logs/castep/al3x3-archer2.castep", 975904 * 2**10, MemoryScope.RANK),
+        ("logs/espresso/si-md.out", 0.9 * 2**20, MemoryScope.RANK),
+        ("logs/gnu-time/index.txt", 217932 * 2**10, MemoryScope.RANK),
+        ("formats/lammps/reax-gce/lammps-reax-32-iter-1-3201931673600.out", 964.9 * 2**20, MemoryScope.RANK),
+        ("logs/pbs/pbspro-accounting.log", 3163632 * 2**10, MemoryScope.TOTAL),
+    ],
+)
+def test_real_files_give_their_largest_figure(shared, file, size, scope):
+    use = MemoryUse.of(understand(read_runs([shared / file])))
+    assert (use.scope, use.question) == (scope, None)
+    assert use.dataset.runs[use.metric.name].max() == pytest.approx(size)

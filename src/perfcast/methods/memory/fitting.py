@@ -22,7 +22,7 @@ from perfcast.support.arrays import Floats, Mask, row_places
 MOST_POINTS = 120  # configurations; the others are still answered as they were measured
 SHOWN = 3.0  # the log evidence that it takes to believe in an effect of the steps, or in levels of refinement
 DEEPEST_LEVEL, SLOWEST_REFINEMENT = 64, 1.2  # the latter is a factor on the memory for each level
-MISSED_RATIO, MISSED_DEVIATIONS = 4.0, 3.0  # a figure this far below the others has missed the peak
+MISSED_RATIO, MISSED_DEVIATIONS = 4.0, 3.0  # the lowest figures have missed the peak if this far below the trend
 MOST_ROUNDS = 3  # of setting such figures aside, since one may hide another
 SURPRISING = 0.95  # a job that ran out above this quantile gave no sign of how much more it needed,
 AFTER_SURPRISE = 2.0  # so this many times as much is allowed for
@@ -47,6 +47,7 @@ def fit_memory(x: Floats, y: Floats, schema: Schema, killed: Floats, held: Float
         for remaining in reversed(range(MOST_ROUNDS)):
             space, solution = _best(schema, runs[~missed], runs[rows])
             low = -solution.errors > np.maximum(np.log(MISSED_RATIO), MISSED_DEVIATIONS * solution.deviations)
+            low &= runs.y[rows] < np.min(runs.y[rows[~low]], initial=np.inf)
             if not remaining or not low.any() or missed.sum() + low.sum() > len(runs) / 3:
                 break
             missed[rows[low]], rows = True, rows[~low]

@@ -59,8 +59,8 @@ def solve(space: MemorySpace, laws: Laws, inputs: Floats, y: Floats) -> Solution
     log_odds = log_odds + np.tile(odds, len(best)) + SMOOTH_CEILING * (laws.have_ceilings[law] & (noise < ROUGH**2))
     fits, evidence = problem.descended(_Fits(law, noise, drift, log_odds, unknowns), HOPELESS)
     kept, weights = _representatives(softmax(evidence))
-    candidates = problem.candidates(fits.at(kept), weights)
-    return Solution(candidates, float(logsumexp(evidence)), *_held_out_errors(candidates))
+    candidates, settled = problem.candidates(fits.at(kept), weights)
+    return Solution(candidates, float(logsumexp(evidence)), *_held_out_errors(candidates, settled))
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,7 @@ class _Problem:
         for step in range(STEPS + 1):
             own = fits.at(rows)
             precisions, (cost, residuals, shares) = self._precisions(own), self._misfit(own)
-            _, weighted, curvature = self._linearised(own, shares)
-            gradient = (weighted @ residuals[..., None])[..., 0] - own.unknowns
-            move = np.linalg.solve(curvature, gradient[..., None])[..., 0]
+            _, curvature, gradient, move = self._linearised(own, shares, residuals)
             volume = np.log(precisions).sum(axis=1) - np.linalg.slogdet(curvature)[1]
             evidence[rows] = own.log_odds + (volume - cost) / 2
             promise = np.sum(gradient * move, axis=1) / 2  # what the step would gain, were the law linear
@@ -94,11 +92,13 @@ class _Problem:
             lengths[rows] = np.where(is_better, np.minimum(2 * lengths[rows], 1), lengths[rows] / 3)
         return fits, evidence
 
-    def candidates(self, fits: _Fits, weights: Floats) -> Sums:
+    def candidates(self, fits: _Fits, weights: Floats) -> tuple[Sums, Floats]:
+        """Also their residuals after one more step, were the laws linear."""
         _, residuals, shares = self._misfit(fits)
-        slopes, _, curvature = self._linearised(fits, shares)
+        slopes, curvature, _, move = self._linearised(fits, shares, residuals)
+        deviations = self.laws.deviations[fits.law]
         whitener = np.linalg.inv(np.linalg.cholesky(curvature)).transpose(0, 2, 1)
-        return Sums(
+        sums = Sums(
             self.inputs,
             self._eigen[1],
             self.laws.loadings,
@@ -108,9 +108,10 @@ class _Problem:
             fits.drift,
             self._precisions(fits),
             residuals,
-            self.laws.deviations[fits.law][..., None] * whitener,
+            deviations[..., None] * whitener,
             slopes,
         )
+        return sums, residuals - (slopes @ (deviations * move)[..., None])[..., 0]
 
     @cached_property
     def _eigen(self) -> tuple[Floats, Floats]:
@@ -138,12 +139,14 @@ class _Problem:
             shares,
         )
 
-    def _linearised(self, fits: _Fits, shares: Floats) -> tuple[Floats, Floats, Floats]:
-        """The sensitivities along the eigenvectors; those scaled, weighted and transposed; and the curvature."""
+    def _linearised(self, fits: _Fits, shares: Floats, residuals: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """The sensitivities along the eigenvectors, the curvature, the gradient and the step."""
         slopes = self._eigen[1].T @ sensitivities(shares, self._designs)
         scaled = slopes * self.laws.deviations[fits.law, None]
         weighted = (scaled * self._precisions(fits)[..., None]).transpose(0, 2, 1)
-        return slopes, weighted, weighted @ scaled + np.eye(scaled.shape[-1])
+        curvature = weighted @ scaled + np.eye(scaled.shape[-1])
+        gradient = (weighted @ residuals[..., None])[..., 0] - fits.unknowns
+        return slopes, curvature, gradient, np.asarray(np.linalg.solve(curvature, gradient[..., None])[..., 0])
 
 
 def _representatives(weights: Floats) -> tuple[Indices, Floats]:
@@ -153,10 +156,13 @@ def _representatives(weights: Floats) -> tuple[Indices, Floats]:
     return kept, counts / MOST_CANDIDATES
 
 
-def _held_out_errors(own: Sums) -> tuple[Floats, Floats]:
-    """Rasmussen and Williams (5.12) for the linearised laws. A run's own say in the weights is taken back."""
+def _held_out_errors(own: Sums, residuals: Floats) -> tuple[Floats, Floats]:
+    """Rasmussen and Williams (5.12) for the linearised laws. A run's own say in the weights is taken back.
+
+    The formula magnifies what is left to gain, so `residuals` must be those at the very optimum.
+    """
     explained = own.eigenvectors @ (own.precisions[..., None] * own.sensitivities @ own.whitener)
     precisions = np.maximum(own.precisions @ own.eigenvectors.T**2 - np.sum(explained**2, axis=-1), 1e-9)
-    errors = (own.precisions * own.residuals) @ own.eigenvectors.T / precisions
+    errors = (own.precisions * residuals) @ own.eigenvectors.T / precisions
     weights = softmax(np.log(own.weights)[:, None] + (errors**2 * precisions - np.log(precisions)) / 2, axis=0)
     return np.sum(weights * errors, axis=0), np.sqrt(np.sum(weights / precisions, axis=0))
