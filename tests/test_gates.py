@@ -50,4 +50,6 @@ def test_real_memory_is_continued(scoreboard, shared):
     studies = pd.read_csv(shared / "curves/memory.csv").groupby(["source", "study", "scope"])
     cases = [(source, split) for (source, *_), study in studies for _, split in memory.cuts(study)][::2]
     figures = by_source({"source": source, **memory.score(split)} for source, split in cases)
-    print(figures)
+    assert figures["error"] <= 0.09
+    assert figures["ran_out"] <= 0.025
+    assert figures["headroom"] <= 0.32
