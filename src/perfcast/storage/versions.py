@@ -296,7 +296,6 @@ VERSION_3["Confound"] = {
     "exponents": dict[str, float],
 }
 VERSION_3["Confound"]["offsets"] = dict[str, _FINITE]  # type: ignore[valid-type]
-VERSION_3["Model"] |= {"is_strict": bool}
 VERSION_3["History"] |= {"needs_like_jobs": bool}
 _MACHINES: Any = dict[str, _one("Machine")]  # type: ignore[misc]
 VERSION_3["Model"] |= {
@@ -356,12 +355,11 @@ def _from_2_to_3(record: Record) -> None:
     if record.tag in ("Dataset", "LevelRecord"):
         fields["runs"] = fields["runs"].table
     elif record.tag == "Model":
-        fields["is_strict"] = False
+        fields |= {"is_strict": False, "sites": _no_sites(), "move": None, "memories": []}
     elif record.tag == "History":
         fields["needs_like_jobs"] = False
     elif name := {"Past": "recent", "IndexedJobs": "rows"}.get(record.tag):  # a job has eight more columns
         fields[name] = np.column_stack([fields[name], np.full((len(fields[name]), 8), np.nan)])
-        fields |= {"is_strict": False, "sites": _no_sites(), "move": None, "memories": []}
     elif record.tag == "SourceMachine":
         fields["sites"] = _no_sites()
     elif record.tag == "Schema":
