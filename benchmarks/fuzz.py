@@ -27,6 +27,16 @@ from functools import cache
 from pathlib import Path
 
 import perfcast
+from perfcast.pilots import rewriting
+from perfcast.pilots.copying import FolderCopy
+from perfcast.pilots.job import PilotJob
+from perfcast.pilots.launches import why_several
+from perfcast.pilots.places import Original
+from perfcast.pilots.safety import made_safe
+from perfcast.readers.apps.lammps_input import steps_asked
+from perfcast.readers.input_file import InputFile
+from perfcast.readers.progress import watched_timeline
+from perfcast.readers.schedulers.directives.meaning import Meaning
 from perfcast.readers.schedulers.script import read_script
 from perfcast.sweeps.keys import MetricKeys
 from perfcast.sweeps.launchers.base import OUTPUT
@@ -54,6 +64,24 @@ SCRIPTS = [
     "#!/bin/sh\n#SBATCH -J 'md 1' -A a -p cpu,gpu -t 1-02:00:00\n#SBATCH --nodes=2-4 --ntasks-per-node 8 -c4\nsrun a\n",
     "#!/bin/bash\n#SBATCH -N 1 -n 2k --gres=gpu:a100:4 # note\n#SBATCH hetjob\n#SBATCH -G 2 --time=90\n",
     "#PBS -N md -q work@server -l select=2:ncpus=8:mpiprocs=4+1:ngpus=2,walltime=36:00:00\n#PBS -l nodes=2:ppn=4\n",
+]
+JOB_HEADS = [
+    "",
+    "#!/bin/bash -l\n#SBATCH -N2 --ntasks-per-node=4 -c 2 -a 1-9 # a\n#SBATCH --gres=gpu --mem-per-cpu 1G -t 9\n",
+    "#PBS -l select=2:ncpus=8:mpiprocs=4:ngpus=2,\\\nwalltime=1:00:00 -W depend=a:1\n",
+    '#BSUB -J "a[1-4]" -n 8 -R "span[ptile=4] rusage[mem=1GB]" -gpu -\n',
+    "# flux: -N 2 -n8\n# flux: -g1 -t 1h\n",
+]
+JOB_BODIES = [
+    'cd $SLURM_SUBMIT_DIR\nNP=8; export OMP_NUM_THREADS=${T:-4}\nsrun -n "$NP" --mpi pmix lmp -in in >~/log 2>&1\n',
+    "N=`wc -l < $PBS_NODEFILE`\nif [ -f a.cpt ]; then\n mpiexec -n $((N * 4)) --ppn 4 gmx_mpi mdrun -cpi\nelse\n"
+    " gmx mdrun -ntmpi 8 -ntomp 2 | tee $HOME/latest/out\nfi\ncp -r * /results/ && sbatch $0\n",
+    "trap 'qsub a' TERM\nmd() { mpirun -np 8 --map-by ppr:4:node pw.x; }\ncat >in <<-END\n it's $HOME/latest\n\tEND\n"
+    'case $1 in\n a|b) md;;\n *) R=(srun -n8); "${R[@]}" a <(ls);;\nesac\nfor f in a b; do cd "$(dirname $f)"; done\n',
+]
+LAMMPS_INPUTS = [
+    "variable n index 5\nvariable m equal 2*v_n+1e3\nunits metal\ntimestep 0.002\nrun ${m} # a\nrun &\n $(v_n/dt:%d)\n",
+    'read_restart a\nif "$n > 1" then "variable k equal 2"\nrun 900 upto\nminimize 0 0 9 9\ninclude in\n',
 ]
 OUTPUTS = ["size 100\ntook 1.5 s\nrate: 2.5e3\n", "took 1 min 50 s\ntook 250 [ms]\nrate: 1,200\n", "took 1:02:03\n"]
 METRICS = {
@@ -174,6 +202,27 @@ def use_output(path, seed, rng):
     measure(METRICS, path.rename(path.with_name(OUTPUT)).parent, {}, rng.choice([1, 2]))
 
 
+def use_job(path, seed, rng):
+    """All that a pilot does with a script, but run it."""
+    machine = perfcast.Machine(**rng.choice([{}, {"cores_per_node": 8, "max_nodes": 4}]))
+    job = PilotJob.of(path, {"HOME": str(path.parents[1])}, machine)
+    copy = FolderCopy(Original(path.parent, path.parent / "pilot"), set(), set())
+    why_several(job.own.shell, job.own.runs)
+    made_safe(job.own.shell, job.environment, copy, path.parent / "pilot/runs/00001")
+    values, _ = job.values(rng.choice([{}, {}, {"ranks": [3, 16]}, {"threads": [2]}, {"gpus": [2]}, {"nodes": [1]}]))
+    variant = job.at({name: rng.choice(counts) for name, counts in values.items()})
+    if variant.script:
+        rewriting.directives_without(variant.script, rng.sample(list(Meaning), 9))
+        rewriting.with_memory(rewriting.with_time(variant.script, 90_000), variant.sizes, 5e9)
+
+
+def use_watched(path, seed, rng):
+    content = path.read_bytes()
+    sizes = sorted(rng.choices(range(len(content) + 1), k=rng.randint(2, 40)))
+    sizes[rng.randrange(len(sizes))] = rng.randint(0, len(content))
+    watched_timeline(InputFile(path.name, content), list(enumerate(sizes)))
+
+
 # Each target's seeds, and what is done with a mutation of one.
 TARGETS = {
     "tables": (
@@ -200,6 +249,12 @@ TARGETS = {
     "swf": (lambda: samples("swf") + beginnings("*.swf"), use_jobs),
     "job-tables": (lambda: texts("jobs.csv", JOB_TABLES) + beginnings("*.csv"), use_jobs),
     "scripts": (lambda: texts("job.sh", SCRIPTS), lambda path, seed, rng: read_script(path)),
+    "pilot-scripts": (lambda: texts("job.sh", map("".join, itertools.product(JOB_HEADS, JOB_BODIES))), use_job),
+    "lammps-inputs": (
+        lambda: texts("in", LAMMPS_INPUTS),
+        lambda path, seed, rng: steps_asked(path, path.parent, ["-var", "n", "7"], rng.choice([None, 400])),
+    ),
+    "watched-logs": (lambda: samples(*APPS) + files("src/perfcast/data/*.log"), use_watched),
     "models": (lambda: files("tests/storage/stored/*/*.perfcast"), use_model),
     "histories": (lambda: files("tests/storage/stored/*/history.perfcast"), use_model),
     "harnesses": (lambda: samples(*HARNESSES), use_tool_file),
