@@ -80,8 +80,8 @@ CODES = {
     "gromacs": (
         "md.mdp",
         GROMACS,
-        60_000,
-        "gmx solvate -cs spc216 -box 3 -o water.gro -p water.top",
+        36_000,
+        "gmx solvate -cs spc216 -box 3.72412 -o water.gro -p water.top",
         "gmx grompp -f md.mdp -c water.gro -p water.top -o md.tpr -maxwarn 3\n"
         "gmx mdrun -deffnm md -ntmpi {ranks} -ntomp 1",
     ),

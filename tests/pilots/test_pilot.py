@@ -191,7 +191,10 @@ def test_gromacs_on_slurm(production, fast_slurm, missing):
     production.write("water.top", '#include "oplsaa.ff/forcefield.itp"\n#include "oplsaa.ff/spce.itp"\n')
     production.write("water.top", (production.folder / "water.top").read_text() + "[ system ]\nw\n[ molecules ]\n")
     production.write("md.mdp", "nsteps = 6000\nnstlog = 100000\nrcoulomb = 0.6\nrvdw = 0.6\n")
-    for command in ("solvate -cs spc216 -box 1.7 -o w.gro -p water.top", "grompp -f md -c w -p water -o md -maxwarn 3"):
+    for command in (
+        "solvate -cs spc216 -box 1.86206 -o w.gro -p water.top",
+        "grompp -f md -c w -p water -o md -maxwarn 3",
+    ):
         subprocess.run(["gmx", *command.split()], cwd=production.folder, capture_output=True, check=True)
     production.write(
         "job.sh",

@@ -117,6 +117,12 @@ def test_a_restart_counts_only_its_own_steps(trial):
     assert trial(pieces, old=old) == pytest.approx(405)
 
 
+def test_labels_of_ranks_do_not_shift_the_times(trial):
+    pieces = [(1, LAMMPS + SETUP), *thermo(0, 5500, 5)]
+    labelled = [(moment, "".join(f"  0: {line}" for line in text.splitlines(True))) for moment, text in pieces]
+    assert trial(labelled) == pytest.approx(1005)
+
+
 def test_a_log_that_came_all_at_once_is_an_earlier_runs(trial):
     old = LAMMPS + SETUP.replace("Temp", "CPU") + "".join(f"{step} {step / 100}\n" for step in range(0, 5001, 100))
     assert "no progress shown" in trial([(59, old)])

@@ -45,6 +45,8 @@ HEAD = "#!/bin/bash\n#SBATCH --nodes=2\n#SBATCH --ntasks-per-node=64\n"
             {"ranks": 4},
             "#PBS -l select=1:ncpus=4:mpiprocs=4\nmpirun pw.x",
         ),
+        ("#PBS -l ncpus=96\nmpirun -np $PBS_NCPUS a", {"ranks": 48}, "#PBS -l ncpus=48\nmpirun -np $PBS_NCPUS a"),
+        ("#PBS -l select=1\nmpiexec -n 4 a", {"ranks": 2}, "#PBS -l select=1\nmpiexec -n 2 a"),
         ("#PBS -l nodes=2:ppn=4,mem=8gb\nmpirun a", {"nodes": 1}, "#PBS -l nodes=1:ppn=4,mem=4gb\nmpirun a"),
         ('#BSUB -n 32 -R "span[ptile=16]"\nmpirun a', {"nodes": 4}, '#BSUB -n 64 -R "span[ptile=16]"\nmpirun a'),
         ("#BSUB -nnodes 2\njsrun -n 12 -g 1 a", {"nodes": 4}, "#BSUB -nnodes 4\njsrun -n 24 -g 1 a"),

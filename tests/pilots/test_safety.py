@@ -73,6 +73,7 @@ rm old
         ("mpirun -np 2 ./app --results=$HOME/new", "line 2: a trial would write to"),
         ("A=$HOME/runs/m\nA=${A}d\n./app $A", "line 3: it names the original folder in a way"),
         ("sbatch real.sh", "submits a job, and runs none itself"),
+        ("#flux: -N1\nflux submit ./app\nflux queue drain", "submits a job, and runs none itself"),
     ],
 )
 def test_what_cannot_be_made_safe_is_refused_with_its_line(production, lines, message):

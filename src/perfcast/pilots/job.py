@@ -118,6 +118,8 @@ class PilotJob:
         stated.pop("cpus", None)
         if "threads" in asked and "ranks" not in asked:  # the command shares out the CPUs of one task
             stated["ranks"] = asked.get("nodes", 1)
+        elif "cpus" in asked and "nodes" not in asked and any(launch.launcher for launch in launches_in(shell)):
+            stated.setdefault("ranks", max(asked["cpus"] // stated.get("threads", 1), 1))
         return Variant(shell, self.batch, sizes.completed(stated | asked, self.machine))
 
     def values(self, given: Mapping[str, list[Any]]) -> tuple[dict[str, list[Any]], list[Note]]:
@@ -144,13 +146,15 @@ class PilotJob:
         with located(self.name):
             new = sizes.sizes_at(own.sizes, point, self.machine)
             text = rewriting.with_counts(own.shell, own.sizes, new)
-            is_confined = new.get("nodes", 1) > own.sizes.get("nodes", 1) and self.batch and not self._may_span_nodes
-            if is_confined or (new != own.sizes and text == own.shell.text and not self._may_follow()):
-                raise PerfcastError(
-                    f"its {next(iter(point))} would never reach the program. Start that with mpirun or srun."
-                )
             script = self.batch and script_in(text, self.batch.path, self.batch.scheduler)
             script = script and rewriting.with_sizes(script, own.sizes, new, point)
+            is_confined = self.batch and new.get("nodes", 1) > own.sizes.get("nodes", 1) and not self._may_span_nodes
+            follows = text != own.shell.text or (script and script.text != text and self._may_follow())
+            if is_confined or (new != own.sizes and not follows):
+                raise PerfcastError(
+                    f"its {next(iter(point))} would never reach the program. Start that with mpirun or srun, and "
+                    "state the count there or in a directive."
+                )
         return Variant(self._read(script.text if script else text), script, new)
 
     def working_folder(self) -> Path:
@@ -192,7 +196,7 @@ class PilotJob:
         """Whether the size of the job may set that of the run. A script that the job calls may see to that."""
         runs = self.own.runs
         is_told = any(SIZED in word.text for command in self.own.shell.commands for word in command.all_words)
-        return bool(self.batch) and (is_told or not runs or any(run.launcher or run.is_mdrun for run in runs))
+        return is_told or not runs or any(run.launcher or run.is_mdrun for run in runs)
 
     def _present_machine(self) -> Machine:
         if not self.batch:

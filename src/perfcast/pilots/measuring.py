@@ -36,7 +36,7 @@ LAST_BYTES = 4000  # of the output, in which a failure is looked for
 
 _FAILURE = re.compile(
     r"^.*(?:command not found|No such file|Permission denied|Segmentation fault|srun: error|MPI_ABORT|"
-    r"mpi\w+ (?:detected|noticed|was unable)|not enough slots|\bERROR\b|Error\b|Fatal error).*",
+    r"mpi\w+ (?:detected|noticed|was unable)|not enough slots|\bERROR[: ]|\wError:|Error in routine|Fatal error).*",
     re.MULTILINE,
 )
 
@@ -88,15 +88,16 @@ class TrialReading:
     def _logs(self, folder: Path, record: Event) -> Iterator[_Log]:
         for name, growth in record["files"].items():
             path = folder / name
+            is_rewritten = len(growth) > FEWEST_POINTS and len({size for _, size in growth[1:]}) == 1
             # What came all at once may be a copy of an earlier run's log.
-            if (record["is_stopped"] and len(growth) < 3) or not 0 < growth[-1][1] <= LARGEST_LOG:
+            has_grown = len({size for _, size in growth}) > 2 or is_rewritten
+            if (record["is_stopped"] and not has_grown) or not 0 < growth[-1][1] <= LARGEST_LOG:
                 continue
             with suppress(PerfcastError, OSError), path.open("rb") as stream:
                 file = InputFile(str(path), stream.read(growth[-1][1]), self.options)
                 if b"\0" not in file.content[:LAST_BYTES]:
                     chosen = self.options.input_format
                     format = "log" if self.options.patterns else format_named(chosen) if chosen else format_of(file)
-                    is_rewritten = len(growth) > FEWEST_POINTS and growth[-1][1] == growth[-2][1]
                     yield _Log(file, format, watched_timeline(file, growth), is_rewritten)
 
     def _running(self, logs: list[_Log], record: Event) -> _Log:
@@ -113,7 +114,7 @@ class TrialReading:
         log = max(running, key=lambda log: (log.format not in TABLES, len(log.timeline.steps)))
         times = log.timeline.elapsed
         gaps, silence = np.diff(times), seconds - (times or [0])[-1]
-        if len(times) < FEWEST_POINTS and not (log.is_rewritten and log.timeline.has_begun):
+        if len(times) < FEWEST_POINTS and not (log.is_rewritten and log.timeline.has_begun and times[-1]):
             stretch, start = (gaps.mean(), times[0]) if len(gaps) else (max(silence, seconds - silence), 0)
             shown = f"It showed its progress {pluralise(len(times), 'time')} in {format_measure(round(seconds))} s."
             raise _Unusable(

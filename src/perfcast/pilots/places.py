@@ -41,7 +41,8 @@ class Original:
 
         def replacement(match: re.Match[str]) -> str:
             parts = match[0].split("/")
-            if not (entry := self._entry(list(map(expanded, parts[:DEEPEST_PATH])))):
+            entry = self._entry(list(map(expanded, parts[:DEEPEST_PATH])))
+            if not entry or is_in_comment(text, match.start()):
                 return match[0]
             if not _NEEDS_NO_QUOTES.fullmatch(new := str(copy / entry[1])):
                 raise PerfcastError(
@@ -63,6 +64,11 @@ class Original:
             if path and not os.path.isdir(path):  # noqa: PTH112 (Path raises on a name that is too long)
                 return None
         return None
+
+
+def is_in_comment(text: str, place: int) -> bool:
+    """A directive is one too."""
+    return text.startswith("#", text.rfind("\n", 0, place) + 1)
 
 
 def _real(path: str) -> Path:

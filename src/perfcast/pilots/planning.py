@@ -19,7 +19,7 @@ from perfcast.pilots.job import PilotJob
 from perfcast.pilots.launches import is_own_program, why_several, working_commands
 from perfcast.pilots.measuring import TrialReading
 from perfcast.pilots.places import Original
-from perfcast.pilots.safety import destination, submissions
+from perfcast.pilots.safety import destination, only_submits, submissions
 from perfcast.pilots.trials import PilotSweep
 from perfcast.readers.schedulers.directives.meaning import Meaning
 from perfcast.readers.sweep import JOURNAL, folder_of
@@ -144,7 +144,7 @@ def _check_job(sweep: PilotSweep) -> None:
     shell, runs = job.own.shell, job.own.runs
     if job.batch and (inputs := [one for one in job.batch.directives if one.meaning is Meaning.INPUT]):
         raise PerfcastError(f"{job.name}, line {inputs[0].line}: a trial would lack this input. Name it in a command.")
-    if not (job.batch or runs or any(map(is_own_program, shell.commands))) and submissions(shell):
+    if only_submits(shell):
         raise PerfcastError(f"{job.name} submits a job, and runs none itself. Give the script that it submits.")
     if sweep.reading.steps is None and (reason := why_several(shell, runs)):
         raise PerfcastError(

@@ -100,7 +100,7 @@ def with_sizes(script: Script, own: Sizes, sizes: Sizes, varied: Collection[str]
         if name in changed and name not in script.sizes and is_needed:
             script = _adding(script, form.format(sizes[name]))
     wanted = {name: count for name, count in sizes.items() if name in script.sizes and name != "cpus"}
-    if any(script.sizes[name] != count for name, count in wanted.items()) or not wanted.keys() & changed.keys():
+    if any(script.sizes[name] != count for name, count in wanted.items()):
         raise PerfcastError(
             f"its directives cannot be made to ask for {assignments(changed)}. "
             "State the nodes and the ranks of each there, and not in the environment."

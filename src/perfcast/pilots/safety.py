@@ -9,7 +9,8 @@ from pathlib import Path
 
 from perfcast.pilots.copying import FolderCopy
 from perfcast.pilots.edits import Edit, edited
-from perfcast.pilots.launches import is_own_program, launches_in, program_words, runs_among
+from perfcast.pilots.launches import is_own_program, launches_in, program_words, runs_among, working_commands
+from perfcast.pilots.places import is_in_comment
 from perfcast.pilots.shell import INSIDE, PRIVATE, UNKNOWN, ShellCommand, ShellScript, ShellWord, is_known, read_shell
 from perfcast.pilots.watcher import MARK
 from perfcast.support.errors import PerfcastError
@@ -58,8 +59,17 @@ def made_safe(shell: ShellScript, environment: Mapping[str, str], copy: FolderCo
 
 def submissions(shell: ShellScript) -> list[re.Match[str]]:
     """Also within quotes, as after `ssh` or `trap`, but not in comments."""
-    found = _SUBMITS.finditer(shell.text)
-    return [one for one in found if not shell.text[shell.text.rfind("\n", 0, one.start()) + 1 :].startswith("#")]
+    return [one for one in _SUBMITS.finditer(shell.text) if not is_in_comment(shell.text, one.start())]
+
+
+def only_submits(shell: ShellScript) -> bool:
+    """Then a trial would end at once, and pass for a whole run."""
+    programs = {program_words(command)[0].name for command in working_commands(shell)}
+    return (
+        bool(submissions(shell))
+        and programs <= {*SUBMITTERS, "flux", "module", "source", ".", "cp", "cat", "sed", "sleep"}
+        and not launches_in(shell)
+    )
 
 
 def destination(command: ShellCommand) -> str | None:

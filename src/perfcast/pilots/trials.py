@@ -92,7 +92,7 @@ class PilotSweep(SweepFile):
         request = {
             "arguments": [*job.interpreter, str(script)],
             "folder": str(place),
-            "environment": moved | job.told | dict.fromkeys(FOLDER_VARIABLES, str(place)),
+            "environment": moved | job.told | _unbuffered(variant) | dict.fromkeys(FOLDER_VARIABLES, str(place)),
             "path": [str(folder / STAND_INS)],
             "seconds": self.seconds,
             "settings": self.settings(recipe.parameters),
@@ -123,6 +123,13 @@ class PilotSweep(SweepFile):
         """A trial that was stopped sooner than is now asked for."""
         trial = run.get("trial", {})
         return bool(trial.get("is_stopped")) and trial["seconds"] < self.seconds
+
+
+def _unbuffered(variant: Variant) -> dict[str, str]:
+    """srun holds back a line that ends in a carriage return. But with labels it would break lines into pieces."""
+    options = [word.text for run in variant.runs for word in run.command.words if word not in run.program]
+    has_labels = {"-l", "--label"} & set(options) or "SLURM_LABELIO" in variant.shell.constants
+    return {} if has_labels else {"SLURM_UNBUFFEREDIO": "1"}
 
 
 def _verbose(variant: Variant) -> str:

@@ -26,7 +26,7 @@ IDLE_SHARE = 20  # times as long as a search for files took, to spare the file s
 SECONDS_TO_STOP = 5
 SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
 # Lines are timed as they appear, so a program must not hold them back.
-UNBUFFERED = {"PYTHONUNBUFFERED": "1", "GFORTRAN_UNBUFFERED_PRECONNECTED": "y", "SLURM_UNBUFFEREDIO": "1"}
+UNBUFFERED = {"PYTHONUNBUFFERED": "1", "GFORTRAN_UNBUFFERED_PRECONNECTED": "y"}
 
 
 class Files:
