@@ -52,7 +52,7 @@ def test_a_command_gives_the_table_of_scaling_and_the_choice_of_best(production,
     assert 40 << 20 < row["memory"] < 80 << 20 < recommended["memory"]
 
     table = perfcast.scaling("pilot")
-    for name in ("ranks", "predicted", "efficiency", "cost"):
+    for name in ("ranks", "predicted", "efficiency", "cost", "memory", "memory_high"):
         assert table[name].tolist() == pytest.approx([row[name] for row in answer["rows"]])
     longer = perfcast.predict("pilot", {"ranks": 2, "steps": 100000})["predicted"][0]
     assert longer == pytest.approx(2 * row["predicted"], rel=0.1)
@@ -63,6 +63,8 @@ def test_a_command_gives_the_table_of_scaling_and_the_choice_of_best(production,
     assert "Recommended  ranks=8," in asking("--deadline", f"{answer['rows'][2]['high'] + 1}s").out
     assert "00:01:00, with" in (done := asking("--at-most", "1m")).out
     assert "restarts from checkpoints" in done.err
+    production.write("site.toml", 'cost = "1000 * hours"')
+    assert "Recommended  ranks=8," in asking("--goal", "cost", "--machine", "site.toml").out
     shorter = json.loads(asking("--steps", "5000", "--format", "json").out)["recommended"]
     assert shorter["predicted"] == pytest.approx(row["predicted"] / 10, rel=0.1)
     assert cli("pilot", "--status").out.split()[3:5] == ["ok", "3"]

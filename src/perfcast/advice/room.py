@@ -70,7 +70,7 @@ class Room:
     def kept(self, points: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
         """As `among`, but it refuses if none fits."""
         kept, notes = self.among(points)
-        if kept.empty:
+        if not len(kept):  # the one point of a model without parameters has no columns
             raise PerfcastError(f"None of these configurations fits. {' '.join(notes)} Give other values.")
         return kept, notes
 

@@ -147,11 +147,12 @@ def _agrees(cost: str, yes: bool) -> bool:
 
 def _print_for_people(found: "perfcast.Pilot") -> None:
     rows, request = (
-        found.rows.drop(columns=["basis", "beyond", "largest_efficient"], errors="ignore"),
+        found.rows.drop(columns=["basis", "beyond", "largest_efficient", "memory_high"], errors="ignore"),
         found.recommended,
     )
     times = {name: rows[name].map(duration_text) for name in ("predicted", "low", "high")}
-    print_table(rows.assign(**times, memory=rows["memory"].map(format_bytes, na_action="ignore")), Format.TABLE)
+    sizes = {name: rows[name].map(format_bytes, na_action="ignore") for name in {"memory"} & set(rows)}
+    print_table(rows.assign(**times, **sizes), Format.TABLE)
     point = assignments({name: value for name, value in request.items() if name not in _REQUEST}, " ")
     restarts = f", with {pluralise(request['restarts'], 'restart')}" if request["restarts"] else ""
     lines = [

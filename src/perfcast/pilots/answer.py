@@ -11,20 +11,22 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.best import BestOptions, find_best
-from perfcast.advice.cost import Cost
 from perfcast.advice.efficiency import USUAL_EFFICIENCY
 from perfcast.advice.estimates import estimate
 from perfcast.advice.eta import TimeLeft
 from perfcast.advice.queue import Queue
+from perfcast.advice.room import Room
 from perfcast.advice.scaling import ScalingOptions, scaling_table
 from perfcast.advice.walltime import time_limit
 from perfcast.machines.limits import LimitPolicy, MemoryLimit, TimeLimit
+from perfcast.machines.machine import Machine
 from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.common.scale import TargetScale
+from perfcast.model.fitting import fit_memories
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.validation import Validation
 from perfcast.pilots import rewriting
-from perfcast.pilots.planning import notes_on_resubmission, notes_on_the_rest
+from perfcast.pilots.planning import charging, notes_on_resubmission, notes_on_the_rest
 from perfcast.pilots.trials import PilotSweep
 from perfcast.readers.batch import read_runs
 from perfcast.readers.sweep import JOURNAL, OK, Event, folder_of
@@ -84,7 +86,7 @@ def answer_pilot(
     if not (usable := [trial for trial in trials if trial["status"] == OK]):
         raise PerfcastError(f"No trial can be used. {notes[-1]}")
     _check_layouts(sweep, usable)
-    model = _model(folder, trials, usable)
+    model = _model(folder, trials, usable, sweep.job.machine)
     given = {name: sorted({trial["parameters"][name] for trial in usable}) for name in model.params}
     axis, work = Layout(model.schema).axis(given), Work.of(model.dataset, {})
     if axis and goals.goal is None and goals.deadline is None and goals.efficiency is None:
@@ -98,15 +100,12 @@ def answer_pilot(
         points = pd.DataFrame([trial["parameters"] | trial["settings"] for trial in usable])
         points = points[[name for name in points if name in model.schema.settings]]
         results = estimate(model, work, points, goals.level).drop(columns="uncertainty")
-        results.insert(3, "cost", Cost(work, goals.cost)(points, results["predicted"].to_numpy()))
+        results.insert(3, "cost", best.cost(points, results["predicted"].to_numpy()))
+        results = results.join(Room.of(model, goals.level).memory(points))
 
-    def trial_at(table: pd.DataFrame) -> list[Event]:
-        return [usable[place] for place in row_places(model.schema.encode(table), _points(model, usable))]
-
-    results["memory"] = pd.Series([trial["metrics"]["memory"] for trial in trial_at(points)], points.index, float)
     if "steps" in model.schema.settings and "steps" not in points:
         points = points.assign(steps=usable[0]["settings"]["steps"])
-    [chosen] = trial_at(best.points[:1])
+    chosen = usable[row_places(model.schema.encode(best.points[:1]), _points(model, usable))[0]]
     notes += about(
         described(chosen["parameters"]), [*chosen["trial"]["notes"], *map(Caution, chosen["trial"]["cautions"])]
     )
@@ -148,7 +147,7 @@ def _points(model: FittedModel, trials: list[Event]) -> Floats:
     return model.schema.encode(pd.DataFrame([trial["parameters"] for trial in trials]))
 
 
-def _model(folder: Path, trials: list[Event], usable: list[Event]) -> FittedModel:
+def _model(folder: Path, trials: list[Event], usable: list[Event], machine: Machine) -> FittedModel:
     runs = read_runs([folder])
     asked = runs.table["folder"].isin([folder_of(trial["run"]) for trial in trials])
     dataset = understand(runs.with_table(runs.table[asked].reset_index(drop=True)), ColumnOptions("time"))
@@ -159,7 +158,10 @@ def _model(folder: Path, trials: list[Event], usable: list[Event]) -> FittedMode
         [TimeLeft(**trial["trial"]["left"]) for trial in usable],
         TargetScale.of(times),
     )
-    return FittedModel(dataset, FitOptions(), form, Validation.of(dataset.repeats, np.full(len(times), np.nan)), {}, [])
+    unchecked, sites = Validation.of(dataset.repeats, np.full(len(times), np.nan)), charging(machine)
+    return FittedModel(
+        dataset, FitOptions(), form, unchecked, {}, [], sites=sites, memories=fit_memories(dataset, sites)
+    )
 
 
 def _memory(trial: Event, policy: LimitPolicy) -> tuple[MemoryLimit | None, list[Note]]:

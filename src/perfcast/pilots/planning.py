@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.cost import Cost
+from perfcast.machines.machine import Machine
+from perfcast.machines.sites import ALL_RUNS, Sites
 from perfcast.pilots.copying import FolderCopy
 from perfcast.pilots.job import PilotJob
 from perfcast.pilots.launches import is_own_program, why_several, working_commands
@@ -108,10 +110,15 @@ def notes_on_resubmission(job: PilotJob) -> list[Note]:
     return [Caution(f"Line {line} submits {name} by name, so put the new script in its place.") for line in lines]
 
 
+def charging(machine: Machine) -> Sites:
+    """Only its charge, since a size that has been tried is known to fit."""
+    return Sites({ALL_RUNS: Machine(cost=machine.cost)} if machine.cost else {})
+
+
 def cost_text(sweep: PilotSweep, points: list[Point], expression: str | None) -> str:
     table = pd.DataFrame([point | sweep.settings(point) for point in points])
     schema = understand(Runs(table.assign(time=sweep.seconds)), ColumnOptions("time", unit="s")).schema
-    cost, job = Cost(Work(schema), expression), sweep.job
+    cost, job = Cost.at(charging(sweep.job.machine), Work(schema), expression), sweep.job
     total = cost(table, np.full(len(table), sweep.seconds)).sum()
     length = f"{sweep.seconds / 60:g} min" if sweep.seconds % 60 == 0 else f"{sweep.seconds:g} s"
     where = f"through {launchers()[sweep.launcher].submit_command}" if job.batch else "on this machine"
