@@ -69,6 +69,14 @@ def test_every_command_gives_the_same_answer(model, tmp_path):
     found = perfcast.budget(model, pd.DataFrame({"nodes": [6, 6], "count": 50}), on=TWICE)
     assert found.rows["predicted"][0] == pytest.approx(row["predicted"])
     assert found.high / found.low == pytest.approx(row["high"] / row["low"], rel=0.15)  # copies share the error
+    assert perfcast.walltime(model, "nodes=6", on=TWICE).quantile == pytest.approx(row["high"])
+
+
+def test_a_limit_keeps_to_the_other_machines_queue(model):
+    there = node(64, 200, 4000, time_limit="5m", scheduler="lsf")
+    assert str(perfcast.walltime(model, "nodes=16", on=there)).count(":") == 1
+    with pytest.raises(PerfcastError, match="the machine's time_limit"):
+        perfcast.walltime(model, "nodes=1", on=there)
 
 
 def test_the_same_machine_gives_the_same_answer(model):

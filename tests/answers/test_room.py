@@ -182,6 +182,33 @@ def test_split_gives_a_code_the_nodes_that_hold_it(model):
         perfcast.split({"large": model, "small": model}, 4, {"large": "size=16M", "small": "size=4M"})
 
 
+def test_walltime_gives_the_memory_to_ask_for(accounting, cases, cli):
+    limit = perfcast.walltime(accounting, "size=32M nodes=16", memory=True)
+    assert limit.predicted == pytest.approx(108 * GIB, rel=0.03) and 120 * GIB < limit.bytes < 150 * GIB
+    assert perfcast.walltime(accounting, "size=32M nodes=7", memory=True).bytes == 256 * GIB
+    found = cli("walltime", cases / "oom-recommended/jobs.sacct", "size=32M", "nodes=16", "--memory")
+    assert found.out == f"{limit}\n"
+    of_memory = perfcast.fit(accounting, "max_rss")
+    assert perfcast.walltime(of_memory, "size=32M nodes=16", memory=True).bytes == limit.bytes
+    with pytest.raises(PerfcastError, match="The fewest nodes that fit are 7"):
+        perfcast.walltime(accounting, "size=32M nodes=4", memory=True)
+    with pytest.warns(PerfcastWarning, match="The fewest nodes that fit are 7"):
+        perfcast.walltime(accounting, "size=32M nodes=4")
+
+
+@pytest.mark.parametrize(
+    ("runs", "point", "message"),
+    [
+        (study(), "size=1M nodes=1", "do not give the memory"),
+        (study(**{"memory [GiB]": lambda gib, nodes: gib}), "size=1M nodes=1", "one rank, of a node"),
+        ("example:logs", "atoms=4000 ranks=2 steps=100", "LAMMPS's own count"),
+    ],
+)
+def test_no_memory_is_asked_for_from_a_figure_that_would_kill(runs, point, message):
+    with pytest.raises(PerfcastError, match=message):
+        perfcast.walltime(runs, point, memory=True)
+
+
 def test_the_report_shows_the_memory(model):
     page = model_page(resolve_model(model), {"size": [16e6]}, [])
     table = next(section for section in page.sections if section.title == "Scaling table").cases[0]

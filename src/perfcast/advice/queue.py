@@ -21,6 +21,7 @@ class Queue:
     script: Script | None
     machine: Machine | None = None
     scheduler: Scheduler | None = None  # where there is no script; by default the machine's
+    is_remote: bool = False  # on another machine than this, whose Slurm cannot be asked
     notes: list[Note] = field(default_factory=list)  # on what could not be found out
 
     @classmethod
@@ -66,7 +67,7 @@ class Queue:
 
     @property
     def _is_slurm(self) -> bool:
-        return self.script is not None and self.script.scheduler is Scheduler.SLURM
+        return self.script is not None and self.script.scheduler is Scheduler.SLURM and not self.is_remote
 
     @cached_property
     def _listed(self) -> dict[str, str]:

@@ -1,12 +1,18 @@
 """What time limit to ask for."""
 
 from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
 
 from perfcast.advice.estimates import has_failed_like
-from perfcast.machines.limits import AFTER_KILL, LimitPolicy, TimeLimit, check_probability
+from perfcast.advice.room import TYPICAL, Room
+from perfcast.machines.limits import AFTER_KILL, LimitPolicy, MemoryLimit, TimeLimit, check_probability
 from perfcast.model.model import FittedModel
 from perfcast.model.whole_run import answer
 from perfcast.runs import vocabulary
+from perfcast.runs.memory import is_peak_of_memory
 from perfcast.runs.schema import Points
 from perfcast.runs.selection import match_name
 from perfcast.runs.work import Work
@@ -27,11 +33,7 @@ def time_limit(
     work = Work.among(model.dataset, point, needs_time=True)
     seconds = work.whole_run_seconds("A time limit")
     check_probability(probability)
-    table = work.completed(point)
-    if len(table) != 1:
-        raise PerfcastError(
-            f"A time limit is for one run, and these values make {len(table)}. Give one value for each."
-        )
+    table = _one_run(work, point)
     band = answer(model, work, table, 2 * probability - 1)
     predicted, high, found = band.predicted[0] * seconds, band.high[0] * seconds, []
     if killed := 0.0 if work.pace else float(model.timeout_floors(band.query.assumption.x)[0]) * seconds:
@@ -46,7 +48,37 @@ def time_limit(
         example = option("margin", "10%+5m")
         found.append(f"{part}, which leaves out start-up and I/O. Cover them with a margin, as in {example}.")
     limit = policy.time_limit(predicted, high)
-    return limit, [*band.notes, *assumed_steps(model, table.columns), *map(Caution, found)]
+    unfit = Room.of(model, 2 * probability - 1).cautions(table)
+    return limit, [*band.notes, *assumed_steps(model, table.columns), *map(Caution, found), *unfit]
+
+
+def memory_limit(
+    model: FittedModel, point: Points, probability: float, policy: LimitPolicy
+) -> tuple[MemoryLimit, list[Note]]:
+    """From the memory that the runs give beside their time, or as their target."""
+    check_probability(probability)
+    model = replace(model, memories=[model]) if is_peak_of_memory(model.dataset) else model
+    room, work = Room.of(model, 2 * probability - 1), Work.among(model.dataset, point)
+    measure = "Measure it with pilot, a sweep, sacct or time -v."
+    if (footprint := next((own for own in room.footprints if not own.is_of_gpu), None)) is None:
+        raise PerfcastError(f"The runs do not give the memory of their processes. {measure}")
+    if footprint.use.notes:  # of a figure that leaves something out
+        raise PerfcastError(f"{footprint.use.notes[0]} A job would run out with so little. {measure}")
+    table = _one_run(work, point)
+    model.query(table).check_answerable()
+    if np.isnan(band := footprint.shown(table, room.level)[0]).any():
+        raise PerfcastError(" ".join(footprint.notes) or f"No run like this one gives its memory. {measure}")
+    if not room.holds(table, TYPICAL).all():
+        raise PerfcastError(room.shortfall(table))
+    capacity = float(np.fmin(footprint.capacity(table)[0], policy.memory_per_node))
+    limit, notes = replace(policy, memory_per_node=capacity).memory_limit(*band)
+    return limit, [*footprint.cautions(table), *notes]
+
+
+def _one_run(work: Work, point: Points) -> pd.DataFrame:
+    if len(table := work.completed(point)) != 1:
+        raise PerfcastError(f"A limit is for one run, and these values make {len(table)}. Give one value for each.")
+    return table
 
 
 def assumed_steps(model: FittedModel, given: Collection[str]) -> list[Note]:

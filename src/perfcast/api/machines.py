@@ -56,14 +56,21 @@ def keeping_labels(runs: Runs, columns: ColumnOptions, machines: Mapping[str, Ma
     return replace(columns, categorical=[*as_list(columns.categorical), column], params=params)
 
 
+def machine_of(model: FittedModel | FittedGroup | None, on: Described | None) -> Machine | None:
+    """The machine that an answer is for. `on` may also be the label of one of the runs' machines."""
+    member = next(iter(model.values())) if isinstance(model, FittedGroup) else model
+    labelled = member.sites.machines if member and member.sites.column else {}
+    if on is not None:
+        return labelled[on] if isinstance(on, str) and on in labelled else _loaded(on)
+    return (member.sites.only if member else None) or Machine.default()
+
+
 def for_machine(model: Fitted, on: Described | None) -> Fitted:
-    """`on` may also be the label of one of the runs' machines."""
-    if on is None:
+    if on is None or (machine := machine_of(model, on)) is None:
         return model
     from perfcast.model.complete import on_machine
     from perfcast.model.group_fitting import group_on_machine
 
-    machine = model.options.machines[on] if isinstance(on, str) and on and on in model.options.machines else _loaded(on)
     if isinstance(model, FittedGroup):
         group = group_on_machine(model, machine)
         announce(_assumed(model.whole or next(iter(model.values())), group.whole or next(iter(group.values()))))

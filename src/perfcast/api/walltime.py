@@ -10,17 +10,17 @@ import pandas as pd
 from perfcast.advice import job_limit, job_memory
 from perfcast.advice.job_values import ANY, job_values, login_name, possible_jobs
 from perfcast.advice.queue import Queue
-from perfcast.advice.walltime import time_limit
+from perfcast.advice.walltime import memory_limit, time_limit
 from perfcast.api.frames import from_frame, runs_in
 from perfcast.api.handles import unwrapped
 from perfcast.api.history import History, Jobs, fit_history, table_of_jobs
+from perfcast.api.machines import Described, for_machine, machine_of
 from perfcast.api.model import summary_on_the_way
 from perfcast.api.own_jobs import own_jobs
 from perfcast.api.resolve import Modelled, asked_of, is_fitted, resolve, resolve_model
 from perfcast.history.forecast import FittedHistory
 from perfcast.history.rows import running_rows
 from perfcast.machines.limits import LimitPolicy, MemoryLimit, TimeLimit, explained
-from perfcast.machines.machine import Machine
 from perfcast.model.model import FittedModel
 from perfcast.readers.schedulers.job_table import job_columns
 from perfcast.readers.schedulers.reading import SCHEDULERS
@@ -53,6 +53,7 @@ def walltime(
     at_most: float | str | None = None,
     scheduler: str | None = None,
     memory: bool = False,
+    on: Described | None = None,
 ) -> TimeLimit | MemoryLimit:
     """A time limit that one run meets with the given probability, plus a margin.
 
@@ -68,6 +69,7 @@ def walltime(
         at_most: Seconds, or text such as "24h". A longer limit is cut to this, with a warning.
         scheduler: slurm, pbs, lsf or flux, in whose format the limit prints. By default the script's.
         memory: Give the memory to ask for on each node, in place of the time.
+        on: Answer for this machine, within its limits: a `Machine`, its file, or a name such as "H100 SXM".
     """
     if is_script(point):
         raise PerfcastError(f"{point} is a batch script, not a point. Give it as {option('script')}.")
@@ -77,7 +79,11 @@ def walltime(
         raise PerfcastError(f"{option('history')} takes the place of a model. Give it with a batch script alone.")
     if memory and at_most is not None:
         raise PerfcastError(f"{option('at_most')} is a time. Drop it, or {option('memory', True)}.")
-    queue = Queue.of(script, None if scheduler is None else _scheduler(scheduler), Machine.default())
+    if model is None and on is not None:
+        raise PerfcastError(f"Past jobs say nothing of another machine. Give {option('on')} a model, or runs.")
+    machine = machine_of(resolve(model) if model is not None and is_fitted(model) else None, on)
+    queue = Queue.of(script, None if scheduler is None else _scheduler(scheduler), machine)
+    queue = replace(queue, is_remote=on is not None)
     announce(queue.script.notes if queue.script else [])
     values = job_values(queue.script, _assigned(point)) if model is None else {}
     policy = replace(queue.policy(values.get("partition")), margin=margin)
@@ -89,14 +95,15 @@ def walltime(
         if model is None:
             size, notes = _memory_from_history(history, values, queue, probability, policy)
         else:
-            raise PerfcastError("Memory comes from past jobs.")
+            asked = _asked(*_fitted(model, point, unit)[:2], queue.script, unit, on)
+            size, notes = memory_limit(*asked, probability, policy)
         size, own_notes = job_memory.for_script(size, queue.script)
         announce(notes + explained(size, probability) + own_notes)
         return size
     if model is None:
         limit, notes = _time_from_history(history, values, queue, probability, policy)
     else:
-        limit, notes = _time_from_model(model, point, queue.script, probability, policy, unit)
+        limit, notes = _time_from_model(model, point, queue.script, probability, policy, unit, on)
     announce(notes + explained(limit, probability) + queue.notes)
     limit, notes = policy.in_one_job(limit)
     announce(notes + ([policy.beside_request(limit)] if queue.script else []))
@@ -136,29 +143,44 @@ def _memory_from_history(
 
 
 def _time_from_model(
-    model: Any, point: Any, script: Script | None, probability: float, policy: LimitPolicy, unit: str | None
+    model: Any,
+    point: Any,
+    script: Script | None,
+    probability: float,
+    policy: LimitPolicy,
+    unit: str | None,
+    on: Described | None,
 ) -> tuple[TimeLimit, list[Note]]:
-    accounting = None
-    if not is_fitted(model):
-        runs = runs_in(model)
-        if runs.format in SCHEDULERS:
-            point = values_for(dict(point) if isinstance(point, pd.DataFrame) else point)
-            if not script and (found := job_limit.limit_from_repeats(runs, point, probability, policy)):
-                return found[0], [*runs.notes, *found[1]]
-            accounting, point = _jobs_to_fit(runs, point)
-            runs = accounting
-        model = resolve(runs, ColumnOptions(unit=unit))
-        announce_summary(summary_on_the_way(model))
-    limit, notes = time_limit(*_asked(model, point, script, unit), probability, policy)
-    limit, kept = job_limit.unless_another_job(limit, accounting, policy) if accounting else (limit, [])
+    model = model if is_fitted(model) else runs_in(model)
+    if isinstance(model, Runs) and model.format in SCHEDULERS and not script and on is None:
+        values = values_for(dict(point) if isinstance(point, pd.DataFrame) else point)
+        if found := job_limit.limit_from_repeats(model, values, probability, policy):
+            return found[0], [*model.notes, *found[1]]
+    model, point, accounting = _fitted(model, point, unit)
+    limit, notes = time_limit(*_asked(model, point, script, unit, on), probability, policy)
+    limit, kept = job_limit.unless_another_job(limit, accounting, policy) if accounting and on is None else (limit, [])
     return limit, notes + kept
 
 
-def _asked(model: Any, point: Any, script: Script | None, unit: str | None) -> tuple[FittedModel, Points]:
+def _fitted(model: Any, point: Any, unit: str | None) -> tuple[Any, Any, Runs | None]:
+    """A model, the rest of the point, and the jobs that were fitted if they are a scheduler's."""
+    if is_fitted(model):
+        return model, point, None
+    runs, accounting = runs_in(model), None
+    if runs.format in SCHEDULERS:
+        accounting, point = _jobs_to_fit(runs, values_for(dict(point) if isinstance(point, pd.DataFrame) else point))
+    model = resolve(accounting or runs, ColumnOptions(unit=unit))
+    announce_summary(summary_on_the_way(model))
+    return model, point, accounting
+
+
+def _asked(
+    model: Any, point: Any, script: Script | None, unit: str | None, on: Described | None
+) -> tuple[FittedModel, Points]:
     """One model, and the point with what the script adds to it."""
     if isinstance(point, pd.DataFrame) and not script:
-        return resolve_model(model, unit), from_frame(point)
-    known, values = asked_of(model, dict(point) if isinstance(point, pd.DataFrame) else point, unit)
+        return for_machine(resolve_model(model, unit), on), from_frame(point)
+    known, values = asked_of(model, dict(point) if isinstance(point, pd.DataFrame) else point, unit, on)
     if script and (taken := job_limit.settings_from(script, known.schema, values)):
         announce([f"Took {' '.join(f'{name}={value}' for name, value in taken.items())} from {script.path}."])
         values |= taken

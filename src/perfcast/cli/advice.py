@@ -111,6 +111,7 @@ def walltime(
     at_most: Annotated[str | None, flag("DURATION", "Never more than this, such as 24h.")] = None,
     scheduler: Annotated[str | None, flag("NAME", "slurm, pbs, lsf or flux; by default the script's.")] = None,
     memory: Annotated[bool, typer.Option("--memory", help="Print a node's memory, for sbatch --mem.")] = False,
+    on: options.OnOption = None,
 ) -> None:
     """What time limit should I ask for? Prints it alone, for sbatch -t."""
     paths, assignments = split_arguments(arguments) if not history or any(map(is_path, arguments)) else ([], arguments)
@@ -131,6 +132,7 @@ def walltime(
         at_most=at_most,
         scheduler=scheduler,
         memory=memory,
+        on=on,
     )
     by_user = limit.by_user if isinstance(limit, perfcast.TimeLimit) else {}
     width = max(map(len, by_user), default=0)

@@ -56,6 +56,10 @@ class Footprint:
         is_unsure = self._lacks_nodes & (layout.product(layout.processes, points) > SURELY_ONE_NODE)
         return np.where(is_unsure[:, None], np.nan, self._at_most(points, level))
 
+    def cautions(self, points: pd.DataFrame) -> list[Note]:
+        """Those of the fit of memory, such as that a point lies beyond the runs."""
+        return [] if self._is_elsewhere else self.fitted.medians(points.filter(list(self.fitted.schema.settings)))[1]
+
     def capacity(self, points: pd.DataFrame) -> Floats:
         """The machine's, or else what the accounting shows that a node has; NaN if neither is known."""
         stated = self.sites.figures("memory_per_gpu" if self.is_of_gpu else "memory_per_node", points)

@@ -24,6 +24,8 @@ class Hardware:
 def stated_hardware(dataset: Dataset) -> list[Hardware]:
     """One for each pair of a CPU and a GPU. A run that names neither is in none."""
     runs = dataset.schema.with_constants(dataset.runs)
+    if CPU_MODEL not in runs and GPU_MODEL not in runs:
+        return []
     names = runs.reindex(columns=[CPU_MODEL, GPU_MODEL])
     counts = runs.reindex(columns=[NODE_SOCKETS, NODE_CORES, NODE_GPUS]).apply(pd.to_numeric, errors="coerce")
     found = []
