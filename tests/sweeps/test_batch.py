@@ -60,7 +60,11 @@ def at_submission(place, lines):
             "nodes = 2\ntasks = 16\ncpus_per_task = 4\ntime = '49h39m'",
             "-l select=2:ncpus=32:mpiprocs=8:ompthreads=4 -l place=scatter -l walltime=49:39:00",
         ),
-        ("pbs", "tasks = 16\naccount = 'a b'\npartition = 'q'", "-l select=16:ncpus=1:mpiprocs=1 -A 'a b' -q q"),
+        (
+            "pbs",
+            "tasks = 16\naccount = 'a b'\npartition = 'q'",
+            "-l select=16:ncpus=1:mpiprocs=1 -l place=free -A 'a b' -q q",
+        ),
         ("pbs", "nodes = 4\noptions = ['-l', 'filesystems=home']", "-l select=4 -l place=scatter -l filesystems=home"),
         ("lsf", "nodes = 2\ntasks = 16\ncpus_per_task = 4\ntime = '90m'", "-n 64 -R span[ptile=32] -W 01:30"),
         ("lsf", "cpus_per_task = 4\naccount = '$(x)'", "-n 4 -R span[block=4] -P '$(x)'"),
