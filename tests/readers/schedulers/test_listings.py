@@ -110,6 +110,15 @@ def test_other_ways_to_print_them(text, read_content):
         ("JOBID|STAT|RUN_TIME|EXIT_REASON\n7|DONE|61 second(s)|TERM_RUNLIMIT: job killed\n", {"state": "TIMEOUT"}),
         ("JOBID|STAT|RUN_TIME|EXIT_REASON\n7|EXIT|61 second(s)|TERM_PREEMPT: job killed\n", {"state": "PREEMPTED"}),
         ("JOBID|STAT|RUN_TIME|SLOTS|COMBINED_RESREQ\n7|DONE|5|6|rusage[ngpus_physical=1.00/task]\n", {"gpus": 6}),
+        (
+            "Job <7>, User <ann>, Project <chem>, Command <echo , Queue <x>, Status <RUN>, a>\n"
+            "Mon Jan  5 10:00:00: Submitted from host <login1>, to Queue <gpu>, CWD <$HOME>, 2 Processors Requested;\n"
+            "Mon Jan  5 10:00:05: Dispatched to <a>;\n"
+            "Mon Jan  5 10:01:00: Dispatched 2 Task(s) on Host(s) <a> <b>, Allocated 2 Slot(s) on Host(s) <a> <b>, "
+            "Effective RES_REQ <select[(ngpus>0)] rusage[ngpus_physical=2.00] >;\n"
+            "Mon Jan  5 10:02:00: Completed <done>.\n",
+            {"partition": "gpu", "state": "COMPLETED", "time": 60, "cpus": 2, "nodes": 2, "gpus": 4},
+        ),
         ("JOBID|STAT|RUN_TIME|SLOTS\n7|DONE|5|6\n", {"gpus": None, "resources": None}),
         (
             "JOBID^STAT^RUN_TIME^EFFECTIVE_RESREQ\n"
@@ -126,7 +135,7 @@ def test_other_ways_to_print_them(text, read_content):
         ),
         (json.dumps(json.loads((SAMPLES / "flux/jobs.json").read_text())["jobs"][-1]), {"time": 6000}),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_one_job(text, expected, read_content, cells):
     jobs = cells(read_content(text, jobs=True))

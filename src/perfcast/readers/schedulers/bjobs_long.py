@@ -15,7 +15,7 @@ _LABELS = {"JOB_NAME": "Job Name", "USER": "User", "PROJ_NAME": "Project", "STAT
 _IN_SUBMISSION = {"QUEUE": r", to Queue <(\S*?)>", "NREQ_SLOT": r", (\d+) (?:Task\(s\)|Processors Requested)"}
 _IN_START = {
     "SLOTS": r"\b(\d+) (?:Slot\(s\)|Hosts/Processors)",
-    "EFFECTIVE_RESREQ": r"Effective RES_REQ <(.{0,20000}?)>[,;]",
+    "EFFECTIVE_RESREQ": r"^(?>.*?Effective RES_REQ <)(.*?)>[,;]",
 }
 _BELOW = {
     "RUNTIMELIMIT": r"^ *RUNLIMIT *\n *([\d.]+) min",
