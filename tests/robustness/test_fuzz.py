@@ -127,16 +127,17 @@ def test_listings_of_jobs(tmp_path):
 
 
 def test_descriptions_of_schedulers(tmp_path):
-    """And what their patterns make of a damaged list."""
+    """And damaged lists of jobs, with the whole description: a damaged pattern may take any time."""
     lists = {"pbs": "qstat/jobs.txt", "lsf": "bjobs/delimited.txt", "flux": "flux/default.txt"}
-    texts = [(description_files()[name].read_text(), (SAMPLES / file).read_text()) for name, file in lists.items()]
+    files = {description_files()[name]: (SAMPLES / file).read_text() for name, file in lists.items()}
+    shipped = {path: load_description(path) for path in files}
     request = {"nodes": "2", "tasks": "8", "cpus_per_task": "4", "time": "90", "account": "a", "partition": "q"}
 
     def attempt(rng):
-        text, listed = rng.choice(texts)
-        (tmp_path / "site.toml").write_text(rng.choice([damaged, with_damaged_lines])(text, rng))
+        path, damage = rng.choice(list(files)), rng.choice([damaged, with_damaged_lines])
+        list(shipped[path].jobs_in(damage(files[path] + "7|perfcast-1|EXIT|TERM_OWNER\n" * 5, rng)))
+        (tmp_path / "site.toml").write_text(damage(path.read_text(), rng))
         description = load_description(tmp_path / "site.toml")
-        list(description.jobs_in(damaged(listed + "7|perfcast-1|EXIT|TERM_OWNER\n", rng)))
         description.flags(dict(rng.sample(sorted(request.items()), rng.randint(0, len(request)))))
 
     fuzz(attempt, 60)

@@ -1,6 +1,7 @@
 """The user's latest jobs, as their scheduler lists them."""
 
 import os
+import re
 import shutil
 
 import pandas as pd
@@ -13,7 +14,7 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, announce
 from perfcast.support.options import option
 from perfcast.support.schedulers import Scheduler
-from perfcast.support.submission import SECONDS_AT_A_PROMPT, attempt
+from perfcast.support.submission import SECONDS_AT_A_PROMPT, NoAnswer, answer_of
 
 PERIODS = (90, 14)  # days to ask sacct for; a site may refuse the longer one
 
@@ -22,19 +23,21 @@ _LISTINGS = {  # the format, and the shell's command
     Scheduler.LSF: ("bjobs", bjobs.COMMAND),
     Scheduler.FLUX: ("flux", flux_jobs.COMMAND),
 }
+_HARMLESS = re.compile(r"Unknown Job Id|No \w* ?job found")  # PBS may forget a job between qselect and qstat
 
 
 def own_jobs(scheduler: Scheduler, clusters: str | None, with_steps: bool) -> pd.DataFrame:
     """Where a script's scheduler is not installed, Slurm is asked, since sbatch takes #PBS and #BSUB lines too."""
     if scheduler in _LISTINGS and shutil.which(_LISTINGS[scheduler][1].split()[0]):
         (format, command), period = _LISTINGS[scheduler], ""
-        done = attempt(["/bin/sh", "-c", command], os.environ, SECONDS_AT_A_PROMPT)
-        if not (text := done.stdout.strip() and done.stdout) and done.stderr.strip():
-            raise _unlisted(" ".join(done.stderr.split()))
+        try:
+            text = answer_of(command, [], os.environ, _HARMLESS, SECONDS_AT_A_PROMPT)
+        except NoAnswer as error:
+            raise _unlisted(str(error)) from error
     else:
         format, (text, period) = "sacct", _from_sacct(clusters, with_steps)
     file = InputFile(f"{format}'s answer", text.encode())
-    jobs = jobs_in(file, format) if text else pd.DataFrame()
+    jobs = jobs_in(file, format) if text.strip() else pd.DataFrame()
     announce(dict.fromkeys(file.notes) if len(jobs) else [Caution(f"{format} lists no job of yours{period}.")])
     return jobs.drop(columns="user", errors="ignore")
 

@@ -58,10 +58,10 @@ def answer_of(
 
     A pipeline hides the exit code of its first command, so a complaint without any output is a failure too.
     """
-    done = attempt(["sh", "-c", script, "sh", *ids], environment, seconds)
+    done = attempt(["/bin/sh", "-c", script, "sh", *ids], environment, seconds)
     serious = [line for line in done.stderr.splitlines() if line.strip() and not (harmless and harmless.search(line))]
     if serious and (done.returncode or not done.stdout.strip()):
-        raise NoAnswer(" ".join(dict.fromkeys(serious))[:500].removeprefix("sh: "))
+        raise NoAnswer(" ".join(dict.fromkeys(serious))[:500].removeprefix("/bin/sh: "))
     if len(done.stdout) > LARGEST_LISTING:
         raise NoAnswer(f"its answer is larger than {LARGEST_LISTING >> 20} MiB")
     return done.stdout

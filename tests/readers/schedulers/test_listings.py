@@ -40,7 +40,7 @@ def test_every_form_gives_the_same_jobs(name, cells):
     assert {column: set(jobs[column]) for column in constant} == {column: {one} for column, one in constant.items()}
     if "flux" not in name:  # which lists neither
         assert jobs["job_id"][:2] == ["71", "72[1]"] and jobs["gpus"] == [0, 8, 0, 0, 0, 0, 0]
-        assert set(jobs.get("resources", ["none"])) == {"none"}
+        assert set(jobs["resources"]) == {"none"}
         assert jobs["total_memory"] == [8 * GIB, 10 * GIB, *[None] * 5]
         assert jobs["total_memory_at_least"] == [None, None, 9 * GIB, 64 * GIB, None, None, None]
 
