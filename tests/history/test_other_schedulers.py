@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from perfcast.advice.walltime import WHOLE_JOBS
+from perfcast.readers.schedulers.reading import SCHEDULERS
 from perfcast.support.schedulers import Scheduler
 
 SAMPLES = Path(__file__).parents[1] / "readers/samples"
@@ -80,3 +82,7 @@ def test_no_job_is_an_answer_and_part_of_a_list_is_none(limit, tmp_path, command
     (tmp_path / command).write_text(f"#!/bin/sh\n{lines}\n")
     answer = limit("lsf" if command == "bjobs" else "pbs")
     assert answer == expected or f"{expected}" in answer
+
+
+def test_the_time_of_every_schedulers_job_is_a_whole_jobs():
+    assert SCHEDULERS.keys() <= WHOLE_JOBS

@@ -22,7 +22,7 @@ from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 from perfcast.support.text import format_measure
 
-WHOLE_JOBS = {"sacct", "hyperfine", "gnu-time"}
+WHOLE_JOBS = {"sacct", "pbs", "swf", "qstat", "bjobs", "flux", "hyperfine", "gnu-time"}
 # These formats time what the user's own script or table says, which perfcast cannot know.
 UNKNOWN_COVERAGE = {"csv", "json", "xlsx", "parquet", "log", "jube", "reframe", "gptune", "sweep", ""}
 
