@@ -12,7 +12,7 @@ from perfcast.support.arrays import Floats, Mask, row_places
 
 # How far two machines' curves part, for a doubling away from where they were compared: the scale of Student's t with
 # DRIFT_DEGREES. It grows as the root of the doublings. benchmarks/curves/anchored.py checks both.
-DRIFT, DRIFT_DEGREES = 0.16, 3.0
+DRIFT, DRIFT_DEGREES = 0.14, 3.0
 UNLIKE_DOUBLINGS = 2.0  # that another level of a category counts as
 
 
