@@ -157,6 +157,13 @@ def test_other_schedulers_detach_and_resume(production, fake_mpirun, queue, head
     assert len(list(queue.glob("*.json"))) == 1
 
 
+def test_a_trials_job_fits_the_queues_limit(production, queue):
+    text, machine = "#PBS -l select=1\n./app 1 1\n", perfcast.Machine(time_limit="1m")
+    assert "time_limit is 00:01:00. Give seconds=45 or less" in production.refusal(text, machine=machine, seconds=60)
+    production.pilot(text, machine=machine, seconds=30, detach=True)
+    assert '"limit": 60,' in (production.output / "runs/00001/run.sh").read_text()
+
+
 def finishes_on_slurm(production, **options):
     """The new script, for one rank in place of four, after it has run within its limit and its memory."""
     before = production.contents()

@@ -27,7 +27,10 @@ def test_no_way_into_the_original_is_left(production, tmp_path, monkeypatch):
     (folder / "dangling").symlink_to(home / "missing")
     (folder / "above").symlink_to(home)
     os.link(folder / "result.txt", folder / "hard")
-    production.write("helper.sh", f"echo x > {folder}/by-input\necho x > $OWN/by-variable\nsbatch job.sh\n")
+    production.write("helper.sh", f"rm {home}/results/old\nsh inner.sh\n")
+    production.write(
+        "inner.sh", f"echo x > {folder}/by-input\nprintenv OWN > own; echo x > $(cat own)/by-variable\nsbatch a\n"
+    )
     (tmp_path / "sbatch").write_text(f"#!/bin/sh\ntouch {home}/submitted\n")
     (tmp_path / "sbatch").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
@@ -94,6 +97,16 @@ def test_what_cannot_be_made_safe_is_refused_with_its_line(production, lines, me
 )
 def test_a_move_within_the_copy_or_to_the_jobs_own_scratch_is_left(production, lines):
     assert "No trial was started" in production.refusal(f"#!/bin/bash\n{lines}\n./app\n")
+
+
+def test_a_script_that_the_job_calls_is_checked_too(production):
+    for lines, message in [
+        ("cd /usr\nmpirun lmp", "run.sh: line 2: it moves to /usr"),
+        ("mpirun -np 4 lmp", "run.sh: line 2: its ranks would not follow"),
+        ("lmp -in a\nlmp -in b", "run.sh: line 3: this is a second run"),
+    ]:
+        production.write("run.sh", f"#!/bin/sh\n{lines}\n")
+        assert message in production.refusal("#BSUB -n 4\n./run.sh\n", "ranks=2,4")
 
 
 def test_a_copy_to_another_machine_is_left_out(production, caplog):

@@ -38,7 +38,7 @@ from perfcast.runs.work import Work
 from perfcast.support.arrays import Floats, row_places
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import atomic_write
-from perfcast.support.notes import Caution, Note, about
+from perfcast.support.notes import Caution, Note, about, cautions_among
 from perfcast.support.text import format_bytes
 from perfcast.sweeps.folder import CANCEL, JOBS, LEASE, LOCK
 from perfcast.sweeps.space import Point, described
@@ -92,6 +92,7 @@ def answer_pilot(
     if axis and goals.goal is None and goals.deadline is None and goals.efficiency is None:
         goals = replace(goals, efficiency=USUAL_EFFICIENCY)
     best = find_best(model, given, goals if axis else replace(goals, efficiency=None), {})
+    notes += cautions_among(best.notes)
     if axis:
         options = ScalingOptions(goals.efficiency or USUAL_EFFICIENCY, goals.cost, goals.level)
         found = scaling_table(model, given, options)
@@ -134,8 +135,8 @@ def _failures(trials: list[Event], folder: Path) -> list[Note]:
 def _check_layouts(sweep: PilotSweep, trials: list[Event]) -> None:
     """A count may be fixed where the script does not show it, as in a script that it calls."""
     told = [trial for trial in trials if trial["trial"]["layout"]]
-    names = ("nodes", "ranks", "ranks_per_node", "threads")
-    asked = {tuple(trial["parameters"].get(name) for name in names) for trial in told}
+    sizes = [sweep.variant(trial["parameters"]).sizes | trial["parameters"] for trial in told]
+    asked = {(own.get("ranks", own.get("nodes")), own.get("threads")) for own in sizes}
     if len(asked) > 1 and len({tuple(trial["trial"]["layout"]) for trial in told}) == 1:
         raise PerfcastError(
             f"The program reports ranks={told[0]['trial']['layout'][0]:g} in every trial, so their sizes did not reach "

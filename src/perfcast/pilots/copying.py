@@ -90,8 +90,8 @@ class FolderCopy:
                     changed[path] = new
         return changed
 
-    def make(self, trial: Path, variables: Mapping[str, str]) -> None:
-        texts = self.relocated_texts(trial, variables)
+    def make(self, trial: Path, texts: Mapping[Path, str]) -> None:
+        """`texts` replace those of some files."""
         for path in self.folders | {path.parent for path in [*self.files, *self.outer_links, *self.inner_links]}:
             self.place_in(trial, path).mkdir(parents=True, exist_ok=True)
         for path in self.files:

@@ -14,13 +14,16 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.cost import Cost
+from perfcast.advice.queue import Queue
+from perfcast.machines.limits import clock
 from perfcast.machines.machine import Machine
 from perfcast.machines.sites import ALL_RUNS, Sites
 from perfcast.pilots.copying import FolderCopy
 from perfcast.pilots.job import PilotJob
-from perfcast.pilots.launches import is_own_program, why_several, working_commands
+from perfcast.pilots.launches import is_own_program, launches_in, runs_among, why_several, working_commands
 from perfcast.pilots.measuring import TrialReading
 from perfcast.pilots.places import Original
+from perfcast.pilots.rewriting import stated_counts
 from perfcast.pilots.safety import destination, only_submits, submissions
 from perfcast.pilots.trials import PilotSweep
 from perfcast.readers.schedulers.directives.meaning import Meaning
@@ -30,7 +33,7 @@ from perfcast.runs.options import ColumnOptions
 from perfcast.runs.table import Runs
 from perfcast.runs.work import Work
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Caution, Note
+from perfcast.support.notes import Caution, Note, about
 from perfcast.support.options import option
 from perfcast.support.text import format_bytes, format_measure, listing, pluralise
 from perfcast.sweeps.folder import LOCK, folder_option, state_of
@@ -85,6 +88,7 @@ def notes_before(sweep: PilotSweep) -> list[Note]:
     """What the trials do otherwise than the production run."""
     job, trial = sweep.job, sweep.copy.original.pilot / folder_of(1)
     notes = [note for point in sweep.points for note in sweep.safe_script(point, trial).notes]
+    notes += [note for path, safe in sweep.safe_called(trial).items() for note in about(path.name, safe.notes)]
     if changed := sweep.copy.relocated_texts(trial, job.own.shell.constants):
         notes.append(f"Paths into the original folder lead into the copy, in {listing(one.name for one in changed)}.")
     meanings = {one.meaning for one in job.batch.directives} if job.batch else set()
@@ -130,9 +134,13 @@ def cost_text(sweep: PilotSweep, points: list[Point], expression: str | None) ->
 
 
 def _job_seconds(job: PilotJob, seconds: float) -> float:
-    """The script's own limit is one that its queue takes."""
-    own = (job.batch and job.batch.time_limit) or math.inf
-    return min(seconds + SECONDS_AROUND_A_RUN, max(own, seconds + SECONDS_TO_STOP))
+    """The script's own limit is one that its queue takes, even where the maxima are unknown."""
+    policy, needed = Queue(job.batch, job.machine).policy(), seconds + SECONDS_TO_STOP
+    for reason, most in policy.maxima.items():
+        if needed > most:
+            shorter = option("for", f"{most - SECONDS_TO_STOP:.0f}s", in_python=f"seconds={most - SECONDS_TO_STOP:.0f}")
+            raise PerfcastError(f"A trial would not fit, since {reason} is {clock(most)}. Give {shorter} or less.")
+    return min(seconds + SECONDS_AROUND_A_RUN, max(policy.request or math.inf, needed), *policy.maxima.values())
 
 
 def _check_folder(original: Original) -> None:
@@ -148,16 +156,24 @@ def _check_folder(original: Original) -> None:
 
 def _check_job(sweep: PilotSweep) -> None:
     job, folder = sweep.job, sweep.copy.original.folder
-    shell, runs = job.own.shell, job.own.runs
+    shell = job.own.shell
     if job.batch and (inputs := [one for one in job.batch.directives if one.meaning is Meaning.INPUT]):
         raise PerfcastError(f"{job.name}, line {inputs[0].line}: a trial would lack this input. Name it in a command.")
     if only_submits(shell):
         raise PerfcastError(f"{job.name} submits a job, and runs none itself. Give the script that it submits.")
-    if sweep.reading.steps is None and (reason := why_several(shell, runs)):
-        raise PerfcastError(
-            f"{job.name}: {reason}, and a trial may see only the first. Give the long run a script of its own, "
-            f"or if all are alike, the sum of their steps with {option('steps')}."
-        )
+    for name, script in [(job.name, shell), *sweep.called.items()]:
+        if sweep.reading.steps is None and (reason := why_several(script, runs_among(launches_in(script)))):
+            raise PerfcastError(
+                f"{name}: {reason}, and a trial may see only the first. Give the long run a script of its own, "
+                f"or if all are alike, the sum of their steps with {option('steps')}."
+            )
+    varied = {name for name, own in sweep.space.values.items() if own != [job.own.sizes.get(name)]}
+    for path, script in sweep.called.items() if varied & {"nodes", "ranks", "ranks_per_node"} and job.script else ():
+        if fixed := [one for one in stated_counts(script) if one.is_of_run and one.size == "ranks" and one.number]:
+            raise PerfcastError(
+                f"{path}: line {fixed[0].line}: its ranks would not follow the job's. "
+                "Write the scheduler's own variable there, such as $SLURM_NTASKS."
+            )
     if any(sign.isspace() for sign in str(sweep.copy.original.pilot)) and not re.search(r"\s", str(folder)):
         raise PerfcastError(
             f"A script may split a path at its blanks. Name a folder without any for {folder_option()}."

@@ -100,7 +100,7 @@ def neighbours(own: Sizes, machine: Machine, has_ranks: bool, may_span_nodes: bo
         most = cores * nodes / each if cores else math.inf
     count = own.get(name, 1)
     if name == "ranks" and not has_ranks:  # nothing would start any others
-        return {name: [count]}
+        return {name: [count]} if name in own else {"nodes": [own["nodes"]]}
     return {name: sorted({math.ceil(count / 2), count, count if 2 * count > most else 2 * count})}
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import sys
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,11 +15,12 @@ from perfcast.pilots import watcher
 from perfcast.pilots.copying import FolderCopy
 from perfcast.pilots.edits import Edit, edited
 from perfcast.pilots.job import FOLDER_VARIABLES, PilotJob, Variant
-from perfcast.pilots.launches import FROM_ANOTHER_NODE, why_several
+from perfcast.pilots.launches import FROM_ANOTHER_NODE, launches_in, program_words, why_several
 from perfcast.pilots.measuring import TrialReading
 from perfcast.pilots.rewriting import directives_without
 from perfcast.pilots.safety import SUBMITTERS, SafeScript, made_safe
-from perfcast.pilots.shell import is_known, read_shell
+from perfcast.pilots.shell import ShellScript, is_known, read_shell
+from perfcast.pilots.watcher import SHELLS
 from perfcast.readers.schedulers.directives.meaning import Meaning
 from perfcast.readers.sweep import Event, key_of
 from perfcast.support.errors import located
@@ -54,6 +56,26 @@ class PilotSweep(SweepFile):
             self._variants[key_of(point)] = self.job.at(point)
         return self._variants[key_of(point)]
 
+    @cached_property
+    def called(self) -> dict[Path, ShellScript]:
+        """The shell scripts in the folder that the job calls."""
+        shell, found = self.job.own.shell, {}
+        starts = [*map(program_words, shell.commands), *(launch.program for launch in launches_in(shell))]
+        names = {words[words[0].name in (*SHELLS, "source", ".") and len(words) > 1].name for words in starts if words}
+        for path, text in self.copy.named.items():
+            is_shell = text and (not text.startswith("#!") or re.match(rf"#!.*\b(?:{'|'.join(SHELLS)})\b", text))
+            if text and is_shell and path.name in names - {self.job.path.name}:
+                with located(path):
+                    found[path] = read_shell(text, shell.constants)
+        return found
+
+    def safe_called(self, folder: Path) -> dict[Path, SafeScript]:
+        found = {}
+        for path, script in self.called.items():
+            with located(path):
+                found[path] = made_safe(script, self.job.own.shell.constants, self.copy, folder)
+        return found
+
     def settings(self, point: Point) -> Point:
         """What the cost of a run depends on beside the point."""
         threads = self.variant(point).sizes.get("threads", 1)
@@ -73,7 +95,8 @@ class PilotSweep(SweepFile):
 
     def fill_folder(self, recipe: Recipe, folder: Path) -> None:
         job, variant, folder = self.job, self.variant(recipe.parameters), folder.resolve()
-        self.copy.make(folder, variant.shell.constants)
+        texts = self.copy.relocated_texts(folder, variant.shell.constants)
+        self.copy.make(folder, texts | {path: safe.text for path, safe in self.safe_called(folder).items()})
         place, original = self.copy.place_in(folder), self.copy.original
         script = folder / TRIAL_SCRIPT
         if job.script:  # in its usual place, since it may look for its files beside itself
