@@ -117,7 +117,8 @@ def contrasts(model: FittedModel, runs: Runs) -> tuple[Contrasts, Indices, pd.Da
         noise = noise_by_configuration(scatter, np.zeros(count, dtype=np.intp), count)[0]
     # The model's interval holds its own error and the noise of one run.
     of_model = np.maximum(spread**2 - noise**2, spread**2 / 4)
-    shared = np.where(band.beyond[first] > 1, 1, SHARED_ERROR) * of_model
+    is_beyond = band.beyond[first] > 1
+    shared, own = np.where(is_beyond, 1, SHARED_ERROR) * of_model, np.where(is_beyond, 0, (1 - SHARED_ERROR) * of_model)
     squares, (drift, drift_degrees) = np.bincount(owners, (values - means[sides]) ** 2), _drift(model)
     found = Contrasts(
         sizes,
@@ -128,7 +129,7 @@ def contrasts(model: FittedModel, runs: Runs) -> tuple[Contrasts, Indices, pd.Da
         degrees,
         noise,
         weights,
-        np.sqrt(of_model - shared + noise**2 / later),
+        np.sqrt(own + noise**2 / later),
         np.sqrt(shared),
         np.full(count, np.sqrt(drift)),
         np.full(count, drift_degrees),

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from perfcast.machines.limits import AFTER_KILL
 from perfcast.methods.common.features import Features
 from perfcast.methods.common.sample import Sample
 from perfcast.methods.common.scale import TargetScale
@@ -24,8 +25,7 @@ SHOWN = 3.0  # the log evidence that it takes to believe in an effect of the ste
 DEEPEST_LEVEL, SLOWEST_REFINEMENT = 64, 1.2  # the latter is a factor on the memory for each level
 MISSED_RATIO, MISSED_DEVIATIONS = 4.0, 3.0  # the lowest figures have missed the peak if this far below the trend
 MOST_ROUNDS = 3  # of setting such figures aside, since one may hide another
-SURPRISING = 0.95  # a job that ran out above this quantile gave no sign of how much more it needed,
-AFTER_SURPRISE = 2.0  # so this many times as much is allowed for
+SURPRISING = 0.95  # a job that ran out above this quantile gave no sign of how much more it needed
 RUN_NOISE = 0.01  # expected among repeats, with the weight of one of them
 
 
@@ -67,7 +67,7 @@ def fit_memory(x: Floats, y: Floats, schema: Schema, killed: Floats, held: Float
             roles = [None if schema.settings[name].is_category else schema.role(name) for name in columns_of(schema)]
             roles += [None] * (x.shape[1] - len(roles))
             ranges = ranges_of(form.smoothed(), roles, killed, held, runs.x[~missed], repeats.values[~missed])
-            form = replace(form, floors=Floors(*ranges, held, held * np.where(held > most, AFTER_SURPRISE, 1)))
+            form = replace(form, floors=Floors(*ranges, held, held * np.where(held > most, AFTER_KILL, 1)))
     return MemoryFit(form, held_out[repeats.owner], missed[repeats.owner])
 
 
