@@ -182,7 +182,8 @@ def finishes_on_slurm(production, **options):
 @pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 def test_lammps_on_slurm(production, fast_slurm, lammps):
     production.write("in.melt", LAMMPS)
-    text = "#!/bin/bash\n#SBATCH -J melt -n {0} -t {1}\n{2}cd {3}\nsrun --mpi=pmix -n {0} lmp -in in.$SLURM_JOB_NAME\n"
+    text = "#!/bin/bash\n#SBATCH -J melt -n {0} -t {1}\n{2}cd {3}\n"
+    text += "srun --mpi=pmix -n {0} lmp -sc none <in.$SLURM_JOB_NAME\n"
     production.write("job.sh", text.format(4, "24:00:00", "", production.folder))
     found = finishes_on_slurm(production, seconds=2.5)
     limit, memory = found.recommended["time_limit"] // 60, found.recommended["memory"] >> 20

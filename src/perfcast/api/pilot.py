@@ -54,10 +54,10 @@ class Pilot:
 def pilot(
     job: PathLike | Sequence[str],
     values: Values | None = None,
-    *,
     steps: float | str | None = None,
     seconds: float | str = 180,
     folder: PathLike = "pilot",
+    *,
     efficiency: float | None = None,
     deadline: float | str | None = None,
     goal: str | None = None,

@@ -156,7 +156,7 @@ def _unbuffered(variant: Variant) -> dict[str, str]:
 
 
 def _verbose(variant: Variant) -> str:
-    """mdrun may write to its log only every few minutes. With -v it prints its step every hundred."""
+    """A log file may grow only every few minutes. The screen shows each line of LAMMPS, and with -v mdrun's steps."""
     edits = []
     for run in variant.runs:
         texts = [word.text for word in run.program]
@@ -165,4 +165,7 @@ def _verbose(variant: Variant) -> str:
         is_clear = all(is_known(text) or before.startswith("-") for before, text in pairwise(texts))
         if run.is_mdrun and is_quiet and is_clear:
             edits.append(Edit((run.program[-1].span[1],) * 2, " -v"))
+        for flag, value in pairwise(run.program if run.known else []):
+            if flag.text in ("-screen", "-sc") and flag.origin == flag.span and value.origin == value.span:
+                edits += [Edit(flag.span, ""), Edit(value.span, "")] if value.text == "none" else []
     return edited(variant.shell.text, edits)
