@@ -38,6 +38,7 @@ from perfcast.readers.input_file import InputFile
 from perfcast.readers.progress import watched_timeline
 from perfcast.readers.schedulers.directives.meaning import Meaning
 from perfcast.readers.schedulers.script import read_script
+from perfcast.support.schedulers import Scheduler
 from perfcast.sweeps.keys import MetricKeys
 from perfcast.sweeps.launchers.base import OUTPUT
 from perfcast.sweeps.results import measure
@@ -64,6 +65,25 @@ SCRIPTS = [
     "#!/bin/sh\n#SBATCH -J 'md 1' -A a -p cpu,gpu -t 1-02:00:00\n#SBATCH --nodes=2-4 --ntasks-per-node 8 -c4\nsrun a\n",
     "#!/bin/bash\n#SBATCH -N 1 -n 2k --gres=gpu:a100:4 # note\n#SBATCH hetjob\n#SBATCH -G 2 --time=90\n",
     "#PBS -N md -q work@server -l select=2:ncpus=8:mpiprocs=4+1:ngpus=2,walltime=36:00:00\n#PBS -l nodes=2:ppn=4\n",
+    "#SBATCH -HN2 --tres-per-task=cpu=4,gres/gpu:2080ti=1 -L a:2 --mem=4G --signal=B:USR1@90\n#BSUB -W 20\n",
+    ":\n #PBS -l nodes=1:ppn=half:gpus=1:k80,\\\nmem=4gb,walltime=7:00:00:00 -W depend=afterok:1 -J 1-4\n",
+    "#BSUB -J \"md[1-4]\" -n 8,16 -W 1:30/h -wt 5 -q 'a b' -gpu num=2/task:gmodel=V100\n"
+    "# BSUB -R 'span[ptile=4] rusage[mem=4GB,tmp=1] affinity[core(2)] select[x]' -M 4000\nrun\n",
+    "#!/bin/sh\n# flux: -N2 -n8 -c4 -g1 -t 1.5h --signal=@3m\n# flux: --conf='''\n# flux: a = 1\n# flux: '''\n",
+]
+RESOURCES = [
+    "JobID|JobName|State|End|Elapsed|Timelimit|NNodes|NTasks|MaxRSS|ReqTRES|AllocTRES|Constraints\n"
+    + "".join(
+        f"{day}|md_{day}|{state}|2026-01-0{day}T10:00:00|01:00:00|02:00:00|2|||cpu=8,gres/gpu=2,gres/nvme=2G,node=2|"
+        f"cpu=64,gres/gpu:a100=8,mem=16G,node=2|x\n{day}.0|a|{state}||00:59:00||2|8|1G||cpu=8,mem=16G,node=2|\n"
+        for day, state in enumerate(["OUT_OF_MEMORY", "TIMEOUT", *["COMPLETED"] * 4], start=1)
+    ),
+    "".join(
+        f"01/0{day}/2026 10:00:00;E;{day}.s;jobname=md_{day} end={day}00000 Exit_status=0 Resource_List.nodect=2 "
+        "Resource_List.select=1:ncpus=8:ngpus=1:gpu_type=a100+1:ngpus=1:model=x Resource_List.mem=8gb "
+        "Resource_List.walltime=02:00:00 resources_used.mem=2gb resources_used.walltime=01:00:00\n"
+        for day in range(1, 5)
+    ),
 ]
 JOB_HEADS = [
     "",
@@ -188,6 +208,17 @@ def use_jobs(path, seed, rng):
         str(perfcast.describe(path))
 
 
+def use_script(path, seed, rng):
+    script = read_script(path, rng.choice([None, None, None, *Scheduler]))
+    for directive in script.directives:
+        assert all(0 <= start <= end <= len(script.text) for start, end in (directive.span, directive.value_span))
+
+
+def use_resources(path, seed, rng):
+    job = {"job_name": "md_5", "nodes": rng.choice([1, 2]), "time_limit": "2h"}
+    perfcast.walltime(None, job, history=path, memory=rng.random() < 0.5)
+
+
 def use_model(path, seed, rng):
     model = perfcast.load(path)
     str(model)
@@ -248,7 +279,8 @@ TARGETS = {
     "pbs": (lambda: samples("pbs"), use_jobs),
     "swf": (lambda: samples("swf") + beginnings("*.swf"), use_jobs),
     "job-tables": (lambda: texts("jobs.csv", JOB_TABLES) + beginnings("*.csv"), use_jobs),
-    "scripts": (lambda: texts("job.sh", SCRIPTS), lambda path, seed, rng: read_script(path)),
+    "scripts": (lambda: texts("job.sh", SCRIPTS), use_script),
+    "resources": (lambda: texts("jobs.txt", RESOURCES), use_resources),
     "pilot-scripts": (lambda: texts("job.sh", map("".join, itertools.product(JOB_HEADS, JOB_BODIES))), use_job),
     "lammps-inputs": (
         lambda: texts("in", LAMMPS_INPUTS),
