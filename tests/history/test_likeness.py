@@ -54,7 +54,7 @@ def tres(more=""):
         ("-N 16", {}, "smaller or an unknown size"),
         ("-n 64", {"ReqCPUS": 8}, "smaller or an unknown size"),
         ("", {"NNodes": ""}, "calls NNodes"),
-        ("--mem=200G", tres(), "at most 4.0 GiB a node"),
+        ("--mem=200G", tres(), "at most 4 GiB a node"),
         ("-J md_2", {}, "other numbers"),
         ("-J dt0.001", {"JobName": "dt0.01"}, "other numbers"),
         ("-J L96_seed3", {"JobName": [f"L48_seed{seed}" for seed in range(8)]}, "other numbers"),
@@ -72,6 +72,7 @@ def test_a_difference_keeps_the_request_and_is_named(ask, flags, fields, said):
     [
         ("", {"Timelimit": "2-00:00:00"}, ""),
         ("", {"Timelimit": "23:59:00"}, ""),
+        ("--time-min=12", {"Timelimit": "00:12:00"}, ""),
         ("-p long", {"Partition": "fast"}, "partition=any"),
         ("-C Genoa", tres() | {"Constraints": "genoa"}, ""),
         ("-C broadwell", {}, "resources=any"),
@@ -85,7 +86,7 @@ def test_a_difference_keeps_the_request_and_is_named(ask, flags, fields, said):
     ],
 )
 def test_like_jobs_shorten_it(ask, flags, fields, values):
-    assert 11 < ask(flags, (8, 10, fields), values=values)[0] < 20
+    assert 11 < ask(flags, (8, 10, fields), values=values)[0] <= 20
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,11 @@ def test_a_burst_of_repeats_counts_as_one_submission(queue, script, stand_in):
     assert limits[0] < 90 < limits[1]
 
 
+def test_the_first_jobs_of_a_burst_to_end_do_not_bound_the_rest(queue, script, stand_in):
+    first = queue(20, 60, submit=40 * 86400.0, end=40 * 86400.0 + 70)
+    assert perfcast.walltime(script(), history=pd.concat([queue(30, 20000), first])).seconds > 3600
+
+
 def test_a_script_for_pbs_gets_a_limit_in_hours(cli, queue, stand_in, tmp_path):
     (job := tmp_path / "job.pbs").write_text("#PBS -N md -l select=2 -l walltime=96:00:00\n")
     queue(20, 30 * 3600, time_limit=96 * 3600).to_csv(tmp_path / "jobs.csv", index=False)
@@ -263,6 +268,18 @@ def test_a_model_takes_its_sizes_from_a_script(cli, script, stand_in, tmp_path):
         perfcast.walltime(model, job)
     assert cli("walltime", file, job).out == cli("walltime", file, "np=8").out
     assert cli("walltime", file, job, "np=4").out == cli("walltime", file, "np=4").out
+
+
+def test_another_machine_has_its_own_speed_scheduler_and_maximum(script, stand_in):
+    stand_in("sinfo", "echo 'work*|5:00'")
+    runs = pd.DataFrame({"gpus": [1, 2, 4, 8], "time [s]": [40000, 20500, 10500, 5500]})
+    model, slower = perfcast.fit(runs, machines="H100 SXM"), {"processor": "V100 SXM2 32GB", "scheduler": "lsf"}
+    limit = perfcast.walltime(model, {"gpus": 4}, on=perfcast.Machine(**slower))
+    assert limit.predicted > 2 * 10500 and re.fullmatch(r"\d\d:\d\d", str(limit))
+    with pytest.raises(perfcast.PerfcastError, match=r"machine's time_limit is 04:00:00, so it takes \d+ restarts"):
+        perfcast.walltime(model, script=script("-G 4"), on=perfcast.Machine(**slower, time_limit="4h"))
+    with pytest.raises(perfcast.PerfcastError, match="a model, or runs"):
+        perfcast.walltime(script(), on="V100 SXM2 32GB")
 
 
 def test_real_slurm_accepts_the_limit(cli, slurm, tmp_path):

@@ -27,12 +27,12 @@ def test_a_script_that_the_queue_can_never_run_is_refused(keys):
 def test_a_request_for_memory_reads_back_as_the_need_with_its_margin(size, scheduler):
     limit, _ = LimitPolicy("10%+1GiB", scheduler).memory_limit(size, size)
     assert scheduler.read_memory(str(limit)) == limit.bytes
-    assert 1 <= limit.bytes / (1.1 * size + GIB) <= 1.125
+    assert 1 <= limit.bytes / (1.1 * size + GIB) <= 1.0625
 
 
 def test_memory_stays_within_the_node():
     policy = LimitPolicy(memory_per_node=100 * GIB)
     limit, notes = policy.memory_limit(90 * GIB, 95 * GIB)
     assert str(limit) == "100G" and "may not fit" in notes[0]
-    with pytest.raises(PerfcastError, match=r"needs about 120\.0 GiB on a node, and a node has 100\.0 GiB"):
+    with pytest.raises(PerfcastError, match=r"needs about 120 GiB on a node, and a node has 100 GiB"):
         policy.memory_limit(120 * GIB, 130 * GIB)

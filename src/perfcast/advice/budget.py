@@ -15,6 +15,7 @@ from perfcast.advice.measured import MeasuredMedians
 from perfcast.advice.plan import Plan, read_plan
 from perfcast.advice.room import Room
 from perfcast.advice.walltime import assumed_steps, part_timed
+from perfcast.machines.limits import restarts_for
 from perfcast.model.model import FittedModel, normal_score
 from perfcast.model.whole_run import answer
 from perfcast.runs.durations import limit_seconds
@@ -69,7 +70,7 @@ def plan_budget(
         usual = model.sites.only.time_limit if model.sites.only and plan.work.seconds_per_unit else None
         if (longest := usual if time_limit is None else time_limit) is not None:
             limit = limit_seconds(longest, "time_limit") / plan.work.whole_run_seconds("The time limit")
-            results["restarts"] = np.ceil(prediction.high / limit).astype(int) - 1
+            results["restarts"] = restarts_for(prediction.high, limit)
         results = results.join(Room.of(model, goals.level).memory(plan.points))
         parts.append(beside(plan.work.shown(plan.points), results).set_axis(runs.table.index))
         totals.append(np.sort(draws.sum(axis=0)))  # sorted, so that several models are taken to err together

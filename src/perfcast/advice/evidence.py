@@ -6,11 +6,11 @@ import numpy as np
 
 from perfcast.history import past as job
 from perfcast.history.likeness import FEWEST_ALIKE, LATEST, Difference, LikeJobs, TooFewAlike
-from perfcast.machines.limits import clock, rounded_size
+from perfcast.machines.limits import clock
 from perfcast.runs.quantities import EARLIEST_DATE
 from perfcast.support.arrays import Floats
 from perfcast.support.notes import Note
-from perfcast.support.text import listing, pluralise
+from perfcast.support.text import format_bytes, listing, pluralise
 
 _OVERRIDE = "if that makes no difference, add {}=any"
 # How the other jobs differ; and the columns that show it, with sacct's fields for them.
@@ -42,7 +42,7 @@ def why_too_few(found: TooFewAlike, counted: str = "ran to an end") -> str:
         how = f"are listed without what sacct calls {fields}"
     most = np.fmax.reduce(others, initial=0)
     gpus = "GPUs" if most[job.GPUS] else "no GPU"
-    how = how.format(gpus=gpus, request=clock(most[job.REQUEST]), memory=rounded_size(most[job.ALLOCATED]))
+    how = how.format(gpus=gpus, request=clock(most[job.REQUEST]), memory=format_bytes(most[job.ALLOCATED]))
     known = f"Past jobs that are known to be like this one: {found.count}, {needed}."
     return f"{known} Another {len(others):,} {how}."
 
@@ -53,7 +53,7 @@ def _are_unknown(jobs: Floats, columns: list[int]) -> bool:
 
 def described(like: LikeJobs, asked: Floats, column: int, total: int) -> list[Note]:
     """`column` has the jobs' time or their memory."""
-    latest, (verb, text) = like.rows[-LATEST:], ("took", clock) if column == job.TIME else ("used", rounded_size)
+    latest, (verb, text) = like.rows[-LATEST:], ("took", clock) if column == job.TIME else ("used", format_bytes)
     ends, amounts = map(moment, latest[[0, -1], job.END]), map(text, np.sort(latest[:, column])[[0, -1]])
     notes = [
         f"Of {pluralise(total, 'past job')}, it rests most on the latest {len(latest)} like this one{ids_of(latest)}, "

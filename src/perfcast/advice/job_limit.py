@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.evidence import described, ids_of, moment, why_too_few
-from perfcast.advice.job_values import JOB_VALUES, asked_row
+from perfcast.advice.job_values import JOB_VALUES, asked_row, jobs_as_asked
 from perfcast.history import past as job
 from perfcast.history.forecast import FittedHistory
 from perfcast.history.likeness import FEWEST_ALIKE, KINDS, LATEST, MOST_RAISED, LikeJobs, TooFewAlike, like_jobs
@@ -34,7 +34,7 @@ from perfcast.support.text import pluralise
 FEWEST_REPEATS = 6  # one user's listing with fewer is a scaling study, of which a model makes better use
 MOST_RELATED = 200
 # At probability 0.95, a job is taken to stay within 1 + 6/n times the longest of n repeats. An array counts as one.
-BEYOND_LONGEST = 0.3
+BEYOND_LONGEST, FEWEST_SUBMISSIONS = 0.3, 6
 OVERRUN = 1.05  # times its limit that a job may run before it is killed
 CHANGE_OF_PACE = Sensitivity(0.01, 0.1, 3)
 
@@ -43,7 +43,10 @@ def limit_from_history(
     history: FittedHistory, asked: Floats, probability: float, policy: LimitPolicy, running: Floats | None = None
 ) -> tuple[TimeLimit, list[Note]]:
     """For one job's row. The limit exceeds its request only where like jobs needed more."""
-    like, floor = like_jobs(asked, whole_jobs(history, asked)), history.bounds(asked, probability).floor
+    like, floor = (
+        like_jobs(asked, whole_jobs(history, asked, policy.time_min)),
+        history.bounds(asked, probability).floor,
+    )
     if isinstance(like, LikeJobs):
         limit, notes = _from_like_jobs(history, asked, like, probability, policy, running)
     elif np.isnan(asked[job.REQUEST]):
@@ -65,9 +68,9 @@ def limit_from_history(
     return limit, notes
 
 
-def whole_jobs(history: FittedHistory, asked: Floats) -> Floats:
+def whole_jobs(history: FittedHistory, asked: Floats, time_min: float = 0.0) -> Floats:
     """The user's earlier jobs that did not fail."""
-    own = history.earlier_jobs(asked, len(history.past))
+    own = jobs_as_asked(history, asked, time_min)
     return own[own[:, job.OUTCOME] < job.FAILED]
 
 
@@ -80,11 +83,8 @@ def _from_like_jobs(
     running: Floats | None,
 ) -> tuple[TimeLimit, list[Note]]:
     """All of the past jobs may lengthen what the like ones alone call for."""
-    latest, times, notes = (
-        like.rows[-LATEST:],
-        like.amounts[-LATEST:],
-        described(like, asked, job.TIME, len(history.past)),
-    )
+    latest, times = like.rows[-LATEST:], like.amounts[-LATEST:]
+    notes = described(like, asked, job.TIME, len(history.past))
     if step := _latest_step(completed := _completed_like(history, asked)):
         factor, first = step.shift.ratios[0], completed[step.since]
         notes.append(
@@ -96,8 +96,9 @@ def _from_like_jobs(
         asked = np.where(np.arange(job.COLUMNS) == job.REQUEST, np.nan, asked)
     overall, alone = history.bounds(asked, probability), history.bounds_from(like, asked, probability)
     quantile = max(overall.quantile, alone.quantile)
-    if like.are_repeats:
-        submissions = len(job.submission_sizes(latest))
+    submissions = len(job.submission_sizes(latest))
+    is_burst = len(latest) == LATEST and submissions < FEWEST_SUBMISSIONS
+    if like.are_repeats and not is_burst:  # a burst's short jobs end first, so its longest so far says little
         quantile = min(quantile, times.max() * (1 + BEYOND_LONGEST / ((1 - probability) * submissions)))
     quantile = float(max(quantile, like.least, np.median(times[-FEWEST_ALIKE:])))
     median = float(min(max(overall.median, times[-FEWEST_ALIKE:].min()), times.max(), quantile))

@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from perfcast.advice.evidence import described, ids_of, why_too_few
+from perfcast.advice.job_values import jobs_as_asked
 from perfcast.history import past as job
 from perfcast.history.forecast import FittedHistory
 from perfcast.history.likeness import LATEST, LikeJobs, like_jobs
-from perfcast.machines.limits import AFTER_KILL, LimitPolicy, MemoryLimit, check_probability, rounded_size
+from perfcast.machines.limits import AFTER_KILL, LimitPolicy, MemoryLimit, check_probability
 from perfcast.readers.schedulers.directives.meaning import Meaning
 from perfcast.readers.schedulers.script import Script
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
+from perfcast.support.text import format_bytes
 
 SHORTEST_SAMPLED = 60  # seconds; by default Slurm looks at a job's memory every 30
 
@@ -23,7 +25,7 @@ def memory_from_history(
 ) -> tuple[MemoryLimit, list[Note]]:
     """For one job's row. A job that was cut short shows only that this one needs at least as much."""
     check_probability(probability)
-    every = history.earlier_jobs(asked, len(history.past))
+    every = jobs_as_asked(history, asked, policy.time_min)
     own, request = every[every[:, job.MEMORY] > 0], asked[job.ALLOCATED]
     if len(every) and not len(own):
         raise PerfcastError(
@@ -69,7 +71,7 @@ def _cut_short(asked: Floats, own: Floats, latest_success: float) -> tuple[float
         return 0.0, float(cut.amounts.max()), []
     held = float(cut.rows[ran_out, job.MEMORY].max())
     note = Caution(
-        f"A like job{ids_of(cut.rows[ran_out])} ran out of memory at {rounded_size(held)}, so this allows for at "
+        f"A like job{ids_of(cut.rows[ran_out])} ran out of memory at {format_bytes(held)}, so this allows for at "
         f"least {AFTER_KILL:g} times that."
     )
     return held, float((cut.amounts * np.where(ran_out, AFTER_KILL, 1)).max()), [note]
@@ -79,7 +81,7 @@ def for_script(limit: MemoryLimit, script: Script | None) -> tuple[MemoryLimit, 
     """Torque's `-l mem` is for all of a job's nodes together."""
     if script is None:
         return limit, []
-    notes: list[Note] = [f"The script asks for {rounded_size(script.memory)} a node."] if script.memory else []
+    notes: list[Note] = [f"The script asks for {format_bytes(script.memory)} a node."] if script.memory else []
     if (nodes := script.sizes.get("nodes", 1)) > 1 and any(one.meaning is Meaning.MEMORY for one in script.directives):
         return replace(limit, bytes=limit.bytes * nodes), [*notes, f"Like its mem, this is for all {nodes} nodes."]
     return limit, notes

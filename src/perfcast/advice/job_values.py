@@ -60,6 +60,13 @@ def asked_row(history: FittedHistory, values: Mapping[str, Any]) -> Floats:
     return row
 
 
+def jobs_as_asked(history: FittedHistory, asked: Floats, time_min: float) -> Floats:
+    """The user's earlier jobs. Slurm may cut a script's limit to its time-min, and then records that as the request."""
+    own = history.earlier_jobs(asked, len(history.past)).copy()
+    own[own[:, job.REQUEST] == time_min, job.REQUEST] = asked[job.REQUEST]
+    return own
+
+
 def possible_jobs(history: FittedHistory, values: Mapping[str, Any], queue: Queue) -> tuple[list[Floats], list[Note]]:
     """A row for each partition and cluster in which the job may run."""
     past, asked, notes = history.past.rows, asked_row(history, values), list[Note]()

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from perfcast.machines.limits import restarts_for
 from perfcast.machines.sites import Sites
 from perfcast.machines.writing import duration_text
 from perfcast.model.footprint import Footprint
@@ -172,6 +173,6 @@ def over_the_limit(model: FittedModel, work: Work, high: float) -> list[Note]:
     limit = model.sites.only and model.sites.only.time_limit
     if not (limit and work.is_whole_run and work.seconds_per_unit) or high * work.seconds_per_unit <= limit:
         return []
-    restarts = pluralise(int(np.ceil(high * work.seconds_per_unit / limit)) - 1, "restart")
+    restarts = pluralise(int(restarts_for(high * work.seconds_per_unit, limit)), "restart")
     within = option("deadline", duration_text(limit))
     return [Caution(f"The queue's limit is {duration_text(limit)}, so this may need {restarts}. {within} avoids that.")]

@@ -1,6 +1,7 @@
 """What time limit to ask for."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,8 @@ from perfcast.model.model import FittedModel
 from perfcast.model.whole_run import answer
 from perfcast.runs import vocabulary
 from perfcast.runs.memory import is_peak_of_memory
+from perfcast.runs.placement import Placement
+from perfcast.runs.roles import Role
 from perfcast.runs.schema import Points
 from perfcast.runs.selection import match_name
 from perfcast.runs.work import Work
@@ -53,11 +56,12 @@ def time_limit(
 
 
 def memory_limit(
-    model: FittedModel, point: Points, probability: float, policy: LimitPolicy
+    model: FittedModel, point: Points, probability: float, policy: LimitPolicy, sizes: Mapping[str, int]
 ) -> tuple[MemoryLimit, list[Note]]:
-    """From the memory that the runs give beside their time, or as their target."""
+    """From the memory that the runs give beside their time, or as their target. `sizes` are the script's."""
     check_probability(probability)
     model = replace(model, memories=[model]) if is_peak_of_memory(model.dataset) else model
+    model = _as_placed(model, sizes)
     room, work = Room.of(model, 2 * probability - 1), Work.among(model.dataset, point)
     measure = "Measure it with pilot, a sweep, sacct or time -v."
     if (footprint := next((own for own in room.footprints if not own.is_of_gpu), None)) is None:
@@ -73,6 +77,19 @@ def memory_limit(
     capacity = float(np.fmin(footprint.capacity(table)[0], policy.memory_per_node))
     limit, notes = replace(policy, memory_per_node=capacity).memory_limit(*band)
     return limit, [*footprint.cautions(table), *notes]
+
+
+def _as_placed(model: FittedModel, sizes: Mapping[str, int]) -> FittedModel:
+    """Where the runs do not say how their ranks share the nodes, the script does."""
+    if Placement(model.dataset).knows_nodes or not {"nodes", "ranks"} <= sizes.keys():
+        return model
+    ranks = sizes.get("ranks_per_node", math.ceil(sizes["ranks"] / sizes["nodes"]))
+    cores = ranks * (sizes.get("threads", 1) if model.schema.having(Role.THREADS) else 1)
+
+    def placed(own: FittedModel) -> FittedModel:
+        return replace(own, dataset=replace(own.dataset, schema=replace(own.schema, cores_per_node=cores)))
+
+    return replace(placed(model), memories=list(map(placed, model.memories)))
 
 
 def _one_run(work: Work, point: Points) -> pd.DataFrame:

@@ -96,7 +96,7 @@ def walltime(
             size, notes = _memory_from_history(history, values, queue, probability, policy)
         else:
             asked = _asked(*_fitted(model, point, unit)[:2], queue.script, unit, on)
-            size, notes = memory_limit(*asked, probability, policy)
+            size, notes = memory_limit(*asked, probability, policy, queue.script.sizes if queue.script else {})
         size, own_notes = job_memory.for_script(size, queue.script)
         announce(notes + explained(size, probability) + own_notes)
         return size

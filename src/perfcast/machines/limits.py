@@ -6,13 +6,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from perfcast.runs.durations import as_seconds
 from perfcast.runs.quantities import parse_number
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 from perfcast.support.schedulers import Scheduler
-from perfcast.support.text import format_percent, pluralise
+from perfcast.support.text import format_bytes, format_percent, pluralise
 
 MARGIN = 0.1  # of a time
 USUAL_MARGIN = f"{MARGIN:.0%}"
@@ -90,7 +93,7 @@ class LimitPolicy:
             problem = "its signal would come before it starts" if usable <= 0 else "its time-min is longer"
             raise PerfcastError(f"The script cannot run where {reason} is {fitted}: {problem}. Shorten that.")
         if limit.predicted >= usable:
-            fitted = replace(fitted, restarts=math.ceil(limit.seconds / usable) - 1)
+            fitted = replace(fitted, restarts=int(restarts_for(limit.seconds, usable)))
             return fitted, [*notes, Caution(self._restarts_text(fitted))]
         remedy = "Use more nodes, another partition or QOS, or checkpoints."
         return fitted, [
@@ -126,10 +129,10 @@ class LimitPolicy:
         limit = MemoryLimit(_round_up(quantile + extra), float(predicted), float(quantile), extra, self.scheduler)
         if limit.bytes <= self.memory_per_node:
             return limit, []
-        capacity = f"a node has {rounded_size(self.memory_per_node)}. Use more nodes, or larger ones."
+        capacity = f"a node has {format_bytes(self.memory_per_node)}. Use more nodes, or larger ones."
         if predicted >= self.memory_per_node:
-            raise PerfcastError(f"The job needs about {rounded_size(predicted)} on a node, and {capacity}")
-        note = Caution(f"The job may not fit: it calls for {rounded_size(limit.bytes)}, and {capacity}")
+            raise PerfcastError(f"The job needs about {format_bytes(predicted)} on a node, and {capacity}")
+        note = Caution(f"The job may not fit: it calls for {format_bytes(limit.bytes)}, and {capacity}")
         return replace(limit, bytes=int(self.memory_per_node) >> 20 << 20), [note]
 
     def kept_memory(self, request: float) -> MemoryLimit:
@@ -166,7 +169,7 @@ class LimitPolicy:
 def explained(limit: TimeLimit | MemoryLimit, probability: float) -> list[Note]:
     if math.isnan(limit.quantile) or (isinstance(limit, TimeLimit) and limit.by_user):
         return []
-    text = clock if isinstance(limit, TimeLimit) else rounded_size
+    text = clock if isinstance(limit, TimeLimit) else format_bytes
     return [
         f"Predicted {text(limit.predicted)}, and within {text(limit.quantile)} with probability {probability:g}. "
         f"Added a margin of {text(limit.margin)}."
@@ -178,6 +181,10 @@ def check_probability(probability: float) -> None:
         raise PerfcastError(f"The probability must lie between 0.5 and 1, such as 0.95, not {probability!r}.")
 
 
+def restarts_for(needed: ArrayLike, limit: float) -> NDArray[np.int_]:
+    return np.asarray(np.ceil(np.divide(needed, limit)) - 1, int)
+
+
 def whole_minutes(seconds: float) -> int:
     return 60 * math.ceil(seconds / 60)
 
@@ -187,13 +194,9 @@ def clock(seconds: float) -> str:
     return (f"{days}-" if days else "") + f"{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
 
 
-def rounded_size(size: float) -> str:
-    return f"{size / 2**30:,.1f} GiB" if size >= 2**30 else f"{size / 2**20:,.0f} MiB"
-
-
 def _round_up(size: float) -> int:
-    """Up to a round number, by at most an eighth."""
-    step = 1 << max(int(size).bit_length() - 4, 20)
+    """Up to a round number, by at most a sixteenth."""
+    step = 1 << max(int(size).bit_length() - 5, 20)
     return step * math.ceil(size / step)
 
 
