@@ -102,6 +102,7 @@ class Footprint:
             factors = (
                 factors * Placement(self.fitted.dataset).nodes(here) / Placement(self.dataset).nodes(points[known])
             )
+        factors = factors * (schema.metric.bytes_per_unit or 1)  # a target keeps its own unit
         band[known] = np.column_stack([prediction.predicted, prediction.high]) * factors[:, None]
         return band
 
