@@ -109,7 +109,7 @@ def test_other_results_are_no_phases_unless_the_user_says_so(other):
 
 def test_phases_that_keep_their_shares_are_not_named():
     runs = pd.DataFrame({"ranks": RANKS, "time": WORK, "solve_time": 0.7 * WORK, "io_time": 0.3 * WORK})
-    assert "growing" not in perfcast.scaling(runs).attrs
+    assert "growing" not in perfcast.scaling(perfcast.fit(runs, method="law")).attrs
 
 
 def test_phases_change_no_prediction_and_survive_a_file(tmp_path, cli):

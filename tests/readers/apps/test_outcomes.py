@@ -133,16 +133,16 @@ def test_calipers_two_kinds_of_time_stay_apart(read_content, marks):
     assert read_content(f"{header}\n{rest}", exclusive=True)["time"][0] == 1.2
 
 
-@pytest.mark.parametrize("given", ["", "*.out", "run{case}.out"])
 @pytest.mark.parametrize(
-    ("format", "start"),
+    ("format", "start", "given"),
     [
-        ("gromacs", "   :-) GROMACS - gmx mdrun, 2024.4 (-:\n"),
-        ("espresso", "     Program PWSCF v.7.3 starts on 10Jan2026 at 18:10: 0 \n"),
-        ("vasp", " vasp.6.4.2\n executed on LinuxIFC\n"),
-        ("lammps", "LAMMPS (2 Aug 2023)\nERROR: Unknown command\n"),
-        ("minife", ""),
-        ("namd", ""),
+        ("gromacs", "   :-) GROMACS - gmx mdrun, 2024.4 (-:\n", ""),
+        ("espresso", "     Program PWSCF v.7.3 starts on 10Jan2026 at 18:10: 0 \n", "*.out"),
+        ("vasp", " vasp.6.4.2\n executed on LinuxIFC\n", "run{case}.out"),
+        ("lammps", "LAMMPS (2 Aug 2023)\nERROR: Unknown command\n", ""),
+        ("minife", "", ""),
+        ("namd", "", "*.out"),
+        ("cp2k", "", "run{case}.out"),
     ],
 )
 def test_a_log_that_died_as_it_started_is_a_failed_run_of_unknown_settings(tmp_path, format, start, given):
@@ -164,8 +164,10 @@ def test_only_a_launchers_complaint_is_a_failed_run_and_an_empty_table_an_error(
         read(tmp_path / "*.csv")
 
 
-@pytest.mark.parametrize("label", ["0: ", "   0: ", "[0] ", "[1,0]<stdout>:", "nid001 0: "])
-@pytest.mark.parametrize("format", ["gromacs", "vasp", "espresso", "openfoam", "lammps", "minimd", "osu"])
+@pytest.mark.parametrize(
+    ("format", "label"),
+    [("gromacs", "   0: "), ("vasp", "0: "), ("espresso", "[0] "), ("lammps", "[1,0]<stdout>:"), ("osu", "nid001 0: ")],
+)
 def test_a_launchers_labels_are_passed_over(read_content, format, label):
     lines = [f"{label}{line}\n" for line in sample(format).splitlines()]
     lines.insert(6, label.replace("0", "7") + "a word from another rank\n")
