@@ -49,7 +49,7 @@ def test_settings_with_suspicious_names_or_values_stay():
         (["time_std", "time_mean"], "time_mean", "time"),
         (["start_time", "time_per_step"], "time_per_step", "time"),
         (["steps_per_second", "memory"], "steps_per_second", "rate"),
-        (["alpha", "y"], "y", "quantity"),
+        (["alpha", "y"], "y", "time"),
     ],
 )
 def test_target(columns, target, kind):

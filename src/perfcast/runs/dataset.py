@@ -20,7 +20,15 @@ from perfcast.runs.parameters import is_code, left_out
 from perfcast.runs.phases import as_regions, phases_of, with_phases
 from perfcast.runs.regions import is_profile, one_row_per_run
 from perfcast.runs.repeats import Repeats
-from perfcast.runs.roles import LEFT_OUT_ROLES, MEMORY_ROLES, RESULT_ROLES, ColumnKind, ColumnRole, Reason, Role
+from perfcast.runs.roles import (
+    LEFT_OUT_ROLES,
+    MEMORY_ROLES,
+    RESULT_ROLES,
+    ColumnKind,
+    ColumnRole,
+    Reason,
+    Role,
+)
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Points, Schema, labels
 from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric, match_name
 from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
@@ -202,7 +210,7 @@ def _infer_schema(
     for name, own in given.items():
         if obstacle := obstacle_to(own.role, columns[name]):
             raise PerfcastError(f"{name} cannot have the role {own.role}: {obstacle.value}. Give it the role setting.")
-    chosen, ignored = _split_columns(runs, columns, target, options, categories, given)
+    chosen, ignored, notes = _split_columns(runs, columns, target, options, categories, given)
     if by:
         chosen, ignored[by] = [name for name in chosen if name != by], ColumnRole(Role.LABEL, Reason.GROUPS)
     if target in chosen or target in categories:
@@ -219,11 +227,12 @@ def _infer_schema(
             f"{len(parameters)} columns vary; the limit is {MOST_PARAMETERS}. Choose with {option('params')}."
         )
     codes = {p.name: ColumnRole(Role.SETTING, Reason.CHOICES) for p in parameters if p.is_category}
-    columns[target].unit = unit
+    columns[target] = Column(successes[target], unit, columns[target].place)
     roles = roles_of([columns[name] for name in chosen], columns[target], stated_roles(runs) | codes | given)
-    metric, notes = checked_metric(columns[target], columns, roles)
     unused = [columns[name] for name in ignored if name in columns and name not in given]
-    notes = doubts(choice, columns[target], unused) + notes + mixed_measurements(target, parameters)
+    by_column = {columns[name]: own.role for name, own in roles.items()}
+    metric, of_direction = checked_metric(columns[target], by_column, unused, is_guess=not choice.role.is_stated)
+    notes = doubts(choice, columns[target], unused) + notes + of_direction + mixed_measurements(target, parameters)
     constants = [setting for setting in settings if setting.count == 1]
     schema = Schema(metric, parameters, constants, {target: choice.role} | roles | ignored)
     schema = _with_memories(replace(schema, results=_results(columns, ignored)), memories)
@@ -257,22 +266,22 @@ def _split_columns(
     options: ColumnOptions,
     categories: list[str],
     given: dict[str, ColumnRole],
-) -> tuple[list[str], dict[str, ColumnRole]]:
-    """The settings, and the roles of the other columns."""
+) -> tuple[list[str], dict[str, ColumnRole], list[Note]]:
+    """The settings, the roles of the other columns, and the close calls."""
     dropped = {name: own for name, own in given.items() if own.role in LEFT_OUT_ROLES}
     added = [name for name in given if name not in dropped]
     open_columns = {name: column for name, column in columns.items() if name not in dropped}
     named = [] if options.params is None else find_columns(options.params, runs.table)
-    inferred = left_out(open_columns, columns[target], runs.kinds, [*categories, *added, *named])
+    inferred, close = left_out(open_columns, columns[target], runs.kinds, [*categories, *added, *named])
     if options.params is None:
-        return [name for name in open_columns if name != target and name not in inferred], inferred | dropped
+        return [name for name in open_columns if name != target and name not in inferred], inferred | dropped, close
     chosen = [name for name in dict.fromkeys(named + added) if name not in dropped]
     unused = {
         name: ColumnRole(inferred[name].role if name in inferred else Role.LABEL, Reason.NOT_CHOSEN, [option("params")])
         for name in open_columns
         if name not in [*chosen, target]
     }
-    return chosen, unused | dropped
+    return chosen, unused | dropped, []
 
 
 def _having(runs: pd.DataFrame, name: str, by: str | None) -> pd.DataFrame:

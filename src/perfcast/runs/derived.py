@@ -19,14 +19,17 @@ def with_relations(schema: Schema, runs: pd.DataFrame, *, may_leave_out: bool) -
     runs = runs[schema.names + schema.unique_labels].drop_duplicates() if schema.names else runs[[]]
     numbers = [p for p in schema.parameters if not p.is_category and runs[p.name].notna().all()]
     for category in [p for p in schema.parameters if p.is_category]:
-        for number in [
-            p for p in numbers if p.count <= category.count and p.name not in schema.followers + schema.steps
-        ]:
-            values = runs[number.name].groupby(labels(runs[category.name]))
-            if values.nunique().max() > 1:
-                continue
+        fewer = [p for p in numbers if p.count <= category.count and p.name not in schema.followers + schema.steps]
+        by_label = runs.groupby(labels(runs[category.name]))
+        fixed = [number for number in fewer if by_label[number.name].nunique().max() == 1]
+        # A matrix is more than its rows and its entries, unless those only say one thing.
+        roles = {number.name: schema.role(number.name) for number in fixed}
+        tied = find_relations(runs[list(roles)], roles)
+        is_one_amount = len(fixed) - sum(relation.is_tight for relation in tied) == 1
+        for number in fixed:
+            values = by_label[number.name]
             lookup = Lookup(category.name, number.name, {str(name): float(v) for name, v in values.first().items()})
-            if _is_label_of(schema, category, number):
+            if is_one_amount and _is_label_of(schema, category, number):
                 schema = _without_label(schema, lookup) if may_leave_out else schema
                 break
             schema = replace(schema, lookups=[*schema.lookups, lookup])

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from perfcast.runs import vocabulary
-from perfcast.runs.evidence import Column, Trend, determine, is_ideal_line, trend
+from perfcast.runs.clues import CLOSE, Clue, Clues, from_name, holding, score
+from perfcast.runs.evidence import Column, trend
 from perfcast.runs.metric import Metric, MetricKind
 from perfcast.runs.quantities import seconds_per
-from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole
+from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, Role
 from perfcast.runs.schema import Parameter
+from perfcast.runs.setting_roles import is_unnamed_count, process_counts, role_by_name
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 from perfcast.support.text import listing
-
-CLEAR_GAIN = 0.7  # a slope along the first processes that a time in weak scaling seldom reaches
 
 
 def target_unit(target: Column, siblings: Iterable[str], given: str | None) -> str | None:
@@ -28,48 +28,47 @@ def target_unit(target: Column, siblings: Iterable[str], given: str | None) -> s
 
 
 def checked_metric(
-    target: Column, columns: Mapping[str, Column], roles: Mapping[str, ColumnRole]
+    target: Column, roles: Mapping[Column, Role], results: list[Column], *, is_guess: bool
 ) -> tuple[Metric, list[Note]]:
-    """Its kind is by unit or name. Where those are silent or vague, the trend along processes and size decides."""
-    name, named = target.name, Metric.of(target.name, target.unit)
-    plain_words = " ".join(set(vocabulary.words(name)) - vocabulary.VAGUE_RATE)
-    is_vague = named.higher_is_better and not vocabulary.is_rate(plain_words)
-    is_neutral = not vocabulary.is_measurement(name)
-    if target.unit or not target.is_positive or not (is_neutral or is_vague or named.is_time):
+    """A unit settles its kind. A name is only a guess, which a clear trend along named processes overrules."""
+    name, named, settings = target.name, Metric.of(target.name, target.unit), [c for c in roles if c.varies]
+    unworded = " ".join(word for word in vocabulary.words(name.replace("/", " per ")) if word not in vocabulary.RATE)
+    is_relative = vocabulary.mentions(name, vocabulary.RELATIVE)  # a speed-up or an efficiency may well fall
+    is_confirmed = named.measures_speed and any(c.is_rate if named.is_time else c.is_time for c in results)
+    if target.unit or vocabulary.is_rate(unworded) or is_relative or is_confirmed or not target.is_positive:
         return named, []
-    settings = [columns[setting] for setting in roles if columns[setting].varies]
-    processes, by_processes = _trend(target, settings, [c for c in settings if roles[c.name].role in PROCESS_ROLES])
-    size, by_size = _trend(target, settings, [c for c in settings if roles[c.name].role in SIZE_ROLES])
-    as_time, as_rate = option("unit", "s"), option("unit", "1/s")
-    falls_as_a_time = by_processes and by_processes.first < -0.6 and by_processes.overall < -0.4
-    if is_vague:
-        if falls_as_a_time:
-            said = f"{name} falls with {processes} as a time does, so lower is taken as better."
-            return replace(named, kind=MetricKind.QUANTITY), [
-                Caution(f"{said} If it is a rate, give its unit, as in {as_rate}.")
-            ]
-        return named, []
-    # A rate gains at most in proportion, and then levels off. A time that grows does so ever faster.
-    gains = by_processes and 0.4 < by_processes.first < 1.2 and by_processes.last < by_processes.first + 0.1
-    if gains and by_processes and (named.is_time or by_processes.first < CLEAR_GAIN):
-        bends = by_processes.first > CLEAR_GAIN and by_processes.last < 0.7 * by_processes.first
-        has_rate = any(vocabulary.is_rate(column.name, column.unit) for column in columns.values())
-        if has_rate or (named.is_time and not bends):
-            return named, []
-        said = f"{name} rises with {processes} as a rate might, but lower is taken as better."
-        return named, [Caution(f"{said} If higher is, give its unit, as in {as_rate}; if not, {as_time}.")]
-    if named.is_time:
-        return named, []
-    if falls_as_a_time:
-        return Metric.of_time(name, None), [f"{name} falls with {processes} as a time does, so it is taken as one."]
-    falls = by_processes and by_processes.first < -0.2
-    levels_off = by_size and by_size.first > 0.5 and by_size.last < 0.3 * by_size.first and by_size.overall > 0.1
-    if not gains and (falls or not (levels_off or (by_size and max(by_size.first, by_size.last) < -0.7))):
-        return named, []
-    said = f"{name} moves with {processes if gains else size} as a rate does, so higher is taken as better."
-    said += f" If it is not, give its unit, as in {as_time}."
-    has_ideal = any(c.is_number and is_ideal_line(c, target, settings) for c in columns.values() if c.name not in roles)
-    return replace(named, kind=MetricKind.RATE), [said if gains and has_ideal else Caution(said)]
+    processes = [setting for setting in settings if roles[setting] in PROCESS_ROLES]
+    by_trend = trend_clues(target, settings, processes) if processes or not named.measures_speed else []
+    rate = score([*from_name(name, None), *by_trend]).rate
+    metric = replace(named, kind=MetricKind.RATE) if rate > 0 else named
+    if rate <= 0 and (named.higher_is_better or (Clue.FALLS in by_trend and not vocabulary.is_measurement(name))):
+        metric = Metric.of_time(name, vocabulary.unit_in(" ".join(["time", *vocabulary.words(name)[1:]])))
+    is_doubtful = abs(rate) < CLOSE and (is_guess or by_trend)
+    seen = " and ".join(clue.text for clue in by_trend) or "shows no clear trend"
+    taken, other, unit = ("higher", "time", "s") if rate > 0 else ("lower", "rate", "1/s")
+    said = f"{name} {seen}, so {taken} is taken as better. If it is a {other}, give its unit: {option('unit', unit)}."
+    is_overruled = metric != named and named.measures_speed
+    return metric, [Caution(said)] if is_doubtful or is_overruled else [said] if metric != named else []
+
+
+def trend_clues(column: Column, settings: list[Column], processes: list[Column]) -> Clues:
+    """A rate gains at most in proportion, and then levels off. A time that grows does so ever faster."""
+    unnamed = [setting for setting in settings if is_unnamed_count(setting, settings)]
+    counts = processes or process_counts(settings, [column]) or [c for c in unnamed if c.levels[0] <= 2 and c.span < 6]
+    sizes = [setting for setting in settings if role_by_name(setting) in SIZE_ROLES] or unnamed
+    axes = (max(own, key=lambda c: c.count, default=None) for own in (counts, [c for c in sizes if c not in counts]))
+    p, n = (trend(column, axis, settings) if axis and axis.count > 1 + bool(column.name) else None for axis in axes)
+    doubles = p and 0.7 < p.first < 1.2 and -0.2 < p.last < p.first - 0.05
+    levels_off = n and ((n.first > 0.5 and n.last < 0.3 * n.first) or (max(n.first, n.last) < -0.7 and not unnamed))
+    tests = {
+        Clue.FALLS: p and p.first < -0.4 and p.overall < -0.2,
+        Clue.HALVES: p and p.halves,
+        Clue.DOUBLES: doubles,
+        Clue.RISES: p and not doubles and 0.4 < p.first < 1.2 and p.last < p.first + 0.1,
+        Clue.LEVELS_OFF: levels_off and not (column.is_time or column.is_rate),
+        Clue.GROWS: n and n.last > max(0.6, 0.7 * n.first) and not column.is_rate,
+    }
+    return holding(tests)
 
 
 def mixed_measurements(target: str, parameters: Iterable[Parameter]) -> list[Note]:
@@ -80,10 +79,3 @@ def mixed_measurements(target: str, parameters: Iterable[Parameter]) -> list[Not
             said = f"{target} mixes different measurements: {listing(parameter.levels)}."
             return [Caution(f"{said} Pick one, as with {option('where', f'{parameter.name}={named[0]}')}.")]
     return []
-
-
-def _trend(target: Column, settings: list[Column], among: list[Column]) -> tuple[str, Trend | None]:
-    """Along the one with most values. Those among them that follow from it may move with it."""
-    if not among or (along := max(among, key=lambda column: column.count)).count < 3:
-        return "", None
-    return along.name, trend(target, along, [c for c in settings if not (c in among and determine([along], c))])

@@ -20,114 +20,59 @@ MOST_PARTS = 8  # of a sum; every subset is tried
 
 
 class Column:
-    """One column. `codes` covers every row, and `values` a sample of the rows that all columns share."""
+    """One column. `codes` and `numbers` cover every row, and `values` a sample of the rows that all columns share."""
 
     def __init__(self, series: pd.Series, unit: str | None = None, place: int = 0) -> None:
         self.series, self.name, self.unit, self.place = series, str(series.name), unit, place
-        self.is_number = is_numeric(series)
         self.combinations: dict[frozenset[str], int] = {}  # with other columns of its table, once they are counted
+        self.is_time, self.is_rate = vocabulary.is_duration(self.name, unit), vocabulary.is_rate(self.name, unit)
 
-    @property
-    def is_time(self) -> bool:
-        return vocabulary.is_duration(self.name, self.unit)
+        self.codes: Indices = pd.factorize(series.array)[0] + 1  # equal for equal cells, and 0 for an empty one
+        self.count, self.filled = int(self.codes.max(initial=0)), int(np.count_nonzero(self.codes))
+        self.has_gaps, self.is_reused = self.filled < len(series), self.count <= 0.6 * self.filled
+        self.varies = self.count + self.has_gaps > 1
 
-    @property
-    def is_rate(self) -> bool:
-        return vocabulary.is_rate(self.name, self.unit)
+        self.is_number = is_numeric(series)
+        numbers = series.to_numpy(float, na_value=np.nan) if self.is_number else np.full(len(series), np.nan)
+        self.numbers: Floats = np.where(np.abs(numbers) < 1e150, numbers, np.nan)
+        self.values: Floats = self.numbers[_sample(len(series))]
+        self.logs: Floats = np.log(np.where(self.values > 0, self.values, np.nan))
+        self.levels: Floats = np.sort(pd.unique(self.numbers[~np.isnan(self.numbers)]))
+        self.is_whole = self.is_number and np.array_equal(self.levels, self.levels.round())
+        positive = self.levels[self.levels > 0]
+        self.is_positive = 0 < len(positive) == len(self.levels)
+        self.span = float(np.ptp(np.log(positive[[0, -1]]))) if len(positive) else 0.0  # as a log ratio
+        self.is_clock = len(positive) > 2 and self.span < 1 and bool((np.diff(self.numbers) >= 0).all())  # or could be
 
-    @cached_property
-    def codes(self) -> Indices:
-        """Equal cells have equal codes; an empty one has 0."""
-        return np.asarray(pd.factorize(self.series.array)[0] + 1)
-
-    @cached_property
-    def count(self) -> int:
-        """Of distinct values."""
-        return int(self.codes.max(initial=0))
-
-    @cached_property
-    def filled(self) -> int:
-        return int(np.count_nonzero(self.codes))
-
-    @property
-    def has_gaps(self) -> bool:
-        return self.filled < len(self.codes)
-
-    @property
-    def varies(self) -> bool:
-        return self.count + self.has_gaps > 1
-
-    @property
-    def is_reused(self) -> bool:
-        return self.count <= 0.6 * self.filled
-
-    @cached_property
-    def numbers(self) -> Floats:
-        numbers = self.series.to_numpy(float, na_value=np.nan)
-        return np.where(np.abs(numbers) < 1e150, numbers, np.nan)
-
-    @cached_property
-    def values(self) -> Floats:
-        return self.numbers[_sample(len(self.series))]
-
-    @cached_property
-    def levels(self) -> Floats:
-        """The distinct numbers, in order."""
-        return np.sort(pd.unique(self.numbers[~np.isnan(self.numbers)]))
-
-    @cached_property
-    def is_whole(self) -> bool:
-        return self.is_number and np.array_equal(self.levels, self.levels.round())
-
-    @cached_property
-    def is_positive(self) -> bool:
-        return self.is_number and len(self.levels) > 0 and bool(self.levels[0] > 0)
-
-    @cached_property
-    def logs(self) -> Floats:
-        """NaN where there is no positive value."""
-        return np.log(np.where(self.values > 0, self.values, np.nan))
+    def mentions(self, words: frozenset[str]) -> bool:
+        return vocabulary.mentions(self.name, words)
 
     @cached_property
     def scaled(self) -> Floats:
         """Logarithms, or else values on a like scale."""
-        if self.is_positive:
-            return self.logs
         sizes = np.abs(self.levels[self.levels != 0])
-        return np.arcsinh(self.values / max(sizes.min(), sizes.max() * 1e-12)) if len(sizes) else self.values
-
-    @cached_property
-    def span(self) -> float:
-        """The log ratio of the largest value to the smallest positive one."""
-        positive = self.levels[self.levels > 0]
-        return float(np.log(positive[-1]) - np.log(positive[0])) if len(positive) else 0.0
+        if self.is_positive or not len(sizes):
+            return self.logs if self.is_positive else self.values
+        return np.asarray(np.arcsinh(self.values / max(sizes.min(), sizes.max() * 1e-12)))
 
     @cached_property
     def is_regular(self) -> bool:
-        """People choose round values, or values in even steps; instruments do neither."""
-        if not self.is_number or not len(self.levels):
-            return True
-        if _are_round(self.levels[:: 1 + len(self.levels) // 200]).mean() > 0.75:
-            return True
-        if len(self.levels) < 4 or 0 < self.span < EXACT:
-            return False
-        steps = np.diff(self.levels)
-        if self.is_whole and np.mean(steps == np.median(steps)) > 0.75:
+        """People choose round values, or values in even steps or ratios; instruments do neither."""
+        if not len(self.levels) or _are_round(self.levels[:: 1 + len(self.levels) // 200]).mean() > 0.75:
             return True
         # An exact law in a setting that doubles gives even ratios too, but seldom whole numbers.
-        ratios = np.diff(np.log(self.levels[self.levels > 0]))
-        return bool(np.ptp(steps) < 1e-6 * steps[0] or (self.is_whole and len(ratios) > 2 and np.ptp(ratios) < 1e-6))
+        scales = [self.levels, *([np.log(self.levels)] if self.is_whole and self.is_positive else [])]
+        steps = [np.diff(scale) for scale in scales if len(scale) > 3 and not 0 < self.span < EXACT]
+        return any(np.isclose(own, np.median(own), rtol=1e-6, atol=0).mean() > 0.75 for own in steps)
 
 
-def columns_of(runs: Runs) -> dict[str, Column]:
+Settings = Sequence[Column]
+Table = dict[str, Column]
+
+
+def columns_of(runs: Runs) -> Table:
     named = enumerate((str(name), series) for name, series in runs.table.items())
     return {name: Column(series, runs.units.get(name), place) for place, (name, series) in named}
-
-
-def is_round(column: pd.Series) -> bool:
-    """Whether nearly every value has two digits or is a power of two."""
-    values = column.dropna().head(ENOUGH_ROWS).to_numpy(float)
-    return bool(np.mean(_have_digits(values, 2) | (np.abs(np.frexp(values)[0]) == 0.5)) > 0.9)
 
 
 def _have_digits(values: Floats, digits: int) -> Mask:
@@ -139,11 +84,10 @@ def _have_digits(values: Floats, digits: int) -> Mask:
 def _are_round(values: Floats) -> Mask:
     """Such as 0.3, 0.25, 14, 1200, 384, 144 and 216, but not 0.37, 79 or 829."""
     values = np.abs(values)
-    whole = values % 1 == 0
     short = _have_digits(values * 2, 1) | _have_digits(values * 4, 1) | _have_digits(values, 1)
     binary = (np.frexp(values)[0] * 16 % 1 == 0) | ((values % 32 == 0) & (values < 1e5))
     powers = (np.sqrt(values) % 1 == 0) | (np.cbrt(values).round() ** 3 == values)
-    return np.asarray(short | binary | (whole & (powers | ((values % 10 == 0) & _have_digits(values, 2)))))
+    return np.asarray(short | binary | powers | ((values % 10 == 0) & _have_digits(values, 2)))
 
 
 @lru_cache(maxsize=4)
@@ -151,158 +95,154 @@ def _sample(rows: int) -> Indices | slice:
     return slice(None) if rows <= ENOUGH_ROWS else np.random.default_rng(0).choice(rows, ENOUGH_ROWS, replace=False)
 
 
-def cells(columns: Sequence[Column], rows: int) -> Indices:
+def _cells(columns: Settings, rows: int) -> Indices:
     """For each row, the number of its combination of values, from 0."""
     found, size = np.zeros(rows, dtype=np.int64), 1
     for column in columns:
         if size * (column.count + 1) >= 2**62:
-            found, distinct = pd.factorize(found)
-            if (size := len(distinct)) == rows:
-                break
+            found, size = pd.factorize(found)[0], rows
         found, size = found * (column.count + 1) + column.codes, size * (column.count + 1)
     return np.asarray(pd.factorize(found)[0])
 
 
-def combinations_of(columns: Sequence[Column]) -> int:
+def combinations_of(columns: Settings) -> int:
     if not columns:
         return 1
-    rows, key = len(columns[0].codes), frozenset(column.name for column in columns)
-    if any(column.count == rows for column in columns):
-        return rows
-    known = columns[0].combinations
+    key, known = frozenset(column.name for column in columns), columns[0].combinations
     if key not in known:
-        known[key] = int(cells(columns, rows).max()) + 1
+        known[key] = int(_cells(columns, len(columns[0].codes)).max()) + 1
     return known[key]
 
 
-def repeats_of(columns: Sequence[Column]) -> Indices:
-    """How many runs each combination of values has."""
-    return np.bincount(cells(columns, len(columns[0].codes)))
-
-
-def determine(settings: Sequence[Column], column: Column) -> bool:
+def determine(settings: Settings, column: Column) -> bool:
     """Whether runs with the same settings always agree in the column."""
     return combinations_of([*settings, column]) == combinations_of(settings)
 
 
-def is_crossed(column: Column, settings: Sequence[Column], share: float = 0.6) -> bool:
-    """Whether most of the column's values were tried with each combination of the settings."""
-    tried = combinations_of([*settings, column]) / combinations_of(settings)
-    return tried > max(1, share * column.count)
+def repeats_of(settings: Settings, column: Column) -> Indices:
+    """How many of the column's rows each combination of the settings has."""
+    return np.bincount(_cells(settings, len(column.codes)))
 
 
-def is_sweep(settings: Sequence[Column]) -> bool:
-    """Whether the settings look planned: round or reused values, in a good share of their combinations."""
-    planned = all(setting.is_regular or setting.is_reused for setting in settings)
-    return bool(settings) and planned and coverage(settings) >= 0.2
+def is_planned(column: Column, settings: Settings) -> bool:
+    """Whether most of its values were tried with each of the settings' combinations, or each was repeated alike."""
+    repeats = repeats_of([*settings, column], column)
+    is_crossed = len(repeats) / combinations_of(settings) > max(1.3, 0.6 * column.count) and bool(settings)
+    is_even = np.mean(repeats == np.median(repeats)) > 0.8 and np.median(repeats) > 1
+    return bool(column.is_reused and not column.has_gaps and (is_crossed or is_even))
 
 
-def independent(settings: Sequence[Column]) -> list[Column]:
-    """Without those that another one determines, as a mesh's level does its cells."""
-    kept: list[Column] = []
-    for setting in sorted(settings, key=lambda setting: -setting.count):
-        if not any(other.is_reused and determine([other], setting) for other in kept):
-            kept.append(setting)
-    return kept
+def is_sweep(settings: Settings) -> bool:
+    """Whether the settings have round or reused values, in a good share of their combinations."""
+    free: list[Column] = []  # without those that another one determines, as a mesh's level does its cells
+    for setting in sorted(settings, key=lambda setting: (-setting.count, not setting.is_regular)):
+        free += [] if any(other.is_regular and determine([other], setting) for other in free) else [setting]
+    planned = all(setting.is_regular or setting.is_reused for setting in free)
+    return planned and bool(combinations_of(settings) >= 0.2 * np.prod([float(setting.count) for setting in free]))
 
 
-def coverage(settings: Sequence[Column]) -> float:
-    """The share of the possible combinations that were tried."""
-    return float(combinations_of(settings) / np.prod([float(setting.count) for setting in independent(settings)]))
+def among_repeats(target: Column, settings: Settings, by: Column | None = None) -> Floats:
+    """How far each run lies from the mean of its configuration; or how much of that the column `by` accounts for."""
+
+    def means(values: Floats, groups: Indices) -> Floats:
+        return np.asarray(np.bincount(groups, values)[groups] / np.bincount(groups)[groups])
+
+    scale = np.abs(target.levels).max(initial=0) or 1.0
+    values = np.log(target.numbers) if target.is_positive else target.numbers / scale
+    apart = np.nan_to_num(values - means(values, _cells(settings, len(values))))
+    return means(apart, by.codes) if by else apart
 
 
 class Fit(NamedTuple):
-    left: Floats  # the residuals of the sampled rows; NaN where a value is missing
-    spare: int  # degrees of freedom
+    left: Floats  # the residuals of the sampled rows that have every value
+    scatter: float  # NaN if no row is spare
     explained: float  # adjusted R²
 
-    @property
-    def scatter(self) -> float:
-        return float(np.sqrt(np.nansum(self.left**2) / self.spare)) if self.spare > 0 else np.nan
 
-
-def _least_squares(y: Floats, terms: list[Floats]) -> Fit:
-    design = np.column_stack([np.ones(len(y)), *terms])
+def _fit(y: Floats, settings: Settings, more: Sequence[Floats] = ()) -> Fit:
+    """By least squares, with a slope for each number on a log scale, and an offset for each label."""
+    terms = [setting.scaled for setting in settings if setting.is_number]
+    for text in [setting for setting in settings if not setting.is_number]:
+        terms += [text.codes[_sample(len(text.codes))] == code for code in range(min(text.count, 4 * FEW_LEVELS))]
+    design = np.column_stack([np.ones(len(y)), *terms, *more])
     known = np.isfinite(y) & np.isfinite(design).all(axis=1)
-    left = np.full(len(y), np.nan)
-    if known.sum() < 2:
-        return Fit(left, 0, 0.0)
     solution, _, rank, _ = np.linalg.lstsq(design[known], y[known], rcond=1e-9)
-    left[known] = y[known] - design[known] @ solution
-    spare, variance = int(known.sum() - rank), y[known].var(ddof=1)
-    return Fit(left, spare, float(1 - np.nansum(left**2) / spare / variance) if spare > 0 and variance > 0 else 0.0)
+    left = y[known] - design[known] @ solution
+    if len(left) <= rank:
+        return Fit(left, np.nan, 0.0)
+    variance, before = left @ left / (len(left) - rank), y[known].var(ddof=1)
+    return Fit(left, float(np.sqrt(variance)), float(1 - variance / before) if before else 0.0)
 
 
-def smooth_fit(column: Column, settings: Sequence[Column]) -> Fit:
+def smooth_fit(column: Column, settings: Settings) -> Fit:
     """The column as a sum of one effect for each setting: a parabola on log scales, or a value for each label."""
-    rows, terms = len(column.values), []
-    for setting in settings:
-        if not setting.is_number:
-            codes = setting.codes[_sample(len(setting.codes))]
-            terms += [(codes == code).astype(float) for code in range(1, min(setting.count, 4 * FEW_LEVELS) + 1)]
-        else:
-            bends = setting.count > 2 and rows > 2 * len(settings) + 2
-            terms += [setting.scaled, setting.scaled**2] if bends else [setting.scaled]
-    return _least_squares(column.scaled, terms)
+    bent = [s for s in settings if s.is_number and s.count > 2 and len(column.values) > 2 * len(settings) + 2]
+    return _fit(column.scaled, settings, [setting.scaled**2 for setting in bent])
 
 
-def is_power_law(column: Column, factors: Sequence[Column], tolerance: float = EXACT) -> bool:
-    """Whether the column is a product of powers of the numeric factors, give or take rounding."""
-    terms = [factor.logs for factor in factors if factor.is_number and np.isfinite(factor.logs).any()]
-    fit = _least_squares(column.logs, terms)
-    rounding = 0.5 / np.maximum(column.values, 5) if column.is_whole and not column.is_regular else 0
-    return fit.spare > 0 and not (np.abs(fit.left) > tolerance + rounding).any()
+def is_power_law(column: Column, factors: Settings, tolerance: float = EXACT) -> bool:
+    """Whether the column is a product of powers of the factors, give or take rounding."""
+    fit = _fit(column.logs, factors)
+    rounding = 0.5 / max(column.levels.min(initial=np.inf), 5) if column.is_whole and not column.is_regular else 0
+    return column.is_positive and fit.scatter >= 0 and bool(np.abs(fit.left).max() <= tolerance + rounding)
+
+
+def is_computed(column: Column, other: Column, settings: Settings) -> bool:
+    """Whether it is proportional to the other result or to its inverse, times a formula in the settings."""
+    own, *joint = (_fit(column.logs + sign * other.logs, settings).scatter for sign in (0, 1, -1))
+    return bool(min(joint) < min(EXACT / 2, own / 4))
 
 
 def ratio(column: Column, other: Column) -> Floats:
     """The log ratios, in the rows that have both."""
-    ratios = column.logs - other.logs
-    return ratios[np.isfinite(ratios)]
+    return (ratios := column.logs - other.logs)[np.isfinite(ratios)]
 
 
-def is_ideal_line(column: Column, measured: Column, settings: Sequence[Column]) -> bool:
+def correlation(column: Column, other: Column) -> float:
+    """Of their logarithms."""
+    x, y = np.array([column.logs, other.logs])[:, np.isfinite(column.logs + other.logs)]
+    return float(np.corrcoef(x, y)[0, 1]) if len(x) > 2 and np.ptp(x) and np.ptp(y) else 0.0
+
+
+def is_ideal_line(column: Column, measured: Column, settings: Settings) -> bool:
     """Whether the column is exactly proportional to a setting, or inversely so, and meets the measured one."""
     apart = np.abs(ratio(column, measured))
     if column.count < 3 or len(apart) < 3 or apart.min() > 0.1 or apart.max() < EXACT:
         return False
-    if smooth_fit(column, settings).explained < 0.5:  # far quicker than the trends
-        return False
-    for setting in [setting for setting in settings if setting.is_positive]:
-        found = trend(column, setting, settings)
-        if found and abs(abs(found.overall) - 1) < EXACT and found.roughness < EXACT:
-            rival = trend(measured, setting, settings)
-            return rival is None or rival.roughness > found.roughness
+    for setting in [s for s in settings if s.is_positive and abs(correlation(column, s)) > 0.3]:
+        line = trend(column, setting, settings, is_alone=True)
+        if line and abs(abs(line.overall) - 1) < EXACT and line.roughness < EXACT:
+            rival = trend(measured, setting, settings, is_alone=True)
+            return rival is None or rival.roughness > line.roughness
     return False
 
 
-def parts_of(total: Column, others: Sequence[Column]) -> list[Column]:
+def parts_of(total: Column, others: Settings) -> list[Column]:
     """The columns that add up to this one, if any."""
-    known = total.values > 0
-    if known.sum() < 3 or len(others) < 2:
+    known = np.flatnonzero(total.values > 0)[:200]
+    shares = {other: np.nan_to_num(other.values[known] / total.values[known]) for other in others if len(known) > 2}
+    parts = [other for other, own in shares.items() if own.min() >= 0 and 0 < own.max() < 1 + 1e-9]
+    parts = sorted(parts, key=lambda part: -shares[part].mean())[: 2 * MOST_PARTS]
+    if len(parts) < 2:
         return []
-    shares = np.nan_to_num(np.column_stack([other.values[known] for other in others]) / total.values[known, None])[:200]
-    smaller = np.flatnonzero((shares.max(axis=0) < 1 + 1e-9) & (shares.min(axis=0) >= 0) & shares.any(axis=0))
-    smaller = smaller[np.argsort(-shares[:, smaller].mean(axis=0))]
-    if len(smaller) < 2:
-        return []
-    subsets = np.array([*product([0.0, 1.0], repeat=min(len(smaller), MOST_PARTS))])
-    subsets = np.vstack([np.pad(subsets, ((0, 0), (0, len(smaller) - subsets.shape[1]))), np.ones(len(smaller))])
-    errors = np.abs(shares[:, smaller] @ subsets.T - 1).max(axis=0)
-    best = errors.argmin()
-    if errors[best] > 2 * EXACT or errors[subsets.sum(axis=1) == 1].min() <= 2 * errors[best]:
-        return []
-    return [others[place] for place in smaller[subsets[best] > 0]]
+    subsets = np.array([*product([0, 1], repeat=min(len(parts), MOST_PARTS))])
+    subsets = np.vstack([np.pad(subsets, ((0, 0), (0, len(parts) - subsets.shape[1]))), np.ones(len(parts))])
+    errors = np.abs(subsets @ np.array([shares[part] for part in parts]) - 1).max(axis=1)
+    is_sum = errors.min() < min(2 * EXACT, errors[subsets.sum(axis=1) == 1].min() / 2)
+    return [part for part, is_in in zip(parts, subsets[errors.argmin()], strict=True) if is_in and is_sum]
 
 
-def rough_total(columns: Sequence[Column]) -> Column | None:
-    """The one that is a little more than the sum of the others in every run, since timers seldom cover all of it."""
-    if len(columns) < 3 or not all(column.is_positive for column in columns):
-        return None
-    total, *parts = sorted(columns, key=lambda column: -column.levels[-1])
-    shares = np.array([part.values / total.values for part in parts])
-    covered = shares.sum(axis=0)
+def total_and_parts(columns: Settings) -> tuple[Column | None, list[Column]]:
+    """A sum and its parts. Without parts, it is a little more than all others, as timers seldom cover a whole run."""
+    by_size = sorted((column for column in columns if len(column.levels)), key=lambda column: -column.levels[-1])
+    for place, total in enumerate(by_size[:-2]):
+        if parts := parts_of(total, by_size[place + 1 :]):
+            return total, parts
+    if len(by_size) < 3 or not all(column.is_positive for column in by_size):
+        return None, []
+    covered = (shares := np.array([part.values / by_size[0].values for part in by_size[1:]])).sum(axis=0)
     is_total = np.all((covered > 0.8) & (covered < 1 + EXACT)) and np.any(shares.max(axis=0) < 0.9 * covered)
-    return total if is_total else None
+    return by_size[0] if is_total else None, []
 
 
 class Trend(NamedTuple):
@@ -313,17 +253,21 @@ class Trend(NamedTuple):
     overall: float
     roughness: float  # the largest log distance of one step from the overall slope
 
+    @property
+    def halves(self) -> bool:
+        return -1.15 < self.first < -0.75 and self.overall < -0.5
 
-def trend(column: Column, along: Column, settings: Sequence[Column]) -> Trend | None:
-    """How the column moves with one setting while the others stay fixed; None if they never do."""
-    others = [setting for setting in settings if setting is not along]
+
+def trend(column: Column, along: Column, settings: Settings, *, is_alone: bool = False) -> Trend | None:
+    """How the column moves with a setting and, unless it `is_alone`, its followers; None if the rest never stay put."""
+    is_alone = is_alone or not (along.is_regular or along.is_reused)  # sampled values determine any column
+    others = [setting for setting in settings if setting is not along and (is_alone or not determine([along], setting))]
     with np.errstate(divide="ignore", invalid="ignore"):
         x, y = np.log(along.numbers), np.log(column.numbers)
-    known = np.isfinite(x + y)
-    _, one, owner, repeats = np.unique(
-        cells([*others, along], len(x))[known], return_index=True, return_inverse=True, return_counts=True
-    )
-    series, x, y = cells(others, len(x))[known][one], x[known][one], np.bincount(owner, y[known]) / repeats
+        known = np.isfinite(x + y)
+    cells = _cells([*others, along], len(x))[known]
+    _, one, owner, repeats = np.unique(cells, return_index=True, return_inverse=True, return_counts=True)
+    series, x, y = _cells(others, len(x))[known][one], x[known][one], np.bincount(owner, y[known]) / repeats
     order = np.lexsort((x, series))
     same = np.diff(series[order]) == 0
     dx, dy, start = np.diff(x[order])[same], np.diff(y[order])[same], x[order][:-1][same]

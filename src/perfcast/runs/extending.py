@@ -14,9 +14,8 @@ from perfcast.runs.frames import plain_runs
 from perfcast.runs.groups import Groups, region_rows, split_groups
 from perfcast.runs.metric import Metric
 from perfcast.runs.options import INFERRED, ColumnOptions
-from perfcast.runs.parameters import idle_processors
+from perfcast.runs.parameters import MEASURED, idle_processors
 from perfcast.runs.phases import phases_of, regions_like
-from perfcast.runs.results import MEASURED
 from perfcast.runs.roles import MEMORY_ROLES, ColumnRole, Reason, Role
 from perfcast.runs.schema import Parameter, Schema, labels
 from perfcast.runs.selection import Names, find_column, match_name

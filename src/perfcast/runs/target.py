@@ -1,85 +1,29 @@
-"""Which column is the measurement: names and values each give evidence, and the most evidence wins."""
+"""Which column is the measurement."""
 
-import re
-from collections.abc import Collection, Iterator
-from enum import Enum
+from collections.abc import Collection
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
 
-from perfcast.runs import vocabulary
-from perfcast.runs.evidence import (
-    EXACT,
-    Column,
-    columns_of,
-    is_ideal_line,
-    is_power_law,
-    parts_of,
-    ratio,
-    rough_total,
-    smooth_fit,
-)
+from perfcast.runs import evidence, vocabulary
+from perfcast.runs.clues import CLOSE, Clue, Clues, from_name, holding, names_a_result, score
+from perfcast.runs.evidence import Column, Table, determine, is_computed, is_ideal_line, is_power_law, smooth_fit, trend
 from perfcast.runs.failures import outcome_of
-from perfcast.runs.parameters import is_bookkeeping, likely_settings
+from perfcast.runs.parameters import Kinds, bookkeeping, left_out, own_clues
 from perfcast.runs.quantities import seconds_per
-from perfcast.runs.results import is_named_input, is_named_result
-from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnKind, ColumnRole, Reason, Role
-from perfcast.runs.setting_roles import is_inverse, role_by_name, trend_along
+from perfcast.runs.roles import SIZE_ROLES, ColumnKind, ColumnRole, Reason, Role
+from perfcast.runs.setting_roles import process_counts, role_by_name
 from perfcast.runs.table import Runs, lower_bound_column
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 from perfcast.support.text import listing
 
-CLOSE = 1.0  # a smaller lead leaves doubt
 MOST_RIVALS = 12  # of the best named columns, whose values are compared
-MOST_TIMERS = 5  # and settings, in the search for a process count without a name
 MINOR_PHASES = 0.25  # of the target; a kernel's set-up below this hardly changes the run's time
-YEAR_2001 = 1e9  # in Unix time
-
-
-class Clue(Enum):
-    """What speaks for or against a column as the target, and its weight."""
-
-    CALLED_TIME = "called time", 5.75
-    DURATION = "named as a duration", 3.25
-    RATE = "named as a rate", 2.25
-    COST = "named as a cost", 2.25
-    STATISTIC = "named as a statistic", 1.5
-    MEASUREMENT = "named as a measurement", 1.0
-    RESPONSE = "named as the result", 2.0
-    WHOLE_RUN = "named as the whole run", 1.0
-    TYPICAL = "named as a typical value", 1.0
-    OBSERVED = "named as what was observed", 1.0
-    EXTREME = "named as an extreme", -0.5
-    PHASE = "named as a part of the run", -1.5
-    SIMULATED = "named as the simulation's time", -1.0
-    RELATIVE = "named as a relative figure", -2.0
-    REFERENCE = "named as a reference", -3.0
-    SETTING = "named as a setting", -3.0
-    NOT_THE_RUN = "named as a wait, a charge or a deviation", -8.0
-    SUM = "the sum of other columns", 2.0
-    ROUGH_SUM = "nearly the sum of other columns", 2.0
-    LARGEST_TIMER = "a total that exceeds the other timers", 1.0
-    FALLS = "falls with the processes", 1.0
-    LAST = "the last column", 0.75
-    SHORTER = "less than another time", -0.5
-    FAR_SHORTER = "far less than another time", -1.0
-    ROUND = "round numbers", -1.0
-    PART = "a part of a sum", -3.0
-    NORMALISED = "relative to one run", -1.5
-    EMPTY = "mostly empty or zero", -3.0
-    BOUND = "an extreme of another column", -2.0
-    BASELINE = "a baseline", -3.0
-    CHARGE = "processes times another column", -4.0
-    IDEAL_LINE = "an ideal line", -4.0
-    FEW_VALUES = "a few round values", -4.0
-    SET_DURATION = "a set duration", -5.5
-    CONSTANT = "constant", -6.0
-    CLOCK = "a clock", -10.0
-
-    def __init__(self, text: str, weight: float) -> None:
-        self.text, self.weight = text, weight
+CLEAR_SLOPE = 0.4  # on log scales
+ROUNDING = 0.03  # the log error of a figure that was computed from rounded ones
 
 
 class TargetChoice(NamedTuple):
@@ -91,34 +35,39 @@ class TargetChoice(NamedTuple):
 def choose_target(runs: Runs, barred: Collection[str] = ()) -> TargetChoice:
     if runs.target and runs.target in runs.table and runs.target not in barred:
         return TargetChoice(runs.target, ColumnRole(Role.RESULT, Reason.BY_FORMAT), [])
-    columns, stated = columns_of(runs), runs.kinds
-    excluded = {*barred, *map(lower_bound_column, columns)} | {
-        name for name in stated if stated[name] is not ColumnKind.METRIC
-    }
-    candidates = [column for name, column in columns.items() if name not in excluded and _may_be_target(column)]
-    if not candidates:
+    columns = evidence.columns_of(runs)
+    if not (clues := _candidates(columns, runs.kinds, barred)):
         raise PerfcastError(
             f"No column looks like a measurement. Name a numeric one with {option('target')}: {listing(columns)}."
         )
-    evidence = {column: [*_from_name(column), *_from_own_values(column, candidates)] for column in candidates}
-
-    def score(column: Column) -> float:
-        return sum(clue.weight for clue in evidence[column])
-
-    def ranked(among: list[Column]) -> list[Column]:
-        """Of equals, the first that is named as a result, or else the last."""
-        return sorted(among, key=lambda c: (-score(c), c.place if is_named_result(c) else len(columns) * 2 - c.place))
-
-    best = ranked(candidates)[:MOST_RIVALS]
-    settings = [column for column in likely_settings(columns.values(), stated) if column is not best[0]]
-    rivals = [column for column in best if column not in settings]
+    settings = likely_settings(columns, runs.kinds, barred) if len(clues) > 1 else []
+    rivals = sorted([c for c in clues if c not in settings][:MOST_RIVALS], key=lambda column: column.place)
     if len(rivals) > 1:
-        for column, clue in _from_comparison(rivals, settings):
-            evidence[column].append(clue)
-    target, *others = ranked(rivals)
-    close = [c.name for c in others if score(target) - score(c) < CLOSE and not _restates(c, target, settings)]
-    clues = listing(clue.text for clue in evidence[target] if clue.weight > 0) or "the likeliest measurement"
-    return TargetChoice(target.name, ColumnRole(Role.RESULT, Reason.IN_WORDS, [clues]), close)
+        clues = {column: clues[column] + more for column, more in _compared(rivals, settings).items()}
+    target, *others = sorted(rivals, key=lambda column: -score(clues[column]).target)
+    close = [c for c in others if score(clues[target]).target - score(clues[c]).target < CLOSE]
+    why = listing(clue.text for clue in clues[target] if clue.weights.target > 0) or "the likeliest measurement"
+    role = ColumnRole(Role.RESULT, Reason.IN_WORDS, [why])
+    return TargetChoice(target.name, role, [c.name for c in close if not _restates(c, target, settings)])
+
+
+def likely_settings(table: Table, stated: Kinds, barred: Collection[str] = ()) -> list[Column]:
+    """Before the target is known, the likeliest stands in for it."""
+    target = next(iter(_candidates(table, stated, barred)), None)
+    ruled_out = left_out(table, target, stated, [])[0] if target else table
+    return [c for c in table.values() if c.name not in ruled_out and c.varies and c is not target]
+
+
+def _candidates(table: Table, stated: Kinds, barred: Collection[str]) -> dict[Column, Clues]:
+    """The columns that could be the target, with their own clues, the likeliest first."""
+    excluded = {*barred, *map(lower_bound_column, table), *(n for n in stated if stated[n] is not ColumnKind.METRIC)}
+    found = {
+        c: clues
+        for c, clues in own_clues(table.values()).items()
+        if c.is_number and c.name not in excluded and (c.filled or vocabulary.is_measurement(c.name, c.unit))
+        if not (bookkeeping(c) or outcome_of(c.series) or ({Clue.PROCESSES, Clue.AMOUNT} & set(clues) and c.is_regular))
+    }
+    return dict(sorted(found.items(), key=lambda item: -score(item[1]).target))
 
 
 def doubts(choice: TargetChoice, target: Column, unused: list[Column]) -> list[Note]:
@@ -141,227 +90,80 @@ def _is_phase(column: Column) -> bool:
     return column.is_positive and bool(rest) and set(rest) <= vocabulary.PHASES | {"mpi"}
 
 
-def _may_be_target(column: Column) -> bool:
-    if not column.is_number or not (column.filled or vocabulary.is_measurement(column.name, column.unit)):
-        return False
-    return not (is_bookkeeping(column) or is_named_input(column) or outcome_of(column.series))
-
-
-def _is_statistic(column: Column) -> bool:
-    """Such as `mean`, `tree_median` or `total`, but not `l2_transfer_total`."""
-    words = set(vocabulary.words(column.name))
-    if words & vocabulary.WHOLE_RUN:
-        return len(words - vocabulary.WHOLE_RUN - vocabulary.TYPICAL - vocabulary.OBSERVED) < 2 and len(words) < 4
-    return bool(words & (vocabulary.TYPICAL | vocabulary.EXTREME))
-
-
-def _from_name(column: Column) -> Iterator[Clue]:
-    name, words = column.name, set(vocabulary.words(column.name))
-    head = set(vocabulary.around_per(name)[0])
-    is_side_result = bool(words & vocabulary.OTHER_MEASUREMENT) and not column.is_time
-    is_statistic = _is_statistic(column)
-    is_performance = is_statistic or column.is_time or column.is_rate or bool(words & vocabulary.COST)
-    if name.lower() == "time":
-        yield Clue.CALLED_TIME
-    elif column.is_time:
-        yield Clue.DURATION
-    elif column.is_rate and not (is_side_result and "rate" in words):
-        yield Clue.RATE
-    elif is_side_result:
-        yield Clue.MEASUREMENT
-    elif words & vocabulary.COST:
-        yield Clue.COST
-    elif is_statistic:
-        yield Clue.STATISTIC
-    elif name.lower() in vocabulary.RESPONSE:
-        yield Clue.RESPONSE
-    elif vocabulary.is_input(name, column.unit):
-        yield Clue.SETTING
-    is_percentile = re.search(r"(?<![a-z])(?:p|q)_?(?!50)\d\d|\d\dth", name.lower())
-    is_relative = _is_named_relative(column)
-    never = vocabulary.DISPERSION | vocabulary.NOT_THE_RUN
-    found = {
-        Clue.WHOLE_RUN: words & vocabulary.WHOLE_RUN and is_performance and not is_side_result,
-        Clue.TYPICAL: words & vocabulary.TYPICAL and not is_side_result,
-        Clue.OBSERVED: words & vocabulary.OBSERVED and (is_performance or len(words) == 1) and not is_relative,
-        Clue.EXTREME: words & (vocabulary.EXTREME | {"peak"}) or is_percentile,
-        Clue.PHASE: head & vocabulary.NOT_WHOLE_RUN and not column.is_rate,
-        Clue.SIMULATED: head & vocabulary.SIMULATION and column.is_time and "wall" not in words,
-        Clue.RELATIVE: is_relative,
-        Clue.REFERENCE: words & vocabulary.REFERENCE,
-        Clue.NOT_THE_RUN: (head & never and not column.is_rate)
-        or words & vocabulary.DISPERSION
-        or (words & {"error", "err"} and is_performance)
-        or vocabulary.is_charge(name)
-        or "+/-" in name
-        or "±" in name,
-    }
-    yield from (clue for clue, holds in found.items() if holds)
-
-
-def _is_named_relative(column: Column) -> bool:
-    named = vocabulary.RELATIVE - {"eff"} if column.is_rate else vocabulary.RELATIVE  # eff_bw is effective
-    return vocabulary.mentions(column.name, named) or column.unit == "%"
-
-
-def _from_own_values(column: Column, candidates: list[Column]) -> Iterator[Clue]:
-    if not column.filled:
-        return  # every run failed, which the user needs to hear
-    if column.count == 1 < column.filled:
-        yield Clue.CONSTANT
-    elif column.is_regular and column.name.lower() != "time":
-        yield Clue.FEW_VALUES if column.count <= column.filled / 3 else Clue.ROUND
-    if np.count_nonzero(np.nan_to_num(column.values)) < 0.4 * len(column.values) and column.name.lower() != "time":
-        yield Clue.EMPTY
-    if column is candidates[-1] and not is_named_result(column):
-        yield Clue.LAST
-    if column.name.lower() == "time" and sum(c.is_time for c in candidates) > 1 and _is_clock(column):
-        yield Clue.CLOCK
-
-
-def _is_clock(column: Column) -> bool:
-    """A time of day or a Unix time rises down the table, and by little against its size."""
-    values = column.numbers[~np.isnan(column.numbers)]
-    narrow = len(values) > 2 and (np.diff(values) >= 0).all() and values[-1] < 2.5 * values[0]
-    return bool(narrow or (values > YEAR_2001).all())
-
-
-def _from_comparison(rivals: list[Column], settings: list[Column]) -> Iterator[tuple[Column, Clue]]:
-    processes = _processes(rivals, settings)
-    plain = [c for c in rivals if not vocabulary.mentions(c.name, vocabulary.DISPERSION | vocabulary.EXTREME)]
-    sums = {
-        total: parts
-        for total in filter(_is_plainly_named, plain)
-        if (parts := parts_of(total, [c for c in plain if c is not total]))
-    }
-    timers = [c for c in plain if c.is_time or _is_statistic(c) or not is_named_result(c)]
-    nearly_total = None if sums else rough_total(timers)
-    slopes = {c: own.first for c in rivals if processes and (own := trend_along(c, processes[0], settings))}
-    for column in rivals:
-        others = [other for other in rivals if other is not column and other.count > 1]
-        alike = [other for other in others if _are_alike(column, other)]
-        unnamed = [other for other in others if not is_named_result(other) or other in alike or _is_statistic(other)]
-        is_part = any(column in parts for parts in sums.values())
-        is_baseline = any(_is_baseline(column, other, slopes) for other in (alike if column.is_rate else unnamed))
-        found = {
-            Clue.SUM: column in sums
-            and not is_part
-            and not vocabulary.mentions(column.name, vocabulary.OTHER_MEASUREMENT),
-            Clue.ROUGH_SUM: column is nearly_total,
-            Clue.LARGEST_TIMER: vocabulary.mentions(column.name, vocabulary.WHOLE_RUN)
-            and column in timers
-            and len(timers) > 2
-            and not (sums or nearly_total)
-            and all((ratio(column, other) >= 0).all() for other in timers),
-            Clue.PART: is_part,
-            Clue.FALLS: not is_named_result(column) and slopes.get(column, 0) < -0.4,
-            Clue.BASELINE: is_baseline,
-            Clue.CHARGE: any(
-                _is_charge(column, c, processes) for c in others if (c in unnamed or c.is_rate) and _gains(c, slopes)
-            ),
-            Clue.BOUND: Clue.EXTREME in _from_name(column)
-            and any(not is_named_result(c) and np.abs(ratio(column, c)).max(initial=0) < 0.4 for c in others),
-            Clue.IDEAL_LINE: any(is_ideal_line(column, other, settings) for other in others),
-            Clue.NORMALISED: not is_named_result(column) and _is_relative(column, processes),
-            Clue.SET_DURATION: column.is_time and any(_ran_for_set_time(column, c, settings) for c in others),
+def _compared(rivals: list[Column], settings: list[Column]) -> dict[Column, Clues]:
+    """What the values of each result say, beside those of the others."""
+    named = {column: set(from_name(column.name, column.unit)) for column in rivals}
+    aside = {Clue.SIDE_RESULT, Clue.NOT_THE_RUN, Clue.RELATIVE, Clue.EXTREME}
+    speeds = [column for column in rivals if not named[column] & aside and column.count > 1]
+    processes = process_counts(settings, [column for column in speeds if not column.is_rate])[:1]
+    ideal = [c for c in rivals if any(is_ideal_line(c, other, settings) for other in speeds)]
+    ideal += [c for c in rivals if c.is_whole and not named[c] and is_power_law(c, settings)]
+    relative = [c for c in rivals if not (c.is_time or c.is_rate) and _is_speedup(c, speeds, processes)]
+    speeds = [column for column in speeds if column not in ideal + relative]
+    total, parts = evidence.total_and_parts(spans := [column for column in speeds if not column.is_rate])
+    total = None if total and Clue.PHASE in named[total] else total  # as a CPU time is of user and system
+    parts = parts or [column for column in spans if column is not total] if total else []
+    plain = [c for c in speeds if not named[c] & {Clue.REFERENCE, Clue.PHASE, Clue.PRODUCED} and c not in parts]
+    slopes = {c: own.first for c in rivals if processes and (own := trend(c, processes[0], settings))}
+    gaining = [column for column in speeds if slopes.get(column, 0) * (1 if column.is_rate else -1) > CLEAR_SLOPE]
+    sizes = [setting for setting in settings if role_by_name(setting) in SIZE_ROLES]
+    # In weak scaling a time is meant to stay put.
+    is_strong = set(gaining) & set(plain) and not any(determine(processes, size) for size in sizes)
+    still = [column for column in rivals if is_strong and column is not total and abs(slopes.get(column, 1)) < 0.15]
+    timers, found = [column for column in plain if column.is_time and column not in still], {}
+    for c in rivals:
+        lead = max((_lead(timer, c) for timer in timers if c.is_time and c not in parts), default=0)
+        tests = {
+            Clue.TOTAL: c is total,
+            Clue.PART: c in parts,
+            Clue.SHORTER: 0 < lead <= np.log(10),
+            Clue.MINOR: lead > np.log(10),
+            Clue.SPEEDUP: c in relative,
+            Clue.IDEAL_LINE: c in ideal,
+            Clue.COMPUTED: not named[c] and any(is_computed(c, s, settings) for s in speeds if s.place < c.place),
+            Clue.GAINS: c in gaining,
+            Clue.IGNORES: c in still or any(_ran_for_set_time(c, rate, settings, sizes) for rate in plain),
+            Clue.CLOCK: c.name.lower() == "time" and c.is_clock and any(s.is_time and s is not c for s in plain),
         }
-        yield from ((column, clue) for clue, holds in found.items() if holds)
-        if column.is_time and not is_part:
-            longer = [
-                c for c in alike if _is_plainly_named(c) and not c.is_regular and not _is_baseline(c, column, slopes)
-            ]
-            lead = max((_lead(other, column) for other in longer), default=0.0)
-            if lead > 0:
-                yield column, Clue.FAR_SHORTER if lead > np.log(10) else Clue.SHORTER
+        found[c] = holding(tests)
+    return found
 
 
-def _processes(rivals: list[Column], settings: list[Column]) -> list[Column]:
-    """The settings that are named as process counts, or else those that one of the rivals falls with as 1/x."""
-    if named := [setting for setting in settings if role_by_name(setting) in PROCESS_ROLES]:
-        return sorted(named, key=lambda setting: -setting.count)
-    timers = [rival for rival in rivals if not rival.is_rate][:MOST_TIMERS]
-    few = settings if len(settings) <= MOST_TIMERS else []
-    return [
-        s for s in few if s.is_positive and s.is_whole and any(is_inverse(trend_along(t, s, settings)) for t in timers)
-    ]
-
-
-def _gains(column: Column, slopes: dict[Column, float]) -> bool:
-    """Whether more processes clearly improve it."""
-    return slopes.get(column, 0) > 0.4 if column.is_rate else slopes.get(column, 0) < -0.4
-
-
-def _is_charge(column: Column, measured: Column, processes: list[Column]) -> bool:
-    """Whether it is the processes times a time, or divided by a rate."""
-    left = column.logs - processes[0].logs + (measured.logs if measured.is_rate else -measured.logs)
-    left = left[np.isfinite(left)]
-    return not column.is_rate and len(left) > 2 and bool(np.ptp(left) < 2 * EXACT)
-
-
-def _are_alike(column: Column, other: Column) -> bool:
-    """Whether the two may be measurements of one kind."""
-    return (column.is_time, column.is_rate) == (other.is_time, other.is_rate) and not any(
-        vocabulary.mentions(c.name, vocabulary.OTHER_MEASUREMENT | vocabulary.DISPERSION) for c in (column, other)
-    )
-
-
-def _is_plainly_named(column: Column) -> bool:
-    return all(clue.weight > 0 for clue in _from_name(column))
+def _is_speedup(column: Column, times: list[Column], processes: list[Column]) -> bool:
+    """Whether it is one earlier column over another, or one run's time over each run's, perhaps for each process."""
+    earlier = [(a, b) for a, b in combinations(times, 2) if b.place < column.place and a.is_time == b.is_time]
+    errors = [np.abs(a.logs - b.logs) - np.abs(column.logs) for a, b in earlier]
+    is_base = np.isin(column.values, [1, 100, *(count.levels[0] for count in processes)])
+    others = [time for time in times if time is not column and (time.values[is_base] != 1).all()]
+    for time in others if 0 < is_base.mean() <= 0.5 else []:
+        for count, sign in product([0 * time.logs, *(count.logs for count in processes)], (1, -1)):
+            base = column.logs + count + sign * time.logs  # the same throughout a series
+            errors.append(np.abs(base[:, None] - base[is_base][:50]).min(axis=1))
+    return any(np.mean(np.abs(own) < ROUNDING) > 0.8 for own in errors)
 
 
 def _seconds(time: Column) -> float:
-    """In its unit."""
+    """In one of its units."""
     return seconds_per(time.unit or vocabulary.unit_in(time.name) or "s") or 1.0
 
 
 def _lead(column: Column, other: Column) -> float:
     """The typical log ratio of two times."""
-    ratios = ratio(column, other)
+    ratios = evidence.ratio(column, other)
     return float(np.median(ratios) + np.log(_seconds(column) / _seconds(other))) if len(ratios) else 0.0
 
 
-def _is_baseline(column: Column, other: Column, slopes: dict[Column, float]) -> bool:
-    """It stays put while the other gains from the processes, or is copied into runs in which the other differs."""
-    ratios = ratio(column, other)
-    if len(ratios) < 3 or np.abs(ratios).min() > np.log(20):
-        return False
-    is_copied = column.count <= other.count / 2 and not column.is_whole and not other.is_reused
-    stays_put = _gains(other, slopes) and abs(slopes.get(column, 1)) < 0.1
-    return stays_put or (is_copied and np.abs(ratios).min() < np.log(2))
-
-
-def _is_relative(column: Column, processes: list[Column]) -> bool:
-    """A speed-up or an efficiency is exactly 1, 100 or the number of processes in the smallest runs."""
-    if not processes or column.is_regular:
-        return False
-    smallest = processes[0].levels[0]
-    first = column.numbers[processes[0].numbers == smallest]
-    return bool(np.isin(first, [1, 100, smallest]).any())
-
-
-def _ran_for_set_time(time: Column, rate: Column, settings: list[Column]) -> bool:
+def _ran_for_set_time(time: Column, rate: Column, settings: list[Column], sizes: list[Column]) -> bool:
     """A harness that repeats the work until its time is up leaves a time that says nothing, and a rate that does."""
-    if not rate.is_rate or not _is_plainly_named(rate):
+    is_narrow = time.is_time and rate.is_rate and time.span < 0.3 * max([rate.span, *(size.span for size in sizes)])
+    if not is_narrow or is_power_law(rate, [time, *(sizes if time.span < 0.1 else settings)], 0.1):
         return False
-    amounts = [setting for setting in settings if role_by_name(setting) in SIZE_ROLES]
-    if time.span < 0.1 and rate.span > 0.7:
-        return not (amounts and is_power_law(rate, [time, *amounts], 0.03))  # if it is, this is weak scaling
-    sizes = [amount.span for amount in amounts if amount.span > 4]
-    return (
-        time.span < 0.3 * max([rate.span, *sizes])
-        and not is_power_law(rate, [time, *settings], 0.1)
-        and smooth_fit(time, [setting for setting in settings if setting.is_number]).explained < 0.9
-    )
+    return time.span < 0.1 or smooth_fit(time, [setting for setting in settings if setting.is_number]).explained < 0.9
 
 
 def _restates(rival: Column, target: Column, settings: list[Column]) -> bool:
     """Whether the choice between the two hardly matters: one is computed from the other, or is another statistic."""
-    if _is_named_relative(rival) and not _is_named_relative(target):
-        return True
-    if not (is_named_result(rival) and is_named_result(target)):
-        return False
     statistics = vocabulary.TYPICAL | vocabulary.EXTREME
     stems = [set(vocabulary.words(column.name)) - statistics for column in (rival, target)]
-    if stems[0] == stems[1] and vocabulary.mentions(target.name, statistics):
-        return True
-    return is_power_law(rival, [target, *settings], 0.03) and not is_power_law(rival, settings, 0.03)
+    is_other_view = (stems[0] == stems[1] and target.mentions(statistics)) or rival.is_rate != target.is_rate
+    return names_a_result(rival) and names_a_result(target) and (is_other_view or is_computed(rival, target, settings))

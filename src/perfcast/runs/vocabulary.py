@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from perfcast.runs.quantities import seconds_per
+from perfcast.runs.roles import Role
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -15,16 +16,16 @@ def word_set(text: str) -> frozenset[str]:
 DURATION = word_set(
     "time times runtime walltime wallclock wall elapsed duration latency seconds secs sec ms msec msecs us usec usecs "
     "ns nsec minutes hours wtime etime rtime cputime exectime totaltime looptime makespan tts timing timings lat rtt "
-    "milliseconds microseconds nanoseconds millis micros nanos"
+    "milliseconds microseconds nanoseconds millis micros nanos realtime took"
 )
-WHOLE_RUN = word_set("total tot wall walltime wallclock elapsed runtime real overall totaltime solution makespan")
+WHOLE_RUN = word_set("total tot wall walltime wallclock elapsed runtime real realtime overall totaltime solution")
 NOT_WHOLE_RUN = word_set(
-    "cpu cputime user sys core node queue wait comm communication communicate mpi io setup init compile prepare "
-    "memcpy alloc malloc htod dtoh"
+    "cpu cputime user utime sys core node queue wait comm communication communicate mpi io setup init compile build "
+    "prepare memcpy alloc malloc htod dtoh"
 )
 NOT_THE_RUN = word_set(
-    "queue queued queueing queuing wait waiting waited pending idle simulated physical user sys system utime stime "
-    "warmup timeout timelimit"
+    "queue queued queueing queuing wait waiting waited pending idle simulated physical sys system stime warmup timeout "
+    "timelimit"
 )
 SIMULATION = word_set("sim simulation")  # its time may be the simulated one
 CHARGED = word_set("core cpu node gpu pe proc processor rank")  # before "hours"
@@ -38,39 +39,40 @@ REFERENCE = word_set(
 RELATIVE = word_set("speedup efficiency eff relative normalized normalised slowdown ratio percent pct percentage")
 RATE = word_set(
     "rate throughput bandwidth bw fom speed speedup performance perf iops fps qps tps rps efficiency score sypd sdpd "
-    "bandwith tput thrpt goodput"
+    "bandwith tput thrpt thput goodput algbw busbw gbs mbs ips sps nps"
 )
-VAGUE_RATE = word_set("speed performance perf score fom")  # people also use these for a time
-RESPONSE = word_set("y value result response objective measure measurement")  # as a whole name
+RESPONSE = OBSERVED | word_set("y value result response objective measure measurement")
 COST = word_set("cycles cycle cycl cy ticks clocks cost")
-PRODUCED = word_set("output out compressed comp encoded packed binary final result written found visited returned")
+PRODUCED = word_set(
+    "output out compressed comp encoded packed binary final result written found visited returned errors failures "
+    "retries aborts comparisons swaps allocs allocations halo ghost"
+)
 RESIDENT = word_set("rss maxrss hwm vmhwm")  # the system counts these for one process
 MEMORY = RESIDENT | word_set("memory mem ram vram maxmem maxmemory")
 OTHER_MEASUREMENT = MEMORY | word_set(
     "energy joules power watts instructions misses miss hit hits faults residual error err utilization utilisation "
-    "util usage occupancy imbalance overhead ipc accuracy acc auc loss rmse mse checksum temperature"
+    "util usage occupancy imbalance overhead ipc accuracy acc auc loss rmse mse checksum temperature "
+    "recall perplexity psnr mae vmem vms"
 )
-DISPERSION = word_set("std stddev stdev sd sem stderr variance var cv ci iqr mad deviation spread jitter")
+DISPERSION = word_set("std stddev stdev sd sem stderr se variance var cv ci iqr mad deviation spread jitter")
 # With one of these, a word such as "time" or "rate" names an input: time_steps, learning_rate, power_cap.
 SETTING = word_set(
     "limit cap step steps request requested req budget learning sampling order size model tolerance threshold deadline"
 )
-IDENTIFIER = word_set(
-    "id pid uuid jobid jobname runid host hostname nodelist user username account comment comments note notes path "
-    "file filename dir directory folder log unnamed"
-)
+INPUT_FILE = word_set("file filename path dir directory folder")
 DATE = word_set("date datetime timestamp started submitted submit finished")
 REVISION = word_set("commit hash sha revision rev")
-VERSION = word_set("version release")
-BOOKKEEPING = IDENTIFIER | DATE | REVISION | {"seed"}
-BOOKKEEPING_ALONE = word_set("run rep repeat repetition replicate trial attempt job index idx row")
-SERIES = word_set("label series sweep tag experiment study group campaign")
-INPUT_FILE = word_set("file filename path dir directory folder")
+BOOKKEEPING = word_set(
+    "id pid uuid jobid jobname runid host hostname nodelist user username account comment comments note notes log seed"
+).union(INPUT_FILE, DATE, REVISION, ["unnamed"])
+BOOKKEEPING_ALONE = word_set("run rep repeat repetition replicate trial attempt job index idx row no nr")
 MACHINE = word_set("machine cluster system host hostname platform arch cpu gpu device site")
 NUMBERING = word_set("no nr num number index idx")
+FILLERS = NUMBERING | {"n", "nb", "of", "count", "total", "used", "parameter", "param", "slurm"}
 MOMENT = word_set("start end begin stop finish")  # start_time is a date, not a duration
 COUNTER = word_set(
-    "run runs rep reps repeat repeats repetition repetitions replica trial iter iteration sample pass try epoch round"
+    "run runs rep reps repeat repeats repetition repetitions replica replicate trial trials attempt iter iteration "
+    "sample pass try epoch round rounds loops"
 )
 PHASES = word_set(
     "setup initialization initialisation startup assembly assemble solve solver compute computation comp calc comm "
@@ -83,12 +85,13 @@ TUNED = word_set(  # with these, a size or a count of threads is a choice
     "block blocks blocksize tile chunk batch buffer group warp vector cache page stripe window queue pool step team "
     "unroll max min"
 )
-KNOB = word_set("depth level degree factor stride interval period frequency freq")  # a time may fall as 1/x with these
-CHOICE = word_set("algorithm algo alg method mode solver variant type kind scheme strategy policy preconditioner")
-PROCESSES = word_set(
-    "ranks rank nranks procs nprocs nproc processes processors np p tasks ntasks cores ncores cpus ncpus pes "
-    "nodes nnodes gpus ngpus workers threads nthreads jobsize ppn"
+CHOICE = word_set(
+    "algorithm algo alg method mode solver variant type kind scheme strategy policy preconditioner impl "
+    "implementation backend"
 )
+KNOB = word_set(
+    "depth level degree factor stride interval period frequency freq parameter clients concurrency connections"
+).union(TUNED, CHOICE, SETTING)
 SIZE = word_set(
     "size sizes n atoms natoms cells ncells elements nelem elems particles nparticles points npoints bytes dofs dof "
     "ndofs unknowns rows nrows cols columns length len nx ny nz grid mesh zones bodies nbodies vertices edges nnz "
@@ -111,24 +114,33 @@ NODE_SOCKETS, NODE_CORES, NODE_GPUS, ALLOCATED = NODE_FIGURES = (
 WORKLOADS = word_set("benchmark app application kernel case problem input workload")
 HARDWARE = PROCESSOR_MODELS + NODE_FIGURES
 
+_COUNTS = {  # the first that matches applies
+    Role.THREADS: "thread|thrd|thr|nth|omp|openmp",
+    Role.NODES: "node|host|machine|instance",
+    Role.GPUS: "gpu|gcd|device|tpu",
+    Role.CORES: "core|cpu|vcpu",
+    Role.RANKS: "rank|proc|process|processor|task|pe|worker|executor|locale|mpi|mpirank|mpiproc|mpitask|np|p|jobsize",
+}
+_COUNT_WORDS = {role: re.compile(rf"(?:n|num|nb|nr)?(?:{stems})(e?s)?") for role, stems in _COUNTS.items()}
+_LIBRARIES = {"mpi", "omp", "openmp"}
+_GRID = re.compile(
+    r"(?:n?p|n?procs?|ranks|mpi)_?[xyz]|p_?(?:row|col)s?|[xyz]_?(?:procs|ranks)|np_?(?:row|col)s?|n_?[xyz]_(?:cpu|proc)s?"
+)
 _GLUED = re.compile(  # tmin, ttotal, bwavg
     r"(?:^|(?<=_))(t(?:ime)?(?=(?:min|max|tot|total|wall|cpu|comp|comm|calc|exec|run|solve|setup|init|seq|par)(?:_|$))"
     r"|[a-z]{1,4}(?=(?:avg|mean|std)(?:_|$)))"
 )
 _RATE_WORD = re.compile(r"[kmgtpe]?(?:flops|flups|lups|teps|i?bps)|[kmgtp](?:flop|ups|ops|lup|cups|pps)")
-_PER_TIME = re.compile(r"(/|\bper )((wall|real|cpu) ?(clock)? ?)?(s|sec|second|ms|us|min|minute|h|hr|hour|day)\b")
+_PER_TIME = re.compile(r"\bper (wall|real)? ?(clock)? ?(s|sec|second|ms|us|min|minute|h|hr|hour|day)\b")
+_PER_CHARGE = re.compile(rf"\bper ({'|'.join(CHARGED)}|thread)( s| h| ?sec| ?second| ?hr| ?hour)\b")
 _SIMULATED = SIMULATION | {"simulated", "model", "forecast"}
 _BYTES = re.compile(r"([kmgt])(i?)b(?:ytes?)?")
 _COUNTED = re.compile(rf"{_BYTES.pattern}|[kmgt]?(?:ops?|flops?|lups?|bits?|bytes|cells)|img|it|req|tok|msg")
 _UNITS_OF_TIME = {1e-9: "ns", 1e-6: "us", 1e-3: "ms", 1.0: "s", 60.0: "min", 3600.0: "h", 86400.0: "day"}
-_THINGS = (
-    SIZE
-    | STEPS
-    | word_set(
-        "tokens images samples requests frames events updates queries messages msgs transactions operations packets "
-        "files lines words jobs sequences reads writes evals"
-    )
-)
+_THINGS = word_set(
+    "tokens images samples requests frames events updates queries messages msgs transactions operations packets "
+    "files lines words jobs sequences reads writes evals"
+).union(SIZE, STEPS)
 
 
 def words(name: str) -> list[str]:
@@ -140,7 +152,7 @@ def words(name: str) -> list[str]:
 def _split(name: str) -> tuple[str, ...]:
     name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z]{2})", "_", re.sub("[µμ]", "u", name))
     name = re.sub(r"(?<![a-z])([hd])2([hd])(?![a-z])", r"\1to\2", name.lower())  # h2d is a copy, not hours
-    return tuple(re.findall(r"[a-z]+", unglued(name)))
+    return tuple(re.findall(r"[a-z]+", unglued(re.sub(r"speed[\W_]up", "speedup", name))))
 
 
 def unglued(name: str) -> str:
@@ -219,7 +231,9 @@ def _is_in_time(name: str, unit: str | None) -> bool:
 def is_rate(name: str, unit: str | None = None) -> bool:
     if _is_in_time(name, unit) or (_is_pace(name) and not unit):
         return False
-    if _PER_TIME.search(f"{' '.join(words(name))} {name} {unit}".lower()) or _rate_unit(name):
+    spelt = " ".join(words(f"{name} {unit or ''}".replace("/", " per ")))
+    is_count = (DURATION | COST | {"t"}).isdisjoint(around_per(name)[0])  # time_per_rank_s is a time
+    if _PER_TIME.search(spelt) or (is_count and _PER_CHARGE.search(spelt)) or _rate_unit(name):
         return True
     named = mentions(name, RATE) or any(map(_RATE_WORD.fullmatch, words(f"{name} {unit or ''}")))
     return named and not mentions(name, SETTING | DURATION | {"miss", "error", "loss"})
@@ -248,12 +262,42 @@ def is_measurement(name: str, unit: str | None = None) -> bool:
 
 
 def is_input(name: str, unit: str | None = None) -> bool:
-    return mentions(name, PROCESSES | SIZE | STEPS | SETTING) and not is_measurement(name, unit)
+    return (counts_processes(name) or mentions(name, SIZE | STEPS | SETTING)) and not is_measurement(name, unit)
 
 
 def counts_processes(name: str) -> bool:
-    """`ranks_per_node` does; `cells_per_rank` does not."""
-    return not PROCESSES.isdisjoint(around_per(name)[0])
+    """By the name alone. `gpu` or `host` may as well head text, so those take whole numbers to show it."""
+    return process_role(name) is not None and not MACHINE.union(["node", "task", "instance"]).issuperset(words(name))
+
+
+def counted_by(word: str) -> Role | None:
+    return next((role for role, pattern in _COUNT_WORDS.items() if pattern.fullmatch(word)), None)
+
+
+@lru_cache(maxsize=1024)
+def process_role(name: str) -> Role | None:
+    """What a name counts, if it counts processes: `ranks_per_node` does, and `cells_per_rank` does not."""
+    head, tail = around_per(name)
+    if _GRID.fullmatch(name.lower()):
+        return Role.GRID
+    if {"ppn", "tpn"} & set(head):
+        return Role.RANKS_PER_NODE
+    if head[-2:] in (["world", "size"], ["comm", "size"]):
+        return Role.RANKS
+    if not (nouns := [word for word in head if counted_by(word)]) or is_measurement(name):
+        return None
+    noun = ([word for word in nouns if word not in _LIBRARIES][-1:] or nouns)[0]
+    # `io_threads` counts threads, but `thread_stack` and `node_size` do not.
+    is_plural = noun.endswith("s") or noun.startswith("n") != noun.startswith("node")
+    if not (is_plural or set(head) <= FILLERS.union(nouns, ["size"] * (noun in _LIBRARIES))):
+        return None
+    role, per = counted_by(noun), counted_by(tail[-1]) if tail else None
+    if (TUNED - {"max"}).intersection(head + tail):
+        return Role.SETTING
+    if per is Role.NODES and role is not Role.THREADS:
+        return Role.GPUS_PER_NODE if role is Role.GPUS else Role.RANKS_PER_NODE
+    is_threads = per in (Role.NODES, Role.RANKS) and role in (Role.THREADS, Role.CORES)
+    return Role.THREADS if is_threads else Role.SETTING if tail else role
 
 
 def is_memory_used(name: str) -> bool:

@@ -9,22 +9,27 @@ import numpy as np
 import pandas as pd
 
 from perfcast.runs import vocabulary
-from perfcast.runs.evidence import ENOUGH_ROWS
+from perfcast.runs.clues import CLOSE, Clue, score
+from perfcast.runs.direction import trend_clues
+from perfcast.runs.evidence import ENOUGH_ROWS, Column, columns_of, trend
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.quantities import parse_number, seconds_per
 from perfcast.runs.roles import ColumnKind
 from perfcast.runs.selection import as_list, find_columns, is_numeric, match_name
+from perfcast.runs.setting_roles import process_counts
 from perfcast.runs.table import Runs, lower_bound_column
+from perfcast.runs.target import likely_settings
 from perfcast.runs.unit_columns import with_counts, with_units_applied
-from perfcast.runs.wide_evidence import Family, Verdict, are_repeats, families, judge, logarithms, settings_beside
-from perfcast.runs.wide_headers import STATISTICS, Header, kind_of_variant, numbering
+from perfcast.runs.wide_evidence import are_repeats, family_clues, likeliest_family
+from perfcast.runs.wide_headers import STATISTICS, Family, Header, kind_of_variant, numbering
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution
 from perfcast.support.options import option
 from perfcast.support.text import listing, pluralise
 
-CLEAR_SLOPE = 0.25  # of the logarithms; a time in weak scaling rises by less than twice this
+CLEAR_SLOPE = 0.25  # on log scales
 
+_UNNAMED = "setting"
 _REPEAT = r"runs?|reps?|repeats?|repetition|replica|trial|try|attempt|sample|measurement|seed"
 _NUMBERED = re.compile(rf"(.*?)_?(?:(?<![a-z])({_REPEAT})_?)?(?:no\.?_?|#_?)?(?<![\d.])(\d\d?)((?:_\D+)?)")
 _MAYBE_REPEAT = vocabulary.COUNTER | {"", "r", "t", "test", "exp", "experiment", "exec", "result"}
@@ -57,65 +62,55 @@ def _stack_repeats(runs: Runs, options: ColumnOptions) -> Runs:
     if not groups or _names_any(options, columns):
         return runs
     places = {name: dict(enumerate(group)) for name, group in groups.items()}
-    stacked, _ = _stacked(runs, places, None, keep_failed_rows=True)
+    keys = likely_settings(columns_of(_sample(runs)), runs.kinds)
+    stacked, _ = _stacked(runs, places, None, [key.name for key in keys])
     read = "; ".join(f"{listing(group)} as repeats of {name}" for name, group in groups.items())
     return stacked.noting(f"Read {read}; {option('target')} picks one.")
 
 
 def _repeats(runs: Runs) -> dict[str, list[str]]:
     """Columns such as `Run 1`, `Run 2`, or `time1`, `time2` with like values, by the name of what they repeat."""
-    table, groups, counted = runs.table, defaultdict(list), set()
+    table, groups, found = runs.table, defaultdict(list), {}
     for name in table.columns:
         if is_numeric(table[name]) and (match := _NUMBERED.fullmatch("_".join(Header.of(name).tokens))):
-            groups[stem := f"{match[1]}{match[4]}".strip("_"), runs.units.get(name)].append(name)
-            if match[2]:
-                counted.add(stem)
-    found = {}
-    for (stem, unit), group in groups.items():
-        headers = [Header.of(name) for name in group]
-        numbers = numbering([header.label for header in headers]) if len(group) > 1 else None
-        if not numbers or not numbers.counts_up:
-            continue
-        plausible = numbers.stem in _MAYBE_REPEAT and (stem or len(group) > 2)
-        if stem in counted or (plausible and are_repeats(table[group].head(ENOUGH_ROWS))):
-            name = _quantity_name(runs, group, "" if stem in _MAYBE_REPEAT else stem, unit, default="time")
-            if name not in table:
+            groups[f"{match[1]}{match[4]}".strip("_"), runs.units.get(name), bool(match[2])].append(name)
+    for (stem, unit, is_named), group in groups.items():
+        numbers = numbering([Header.of(name).label for name in group])
+        name = _quantity_name("" if stem in _MAYBE_REPEAT else stem, unit) or "time"
+        if numbers and numbers.counts_up and name not in table:
+            is_plausible = numbers.stem in _MAYBE_REPEAT and (stem or len(group) > 2)
+            if is_named or (is_plausible and are_repeats([Column(table[own]) for own in group])):
                 found[name] = group
     return found
 
 
 def _stack_variants(runs: Runs, options: ColumnOptions) -> Runs:
-    sample = _sample(runs)
     given, _, listed = (part.strip() for part in (options.wide or "").partition("="))
-    if runs.kinds.get(given) in (ColumnKind.PARAMETER, ColumnKind.CATEGORY):
-        return runs
-    if options.wide:
-        return _stack_family(runs, _asked_family(sample, given, listed), given, options)
-    if runs.target or {ColumnKind.PARAMETER, ColumnKind.CATEGORY, ColumnKind.REGION} & set(runs.kinds.values()):
+    settings = runs.having(ColumnKind.PARAMETER, ColumnKind.CATEGORY)
+    if given in settings or (not options.wide and (runs.target or settings or runs.having(ColumnKind.REGION))):
         return runs  # the format has settled what its columns are
-    family = next(families(sample), None)
+    table = columns_of(_sample(runs))
+    family = likeliest_family(table, keys := likely_settings(table, runs.kinds))
+    if options.wide:
+        return _stack_family(runs, _asked_family(runs, given, listed, family), keys, given, options)
     if family is None or _names_any(options, family.columns):
         return runs
-    verdict = judge(sample, family)
-    if verdict is Verdict.PROBABLY_LONG and options.target is None and options.params is None:
+    if (wide := score(family_clues(table, family, keys)).wide) <= 0:
         said = f"Took {listing(family.columns)} as different measurements. If they are one measurement of several"
         remedy = f"pass {option('wide', 'variant')}; if not, {option('long', True)} silences this"
-        return runs.noting(Caution(f"{said} variants, {remedy}."))
-    if verdict not in (Verdict.WIDE, Verdict.PROBABLY_WIDE):
-        return runs
-    stacked = _stack_family(runs, family, None, options, doubtful=verdict is Verdict.PROBABLY_WIDE)
+        is_close = wide > -CLOSE and options.target is None and options.params is None
+        return runs.noting(Caution(f"{said} variants, {remedy}.")) if is_close else runs
+    stacked = _stack_family(runs, family, keys, None, options, doubtful=wide < CLOSE)
     added = stacked.having(ColumnKind.PARAMETER, ColumnKind.CATEGORY)
-    if options.params is not None and not _names_any(ColumnOptions(params=options.params), added):
-        return runs
-    return stacked
+    return stacked if options.params is None or _names_any(ColumnOptions(params=options.params), added) else runs
 
 
-def _asked_family(runs: Runs, name: str, listed: str) -> Family:
+def _asked_family(runs: Runs, name: str, listed: str, likeliest: Family | None) -> Family:
     example = option("wide", f"{name or 'NAME'}=A,B")
     if not name or name in runs.table.columns[1:]:
         raise PerfcastError(f"{option('wide')} takes a new name for what the columns differ in, as in {example}.")
-    if not listed and (family := next(families(runs), None)):
-        return family
+    if likeliest and not listed:
+        return likeliest
     columns = find_columns(listed, runs.table)
     if len(columns) < 2 or not all(is_numeric(runs.table[column]) for column in columns):
         raise PerfcastError(f"{option('wide')} needs two or more columns of numbers. List them, as in {example}.")
@@ -129,36 +124,37 @@ def _asked_family(runs: Runs, name: str, listed: str) -> Family:
 
 
 def _stack_family(
-    runs: Runs, family: Family, given: str | None, options: ColumnOptions, *, doubtful: bool = False
+    runs: Runs, family: Family, keys: list[Column], given: str | None, options: ColumnOptions, *, doubtful: bool = False
 ) -> Runs:
-    numbers = family.numbering
     _check_numbers(runs.table, family)
-    is_asked = given and not kind_of_variant(family.labels)  # fp32 stays a name, whatever its parameter is called
-    amounts = numbers.numbers if numbers and (numbers.is_amount or _is_assigned(family) or is_asked) else None
-    levels = (
-        pd.to_numeric(pd.Series(amounts), downcast="integer") if amounts else pd.Series(map("_".join, family.labels))
-    )
+    numbers, known = family.numbering, kind_of_variant(family.labels)
+    labels = ["_".join(label) for label in family.labels]
+    # `k=4` and `batch 32` give a value, where `gtx980` is a name. fp32 stays one, whatever its parameter is called.
+    is_assigned = numbers and not numbers.counts_up and all(re.search(r"(?:^|[=_])\d", label) for label in labels)
+    amounts = numbers if numbers and (numbers.is_amount or ((is_assigned or given) and not known)) else None
+    levels = pd.Series(amounts.numbers if amounts else labels)
+    levels = levels.astype("int64") if amounts and ((levels % 1 == 0) & (levels < 2**63)).all() else levels
+    name = amounts.stem if amounts else family.shared_words or known or "variant"
+    name += "s" * bool(amounts and len(name) > 2 and not name.endswith("s") and vocabulary.counts_processes(f"{name}s"))
     runs, from_corner = _split_corner(runs, given) if given or not (numbers and numbers.stem) else (runs, None)
-    table = runs.table
-    parameter = _unused(given or from_corner or _parameter_name(runs, family), table)
-
+    table, levels = runs.table, levels.rename(_unused(given or from_corner or name or _UNNAMED, runs.table))
     stem = "_".join(family.headers[0].without(family.labels[0]) or ()) if family.quantity else ""
-    slopes = {parameter: _slope_across(table, family.columns, amounts)} if amounts else {}
-    target = _quantity_name(runs, family.columns, stem, family.unit, slopes)
+    chosen = [table.columns[key.place] for key in keys if key.name not in family.columns]
+    parameter, by_trend = _named_by_trend(runs, family, chosen, levels)
+    target = _quantity_name(stem, family.unit) or by_trend
     if options.target and not (stem or match_name(options.target, table.columns)):
         target = options.target
     # The other columns are copied into each of a run's rows, so none of them may pass for the target.
     is_target = given or target in table.columns.drop(family.columns)
     target = _unused(target, table.drop(columns=family.columns))
     groups = {target: dict(enumerate(family.columns))}
-    for rest, columns in family.siblings(table).items():
+    headers = [Header.of(name) for name in table.columns if is_numeric(table[name])]
+    for rest, columns in family.siblings(headers).items():
         name = "_".join(rest)
         name = f"{target}_{name}" if name in vocabulary.DISPERSION else name
         name = lower_bound_column(target) if name.endswith("at_least") else _unused(name, table, *groups, parameter)
         groups[name] = columns
-    stacked, blanks = _stacked(
-        runs, groups, levels.astype("int64" if levels.dtype.kind == "i" else levels.dtype).rename(parameter)
-    )
+    stacked, blanks = _stacked(runs, groups, levels.rename(parameter), chosen)
     stacked = stacked.with_kinds({parameter: ColumnKind.PARAMETER if amounts else ColumnKind.CATEGORY})
     if is_target or not vocabulary.is_measurement(target, family.unit):
         stacked = replace(stacked, target=target)
@@ -181,13 +177,6 @@ def _check_numbers(runs: pd.DataFrame, family: Family) -> None:
             raise PerfcastError(f"{text!r} in column {name!r} is not a number. Correct it, or empty the cell.")
 
 
-def _is_assigned(family: Family) -> bool:
-    """`k=4` and `batch 32` give a value, where `gtx980` is a name."""
-    numbers = family.numbering
-    apart = all(re.search(r"(?:^|[=_])\d", "_".join(label)) for label in family.labels)
-    return bool(numbers and apart and not numbers.counts_up and not kind_of_variant(family.labels))
-
-
 def _split_corner(runs: Runs, given: str | None) -> tuple[Runs, str | None]:
     """The first header may name the columns too (`size/threads`), or only them (`threads` above labels)."""
     table, first = runs.table, str(runs.table.columns[0])
@@ -202,58 +191,28 @@ def _split_corner(runs: Runs, given: str | None) -> tuple[Runs, str | None]:
     return replace(runs, table=table.rename(columns={first: rows}), units=units), columns
 
 
-def _parameter_name(runs: Runs, family: Family) -> str:
-    numbers = family.numbering
-    if not numbers or not (numbers.is_amount or _is_assigned(family)):
-        shared = "" if family.quantity else family.shared_words
-        return shared or kind_of_variant(family.labels) or "variant"
-    if numbers.stem:
-        is_singular = vocabulary.counts_processes(f"{numbers.stem}s") and len(numbers.stem) > 2
-        return f"{numbers.stem}s" if is_singular else numbers.stem
-    settings = settings_beside(runs, family.columns)
-    if any(map(vocabulary.counts_processes, settings)):
-        return "size"
-    slope = _slope_across(runs.table, family.columns, numbers.numbers)
-    return "processes" if slope * (-1 if family.is_rate else 1) < -CLEAR_SLOPE else "setting"
-
-
-def _quantity_name(
-    runs: Runs,
-    columns: list[str],
-    stem: str,
-    unit: str | None,
-    slopes: Mapping[str, float] | None = None,
-    default: str = "value",
-) -> str:
-    """The words that the headers share. Where these name no quantity, the unit or the trend does."""
-    if stem == "t":
-        return "time"
-    if seconds_per(stem):
-        return f"time_{stem}"
+def _quantity_name(stem: str, unit: str | None) -> str | None:
+    """The words that the headers share, or else what the unit says."""
+    if stem == "t" or seconds_per(stem):
+        return f"time_{stem}".removesuffix("_t")
     if not set(stem.split("_")) <= STATISTICS | {""}:
         return stem
-    if unit:
-        return "time" if seconds_per(unit) else "rate" if vocabulary.is_rate("", unit) else "value"
-    sample = _sample(runs)
-    typical = logarithms(sample.table[columns]).mean(axis=1)
-    settings = logarithms(sample.table[settings_beside(sample, columns)])
-    slopes = {**{str(name): _slope(along, typical) for name, along in settings.items()}, **(slopes or {})}
-    for name, slope in slopes.items():
-        if vocabulary.counts_processes(name) and abs(slope) > CLEAR_SLOPE:
-            return "time" if slope < 0 else "rate" if slope > 2 * CLEAR_SLOPE else default
-    grows = any(slope > 3 * CLEAR_SLOPE and vocabulary.is_input(name) for name, slope in slopes.items())
-    return "time" if grows else default
+    return unit and ("time" if seconds_per(unit) else "rate" if vocabulary.is_rate("", unit) else "value")
 
 
-def _slope_across(runs: pd.DataFrame, columns: list[str], amounts: list[float]) -> float:
-    logs = logarithms(runs[columns].head(ENOUGH_ROWS))
-    fullest = logs[logs.count(axis=1) == logs.count(axis=1).max()]
-    return _slope(logarithms(pd.DataFrame(amounts))[0], fullest.mean().reset_index(drop=True))
-
-
-def _slope(x: pd.Series, y: pd.Series) -> float:
-    both = x.notna() & y.notna()
-    return float(np.polyfit(x[both] - x[both].mean(), y[both], 1)[0]) if x[both].nunique() > 1 else 0.0
+def _named_by_trend(runs: Runs, family: Family, keys: list[str], levels: pd.Series) -> tuple[str, str]:
+    """Names for the parameter and the quantity, for where the headers give none."""
+    name = str(levels.name)
+    columns = columns_of(_stacked(_sample(runs), {"": dict(enumerate(family.columns))}, levels, keys)[0])
+    values, settings = columns[""], [columns[key] for key in [*keys, name]]
+    processes = process_counts(settings, [])
+    if name == _UNNAMED:
+        along = trend(values, columns[name], settings)
+        gains = along and along.overall * (1 if family.is_rate else -1) > CLEAR_SLOPE
+        name = _unused("size" if processes else "processes" if gains else name, runs.table)
+        processes = processes or settings[-1:] * bool(gains)
+    clues = trend_clues(values, settings, processes)
+    return name, "rate" if Clue.DOUBLES in clues else "time" if score(clues).rate < 0 else "value"
 
 
 def _unused(name: str, runs: pd.DataFrame, *taken: str) -> str:
@@ -263,9 +222,9 @@ def _unused(name: str, runs: pd.DataFrame, *taken: str) -> str:
 
 
 def _stacked(
-    runs: Runs, groups: Mapping[str, Mapping[int, str]], levels: pd.Series | None, *, keep_failed_rows: bool = False
+    runs: Runs, groups: Mapping[str, Mapping[int, str]], levels: pd.Series | None, keys: list[str]
 ) -> tuple[Runs, int]:
-    """A row for each row and place, with a column for each group. Also how many were empty, and left out."""
+    """A row for each row and place, and how many were empty. Without `levels`, the places are repeats."""
     columns = [name for group in groups.values() for name in group.values()]
     count, rest = max(max(group) for group in groups.values()) + 1, runs.table.drop(columns=columns)
     rows, places = np.divmod(np.arange(len(rest) * count), count)
@@ -276,20 +235,16 @@ def _stacked(
         cells = runs.table.reindex(columns=[group.get(place) for place in range(count)])
         table[name] = cells.to_numpy(float, na_value=np.nan).ravel()
     first = next(iter(groups))
-    measured = table[[name for name in groups if keep_failed_rows or name in (first, lower_bound_column(first))]]
+    measured = table[[name for name in groups if levels is None or name in (first, lower_bound_column(first))]]
     kept = np.asarray(measured.notna().any(axis=1))
-    if keep_failed_rows:
-        kept = kept | ((places == 0) & ~np.isin(rows, rows[kept]))
+    kept = kept | ((levels is None) & (places == 0) & ~np.isin(rows, rows[kept]))  # with no repeat, the run failed
 
-    units, names = dict(runs.units), list(runs.table.columns)
-    for name, group in groups.items():
-        if unit := units.get(next(iter(group.values()))):
-            units[name] = unit
+    units = {name: runs.units.get(next(iter(group.values()))) for name, group in groups.items()}
     # Copied into several rows, a mean or a speed-up would look like a setting.
-    later = names[min(map(names.index, columns)) :]
-    chosen = settings_beside(_sample(runs), columns)
+    later = runs.table.columns[runs.table.columns.isin(columns).argmax() :]
     varying = [name for name in later if name in rest and is_numeric(rest[name]) and rest[name].nunique() > 1]
-    kinds = {name: ColumnKind.METRIC for name in [*varying, *groups] if name not in chosen}
+    kinds = {name: ColumnKind.METRIC for name in [*varying, *groups] if name not in keys}
     table = table[kept].reset_index(drop=True).rename_axis(columns=None)
     kinds |= {name: kind for name, kind in runs.kinds.items() if name in rest}
-    return replace(runs, units=units, kinds=kinds).narrowed_to(table), int((~kept).sum())
+    stated = {**runs.units, **{name: unit for name, unit in units.items() if unit}}
+    return replace(runs, units=stated, kinds=kinds).narrowed_to(table), int((~kept).sum())

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,10 +17,10 @@ STATISTICS = vocabulary.TYPICAL | vocabulary.EXTREME - {"low", "high"} | {"geome
 TOTALS = word_set("total tot sum all overall wall real user sys system")
 OTHER_RESULTS = vocabulary.RELATIVE | word_set("f1 recall mae count calls iters")
 BASELINE = word_set("baseline base ref reference serial seq sequential")
-MODELLED = vocabulary.REFERENCE - BASELINE | {"peak"}
-# Phases of one run, or separate benchmarks.
-OPERATIONS = word_set("read write init load store copy send recv update train predict test fit")
-NUMBERED_PARTS = word_set("phase stage step level l tier part section loop layer")
+STAGES = word_set(  # of one run, or separate benchmarks
+    "read write init load store send recv update train predict test fit phase stage step level l tier part section "
+    "loop layer"
+)
 VARIANTS = {  # by the name of the parameter that they are values of
     "precision": word_set("fp f float double single half sp dp bf int"),
     "compiler": word_set("gcc gnu clang llvm icc icx ifort gfortran nvcc nvhpc pgi cce aocc msvc"),
@@ -82,31 +83,22 @@ class Numbering(NamedTuple):
 
     stem: str  # the words around the number
     numbers: list[float]
-
-    @property
-    def counts_up(self) -> bool:
-        first = min(self.numbers)
-        return first in (0, 1) and sorted(self.numbers) == [first + step for step in range(len(self.numbers))]
-
-    @property
-    def is_amount(self) -> bool:
-        """`4 threads` and `n=100` are amounts; `fp32` and `gtx980` are names."""
-        return not self.stem or vocabulary.is_input(self.stem) or vocabulary.is_input(f"{self.stem}s")
+    counts_up: bool  # from 0 or 1
+    is_amount: bool  # `4 threads` and `n=100` are amounts; `fp32` and `gtx980` are names
 
 
 def numbering(labels: Sequence[Tokens]) -> Numbering | None:
     parts = [_NUMBER.split("_".join(label)) for label in labels]  # text, number, text, ...
-    if len({len(own) for own in parts}) > 1:
+    places = range(1, len(parts[0]), 2) if len(set(map(len, parts))) == 1 else []
+    if len(varying := [place for place in places if len({own[place] for own in parts}) > 1]) != 1:
         return None
-    varying = [place for place in range(1, len(parts[0]), 2) if len({own[place] for own in parts}) > 1]
-    if len(varying) != 1:
-        return None
-    place = varying[0]
-    stems = ["_".join(re.findall("[a-z]+", f"{own[place - 1]} {own[place + 1]}")) for own in parts]
-    numbers = [number for own in parts if (number := _number(own[place])) is not None]
+    stems = ["_".join(re.findall("[a-z]+", f"{own[varying[0] - 1]} {own[varying[0] + 1]}")) for own in parts]
+    numbers = [number for own in parts if (number := _number(own[varying[0]])) is not None]
     if len({stem.removesuffix("s") for stem in stems}) > 1 or len(set(numbers)) < len(labels):
         return None
-    return Numbering(_SHORT_FOR.get(stems[0]) or max(stems, key=len), numbers)
+    stem = _SHORT_FOR.get(stems[0]) or max(stems, key=len)
+    counts_up = sorted(numbers) in (list(range(len(labels))), list(range(1, len(labels) + 1)))
+    return Numbering(stem, numbers, counts_up, not stem or any(map(vocabulary.is_input, (stem, f"{stem}s"))))
 
 
 def _number(text: str) -> float | None:
@@ -114,19 +106,32 @@ def _number(text: str) -> float | None:
         return math.prod(map(float, text.split("x")))
     base, _, power = text.replace("**", "^").partition("^")
     value = parse_number(base.replace("m", "M"))
-    try:
-        return None if value is None else value ** int(power or 1)
-    except OverflowError:
-        return None
+    return value if value is None or math.isfinite(value := math.prod([value] * int(power or 1))) else None
 
 
-def distinctive(labels: Sequence[Tokens]) -> tuple[list[Tokens], str]:
-    """The labels less the words that they share, and those words."""
-    most = min(map(len, labels)) - 1
-    start = next((n for n in range(most) if len({label[n] for label in labels}) > 1), most)
-    end = next((n for n in range(most - start) if len({label[-1 - n] for label in labels}) > 1), most - start)
-    shared = labels[0][:start] + labels[0][len(labels[0]) - end :]
-    return [label[start : len(label) - end] for label in labels], "_".join(shared)
+class Family:
+    """Columns of one quantity, which differ in their label."""
+
+    def __init__(self, headers: list[Header], unit: str | None) -> None:
+        self.headers, self.unit, self.columns = headers, unit, [header.name for header in headers]
+        self.quantity, self.is_rate = "_".join(headers[0].quantity), vocabulary.is_rate(headers[0].name, unit)
+        self.is_time = not self.is_rate and vocabulary.is_duration(self.quantity, unit)
+        labels = [header.label or header.tokens for header in headers]
+        self.numbering = numbering(labels)
+        most = 0 if self.numbering else min(map(len, labels)) - 1
+        start = next((n for n in range(most) if len({label[n] for label in labels}) > 1), most)
+        end = next((n for n in range(most - start) if len({label[-1 - n] for label in labels}) > 1), most - start)
+        self.labels = [label[start : len(label) - end] for label in labels]  # less the words that they share
+        self.shared_words = "" if self.quantity else "_".join(labels[0][:start] + labels[0][len(labels[0]) - end :])
+
+    def siblings(self, headers: list[Header]) -> dict[Tokens, dict[int, str]]:
+        """Other quantities that have the same labels, each with its column for a place in the family."""
+        found: dict[Tokens, dict[int, str]] = defaultdict(dict)
+        longest_first = sorted(enumerate(self.labels), key=lambda pair: -len(pair[1]))
+        for header in [header for header in headers if header.name not in self.columns]:
+            for rest, place in [(rest, place) for place, label in longest_first if (rest := header.without(label))][:1]:
+                found[rest][place] = header.name
+        return {rest: own for rest, own in found.items() if len(own) > 1 or rest[-2:] == ("at", "least")}
 
 
 def kind_of_variant(labels: Sequence[Tokens]) -> str | None:

@@ -13,7 +13,7 @@ from perfcast.readers.options import ReadOptions
 from perfcast.readers.records import RUN
 from perfcast.runs import vocabulary
 from perfcast.runs.calltree import REGION
-from perfcast.runs.evidence import is_round
+from perfcast.runs.evidence import Column
 from perfcast.runs.roles import ColumnKind
 from perfcast.runs.selection import is_numeric
 from perfcast.runs.table import Runs
@@ -94,7 +94,7 @@ def _is_result(column: pd.Series) -> bool:
     """A name is not enough: LULESH's `region_cost` is a setting, which its round value shows."""
     name = str(column.name)
     named = vocabulary.is_measurement(name) or "merit" in vocabulary.words(name)
-    return named and is_numeric(column) and column.count() > 0 and not is_round(column)
+    return named and is_numeric(column) and column.count() > 0 and not Column(column).is_regular
 
 
 def _is_incidental_path(column: pd.Series) -> bool:
