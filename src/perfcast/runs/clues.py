@@ -82,6 +82,7 @@ class Clue(Enum):
     SPEEDUP      = "a speed-up or an efficiency",                            -3
     COMPUTED     = "computed from another column",                           -1,      0,     0,   -6
     IGNORES      = "it ignores what was varied",                             -5
+    UNEQUAL_WORK = "the time of unlike amounts of work",                     -5
     CLOCK        = "a clock",                                               -10
     GAINS        = "improves with the processes",                             1.25
     # Of the trend

@@ -87,6 +87,7 @@ def _are_round(values: Floats) -> Mask:
     short = _have_digits(values * 2, 1) | _have_digits(values * 4, 1) | _have_digits(values, 1)
     binary = (np.frexp(values)[0] * 16 % 1 == 0) | ((values % 32 == 0) & (values < 1e5))
     powers = (np.sqrt(values) % 1 == 0) | (np.cbrt(values).round() ** 3 == values)
+    powers &= (values < 1e5) | (values % 2 == 0)  # 3201² counts a mesh's points
     return np.asarray(short | binary | powers | ((values % 10 == 0) & _have_digits(values, 2)))
 
 

@@ -66,7 +66,7 @@ def own_clues(columns: Collection[Column], target: Column | None = None) -> dict
             Clue.FRACTIONS: not c.is_regular and not c.is_whole,
             Clue.REUSED: c.is_reused,
             Clue.CONSTANT: c.count == 1 < c.filled,
-            Clue.STEADY: c.count > 2 and c.span < 5 * EXACT,
+            Clue.STEADY: c.count > 2 and 0 < c.span < 5 * EXACT,
             Clue.GAPS: 0 < np.count_nonzero(np.nan_to_num(c.values)) < 0.4 * len(c.values) and not c.is_regular,
             Clue.FIRST: c in varied[:1] and (is_input or c.is_regular),
             Clue.LATE: c.place > late,
@@ -116,6 +116,8 @@ def _in_turn(columns: list[Column], own: Mapping[Column, Clues]) -> list[Column]
             return int(is_counter or Clue.SIDE in own[c]), c.place
         if c.is_number or not c.is_reused:
             return (3, -chosen[c]) if c in chosen else (4, 0)
+        if Clue.LATE in own[c] and not is_planned(c, []):  # such as the winner of each row
+            return 4, 0
         is_crossed = any(is_planned(c, [r]) for r in rounds) and not any(determine([r], c) for r in rounds)
         return (2 if c not in chosen else 0 if is_crossed else 1), c.place
 

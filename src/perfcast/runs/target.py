@@ -1,7 +1,7 @@
 """Which column is the measurement."""
 
 from collections.abc import Collection
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -123,6 +123,7 @@ def _compared(rivals: list[Column], settings: list[Column]) -> dict[Column, Clue
             Clue.COMPUTED: not named[c] and any(is_computed(c, s, settings) for s in speeds if s.place < c.place),
             Clue.GAINS: c in gaining,
             Clue.IGNORES: c in still or any(_ran_for_set_time(c, rate, settings, sizes) for rate in plain),
+            Clue.UNEQUAL_WORK: c.is_time and not sizes and any(_is_work(*own, c) for own in permutations(rivals, 2)),
             Clue.CLOCK: c.name.lower() == "time" and c.is_clock and any(s.is_time and s is not c for s in plain),
         }
         found[c] = holding(tests)
@@ -151,6 +152,12 @@ def _lead(column: Column, other: Column) -> float:
     """The typical log ratio of two times."""
     ratios = evidence.ratio(column, other)
     return float(np.median(ratios) + np.log(_seconds(column) / _seconds(other))) if len(ratios) else 0.0
+
+
+def _is_work(count: Column, rate: Column, time: Column) -> bool:
+    """Whether the count differs between the runs, and is the rate times the time."""
+    is_count = rate.is_rate and count.is_whole and count.span > 0.5 and count is not time
+    return is_count and bool(np.std(count.logs - rate.logs - time.logs) < ROUNDING)
 
 
 def _ran_for_set_time(time: Column, rate: Column, settings: list[Column], sizes: list[Column]) -> bool:

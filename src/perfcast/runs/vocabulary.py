@@ -130,6 +130,10 @@ _GLUED = re.compile(  # tmin, ttotal, bwavg
     r"(?:^|(?<=_))(t(?:ime)?(?=(?:min|max|tot|total|wall|cpu|comp|comm|calc|exec|run|solve|setup|init|seq|par)(?:_|$))"
     r"|[a-z]{1,4}(?=(?:avg|mean|std)(?:_|$)))"
 )
+_RUN_ON = re.compile(
+    r"(?<![a-z])(avg|average|mean|median|total|min|max|std(?:dev)?|peak|num)?([a-z]{3,}?)??(time|latency|duration|"
+    r"elapsed|size|count|threads|throughput|memory)(?:in)?((?:milli|micro|nano)?sec(?:ond)?s?|[mun]?s|[kmg]b)?(?![a-z])"
+)
 _RATE_WORD = re.compile(r"[kmgtpe]?(?:flops|flups|lups|teps|i?bps)|[kmgtp](?:flop|ups|ops|lup|cups|pps)")
 _PER_TIME = re.compile(r"\bper (wall|real)? ?(clock)? ?(s|sec|second|ms|us|min|minute|h|hr|hour|day)\b")
 _PER_CHARGE = re.compile(rf"\bper ({'|'.join(CHARGED)}|thread)( s| h| ?sec| ?second| ?hr| ?hour)\b")
@@ -137,6 +141,7 @@ _SIMULATED = SIMULATION | {"simulated", "model", "forecast"}
 _BYTES = re.compile(r"([kmgt])(i?)b(?:ytes?)?")
 _COUNTED = re.compile(rf"{_BYTES.pattern}|[kmgt]?(?:ops?|flops?|lups?|bits?|bytes|cells)|img|it|req|tok|msg")
 _UNITS_OF_TIME = {1e-9: "ns", 1e-6: "us", 1e-3: "ms", 1.0: "s", 60.0: "min", 3600.0: "h", 86400.0: "day"}
+_WHOLE_WORDS = DURATION | SIZE | {"jobsize", "account", "datetime", "stime", "utime", "counts", "nthreads"}
 _THINGS = word_set(
     "tokens images samples requests frames events updates queries messages msgs transactions operations packets "
     "files lines words jobs sequences reads writes evals"
@@ -156,6 +161,8 @@ def _split(name: str) -> tuple[str, ...]:
 
 
 def unglued(name: str) -> str:
+    """Readers give names in lower case, so `AvgTimeMs` has lost its breaks."""
+    name = _RUN_ON.sub(lambda m: m[0] if m[0] in _WHOLE_WORDS else "_".join(filter(None, m.groups())), name)
     return _GLUED.sub(lambda match: match[1] if match[1] in ("geo", "z") else f"{match[1]}_", name)
 
 

@@ -12,7 +12,9 @@ from perfcast.runs import vocabulary
 from perfcast.runs.clues import CLOSE, Clue, score
 from perfcast.runs.direction import trend_clues
 from perfcast.runs.evidence import ENOUGH_ROWS, Column, columns_of, trend
+from perfcast.runs.failures import outcome_of
 from perfcast.runs.options import ColumnOptions
+from perfcast.runs.parameters import bookkeeping
 from perfcast.runs.quantities import parse_number, seconds_per
 from perfcast.runs.roles import ColumnKind
 from perfcast.runs.selection import as_list, find_columns, is_numeric, match_name
@@ -242,7 +244,8 @@ def _stacked(
     units = {name: runs.units.get(next(iter(group.values()))) for name, group in groups.items()}
     # Copied into several rows, a mean or a speed-up would look like a setting.
     later = runs.table.columns[runs.table.columns.isin(columns).argmax() :]
-    varying = [name for name in later if name in rest and is_numeric(rest[name]) and rest[name].nunique() > 1]
+    after = columns_of(Runs(rest[rest.columns.intersection(later)].head(ENOUGH_ROWS))).values()
+    varying = [c.name for c in after if c.count > 1 and not (bookkeeping(c) or outcome_of(c.series))]
     kinds = {name: ColumnKind.METRIC for name in [*varying, *groups] if name not in keys}
     table = table[kept].reset_index(drop=True).rename_axis(columns=None)
     kinds |= {name: kind for name, kind in runs.kinds.items() if name in rest}

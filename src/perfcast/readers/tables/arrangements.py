@@ -54,13 +54,15 @@ def joined_header(upper: Row, lower: Row) -> Row | None:
 
 def continued_labels(header: Row, columns: list[Cells]) -> list[str]:
     """Fill each blank under a merged cell, in place, and name the columns that had any."""
-    continued = []
+    continued, blocks_start = [], np.empty(0)
     for place, (text, column) in enumerate(zip(header[:LABEL_COLUMNS], columns[:-2], strict=False)):
         starts, name = np.flatnonzero(column != ""), split_header(text)
         if not (len(starts) and starts[0] == 0 and 2 * len(starts) <= len(column) + 1 and len(column) > 2):
             continue
         inner = next((other for other in columns[place + 1 : -1] if (other != "").all()), None)
-        if inner is None or vocabulary.is_measurement(*name) or (place and vocabulary.is_bookkeeping(name[0])):
+        # A name such as `error_rate` is a setting's if its blanks are those of the labels before it.
+        is_result = vocabulary.is_measurement(*name) and not np.array_equal(starts, blocks_start)
+        if inner is None or is_result or (place and vocabulary.is_bookkeeping(name[0])):
             continue
         # Under each label the inner setting runs through its values again.
         blocks = [set(block) for block in np.split(inner, starts[1:])]
@@ -68,6 +70,7 @@ def continued_labels(header: Row, columns: list[Cells]) -> list[str]:
         if (restarts and (len(blocks) > 1 or not place)) or (not place and all(map(is_number, column[starts]))):
             columns[place] = column[np.repeat(starts, np.diff([*starts, len(column)]))]
             continued.append(name[0] or f"column {place + 1}")
+            blocks_start = starts
     return continued
 
 

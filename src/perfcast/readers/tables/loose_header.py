@@ -114,6 +114,7 @@ def _names(text: str, width: int, spans: list[aligned.Span] | None) -> Row | Non
     by_marks = [split_line(bare, mark) for mark in ("\t", ";", "|", WIDE_GAPS)]
     by_commas, by_spaces = split_line(bare, ","), split_line(bare, SPACES)
     splits += [*by_marks, *([placed, by_commas, by_spaces] if "," in bare else [by_spaces, placed])]
+    splits.append(tuple(map(str.strip, bare.split("#"))))  # each name behind a mark of its own
     if title_ends := re.match(r"[^,:]* [^,:]*,|[^:]*: ", bare):
         splits += [split_line(bare[title_ends.end() :], mark) for mark in (",", WIDE_GAPS, SPACES)]
     fitting = (names for split in splits if len(names := tuple(n.strip(',"') for n in split if n)) == width)

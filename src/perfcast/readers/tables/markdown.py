@@ -1,8 +1,11 @@
 """Tables in Markdown, which stand among prose and may be emphasised."""
 
 import re
+from itertools import takewhile
 
 from perfcast.readers.input_file import InputFile
+from perfcast.readers.tables.cells import is_number
+from perfcast.readers.tables.grid import SAMPLED_ROWS
 from perfcast.support.options import option
 from perfcast.support.text import listing
 
@@ -20,10 +23,11 @@ def isolate_table(file: InputFile, lines: list[str]) -> int | None:
         return None
     lines[:] = map(_plain, lines)
     names = {n: "".join(lines[n - 1].split()).lower() for n in headers}
-    chosen = file.options.header_row or headers[0]
-    if len(set(names.values())) > 1 and chosen not in (headers if file.options.header_row else ()):
+    measured = [n for n in headers if _holds_runs(lines[n + 1 :])] or headers
+    chosen = file.options.header_row or measured[0]
+    if len({names[n] for n in measured}) > 1 and chosen not in (headers if file.options.header_row else ()):
         problem = f"it holds tables with different columns. Choose one with {option('header_row')}"
-        raise file.error(f"{problem}: {listing(headers)}.")
+        raise file.error(f"{problem}: {listing(measured)}.")
     wanted = True
     for number, line in enumerate(lines, start=1):
         if number in names:
@@ -31,6 +35,14 @@ def isolate_table(file: InputFile, lines: list[str]) -> int | None:
         if line.strip() and not (wanted and "|" in line):
             lines[number - 1] = f"# {line.lstrip('# ')}"
     return chosen
+
+
+def _holds_runs(lines: list[str]) -> bool:
+    """Whether the table that starts here has a column of numbers beside its first. A page's other tables are prose."""
+    rows = [
+        line.strip().strip("|").split("|")[1:] for line in takewhile(lambda line: "|" in line, lines[:SAMPLED_ROWS])
+    ]
+    return any(2 * sum(is_number(cell.strip()) for cell in column) > len(rows) for column in zip(*rows, strict=False))
 
 
 def _plain(line: str) -> str:
