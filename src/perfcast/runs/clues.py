@@ -139,9 +139,8 @@ def from_name(name: str, unit: str | None) -> tuple[Clue, ...]:
     statistics = vocabulary.TYPICAL | vocabulary.WHOLE_RUN | vocabulary.EXTREME | vocabulary.RESPONSE
     is_statistic = not is_measured and ((words and words <= statistics) or words & vocabulary.TYPICAL)
     is_speed = is_time or is_cost or is_statistic or (is_rate and not is_side)
-    is_deviation = (
-        words & vocabulary.DISPERSION or re.search(r"\+/-|±", name) or (is_speed and words & {"error", "err"})
-    )
+    is_deviation = words & (vocabulary.DISPERSION | {"error", "err"} if is_speed else vocabulary.DISPERSION)
+    is_aside = not is_rate and (head & vocabulary.NOT_THE_RUN or vocabulary.is_charge(name))
     tests = {
         Clue.DURATION: is_time,
         Clue.PLAIN_TIME: is_time and words <= _PLAIN and not words & {"duration", "latency", "lat"},
@@ -153,10 +152,9 @@ def from_name(name: str, unit: str | None) -> tuple[Clue, ...]:
         Clue.WHOLE_RUN: is_speed and words & (vocabulary.WHOLE_RUN | vocabulary.OBSERVED),
         Clue.TYPICAL: is_speed and words & vocabulary.TYPICAL,
         Clue.EXTREME: is_speed and (is_extreme or "peak" in words),
-        Clue.PHASE: not is_rate and head & (vocabulary.NOT_WHOLE_RUN | vocabulary.SIMULATION) and "wall" not in words,
+        Clue.PHASE: not is_rate and head & (vocabulary.NOT_WHOLE_RUN | {"sim", "simulation"}) and "wall" not in words,
         Clue.RELATIVE: words & vocabulary.RELATIVE - ({"eff"} if is_rate else set()) or unit in ("%", "x"),  # eff_bw
         Clue.REFERENCE: words & vocabulary.REFERENCE,
-        Clue.NOT_THE_RUN: is_deviation
-        or (not is_rate and (head & vocabulary.NOT_THE_RUN or vocabulary.is_charge(name))),
+        Clue.NOT_THE_RUN: is_deviation or is_aside or re.search(r"\+/-|±", name),
     }
     return tuple(holding(tests))

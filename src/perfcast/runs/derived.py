@@ -24,7 +24,7 @@ def with_relations(schema: Schema, runs: pd.DataFrame, *, may_leave_out: bool) -
         fixed = [number for number in fewer if by_label[number.name].nunique().max() == 1]
         # A matrix is more than its rows and its entries, unless those only say one thing.
         roles = {number.name: schema.role(number.name) for number in fixed}
-        tied = find_relations(runs[list(roles)], roles)
+        tied = find_relations(runs[list(roles)], roles) if len(fixed) > 1 else []
         is_one_amount = len(fixed) - sum(relation.is_tight for relation in tied) == 1
         for number in fixed:
             values = by_label[number.name]

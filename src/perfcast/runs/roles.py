@@ -84,7 +84,6 @@ class Reason(Enum):
     FOLLOWS = "follows from {}"
     PART = "a part of {}"
     IDEAL_LINE = "an ideal line"
-    HARNESS_COUNT = "the fewer, the longer {} is"
     # Of other columns that are left out
     NOT_CHOSEN = "not in {}"
     GROUPS = "it names the groups"
@@ -96,11 +95,8 @@ class Reason(Enum):
     COUNTER = "repeat counter"
     ROW_NUMBER = "row number"
     UNIQUE = "different in every run"
-    COPY = "always equal to {}"
     LABEL = "a label of {}"
-    CONFIGURATION = "a name for the other settings"
     SERIES = "it names a series"
-    NO_EFFECT = "it has no effect"
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,6 @@ NOT_THE_RUN = word_set(
     "queue queued queueing queuing wait waiting waited pending idle simulated physical sys system stime warmup timeout "
     "timelimit"
 )
-SIMULATION = word_set("sim simulation")  # its time may be the simulated one
 CHARGED = word_set("core cpu node gpu pe proc processor rank")  # before "hours"
 TYPICAL = word_set("mean avg average median ave med")
 EXTREME = word_set("min max minimum maximum best worst fastest slowest lower upper low high lo hi percentile")
@@ -77,7 +76,7 @@ COUNTER = word_set(
 PHASES = word_set(
     "setup initialization initialisation startup assembly assemble solve solver compute computation comp calc comm "
     "comms communication io input output halo exchange wait sync barrier idle other misc rest pre post preprocess "
-    "postprocess preprocessing finalize cleanup compile build parse alloc transfer h2d d2h htod dtoh kernel "
+    "postprocess preprocessing finalize cleanup compile build parse alloc transfer htod dtoh kernel "
     "factor factorization pair neigh force forces checkpoint queue"
 )
 INNER_PART = word_set("loop kernel solve solver step iter iteration compute cg timestep")
@@ -137,7 +136,7 @@ _RUN_ON = re.compile(
 _RATE_WORD = re.compile(r"[kmgtpe]?(?:flops|flups|lups|teps|i?bps)|[kmgtp](?:flop|ups|ops|lup|cups|pps)")
 _PER_TIME = re.compile(r"\bper (wall|real)? ?(clock)? ?(s|sec|second|ms|us|min|minute|h|hr|hour|day)\b")
 _PER_CHARGE = re.compile(rf"\bper ({'|'.join(CHARGED)}|thread)( s| h| ?sec| ?second| ?hr| ?hour)\b")
-_SIMULATED = SIMULATION | {"simulated", "model", "forecast"}
+_SIMULATED = word_set("sim simulation simulated model forecast")
 _BYTES = re.compile(r"([kmgt])(i?)b(?:ytes?)?")
 _COUNTED = re.compile(rf"{_BYTES.pattern}|[kmgt]?(?:ops?|flops?|lups?|bits?|bytes|cells)|img|it|req|tok|msg")
 _UNITS_OF_TIME = {1e-9: "ns", 1e-6: "us", 1e-3: "ms", 1.0: "s", 60.0: "min", 3600.0: "h", 86400.0: "day"}
@@ -150,18 +149,15 @@ _THINGS = word_set(
 
 def words(name: str) -> list[str]:
     """`TotalTime_ms` -> total, time, ms."""
-    return list(_split(name))
+    return re.findall(r"[a-z]+", unglued(name))
 
 
 @lru_cache(maxsize=1024)
-def _split(name: str) -> tuple[str, ...]:
-    name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z]{2})", "_", re.sub("[µμ]", "u", name))
-    name = re.sub(r"(?<![a-z])([hd])2([hd])(?![a-z])", r"\1to\2", name.lower())  # h2d is a copy, not hours
-    return tuple(re.findall(r"[a-z]+", unglued(re.sub(r"speed[\W_]up", "speedup", name))))
-
-
 def unglued(name: str) -> str:
-    """Readers give names in lower case, so `AvgTimeMs` has lost its breaks."""
+    """In lower case, with a break between its words. Readers give `AvgTimeMs` as `avgtimems`."""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z]{2})", "_", re.sub("[µμ]", "u", name)).lower()
+    # h2d is a copy, not hours.
+    name = re.sub(r"(?<![a-z])([hd])2([hd])(?![a-z])", r"\1to\2", re.sub(r"speed[\W_]up", "speedup", name))
     name = _RUN_ON.sub(lambda m: m[0] if m[0] in _WHOLE_WORDS else "_".join(filter(None, m.groups())), name)
     return _GLUED.sub(lambda match: match[1] if match[1] in ("geo", "z") else f"{match[1]}_", name)
 
@@ -202,9 +198,8 @@ def unit_in(name: str, siblings: Iterable[str] = ()) -> str | None:
 def _is_pace(name: str) -> bool:
     """The wall time for a simulated span, such as `seconds/day`, `hour/ns` or `wall_min_per_sim_hour`; not `ns/day`."""
     head, tail = around_per(name)
-    if not tail or not (seconds_per(tail[-1]) or tail[-1] == "year") or not _SIMULATED.isdisjoint(head):
-        return False
-    if not _SIMULATED.issuperset(tail[:-1]):
+    is_span = tail and (seconds_per(tail[-1]) or tail[-1] == "year") and _SIMULATED.issuperset(tail[:-1])
+    if not is_span or not _SIMULATED.isdisjoint(head):
         return False
     is_wall = any(word in WHOLE_RUN & DURATION | {"time"} for word in head)
     in_wall_units = any(seconds_per(word) in (1, 60, 3600) for word in head)
@@ -250,11 +245,9 @@ def is_rate(name: str, unit: str | None = None) -> bool:
 def is_duration(name: str, unit: str | None = None) -> bool:
     if is_rate(name, unit) or is_bookkeeping(name) or _is_setting(name):
         return False
-    if _is_in_time(name, unit):
-        return True
-    short = name in ("t", "real") or unglued(name.lower()).startswith("t_") or name.lower().endswith("_s")
+    short = name in ("t", "real") or unglued(name).startswith("t_") or name.lower().endswith("_s")
     glued = any(word.endswith("time") for word in words(name))
-    return mentions(name, DURATION) or short or glued or unit_in(name) is not None
+    return _is_in_time(name, unit) or mentions(name, DURATION) or short or glued or unit_in(name) is not None
 
 
 def is_charge(name: str) -> bool:
@@ -313,15 +306,11 @@ def is_memory_used(name: str) -> bool:
 
 
 def is_bookkeeping(name: str) -> bool:
-    parts = words(name)
-    if name in NODE_FIGURES:
-        return True
-    if mentions(name, MOMENT) and (len(parts) == 1 or mentions(name, DURATION)) and "to" not in parts:
-        return True
-    if parts and parts[0] in BOOKKEEPING_ALONE and set(parts[1:]) <= NUMBERING | {"name"}:
-        return True
-    # The last word says what a name is: log_file is a file, but file_size is a size.
-    return bool(parts) and parts[-1] in BOOKKEEPING and not around_per(name)[1]
+    """The last word says what a name is: log_file is a file, but file_size is a size."""
+    first, *rest = parts = words(name) or [""]
+    is_moment = mentions(name, MOMENT) and (not rest or mentions(name, DURATION)) and "to" not in parts
+    is_number = first in BOOKKEEPING_ALONE and set(rest) <= NUMBERING | {"name"}
+    return name in NODE_FIGURES or is_moment or is_number or (parts[-1] in BOOKKEEPING and not around_per(name)[1])
 
 
 def _is_setting(name: str) -> bool:

@@ -61,23 +61,17 @@ def _measured(table: Table, family: Family, keys: list[Column]) -> list[Header]:
     """Without the settings, the lines drawn for comparison, and a baseline that the processes leave as it is."""
     processes = process_counts(keys, [])[:1]
     modelled = vocabulary.REFERENCE.union(["peak"]).difference([] if processes else BASELINE)
-    columns = {h: table[h.name] for h in family.headers if not modelled & set(h.label)}
+    columns = {h: table[h.name] for h in family.headers if not modelled & set(h.label) and table[h.name] not in keys}
     columns = {h: c for h, c in columns.items() if c.count > 1 and not (bookkeeping(c) or outcome_of(c.series))}
-    if len(columns := {h: c for h, c in columns.items() if c not in keys}) > MOST_NAMED_COLUMNS:
+    if not family.quantity:  # a `result` or a count of `cells` is no variant
+        columns = {h: c for h, c in columns.items() if Clue.STATISTIC not in from_name(c.name, None)}
+        columns = {h: c for h, c in columns.items() if not (vocabulary.is_input(c.name) and c.is_whole)}
+    if len(columns) > MOST_NAMED_COLUMNS:
         return []
     slopes = {h: abs(own.overall) for h, c in columns.items() if processes and (own := trend(c, processes[0], keys))}
-    return [
-        header
-        for header, column in columns.items()
-        if not any(is_ideal_line(column, other, keys) for other in list(columns.values())[:MOST_COMPARED])
-        and not (slopes.get(header, 1) < 0.03 and max(slopes.values()) > 0.4 and "weak" not in header.label)
-        and (
-            family.quantity
-            or not (
-                Clue.STATISTIC in from_name(header.name, None) or (vocabulary.is_input(header.name) and column.is_whole)
-            )
-        )
-    ]
+    still = [h for h in slopes if slopes[h] < 0.03 and max(slopes.values()) > 0.4 and "weak" not in h.label]
+    firsts = list(columns.values())[:MOST_COMPARED]
+    return [h for h, c in columns.items() if h not in still and not any(is_ideal_line(c, o, keys) for o in firsts)]
 
 
 def are_repeats(columns: list[Column]) -> bool:
@@ -90,19 +84,15 @@ def family_clues(table: Table, family: Family, keys: list[Column]) -> Clues:
     numbers, labels, is_named = family.numbering, family.labels, family.is_time or family.is_rate
     columns, siblings = [table[name] for name in family.columns], family.siblings(_headers(table))
     related = {*family.columns, *(name for own in siblings.values() for name in own.values())}
-    others, words = (
-        [c for c in table.values() if c.name not in related],
-        [vocabulary.words(" ".join(own)) for own in labels],
-    )
+    others = [column for column in table.values() if column.name not in related]
+    words = [vocabulary.words(" ".join(label)) for label in labels]
     are_stages = 2 * sum(bool(STAGES.intersection(own)) for own in words) >= len(words)
     is_numbered = numbers and numbers.counts_up and (are_stages or len(numbers.stem) == (0 if family.quantity else 1))
     is_outranked = any(_outranks(other, columns, is_named) for other in others if other.is_number)
     if numbers and numbers.is_amount and not is_numbered:
         return holding({Clue.AMOUNTS: True, Clue.OUTRANKED: is_outranked})
-    pairs, (total, parts) = (
-        [*combinations(columns[:MOST_COMPARED], 2)],
-        evidence.total_and_parts(columns[:MOST_COMPARED]),
-    )
+    pairs = list(combinations(columns[:MOST_COMPARED], 2))
+    total, parts = evidence.total_and_parts(columns[:MOST_COMPARED])
     spread = np.exp(max((abs(np.median(own)) for pair in pairs if len(own := ratio(*pair))), default=0))
     # The phases of a run would be missing together, and have no model numbers as A100 and MI250 do.
     run_apart = np.ptp([column.codes.clip(max=1) for column in columns], axis=0).any()
@@ -112,8 +102,9 @@ def family_clues(table: Table, family: Family, keys: list[Column]) -> Clues:
     is_copied = len(labels) == 2 and columns[0].is_reused != columns[1].is_reused  # as a baseline is into each row
     computed = any(is_computed(*pair, keys) for pair in pairs) or any(is_power_law(c, keys) for c in columns[:2])
     is_mixed = np.ptp([np.mean(column.levels % 1 > 0) for column in columns]) > 0.8  # counts and fractions
+    is_alike = spread < ALIKE and (family.quantity or not are_repeats(columns))  # as a mean and a minimum would be
     tests = {
-        Clue.OUTRANKED: is_outranked or not others or (not is_named and any(key in columns for key in keys)),
+        Clue.OUTRANKED: is_outranked or not others or (not is_named and set(keys) & set(columns)),
         Clue.VARIANTS: is_known and not has_baseline,
         Clue.TOTAL: parts and not is_known,
         Clue.COMPUTED: computed and not (is_named or is_known),
@@ -122,9 +113,7 @@ def family_clues(table: Table, family: Family, keys: list[Column]) -> Clues:
         Clue.RATES: family.is_rate,
         Clue.APART: run_apart or are_products or family.shared_words or siblings or (has_ratio and is_named),
         Clue.TOGETHER: np.median([evidence.correlation(*pair) for pair in pairs]) > TOGETHER,
-        Clue.ALIKE: spread < CLOSE and len(labels) > 2
-        if family.is_time
-        else spread < ALIKE and (family.quantity or not are_repeats(columns)),
+        Clue.ALIKE: (spread < CLOSE and len(labels) > 2) if family.is_time else is_alike,
         Clue.UNLIKE: is_copied or (not is_named and (spread > UNLIKE or is_mixed)),
     }
     return holding(tests)
@@ -133,12 +122,9 @@ def family_clues(table: Table, family: Family, keys: list[Column]) -> Clues:
 def _outranks(column: Column, family: list[Column], is_named: bool) -> bool:
     """Whether the column is the main result, as a total is beside its parts."""
     header, named = Header.of(column.name), from_name(column.name, column.unit)
-    if {Clue.RELATIVE, Clue.REFERENCE, Clue.NOT_THE_RUN} & set(named) or "least" in header.tokens or column.count < 2:
-        return False
-    is_whole = (
-        column.is_time or TOTALS & set(header.tokens) or (vocabulary.PHASES & set(header.tokens) and not header.label)
-    )
-    if not (is_whole or (score(named).target > 1 and not is_named)):
+    is_aside = {Clue.RELATIVE, Clue.REFERENCE, Clue.NOT_THE_RUN} & set(named) or "least" in header.tokens
+    is_whole = column.is_time or column.mentions(TOTALS) or (column.mentions(vocabulary.PHASES) and not header.label)
+    if is_aside or column.count < 2 or not (is_whole or (score(named).target > 1 and not is_named)):
         return False
     rows = pd.DataFrame([member.values for member in family])
     summaries = [getattr(rows, name)() for name in ("mean", "median", "min", "max")]

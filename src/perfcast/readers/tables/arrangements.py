@@ -54,7 +54,7 @@ def joined_header(upper: Row, lower: Row) -> Row | None:
 
 def continued_labels(header: Row, columns: list[Cells]) -> list[str]:
     """Fill each blank under a merged cell, in place, and name the columns that had any."""
-    continued, blocks_start = [], np.empty(0)
+    continued, blocks_start = [], np.empty(0, np.intp)
     for place, (text, column) in enumerate(zip(header[:LABEL_COLUMNS], columns[:-2], strict=False)):
         starts, name = np.flatnonzero(column != ""), split_header(text)
         if not (len(starts) and starts[0] == 0 and 2 * len(starts) <= len(column) + 1 and len(column) > 2):
