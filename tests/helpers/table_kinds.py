@@ -676,6 +676,46 @@ def stages_alone(t):
     t.result("accuracy|auc", 0.9 * t.noise(0.02))
 
 
+@kind
+def fixed_batches(t):
+    batch = t.sweep({"batch|BatchSize|chunk": doubling(8, 7)})
+    time = 50 * (0.004 + batch / 1700) * t.noise()
+    t.rate("throughput|images_per_sec|rows/s", 50 * batch / time)
+    t.result("elapsed|seconds|wall_s", time, 1)
+    t.result("images|processed|total", 50 * batch, 1)
+
+
+@kind
+def run_on_names(t):
+    n, p = t.sweep({"matrixsize|inputsize": [300, 700, 1100], "threadcount|numthreads": [1, 2, 4]})
+    t.time("avgtimems|averageruntimeinmilliseconds|meanlatencyus", n * t.amdahl(p))
+    t.result("stddevtimems|maxtimems", n * t.amdahl(p) / 50 * t.noise(0.5), 0.5)
+    t.result("peakmemorymb|error", n * t.noise(), 1)
+
+
+@kind
+def time_of_day(t):
+    n = t.sweep({SIZE: doubling(100, 6)})
+    t.result("time|Time", 51000.0 + np.cumsum(t.rng.integers(20, 900, t.rows)), 1)
+    t.time("duration|latency_ms|solve_s", n / 31)
+
+
+@kind
+def wide_with_a_winner(t):
+    n = t.sweep({"tamanho|case": ["1k x 1k", "2k x 2k", "3k x 3k", "4k x 4k", "5k x 5k"]})
+    t.variants("cpu_s,gpu_s|numpy (ms),cupy (ms)", lambda place: 0.05 * place + (n + 1) ** 3 / (99 + 900 * place))
+    t.result("winner|vencedor|best", np.where(n < 1, "CPU", "GPU"), 1)
+
+
+@kind
+def numbered_stages(t):
+    p = t.sweep({THREADS: t.counts()})
+    time = t.amdahl(p)
+    names = str(t.rng.choice(["time1,time2,time3", "stage1_s,stage2_s,stage3_s"])).split(",")
+    for place, name in enumerate(names):
+        t.time(name, time / 4**place)
+
+
 NEUTRAL = "alpha|bravo|foo|bar|baz|qux|zeta|omega|col_a|col_b|val|aux|extra|kappa|sigma|thing|other|tau|rho"
 
 

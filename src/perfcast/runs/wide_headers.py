@@ -115,7 +115,7 @@ class Family:
     def __init__(self, headers: list[Header], unit: str | None) -> None:
         self.headers, self.unit, self.columns = headers, unit, [header.name for header in headers]
         self.quantity, self.is_rate = "_".join(headers[0].quantity), vocabulary.is_rate(headers[0].name, unit)
-        self.is_time = not self.is_rate and vocabulary.is_duration(self.quantity, unit)
+        self.is_time = not self.is_rate and (self.quantity == "s" or vocabulary.is_duration(self.quantity, unit))
         labels = [header.label or header.tokens for header in headers]
         self.numbering = numbering(labels)
         most = 0 if self.numbering else min(map(len, labels)) - 1
