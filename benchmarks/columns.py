@@ -5,7 +5,7 @@
 FOLDER has real tables and their `labels.jsonl`. The synthetic tables are those of the property test.
 right: the target, its direction and the parameters are as labelled. asked: they are not, but perfcast warned or
 refused. wrong: they are not, and it said nothing. `--clues` switches off each clue in turn, and counts the tables whose
-reading or warnings change, up to three. It fails if a clue changes fewer than two.
+reading or warnings change, up to two. It fails if a clue changes fewer.
 """
 
 import argparse
@@ -71,8 +71,8 @@ def idle_clues(labelled: list) -> list[str]:
     usual, idle = list(map(reading, labelled, seen)), []
     for clue in clues.Clue:
         places = [place for place, own in enumerate(seen) if clue in own]
-        changed = [*islice((place for place in places if reading(labelled[place], set(), clue) != usual[place]), 3)]
-        print(f"{clue.name:12} holds in {len(places):3} tables, and changes {len(changed)}{'+' * (len(changed) == 3)}")
+        changed = [*islice((place for place in places if reading(labelled[place], set(), clue) != usual[place]), 2)]
+        print(f"{clue.name:12} holds in {len(places):3} tables, and changes {len(changed)}{'+' * (len(changed) == 2)}")
         idle += [clue.name] * (len(changed) < 2)
     return idle
 
