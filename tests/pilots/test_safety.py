@@ -70,6 +70,7 @@ rm old
         ("cat result.txt\ncd /usr\n./app", "line 3: it moves to /usr"),
         ("cd $HOME/scratch/new\n./app", "line 2: it moves to"),
         ("cd $(cat where)\n./app", "line 2: it moves to a folder that only the running job knows"),
+        ("cd ~root/md\n./app", "line 2: it moves to /"),
         ("cd\n./app", "line 2: it moves"),
         ("D=/usr\n[ -d a ] && D=a\ncd $D\n./app", "line 4: it moves"),
         ("lmp -log /usr/log.lammps", "line 2: a trial would write to /usr/log.lammps"),

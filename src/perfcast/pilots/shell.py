@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from perfcast.readers.schedulers.directives.meaning import Span
 from perfcast.support.errors import PerfcastError
+from perfcast.support.files import expand_home
 
 LARGEST_SHELL_SCRIPT = 256 << 10  # characters
 MOST_COMMANDS, DEEPEST_NESTING = 2000, 40
@@ -24,6 +25,7 @@ _BLANK = re.compile(r"(?:[ \t\r]|\\\r?\n)+|#.*")
 _REDIRECTION = re.compile(r"\d*(<<<|<<-?|&>>?|>[>|&]?|<[>&]?)(?!\()")
 _OPERATOR = re.compile(r";;&?|;&|&&|\|[|&]?|[;&\n()]")
 _PLAIN = re.compile(r"[^ \t\r\n;&|()<>'\"`$\\}]+|}")
+_HOME = re.compile(r"~[\w.-]*(?![^/\s;&|)])", re.ASCII)
 _NAME = re.compile(r"[A-Za-z_]\w*|[\d$?#@*!-]", re.ASCII)
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=", re.ASCII)
 _QUOTED = re.compile(r"'([^']*)'|\$'((?:[^'\\]|\\.)*)'", re.DOTALL)
@@ -285,8 +287,9 @@ class _ShellReader:
         if self.depth > DEEPEST_NESTING:
             raise self._error(f"it nests over {DEEPEST_NESTING} quotes and expansions")
         value, text, first = _Value(), self.text, self.at
-        if not ends and re.match(r"~(?:/|$|\s)", text[first : first + 2]):
-            value, self.at = list(self._value_of("HOME") or _letters(UNKNOWN)), first + 1
+        if not ends and (tilde := self._take(_HOME)):
+            home = self._value_of("HOME") if tilde == "~" else _letters(expand_home(tilde).replace(tilde, UNKNOWN))
+            value = list(home or _letters(UNKNOWN))
         while (sign := text[self.at : self.at + 1]) and sign != ends and not (sign == "`" == closing):
             if len(value) > MOST_CHARACTERS:
                 raise self._error(f"its words expand to over {MOST_CHARACTERS:,} characters")
