@@ -163,6 +163,67 @@ def test_one_process_on_each_node_gets_other_threads():
     assert table["ranks"][0] == 4 and table["beyond"][0] == 1
 
 
+def test_threads_that_do_not_suit_the_new_node_are_left_out():
+    runs = pd.concat(runs_on(OLD, 1 / t**0.1).assign(threads=t, ranks=32 * NODES // t) for t in (1, 4, 16))
+    found = perfcast.best(perfcast.fit(runs, machines=OLD), "nodes=8", on=node(12, 50, 1000))
+    assert found["ranks"][0] == 96 and (found["ranks"] * found["threads"] == 96).all()
+
+
+def test_a_serial_run_stays_serial():
+    runs = pd.DataFrame({"size": [1, 2, 4], "ranks": 1, "time": [10.0, 20, 40]})
+    table = perfcast.predict(perfcast.fit(runs, machines=OLD), "size=4 ranks=1", on=TWICE)
+    assert table["predicted"][0] == pytest.approx(40, rel=0.08) and table["beyond"][0] == 1
+
+
+def test_more_ranks_bring_their_own_work_and_one_small_run_changes_no_layout():
+    weak = runs_on(OLD).assign(cells_per_rank=1000, **{"time [s]": 100.0 + NODES})
+    table = perfcast.scaling(perfcast.fit(weak, machines=OLD), on=TWICE)
+    assert table["ranks"].tolist() == (64 * NODES).tolist()
+    np.testing.assert_allclose(table["predicted"], weak["time [s]"], rtol=0.08)
+    strong = runs_on(OLD, nodes=[0.5, *NODES]).drop(columns="nodes")
+    assert perfcast.scaling(perfcast.fit(strong, machines=OLD), on=TWICE)["ranks"].tolist() == [32, *64 * NODES]
+
+
+def test_a_name_without_a_count_has_as_many_processors():
+    model = perfcast.fit(pd.DataFrame({"time": [100.0]}), machines="4x A100 SXM4 80GB")
+    pd.testing.assert_frame_equal(perfcast.predict(model, on="H100 SXM"), perfcast.predict(model, on="4x H100 SXM"))
+
+
+def test_another_centre_with_the_same_nodes_is_another_machine():
+    model = perfcast.fit(runs_on(OLD), machines=node(32, 100, 2000, name="home", max_nodes=4, cost="7 * hours"))
+    table = perfcast.scaling(model, on=node(32, 100, 2000, name="away"))
+    assert set(table["basis"]) == {"predicted"} and table.attrs["cost"] == "node-hours"
+    np.testing.assert_allclose(table["predicted"], law(NODES))
+
+
+def test_a_label_picks_its_own_runs_whichever_way_it_is_given():
+    model = perfcast.fit(labelled(a=runs_on(OLD), b=runs_on(OLD, 0.5, [1, 2])), machines={"a": OLD, "b": OLD})
+    table = perfcast.scaling(model, on="b")
+    np.testing.assert_allclose(table["predicted"], 2 * law(NODES), rtol=0.05)
+    pd.testing.assert_frame_equal(perfcast.scaling(model, "machine=b"), table)
+
+
+def test_each_of_several_machines_has_its_own_cores():
+    model = perfcast.fit(labelled(a=runs_on(OLD), b=runs_on(TWICE, 2)), machines={"a": OLD, "b": TWICE})
+    found = perfcast.best(model, "nodes=8,16", goal="cost", any_combination=True)
+    assert (found["ranks"] <= found["nodes"] * found["machine"].map({"a": 32, "b": 64})).all()
+    with pytest.raises(PerfcastError, match="cannot run"):
+        perfcast.predict(model, "machine=a,b nodes=8 ranks=512")
+
+
+def test_one_run_fills_its_node_in_its_own_way_and_is_the_only_run_said():
+    model = perfcast.fit(runs_on(TWICE, 5, [2]), source=runs_on(OLD))
+    assert perfcast.scaling(model)["ranks"].tolist() == (64 * NODES).tolist()
+    assert "1 in 1 configuration" in str(model) and "held-out" not in str(model) and model.to_dict()["runs"] == 1
+
+
+def test_a_default_that_the_layouts_contradict_is_not_their_machine(tmp_path, monkeypatch):
+    (tmp_path / "site.toml").write_text(node(20, 100, 2000).to_toml())
+    monkeypatch.setenv("PERFCAST_MACHINE", str(tmp_path / "site.toml"))
+    with pytest.raises(PerfcastError, match="processor of the runs is unknown"):
+        perfcast.scaling(runs_on(OLD), on=TWICE)
+
+
 def test_from_cpus_to_gpus_needs_runs_on_both(model):
     with pytest.raises(PerfcastError, match="runs are from CPUs"):
         perfcast.predict(model, "nodes=1", on="H100 SXM")
@@ -195,7 +256,9 @@ def test_each_group_is_moved():
         (runs_on(OLD).assign(machine="a"), {"a": OLD, "bb": OLD}, "Unknown value of machine 'bb'"),
         (labelled(a=runs_on(OLD), b=runs_on(TWICE)), OLD, "from several machines"),
         (runs_on(OLD), ["2x EPYC 7742", "a=H100 SXM"], "each need their own label"),
-        (runs_on(OLD).assign(ranks=128 * NODES), "EPYC 7742", "Say how many a node has"),
+        (runs_on(OLD).assign(ranks=128 * NODES), "EPYC 7742", "with its count of processors"),
+        (runs_on(OLD).assign(ranks=100 * NODES), OLD, "up to 100 ranks"),
+        (runs_on(OLD).assign(ranks=4 * NODES), "A100 SXM4 80GB", "up to 4 ranks"),
         (runs_on(OLD).rename(columns={"time [s]": "energy [J]"}), OLD, "a time or a rate"),
     ],
 )

@@ -97,9 +97,55 @@ def test_predict_answers_and_names_the_fewest_nodes(model):
         assert perfcast.predict(model, "size=16M nodes=1")["memory"][0] > 350 * GIB
 
 
-def test_where_nothing_fits_it_refuses(model):
-    with pytest.raises(PerfcastError, match=r"None of these .* The fewest nodes that fit are 2[6-9]\."):
-        perfcast.best(model, "size=128M")
+def test_where_no_measured_count_fits_advice_starts_from_the_fewest_that_do(model):
+    fewest, *more = perfcast.scaling(model, "size=128M")["nodes"]
+    assert 26 <= fewest <= 29 and more == [2 * fewest, 4 * fewest]
+    assert perfcast.best(model, "size=128M", goal="cost")["nodes"].min() == fewest
+    with pytest.raises(PerfcastError, match=f"None of these .* The fewest nodes that fit are {fewest}"):
+        perfcast.best(model, "size=128M nodes=8,16")
+
+
+@pytest.mark.parametrize(("there", "gpus"), [("1x H100 SXM", 1), ("8x H100 SXM", 8)])
+def test_the_same_gpus_hold_the_same_where_only_nodes_are_counted(there, gpus):
+    runs = study().query("size == 1e6")[["nodes", "time [s]"]]
+    model = perfcast.fit(runs.assign(**{"gpu_mem [GiB]": 1 + 60 / runs["nodes"]}), machines="4x A100 SXM4 80GB")
+    table = perfcast.scaling(model, on=there)
+    assert table["nodes"].min() == (4 if gpus == 1 else 1)
+    np.testing.assert_allclose(table["gpu_memory"] / GIB, 1 + 240 / gpus / table["nodes"], rtol=0.1)
+
+
+def test_a_size_for_each_node_needs_as_much_on_a_smaller_one():
+    runs = pd.DataFrame([(n, c) for n in (1, 2, 4, 8) for c in (1e4, 2e4)], columns=["nodes", "cells_per_node"])
+    runs = runs.assign(**dict.fromkeys(["time [s]", "mem_per_node [GiB]"], runs["cells_per_node"] / 100))
+    model = perfcast.fit(runs, machines="2x EPYC 7742")
+    row = perfcast.predict(model, "nodes=4 cells_per_node=20000", on="2x Xeon Gold 6148").iloc[0]
+    assert row["memory"] == pytest.approx(200 * GIB, rel=0.02) and row["predicted"] > 250
+
+
+def test_without_a_stated_memory_another_machine_has_that_of_the_runs(cases, caplog):
+    caplog.set_level(logging.INFO)
+    model = perfcast.fit(cases / "oom-recommended/jobs.sacct", machines="2x EPYC 7742")
+    assert perfcast.best(model, "size=32M", goal="cost", on="2x Xeon Gold 6148")["nodes"].min() == 8
+    assert "a node is taken to have 256 GiB" in caplog.text
+    fat = Machine(processor="EPYC 7742", processors=2, memory_per_node="1TiB")
+    assert perfcast.scaling(model, "size=8M nodes=1", on=fat)["nodes"].min() == 1  # which ran out of 256 GiB
+
+
+def test_one_run_on_a_new_machine_keeps_the_sources_memory():
+    runs = study(**BY_RANK)
+    model = perfcast.fit(runs[:1], source=perfcast.fit(runs, machines=NODE), machines=NODE)
+    assert perfcast.predict(model, "nodes=8 size=4M")["memory"][0] == pytest.approx(needed(8, 4e6) * GIB, rel=0.03)
+
+
+def test_each_group_has_its_memory():
+    runs = study(**BY_RANK)
+    runs = pd.concat([runs.assign(case="small"), runs.assign(case="large", **{"time [s]": 2 * runs["time [s]"]})])
+    runs["max_rss [MiB]"] *= np.where(runs["case"] == "large", 2, 1)
+    with pytest.warns(PerfcastWarning, match="large: .* on a node that has 128 GiB"):
+        table = perfcast.predict(perfcast.fit(runs, by="case", machines=NODE), "nodes=2,8 size=8M")
+    np.testing.assert_allclose(
+        table["memory"] / GIB, np.outer(needed(np.array([2, 8]), 8e6), [2, 1]).ravel(), rtol=0.05
+    )
 
 
 def test_replicated_data_fit_on_no_number_of_nodes():
@@ -192,7 +238,7 @@ def test_walltime_gives_the_memory_to_ask_for(accounting, cases, cli):
     assert perfcast.walltime(of_memory, "size=32M nodes=16", memory=True).bytes == limit.bytes
     with pytest.raises(PerfcastError, match="The fewest nodes that fit are 7"):
         perfcast.walltime(accounting, "size=32M nodes=4", memory=True)
-    with pytest.warns(PerfcastWarning, match="The fewest nodes that fit are 7"):
+    with pytest.raises(PerfcastError, match="The fewest nodes that fit are 7"):
         perfcast.walltime(accounting, "size=32M nodes=4")
 
 

@@ -119,8 +119,7 @@ def test_a_model_refuses_what_it_cannot_place_or_what_does_not_fit(ranks_model, 
     nodes = pd.Series([2, 4, 8, 16])
     runs = pd.DataFrame({"nodes": nodes, "time [s]": 9e4 / nodes, "memory_per_node [GiB]": 200 / nodes})
     model = perfcast.fit(runs, machines=perfcast.Machine(memory_per_node="110GiB", scheduler="pbs"))
-    with pytest.warns(perfcast.PerfcastWarning, match="may not fit"):
-        assert str(perfcast.walltime(model, {"nodes": 2}, memory=True)) == "110gb"
+    assert str(perfcast.walltime(model, {"nodes": 2}, memory=True)) == "110gb"
     with pytest.raises(perfcast.PerfcastError, match="The fewest nodes that fit are"):
         perfcast.walltime(model, {"nodes": 1}, memory=True)
 

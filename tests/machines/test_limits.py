@@ -33,6 +33,7 @@ def test_a_request_for_memory_reads_back_as_the_need_with_its_margin(size, sched
 def test_memory_stays_within_the_node():
     policy = LimitPolicy(memory_per_node=100 * GIB)
     limit, notes = policy.memory_limit(90 * GIB, 95 * GIB)
-    assert str(limit) == "100G" and "may not fit" in notes[0]
+    assert str(limit) == "100G" and "less margin" in notes[0]
+    assert "may not fit" in policy.memory_limit(90 * GIB, 105 * GIB)[1][0]
     with pytest.raises(PerfcastError, match=r"needs about 120 GiB on a node, and a node has 100 GiB"):
         policy.memory_limit(120 * GIB, 130 * GIB)

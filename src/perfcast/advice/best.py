@@ -103,7 +103,11 @@ def find_best(
         model.dataset, given, early, any_combination=options.any_combination, seed=model.seed, weak=bool(options.weak)
     )
     room = Room.of(model, level)
-    points, unfit = room.kept(work.completed(found.points.merge(grid(stated), how="cross")))
+    points = work.completed(found.points.merge(grid(stated), how="cross"))
+    if (larger := room.further_counts(points)) and schema.determined_by(given).isdisjoint(larger):
+        again = find_best(model, {**values, **larger}, options, others, work)
+        return replace(again, notes=[*room.among(points)[1], *again.notes])
+    points, unfit = room.kept(points)
     points, failed = without_failures(model, points)
     notes += [*room.notes, *unfit, *failed]
 

@@ -15,7 +15,7 @@ from perfcast.runs.dataset import Dataset
 from perfcast.runs.layout import Layout
 from perfcast.runs.placement import Placement
 from perfcast.runs.roles import SIZE_ROLES
-from perfcast.runs.schema import label
+from perfcast.runs.schema import label, labels
 from perfcast.runs.series import ScalingSeries
 from perfcast.runs.work import Work
 from perfcast.support.arrays import Floats, Mask
@@ -60,9 +60,6 @@ class Room:
                 columns |= dict(zip(MEMORY[2:] if footprint.is_of_gpu else MEMORY[:2], band.T.round(), strict=True))
         return pd.DataFrame(columns, points.index)
 
-    def fits(self, points: pd.DataFrame) -> Mask:
-        return self.holds(points) & self._is_allowed(points)
-
     def holds(self, points: pd.DataFrame, level: float | None = None) -> Mask:
         """As far as memory goes."""
         each = (footprint.fits(points, level or self.level) for footprint in self.footprints)
@@ -86,10 +83,17 @@ class Room:
             notes.append(
                 f"Left out {pluralise(count, 'configuration')}, since a job may have {most:,.0f} nodes at most."
             )
-        return points[holds & allowed], notes
+        if (crowded := self._is_crowded(points)).any():
+            notes.append(
+                f"Left out {pluralise(int(crowded.sum()), 'layout')} with more on a node than its machine has."
+            )
+        return points[holds & allowed & ~crowded], notes
 
     def cautions(self, points: pd.DataFrame) -> list[Note]:
-        """For points that the user chose."""
+        """For points that the user chose. It refuses one that cannot be laid out."""
+        for row in np.flatnonzero(self._is_crowded(points))[:1]:
+            point = self._describe(points.iloc[[row]])
+            raise PerfcastError(f"{point} cannot run, since that machine's node has fewer cores. Correct it.")
         try:
             found = [self.shortfall(points.iloc[[row]]) for row in np.flatnonzero(~self.holds(points))[:MOST_NAMED]]
         except PerfcastError as error:
@@ -100,6 +104,12 @@ class Room:
                 f"{self._describe(points.iloc[[row]])} needs more than the {most:,.0f} nodes that a job may have."
             )
         return list(map(Caution, found))
+
+    def check(self, point: pd.DataFrame) -> list[Note]:
+        """As `cautions`, but it refuses a run that is expected to run out of memory."""
+        if not any(own.is_unclear for own in self.footprints) and not self.holds(point, TYPICAL).all():
+            raise PerfcastError(self.shortfall(point))
+        return self.cautions(point)
 
     def made_to_fit(self, points: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
         """A plan's rows. One that is expected to run out of memory has no cost, so it gets the nodes that it needs."""
@@ -126,10 +136,21 @@ class Room:
         if (fewest := self.smallest_fitting(point)) is not None:
             nodes, axis = self._nodes(fewest)[0], str(self._axis)
             counted = "" if axis in Layout(self.dataset.schema).nodes else f" ({axis}={fewest[axis].iloc[0]})"
-            if footprint.is_of_gpu and not Placement(self.dataset).knows_nodes:
+            if footprint.is_of_gpu and counted:
                 return f"{text} The fewest that fit are {axis}={fewest[axis].iloc[0]}."
             return f"{text} The fewest nodes that fit are {nodes:,.0f}{counted}."
-        return f"{text} More nodes would not help, but fewer ranks on each may." if self._axis else text
+        return (
+            f"{text} More nodes would not help, but fewer ranks on each may: measure such a run."
+            if self._axis
+            else text
+        )
+
+    def further_counts(self, points: pd.DataFrame) -> dict[str, list[float]]:
+        """Where no point holds its problem, the smallest count that does and two more, by the count's name."""
+        if self.holds(points).any():
+            return {}
+        fewest = self.smallest_fitting(points.iloc[[int(self._nodes(points).argmax())]])
+        return {} if fewest is None else {str(self._axis): (fewest[self._axis].iloc[0] * np.array([1, 2, 4])).tolist()}
 
     def smallest_fitting(self, point: pd.DataFrame) -> pd.DataFrame | None:
         """The same problem, on as few more nodes as hold it, filled alike."""
@@ -153,6 +174,17 @@ class Room:
 
     def _nodes(self, points: pd.DataFrame) -> Floats:
         return Placement(self.dataset).nodes(points)
+
+    def _is_crowded(self, points: pd.DataFrame) -> Mask:
+        """With runs from several machines, the schema cannot say what a node holds."""
+        layout, runs, column = Layout(self.dataset.schema), self.dataset.successes, self.sites.column
+        if column not in points or not layout.nodes:
+            return np.zeros(len(points), dtype=bool)
+        asked, ran = (
+            pd.Series(layout.product(layout.processes, own) / self._nodes(own), own.index) for own in (points, runs)
+        )
+        fullest = labels(points[column]).map(ran.groupby(labels(runs[column])).max())
+        return (asked > np.maximum(self.sites.figures("cores_per_node", points), fullest)).to_numpy(bool)
 
     def _is_allowed(self, points: pd.DataFrame) -> Mask:
         most = self.sites.figures("max_nodes", points).to_numpy(float)

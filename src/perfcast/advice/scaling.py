@@ -61,7 +61,7 @@ def scaling_table(model: FittedModel, values: Mapping[str, Any], options: Scalin
     series = series_for(model, given, options.weak, "Scaling")
     further, given = series.counts_among(given)
     keys = series.chosen(given).merge(grid(stated), how="cross")
-    counts = [sorted({*own, *further}) for own in series.counts_of(keys)]
+    counts = [sorted({*own, *further, *_counts_of_sources(model, series.axis)}) for own in series.counts_of(keys)]
     if (rows := sum(map(len, counts))) > MOST_ROWS:
         raise PerfcastError(f"The table would have {rows:,} rows; the limit is {MOST_ROWS:,}. Give fewer values.")
     varied = work.shown(keys).pipe(lambda table: table.loc[:, table.nunique() > 1])
@@ -71,6 +71,8 @@ def scaling_table(model: FittedModel, values: Mapping[str, Any], options: Scalin
     points, names = work.completed(series.at(table)), names[table.index].reset_index(drop=True)
     points, notes = Layout(model.schema).possible(points, series.runs)
     room = Room.of(model, options.level)
+    if not further and (larger := room.further_counts(points)):
+        return scaling_table(model, {**values, **larger}, options)
     points, unfit = room.kept(points)
     points, left_out = without_failures(model, points)
     points, names = points.reset_index(drop=True), names[points.index].reset_index(drop=True)
@@ -93,6 +95,12 @@ def scaling_table(model: FittedModel, values: Mapping[str, Any], options: Scalin
     columns = RESULTS + ([model.target] if model.target in results and work.asked else [])
     results = results[columns].join(room.memory(points))
     return ScalingTable(series.axis, shown, results, names, is_weak, work.metric, price.unit, notes, unfit)
+
+
+def _counts_of_sources(model: FittedModel, axis: str) -> list[float]:
+    """On a described machine, a second run should not shorten the table that one run gave."""
+    sources = model.transfer.sources if model.transfer and model.sites.knows_a_processor else []
+    return [count for own in sources for count in own.points[:, model.params.index(axis)].tolist() if count > 0]
 
 
 def _choice(series: ScalingSeries, keys: pd.DataFrame, given: Mapping[str, Any]) -> list[Note]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.estimates import has_failed_like
-from perfcast.advice.room import TYPICAL, Room
+from perfcast.advice.room import Room
 from perfcast.machines.limits import AFTER_KILL, LimitPolicy, MemoryLimit, TimeLimit, check_probability
 from perfcast.model.model import FittedModel
 from perfcast.model.whole_run import answer
@@ -51,7 +51,7 @@ def time_limit(
         example = option("margin", "10%+5m")
         found.append(f"{part}, which leaves out start-up and I/O. Cover them with a margin, as in {example}.")
     limit = policy.time_limit(predicted, high)
-    unfit = Room.of(model, 2 * probability - 1).cautions(table)
+    unfit = Room.of(model, 2 * probability - 1).check(table)
     return limit, [*band.notes, *assumed_steps(model, table.columns), *map(Caution, found), *unfit]
 
 
@@ -72,8 +72,7 @@ def memory_limit(
     model.query(table).check_answerable()
     if np.isnan(band := footprint.shown(table, room.level)[0]).any():
         raise PerfcastError(" ".join(footprint.notes) or f"No run like this one gives its memory. {measure}")
-    if not room.holds(table, TYPICAL).all():
-        raise PerfcastError(room.shortfall(table))
+    room.check(table)
     capacity = float(np.fmin(footprint.capacity(table)[0], policy.memory_per_node))
     limit, notes = replace(policy, memory_per_node=capacity).memory_limit(*band)
     return limit, [*footprint.cautions(table), *notes]

@@ -8,7 +8,7 @@ import pandas as pd
 from perfcast.advice.relative import speedups
 from perfcast.api.frames import Data, runs_in
 from perfcast.api.history import History
-from perfcast.api.machines import Described, Machines, for_machine, machines_in
+from perfcast.api.machines import Described, Machines, for_machine, machine_among, machines_in
 from perfcast.api.model import Model, ModelGroup, predicted_table, public
 from perfcast.api.resolve import Modelled, Sources, picked, resolve, settings_among
 from perfcast.history.forecast import FittedHistory
@@ -110,7 +110,9 @@ def predict(
         on: Answer for this machine: a `Machine`, its file, or a name such as "H100 SXM".
     """
     chosen, values = picked(model, values)
-    known, rows = for_machine(resolve(chosen), on), None if points is None else runs_in(points)
+    known = resolve(chosen)
+    values, on = machine_among(known, values, on) if relative_to is None else (values, on)
+    known, rows = for_machine(known, on), None if points is None else runs_in(points)
     given = settings_among(values, known.schema)
     if relative_to is None:
         return predicted_table(known, crossed(given, rows, known.schema), level)

@@ -3,16 +3,17 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from perfcast.machines.machine import Machine
 from perfcast.machines.sites import ALL_RUNS, label_column
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FittedModel
+from perfcast.runs.grid import Values, values_for
 from perfcast.runs.layout import Layout
 from perfcast.runs.options import ColumnOptions
-from perfcast.runs.schema import label, labels
-from perfcast.runs.selection import as_list, find_columns
+from perfcast.runs.schema import label, labels, listed
+from perfcast.runs.selection import as_list, find_columns, match_name
 from perfcast.runs.table import Runs
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike
@@ -71,14 +72,25 @@ def for_machine(model: Fitted, on: Described | None) -> Fitted:
     from perfcast.model.complete import on_machine
     from perfcast.model.group_fitting import group_on_machine
 
+    named = on if isinstance(on, str) else None
     if isinstance(model, FittedGroup):
-        group = group_on_machine(model, machine)
+        group = group_on_machine(model, machine, named)
         announce(_assumed(model.whole or next(iter(model.values())), group.whole or next(iter(group.values()))))
         return group  # type: ignore[return-value]
     assert isinstance(model, FittedModel)
-    found = on_machine(model, machine)
+    found = on_machine(model, machine, named)
     announce(_assumed(model, found))
     return found  # type: ignore[return-value]
+
+
+def machine_among(model: FittedModel | FittedGroup, values: Values | None, on: Described | None) -> tuple[Any, Any]:
+    """The other values, and `on`. One described machine among the values, as in `machine=b`, is the same as `on`."""
+    if on is not None or not isinstance(model, FittedModel) or not (column := model.sites.column):
+        return values, on
+    given = values_for(values, model.schema)
+    names = [label(own) for own in listed(given.pop(match_name(column, given) or column, []))]
+    described = model.sites.machines.get(names[0]) if len(names) == 1 else None
+    return (given, names[0]) if described and described.processor else (values, on)
 
 
 def _assumed(model: FittedModel, found: FittedModel) -> list[Note]:

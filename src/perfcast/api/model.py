@@ -27,7 +27,7 @@ from perfcast.runs.work import Work
 from perfcast.storage.file import save
 from perfcast.support.arrays import Floats
 from perfcast.support.files import PathLike
-from perfcast.support.notes import announce
+from perfcast.support.notes import about, announce
 from perfcast.support.text import Line, as_html, as_text
 
 SHOWN_LAWS = 40
@@ -188,11 +188,21 @@ def predicted_table(model: FittedModel | FittedGroup, points: Runs, level: float
     announce(found.notes)
     table = found.table
     if isinstance(model, FittedModel) and (model.memories or model.sites.machines):
-        room, asked = Room.of(model, level), work.completed(points)
-        table = beside(table, room.memory(asked).set_axis(table.index))
-        announce([*room.notes, *room.cautions(asked)])
+        table = beside(table, _memory(model, work.completed(points), level).set_axis(table.index))
+    elif isinstance(model, FittedGroup) and not model.whole and any(own.memories for own in model.values()):
+        asked = work.completed(points)
+        each = pd.concat({name: _memory(own, asked, level, name) for name, own in model.items()})
+        rows = zip(table.iloc[:, 0], table.index // len(model), strict=True)
+        table = beside(table, each.reindex(list(rows)).set_axis(table.index))
     table.attrs.update(whole_run_attrs(work.metric, model.schema))
     return table
+
+
+def _memory(model: FittedModel, points: pd.DataFrame, level: float, group: str | None = None) -> pd.DataFrame:
+    room = Room.of(model, level)
+    notes = [*room.notes, *room.cautions(points)]
+    announce(about(group, notes) if group else notes)
+    return room.memory(points)
 
 
 def summary_on_the_way(model: FittedModel | FittedGroup) -> list[Line]:

@@ -11,7 +11,7 @@ import pandas as pd
 from perfcast.advice.efficiency import check_counts
 from perfcast.api.frames import Data, runs_in
 from perfcast.api.handles import Handle, unwrapped
-from perfcast.api.machines import Described, for_machine, keeping_labels
+from perfcast.api.machines import Described, for_machine, keeping_labels, machine_among
 from perfcast.history.forecast import FittedHistory
 from perfcast.machines.machine import Machine
 from perfcast.machines.sites import Sites
@@ -129,7 +129,8 @@ def asked_of(
 ) -> tuple[FittedModel, dict[str, Any]]:
     """One model, and the values for it."""
     chosen, values = picked(given, values)
-    model = for_machine(resolve_model(chosen, unit), on)
+    values, on = machine_among(model := resolve_model(chosen, unit), values, on)
+    model = for_machine(model, on)
     check_counts(model.schema, names_in(values))
     return model, settings_among(values, model.schema)
 

@@ -96,7 +96,7 @@ def print_ranking(group: "perfcast.ModelGroup", table: "pd.DataFrame") -> None:
         point = ", ".join(f"{name}={str(rows[name].iloc[0]).removesuffix('.0')}" for name in settings)
         print(("\n" if start else "") + harmless(f"At {point}:"))
         rows = rows[(rows.index < SHOWN) | rows["grows"]]
-        shown = rows[[group.by, "predicted", "low", "high"]].assign(
+        shown = rows[[group.by, "predicted", "low", "high", *rows.loc[:, "law":].columns[1:]]].assign(
             share=rows["share"].map(format_percent, na_action="ignore"),
             trend=("GROWS from " + rows["share_before"].fillna(0).map(format_percent)).where(rows["grows"], ""),
             law=rows["law"],

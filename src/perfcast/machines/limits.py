@@ -132,8 +132,9 @@ class LimitPolicy:
         capacity = f"a node has {format_bytes(self.memory_per_node)}. Use more nodes, or larger ones."
         if predicted >= self.memory_per_node:
             raise PerfcastError(f"The job needs about {format_bytes(predicted)} on a node, and {capacity}")
-        note = Caution(f"The job may not fit: it calls for {format_bytes(limit.bytes)}, and {capacity}")
-        return replace(limit, bytes=int(self.memory_per_node) >> 20 << 20), [note]
+        note = Caution(f"The job may not fit: it may need {format_bytes(quantile)}, and {capacity}")
+        cut = note if quantile > self.memory_per_node else "That is all of a node's memory, which leaves less margin."
+        return replace(limit, bytes=int(self.memory_per_node) >> 20 << 20), [cut]
 
     def kept_memory(self, request: float) -> MemoryLimit:
         replace(self, memory_per_node=math.inf).memory_limit(1, 1)  # as for a time

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from perfcast.machines.catalogue import candidates, look_up
@@ -11,6 +12,8 @@ from perfcast.machines.speed import SpeedPrior, shipped_priors
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.extending import with_runs
 from perfcast.runs.hardware import Hardware, stated_hardware
+from perfcast.runs.placement import Placement
+from perfcast.runs.roles import Role
 from perfcast.runs.schema import MACHINE_COLUMNS, labels
 from perfcast.runs.vocabulary import PROCESSOR_MODELS
 from perfcast.support.errors import PerfcastError
@@ -40,7 +43,7 @@ class Sites:
 
     @classmethod
     def of(cls, dataset: Dataset, given: Mapping[str, Machine], default: Machine | None = None) -> "Sites":
-        """The `default` counts only for runs from one machine, whose logs do not contradict it."""
+        """The `default` counts only for runs from one machine, whose logs and layouts do not contradict it."""
         runs, column = dataset.schema.with_constants(dataset.runs), _column(dataset, given)
         parts = dict(list(runs.groupby(labels(runs[column])))) if column else {ALL_RUNS: runs}
         if len(parts) > 1 and ALL_RUNS in given:
@@ -53,6 +56,7 @@ class Sites:
             logged = stated_hardware(replace(dataset, runs=own))
             hardware = logged[0] if len(logged) == 1 else None
             is_usual = default and len(parts) == 1 and (hardware is None or _agrees(default, hardware))
+            is_usual = default and is_usual and not overfilled(dataset, default, fewest_nodes=2)
             stated = given.get(str(label), given.get(ALL_RUNS, default if is_usual else None))
             if machine := _completed(stated, hardware) if hardware else stated:
                 machines[str(label)] = machine
@@ -109,10 +113,34 @@ def name_of(machine: Machine, otherwise: str = "the runs' machine") -> str:
     return machine.name or counted or otherwise
 
 
-def is_same_hardware(first: Machine, second: Machine) -> bool:
-    counts = {first.processors, second.processors} - {None}
+def is_same_machine(first: Machine, second: Machine) -> bool:
+    """The same nodes, unless each has a name of its own, as two centres with one processor have."""
     figures = [machine.processor and machine.processor.figures for machine in (first, second)]
-    return bool(figures[0]) and figures[0] == figures[1] and len(counts) < 2
+    stated = [
+        {getattr(own, key) for own in (first, second)} - {None} for key in ("name", "processors", "cores_per_node")
+    ]
+    return first == second or (bool(figures[0]) and figures[0] == figures[1] and max(map(len, stated)) < 2)
+
+
+def overfilled(dataset: Dataset, machine: Machine, fewest_nodes: int = 1) -> int | None:
+    """The most ranks or GPUs that a run had on a node, if this machine's node cannot have held them."""
+    placement, is_gpu = Placement(dataset), has_gpus(machine)
+    nodes, gpus = placement.in_runs(Role.NODES), placement.in_runs(Role.GPUS)
+    totals = gpus if is_gpu and np.isfinite(gpus).any() else placement.in_runs(Role.RANKS)
+    stated = placement.in_runs(Role.GPUS_PER_NODE if is_gpu else Role.RANKS_PER_NODE)
+    fullest = np.fmax.reduce(np.fmax(np.ceil(totals / nodes), stated)[nodes >= fewest_nodes], initial=0)
+    if not (size := node_size(machine)) or fullest <= size:
+        return None
+    # A core may have several hardware threads, and several ranks may share a GPU.
+    may_share = (machine.processors or machine.cores_per_node) and not (is_gpu and totals is gpus)
+    return None if may_share and fullest % size == 0 else int(fullest)
+
+
+def node_size(machine: Machine) -> int | None:
+    """Its GPUs, or else its cores."""
+    if has_gpus(machine):
+        return machine.processors or 1
+    return machine.cores_per_node or (machine.processor.cores if machine.processor else None)
 
 
 def label_column(table: pd.DataFrame, wanted: Collection[str]) -> str | None:

@@ -1,16 +1,19 @@
 """A model with all that advice needs: its machines, the present level, and its memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from perfcast.machines.machine import Machine
-from perfcast.machines.sites import ALL_RUNS, Site, Sites, is_same_hardware, undescribed
+from perfcast.machines.sites import ALL_RUNS, Site, Sites, is_same_machine, undescribed
+from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.model.changes import at_present
 from perfcast.model.elsewhere import anchored, bound_of, estimated_runs, moved_source, only_machine
 from perfcast.model.fitting import as_source, fit_dataset, fit_law_quickly, fit_memories
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset
 from perfcast.runs.memory import is_peak_of_memory
+from perfcast.runs.metric import MetricKind
+from perfcast.runs.table import lower_bound_column
 
 
 def fit_model(dataset: Dataset, options: FitOptions, shares: int = 1, *, quick: bool = False) -> FittedModel:
@@ -20,30 +23,41 @@ def fit_model(dataset: Dataset, options: FitOptions, shares: int = 1, *, quick: 
     model = fit_law_quickly(present, options.seed) if quick else _fit(present, options, sites)
     if not quick:
         sites = replace(sites, bound=bound_of(sites, present))
-        memories = fit_memories(present, sites) or _memories_of_sources(options)
-        model = replace(model, memories=memories)
+        memories, is_borrowed = best_memories(present, sites, options.sources)
+        model = replace(model, memories=memories, borrows_memory=is_borrowed)
     return replace(model, sites=sites, past=past, notes=notes + model.notes)
 
 
-def on_machine(model: FittedModel, machine: Machine, *, quick: bool = False) -> FittedModel:
-    """For this machine, whether or not any of the runs were made on it."""
-    sites, there = model.sites, only_machine(machine, model.sites)
-    if sites.only and (sites.only == machine or is_same_hardware(sites.only, machine)):
-        return replace(model, sites=only_machine(_with_limits(sites.only, machine), sites))
+def best_memories(dataset: Dataset, sites: Sites, sources: Sequence[SourceMachine]) -> tuple[list[FittedModel], bool]:
+    """Also whether they are a source's. A code needs much the same memory anywhere, and a few runs say little of it."""
+    own = fit_memories(dataset, sites)
+    count = len(dataset.repeats.values) if own else 0
+    for source in sources if count < FEWEST_CONFIGURATIONS else []:
+        if len(source.dataset.repeats.values) > count and (theirs := fit_memories(source.dataset, source.sites)):
+            return theirs, True
+    return own, False
+
+
+def on_machine(model: FittedModel, machine: Machine, label: str | None = None, *, quick: bool = False) -> FittedModel:
+    """For this machine, whether or not any of the runs were made on it. `label` says that they were, and which."""
+    sites = model.sites
+    if sites.only and is_same_machine(sites.only, machine):
+        return _with_limits(model, machine)
     known = sorted(_sites_of(model), key=lambda site: -len(site.dataset.repeats.values))
     if not known:
         raise undescribed(model.dataset)
-    plain = FitOptions(seed=model.seed)
-    if own := next((site for site in known if is_same_hardware(site.machine, machine)), None):
+    options = replace(model.options, sources=[], machines={}, default_machine=None, device="auto")
+    same = [site for site in known if is_same_machine(site.machine, machine)]
+    if same:
+        own = max(same, key=lambda site: (site.name == label, site.machine == machine))
         shaped = [site for site in known if site is not own and site.dataset.schema.parameters]
-        sources = [as_source(_alone(site, plain), site.name, None, model.seed) for site in shaped]
-        found = fit_model(own.dataset, replace(plain, sources=sources, machines={ALL_RUNS: own.machine}))
-        return replace(found, sites=only_machine(_with_limits(own.machine, machine), sites))
-    runs, move = estimated_runs(known, there)
-    options = replace(model.options, sources=[], device="auto")
+        sources = [as_source(_alone(site, sites), site.name, None, model.seed) for site in shaped]
+        options = FitOptions(seed=model.seed, sources=sources) if sources else options
+        return _with_limits(fit_model(own.dataset, replace(options, machines={ALL_RUNS: own.machine})), machine)
+    runs, there, move = estimated_runs(known, only_machine(machine, sites))
     found = fit_law_quickly(runs, model.seed) if quick else fit_dataset(runs, options, fewest=1)
     memories = model.memories if sites.only else next(filter(None, map(_memories_at, known)), [])
-    return replace(found, sites=there, move=move, memories=memories, notes=[])
+    return replace(found, sites=there, move=move, memories=memories, borrows_memory=True, notes=[])
 
 
 def _fit(dataset: Dataset, options: FitOptions, sites: Sites) -> FittedModel:
@@ -61,20 +75,21 @@ def _sites_of(model: FittedModel) -> Iterator[Site]:
         yield from source.sites.each(source.dataset)
 
 
-def _alone(site: Site, options: FitOptions) -> FittedModel:
-    model = fit_dataset(site.dataset, options, fewest=1)
-    return replace(model, sites=only_machine(site.machine, Sites.of(site.dataset, {ALL_RUNS: site.machine})))
+def _alone(site: Site, sites: Sites) -> FittedModel:
+    return replace(fit_dataset(site.dataset, FitOptions(), fewest=1), sites=only_machine(site.machine, sites))
 
 
 def _memories_at(site: Site) -> list[FittedModel]:
     return fit_memories(site.dataset, Sites({ALL_RUNS: site.machine}))
 
 
-def _memories_of_sources(options: FitOptions) -> list[FittedModel]:
-    """A code needs much the same memory anywhere."""
-    return next(filter(None, (fit_memories(source.dataset, source.sites) for source in options.sources)), [])
-
-
-def _with_limits(hardware: Machine, machine: Machine) -> Machine:
-    """The same hardware may be described with another queue, or other memory."""
-    return replace(hardware, **{key: value for key, value in vars(machine).items() if value is not None})
+def _with_limits(model: FittedModel, machine: Machine) -> FittedModel:
+    """The same machine may be described with another queue, or with more memory, in which failed runs may fit."""
+    known, dataset = model.sites.only or machine, model.dataset
+    if (machine.memory_per_node or 0) > (known.memory_per_node or 0):
+        bounds = [lower_bound_column(own.name) for own in dataset.schema.results if own.kind is MetricKind.MEMORY]
+        ran_out = dataset.runs.filter(bounds).notna().any(axis=1) & dataset.runs[model.target].isna()
+        timed_out = dataset.runs.filter([lower_bound_column(model.target)]).notna().any(axis=1)
+        dataset = replace(dataset, runs=dataset.runs[~ran_out | timed_out])
+    merged = replace(known, **{key: value for key, value in vars(machine).items() if value is not None})
+    return replace(model, dataset=dataset, sites=only_machine(merged, model.sites))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from perfcast.machines.machine import Machine
 from perfcast.machines.moving import goes_by_nodes, moved, slowed
-from perfcast.machines.sites import ALL_RUNS, Site, Sites, has_gpus, is_same_hardware, name_of
+from perfcast.machines.sites import ALL_RUNS, Site, Sites, has_gpus, is_same_machine, name_of
 from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.model.fitting import as_source, fit_dataset
 from perfcast.model.levels import as_compared, level_of, speed_rule
@@ -16,11 +16,17 @@ from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.move import DRIFT_DEGREES, Move
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.extending import with_runs, without_columns
+from perfcast.runs.layout import Layout
+from perfcast.runs.metric import MetricKind
+from perfcast.runs.placement import Placement
+from perfcast.runs.roles import Role
 from perfcast.runs.schema import labels
 from perfcast.runs.selection import match_name
 from perfcast.support.arrays import row_places
 from perfcast.support.errors import PerfcastError
-from perfcast.support.text import listing
+from perfcast.support.notes import Note
+from perfcast.support.options import option
+from perfcast.support.text import listing, pluralise
 
 ALIKE_NETWORK = (
     "The network is taken to be alike, and so is the efficiency, which faster nodes often lose sooner. "
@@ -28,14 +34,30 @@ ALIKE_NETWORK = (
 )
 
 
-def estimated_runs(sites: Sequence[Site], there: Sites) -> tuple[Dataset, Move]:
+def estimated_runs(sites: Sequence[Site], there: Sites) -> tuple[Dataset, Sites, Move]:
     """The runs of the first site of the right type, moved by the published figures and by what all of them teach."""
     assert there.only
-    machine, name = there.only, name_of(there.only, "the new machine")
+    machine, said = there.only, list[Note]()
     alike = [site for site in sites if has_gpus(site.machine) == has_gpus(machine)] or sites
     first, metric = alike[0], alike[0].dataset.schema.metric
     if not metric.measures_speed:
-        raise PerfcastError(f"Published figures tell a time or a rate on another machine, and not {metric.name}.")
+        beside = " The memory stands beside the time there." if metric.kind is MetricKind.MEMORY else ""
+        raise PerfcastError(
+            f"Published figures tell a time or a rate on another machine, and not {metric.name}.{beside}"
+        )
+    if machine.processor is None:
+        raise PerfcastError(
+            f"{name_of(machine, 'The new machine')} names no processor, so its speed is unknown. Add one. "
+            f"If the runs were made on such nodes, give it as {option('machines')}."
+        )
+    if (
+        not machine.processors
+        and (count := first.machine.processors)
+        and (has_gpus(machine) or not machine.cores_per_node)
+    ):
+        machine = replace(machine, processors=count)
+        said = [f"A node there is taken to have {pluralise(count, 'processor')}, as one of {first.name} has."]
+    name = name_of(machine, "the new machine")
     by_nodes = goes_by_nodes(first, machine)
     rule, notes = speed_rule(alike, by_nodes, there.priors)
     ratio = rule.ratio(as_compared(machine, by_nodes))
@@ -43,14 +65,15 @@ def estimated_runs(sites: Sequence[Site], there: Sites) -> tuple[Dataset, Move]:
     unit = "node" if by_nodes else "GPU" if has_gpus(machine) else "processor"
     speed, (fastest, slowest) = np.exp(-ratio.log_ratio), np.exp(-np.array(ratio.interval()))
     text = [
-        f"Nothing ran on {name}. These are the runs on {first.name}, moved by published figures: a {unit} is "
-        f"{speed:.2g} times as fast there (between {slowest:.2g} and {fastest:.2g}). One run there would anchor that.",
+        f"Nothing ran on {name}. These are the runs on {first.name}, moved by published figures: a {unit} there "
+        f"has {speed:.2g} times the speed (between {slowest:.2g} and {fastest:.2g}). One run there would anchor that.",
         *([rule.bound()] if len(rule.labels) > 1 else []),
         ALIKE_NETWORK,
+        *said,
         *notes,
         *ratio.notes,
     ]
-    return runs, Move(text, ratio.scale, ratio.degrees)
+    return runs, only_machine(machine, there), Move(text, ratio.scale, ratio.degrees)
 
 
 def moved_source(source: SourceMachine, sites: Sites, seed: int) -> SourceMachine:
@@ -58,10 +81,10 @@ def moved_source(source: SourceMachine, sites: Sites, seed: int) -> SourceMachin
     here, there = source.sites.only, sites.only
     if not (here and there and here.processor and there.processor and source.dataset.schema.metric.measures_speed):
         return source
-    if is_same_hardware(here, there) or has_gpus(here) != has_gpus(there):
+    if is_same_machine(here, there) or has_gpus(here) != has_gpus(there):
         return source
     try:
-        runs, _ = estimated_runs(source.sites.each(source.dataset), sites)
+        runs, *_ = estimated_runs(source.sites.each(source.dataset), sites)
     except PerfcastError as error:
         return replace(source, notes=[*source.notes, f"Its runs could not be moved to this machine. {error}"])
     found = as_source(fit_dataset(runs, FitOptions(seed=seed), fewest=1), source.name, None, seed)
@@ -71,7 +94,7 @@ def moved_source(source: SourceMachine, sites: Sites, seed: int) -> SourceMachin
 def anchored(own: Dataset, source: SourceMachine, options: FitOptions) -> FittedModel:
     """The source's shape, through the one configuration of `own`."""
     list(source.check(own.schema))
-    shape, point = _held_like(source, own), own.schema.with_constants(own.successes)
+    shape, point = _filled_like(_held_like(source, own), own), own.schema.with_constants(own.successes)
     if lacking := [name for name in shape.schema.names if name not in point]:
         raise PerfcastError(f"The new run lacks {listing(lacking)}, which {source.name} varies. Add the column.")
     model = fit_dataset(shape, FitOptions(), fewest=1)
@@ -83,7 +106,7 @@ def anchored(own: Dataset, source: SourceMachine, options: FitOptions) -> Fitted
     others = slowed(shape, float(np.exp(level.log_ratio))).successes[~is_anchor]
     runs = own.schema.with_constants(own.successes)
     borrowed = others[model.params].assign(**{own.schema.target: others[shape.schema.target]})
-    speeds = [result for result in own.schema.results if result.measures_speed]
+    speeds = [r for r in own.schema.results if r.measures_speed and own.schema.role(r.name) is not Role.PHASE]
     kept = [name for name in [*own.schema.settings, *own.schema.companions] if name in runs and name not in borrowed]
     borrowed = borrowed.assign(**{name: runs[name].iloc[0] for name in kept})
     dataset = without_columns(own, [result.name for result in own.schema.results if result not in speeds])
@@ -123,3 +146,14 @@ def _held_like(source: SourceMachine, own: Dataset) -> Dataset:
             runs = runs[labels(runs[parameter.name]) == labels(runs[parameter.name]).mode()[0]]
     names = {name: found for name in schema.settings if (found := match_name(name, own.schema.settings))}
     return with_runs(dataset, runs, names)
+
+
+def _filled_like(dataset: Dataset, own: Dataset) -> Dataset:
+    """Where every node of the source had as many ranks, and the new run's has another number."""
+    if not (Layout(dataset.schema).nodes and Layout(own.schema).nodes) or Layout(own.schema).gpus:
+        return dataset
+    old, new = (set(Placement(runs).ranks_on_fullest_node(runs.successes)) for runs in (dataset, own))
+    if len(old) > 1 or old == new or not min(old) > 1 or not min(new) > 1:
+        return dataset
+    here, there = (Machine(cores_per_node=int(*counts)) for counts in (old, new))
+    return moved(Site("", here, dataset), there, by_nodes=True)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from perfcast.machines.moving import size_ratio
-from perfcast.machines.sites import Sites, is_same_hardware
+from perfcast.machines.moving import FILLING, size_ratio, sizes_of_a_node
+from perfcast.machines.sites import Sites, has_gpus
 from perfcast.model.model import FittedModel
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.layout import Layout
@@ -19,6 +19,7 @@ from perfcast.support.arrays import Floats, Mask, row_places
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Note
 from perfcast.support.options import option
+from perfcast.support.text import format_bytes
 
 SURELY_ONE_NODE = 64  # cores; more may be several nodes, where nothing says what a node holds
 AS_MEASURED = 1.05  # a forecast this near what a run held is no more than that
@@ -30,10 +31,13 @@ class Footprint:
     dataset: Dataset  # whose points are asked about
     sites: Sites  # where those would run
     measured: Dataset | None  # the runs that were really made there
+    is_borrowed: bool  # from another machine
 
     @classmethod
     def all_of(cls, model: FittedModel) -> list["Footprint"]:
-        return [cls(memory, model.dataset, model.sites, model.measured) for memory in model.memories]
+        return [
+            cls(memory, model.dataset, model.sites, model.measured, model.borrows_memory) for memory in model.memories
+        ]
 
     @cached_property
     def use(self) -> MemoryUse:
@@ -44,8 +48,16 @@ class Footprint:
         return self.use.scope is MemoryScope.GPU
 
     @property
+    def is_unclear(self) -> bool:
+        return bool(self.use.question) or self._lacks_nodes
+
+    @property
     def notes(self) -> list[Note]:
         said = [f"The memory is not shown. {self.use.question}"] if self.use.question else self.use.notes
+        point = self.dataset.successes[:1]
+        if self.is_borrowed and self.sites.figures(self._key, point).isna().all() and self.capacity(point)[0] > 0:
+            had = format_bytes(self.capacity(point)[0])
+            said = [*said, f"That machine states no {self._key}, so a node is taken to have {had}, as in the runs."]
         return [*said, f"The ranks are taken to share one node. {_placement_remedy()}"] if self._lacks_nodes else said
 
     def shown(self, points: pd.DataFrame, level: float) -> Floats:
@@ -58,12 +70,14 @@ class Footprint:
 
     def cautions(self, points: pd.DataFrame) -> list[Note]:
         """Those of the fit of memory, such as that a point lies beyond the runs."""
-        return [] if self._is_elsewhere else self.fitted.medians(points.filter(list(self.fitted.schema.settings)))[1]
+        return [] if self.is_borrowed else self.fitted.medians(points.filter(list(self.fitted.schema.settings)))[1]
 
     def capacity(self, points: pd.DataFrame) -> Floats:
-        """The machine's, or else what the accounting shows that a node has; NaN if neither is known."""
-        stated = self.sites.figures("memory_per_gpu" if self.is_of_gpu else "memory_per_node", points)
-        return stated.fillna(np.nan if self._is_elsewhere else self.use.allocated or np.nan).to_numpy(float)
+        """The machine's, or else that of the runs' machine, or what the accounting shows; NaN if none is known."""
+        stated = self.sites.figures(self._key, points)
+        if not (self.is_of_gpu and self.is_borrowed):
+            stated = stated.fillna(self.fitted.sites.figures(self._key, points))
+        return stated.fillna(self.use.allocated or np.nan).to_numpy(float)
 
     def fits(self, points: pd.DataFrame, level: float) -> Mask:
         """At the interval's upper end. Where a figure is unclear and its worst reading would not fit, it asks."""
@@ -86,38 +100,55 @@ class Footprint:
         points = self.dataset.schema.with_constants(points)
         known = np.ones(len(points), dtype=bool)
         for name, setting in schema.settings.items():  # memory may be known for only some levels of a category
-            if setting.is_category and name in points and not (self._is_elsewhere and setting.count == 1):
+            if setting.is_category and name in points and not (self.is_borrowed and setting.count == 1):
                 known &= labels(points[name]).isin(setting.levels).to_numpy()
             elif setting.is_category:
                 points = points.drop(columns=name, errors="ignore")
         if not known.any() or not schema.determined_by(points.columns).issuperset(schema.names):
             return band
-        here = self._on_own_machine(points[known])
-        prediction = self.fitted.forecast(here[[name for name in schema.settings if name in here]], level)
-        factors = self.use.on_fullest_node(here)
-        if self.use.question:
-            ranks = Placement(self.fitted.dataset).ranks_on_fullest_node(here)
-            factors = np.where(np.isnan(ranks), schema.cores_per_node or np.inf, ranks) * (1 if schema.unit else np.inf)
-        if self._is_elsewhere and not self.is_of_gpu:
-            factors = (
-                factors * Placement(self.fitted.dataset).nodes(here) / Placement(self.dataset).nodes(points[known])
-            )
-        factors = factors * (schema.metric.bytes_per_unit or 1)  # a target keeps its own unit
-        band[known] = np.column_stack([prediction.predicted, prediction.high]) * factors[:, None]
+        points = points[known]
+        if not self.is_borrowed or self._size_ratio == 1:
+            band[known] = self._on_a_node(points, level)
+            return band
+        here = self._with_same_processes(points)
+        spread = Placement(self.fitted.dataset).nodes(here) / Placement(self.dataset).nodes(points)
+        here = here.assign(**{name: here[name] / spread for name in sizes_of_a_node(schema) if name in here})
+        found = self._on_a_node(here, level) * (1 if self.is_of_gpu else spread[:, None])
+        # Runs that count no ranks do not show whether their memory is a node's or its ranks', so `high` allows both.
+        if not self.is_of_gpu and (sizes_of_a_node(schema) or not schema.having(*FILLING)):
+            filling = [name for name in schema.having(*FILLING) if name in points]
+            alike = self._on_a_node(points.assign(**{name: points[name] / self._size_ratio for name in filling}), level)
+            found = np.column_stack([alike[:, 0], np.maximum(alike[:, 1], found[:, 1])])
+        band[known] = found
         return band
 
-    def _on_own_machine(self, points: pd.DataFrame) -> pd.DataFrame:
-        """The same processes, on the nodes that they would take where the memory was measured."""
-        schema, here, there = self.fitted.schema, self.fitted.sites.only, self.sites.only
-        nodes = Layout(schema).nodes
-        if not (self._is_elsewhere and here and there and nodes and nodes[0] in points):
+    def _on_a_node(self, points: pd.DataFrame, level: float) -> Floats:
+        """Of the machine where the memory was measured."""
+        schema = self.fitted.schema
+        prediction = self.fitted.forecast(points.filter(list(schema.settings)), level)
+        factors = self.use.on_fullest_node(points)
+        if self.use.question:
+            ranks = Placement(self.fitted.dataset).ranks_on_fullest_node(points)
+            factors = np.where(np.isnan(ranks), schema.cores_per_node or np.inf, ranks) * (1 if schema.unit else np.inf)
+        factors = factors * (schema.metric.bytes_per_unit or 1)  # a target keeps its own unit
+        return np.asarray(np.column_stack([prediction.predicted, prediction.high]) * factors[:, None])
+
+    def _with_same_processes(self, points: pd.DataFrame) -> pd.DataFrame:
+        """On the nodes that they would take where the memory was measured, be it a fraction of one."""
+        schema, nodes = self.fitted.schema, Layout(self.fitted.schema).nodes
+        if not nodes or nodes[0] not in points:
             return points
         totals = [name for name in schema.having(*TOTAL_ROLES) if name not in nodes and name in points]
-        if nodes[0] not in schema.names or nodes[0] in schema.determined_by(totals):
+        if totals and (nodes[0] not in schema.names or nodes[0] in schema.determined_by(totals)):
             return schema.with_constants(schema.with_followers(points.drop(columns=nodes)))
-        spread = np.maximum(points[nodes[0]] * size_ratio(here, there), 1) / points[nodes[0]]
         per_node = [name for name in schema.having(Role.RANKS_PER_NODE, Role.GPUS_PER_NODE) if name in points]
-        return points.assign(**{nodes[0]: points[nodes[0]] * spread}, **{n: points[n] / spread for n in per_node})
+        ratio = self._size_ratio
+        return points.assign(**{nodes[0]: points[nodes[0]] * ratio}, **{n: points[n] / ratio for n in per_node})
+
+    @cached_property
+    def _size_ratio(self) -> float:
+        here, there = self.fitted.sites.only, self.sites.only
+        return size_ratio(here, there) if here and there and has_gpus(here) == has_gpus(there) else 1.0
 
     def _has_run(self, points: pd.DataFrame) -> Mask:
         """With any number of steps."""
@@ -132,18 +163,15 @@ class Footprint:
 
     def _held(self, points: pd.DataFrame) -> Floats:
         """What finished runs held on a node of this size. Ranks share pages, so their sum may pass the capacity."""
-        key = "memory_per_gpu" if self.is_of_gpu else "memory_per_node"
-        is_smaller = self.sites.figures(key, points) < self.fitted.sites.figures(key, points).fillna(np.inf)
+        own = self.fitted.sites.figures(self._key, points).fillna(self.use.allocated or np.inf)
+        is_smaller = self.sites.figures(self._key, points) < own
         runs = self.fitted.dataset.successes
         most = AS_MEASURED * np.fmax.reduce(runs[self.fitted.target].to_numpy(float) * self.use.on_fullest_node(runs))
-        return np.where(is_smaller | self._is_elsewhere, 0, most)
+        return np.where(is_smaller | self.is_borrowed, 0, most)
 
-    @cached_property
-    def _is_elsewhere(self) -> bool:
-        here, there = self.fitted.sites.only, self.sites.only
-        if self.fitted.dataset.sources != self.dataset.sources or self.measured is None:
-            return True
-        return bool(here and there and here.processor and not is_same_hardware(here, there))
+    @property
+    def _key(self) -> str:
+        return "memory_per_gpu" if self.is_of_gpu else "memory_per_node"
 
     @cached_property
     def _lacks_nodes(self) -> bool:

@@ -65,12 +65,12 @@ def fit_groups(
     return FittedGroup(groups.by, groups.overall, options, models, skipped, whole)
 
 
-def group_on_machine(group: FittedGroup, machine: Machine) -> FittedGroup:
+def group_on_machine(group: FittedGroup, machine: Machine, label: str | None) -> FittedGroup:
     """A region runs where its program does."""
 
     def moved(model: FittedModel) -> FittedModel:
         located = replace(model, sites=group.whole.sites) if group.whole else model
-        return on_machine(located, machine, quick=model.method == "law")
+        return on_machine(located, machine, label, quick=model.method == "law")
 
     models, whole = {name: moved(model) for name, model in group.items()}, group.whole and moved(group.whole)
     widest = whole or max(models.values(), key=lambda model: len(model.dataset.repeats.values))

@@ -112,6 +112,7 @@ class FittedModel:
     sites: Sites = field(default_factory=Sites)
     move: Move | None = None  # where `dataset` holds another machine's runs, moved to this one
     memories: list["FittedModel"] = field(default_factory=list)  # of the hosts' memory and the GPUs', if measured
+    borrows_memory: bool = False  # whether those were measured on another machine
 
     @property
     def schema(self) -> Schema:

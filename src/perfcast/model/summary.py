@@ -1,7 +1,7 @@
 """A dataset or a model in plain words."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from perfcast.model.law import largest_terms, law_facts, law_lines
 from perfcast.model.model import FittedModel
 from perfcast.model.payoff import Payoff, payoffs
 from perfcast.model.timeouts import timed_out
-from perfcast.model.validation import FEW_CONFIGURATIONS, POOR_MEDAPE
+from perfcast.model.validation import FEW_CONFIGURATIONS, POOR_MEDAPE, Validation
 from perfcast.runs.calltree import leaf
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.metric import MetricKind
@@ -56,6 +56,11 @@ class Summary:
 
 def summarise(model: FittedModel) -> Summary:
     schema, dataset, formula = model.schema, model.dataset, model.formula
+    if model.move:  # the fit's errors and findings are those of the other machine's runs
+        borrowed = under("Borrowed", (f"{own.name}: {own.measured}" for own in schema.parameters))
+        parts = {own.name: list[Line]() for own in fields(Summary)} | {"parameters": borrowed}
+        data = describe_choices(model.given, with_parameters=False)
+        return Summary(**parts | {"data": data, "machines": under("Machine", _machines(model))})
     reliable = formula if model.formula_medape <= POOR_MEDAPE else None
     return Summary(
         describe_choices(dataset, with_parameters=False),
@@ -194,7 +199,9 @@ def cautions(model: FittedModel) -> list[str]:
 
 def facts(model: FittedModel) -> dict[str, Any]:
     """The summary for programs."""
-    schema, repeats, validation = model.schema, model.dataset.repeats, model.validation
+    schema, dataset = model.schema, model.measured or model.dataset
+    repeats = dataset.repeats
+    validation = Validation.of(repeats, np.full(len(repeats.owner), np.nan)) if model.move else model.validation
     law = law_facts(model.formula, model.formula_medape, model.dataset) if model.formula else None
     return {
         "target": schema.target,
@@ -202,8 +209,8 @@ def facts(model: FittedModel) -> dict[str, Any]:
         "unit": schema.unit,
         "region": schema.region or None,
         "method": model.method,
-        "runs": len(model.dataset.runs),
-        "failed": len(model.dataset.runs) - len(model.dataset.successes),
+        "runs": len(dataset.runs),
+        "failed": len(dataset.runs) - len(dataset.successes),
         "configurations": len(repeats.values),
         "outliers": int(repeats.outliers.sum()),
         "noise": repeats.noise,

@@ -39,7 +39,8 @@ def model_page(model: FittedModel, values: Mapping[str, Any], arguments: list[st
     focus, advice = Focus.of(model, values), Advice()
     advice.add(model, focus, {})
     curves, *others = _model_sections(model, focus)
-    sections = [curves, advice.section, *others, data_section(model.dataset)]
+    moved = [("Moved", "These runs are another machine's, as they are expected here.")] if model.move else []
+    sections = [curves, advice.section, *others, data_section(model.dataset, moved)]
     calculator = calculator_of(focus, model, Members(), arguments)
     title, subtitle = title_of(model.dataset), _subtitle(model)
     return Page(title, subtitle, *opening(model), sections, calculator, advice.answers, advice.notes, findings(model))
@@ -95,7 +96,7 @@ def first_views(fitted: FittedModel | FittedGroup, values: Mapping[str, Any]) ->
 
 
 def _subtitle(model: FittedModel) -> str:
-    runs = pluralise(len(model.dataset.runs), "run")
+    runs = pluralise(len(model.dataset.runs), "moved run" if model.move else "run")
     return f"{with_unit(model.target, model.unit)} by {listing(model.params)} · {runs} · method {model.method}"
 
 

@@ -299,7 +299,7 @@ VERSION_3["Confound"]["offsets"] = dict[str, _FINITE]  # type: ignore[valid-type
 VERSION_3["History"] |= {"needs_like_jobs": bool}
 _MACHINES: Any = dict[str, _one("Machine")]  # type: ignore[misc]
 VERSION_3["Model"] |= {
-    "is_strict": bool,
+    **_fields("is_strict borrows_memory", bool),
     "sites": _one("Sites"),
     "move": _one("Move") | None,
     "memories": _many("Model"),
@@ -355,7 +355,7 @@ def _from_2_to_3(record: Record) -> None:
     if record.tag in ("Dataset", "LevelRecord"):
         fields["runs"] = fields["runs"].table
     elif record.tag == "Model":
-        fields |= {"is_strict": False, "sites": _no_sites(), "move": None, "memories": []}
+        fields |= {"is_strict": False, "sites": _no_sites(), "move": None, "memories": [], "borrows_memory": False}
     elif record.tag == "History":
         fields["needs_like_jobs"] = False
     elif name := {"Past": "recent", "IndexedJobs": "rows"}.get(record.tag):  # a job has eight more columns

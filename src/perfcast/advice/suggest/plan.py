@@ -17,8 +17,8 @@ from perfcast.advice.suggest.space import SearchSpace
 from perfcast.machines.machine import Machine
 from perfcast.machines.sites import Sites
 from perfcast.methods.transfer.sources import SourceMachine
-from perfcast.model.complete import fit_model
-from perfcast.model.fitting import as_source, fit_memories
+from perfcast.model.complete import best_memories, fit_model
+from perfcast.model.fitting import as_source
 from perfcast.model.footprint import Footprint
 from perfcast.model.model import DEFAULT_LEVEL, FitOptions, FittedModel
 from perfcast.runs.dataset import Dataset, understand
@@ -75,7 +75,7 @@ def plan(
     model, runs = (known, known.all_runs) if isinstance(known, FittedModel) else (None, known)
     sources, count = list(options.sources), _checked(goal, options.count, budget, options.aim)
     check_seed(seed)
-    if model and model.transfer:  # it knows more than its own runs
+    if model and (model.transfer or model.move):  # it knows more than its own runs
         sources.insert(0, as_source(model, model.dataset.origin, None, seed))
     aim = None if options.aim is None else as_table(options.aim)
     space = SearchSpace.of(runs, candidates, aim, sources, columns_of(model) if model else columns)
@@ -132,7 +132,8 @@ def _room(dataset: Dataset, options: FitOptions) -> Room:
     """Memory is known from the first run on, before there is a model of the time."""
     sites = Sites.of(dataset, options.machines, options.default_machine)
     dataset = sites.applied_to(dataset)
-    footprints = [Footprint(memory, dataset, sites, dataset) for memory in fit_memories(dataset, sites)]
+    memories, is_borrowed = best_memories(dataset, sites, options.sources)
+    footprints = [Footprint(memory, dataset, sites, dataset, is_borrowed) for memory in memories]
     return Room(dataset, sites, footprints, DEFAULT_LEVEL)
 
 
