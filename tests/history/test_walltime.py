@@ -86,6 +86,11 @@ def test_the_first_jobs_of_a_burst_to_end_do_not_bound_the_rest(queue, script, s
     assert perfcast.walltime(script(), history=pd.concat([queue(30, 20000), first])).seconds > 3600
 
 
+def test_utter_doubt_keeps_the_request(queue, script, stand_in):
+    burst = queue(40, 300, noise=2.5, submit=0.0, time_limit=1e7)
+    assert perfcast.walltime(script(), history=burst, probability=0.999999).seconds == 36000
+
+
 def test_a_script_for_pbs_gets_a_limit_in_hours(cli, queue, stand_in, tmp_path):
     (job := tmp_path / "job.pbs").write_text("#PBS -N md -l select=2 -l walltime=96:00:00\n")
     queue(20, 30 * 3600, time_limit=96 * 3600).to_csv(tmp_path / "jobs.csv", index=False)

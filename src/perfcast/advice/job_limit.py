@@ -15,7 +15,7 @@ from perfcast.history.forecast import FittedHistory
 from perfcast.history.likeness import FEWEST_ALIKE, KINDS, LATEST, MOST_RAISED, LikeJobs, TooFewAlike, like_jobs
 from perfcast.history.precedents import changes, other_program
 from perfcast.history.rows import ended_rows, stem
-from perfcast.machines.limits import AFTER_KILL, LimitPolicy, TimeLimit, clock, whole_minutes
+from perfcast.machines.limits import AFTER_KILL, LONGEST_LIMIT, LimitPolicy, TimeLimit, clock, whole_minutes
 from perfcast.model.change_points import ChangePoint, Sensitivity, find_cuts, series_of, steps_at
 from perfcast.model.moments import moments_at
 from perfcast.readers.schedulers.allocation import SIZES
@@ -113,7 +113,8 @@ def _from_like_jobs(
     if alone.floor > quantile and alone.floor > overall.floor:
         quantile = alone.floor
         notes.append(Caution(f"Like jobs timed out. Allowed for {AFTER_KILL:g} times their time, within the request."))
-    if not like.are_repeats and quantile >= asked[job.REQUEST]:  # a worst case is no prediction
+    is_prediction = like.are_repeats and quantile < LONGEST_LIMIT / 2  # and no worst case, or utter doubt
+    if quantile >= asked[job.REQUEST] and not is_prediction:
         return policy.kept_time(asked[job.REQUEST]), notes
     limit = policy.time_limit(median, quantile)
     return replace(limit, seconds=whole_minutes(np.fmin(limit.seconds, asked[job.REQUEST]))), notes
