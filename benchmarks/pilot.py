@@ -4,7 +4,7 @@ python benchmarks/pilot.py [--scale 1] [--ranks 1] [--trials 3] [lammps] [gromac
 
 Each code's job script runs once to its end. `perfcast.pilot` then tries it several times, each for a twentieth of that
 time. The inputs are unedited: LAMMPS's log has no clock, and GROMACS writes its own only at the start and the end.
-At a scale of 1 a run takes about three minutes on one core. The machine should be idle.
+At a scale of 1 a run takes two or three minutes on one core. The machine should be idle.
 """
 
 import argparse
@@ -54,12 +54,12 @@ ESPRESSO = """&control
 calculation='md', nstep={steps}, dt=20, pseudo_dir='/usr/share/espresso/pseudo'
 /
 &system
-ibrav=1, celldm(1)=10.26, nat=8, ntyp=1, ecutwfc=14, nosym=.true.
+ibrav=1, celldm(1)=10.26, nat=8, ntyp=1, ecutwfc=10, nosym=.true.
 /
 &electrons
 /
 &ions
-ion_temperature='rescaling', tempw=600
+ion_temperature='initial', tempw=600
 /
 ATOMIC_SPECIES
 Si 28.086 Si.pz-vbc.UPF
@@ -72,7 +72,9 @@ Si 0.25 0.25 0.25
 Si 0.75 0.75 0.25
 Si 0.75 0.25 0.75
 Si 0.25 0.75 0.75
-K_POINTS gamma
+K_POINTS crystal
+1
+0.25 0.25 0.25 1
 """
 # The input's name and text, its steps, what prepares the folder, and the job's commands.
 CODES = {
@@ -85,7 +87,7 @@ CODES = {
         "gmx grompp -f md.mdp -c water.gro -p water.top -o md.tpr -maxwarn 3\n"
         "gmx mdrun -deffnm md -ntmpi {ranks} -ntomp 1",
     ),
-    "espresso": ("md.in", ESPRESSO, 1000, "", "mpirun -np {ranks} pw.x -in md.in > md.out"),
+    "espresso": ("md.in", ESPRESSO, 1500, "", "mpirun -np {ranks} pw.x -in md.in > md.out"),
 }
 
 
