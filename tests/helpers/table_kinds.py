@@ -716,6 +716,30 @@ def numbered_stages(t):
         t.time(name, time / 4**place)
 
 
+@kind
+def a_time_and_a_lesser_one(t):
+    n = t.sweep({SIZE: doubling(100, 6)})
+    pairs = ["time,solve_time", "seconds,sort_seconds", "total_gpu_ms,kernel_ms", "elapsed,time", "measured_s,fft_s"]
+    whole, part = str(t.rng.choice(pairs)).split(",")
+    t.result(part, n / 99 * t.noise(), 1)
+    t.time(whole, n / 70 + 0.3)
+
+
+@kind
+def a_time_and_a_longer_one(t):
+    n = t.sweep({SIZE: doubling(100, 6)})
+    t.result(t.rng.choice(["cpu_time|user_time|setup_time", "predicted_time|expected_s"]), n / 22 * t.noise(0.1), 1)
+    t.time("stencil_time|solver_time|duration", n / 70)
+
+
+@kind
+def footprint_first(t):
+    n, p = t.sweep({SIZE: doubling(1024, 4), THREADS: [1, 2, 4]})
+    t.result("memory_mb|mem_gb|rss", n // 256, 1)
+    t.result("interval_s|poll_time", 2.003 * t.noise(0.002), 1)
+    t.time("cycles|ticks", 9e5 * n / p**0.3)
+
+
 NEUTRAL = "alpha|bravo|foo|bar|baz|qux|zeta|omega|col_a|col_b|val|aux|extra|kappa|sigma|thing|other|tau|rho"
 
 

@@ -54,9 +54,7 @@ class Clue(Enum):
     ROUND        = "round numbers",                                    -1,      2
     FRACTIONS    = "irregular fractions",                               0,     -2.5
     REUSED       = "few values",                                       -1.5,    1
-    CONSTANT     = "constant",                                         -6
     STEADY       = "it barely moves",                                  -2.5
-    GAPS         = "often empty or zero",                              -3
     FIRST        = "the first column",                                 -1,      1.5
     LATE         = "after a result",                                    0,     -2.5
     LAST         = "the last column",                                   0.5

@@ -1,5 +1,6 @@
 """Finding the parameters of a schema that follow from others."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from perfcast.runs import vocabulary
 from perfcast.runs.confounds import find_confounds
+from perfcast.runs.evidence import Column, determine
 from perfcast.runs.relations import Lookup, Relation, find_relations
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, ColumnRole, Reason, Role
 from perfcast.runs.schema import Parameter, Schema, labels
@@ -72,6 +74,15 @@ def _without_label(schema: Schema, lookup: Lookup) -> Schema:
         roles=schema.roles | {lookup.name: ColumnRole(Role.LABEL, Reason.LABEL, [lookup.number])},
         lookups=[*(other for other in schema.lookups if other.name != lookup.name), lookup],
     )
+
+
+def idle_processors(columns: Collection[Column]) -> list[str]:
+    """The columns of processors' names that tell no runs apart, or only those that a column such as `machine` does."""
+    idle = [column for column in columns if column.name in vocabulary.PROCESSOR_MODELS and column.count < 2]
+    for model in [column for column in columns if column.name in vocabulary.PROCESSOR_MODELS and column not in idle]:
+        machines = [c for c in columns if c not in (model, *idle) and c.mentions(vocabulary.MACHINE)]
+        idle += [model] if any(determine([machine], model) for machine in machines if not machine.is_number) else []
+    return [column.name for column in idle]
 
 
 def as_in_runs(schema: Schema, measured: Floats, given: pd.DataFrame) -> pd.DataFrame:

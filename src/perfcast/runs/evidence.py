@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.runs import vocabulary
+from perfcast.runs.quantities import seconds_per
 from perfcast.runs.selection import is_numeric
 from perfcast.runs.table import Runs
 from perfcast.support.arrays import Floats, Indices, Mask
@@ -26,6 +27,7 @@ class Column:
         self.series, self.name, self.unit, self.place = series, str(series.name), unit, place
         self.combinations: dict[frozenset[str], int] = {}  # with other columns of its table, once they are counted
         self.is_time, self.is_rate = vocabulary.is_duration(self.name, unit), vocabulary.is_rate(self.name, unit)
+        self.seconds = seconds_per(unit or vocabulary.unit_in(self.name) or "s") or 1.0  # in one of its units
 
         self.codes: Indices = pd.factorize(series.array)[0] + 1  # equal for equal cells, and 0 for an empty one
         self.count, self.filled = int(self.codes.max(initial=0)), int(np.count_nonzero(self.codes))
@@ -70,8 +72,8 @@ Settings = Sequence[Column]
 Table = dict[str, Column]
 
 
-def columns_of(runs: Runs) -> Table:
-    named = enumerate((str(name), series) for name, series in runs.table.items())
+def columns_of(runs: Runs, first_rows: int | None = None) -> Table:
+    named = enumerate((str(name), series) for name, series in runs.table.iloc[:first_rows].items())
     return {name: Column(series, runs.units.get(name), place) for place, (name, series) in named}
 
 

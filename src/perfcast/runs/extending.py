@@ -8,13 +8,14 @@ import pandas as pd
 
 from perfcast.runs.calltree import REGION
 from perfcast.runs.dataset import Dataset, measured_runs, understand
+from perfcast.runs.derived import idle_processors
 from perfcast.runs.evidence import columns_of
 from perfcast.runs.failures import results_in
 from perfcast.runs.frames import plain_runs
 from perfcast.runs.groups import Groups, region_rows, split_groups
 from perfcast.runs.metric import Metric
 from perfcast.runs.options import INFERRED, ColumnOptions
-from perfcast.runs.parameters import MEASURED, idle_processors
+from perfcast.runs.parameters import MEASURED
 from perfcast.runs.phases import phases_of, regions_like
 from perfcast.runs.roles import MEMORY_ROLES, ColumnRole, Reason, Role
 from perfcast.runs.schema import Parameter, Schema, labels

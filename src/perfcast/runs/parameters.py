@@ -8,6 +8,7 @@ import pandas as pd
 
 from perfcast.runs import evidence, vocabulary
 from perfcast.runs.clues import CLOSE, RESULTS, Clue, Clues, from_name, holding, names_a_result, score
+from perfcast.runs.derived import idle_processors
 from perfcast.runs.evidence import EXACT, FEW_LEVELS, Column, Table, among_repeats, determine, is_planned, smooth_fit
 from perfcast.runs.failures import outcome_of
 from perfcast.runs.relations import TIGHT_SLACK
@@ -65,9 +66,7 @@ def own_clues(columns: Collection[Column], target: Column | None = None) -> dict
             Clue.ROUND: c.is_number and c.is_regular,
             Clue.FRACTIONS: not c.is_regular and not c.is_whole,
             Clue.REUSED: c.is_reused,
-            Clue.CONSTANT: c.count == 1 < c.filled,
-            Clue.STEADY: c.count > 2 and 0 < c.span < 5 * EXACT,
-            Clue.GAPS: 0 < np.count_nonzero(np.nan_to_num(c.values)) < 0.4 * len(c.values) and not c.is_regular,
+            Clue.STEADY: c.filled > 1 and c.is_positive and c.span < 5 * EXACT,
             Clue.FIRST: c in varied[:1] and (is_input or c.is_regular),
             Clue.LATE: c.place > late,
             Clue.LAST: c in varied[-1:] and is_input,
@@ -252,15 +251,6 @@ def bookkeeping(column: Column) -> ColumnRole | None:
     if not vocabulary.is_bookkeeping(name) or not (is_dated or column.is_whole or column.is_regular):  # `user` time
         return None
     return DATES if is_dated else COUNTER if column.mentions(vocabulary.COUNTER | {"seed"}) else IDENTIFIER
-
-
-def idle_processors(columns: Collection[Column]) -> list[str]:
-    """The columns of processors' names that tell no runs apart, or only those that a column such as `machine` does."""
-    idle = [column for column in columns if column.name in vocabulary.PROCESSOR_MODELS and column.count < 2]
-    for model in [column for column in columns if column.name in vocabulary.PROCESSOR_MODELS and column not in idle]:
-        machines = [c for c in columns if c not in (model, *idle) and c.mentions(vocabulary.MACHINE)]
-        idle += [model] if any(determine([machine], model) for machine in machines if not machine.is_number) else []
-    return [column.name for column in idle]
 
 
 def is_code(column: pd.Series) -> bool:

@@ -120,7 +120,7 @@ def is_unnamed_count(column: Column, varied: list[Column]) -> bool:
     """Whether only its values can show what it counts."""
     is_named = column.mentions(vocabulary.KNOB | vocabulary.COUNTER) or vocabulary.is_measurement(column.name)
     is_plain = role_by_name(column) is Role.SETTING and not (is_named or vocabulary.counts_processes(column.name))
-    is_count = column.is_whole and column.is_positive and column.count > (2 if column.name.lower() == "nt" else 3)
+    is_count = column.is_whole and column.is_positive and column.count > 3
     return is_count and is_plain and sum(other.is_number for other in varied) <= MOST_TO_GUESS_AMONG
 
 
@@ -140,8 +140,6 @@ def _by_trend(column: Column, time: Column, varied: list[Column], roles: Mapping
     if not others & set(PROCESS_ROLES) and column in process_counts(varied, [time]):
         return ColumnRole(Role.RANKS, Reason.INVERSE, [time.name, column.name])
     power = round(found.last)
-    if power == 1 and name == "nt" and time.is_time:
-        return ColumnRole(Role.STEPS, Reason.PROPORTIONAL, [time.name])
     span = column.span * (power if may_be_edge else 1)  # of the size that it would give
     is_size = (may_be_edge or not others & set(SIZE_ROLES)) and span >= 1.3
     if is_size and power in (2, 3) and abs(found.last - power) <= 0.4:

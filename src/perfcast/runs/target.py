@@ -11,7 +11,6 @@ from perfcast.runs.clues import CLOSE, Clue, Clues, from_name, holding, names_a_
 from perfcast.runs.evidence import Column, Table, determine, is_computed, is_ideal_line, is_power_law, smooth_fit, trend
 from perfcast.runs.failures import outcome_of
 from perfcast.runs.parameters import Kinds, bookkeeping, left_out, own_clues
-from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import SIZE_ROLES, ColumnKind, ColumnRole, Reason, Role
 from perfcast.runs.setting_roles import process_counts, role_by_name
 from perfcast.runs.table import Runs, lower_bound_column
@@ -37,15 +36,15 @@ def choose_target(runs: Runs, barred: Collection[str] = ()) -> TargetChoice:
         return TargetChoice(runs.target, ColumnRole(Role.RESULT, Reason.BY_FORMAT), [])
     columns = evidence.columns_of(runs)
     if not (clues := _candidates(columns, runs.kinds, barred)):
-        raise PerfcastError(
-            f"No column looks like a measurement. Name a numeric one with {option('target')}: {listing(columns)}."
-        )
+        remedy = f"Name a numeric one with {option('target')}: {listing(columns)}."
+        raise PerfcastError(f"No column looks like a measurement. {remedy}")
     settings = likely_settings(columns, runs.kinds, barred) if len(clues) > 1 else []
     rivals = sorted([c for c in clues if c not in settings][:MOST_RIVALS], key=lambda column: column.place)
-    if len(rivals) > 1:
-        clues = {column: clues[column] + more for column, more in _compared(rivals, settings).items()}
+    by_name, compared = next(iter(clues)), _compared(rivals, settings) if len(rivals) > 1 else {}
+    clues = {column: clues[column] + compared.get(column, []) for column in rivals}
     target, *others = sorted(rivals, key=lambda column: -score(clues[column]).target)
-    close = [c for c in others if score(clues[target]).target - score(clues[c]).target < CLOSE]
+    overruled = by_name if Clue.PLAIN_TIME in clues[by_name] and not names_a_result(target) else None
+    close = [c for c in others if c is overruled or score(clues[target]).target - score(clues[c]).target < CLOSE]
     why = listing(clue.text for clue in clues[target] if clue.weights.target > 0) or "the likeliest measurement"
     role = ColumnRole(Role.RESULT, Reason.IN_WORDS, [why])
     return TargetChoice(target.name, role, [c.name for c in close if not _restates(c, target, settings)])
@@ -78,7 +77,7 @@ def doubts(choice: TargetChoice, target: Column, unused: list[Column]) -> list[N
         return [Caution(f"{said} {option('target', rivals[0])} picks that, and {confirms}")]
     if choice.role.is_stated or not _is_phase(target):
         return []
-    phases = [c for c in unused if _is_phase(c) and (c.is_time, _seconds(c)) == (target.is_time, _seconds(target))]
+    phases = [c for c in unused if _is_phase(c) and (c.is_time, c.seconds) == (target.is_time, target.seconds)]
     if not np.any(np.nansum([phase.values for phase in phases], axis=0) > MINOR_PHASES * target.values):
         return []
     said = f"Took {target.name} as the target, but it looks like one phase, beside {listing(c.name for c in phases)}."
@@ -112,7 +111,8 @@ def _compared(rivals: list[Column], settings: list[Column]) -> dict[Column, Clue
     still = [column for column in rivals if is_strong and column is not total and abs(slopes.get(column, 1)) < 0.15]
     timers, found = [column for column in plain if column.is_time and column not in still], {}
     for c in rivals:
-        lead = max((_lead(timer, c) for timer in timers if c.is_time and c not in parts), default=0)
+        leads = [evidence.ratio(t, c) + np.log(t.seconds / c.seconds) for t in timers if c.is_time and c not in parts]
+        lead = max((np.median(own) for own in leads if len(own)), default=0)
         tests = {
             Clue.TOTAL: c is total,
             Clue.PART: c in parts,
@@ -141,17 +141,6 @@ def _is_speedup(column: Column, times: list[Column], processes: list[Column]) ->
             base = column.logs + count + sign * time.logs  # the same throughout a series
             errors.append(np.abs(base[:, None] - base[is_base][:50]).min(axis=1))
     return any(np.mean(np.abs(own) < ROUNDING) > 0.8 for own in errors)
-
-
-def _seconds(time: Column) -> float:
-    """In one of its units."""
-    return seconds_per(time.unit or vocabulary.unit_in(time.name) or "s") or 1.0
-
-
-def _lead(column: Column, other: Column) -> float:
-    """The typical log ratio of two times."""
-    ratios = evidence.ratio(column, other)
-    return float(np.median(ratios) + np.log(_seconds(column) / _seconds(other))) if len(ratios) else 0.0
 
 
 def _is_work(count: Column, rate: Column, time: Column) -> bool:

@@ -122,9 +122,7 @@ _COUNTS = {  # the first that matches applies
 }
 _COUNT_WORDS = {role: re.compile(rf"(?:n|num|nb|nr)?(?:{stems})(e?s)?") for role, stems in _COUNTS.items()}
 _LIBRARIES = {"mpi", "omp", "openmp"}
-_GRID = re.compile(
-    r"(?:n?p|n?procs?|ranks|mpi)_?[xyz]|p_?(?:row|col)s?|[xyz]_?(?:procs|ranks)|np_?(?:row|col)s?|n_?[xyz]_(?:cpu|proc)s?"
-)
+_GRID = re.compile(r"(n?p|n?procs?|ranks|mpi)_?[xyz]|n?p_?(row|col)s?|[xyz]_?(procs|ranks)|n_?[xyz]_(cpu|proc)s?")
 _GLUED = re.compile(  # tmin, ttotal, bwavg
     r"(?:^|(?<=_))(t(?:ime)?(?=(?:min|max|tot|total|wall|cpu|comp|comm|calc|exec|run|solve|setup|init|seq|par)(?:_|$))"
     r"|[a-z]{1,4}(?=(?:avg|mean|std)(?:_|$)))"

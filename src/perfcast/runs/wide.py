@@ -30,7 +30,6 @@ from perfcast.support.options import option
 from perfcast.support.text import listing, pluralise
 
 CLEAR_SLOPE = 0.25  # on log scales
-
 _UNNAMED = "setting"
 _REPEAT = r"runs?|reps?|repeats?|repetition|replica|trial|try|attempt|sample|measurement|seed"
 _NUMBERED = re.compile(rf"(.*?)_?(?:(?<![a-z])({_REPEAT})_?)?(?:no\.?_?|#_?)?(?<![\d.])(\d\d?)((?:_\D+)?)")
@@ -46,10 +45,6 @@ def laid_out(runs: Runs, options: ColumnOptions, by: str | None = None) -> Runs:
     return with_counts(runs, ",".join(as_list(options.categorical) + as_list(by)).split(","))
 
 
-def _sample(runs: Runs) -> Runs:
-    return runs.with_table(runs.table.head(ENOUGH_ROWS))
-
-
 def _names_any(options: ColumnOptions, columns: Sequence[str]) -> bool:
     """A user who names one of the columns means them to stay."""
     texts = [*as_list(options.params), *as_list(options.categorical), *options.given_roles]
@@ -60,14 +55,12 @@ def _names_any(options: ColumnOptions, columns: Sequence[str]) -> bool:
 
 def _stack_repeats(runs: Runs, options: ColumnOptions) -> Runs:
     groups = _repeats(runs)
-    columns = [name for group in groups.values() for name in group]
-    if not groups or _names_any(options, columns):
+    if not groups or _names_any(options, [name for group in groups.values() for name in group]):
         return runs
     places = {name: dict(enumerate(group)) for name, group in groups.items()}
-    keys = likely_settings(columns_of(_sample(runs)), runs.kinds)
-    stacked, _ = _stacked(runs, places, None, [key.name for key in keys])
+    keys = [key.name for key in likely_settings(columns_of(runs, ENOUGH_ROWS), runs.kinds)]
     read = "; ".join(f"{listing(group)} as repeats of {name}" for name, group in groups.items())
-    return stacked.noting(f"Read {read}; {option('target')} picks one.")
+    return _stacked(runs, places, None, keys)[0].noting(f"Read {read}; {option('target')} picks one.")
 
 
 def _repeats(runs: Runs) -> dict[str, list[str]]:
@@ -91,10 +84,10 @@ def _stack_variants(runs: Runs, options: ColumnOptions) -> Runs:
     settings = runs.having(ColumnKind.PARAMETER, ColumnKind.CATEGORY)
     if given in settings or (not options.wide and (runs.target or settings or runs.having(ColumnKind.REGION))):
         return runs  # the format has settled what its columns are
-    table = columns_of(_sample(runs))
+    table = columns_of(runs, ENOUGH_ROWS)
     family = likeliest_family(table, keys := likely_settings(table, runs.kinds))
     if options.wide:
-        return _stack_family(runs, _asked_family(runs, given, listed, family), keys, given, options)
+        return _stack_family(runs, _asked_family(runs, given, listed, family), keys, options, doubtful=False)
     if family is None or _names_any(options, family.columns):
         return runs
     if (wide := score(family_clues(table, family, keys)).wide) <= 0:
@@ -102,7 +95,7 @@ def _stack_variants(runs: Runs, options: ColumnOptions) -> Runs:
         remedy = f"pass {option('wide', 'variant')}; if not, {option('long', True)} silences this"
         is_close = wide > -CLOSE and options.target is None and options.params is None
         return runs.noting(Caution(f"{said} variants, {remedy}.")) if is_close else runs
-    stacked = _stack_family(runs, family, keys, None, options, doubtful=wide < CLOSE)
+    stacked = _stack_family(runs, family, keys, options, doubtful=wide < CLOSE)
     added = stacked.having(ColumnKind.PARAMETER, ColumnKind.CATEGORY)
     return stacked if options.params is None or _names_any(ColumnOptions(params=options.params), added) else runs
 
@@ -125,9 +118,8 @@ def _asked_family(runs: Runs, name: str, listed: str, likeliest: Family | None) 
     return Family(headers, units.pop())
 
 
-def _stack_family(
-    runs: Runs, family: Family, keys: list[Column], given: str | None, options: ColumnOptions, *, doubtful: bool = False
-) -> Runs:
+def _stack_family(runs: Runs, family: Family, keys: list[Column], options: ColumnOptions, *, doubtful: bool) -> Runs:
+    given = (options.wide or "").partition("=")[0].strip()
     _check_numbers(runs.table, family)
     numbers, known = family.numbering, kind_of_variant(family.labels)
     labels = ["_".join(label) for label in family.labels]
@@ -147,7 +139,7 @@ def _stack_family(
     if options.target and not (stem or match_name(options.target, table.columns)):
         target = options.target
     # The other columns are copied into each of a run's rows, so none of them may pass for the target.
-    is_target = given or target in table.columns.drop(family.columns)
+    is_plain = vocabulary.is_measurement(target, family.unit) and target not in table.columns.drop(family.columns)
     target = _unused(target, table.drop(columns=family.columns))
     groups = {target: dict(enumerate(family.columns))}
     headers = [Header.of(name) for name in table.columns if is_numeric(table[name])]
@@ -158,9 +150,7 @@ def _stack_family(
         groups[name] = columns
     stacked, blanks = _stacked(runs, groups, levels.rename(parameter), chosen)
     stacked = stacked.with_kinds({parameter: ColumnKind.PARAMETER if amounts else ColumnKind.CATEGORY})
-    if is_target or not vocabulary.is_measurement(target, family.unit):
-        stacked = replace(stacked, target=target)
-
+    stacked = stacked if is_plain and not given else replace(stacked, target=target)
     note = f"Read {listing(family.columns)} as {target} by {parameter}"
     note += f", leaving out {pluralise(blanks, 'empty cell')}." if blanks else "."
     if doubtful:
@@ -179,7 +169,7 @@ def _check_numbers(runs: pd.DataFrame, family: Family) -> None:
             raise PerfcastError(f"{text!r} in column {name!r} is not a number. Correct it, or empty the cell.")
 
 
-def _split_corner(runs: Runs, given: str | None) -> tuple[Runs, str | None]:
+def _split_corner(runs: Runs, given: str) -> tuple[Runs, str | None]:
     """The first header may name the columns too (`size/threads`), or only them (`threads` above labels)."""
     table, first = runs.table, str(runs.table.columns[0])
     if corner := _CORNER.fullmatch(first):
@@ -204,8 +194,8 @@ def _quantity_name(stem: str, unit: str | None) -> str | None:
 
 def _named_by_trend(runs: Runs, family: Family, keys: list[str], levels: pd.Series) -> tuple[str, str]:
     """Names for the parameter and the quantity, for where the headers give none."""
-    name = str(levels.name)
-    columns = columns_of(_stacked(_sample(runs), {"": dict(enumerate(family.columns))}, levels, keys)[0])
+    name, sample = str(levels.name), runs.with_table(runs.table.head(ENOUGH_ROWS))
+    columns = columns_of(_stacked(sample, {"": dict(enumerate(family.columns))}, levels, keys)[0])
     values, settings = columns[""], [columns[key] for key in [*keys, name]]
     processes = process_counts(settings, [])
     if name == _UNNAMED:
@@ -244,7 +234,7 @@ def _stacked(
     units = {name: runs.units.get(next(iter(group.values()))) for name, group in groups.items()}
     # Copied into several rows, a mean or a speed-up would look like a setting.
     later = runs.table.columns[runs.table.columns.isin(columns).argmax() :]
-    after = columns_of(Runs(rest[rest.columns.intersection(later)].head(ENOUGH_ROWS))).values()
+    after = columns_of(Runs(rest[rest.columns.intersection(later)]), ENOUGH_ROWS).values()
     varying = [c.name for c in after if c.count > 1 and not (bookkeeping(c) or outcome_of(c.series))]
     kinds = {name: ColumnKind.METRIC for name in [*varying, *groups] if name not in keys}
     table = table[kept].reset_index(drop=True).rename_axis(columns=None)

@@ -4,18 +4,19 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from perfcast.runs import vocabulary
 from perfcast.runs.quantities import is_unit, parse_number, split_header
-from perfcast.runs.vocabulary import PHASES, word_set
+from perfcast.runs.vocabulary import PHASES, is_measurement, word_set
 
 Tokens = tuple[str, ...]
 
 
 STATISTICS = vocabulary.TYPICAL | vocabulary.EXTREME - {"low", "high"} | {"geomean", "dev"}
 TOTALS = word_set("total tot sum all overall wall real user sys system")
-OTHER_RESULTS = vocabulary.RELATIVE | word_set("f1 recall mae count calls iters")
+_QUANTITIES = STATISTICS | TOTALS | PHASES | vocabulary.RELATIVE | {"f1", "count", "calls", "iters"}
 BASELINE = word_set("baseline base ref reference serial seq sequential")
 STAGES = word_set(  # of one run, or separate benchmarks
     "read write init load store send recv update train predict test fit phase stage step level l tier part section "
@@ -41,9 +42,8 @@ _SEPARATOR = re.compile(r"(?:[\s_():,]|(?<!\de)-)+")
 _JOINED = re.compile(r"(?:(?<=time)|(?<=^t))(?=\d)|(?<=[a-z]{3})(?<!run|all)(?=time(?:_|$))")  # time1, cudatime
 _ORDINAL = re.compile(r"(\d)(?:st|nd|rd|th)_(run|trial|try|attempt)")
 _PERCENTILE = re.compile(r"p(?:25|50|75|90|95|99[\d.]*)|\d\d(?:th|%)")
-_NUMBER = re.compile(
-    r"(\d+(?:x\d+)+|\d+(?:\.\d+)?(?:e[+-]?\d+)?(?:[kmg]i?b?(?![a-z])|b(?![a-z]))?(?:(?:\^|\*\*)\d\d?)?)"
-)
+_SIZE = r"\d+(?:\.\d+)?(?:e[+-]?\d+)?(?:[kmg]i?b?(?![a-z])|b(?![a-z]))?"
+_NUMBER = re.compile(rf"(\d+(?:x\d+)+|{_SIZE}(?:(?:\^|\*\*)\d\d?)?)")
 
 
 class Header(NamedTuple):
@@ -71,11 +71,8 @@ class Header(NamedTuple):
 
 
 def _names_quantity(token: str) -> bool:
-    if len(token) == 1:
-        return token in "st"
-    if token in STATISTICS | TOTALS | PHASES | OTHER_RESULTS or is_unit(token) or _PERCENTILE.fullmatch(token):
-        return True
-    return token[0].isalpha() and vocabulary.is_measurement(token)
+    is_known = token in _QUANTITIES or is_unit(token) or _PERCENTILE.fullmatch(token)
+    return token in "st" if len(token) == 1 else bool(is_known or (token[0].isalpha() and is_measurement(token)))
 
 
 class Numbering(NamedTuple):
@@ -138,10 +135,8 @@ def kind_of_variant(labels: Sequence[Tokens]) -> str | None:
     """What most of the labels are known to be values of, such as "compiler"."""
     known = VARIANTS | {"variant": frozenset().union(*VARIANTS.values())}
     stems = [{token.rstrip("0123456789.") for token in label} for label in labels]
-    for needed in (len(stems), len(stems) / 2):
-        for kind, words in known.items():
-            # A single letter, such as the language C, is as often a variable.
-            matched = [own & words for own in stems if own & words]
-            if len(matched) >= needed and (needed == len(stems) or any(len(max(own)) > 1 for own in matched)):
-                return kind
+    for needed, (kind, words) in product((len(stems), len(stems) / 2), known.items()):
+        matched = [own & words for own in stems if own & words]  # a single letter, such as C, is as often a variable
+        if len(matched) >= needed and (needed == len(stems) or any(len(max(own)) > 1 for own in matched)):
+            return kind
     return None
