@@ -1,6 +1,6 @@
 """How well are tables read when their headers mean nothing, and does every clue earn its place?
 
-    python benchmarks/columns.py [--seeds N] [--clues] [FOLDER]
+    python benchmarks/columns.py [FOLDER] [--seeds N] [--clues [NAME ...]]
 
 FOLDER has real tables and their `labels.jsonl`. The synthetic tables are those of the property test.
 right: the target, its direction and the parameters are as labelled. asked: they are not, but perfcast warned or
@@ -61,7 +61,7 @@ def watching(seen: set, off: clues.Clue | None = None):
         yield
 
 
-def idle_clues(labelled: list) -> list[str]:
+def idle_clues(labelled: list, names: list[str]) -> list[str]:
     def reading(table, seen, off=None):
         with watching(seen, off):
             found = outcome(*table)
@@ -69,7 +69,7 @@ def idle_clues(labelled: list) -> list[str]:
 
     seen = [set() for _ in labelled]
     usual, idle = list(map(reading, labelled, seen)), []
-    for clue in clues.Clue:
+    for clue in [clues.Clue[name] for name in names] or clues.Clue:
         places = [place for place, own in enumerate(seen) if clue in own]
         changed = [*islice((place for place in places if reading(labelled[place], set(), clue) != usual[place]), 2)]
         print(f"{clue.name:12} holds in {len(places):3} tables, and changes {len(changed)}{'+' * (len(changed) == 2)}")
@@ -81,13 +81,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--seeds", type=int, default=SEEDS, help="tables of each synthetic kind")
-    parser.add_argument("--clues", action="store_true")
+    parser.add_argument("--clues", nargs="*", help="all, if none is named")
     args = parser.parse_args()
     warnings.simplefilter("ignore", perfcast.PerfcastWarning)
     groups = {"synthetic": [(from_frame(frame), meaning) for _, frame, meaning in tables(args.seeds)]}
     groups |= {"real": real_tables(args.folder)} if args.folder else {}
-    if args.clues:
-        idle = idle_clues([table for group in groups.values() for table in group])
+    if args.clues is not None:
+        idle = idle_clues([table for group in groups.values() for table in group], args.clues)
         sys.exit(f"Idle: {', '.join(idle)}" if idle else 0)
     for name, labelled in groups.items():
         count(name, labelled)

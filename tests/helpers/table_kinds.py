@@ -740,6 +740,35 @@ def footprint_first(t):
     t.time("cycles|ticks", 9e5 * n / p**0.3)
 
 
+@kind
+def gain_in_another_language(t):
+    n = t.sweep({"tamaño|Größe|taille": doubling(100, 7)})
+    time = n**1.5 / 99 * t.noise()
+    t.result("relación|Faktor|rapport", time / time[0] if t.chance() else time[0] / time, 1)
+    t.add("duración|Dauer|durée", time, "targets")
+    t.result("pasos|Schritte|étapes", (n * 7.7 * t.noise(0.2)).astype(int), 0.5)
+
+
+@kind
+def counts_in_another_language(t):
+    n = t.sweep({SIZE: doubling(100, 6)})
+    t.result("comparaciones|Vergleiche", (n / 7 * t.noise(0.1)).astype(int), 1)
+    t.time("tiempo|Zeit", n / 17.3)
+
+
+@kind
+def multigrid(t):
+    cells, p = t.sweep({"cells|dofs": [1000, 8000, 64000], "ranks|np": [1, 4, 16]})
+    t.result("iterations|iters", 14 + np.log2(p) // 2 + np.log10(cells) // 1 - 3, 1)
+    t.time(TIME, cells / p**0.2)
+
+
+@kind
+def wide_reads_and_writes(t):
+    p = t.sweep({THREADS: t.counts()})
+    t.variants("read_MBps,write_MBps|send (GB/s),recv (GB/s)", lambda place: 9e3 / t.amdahl(p), rate=True)
+
+
 NEUTRAL = "alpha|bravo|foo|bar|baz|qux|zeta|omega|col_a|col_b|val|aux|extra|kappa|sigma|thing|other|tau|rho"
 
 

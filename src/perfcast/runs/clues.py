@@ -1,8 +1,4 @@
-"""The one table of evidence about a column, and the clues that its name gives.
-
-A column's score on a question is the sum of its clues' weights. `benchmarks/columns.py` counts the tables that each
-clue decides.
-"""
+"""The one table of evidence about a column, whose score on each question is the sum of its clues' weights."""
 
 import re
 from collections.abc import Iterable, Mapping

@@ -21,9 +21,8 @@ def target_unit(target: Column, siblings: Iterable[str], given: str | None) -> s
     """What the file states, else what the user gives, else what the name says."""
     stated = target.unit
     if given and stated and given != stated and not (seconds_per(given) and seconds_per(given) == seconds_per(stated)):
-        raise PerfcastError(
-            f"{target.name} was read in {stated}, not {given}. Drop {option('unit')}: it only supplies a missing unit."
-        )
+        remedy = f"Drop {option('unit')}: it only supplies a missing unit."
+        raise PerfcastError(f"{target.name} was read in {stated}, not {given}. {remedy}")
     return stated or given or vocabulary.unit_in(target.name, siblings)
 
 

@@ -99,8 +99,12 @@ def left_out(table: Table, target: Column, stated: Kinds, kept: Collection[str])
             settings.append(column)
         else:
             found[column.name] = role or _role_of(column, clues, settings, target)
-    close = [column for column in close if not determine([s for s in settings if s is not column], column)]
-    return {name: found[name] for name in table if name in found}, [_doubt(c.name, c in settings) for c in close[:2]]
+    notes: list[Note] = []
+    for column in [c for c in close if not determine([s for s in settings if s is not c], c)][:2]:
+        name, (taken, other) = column.name, ("setting", "result") if column in settings else ("result", "setting")
+        remedy = f"{option('roles', f'{name}={other}')} picks that, and {option('roles', f'{name}={taken}')} confirms."
+        notes.append(Caution(f"Took {name} as a {taken}, but it could be a {other}. {remedy}"))
+    return {name: found[name] for name in table if name in found}, notes
 
 
 def _in_turn(columns: list[Column], own: Mapping[Column, Clues]) -> list[Column]:
@@ -121,12 +125,6 @@ def _in_turn(columns: list[Column], own: Mapping[Column, Clues]) -> list[Column]
         return (2 if c not in chosen else 0 if is_crossed else 1), c.place
 
     return sorted(columns, key=turn)
-
-
-def _doubt(name: str, is_setting: bool) -> Note:
-    taken, other = ("setting", "result") if is_setting else ("result", "setting")
-    picks, confirms = (option("roles", f"{name}={role}") for role in (other, taken))
-    return Caution(f"Took {name} as a {taken}, but it could be a {other}. {picks} picks that, and {confirms} confirms.")
 
 
 def _beside(column: Column, own: Clues, settings: list[Column], target: Column) -> Clues:

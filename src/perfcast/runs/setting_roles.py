@@ -1,7 +1,7 @@
 """Which role a setting has: by the file's format, by its name, or by how the time moves along it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from perfcast.runs import vocabulary
 from perfcast.runs.evidence import Column, columns_of, trend
@@ -26,20 +26,16 @@ _DIMENSIONS = {"m", "n", "k", "l", "dim", "dimension"}
 
 def setting_roles(settings: Runs) -> dict[str, ColumnRole]:
     """Of columns that the user chose, where nothing has run yet."""
-    return roles_of(columns_of(settings).values(), None, stated_roles(settings))
+    return roles_of([*columns_of(settings).values()], None, stated_roles(settings))
 
 
 def stated_roles(runs: Runs) -> dict[str, ColumnRole]:
     return {name: ColumnRole(role, Reason.BY_FORMAT) for name, role in runs.roles.items()}
 
 
-def roles_of(
-    settings: Iterable[Column], target: Column | None, known: Mapping[str, ColumnRole]
-) -> dict[str, ColumnRole]:
-    """The `known` roles hold wherever they can apply."""
-    columns = list(settings)
-    names = {column.name.lower() for column in columns}
-    roles = {}
+def roles_of(columns: list[Column], target: Column | None, known: Mapping[str, ColumnRole]) -> dict[str, ColumnRole]:
+    """Of settings. The `known` roles hold wherever they can apply."""
+    names, roles = {column.name.lower() for column in columns}, {}
     for column in columns:
         own = known.get(column.name) or ColumnRole(role_in_company(column, names), Reason.BY_NAME)
         if obstacle := obstacle_to(own.role, column):
@@ -79,12 +75,10 @@ def role_by_name(column: Column) -> Role:
     is_end = name in ("tmax", "t_max", "tend", "tfinal") and column.is_regular
     if is_span or is_end or (column.is_whole and _ITERATIONS.fullmatch(name)):
         return Role.STEPS
-    if vocabulary.is_measurement(column.name, column.unit):
-        return Role.SETTING
-    if vocabulary.STEPS.intersection(head) and column.is_whole and not {"warmup", "pre", "post"} & set(head):
-        return Role.SETTING if tail else Role.STEPS
-    if vocabulary.TUNED.intersection(head + tail):
-        return Role.SETTING
+    is_steps = vocabulary.STEPS.intersection(head) and column.is_whole and not {"warmup", "pre", "post"} & set(head)
+    is_result = vocabulary.is_measurement(column.name, column.unit)
+    if is_result or is_steps or column.mentions(vocabulary.TUNED):
+        return Role.STEPS if is_steps and not (is_result or tail) else Role.SETTING
     is_local = "local" in head or any(map(vocabulary.counted_by, tail))
     if _EDGE.fullmatch(name) or (_EDGE_WORDS.intersection(head) and "count" not in head and column.is_whole):
         return Role.LOCAL_EDGE if is_local else Role.EDGE

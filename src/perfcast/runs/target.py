@@ -20,7 +20,7 @@ from perfcast.support.options import option
 from perfcast.support.text import listing
 
 MOST_RIVALS = 12  # of the best named columns, whose values are compared
-MINOR_PHASES = 0.25  # of the target; a kernel's set-up below this hardly changes the run's time
+MINOR = 0.25  # of the target; a kernel's set-up below this hardly changes the run's time
 CLEAR_SLOPE = 0.4  # on log scales
 ROUNDING = 0.03  # the log error of a figure that was computed from rounded ones
 
@@ -75,18 +75,13 @@ def doubts(choice: TargetChoice, target: Column, unused: list[Column]) -> list[N
     if rivals := [name for name in choice.rivals if any(column.name == name for column in unused)]:
         said = f"Took {target.name} as the target, but it could be {listing(rivals)}."
         return [Caution(f"{said} {option('target', rivals[0])} picks that, and {confirms}")]
-    if choice.role.is_stated or not _is_phase(target):
-        return []
-    phases = [c for c in unused if _is_phase(c) and (c.is_time, c.seconds) == (target.is_time, target.seconds)]
-    if not np.any(np.nansum([phase.values for phase in phases], axis=0) > MINOR_PHASES * target.values):
+    named = {c: set(vocabulary.words(c.name)) - vocabulary.DURATION - {"t", "s"} for c in (target, *unused)}
+    timers = [c for c, words in named.items() if c.is_positive and words and words <= vocabulary.PHASES | {"mpi"}]
+    phases = [c for c in timers[1:] if target in timers and (c.is_time, c.seconds) == (target.is_time, target.seconds)]
+    if choice.role.is_stated or not np.any(np.nansum([c.values for c in phases], 0) > MINOR * abs(target.values)):
         return []
     said = f"Took {target.name} as the target, but it looks like one phase, beside {listing(c.name for c in phases)}."
     return [Caution(f"{said} To predict the whole run, add a column with their total; if not, {confirms}")]
-
-
-def _is_phase(column: Column) -> bool:
-    rest = [word for word in vocabulary.words(column.name) if word not in vocabulary.DURATION | {"t", "s"}]
-    return column.is_positive and bool(rest) and set(rest) <= vocabulary.PHASES | {"mpi"}
 
 
 def _compared(rivals: list[Column], settings: list[Column]) -> dict[Column, Clues]:

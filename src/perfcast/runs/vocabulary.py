@@ -24,9 +24,8 @@ NOT_WHOLE_RUN = word_set(
     "prepare memcpy alloc malloc htod dtoh"
 )
 NOT_THE_RUN = word_set(
-    "queue queued queueing queuing wait waiting waited pending idle simulated physical sys system stime warmup timeout "
-    "timelimit"
-)
+    "queue queued queueing queuing wait waiting waited pending idle simulated physical sys system stime warmup timeout"
+) | {"timelimit"}
 CHARGED = word_set("core cpu node gpu pe proc processor rank")  # before "hours"
 TYPICAL = word_set("mean avg average median ave med")
 EXTREME = word_set("min max minimum maximum best worst fastest slowest lower upper low high lo hi percentile")

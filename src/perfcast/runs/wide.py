@@ -109,8 +109,7 @@ def _asked_family(runs: Runs, name: str, listed: str, likeliest: Family | None) 
     columns = find_columns(listed, runs.table)
     if len(columns) < 2 or not all(is_numeric(runs.table[column]) for column in columns):
         raise PerfcastError(f"{option('wide')} needs two or more columns of numbers. List them, as in {example}.")
-    units = {runs.units.get(column) for column in columns}
-    if len(units) > 1:
+    if len(units := {runs.units.get(column) for column in columns}) > 1:
         raise PerfcastError(f"{listing(columns)} differ in their units, so they cannot be stacked. Use one unit.")
     headers = [Header.of(column) for column in columns]
     if len({header.quantity for header in headers}) > 1 or not all(header.label for header in headers):

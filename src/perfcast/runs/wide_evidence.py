@@ -31,11 +31,12 @@ def likeliest_family(table: Table, keys: list[Column]) -> Family | None:
     minor = vocabulary.RELATIVE | vocabulary.PHASES | vocabulary.DISPERSION | {"min", "max", "user", "sys"}
     found = [Family(headers, unit) for (_, unit), headers in groups.items() if len(headers) > 1]
     found.sort(key=lambda f: (vocabulary.mentions(f.quantity, minor), not f.is_time, not f.is_rate, not f.quantity))
-    for family in found:
-        if family.is_time or family.is_rate or set(family.headers[0].quantity) <= vocabulary.TYPICAL:
-            headers = _numbered(family.headers) or _measured(table, family, keys)
-            if len(headers) > 1:
-                return Family(headers, family.unit)
+    for family in [f for f in found if f.is_time or f.is_rate or set(f.headers[0].quantity) <= vocabulary.TYPICAL]:
+        digits = [header for header in family.headers if any(map(str.isdigit, "".join(header.label)))]
+        numbers = numbering([header.label for header in digits]) if digits else None
+        is_numbered = numbers and (numbers.is_amount or digits == family.headers)  # and no other label varies beside
+        if len(headers := digits if is_numbered else _measured(table, family, keys)) > 1:
+            return Family(headers, family.unit)
     return None
 
 
@@ -48,13 +49,6 @@ def _headers(table: Table) -> list[Header]:
         if rest and peers and not header.label and all((ratio(table[header.name], c) > -0.7).all() for c in peers):
             headers[place] = header._replace(quantity=rest, label=("std",))
     return headers
-
-
-def _numbered(headers: list[Header]) -> list[Header]:
-    """The largest set of labels that differ only in a number, unless other labels vary beside it."""
-    digits = [header for header in headers if any(map(str.isdigit, "".join(header.label)))]
-    numbers = numbering([header.label for header in digits]) if len(digits) > 1 else None
-    return digits if numbers and (numbers.is_amount or len(digits) == len(headers)) else []
 
 
 def _measured(table: Table, family: Family, keys: list[Column]) -> list[Header]:

@@ -99,11 +99,11 @@ def numbering(labels: Sequence[Tokens]) -> Numbering | None:
 
 
 def _number(text: str) -> float | None:
-    if "x" in text:
-        return math.prod(map(float, text.split("x")))
+    """Of `4k`, `64^3` or `8x16`."""
     base, _, power = text.replace("**", "^").partition("^")
-    value = parse_number(base.replace("m", "M"))
-    return value if value is None or math.isfinite(value := math.prod([value] * int(power or 1))) else None
+    factors = [parse_number(factor.replace("m", "M")) for factor in base.split("x")] * int(power or 1)
+    value = math.prod(math.nan if factor is None else factor for factor in factors)
+    return value if math.isfinite(value) else None
 
 
 class Family:
