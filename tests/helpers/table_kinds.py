@@ -716,20 +716,30 @@ def numbered_stages(t):
         t.time(name, time / 4**place)
 
 
-@kind
-def a_time_and_a_lesser_one(t):
+def two_times(t, names, others, factor):
     n = t.sweep({SIZE: doubling(100, 6)})
-    pairs = ["time,solve_time", "seconds,sort_seconds", "total_gpu_ms,kernel_ms", "elapsed,time", "measured_s,fft_s"]
-    whole, part = str(t.rng.choice(pairs)).split(",")
-    t.result(part, n / 99 * t.noise(), 1)
-    t.time(whole, n / 70 + 0.3)
+    t.result(others, factor * n / 70 * t.noise(0.1), 1)
+    t.time(names, n / 70)
 
 
 @kind
-def a_time_and_a_longer_one(t):
-    n = t.sweep({SIZE: doubling(100, 6)})
-    t.result(t.rng.choice(["cpu_time|user_time|setup_time", "predicted_time|expected_s"]), n / 22 * t.noise(0.1), 1)
-    t.time("stencil_time|solver_time|duration", n / 70)
+def beside_a_part(t):
+    two_times(t, "time|seconds|exec_time", "solve_time|sort_seconds", 0.6)
+
+
+@kind
+def beside_an_inner_time(t):
+    two_times(t, "elapsed|wall_time|runtime", "time|seconds", 0.6)
+
+
+@kind
+def beside_a_cpu_time(t):
+    two_times(t, "stencil_time|solver_time|duration", "cpu_time|user_time|setup_time", 3)
+
+
+@kind
+def beside_an_estimate(t):
+    two_times(t, "stencil_time|solver_time|duration", "predicted_time|expected_s", 3)
 
 
 @kind
