@@ -130,13 +130,14 @@ def _in_turn(columns: list[Column], own: Mapping[Column, Clues]) -> list[Column]
 def _beside(column: Column, own: Clues, settings: list[Column], target: Column) -> Clues:
     """What the column adds to the settings."""
     role, is_named = role_by_name(column), Clue.AMOUNT in own or Clue.PROCESSES in own
+    correlation = evidence.correlation(column, target)
     is_plain = not (is_named or Clue.CHOICE in own or Clue.VARIANTS in own)
     is_explained = not column.is_regular and smooth_fit(column, settings).explained > EXPLAINED
     is_free = not (is_explained or column.has_gaps or names_a_result(column) or (Clue.LATE in own and not is_named))
     tests: dict[Clue, object] = {
         Clue.NO_EFFECT: is_plain and not column.is_number and _is_series(column, settings, target),
         Clue.COUNTS_UP: is_plain and _counts_up(column) and _counts_repeats(column, settings, target),
-        Clue.HARNESS: role is Role.STEPS and not target.is_rate and evidence.correlation(column, target) < -0.5,
+        Clue.HARNESS: role is Role.STEPS and not target.is_rate and correlation < -0.5,
     }
     if not determine(settings, column):
         agree = settings and np.std(among_repeats(target, settings)) < max(UNLIKE, 0.4 * np.nanstd(target.scaled))
@@ -151,7 +152,8 @@ def _beside(column: Column, own: Clues, settings: list[Column], target: Column) 
     by_formula = evidence.is_power_law(column, numbers, TIGHT_SLACK if is_named else EXACT)
     # Where sampled settings make every run unique, they determine any column, and that says nothing.
     before, after = (smooth_fit(target, [*settings, *more]).scatter for more in ([], [column]))
-    is_sampled = not evidence.is_sweep(settings) or (Clue.FRACTIONS in own and is_free and before > max(0.1, 2 * after))
+    explains = before > max(0.1, 2 * after) and correlation < 0.5  # and is no variant of the target
+    is_sampled = not evidence.is_sweep(settings) or (Clue.FRACTIONS in own and is_free and explains)
     tests[Clue.FOLLOWS] = follows = not is_sampled or is_explained or by_formula or bool(causes) or Clue.UNIQUE in own
     tests[Clue.NEEDED] = is_free and not follows
     tests[Clue.TIED] = by_formula or any(not cause.is_number or cause.count == column.count > 2 for cause in causes)

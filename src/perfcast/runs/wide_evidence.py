@@ -96,7 +96,8 @@ def family_clues(table: Table, family: Family, keys: list[Column]) -> Clues:
     is_copied = len(labels) == 2 and columns[0].is_reused != columns[1].is_reused  # as a baseline is into each row
     computed = any(is_computed(*pair, keys) for pair in pairs) or any(is_power_law(c, keys) for c in columns[:2])
     is_mixed = np.ptp([np.mean(column.levels % 1 > 0) for column in columns]) > 0.8  # counts and fractions
-    is_alike = spread < ALIKE and (family.quantity or not are_repeats(columns))  # as a mean and a minimum would be
+    is_alike = spread < (ALIKE if family.quantity or len(labels) > 2 else CLOSE)
+    is_alike = is_alike and (family.quantity or not are_repeats(columns))  # as a mean and a minimum would be
     tests = {
         Clue.OUTRANKED: is_outranked or not others or (not is_named and set(keys) & set(columns)),
         Clue.VARIANTS: is_known and not has_baseline,

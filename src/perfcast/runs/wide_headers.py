@@ -28,6 +28,7 @@ VARIANTS = {  # by the name of the parameter that they are values of
     "optimization": word_set("o ofast"),
     "version": word_set("v ver version old new before after"),
     "case": word_set("tiny small medium large big huge coarse fine"),
+    "switch": word_set("true false on off"),
     "scaling": word_set("strong weak"),
     "device": word_set("cpu gpu fpga tpu"),
     "implementation": word_set(
@@ -136,7 +137,8 @@ def kind_of_variant(labels: Sequence[Tokens]) -> str | None:
     known = VARIANTS | {"variant": frozenset().union(*VARIANTS.values())}
     stems = [{token.rstrip("0123456789.") for token in label} for label in labels]
     for needed, (kind, words) in product((len(stems), len(stems) / 2), known.items()):
-        matched = [own & words for own in stems if own & words]  # a single letter, such as C, is as often a variable
-        if len(matched) >= needed and (needed == len(stems) or any(len(max(own)) > 1 for own in matched)):
+        matched = [own & words for own in stems if own & words]
+        is_telling = any(len(max(own)) > 1 and own - {"cpu", "mpi"} for own in matched)  # unlike C, or `cpu_time`
+        if len(matched) >= needed and (needed == len(stems) or is_telling):
             return kind
     return None
