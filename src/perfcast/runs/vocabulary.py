@@ -232,10 +232,9 @@ def is_rate(name: str, unit: str | None = None) -> bool:
         return False
     spelt = " ".join(words(f"{name} {unit or ''}".replace("/", " per ")))
     is_count = (DURATION | COST | {"t"}).isdisjoint(around_per(name)[0])  # time_per_rank_s is a time
-    if _PER_TIME.search(spelt) or (is_count and _PER_CHARGE.search(spelt)) or _rate_unit(name):
-        return True
-    named = mentions(name, RATE) or any(map(_RATE_WORD.fullmatch, words(f"{name} {unit or ''}")))
-    return named and not mentions(name, SETTING | DURATION | {"miss", "error", "loss"})
+    stated = _PER_TIME.search(spelt) or (is_count and _PER_CHARGE.search(spelt)) or _rate_unit(name)
+    named = mentions(name, RATE) or any(map(_RATE_WORD.fullmatch, spelt.split()))
+    return bool(stated) or (named and not mentions(name, SETTING | DURATION | {"miss", "error", "loss"}))
 
 
 @lru_cache(maxsize=1024)
