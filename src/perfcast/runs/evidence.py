@@ -28,7 +28,6 @@ class Column:
         self.combinations: dict[frozenset[str], int] = {}  # with other columns of its table, once they are counted
         self.is_time, self.is_rate = vocabulary.is_duration(self.name, unit), vocabulary.is_rate(self.name, unit)
         self.seconds = seconds_per(unit or vocabulary.unit_in(self.name) or "s") or 1.0  # in one of its units
-
         self.codes: Indices = pd.factorize(series.array)[0] + 1  # equal for equal cells, and 0 for an empty one
         self.count, self.filled = int(self.codes.max(initial=0)), int(np.count_nonzero(self.codes))
         self.has_gaps, self.is_reused = self.filled < len(series), self.count <= 0.6 * self.filled
@@ -36,7 +35,7 @@ class Column:
 
         self.is_number = is_numeric(series)
         numbers = series.to_numpy(float, na_value=np.nan) if self.is_number else np.full(len(series), np.nan)
-        self.numbers: Floats = np.where(np.abs(numbers) < 1e150, numbers, np.nan)
+        self.numbers: Floats = np.where(np.abs(numbers) < 1e150, numbers * (np.abs(numbers) > 1e-150), np.nan)
         self.values: Floats = self.numbers[_sample(len(series))]
         self.logs: Floats = np.log(np.where(self.values > 0, self.values, np.nan))
         self.levels: Floats = np.sort(pd.unique(self.numbers[~np.isnan(self.numbers)]))

@@ -33,6 +33,7 @@ DATES = ColumnRole(Role.MOMENT, Reason.DATES)
 
 EXPLAINED = 0.8  # a column that the settings explain this well (adjusted R²) follows from them
 SMALLEST_SWAY = 0.15  # as a log ratio; like nodes differ by less
+SURELY_A_RESULT = -5  # no clue from the settings outweighs this, and beside many those take long
 UNLIKE = 0.25  # the log scatter of runs that are no repeats
 _DATE = (
     r"\d{4}(?:[-/]\d\d?[-/]\d\d?|\.\d\d\.\d\d)(?:[ T].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}(?: .*)?"
@@ -93,7 +94,9 @@ def left_out(table: Table, target: Column, stated: Kinds, kept: Collection[str])
             sways = role in (IDENTIFIER, REVISION) and _sways(column, settings, target)
             clues = holding({Clue.BOOKKEEPING: True, Clue.SWAYS: sways})
         else:
-            clues = own[column] + _beside(column, own[column], settings, target) + holding({Clue.PART: column in parts})
+            is_open = column.is_reused or score(own[column]).chosen > SURELY_A_RESULT or len(settings) < 5
+            clues = own[column] + holding({Clue.PART: column in parts})
+            clues += _beside(column, own[column], settings, target) if is_open else []
         close += [column] if abs(score(clues).chosen) < CLOSE else []
         if score(clues).chosen > 0:
             settings.append(column)
@@ -140,7 +143,7 @@ def _beside(column: Column, own: Clues, settings: list[Column], target: Column) 
         Clue.HARNESS: role is Role.STEPS and not target.is_rate and correlation < -0.5,
     }
     if not determine(settings, column):
-        agree = settings and np.std(among_repeats(target, settings)) < max(UNLIKE, 0.4 * np.nanstd(target.scaled))
+        agree = settings and among_repeats(target, settings).std() < max(UNLIKE, 0.4 * pd.Series(target.scaled).std())
         was_even, is_even = (not np.ptp(evidence.repeats_of([*settings, *more], target)) for more in ([], [column]))
         is_even = is_even and (column.is_regular or column.is_reused)
         tests[Clue.PLANNED] = planned = is_planned(column, settings)
@@ -216,10 +219,9 @@ def _role_of(column: Column, clues: Clues, settings: list[Column], target: Colum
 
 def _ruled_out(column: Column, target: Column, stated: ColumnKind | None) -> ColumnRole | None:
     """The role of a column that is no setting by the file's format, by how runs fail, or since it never varies."""
-    if column.name == lower_bound_column(target.name):
-        return ColumnRole(Role.RESULT, Reason.LOWER_BOUNDS)
-    if not column.filled:  # only failed runs have lower bounds
-        return ColumnRole(Role.LABEL, Reason.LOWER_BOUNDS if column.name.endswith("_at_least") else Reason.EMPTY)
+    if (is_own := column.name == lower_bound_column(target.name)) or not column.filled:  # only failed runs have bounds
+        reason = Reason.LOWER_BOUNDS if column.name.endswith(lower_bound_column("")) else Reason.EMPTY
+        return ColumnRole(Role.RESULT if is_own else Role.LABEL, reason)
     if stated is ColumnKind.BOOKKEEPING:
         if column.is_number and is_time_step(column.name):
             return ColumnRole(Role.TIME_STEP, Reason.BY_FORMAT)

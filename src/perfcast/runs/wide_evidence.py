@@ -60,8 +60,7 @@ def _measured(table: Table, family: Family, keys: list[Column]) -> list[Header]:
     if not family.quantity:  # a `result` or a count of `cells` is no variant
         columns = {h: c for h, c in columns.items() if Clue.STATISTIC not in from_name(c.name, None)}
         columns = {h: c for h, c in columns.items() if not (vocabulary.is_input(c.name) and c.is_whole)}
-    if len(columns) > MOST_NAMED_COLUMNS:
-        return []
+    columns = columns if len(columns) <= MOST_NAMED_COLUMNS else {}
     slopes = {h: abs(own.overall) for h, c in columns.items() if processes and (own := trend(c, processes[0], keys))}
     still = [h for h in slopes if slopes[h] < 0.03 and max(slopes.values()) > 0.4 and "weak" not in h.label]
     firsts = list(columns.values())[:MOST_COMPARED]

@@ -283,8 +283,8 @@ VERSION_3["Dataset"] |= {"runs": InstanceOf[pd.DataFrame], "sources": list[str],
 VERSION_3["LevelRecord"] |= {"runs": InstanceOf[pd.DataFrame]}
 _REASONS = (
     "as_given by_format by_name in_words varied constant choices text not_positive grows proportional power inverse "
-    "measured outcome lower_bounds follows part ideal_line harness_count not_chosen groups empty metadata bookkeeping "
-    "dates revision counter row_number unique copy label configuration series no_effect"
+    "measured outcome lower_bounds follows part ideal_line not_chosen groups empty metadata bookkeeping "
+    "dates revision counter row_number unique label series"
 )
 VERSION_3["ColumnRole"] |= {"reason": Literal[tuple(_REASONS.split())], "details": list[str]}
 _METRIC_KINDS = Literal["time", "time_per_work", "rate", "memory", "energy", "quantity"]
