@@ -91,10 +91,11 @@ def answer_pilot(
     axis, work = Layout(model.schema).axis(given), Work.of(model.dataset, {})
     if axis and goals.goal is None and goals.deadline is None and goals.efficiency is None:
         goals = replace(goals, efficiency=USUAL_EFFICIENCY)
+    goals = replace(goals, weak=False if sweep.job.script or len(given) == 1 else None)  # the input never changes
     best = find_best(model, given, goals if axis else replace(goals, efficiency=None), {})
     notes += cautions_among(best.notes)
     if axis:
-        options = ScalingOptions(goals.efficiency or USUAL_EFFICIENCY, goals.cost, goals.level)
+        options = ScalingOptions(goals.efficiency or USUAL_EFFICIENCY, goals.cost, goals.level, goals.weak)
         found = scaling_table(model, given, options)
         points, results, notes = found.points, found.results, notes + found.notes
     else:
