@@ -60,7 +60,7 @@ class Clue(Enum):
     SPLITS       = "it splits like runs",                               0,     -2
     SWAYS        = "it explains the scatter among repeats",             0,      12
     FOLLOWS      = "a function of the settings",                        0,     -3.5
-    TIED         = "it goes with a setting",                            0,      2
+    TIED         = "it goes with a setting",                            0,      2.25
     WANDERS      = "it differs at random between like runs",            0,     -9
     NARROW       = "it drifts within a narrow range",                   0,     -6
     HARNESS      = "the fewer, the longer a run is",                    0,     -9
