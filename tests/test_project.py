@@ -29,9 +29,13 @@ def run_commands(page, folder):
     return done.stdout
 
 
+def numbers_in(text):
+    return [float(cell) for cell in text.split() if re.fullmatch(r"[\d.]+", cell) and cell != "."]
+
+
 def test_the_readme_prints_what_it_shows(tmp_path):
-    shown = [float(cell) for cell in blocks("README.md", "text").split("\n", 1)[1].split()]
-    printed = [float(cell) for cell in run_commands("README.md", tmp_path).split()[-len(shown) :]]
+    shown = numbers_in(blocks("README.md", "text"))
+    printed = numbers_in(run_commands("README.md", tmp_path))[-len(shown) :]
     assert printed == pytest.approx(shown, rel=0.03)
     subprocess.run([sys.executable, "-c", blocks("README.md", "python")], check=True, capture_output=True)
 
@@ -40,7 +44,7 @@ def test_the_tutorial_gives_a_good_budget_and_a_good_prediction_for_the_new_mach
     printed = run_commands("docs/tutorial.md", tmp_path)
     core_seconds = 20 * 16 * (20 + 4000 / 16 + 24) + 500 * 64 * (20 + 16000 / 64 + 36)
     assert float(re.search(r"Total: (\S+) core-hours", printed)[1]) == pytest.approx(core_seconds / 3600, rel=0.3)
-    assert float(printed.split()[-4]) == pytest.approx(20 + 8000 / 64 / 2 + 36, rel=0.3)
+    assert numbers_in(printed.splitlines()[-1])[2] == pytest.approx(20 + 8000 / 64 / 2 + 36, rel=0.3)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -101,3 +101,11 @@ def test_blanks_continue_a_setting_that_is_named_like_a_result(tmp_path):
     text = "len,error_rate,tool,time,mem\n100,0.05,a,5.7,4\n,,b,79,51\n100,0.1,a,14.7,8\n,,b,262,112\n"
     (path := tmp_path / "runs.csv").write_text(text)
     assert reading(path) == ("time", False, ["error_rate", "tool"])
+
+
+@pytest.mark.parametrize("work", ["steps", "atoms", "iterations"])
+def test_a_time_that_rises_with_the_work_stays_a_time(work):
+    runs = pd.DataFrame({"ranks": [2, 4, 8, 16], work: [100, 400, 1000, 2200]}).eval(
+        f"time = {work} * (0.01 + 1 / ranks)"
+    )
+    assert not perfcast.describe(runs).higher_is_better

@@ -1,5 +1,7 @@
 """All data here is synthetic."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -44,6 +46,10 @@ def accounting(tmp_path):
         return read_runs([path])
 
     return read
+
+
+def with_cores(use, cores):
+    return replace(use, source=replace(use.source, schema=replace(use.source.schema, cores_per_node=cores)))
 
 
 def use_of(runs, **options):
@@ -159,13 +165,13 @@ FIGURES = [811.3, 422.9, 231.7, 140.2]
 )
 def test_the_ranks_on_the_fullest_node(counts, point, cores, ranks):
     use = use_of(table(**counts, mem_per_task_mb=FIGURES))
-    assert use.on_fullest_node(pd.DataFrame([point]), cores).tolist() == [ranks]
+    assert with_cores(use, cores).on_fullest_node(pd.DataFrame([point])).tolist() == [ranks]
 
 
 def test_a_total_is_shared_among_the_nodes():
     use = use_of(table({"total_memory": "GB"}, ranks=[1, 2, 4, 8], total_memory=FIGURES))
     points = pd.DataFrame({"ranks": [64, 512]})
-    assert use.on_fullest_node(points, 128).tolist() == [1, 0.25]
+    assert with_cores(use, 128).on_fullest_node(points).tolist() == [1, 0.25]
     assert use.on_fullest_node(points).tolist() == [1, 1]
 
 

@@ -58,7 +58,10 @@ class Focus:
         schema, rules = dataset.schema, implied_rules(dataset)
         axis = Layout(schema).axis({})
         series = ScalingSeries.along(dataset, axis) if axis else None
-        following = set(schema.dependents) | set(series.moving if series else ())
+        moving = set(series.moving if series else ())
+        # Nodes that are rounded up follow from the ranks, but lead where the ranks move with them.
+        leads = any(own.follower == axis and moving & set(own.leaders) for own in schema.relations)
+        following = set(schema.dependents) - {axis if leads else None} | moving
         work = Work.of(dataset, values)
         stated, values = (
             {name: values[name] for name in work.stated},

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from perfcast.runs import vocabulary
 from perfcast.runs.clues import CLOSE, Clue, Clues, from_name, holding, score
-from perfcast.runs.evidence import Column, trend
+from perfcast.runs.evidence import Column, determine, trend
 from perfcast.runs.metric import Metric, MetricKind
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, Role
@@ -57,6 +57,10 @@ def trend_clues(column: Column, settings: list[Column], processes: list[Column])
     sizes = [setting for setting in settings if role_by_name(setting) in SIZE_ROLES] or unnamed
     axes = (max(own, key=lambda c: c.count, default=None) for own in (counts, [c for c in sizes if c not in counts]))
     p, n = (trend(column, axis, settings) if axis and axis.count > 1 + bool(column.name) else None for axis in axes)
+    # A time rises with the processes where the work does, so that overrules no name.
+    work = [own for own in settings if role_by_name(own) in (*SIZE_ROLES, Role.STEPS)]
+    if p and p.first > 0 and column.is_time and any(determine(counts, own) for own in work):
+        p = None
     doubles = p and 0.7 < p.first < 1.2 and -0.2 < p.last < p.first - 0.05
     levels_off = n and ((n.first > 0.5 and n.last < 0.3 * n.first) or (max(n.first, n.last) < -0.7 and not unnamed))
     tests = {
