@@ -109,3 +109,18 @@ def test_a_time_that_rises_with_the_work_stays_a_time(work):
         f"time = {work} * (0.01 + 1 / ranks)"
     )
     assert not perfcast.describe(runs).higher_is_better
+
+
+@pytest.mark.parametrize(("name", "first", "rows"), [("post", 0, 30), ("halo", 1, 60), ("unroll", 1, 120)])
+def test_small_whole_numbers_in_a_sampled_grid_count_no_repeats(name, first, rows):
+    levels = [[64, 256, 1024, 4096], ["gs", "jac", "sor"], range(7), range(first, first + 7)]
+    grid = pd.MultiIndex.from_product(levels, names=["cores", "smoother", "pre", name]).to_frame(index=False)
+    for seed in range(4):
+        runs = grid.sample(rows, random_state=seed).eval(f"time = cores ** 0.2 * (4 + pre + {name})")
+        assert perfcast.describe(runs).params == list(grid)
+
+
+@pytest.mark.parametrize("name", ["benchmark", "kernel", "application"])
+def test_a_workload_that_seldom_recurs_is_not_pooled(name):
+    runs = pd.DataFrame({name: list("abcdefgaab"), "ranks": [16, 32, 64, 128, 256] * 2})
+    assert name in perfcast.describe(runs.assign(time=np.geomspace(93.7, 71.3, 10) * 64 / runs["ranks"])).params

@@ -80,7 +80,8 @@ def test_a_mistake_is_named(options, message, read_content):
 
 def test_a_broken_file_among_many_stops_the_read_unless_skipped(tree):
     sample = min((Path(__file__).parent / "samples/lammps").iterdir())
-    tree({"runs/slurm-13.out": "Loop time of 1e999 on 4 procs for 9 steps with 8 atoms\n", "runs/in.lj": "units lj\n"})
+    tree({"runs/in.lj": "units lj\n"})
+    Path("runs/slurm-13.out").write_bytes(b"\x1f\x8b a damaged archive")
     for job in (11, 12):
         tree({f"runs/slurm-{job}.out": sample.read_text().replace("Loop time of 2.625", f"Loop time of 2.{job}")})
     with pytest.raises(PerfcastError, match=r"slurm-13\.out.*skip_bad=True"):

@@ -32,6 +32,7 @@ REVISION = ColumnRole(Role.MOMENT, Reason.REVISION)
 DATES = ColumnRole(Role.MOMENT, Reason.DATES)
 
 EXPLAINED = 0.8  # a column that the settings explain this well (adjusted R²) follows from them
+STARTED = 0.8  # the share of the configurations that have a counter's first value
 SMALLEST_SWAY = 0.15  # as a log ratio; like nodes differ by less
 SURELY_A_RESULT = -5  # no clue from the settings outweighs this, and beside many those take long
 UNLIKE = 0.25  # the log scatter of runs that are no repeats
@@ -54,6 +55,7 @@ def own_clues(columns: Collection[Column], target: Column | None = None) -> dict
         is_choice = is_count and c.mentions(vocabulary.KNOB if c.is_number else vocabulary.CHOICE | vocabulary.MACHINE)
         is_counter = c.is_whole and role in (Role.SETTING, Role.STEPS) and c.mentions(vocabulary.COUNTER)
         is_vague = role in TOTAL_ROLES and (c.name.lower() == "rank" or not vocabulary.counts_processes(c.name))
+        is_workload = c.mentions(vocabulary.WORKLOADS) and c.count < c.filled  # a small sample seldom repeats one
         labels = [] if c.is_number else c.series.head(evidence.ENOUGH_ROWS).unique()[:FEW_LEVELS]
         tests = {
             Clue.PROCESSES: role in PROCESS_ROLES and role is not Role.GRID and not is_vague,
@@ -63,7 +65,7 @@ def own_clues(columns: Collection[Column], target: Column | None = None) -> dict
             Clue.COUNTER: is_counter and not is_choice,
             Clue.TEXT: not c.is_number,
             Clue.VARIANTS: not c.is_number and kind_of_variant([tuple(vocabulary.words(str(own))) for own in labels]),
-            Clue.UNIQUE: not c.is_number and not c.is_reused and c.count > 3,
+            Clue.UNIQUE: not (c.is_number or c.is_reused or is_workload) and c.count > 3,
             Clue.ROUND: c.is_number and c.is_regular,
             Clue.FRACTIONS: not c.is_regular and not c.is_whole,
             Clue.REUSED: c.is_reused,
@@ -148,14 +150,15 @@ def _beside(column: Column, own: Clues, settings: list[Column], target: Column) 
         is_even = is_even and (column.is_regular or column.is_reused)
         tests[Clue.PLANNED] = planned = is_planned(column, settings)
         tests[Clue.NEEDED] = is_free and not (planned or agree)
+        # The width of a halo is chosen, and its cells are produced.
+        tests[Clue.SWAYS] = Clue.PRODUCED in own and Clue.ROUND in own and _explains(column, settings, target)
         tests[Clue.SPLITS] = not planned and (agree or column.has_gaps)
         return holding(tests | {Clue.WANDERS: agree and column.is_number and was_even and not is_even})
     causes = [setting for setting in settings if setting.is_reused and determine([setting], column)]
     numbers = [setting for setting in settings if setting.is_number]
     by_formula = evidence.is_power_law(column, numbers, TIGHT_SLACK if is_named else EXACT)
     # Where sampled settings make every run unique, they determine any column, and that says nothing.
-    before, after = (smooth_fit(target, [*settings, *more]).scatter for more in ([], [column]))
-    explains = before > max(0.1, 2 * after) and correlation < 0.5  # and is no variant of the target
+    explains = _explains(column, settings, target) and correlation < 0.5  # and is no variant of the target
     is_sampled = not evidence.is_sweep(settings) or (Clue.FRACTIONS in own and is_free and explains)
     tests[Clue.FOLLOWS] = follows = not is_sampled or is_explained or by_formula or bool(causes) or Clue.UNIQUE in own
     tests[Clue.NEEDED] = is_free and not follows
@@ -164,6 +167,12 @@ def _beside(column: Column, own: Clues, settings: list[Column], target: Column) 
     totals = [setting for setting in settings if role_by_name(setting) in TOTAL_ROLES]
     tests[Clue.LAID_OUT] = Clue.SIDE in own and any(determine([total], column) for total in totals)
     return holding(tests | {Clue.IDEAL_LINE: not is_named and evidence.is_ideal_line(column, target, settings)})
+
+
+def _explains(column: Column, settings: list[Column], target: Column) -> bool:
+    """Whether it accounts for most of what the settings leave open."""
+    before, after = (smooth_fit(target, [*settings, *more]).scatter for more in ([], [column]))
+    return before > max(0.1, 2 * after)
 
 
 def _counts_up(column: Column) -> bool:
@@ -175,7 +184,11 @@ def _counts_repeats(column: Column, settings: list[Column], target: Column) -> b
     """Or rows. `iteration` 1, 2, 3 may be a real amount of work: then the target follows it."""
     if column.count == len(column.codes):
         return bool(settings) and column.count > FEW_LEVELS
-    sway = np.log(1.5) if column.mentions(vocabulary.COUNTER) else SMALLEST_SWAY
+    is_named = column.mentions(vocabulary.COUNTER)
+    # Nearly every configuration has a first run. In a sample of a grid few have, and their repeats show no effect.
+    if not is_named and np.sum(column.numbers == column.levels[0]) < STARTED * evidence.combinations_of(settings):
+        return False
+    sway = np.log(1.5) if is_named else SMALLEST_SWAY
     return not determine(settings, column) and bool(np.ptp(among_repeats(target, settings, column)) < sway)
 
 
