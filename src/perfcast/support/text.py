@@ -1,5 +1,6 @@
 """Numbers and lists as words."""
 
+import math
 import textwrap
 from collections.abc import Container, Iterable, Mapping
 from html import escape
@@ -8,6 +9,8 @@ from typing import Any
 Line = tuple[str, str]  # of a summary: a heading, and its text
 
 LONGEST_LISTING = 30  # more names than this bury the message
+_CLOCK = (("d", 86400, "h", 3600), ("h", 3600, "min", 60), ("min", 60, "s", 1))
+_FRACTIONS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
 
 
 def assignments(values: Mapping[Any, Any], separator: str = ", ") -> str:
@@ -35,9 +38,38 @@ def parameter_column(name: str, taken: Container[str]) -> str:
     return parameter_column(f"{name}_parameter", taken) if name in taken else name
 
 
-def format_measure(value: float) -> str:
-    """Four digits, without an exponent where a run time may lie."""
-    return f"{value:,.0f}" if 9999.5 <= abs(value) < 1e12 else f"{value:.4g}"
+def format_measure(value: float, digits: int = 4) -> str:
+    """To so many significant digits, without an exponent where a time or a cost may lie."""
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:,.15g}" if 1e-4 <= abs(rounded) < 1e12 else f"{rounded:.{digits}g}"
+
+
+def format_duration(seconds: float, digits: int = 3) -> str:
+    """Such as `50 d 3 h`, `4 min 12 s` and `12.3 ms`."""
+    rounded = float(f"{seconds:.{digits}g}")
+    if not 60 <= rounded < math.inf:
+        unit, size = next((own for own in _FRACTIONS if abs(rounded) >= own[1]), _FRACTIONS[-1 if rounded else 0])
+        return f"{format_measure(seconds / size, digits)} {unit}"
+    unit, size, smaller, part = next((own for own in _CLOCK if seconds >= own[1]), _CLOCK[-1])
+    if (decimals := digits - len(str(int(seconds / size)))) <= 0:
+        count = float(f"{seconds / size:.{digits}g}")
+        is_full = unit != "d" and count * size in (3600, 86400)
+        return format_duration(count * size) if is_full else f"{format_measure(count, digits)} {unit}"
+    step = part * (5 if decimals == 1 and unit != "d" else 1)  # about a tenth of an hour or a minute
+    if (whole := round(seconds / step) * step) in (3600, 86400) and whole != size:
+        return format_duration(whole)
+    return f"{whole // size} {unit}" + (f" {whole % size // part} {smaller}" if whole % size else "")
+
+
+def format_factor(factor: float) -> str:
+    """Such as `2,000 times`. One near 1 keeps the digit that tells it from 1."""
+    return f"{format_measure(factor, 2 if abs(factor - 1) >= 0.5 else 3)} times"
+
+
+def digits_within(value: float, low: float, high: float) -> int:
+    """How many digits an interval supports: 2 if it reaches 15% or further, 3 down to 1.5%, and otherwise 4."""
+    reach = abs(high - low) / 2
+    return 4 if reach < 0.015 * abs(value) else 3 if reach < 0.15 * abs(value) else 2
 
 
 def format_bytes(size: float) -> str:
