@@ -1,7 +1,6 @@
 """The choice of a GPU, and the way back to the CPU. The GPUs are stand-ins."""
 
 import logging
-import multiprocessing
 from types import SimpleNamespace
 
 import numpy as np
@@ -32,8 +31,6 @@ def gpu(monkeypatch):
 
     cuda = SimpleNamespace(is_available=lambda: True, device_count=lambda: 2, get_device_name="GPU {}".format)
     monkeypatch.setattr(devices, "_cuda", lambda: cuda)
-    monkeypatch.setattr(devices, "_GPU_DRIVERS", ["/"])
-    monkeypatch.setattr(multiprocessing.current_process(), "_identity", ())
     monkeypatch.setattr(normal_equations, "solve_with_torch", solve)
     return gpu
 
@@ -71,12 +68,29 @@ def test_a_result_names_the_device_that_it_used(gpu, scaling_runs):
     assert "GPU failed" in str(result.notes) and "GPU failed" in str(unwrapped(study.fit()).notes)
 
 
-def test_the_network_falls_back_to_the_same_weights(gpu):
-    if pytest.importorskip("torch").cuda.is_available():
-        pytest.skip("needs a PyTorch that fails on cuda")
-    auto, cpu = (DeepNetworkRegressor(width=8, epochs=2, device=device).fit(X, Y) for device in ("auto", "cpu"))
-    assert auto.device_ == "cpu" and "GPU failed" in auto.notes_[0]
-    np.testing.assert_array_equal(auto.predict(X), cpu.predict(X))
+def test_the_network_reaches_the_cpu_past_a_failing_gpu(monkeypatch):
+    """PyTorch itself is told of this GPU, since its own code may turn to any that it sees."""
+    torch = pytest.importorskip("torch")
+
+    def fit(device):
+        return DeepNetworkRegressor(width=8, epochs=2, device=device).fit(X, Y)
+
+    def fail(*arguments):
+        raise RuntimeError("CUDA error: uncorrectable ECC error encountered")
+
+    expected = fit("cpu").predict(X)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda check_available=False: torch.device("cuda"))
+    for module, name in (
+        (torch.accelerator, "current_stream"),
+        (torch.cuda, "current_stream"),
+        (torch.cuda, "get_rng_state"),
+    ):
+        monkeypatch.setattr(module, name, fail)
+    cpu, auto = fit("cpu"), fit("auto")
+    assert not cpu.notes_ and auto.device_ == "cpu" and "GPU failed (CUDA error: uncorrectable" in auto.notes_[0]
+    np.testing.assert_array_equal([cpu.predict(X), auto.predict(X)], [expected, expected])
 
 
 def test_a_method_without_a_device_leaves_pytorch_alone(gpu, monkeypatch, scaling_runs):

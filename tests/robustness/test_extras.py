@@ -9,7 +9,7 @@ from perfcast.support.errors import optional_import
 @pytest.mark.parametrize(
     ("mark", "command"),
     [
-        ("pyvenv.cfg", r"pip install 'openpyxl>=[\d.]+'\.$"),  # not perfcast, which would bring xgboost-cpu
+        ("pyvenv.cfg", r"pip install 'openpyxl>=[\d.]+'\.$"),
         ("pipx_metadata.json", r"pipx install .*\[excel\]"),
         ("uv-receipt.toml", r"uv tool install .*\[excel\]"),
     ],

@@ -35,6 +35,7 @@ METHODS: dict[str, Callable[[], FormRegressor]] = {
     "hyppo": HyppoRegressor,
 }
 PAPER_METHODS = ("lm", "rg", "knn", "svm", "gp", "dt", "rfr", "etr", "gbr", "xgb", "dnn")
+EXTRAS = {"dnn": "torch", "xgb": "xgboost"}  # that fitting needs; each is named after its module
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class Settings:
 
 
 def missing_requirement(method: str) -> str | None:
-    if method == "dnn" and find_spec("torch") is None:
-        return f"dnn needs PyTorch. Run {install_command('torch')}."
+    if (extra := EXTRAS.get(method)) and find_spec(extra) is None:
+        return f"{method} needs {extra}. Run {install_command(extra)}."
     return None
 
 

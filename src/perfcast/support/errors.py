@@ -52,7 +52,7 @@ def install_command(extra: str) -> str:
     """With the tool that made this environment, since pip would not reach one of pipx or uv."""
     marks = {"pipx_metadata.json": "pipx install --force", "uv-receipt.toml": "uv tool install --force"}
     tool = next((tool for mark, tool in marks.items() if Path(sys.prefix, mark).exists()), None)
-    # Only the libraries, since installing perfcast again would put xgboost-cpu over the user's own XGBoost.
+    # pip can add the libraries alone, which needs no clone.
     if tool is None and (libraries := _libraries_of(extra)):
         return shlex.join(["pip", "install", *libraries])
     return f'{tool or "pip install"} ".[{extra}]" in a clone of perfcast'

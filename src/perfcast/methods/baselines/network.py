@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 BLOCKS = 3
 DROPOUT = 0.2
 BATCH_SIZE = 512
+ADAM: dict[str, Any] = {"lr": 1e-3, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}  # its defaults
 FROZEN_LAYERS = 2
 
 
@@ -86,12 +87,16 @@ class DeepNetworkRegressor(MinMaxRegressor):
     def _train(self, layers: list["torch.nn.Linear"], x: "torch.Tensor", y: "torch.Tensor") -> None:
         import torch
         from torch import nn
+        from torch.optim.adam import adam
 
         blocks = [part for layer in layers[:-1] for part in (layer, nn.Dropout(DROPOUT), nn.ReLU())]
         network = nn.Sequential(*blocks, layers[-1])
-        adam = torch.optim.Adam([weights for weights in network.parameters() if weights.requires_grad])
+        trained = [weights for weights in network.parameters() if weights.requires_grad]
+        # The class Adam asks any visible GPU for its stream (PyTorch 2.13), so a failing one would stop the CPU too.
+        means, squares = ([torch.zeros_like(weights) for weights in trained] for _ in range(2))
+        steps = [torch.tensor(0.0) for _ in trained]
         for _ in range(self.epochs):
             for batch in torch.split(torch.randperm(len(y)).to(x.device), BATCH_SIZE):
-                adam.zero_grad()
-                torch.autograd.backward(nn.functional.mse_loss(network(x[batch])[:, 0], y[batch]))
-                adam.step()
+                gradients = torch.autograd.grad(nn.functional.mse_loss(network(x[batch])[:, 0], y[batch]), trained)
+                with torch.no_grad():
+                    adam([*trained], [*gradients], means, squares, [], steps, amsgrad=False, maximize=False, **ADAM)

@@ -68,7 +68,7 @@ class GradientBoostingRegressor(_BoostedRegressor):
 
 @dataclass(eq=False, repr=False)
 class XGBoostRegressor(_BoostedRegressor):
-    """`xgb`: 1,000 boosted trees with exact splits, starting from 0.5."""
+    """`xgb`: 1,000 boosted trees with exact splits, starting from 0.5. Needs XGBoost."""
 
     n_estimators: int = 1000
 

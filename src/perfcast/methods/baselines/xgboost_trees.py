@@ -2,13 +2,14 @@
 
 import json
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from perfcast.methods.common.forest import Forest, Tree
 from perfcast.support.arrays import Floats
-from perfcast.support.errors import PerfcastError
+from perfcast.support.errors import PerfcastError, optional_import
 
 
 def boost(x: Floats, y: Floats, settings: dict[str, Any], *, rounds: int) -> Forest:
@@ -20,17 +21,17 @@ def boost(x: Floats, y: Floats, settings: dict[str, Any], *, rounds: int) -> For
 
 
 def _load() -> Any:
+    if find_spec("xgboost") is None:
+        return optional_import("xgboost", "xgboost", "xgb")
     try:
         import xgboost
         import xgboost.core  # an uninstall may leave an empty folder, which imports
     except (ImportError, OSError, ValueError) as error:  # a ValueError if its library is missing, or another release's
         cause = " ".join(str(error).split())[:200].rstrip(".")
-        if sys.platform == "darwin":
-            remedy = "Run `brew install libomp`, or `pip install --force-reinstall --no-deps xgboost`"
-        else:
-            remedy = "Run `pip install --force-reinstall --no-deps xgboost-cpu`, or xgboost if you use that build"
+        libomp = "`brew install libomp`, or " if sys.platform == "darwin" else ""
         raise PerfcastError(
-            f"xgb needs XGBoost, which does not load: {cause}. {remedy}. No other method needs it."
+            f"xgb needs XGBoost, which does not load: {cause}. Run {libomp}`pip install --force-reinstall --no-deps "
+            "xgboost`. No other method needs it."
         ) from error
     return xgboost
 

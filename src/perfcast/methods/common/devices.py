@@ -1,4 +1,4 @@
-"""Where PyTorch computes."""
+"""Where PyTorch computes. This has never run on a GPU: it is tested with stand-ins."""
 
 import multiprocessing
 import platform
@@ -12,8 +12,6 @@ from perfcast.support.notes import Note
 from perfcast.support.options import option
 
 Result = TypeVar("Result")
-
-_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA, AMD and WSL
 
 
 class GpuFailure(Note):
@@ -66,17 +64,14 @@ def describe_device(name: str) -> str:
 def _choose(asked: str) -> str:
     if asked == "auto" and not _has_gpu():
         return "cpu"
-    # Python numbers the processes that one parent starts, so the workers of joblib and of Dask take the GPUs in turn.
-    worker = multiprocessing.current_process()._identity
-    if asked in ("auto", "cuda"):
-        return f"cuda:{(worker[-1] - 1) % _gpu_count()}" if worker else "cuda"
-    return asked
+    if asked not in ("auto", "cuda"):
+        return asked
+    # Python ends a child's name with its number, so this machine's workers take the GPUs in turn.
+    worker = re.search(r"\d+$", multiprocessing.current_process().name)
+    return f"cuda:{(int(worker[0]) - 1) % _gpu_count()}" if worker else "cuda"
 
 
 def _has_gpu() -> bool:
-    """Without a GPU driver, this does not wait for PyTorch to load."""
-    if not (platform.system() == "Windows" or any(Path(driver).exists() for driver in _GPU_DRIVERS)):
-        return False
     try:
         return _gpu_count() > 0
     except PerfcastError:  # no PyTorch, or one that cannot be loaded
