@@ -245,6 +245,21 @@ def test_a_job_that_was_given_up_runs_nothing(project, place, queue, wrap, monke
     assert len(project.starts()) == 1
 
 
+@on("lsf")
+def test_a_running_job_that_the_list_lacks_is_not_run_again(project, place, wrap, monkeypatch):
+    monkeypatch.setattr("perfcast.sweeps.launchers.job_script.SECONDS_BETWEEN_BEATS", 0.05)
+    project.write(ONE + place, UNTIL_GO).run(detach=True)
+    project.until(project.starts)
+    wrap("bjobs", "exit 0")
+    project.run(detach=True)
+    for mark in (".missed", claim := ".claim"):  # as if that had been long ago
+        os.utime(project.output / "runs/00001" / mark, (0, 0))
+    project.until(lambda: (project.output / "runs/00001" / claim).stat().st_mtime)
+    project.run(detach=True)
+    (project.output / "go").touch()
+    assert list(project.run()["status"]) == ["ok"] and len(project.events("started")) == 1
+
+
 @on(*STAND_INS, "slurm")
 def test_a_job_takes_the_directives_of_the_users_own_script(project, place, queue):
     directive, variable = {

@@ -12,6 +12,7 @@ from perfcast.sweeps.launchers.supervisor import SECONDS_TO_END
 
 SECONDS_BEFORE_A_SCRIPT = 10  # a job's clock starts this much earlier than its script's, at most
 SECONDS_BEFORE_SIGTERM = 2  # Slurm and LSF send SIGCONT just before they end a job, and that is no resumption
+SECONDS_BETWEEN_BEATS = 10  # a job touches its claim, which shows that it lives even if the scheduler's list lacks it
 _SIGNALLED = 128  # the shell adds this to the number of the signal that ended a command
 _TIMED_OUT = (124, 137)  # the exit codes of `timeout`, after SIGTERM and after SIGKILL
 BY_ITSELF = ("COMPLETED", "FAILED")  # the states of a job that the scheduler did not end
@@ -39,6 +40,7 @@ perfcast_record() {{
     exit "$2"
 }}
 perfcast_folder=$PWD
+(while sleep {beat} && kill -0 $$; do touch -c {claim}; done &) </dev/null &>/dev/null
 {prologue}
 trap 'perfcast_record terminated 143' {signals}
 trap 'perfcast_record setup $?' EXIT
@@ -93,6 +95,8 @@ class JobWrapper:
             prologue=self.prologue,
             epilogue=self.epilogue,
             signals=_ENDING_SIGNALS,
+            beat=SECONDS_BETWEEN_BEATS,
+            claim=CLAIM,
             setup="\n".join(recipe.job.setup),
             exports="\n".join(exports),
             # Nobody knows how the user's own script starts its tasks.

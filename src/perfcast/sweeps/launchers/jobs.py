@@ -164,4 +164,5 @@ def _is_awaited(folder: Path) -> bool:
         return False
     if not (folder / MISSED).exists():
         (folder / MISSED).touch()
-    return time.time() - (folder / MISSED).stat().st_mtime < SECONDS_FOR_A_FILE
+    marks = filter(Path.exists, [folder / MISSED, folder / job_script.CLAIM])
+    return time.time() - max(mark.stat().st_mtime for mark in marks) < SECONDS_FOR_A_FILE
