@@ -53,6 +53,12 @@ def test_only_a_job_that_completed_is_a_measurement(name):
     assert "pending or still running" in str(runs.attrs["notes"])
 
 
+@pytest.mark.parametrize("ending", [str.rstrip, "{} ".format, "{:132}".format, "{}\r".format])
+def test_blanks_at_the_ends_of_lsfs_lines_change_nothing(tmp_path, cells, ending):
+    (changed := tmp_path / "jobs.txt").write_text("".join(f"{ending(line)}\n" for line in LONG.splitlines()))
+    assert cells(read(changed, jobs=True)) == cells(read(SAMPLES / "bjobs/long.txt", jobs=True))
+
+
 def test_the_default_format_of_flux(cells):
     jobs = cells(read(SAMPLES / "flux/default.txt", jobs=True))
     assert jobs["state"] == ["COMPLETED", "COMPLETED", "TIMEOUT", "FAILED", "CANCELLED", "RUNNING", "PENDING"]

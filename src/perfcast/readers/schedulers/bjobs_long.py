@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from itertools import compress
 
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.schedulers.listed_jobs import DATE, Cells, check_size, near_top
 
-_JOB = re.compile(r"^Job <(?=\d+(?:\[\d+\])?>, )", re.MULTILINE)
-_CONTINUATION = "\n" + " " * 21
+MOST_BLANKS = 4  # that are put back at the end of a line
+
+_JOB = re.compile(r"^(?=Job <\d+(?:\[\d+\])?>, )", re.MULTILINE)
+_INDENT = " " * 21  # of a line that continues the one before
 _EVENT = re.compile(rf"^\w{{3}} ({DATE}): (?:\[\d+\] )?(.*)", re.MULTILINE)
 _START = re.compile(r"[Ss]tarted|[Dd]ispatched")
 _END = re.compile(r"Done successfully|Exited|Completed <")
@@ -35,14 +38,26 @@ def is_listing(file: InputFile) -> bool:
 
 def rows(file: InputFile, command: str) -> Iterator[Cells]:
     check_size(file, b"Job <")
-    _, *entries = _JOB.split(file.text.replace(_CONTINUATION, ""))
-    for entry in entries:
-        job_id = re.split(r"\D", entry, maxsplit=1)[0]
+    _, *entries = _JOB.split(file.text)
+    for entry in map(_unwrapped, entries):
+        job_id = re.split(r"\D", entry.removeprefix("Job <"), maxsplit=1)[0]
         fields = {"JOBID": job_id} | _fields(entry[: entry.rfind("\n") + 1])
         if "FINISH_TIME" in fields or fields.get("STAT") not in ("DONE", "EXIT"):
             yield Cells(file, f"job {job_id:.60}", fields, command)
         else:
             file.notes.append(f"Skipped job {job_id:.60}, since its entry is cut off.")
+
+
+def _unwrapped(entry: str) -> str:
+    """LSF breaks a line at a fixed width, even after a blank. A terminal or an editor may add or remove such blanks."""
+    lines = [line.rstrip() for line in entry.split("\n")]
+    are_broken = [following.startswith(_INDENT) for following in lines[1:]]
+    width = max(map(len, compress(lines, are_broken)), default=0)
+    ends = [
+        " " * min(width - len(line), MOST_BLANKS) if is_broken else "\n"
+        for line, is_broken in zip(lines, are_broken, strict=False)
+    ]
+    return "".join(line.removeprefix(_INDENT) + end for line, end in zip(lines, [*ends, ""], strict=True))
 
 
 def _fields(entry: str) -> dict[str, str]:
