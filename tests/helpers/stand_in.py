@@ -125,7 +125,7 @@ def cancel(ids, ended, unknown):
 
 def qsub(arguments):
     script, arguments = with_directives("#PBS", arguments)
-    given = parse(arguments, "-f", "-V", "-r=", "-S=", "-N=", "-j=", "-o=", "-l=", "-A=", "-q=")
+    given = parse(arguments, "-f", "-V", "-v=", "-r=", "-S=", "-N=", "-j=", "-o=", "-l=", "-A=", "-q=")
     if last(given.q) not in QUEUES:
         fail("qsub: Unknown queue", 170)
     resources = dict(item.split("=", 1) for items in given.l or [] for item in items.split(","))

@@ -98,6 +98,13 @@ def test_a_failed_size_is_left_out_with_its_cause(production, fake_mpirun):
     assert found.script.read_text() == "mpirun -np 1 ./crash\n"
 
 
+@pytest.mark.parametrize("run", ["./crash", "time ./crash \\\n  -n 1 > out", "mpirun -np 1 ./crash"])
+def test_a_run_that_fails_without_a_word_is_no_whole_run(production, fake_mpirun, run):
+    production.write("crash", "#!/bin/sh\nexit 3\n").chmod(0o755)
+    with pytest.raises(PerfcastError, match=r"did not finish. Line [34] of the script failed with exit code 3"):
+        production.pilot(f"#!/bin/bash\nls missing 2>&-\n{run}\necho done\n", "ranks=1", regex=None, seconds=60)
+
+
 def test_a_count_that_never_reached_the_program_is_refused(production, monkeypatch):
     monkeypatch.chdir(production.folder)
     log = "LAMMPS (2 Aug 2023)\nLoop time of 0.1 on 1 procs for 10 steps with 4 atoms\nTotal wall time: 0:00:00"

@@ -75,6 +75,13 @@ rm old
         ("D=/usr\n[ -d a ] && D=a\ncd $D\n./app", "line 4: it moves"),
         ("lmp -log /usr/log.lammps", "line 2: a trial would write to /usr/log.lammps"),
         ("mpirun -np 2 ./app --results=$HOME/new", "line 2: a trial would write to"),
+        ("./app 1 1 $HOME/new.dat", "line 2: a trial would write to"),
+        ("python train.py --output_dir $HOME", "line 2: a trial would write to"),
+        ("solver --checkpoint-dir=$HOME", "line 2: a trial would write to"),
+        ("gmx grompp -o $HOME/md.tpr\ngmx mdrun", "line 2: a trial would write to"),
+        (". ./settings\nlmp -log $OUT/log", "line 3: a trial would write to a folder that only"),
+        ("W=$HOME/$SLURM_JOB_ID\ncd $W\n./app", "line 3: it moves to"),  # it has no directives, and so no id
+        ("#BSUB -n 1\ncd $HOME/$PBS_JOBID\n./app", "line 3: it moves to"),
         ("A=$HOME/runs/m\nA=${A}d\n./app $A", "line 3: it names the original folder in a way"),
         ("sbatch real.sh", "submits a job, and runs none itself"),
         ("#flux: -N1\nflux submit ./app\nflux queue drain", "submits a job, and runs none itself"),
@@ -90,14 +97,57 @@ def test_what_cannot_be_made_safe_is_refused_with_its_line(production, lines, me
         "cd $SLURM_SUBMIT_DIR",
         'cd "${PBS_O_WORKDIR:-.}/sub"',
         'cd "$(dirname "$(readlink -f "$0")")"',
-        "W=/scratch/$USER/${PBS_JOBID%%.*}; mkdir -p $W; cp * $W; cd $W",
+        "#PBS -q a\nW=/scratch/$USER/${PBS_JOBID%%.*}; mkdir -p $W; cp * $W; cd $W",
         "cd $(mktemp -d)",
         "if [ -d a ]; then D=a; else D=b; fi; cd $D",
         "(( 1 > 2 )) || [[ a > $B ]]",
     ],
 )
-def test_a_move_within_the_copy_or_to_the_jobs_own_scratch_is_left(production, lines):
+def test_a_move_within_the_copy_or_to_the_jobs_own_scratch_is_left(production, queue, lines):
     assert "No trial was started" in production.refusal(f"#!/bin/bash\n{lines}\n./app\n")
+
+
+def test_a_scratch_folder_that_is_not_the_jobs_own_is_left_as_it_is(production, monkeypatch):
+    scratch = production.write("../../scratch/earlier", "kept").resolve().parent
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    production.write("job.sh", f"cp app $TMPDIR\n$TMPDIR/app 1 1\nrm $TMPDIR/[ae]*\nrm -r {scratch}/$PBS_JOBID\n")
+    before = production.contents()
+    production.pilot(seconds=60, regex=None)
+    assert production.contents() == before
+
+
+def test_a_path_that_a_directive_exports_leads_into_the_copy(production, queue):
+    production.write(
+        "job.sh", f"#PBS -v A=1,OUT={production.folder}\n./app 1 1\necho > $OUT/y; sh -c 'echo > $OUT/z'\n"
+    )
+    before = production.contents()
+    production.pilot(seconds=60, regex=None)
+    assert production.contents() == before and (production.output / "runs/00001/work/y").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "dump 1 all atom 100 {}/melt.dump",
+        "restart 1000 {}/a b",
+        "fix 2 all ave/time 1 1 1 c_t file {}/t.txt",
+        "  pseudo_dir = '/usr/share/pseudo', outdir = '{}/',",
+        "outputName {}/md",
+        '"save_dir": "~/scratch",',
+    ],
+)
+def test_an_input_that_writes_elsewhere_is_refused(production, line):
+    scratch = production.write("../../scratch/a", "kept").resolve().parent
+    production.write("in.txt", f"# log {scratch}\n{line.format(scratch)}\n")
+    assert f"in.txt, line 2: a trial would write to {scratch}" in production.refusal("./app < in.txt\n")
+    assert "No trial was started" in production.refusal(None, link=str(scratch))
+
+
+def test_other_paths_elsewhere_are_named_before_the_question(production):
+    a, b, c, d = (production.write(f"../../scratch/{name}", "kept").resolve() for name in "abcd")
+    production.write("in.txt", f"read_restart {a}\npair_coeff * * /usr/share/Cu.eam\nvariable v equal 1 /2\n")
+    with pytest.warns(perfcast.PerfcastWarning, match=f"Trials share {a}, {b}, {c} with"):
+        production.refusal(f"export PLACE={b}\nln -s {c} c\ncp {d} .\n./app in.txt\n")
 
 
 def test_a_script_that_the_job_calls_is_checked_too(production):
@@ -114,6 +164,8 @@ def test_a_copy_to_another_machine_is_left_out(production, caplog):
     caplog.set_level("INFO", "perfcast.notes")
     assert "No trial was started" in production.refusal("./app\nscp result.txt archive:results\n")
     assert "Trials leave out what may change files outside the folder: line 2." in caplog.messages
+    assert "No trial was started" in production.refusal("\ngmx mdrun\ngmx trjconv -o $HOME/all.xtc\n")
+    assert "Trials leave out what may change files outside the folder: line 3." in caplog.messages
 
 
 def test_the_folder_is_where_the_named_files_are(production, tmp_path, monkeypatch):

@@ -32,10 +32,16 @@ from perfcast.sweeps.space import Point
 FOLDER_VARIABLES = ("SLURM_SUBMIT_DIR", "PBS_O_WORKDIR", "LS_SUBCWD")
 _NAME_VARIABLES = ("SLURM_JOB_NAME", "PBS_JOBNAME", "LSB_JOBNAME")
 _INDEX_VARIABLES = ("SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX", "PBS_ARRAYID", "LSB_JOBINDEX")
+# Under any other scheduler these are empty, so that /scratch/$SLURM_JOB_ID is all of /scratch.
+_PRIVATE_VARIABLES = {
+    Scheduler.SLURM: "SLURM_JOB_ID SLURM_JOBID SLURM_TMPDIR",
+    Scheduler.PBS: "PBS_JOBID PBS_JOBFS TMPDIR",
+    Scheduler.LSF: "LSB_JOBID LSF_JOB_TMPDIR",
+    Scheduler.FLUX: "FLUX_JOB_ID FLUX_JOB_TMPDIR",
+}
 _KINDS_OF_VARIABLE = {
     INSIDE: " ".join([*FOLDER_VARIABLES, "PWD OLDPWD 0 BASH_SOURCE"]),
-    PRIVATE: "SLURM_JOB_ID SLURM_JOBID PBS_JOBID LSB_JOBID FLUX_JOB_ID $ RANDOM TMPDIR SLURM_TMPDIR PBS_JOBFS "
-    "FLUX_JOB_TMPDIR LSF_JOB_TMPDIR",
+    PRIVATE: "$ RANDOM TMPDIR",
     SIZED: "SLURM_NTASKS SLURM_NPROCS SLURM_NNODES SLURM_JOB_NUM_NODES SLURM_NTASKS_PER_NODE SLURM_TASKS_PER_NODE "
     "SLURM_CPUS_PER_TASK SLURM_CPUS_ON_NODE SLURM_JOB_CPUS_PER_NODE SLURM_GPUS SLURM_GPUS_ON_NODE SLURM_GPUS_PER_NODE "
     "SLURM_JOB_NODELIST SLURM_NODELIST PBS_NODEFILE PBS_NP PBS_NUM_NODES PBS_NUM_PPN PBS_NCPUS PBS_NGPUS NCPUS "
@@ -91,15 +97,21 @@ class PilotJob:
             return {}
         arrays = [one.value for one in self.batch.directives if one.meaning is Meaning.ARRAY]
         first = re.search(r"\d+", "".join(arrays[-1:]))
-        return dict.fromkeys(_NAME_VARIABLES, self.batch.job_name) | dict.fromkeys(
-            _INDEX_VARIABLES if first else (), first[0] if first else ""
-        )
+        exports = ",".join(one.value for one in self.batch.directives if one.meaning is Meaning.ENVIRONMENT)
+        paths = dict(re.findall(r"(?:^|,) *(\w+)=(/[^,]*)", exports))
+        index = dict.fromkeys(_INDEX_VARIABLES, first[0]) if first else {}
+        return paths | index | dict.fromkeys(_NAME_VARIABLES, self.batch.job_name)
+
+    @property
+    def private_variables(self) -> list[str]:
+        """Those to which the scheduler gives another value in every job."""
+        return _PRIVATE_VARIABLES[self.batch.scheduler].split() if self.batch else []
 
     @cached_property
     def environment(self) -> dict[str, str]:
         """As far as it is known before the job runs."""
         kinds = {name: mark for mark, names in _KINDS_OF_VARIABLE.items() for name in names.split()}
-        return {**self.inherited, **kinds, **self.told}
+        return {**self.inherited, **kinds, **dict.fromkeys(self.private_variables, PRIVATE), **self.told}
 
     @cached_property
     def interpreter(self) -> list[str]:

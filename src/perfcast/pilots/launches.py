@@ -58,9 +58,9 @@ def program_words(command: ShellCommand) -> list[ShellWord]:
     return list(dropwhile(lambda word: _BEFORE_A_PROGRAM.fullmatch(word.name), command.words))
 
 
-def working_commands(script: ShellScript) -> list[ShellCommand]:
-    """Those that may take a while."""
-    return [one for one in script.commands if (words := program_words(one)) and not _INSTANT.fullmatch(words[0].name)]
+def is_working(command: ShellCommand) -> bool:
+    """Whether it may take a while."""
+    return any(not _INSTANT.fullmatch(word.name) for word in program_words(command)[:1])
 
 
 def is_own_program(command: ShellCommand) -> bool:
@@ -96,6 +96,11 @@ def launches_in(script: ShellScript) -> list[Launch]:
 def runs_among(launches: list[Launch]) -> list[Launch]:
     """Beside a known program, others only prepare its input or work on its output."""
     return [one for one in launches if one.known] or [one for one in launches if not one.is_quick]
+
+
+def run_commands(script: ShellScript) -> list[ShellCommand]:
+    """Without a launcher or a known program, any of the user's own may be the run."""
+    return [run.command for run in runs_among(launches_in(script))] or list(filter(is_own_program, script.commands))
 
 
 def thread_counts(script: ShellScript) -> Iterator[tuple[ShellCommand, ShellWord]]:

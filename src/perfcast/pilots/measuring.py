@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from perfcast.advice.eta import BLOCKS, TimeLeft, steps_to_do, time_left
-from perfcast.pilots.watcher import LARGEST_LOG, RECORD, REQUEST
+from perfcast.pilots.watcher import FAILURES, LARGEST_LOG, RECORD, REQUEST
 from perfcast.readers.apps import lammps, lammps_input
 from perfcast.readers.apps.timeline import Timeline
 from perfcast.readers.formats import TABLES, format_named, format_of, reader_of
@@ -137,7 +137,8 @@ class TrialReading:
         if log is None and self.options.patterns:
             raise _Unusable("no progress shown", _last_words(folder) or f"Compare {option('regex')} with its output.")
         is_whole = log and log.timeline.steps[-1] >= (log.timeline.asked or math.inf)
-        if not is_whole and not _loaded(folder / REQUEST)["is_command"] and (words := _last_words(folder)):
+        request = _loaded(folder / REQUEST)
+        if not (is_whole or request["is_command"]) and (words := _last_words(folder) or _failed_run(folder, request)):
             raise _Unusable("its run did not finish", words)
         return log
 
@@ -223,6 +224,14 @@ def _last_words(folder: Path) -> str:
             file.seek(max((folder / name).stat().st_size - LAST_BYTES, 0))
             if found := _FAILURE.search(file.read(LAST_BYTES).decode(errors="replace")):
                 return f"{name} says: {found[0].strip()[:200]}"
+    return ""
+
+
+def _failed_run(folder: Path, request: Event) -> str:
+    with suppress(OSError):
+        for line, code in re.findall(r"(\d{1,9}) (\d+)\n", (folder / FAILURES).read_text(errors="replace")):
+            if int(line) in request.get("lines_of_runs", []):
+                return f"Line {line} of the script failed with exit code {code}"
     return ""
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -11,6 +11,7 @@ from perfcast.support.errors import PerfcastError
 from perfcast.sweeps.folder import folder_option
 
 DEEPEST_PATH = 64  # folders that are followed
+LONGEST_LINE = 1000  # characters of an input's line that are searched for paths outside the folder
 
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}|^~(?=/|$)")
 _PATH = r'(?<![\w.}~/])(?:\$\w|\$\{\w+\}|~|/)(?:\$\{\w+\}|\$\w|[\w./+@%"-])*'
@@ -36,12 +37,9 @@ class Original:
     def relocated(self, text: str, copy: Path, variables: Mapping[str, str]) -> str:
         """Also where a path is spelt through a link or with variables, such as `$HOME/runs/a`."""
 
-        def expanded(part: str) -> str:
-            return _VARIABLE.sub(lambda name: variables.get(name[1] or name[2] or "HOME", "\0"), part.replace('"', ""))
-
         def replacement(match: re.Match[str]) -> str:
             parts = match[0].split("/")
-            entry = self._entry(list(map(expanded, parts[:DEEPEST_PATH])))
+            entry = self._entry([_expanded(part, variables) for part in parts[:DEEPEST_PATH]])
             if not entry or is_in_comment(text, match.start()):
                 return match[0]
             if not _NEEDS_NO_QUOTES.fullmatch(new := str(copy / entry[1])):
@@ -64,6 +62,18 @@ class Original:
             if path and not os.path.isdir(path):  # noqa: PTH112 (Path raises on a name that is too long)
                 return None
         return None
+
+
+def paths_by_line(text: str, variables: Mapping[str, str]) -> Iterator[tuple[int, str, str]]:
+    """The absolute paths in an input, each with its line's number and the words before it."""
+    for number, line in enumerate(text.split("\n"), start=1):
+        for match in re.finditer(_PATH, code := re.split("[#!]", line[:LONGEST_LINE], maxsplit=1)[0]):
+            if re.match(r"/\w", path := _expanded(match[0], variables).partition("\0")[0]):
+                yield number, re.sub(r"\S*/\S*", "", code[: match.start()]), path
+
+
+def _expanded(path: str, variables: Mapping[str, str]) -> str:
+    return _VARIABLE.sub(lambda name: variables.get(name[1] or name[2] or "HOME", "\0"), path.replace('"', ""))
 
 
 def is_in_comment(text: str, place: int) -> bool:

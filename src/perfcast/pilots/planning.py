@@ -20,11 +20,11 @@ from perfcast.machines.machine import Machine
 from perfcast.machines.sites import ALL_RUNS, Sites
 from perfcast.pilots.copying import FolderCopy
 from perfcast.pilots.job import PilotJob
-from perfcast.pilots.launches import is_own_program, launches_in, runs_among, why_several, working_commands
+from perfcast.pilots.launches import is_own_program, is_working, launches_in, runs_among, why_several
 from perfcast.pilots.measuring import TrialReading
 from perfcast.pilots.places import Original
 from perfcast.pilots.rewriting import stated_counts
-from perfcast.pilots.safety import destination, only_submits, submissions
+from perfcast.pilots.safety import destination, only_submits, shared_paths, submissions
 from perfcast.pilots.trials import PilotSweep
 from perfcast.readers.schedulers.directives.meaning import Meaning
 from perfcast.readers.sweep import JOURNAL, folder_of
@@ -46,8 +46,8 @@ MOST_TRIALS = 100  # each has a copy of the folder
 SECONDS_TO_STOP = 15  # that a job needs beyond its trial, at the least
 COLUMNS = ("time", "memory", "trial_time", "repeat", "status", "folder")
 UNSEEN = (
-    "perfcast cannot see the paths in binary inputs, in files that the job does not name, or within programs. "
-    "A trial writes to those as the production run would."
+    "perfcast cannot see a path that a program builds, or one in a binary input or in a file outside the folder. "
+    "A trial writes there as the production run would."
 )
 
 
@@ -91,6 +91,15 @@ def notes_before(sweep: PilotSweep) -> list[Note]:
     notes += [note for path, safe in sweep.safe_called(trial).items() for note in about(path.name, safe.notes)]
     if changed := sweep.copy.relocated_texts(trial, job.own.shell.constants):
         notes.append(f"Paths into the original folder lead into the copy, in {listing(one.name for one in changed)}.")
+    scripts = {*sweep.called, job.path.resolve()}
+    inputs = {path: text for path, text in sweep.copy.named.items() if text and path not in scripts}
+    shared = shared_paths(job.own.shell, sweep.copy, inputs)
+    shared += [path for script in sweep.called.values() for path in shared_paths(script, sweep.copy, {})]
+    if shared:
+        names = listing(dict.fromkeys(shared), 5)
+        notes.append(
+            Caution(f"Trials share {names} with the production run. Go on only if the job writes nothing there.")
+        )
     meanings = {one.meaning for one in job.batch.directives} if job.batch else set()
     if dropped := [meaning for meaning in (Meaning.ARRAY, Meaning.DEPENDENCY, Meaning.MAIL) if meaning in meanings]:
         first = " They stand for its first element." if Meaning.ARRAY in dropped else ""
@@ -100,7 +109,7 @@ def notes_before(sweep: PilotSweep) -> list[Note]:
 
 def notes_on_the_rest(job: PilotJob) -> list[Note]:
     """A trial that is stopped never comes to what follows its run. Of unknown programs, any may be that run."""
-    working = working_commands(job.own.shell)
+    working = list(filter(is_working, job.own.shell.commands))
     runs = [run.command for run in job.own.runs][-1:] or [one for one in working if is_own_program(one)][:1]
     later = {one.line: None for run in runs for one in working if one.line > run.line and not one.excludes(run)}
     note = f"The trials did not time what follows the run: line {listing(later, 5)}. The margin has to cover it."

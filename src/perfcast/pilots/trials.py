@@ -15,7 +15,7 @@ from perfcast.pilots import watcher
 from perfcast.pilots.copying import FolderCopy
 from perfcast.pilots.edits import Edit, edited
 from perfcast.pilots.job import FOLDER_VARIABLES, PilotJob, Variant
-from perfcast.pilots.launches import FROM_ANOTHER_NODE, launches_in, program_words, why_several
+from perfcast.pilots.launches import FROM_ANOTHER_NODE, launches_in, program_words, run_commands, why_several
 from perfcast.pilots.measuring import TrialReading
 from perfcast.pilots.rewriting import directives_without
 from perfcast.pilots.safety import SUBMITTERS, SafeScript, made_safe
@@ -33,6 +33,9 @@ MEASURING = 1  # counts up when a release reads the same trial differently
 # The sweep gives a trial its own name, limit and output. The rest would hold it back, multiply it or tell of it.
 _DROPPED = {Meaning.JOB_NAME, Meaning.TIME, Meaning.OUTPUT, Meaning.FOLDER, Meaning.TIME_MIN, Meaning.SIGNAL}
 _DROPPED |= {Meaning.ARRAY, Meaning.DEPENDENCY, Meaning.MAIL, Meaning.START}
+_TMPDIR = re.compile(r"\bTMPDIR\b")
+# A script's exit code is only that of its last command. This shares the first line, so the lines keep their numbers.
+_NOTE_FAILURES = f"""command trap 'echo $LINENO $? >>"${watcher.MARK}"/{watcher.FAILURES}' ERR 2>/dev/null; """
 
 
 @dataclass(frozen=True)
@@ -103,20 +106,25 @@ class PilotSweep(SweepFile):
             own = job.path.parent.resolve() / job.path.name
             script = self.copy.place_in(folder, own) if own in self.copy.files else place / own.name
             script.unlink(missing_ok=True)
-        script.write_bytes(os.fsencode(self.safe_script(recipe.parameters, folder).text))
+        script.write_bytes(os.fsencode(_NOTE_FAILURES + self.safe_script(recipe.parameters, folder).text))
         (folder / STAND_INS).mkdir()
         for name in SUBMITTERS:  # for the scripts that this one calls
             (folder / STAND_INS / name).write_text("#!/bin/sh\n")
             (folder / STAND_INS / name).chmod(0o755)
-        inherited = {name: value for name, value in job.inherited.items() if name != "HOME" and ":" not in value}
-        moved = {name: new for name, value in inherited.items() if (new := original.moved(value, place)) != value}
+        given = {name: value for name, value in {**job.inherited, **job.told}.items() if name != "HOME"}
+        moved = {
+            name: new for name, old in given.items() if ":" not in old and (new := original.moved(old, place)) != old
+        }
+        texts_of_shell = [variant.shell.text, *(called.text for called in self.called.values())]
         is_elsewhere = any(run.launcher in FROM_ANOTHER_NODE for run in variant.runs)
         has_launcher, sizes = variant.script and any(run.launcher for run in variant.runs), variant.sizes
         request = {
             "arguments": [*job.interpreter, str(script)],
             "folder": str(place),
-            "environment": moved | job.told | _unbuffered(variant) | dict.fromkeys(FOLDER_VARIABLES, str(place)),
+            "environment": job.told | moved | _unbuffered(variant) | dict.fromkeys(FOLDER_VARIABLES, str(place)),
             "path": [str(folder / STAND_INS)],
+            "needs_tmpdir": "TMPDIR" not in job.private_variables and any(map(_TMPDIR.search, texts_of_shell)),
+            "lines_of_runs": _lines_of_runs(variant.shell),
             "seconds": self.seconds,
             "settings": self.settings(recipe.parameters),
             "is_command": not job.script,
@@ -146,6 +154,11 @@ class PilotSweep(SweepFile):
         """A trial that was stopped sooner than is now asked for."""
         trial = run.get("trial", {})
         return bool(trial.get("is_stopped")) and trial["seconds"] < self.seconds
+
+
+def _lines_of_runs(shell: ShellScript) -> list[int]:
+    ends = [(run.line, shell.text.count("\n", 0, run.words[-1].span[1]) + 1) for run in run_commands(shell)]
+    return [line for first, last in ends for line in range(first, last + 1)]
 
 
 def _unbuffered(variant: Variant) -> dict[str, str]:

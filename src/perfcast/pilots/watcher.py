@@ -10,13 +10,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-REQUEST, RECORD, ELSEWHERE = "request.json", "trial.json", "elsewhere"
+REQUEST, RECORD, ELSEWHERE, FAILURES = "request.json", "trial.json", "elsewhere", "failures.txt"
 MARK = "PERFCAST_TRIAL"  # in the environment of every process of the trial, also of those that a daemon starts
 MOST_FILES, LARGEST_LOG = 20, 64 << 20  # that are kept, of those that changed most often; bytes of one that is read
 MOST_COMMANDS = 50
@@ -120,6 +121,8 @@ def main() -> int:
     request = json.loads((folder / REQUEST).read_bytes())
     environment = os.environ | UNBUFFERED | request["environment"] | {MARK: str(folder), "PWD": request["folder"]}
     environment["PATH"] = os.pathsep.join([*request["path"], environment.get("PATH", os.defpath)])
+    if request.get("needs_tmpdir"):  # the usual one may be unset, or shared with the production run
+        environment["TMPDIR"] = tempfile.mkdtemp(prefix="perfcast-")
     line_buffering = ["stdbuf", "-oL"] if shutil.which("stdbuf") else []
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     files, seconds = Files(folder), request["seconds"]
@@ -145,6 +148,8 @@ def main() -> int:
         record = {"seconds": elapsed, "is_stopped": code is None, "files": files.record()}
     finally:
         processes.stop()
+        if request.get("needs_tmpdir"):
+            shutil.rmtree(environment["TMPDIR"], ignore_errors=True)
     largest = 1024 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss  # also of one that no search has met
     record |= {"memory": max(processes.memory[-1][1], largest), "peaks": processes.memory}
     record |= {"processes": processes.count, "commands": list(processes.commands.values())}

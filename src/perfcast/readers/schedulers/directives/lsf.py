@@ -63,9 +63,9 @@ READINGS = meanings({
     _name: "J", Meaning.ACCOUNT: "P", _queues: "q", Meaning.TIME: "W", Meaning.SIGNAL: "wt", Meaning.NODES: "nnodes",
     Meaning.RANKS: "n", Meaning.MEMORY_PER_NODE: "M", _gpus: "gpu", _requirements: "R",
     Meaning.RESOURCE: "m app alloc_flags", Meaning.DEPENDENCY: "w ti", Meaning.MAIL: "B N Ne u notify",
-    Meaning.OUTPUT: "o oo e eo outdir f", Meaning.INPUT: "i is", Meaning.FOLDER: "cwd",
+    Meaning.OUTPUT: "o oo e eo outdir f k E Ep", Meaning.INPUT: "i is", Meaning.FOLDER: "cwd",
     Meaning.START: "b t H K I Ip Is", Meaning.ENVIRONMENT: "env L",
-    Meaning.OTHER: "c C D E Ep F g G Jd k p r rn S sla sp T U ul v wa We x",
+    Meaning.OTHER: "c C D F g G Jd p r rn S sla sp T U ul v wa We x",
 })
 # fmt: on
 _SWITCHES = ("B", "H", "I", "Ip", "Is", "K", "N", "Ne", "r", "rn", "ti", "ul", "x")

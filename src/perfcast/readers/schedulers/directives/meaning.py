@@ -37,7 +37,7 @@ class Meaning(StrEnum):
     ARRAY = auto()
     DEPENDENCY = auto()
     MAIL = auto()
-    OUTPUT = auto()  # where the job's output or errors go, or files that are copied for it
+    OUTPUT = auto()  # where the job's output or errors go, or files that are copied and commands that are run for it
     INPUT = auto()
     FOLDER = auto()  # the working one
     START = auto()  # a hold, a date to start or end by, or a submission that waits for the job
