@@ -17,6 +17,7 @@ from perfcast.runs.metric import Metric
 from perfcast.runs.options import INFERRED, ColumnOptions
 from perfcast.runs.parameters import MEASURED
 from perfcast.runs.phases import phases_of, regions_like
+from perfcast.runs.repeats import LONE_GAP, OUTLIER_DEVIATIONS, SHORTEST_GAP, UNLIKE_GAP, Repeats
 from perfcast.runs.roles import MEMORY_ROLES, ColumnRole, Reason, Role
 from perfcast.runs.schema import Parameter, Schema, labels
 from perfcast.runs.selection import Names, find_column, match_name
@@ -24,7 +25,7 @@ from perfcast.runs.table import Runs, lower_bound_column
 from perfcast.runs.vocabulary import PROCESSOR_MODELS
 from perfcast.support.errors import PerfcastError, located
 from perfcast.support.notes import Caution, Note
-from perfcast.support.text import listing
+from perfcast.support.text import assignments, format_measure, listing
 
 
 def measured_like(schema: Schema, runs: Runs, where: Names | None) -> Runs:
@@ -59,11 +60,37 @@ def extended(dataset: Dataset, more: Runs, by: str | None = None) -> Dataset:
     with located(more.origin):
         measured = measured_like(schema, more, schema.conditions)
         new = _with_settings(schema, measured, by)
-    runs, sources = pd.concat([dataset.runs, new], ignore_index=True), [*dataset.sources, *more.sources]
-    schema = _with_new_processors(schema, dataset.runs, runs, by)
+        runs, sources = pd.concat([dataset.runs, new], ignore_index=True), [*dataset.sources, *more.sources]
+        schema = _with_new_processors(schema, dataset.runs, runs, by)
+        if not dataset.moment_columns:  # with dates, a change of level is modelled
+            _check_repeats_agree(schema, runs, len(dataset.runs), by)
     result = _understood_again(replace(dataset, schema=schema, runs=runs, sources=sources), by)
     notes = [*measured.notes, *_assumptions(dataset.schema, measured)]
     return replace(result, schema=replace(result.schema, metric=schema.metric), notes=notes)
+
+
+def _check_repeats_agree(schema: Schema, runs: pd.DataFrame, earlier: int, by: str | None) -> None:
+    """The first `earlier` runs are the model's. It has not kept their logs, so it cannot say how new ones differ."""
+    settings = [name for name in (*schema.settings, by) if name in runs]
+    values = runs[schema.target].where(runs[schema.target] > 0)
+    configuration = runs.groupby(settings or np.zeros(len(runs)), dropna=False).ngroup()
+    is_new = np.arange(len(runs)) >= earlier
+    before = values.mask(is_new).groupby(configuration).transform("median")
+    gaps = np.abs(np.log(values / before))[is_new].dropna()
+    if gaps.empty:
+        return
+    known = values.notna() & ~is_new
+    noise = Repeats.of(configuration[known].to_numpy(float)[:, None], values[known].to_numpy(float)).noise or 0.0
+    is_far = gaps > max(np.log(UNLIKE_GAP), OUTLIER_DEVIATIONS * noise)
+    is_far &= (values - before).abs()[gaps.index] > (SHORTEST_GAP if schema.unit == "s" else 0)
+    if is_far.mean() >= 0.5 and (is_far.sum() > 1 or gaps.max() > np.log(LONE_GAP)):
+        row = gaps[is_far].idxmax()
+        new, old = (f"{format_measure(own[row])} {schema.unit or ''}".strip() for own in (values, before))
+        place = f" at {assignments({name: runs[name][row] for name in schema.names})}" if schema.names else ""
+        raise PerfcastError(
+            f"These runs are no repeats of the earlier ones: {schema.target} is {new}{place}, where it was {old}. "
+            "Fit them alone, or fit all the files anew: logs then show what differs, and a table needs a column for it."
+        )
 
 
 def _with_new_processors(schema: Schema, earlier: pd.DataFrame, runs: pd.DataFrame, by: str | None) -> Schema:

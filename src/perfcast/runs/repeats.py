@@ -12,6 +12,9 @@ MEDIAN_INEFFICIENCY = 1.4  # the variance of a median of a few runs over that of
 QUIETEST = 1e-3  # no timing is better than this
 OUTLIER_DEVIATIONS = 5.0  # normal noise never gets this far
 SMALLEST_OUTLIER = 0.2  # on very quiet machines, five deviations are still harmless
+UNLIKE_GAP = 1.5  # between the times of runs that are no repeats; true ones on 128 busy nodes have differed by 1.45
+LONE_GAP = 3.0  # the same, where it rests on a single run
+SHORTEST_GAP = 2.0  # seconds; a cold cache or a clock in whole seconds accounts for less
 
 
 @dataclass(frozen=True)

@@ -198,3 +198,23 @@ def test_packed_files(tmp_path, monkeypatch, module, ending):
     log.write_bytes(module.compress(bytes(3 << 20)))
     with pytest.raises(PerfcastError, match="unpacks to more than 1 MiB"):
         read(log)
+
+
+@pytest.mark.parametrize("given", ["", "slurm-*.out"])
+@pytest.mark.parametrize(
+    ("text", "has_failed"),
+    [
+        ("slurmstepd: error: *** JOB 1 ON nid1 CANCELLED AT 2026-01-01T10:00:00 ***\n", True),
+        ("Loading cp2k\njob.sh: line 9: cp2k.psmp: command not found\n", True),
+        ("cp2k.psmp: error while loading shared libraries: libmpi.so.40\n", True),
+        ("Loading gcc\nmpif90 -O2 -c a.f90\nBuilt target cp2k\n", False),
+        ("frame energy\n1 -17.2\n2 -17.3\n", False),
+        ("Copied 12 files to the archive\n", False),
+    ],
+)
+def test_a_like_named_file_is_a_failed_run_only_if_it_shows_a_failure(tmp_path, given, text, has_failed):
+    (tmp_path / "slurm-1.out").write_text(text)
+    (tmp_path / "slurm-2.out").write_text(sample("cp2k"))
+    runs = read(tmp_path / given)
+    assert runs["time"].isna().tolist() == [False] + [True] * has_failed
+    assert any("slurm-1.out" in note for note in runs.attrs["notes"])

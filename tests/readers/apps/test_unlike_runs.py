@@ -189,3 +189,25 @@ def test_a_real_hybrid_run_among_plain_ones(shared, tmp_path):
 @pytest.mark.parametrize("folder", ["archer", "cirrus", "csd3-gpu", "isambard"])
 def test_real_repeats_stay_repeats(shared, folder):
     assert not [note for note in read(shared / "studies" / folder).attrs["notes"] if "the same settings" in note]
+
+
+@pytest.fixture(scope="module")
+def plain_model(tmp_path_factory):
+    (file := tmp_path_factory.mktemp("plain") / "pw.out").write_text("".join(log(n, 800 / n) for n in (4, 8, 16)))
+    return perfcast.fit(file)
+
+
+@pytest.mark.parametrize(
+    "factors",
+    [[(4, 25), (8, 25), (16, 25)], [(8, 4)], [(4, 0.5), (16, 0.5), (32, 0.5)], [(8, 1), (8, 2), (4, 1), (4, 2)]],
+    ids=["hybrid", "one run", "offloaded", "of both kinds"],
+)
+def test_an_update_pools_no_unlike_runs(plain_model, read_content, factors):
+    runs = read_content("".join(log(n, factor * 800 / n, f"fock = {factor}") for n, factor in factors))
+    with pytest.raises(perfcast.PerfcastError, match=r"no repeats of the earlier ones: time is \S+ s at ranks=\d+, wh"):
+        plain_model.update(runs)
+
+
+def test_an_update_takes_an_outlier_and_a_surprise_at_a_new_point(plain_model, read_content):
+    runs = read_content(log(4, 201) + log(8, 99) + log(16, 500) + log(32, 400))
+    assert len(plain_model.update(runs).runs) == 7

@@ -15,7 +15,7 @@ import pandas as pd
 
 from perfcast.readers.apps.statements import PRESENT, Statement, is_number, lines_of, statements_in
 from perfcast.runs import vocabulary
-from perfcast.runs.repeats import OUTLIER_DEVIATIONS, Repeats
+from perfcast.runs.repeats import LONE_GAP, OUTLIER_DEVIATIONS, SHORTEST_GAP, UNLIKE_GAP, Repeats
 from perfcast.runs.roles import ColumnKind, Role
 from perfcast.runs.table import Runs
 from perfcast.support.arrays import Floats, Indices, Mask
@@ -24,9 +24,6 @@ from perfcast.support.options import option
 from perfcast.support.text import format_measure, listing, parameter_column
 
 EXPLAINED_GAP = 1.2  # between two groups' times: enough to look for a cause in the logs
-UNEXPLAINED_GAP = 1.5  # enough to tell them apart without one; true repeats on 128 busy nodes have differed by 1.45
-LONE_GAP = 3.0  # the same, where it rests on a single run
-SHORTEST_GAP = 2.0  # seconds; a cold cache or a clock in whole seconds accounts for less
 MOST_OUTLIERS = 0.25  # of a configuration's runs
 MOST_CAUSES = 4
 MOST_LINES, MOST_DISTINCT_LINES = 10_000_000, 50_000  # in the heads of all the logs
@@ -151,7 +148,7 @@ def _acts_throughout(values: Texts, groups: _Groups, pairs: list[tuple[Indices, 
 
 def _is_slight(lower: Floats, higher: Floats) -> bool:
     """Whether it is only one run, no further from the others than noise may put it."""
-    return min(len(lower), len(higher)) == 1 and bool(higher.min() - lower.max() < np.log(UNEXPLAINED_GAP))
+    return min(len(lower), len(higher)) == 1 and bool(higher.min() - lower.max() < np.log(UNLIKE_GAP))
 
 
 def _with_cause(runs: Runs, cause: _Stated, measured: Mask) -> Runs:
@@ -176,8 +173,8 @@ def _with_setting(runs: Runs, name: str, values: pd.Series) -> Runs:
 
 
 def _with_groups_numbered(runs: Runs, target: str, measured: Mask, files: pd.Series) -> Runs:
-    groups = _groups_of(runs, target, measured, UNEXPLAINED_GAP)
-    groups = replace(groups, gap=max(UNEXPLAINED_GAP, np.exp(OUTLIER_DEVIATIONS * groups.noise)))
+    groups = _groups_of(runs, target, measured, UNLIKE_GAP)
+    groups = replace(groups, gap=max(UNLIKE_GAP, np.exp(OUTLIER_DEVIATIONS * groups.noise)))
     values, shortest = np.exp(groups.logs), SHORTEST_GAP if runs.units.get(target) == "s" else 0.0
     splits = [own for own in groups.splits if _are_no_outliers(own) and np.ptp(values[np.concatenate(own)]) > shortest]
     if not splits or (sum(map(_strays, splits)) == 1 and np.ptp(groups.logs[np.r_[*splits[0]]]) < np.log(LONE_GAP)):
