@@ -32,9 +32,10 @@ def checked_metric(
     """A unit settles its kind. A name is only a guess, which a clear trend along named processes overrules."""
     name, named, settings = target.name, Metric.of(target.name, target.unit), [c for c in roles if c.varies]
     unworded = " ".join(word for word in vocabulary.words(name.replace("/", " per ")) if word not in vocabulary.RATE)
-    is_relative = vocabulary.mentions(name, vocabulary.RELATIVE)  # a speed-up or an efficiency may well fall
+    # With more processes an efficiency or each one's bandwidth may well fall, and a latency rise.
+    goes_either_way = vocabulary.mentions(name, vocabulary.RELATIVE | {"bandwidth", "latency"})
     is_confirmed = named.measures_speed and any(c.is_rate if named.is_time else c.is_time for c in results)
-    if target.unit or vocabulary.is_rate(unworded) or is_relative or is_confirmed or not target.is_positive:
+    if target.unit or vocabulary.is_rate(unworded) or goes_either_way or is_confirmed or not target.is_positive:
         return named, []
     processes = [setting for setting in settings if roles[setting] in PROCESS_ROLES]
     by_trend = trend_clues(target, settings, processes) if processes or not named.measures_speed else []
@@ -62,6 +63,8 @@ def trend_clues(column: Column, settings: list[Column], processes: list[Column])
     if p and p.first > 0 and column.is_time and any(determine(counts, own) for own in work):
         p = None
     doubles = p and 0.7 < p.first < 1.2 and -0.2 < p.last < p.first - 0.05
+    # So does a collective's, by their logarithm or by jumps. It takes the very shape of a speed-up to overrule a name.
+    doubles = doubles and p and (not column.is_time or (p.first > 0.85 and p.steepest < 1.3))
     levels_off = n and ((n.first > 0.5 and n.last < 0.3 * n.first) or (max(n.first, n.last) < -0.7 and not unnamed))
     tests = {
         Clue.FALLS: p and p.first < -0.4 and p.overall < -0.2,

@@ -134,13 +134,13 @@ def is_planned(column: Column, settings: Settings) -> bool:
     return bool(column.is_reused and not column.has_gaps and (is_crossed or is_even))
 
 
-def is_sweep(settings: Settings) -> bool:
-    """Whether the settings have round or reused values, in a good share of their combinations."""
+def is_sweep(settings: Settings, share: float) -> bool:
+    """Whether the settings have round or reused values, in this share of their combinations."""
     free: list[Column] = []  # without those that another one determines, as a mesh's level does its cells
     for setting in sorted(settings, key=lambda setting: (-setting.count, not setting.is_regular)):
         free += [] if any(other.is_regular and determine([other], setting) for other in free) else [setting]
     planned = all(setting.is_regular or setting.is_reused for setting in free)
-    return planned and bool(combinations_of(settings) >= 0.2 * np.prod([float(setting.count) for setting in free]))
+    return planned and bool(combinations_of(settings) >= share * np.prod([float(setting.count) for setting in free]))
 
 
 def among_repeats(target: Column, settings: Settings, by: Column | None = None) -> Floats:
@@ -253,6 +253,7 @@ class Trend(NamedTuple):
     first: float  # over the lowest third of the setting's range
     last: float
     overall: float
+    steepest: float  # of the single steps
     roughness: float  # the largest log distance of one step from the overall slope
 
     @property
@@ -278,4 +279,4 @@ def trend(column: Column, along: Column, settings: Settings, *, is_alone: bool =
     low, high = start.min(), (start + dx).max()
     first, last = start < low + (high - low) / 3, start + dx > high - (high - low) / 3
     slopes = [float(dy[part].sum() / dx[part].sum()) for part in (first, last, dx > 0)]
-    return Trend(slopes[0], slopes[1], slopes[2], float(np.abs(dy - slopes[2] * dx).max()))
+    return Trend(slopes[0], slopes[1], slopes[2], float((dy / dx).max()), float(np.abs(dy - slopes[2] * dx).max()))

@@ -55,7 +55,6 @@ def own_clues(columns: Collection[Column], target: Column | None = None) -> dict
         is_choice = is_count and c.mentions(vocabulary.KNOB if c.is_number else vocabulary.CHOICE | vocabulary.MACHINE)
         is_counter = c.is_whole and role in (Role.SETTING, Role.STEPS) and c.mentions(vocabulary.COUNTER)
         is_vague = role in TOTAL_ROLES and (c.name.lower() == "rank" or not vocabulary.counts_processes(c.name))
-        is_workload = c.mentions(vocabulary.WORKLOADS) and c.count < c.filled  # a small sample seldom repeats one
         labels = [] if c.is_number else c.series.head(evidence.ENOUGH_ROWS).unique()[:FEW_LEVELS]
         tests = {
             Clue.PROCESSES: role in PROCESS_ROLES and role is not Role.GRID and not is_vague,
@@ -65,7 +64,7 @@ def own_clues(columns: Collection[Column], target: Column | None = None) -> dict
             Clue.COUNTER: is_counter and not is_choice,
             Clue.TEXT: not c.is_number,
             Clue.VARIANTS: not c.is_number and kind_of_variant([tuple(vocabulary.words(str(own))) for own in labels]),
-            Clue.UNIQUE: not (c.is_number or c.is_reused or is_workload) and c.count > 3,
+            Clue.UNIQUE: not c.is_number and c.count > max(3, 0.9 * c.filled),
             Clue.ROUND: c.is_number and c.is_regular,
             Clue.FRACTIONS: not c.is_regular and not c.is_whole,
             Clue.REUSED: c.is_reused,
@@ -139,27 +138,34 @@ def _beside(column: Column, own: Clues, settings: list[Column], target: Column) 
     is_plain = not (is_named or Clue.CHOICE in own or Clue.VARIANTS in own)
     is_explained = not column.is_regular and smooth_fit(column, settings).explained > EXPLAINED
     is_free = not (is_explained or column.has_gaps or names_a_result(column) or (Clue.LATE in own and not is_named))
+    is_simulated = re.search("step|epoch|sim", column.name.lower())  # people give large problems fewer, too
+    looks_chosen = (Clue.ROUND in own or is_named) and Clue.LATE not in own
     tests: dict[Clue, object] = {
         Clue.NO_EFFECT: is_plain and not column.is_number and _is_series(column, settings, target),
         Clue.COUNTS_UP: is_plain and _counts_up(column) and _counts_repeats(column, settings, target),
-        Clue.HARNESS: role is Role.STEPS and not target.is_rate and correlation < -0.5,
+        Clue.HARNESS: role is Role.STEPS and not (target.is_rate or is_simulated) and correlation < -0.5,
     }
     if not determine(settings, column):
-        agree = settings and among_repeats(target, settings).std() < max(UNLIKE, 0.4 * pd.Series(target.scaled).std())
+        spare = len(target.codes) - evidence.combinations_of(settings)  # a run without a repeat shows no scatter
+        scatter = np.linalg.norm(among_repeats(target, settings)) / np.sqrt(spare)
+        agree = settings and scatter < max(UNLIKE, 0.4 * pd.Series(target.scaled).std())
         was_even, is_even = (not np.ptp(evidence.repeats_of([*settings, *more], target)) for more in ([], [column]))
         is_even = is_even and (column.is_regular or column.is_reused)
         tests[Clue.PLANNED] = planned = is_planned(column, settings)
         tests[Clue.NEEDED] = is_free and not (planned or agree)
-        # The width of a halo is chosen, and its cells are produced.
-        tests[Clue.SWAYS] = Clue.PRODUCED in own and Clue.ROUND in own and _explains(column, settings, target)
+        # Whatever its name or place: the width of a halo, or a cutoff that was noted after the times.
+        may_sway = (planned or Clue.ROUND in own) and not names_a_result(column)
+        tests[Clue.SWAYS] = may_sway and _explains(column, settings, target)
         tests[Clue.SPLITS] = not planned and (agree or column.has_gaps)
-        return holding(tests | {Clue.WANDERS: agree and column.is_number and was_even and not is_even})
+        is_erratic = was_even and not is_even if column.is_number else not column.is_reused
+        return holding(tests | {Clue.WANDERS: agree and is_erratic and not (looks_chosen and Clue.CHOICE in own)})
     causes = [setting for setting in settings if setting.is_reused and determine([setting], column)]
     numbers = [setting for setting in settings if setting.is_number]
     by_formula = evidence.is_power_law(column, numbers, TIGHT_SLACK if is_named else EXACT)
     # Where sampled settings make every run unique, they determine any column, and that says nothing.
     explains = _explains(column, settings, target) and correlation < 0.5  # and is no variant of the target
-    is_sampled = not evidence.is_sweep(settings) or (Clue.FRACTIONS in own and is_free and explains)
+    is_sampled = not evidence.is_sweep(settings, 0.8 if looks_chosen else 0.2)
+    is_sampled |= explains and (Clue.TEXT in own or (Clue.FRACTIONS in own and is_free))
     tests[Clue.FOLLOWS] = follows = not is_sampled or is_explained or by_formula or bool(causes) or Clue.UNIQUE in own
     tests[Clue.NEEDED] = is_free and not follows
     tests[Clue.TIED] = by_formula or any(not cause.is_number or cause.count == column.count > 2 for cause in causes)

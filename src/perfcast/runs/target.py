@@ -23,6 +23,7 @@ MOST_RIVALS = 12  # of the best named columns, whose values are compared
 MINOR = 0.25  # of the target; a kernel's set-up below this hardly changes the run's time
 CLEAR_SLOPE = 0.4  # on log scales
 ROUNDING = 0.03  # the log error of a figure that was computed from rounded ones
+WALL_CLOCK = vocabulary.WHOLE_RUN & vocabulary.DURATION
 
 
 class TargetChoice(NamedTuple):
@@ -104,6 +105,9 @@ def _compared(rivals: list[Column], settings: list[Column]) -> dict[Column, Clue
     # In weak scaling a time is meant to stay put.
     is_strong = set(gaining) & set(plain) and not any(determine(processes, size) for size in sizes)
     still = [column for column in rivals if is_strong and column is not total and abs(slopes.get(column, 1)) < 0.15]
+    # A wall clock that stays put while a part of it falls is a run that does not scale.
+    if all(column.is_time and not column.mentions(WALL_CLOCK) for column in gaining):
+        still = [column for column in still if not column.mentions(WALL_CLOCK)]
     timers, found = [column for column in plain if column.is_time and column not in still], {}
     for c in rivals:
         leads = [evidence.ratio(t, c) + np.log(t.seconds / c.seconds) for t in timers if c.is_time and c not in parts]
