@@ -90,6 +90,7 @@ def test_scaling_names_the_phase_that_grows(tmp_path, cli, log, said, region):
         ({"Total (ms)": WORK + HALO, "FFT (ms)": 0.9 * WORK, "Transpose (ms)": HALO}, "transpose"),
         ({"runtime": WORK + HALO, "comm_time": HALO, "cpu_time": 0.9 * WORK}, "comm"),
         ({"time": WORK + HALO, "alpha": WORK * 1.001, "beta": HALO * 1.001 + 1e-4}, "beta"),
+        ({"compute": 0.9301 * WORK, "io": 0.0699 * WORK, "mpi": HALO * 1.0001, "total_s": WORK + HALO}, "mpi"),
     ],
 )
 def test_a_tables_phase_columns(tmp_path, columns, said):

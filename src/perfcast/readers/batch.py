@@ -129,7 +129,7 @@ def _read_files(
     for format, parts in by_format.items():
         with refusing_extremes([file for file, _ in parts]):
             joined.append(join(parts, format))
-    notes = [f"Left out files that hold no run, and no sign of one that failed: {listing(other_jobs, shown=3)}."]
+    notes = [f"Left out files that show no run of this program, finished or failed: {listing(other_jobs, shown=3)}."]
     return [*tables.values(), *joined], problems, notes if other_jobs else []
 
 

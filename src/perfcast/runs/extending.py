@@ -80,7 +80,8 @@ def _check_repeats_agree(schema: Schema, runs: pd.DataFrame, earlier: int, by: s
     if gaps.empty:
         return
     known = values.notna() & ~is_new
-    noise = Repeats.of(configuration[known].to_numpy(float)[:, None], values[known].to_numpy(float)).noise or 0.0
+    points = np.asarray(configuration[known], dtype=float)[:, None]
+    noise = Repeats.of(points, values[known].to_numpy(float)).noise or 0.0
     is_far = gaps > max(np.log(UNLIKE_GAP), OUTLIER_DEVIATIONS * noise)
     is_far &= (values - before).abs()[gaps.index] > (SHORTEST_GAP if schema.unit == "s" else 0)
     if is_far.mean() >= 0.5 and (is_far.sum() > 1 or gaps.max() > np.log(LONE_GAP)):

@@ -154,10 +154,11 @@ def _beside(column: Column, own: Clues, settings: list[Column], target: Column) 
         tests[Clue.PLANNED] = planned = is_planned(column, settings)
         tests[Clue.NEEDED] = is_free and not (planned or agree)
         # Whatever its name or place: the width of a halo, or a cutoff that was noted after the times.
-        may_sway = (planned or Clue.ROUND in own) and not names_a_result(column)
-        tests[Clue.SWAYS] = may_sway and _explains(column, settings, target)
+        may_sway = planned or (Clue.ROUND in own and (looks_chosen or Clue.PRODUCED in own) and role is not Role.STEPS)
+        tests[Clue.SWAYS] = may_sway and not names_a_result(column) and _explains(column, settings, target)
         tests[Clue.SPLITS] = not planned and (agree or column.has_gaps)
-        is_erratic = was_even and not is_even if column.is_number else not column.is_reused
+        recurs = column.is_reused or column.mentions(vocabulary.WORKLOADS)  # a small sample seldom repeats a workload
+        is_erratic = was_even and not is_even if column.is_number else not recurs
         return holding(tests | {Clue.WANDERS: agree and is_erratic and not (looks_chosen and Clue.CHOICE in own)})
     causes = [setting for setting in settings if setting.is_reused and determine([setting], column)]
     numbers = [setting for setting in settings if setting.is_number]

@@ -55,7 +55,8 @@ def _shown_by(table: pd.DataFrame, schema: Schema) -> list[str]:
     shares = times.div(table[schema.target], axis=0)[table[schema.target] > 0]
     like = [own for own in like if shares[own.name].min() >= 0 and shares[own.name].max() <= MOST_COVERED]
     named = [own for own in like if vocabulary.mentions(own.name, vocabulary.PHASES)]
-    timers = [own.name for own in like if own.is_time or own in named]
+    parts = [own for own in like if schema.roles[own.name].reason is Reason.PART]
+    timers = [own.name for own in like if own.is_time or own in named + parts]
     if (
         len(timers) > 1
         and (sums := shares[timers].sum(axis=1)).median() >= LEAST_COVERED
@@ -65,9 +66,7 @@ def _shown_by(table: pd.DataFrame, schema: Schema) -> list[str]:
     return [
         own.name
         for own in like
-        if schema.roles[own.name].reason is Reason.PART
-        or own.name.startswith(phase_column(schema.target, ""))
-        or (own.is_time and own in named)
+        if own in parts or own.name.startswith(phase_column(schema.target, "")) or (own.is_time and own in named)
     ]
 
 
