@@ -52,10 +52,16 @@ def test_a_command_gives_the_table_of_scaling_and_the_choice_of_best(production,
     assert 40 << 20 < row["memory"] < 80 << 20 < recommended["memory"]
 
     table = perfcast.scaling("pilot")
-    for name in ("ranks", "predicted", "efficiency", "cost", "memory", "memory_high"):
+    for name in ("ranks", "predicted", "low", "high", "efficiency", "cost", "memory", "memory_high"):
         assert table[name].tolist() == pytest.approx([row[name] for row in answer["rows"]])
-    longer = perfcast.predict("pilot", {"ranks": 2, "steps": 100000})["predicted"][0]
+    with pytest.warns(perfcast.PerfcastWarning, match="every step is taken to cost the same"):
+        longer = perfcast.predict("pilot", {"ranks": 2, "steps": 100000})["predicted"][0]
     assert longer == pytest.approx(2 * row["predicted"], rel=0.1)
+
+    assert perfcast.walltime("pilot", {"ranks": 2}).seconds == recommended["time_limit"]
+    predicted = perfcast.predict("pilot", {"ranks": [2, 4]})
+    assert predicted.loc[0, ["low", "high"]].tolist() == pytest.approx([row["low"], row["high"]])
+    assert predicted.loc[1, "high"] / predicted.loc[1, "predicted"] > row["high"] / row["predicted"]
 
     # Other questions need no new trial, so nobody is asked.
     assert "Recommended  ranks=1," in asking("--goal", "cost").out
@@ -77,13 +83,15 @@ def test_a_command_without_a_placeholder_runs_once_and_may_end_by_itself(product
     assert found.rows["predicted"].tolist() == [found.recommended["predicted"]]
     assert 0.1 < found.recommended["predicted"] == perfcast.read("pilot")["trial_time"][0]
     assert (found.recommended["time_limit"], found.script) == (60, None)
+    assert perfcast.walltime("pilot").predicted == found.recommended["predicted"]
 
 
 def test_longer_trials_replace_short_ones_and_a_changed_input_is_refused(production, fake_mpirun):
-    with pytest.raises(PerfcastError, match=r"No trial can be used.*no progress shown.*seconds='1s'"):
+    with pytest.raises(PerfcastError, match=r"No trial can be used.*(no|little) progress.*seconds='\ds'"):
         production.pilot("mpirun -np 1 ./app 5000 # in.txt\n", seconds=0.1)
     production.write("in.txt", "a")
     assert production.pilot(seconds=1.2).rows["steps"].tolist() == [5000, 5000]
+    assert perfcast.scaling("pilot")["ranks"].tolist() == [1, 2]
     production.write("in.txt", "b")
     with pytest.raises(PerfcastError, match=r"in\.txt changed since the trials"):
         production.pilot()

@@ -44,6 +44,7 @@ def trial(tmp_path):
         record = {"seconds": seconds, "is_stopped": stopped, "files": {"log": list(growth.items())}, "memory": 5}
         arguments = options.pop("command", "lmp -in in").split()
         record |= {"processes": 3, "commands": [{"arguments": arguments, "folder": str(tmp_path), "input": "pipe:[1]"}]}
+        record["files"] |= options.pop("files", {})
         record["peaks"] = options.pop("peaks", [(0, 0)])
         (tmp_path / "request.json").write_text(json.dumps(request | {"sees_ranks": True, "ranks_per_node": 2}))
         (tmp_path / "trial.json").write_text(json.dumps(record))
@@ -95,6 +96,18 @@ def test_memory_that_keeps_rising_is_followed_to_the_end(trial):
     for peaks, growth in [([(second, 1000 * second) for second in range(61)], 945_000), ([(0, 0), (50, 10**9)], 0)]:
         trial(pieces, peaks=peaks)
         assert trial.event["trial"]["memory_growth"] == pytest.approx(growth)
+
+
+def test_a_file_that_is_rewritten_with_all_the_steps_slows_the_later_ones(trial):
+    lines, options = (
+        [(n, f"step {n} of 1060\n") for n in range(1, 61)],
+        {"regex": r"step (?P<step>\d+) of (?P<steps>\d+)"},
+    )
+    for per_step, extra in [(0, 0), (7000, 500), (14000, 1000)]:  # 500 steps' bytes more on average, 1,000 times
+        sizes = [(0, 0), *((n, 0 if n % 7 == 0 else 50000 + per_step * n) for n in range(1, 61))]
+        assert trial(lines, files={"pwscf.save/data-file-schema.xml": sizes}, **options) == pytest.approx(1060 + extra)
+        low, high = (trial.event["metrics"]["time"] * factor for factor in trial.event["interval"])
+        assert low < 1060 + extra / 2 <= 1060 + 2 * extra < high
 
 
 def test_a_minimisation_does_not_stand_for_the_dynamics_after_it(trial):

@@ -46,6 +46,12 @@ class TimeLeft:
         t = _t_quantile(probability)
         return self.median * math.exp(min(t * (self.above if t > 0 else self.below), 50))
 
+    def allowing_for(self, extra: float, least: float, most: float) -> "TimeLeft":
+        """With more seconds, whose 90% interval is from `least` to `most`."""
+        median, t = self.median + extra, _t_quantile(0.95)
+        low, high = self.quantile(0.05) + least, self.quantile(0.95) + most
+        return TimeLeft(median, math.log(median / low) / t, math.log(high / median) / t)
+
     def probability_within(self, seconds: float) -> float:
         if seconds <= 0 or not self.median:
             return float(seconds >= self.median)

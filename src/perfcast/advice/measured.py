@@ -30,7 +30,7 @@ class MeasuredMedians:
             found = row_places(np.delete(x, steps[0], axis=1), others[longest])
             like = np.where(place >= 0, place, np.where(found >= 0, longest[found], -1))
         ratio = np.ones(len(x))
-        if (rows := np.flatnonzero(like >= 0)).size:
+        if (rows := np.flatnonzero(like >= 0)).size and not model.is_of_trials:  # which already stand for themselves
             used, which = np.unique(like[rows], return_inverse=True)
             values, modelled = repeats.values[used], form(repeats.points[used])
             ratio[rows] = np.divide(values, modelled, out=np.ones(len(used)), where=(values > 0) & (modelled > 0))[

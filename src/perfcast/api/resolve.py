@@ -19,6 +19,7 @@ from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.summary import describe_choices
+from perfcast.model.trials import are_trials
 from perfcast.runs.dataset import Dataset, understand
 from perfcast.runs.extending import retargeted, retargeted_regions
 from perfcast.runs.grid import Values, is_work, names_in, values_for
@@ -170,6 +171,7 @@ def fitted(
     dataset = data.overall if isinstance(data, Groups) else data
     announce(dataset.notes)
     is_enough = is_peak_of_memory(dataset) and (dataset.schema.parameters or len(dataset.successes) == 1)
+    is_enough = is_enough or are_trials(dataset)
     needs_trend = data is dataset and not (options.sources or dataset.is_one_repeated_configuration or is_enough)
     if needs_trend and not Sites.of(dataset, options.machines, options.default_machine).knows_a_processor:
         dataset.check_fittable()  # before the wait for SciPy

@@ -10,6 +10,7 @@ from perfcast.model.changes import at_present
 from perfcast.model.elsewhere import anchored, bound_of, estimated_runs, moved_source, only_machine
 from perfcast.model.fitting import as_source, fit_dataset, fit_law_quickly, fit_memories
 from perfcast.model.model import FitOptions, FittedModel
+from perfcast.model.trials import are_trials
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset
 from perfcast.runs.memory import is_peak_of_memory
 from perfcast.runs.metric import MetricKind
@@ -62,7 +63,8 @@ def on_machine(model: FittedModel, machine: Machine, label: str | None = None, *
 
 def _fit(dataset: Dataset, options: FitOptions, sites: Sites) -> FittedModel:
     if not options.sources:
-        return fit_dataset(dataset, options, fewest=1 if sites.knows_a_processor else FEWEST_CONFIGURATIONS)
+        is_one_enough = sites.knows_a_processor or are_trials(dataset)
+        return fit_dataset(dataset, options, fewest=1 if is_one_enough else FEWEST_CONFIGURATIONS)
     sources = [moved_source(source, sites, options.seed) for source in options.sources]
     if dataset.is_one_configuration and not is_peak_of_memory(dataset):
         return anchored(dataset, max(sources, key=lambda source: len(source.dataset.repeats.values)), options)

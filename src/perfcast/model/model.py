@@ -19,7 +19,7 @@ from perfcast.methods.memory.form import MemoryForecast
 from perfcast.methods.steps.form import in_proportion
 from perfcast.methods.transfer.record import Transfer
 from perfcast.methods.transfer.sources import SourceMachine
-from perfcast.model import timeouts
+from perfcast.model import timeouts, trials
 from perfcast.model.changes import LevelChange, LevelRecord
 from perfcast.model.findings import Backtest, Cliff, SetAside, backtests_of, cliffs_of
 from perfcast.model.move import Move, drift_reach, widened
@@ -186,6 +186,8 @@ class FittedModel:
     def medians(self, points: Points) -> tuple[Floats, list[Note]]:
         query = self.query(points)
         predicted, floors = self.form(query.assumption.inputs) * self._factors(query)[:, 0], self._floors(query)
+        if self.is_of_trials:
+            predicted = self._band(query, DEFAULT_LEVEL, floors)[:, 0]
         return self._at_least(query, predicted[:, None], floors)[:, 0], self._cautions(query, predicted, floors)
 
     def forecast(self, points: Points, level: float = DEFAULT_LEVEL) -> Prediction:
@@ -216,6 +218,8 @@ class FittedModel:
 
     def _band(self, query: Query, level: float, floors: Floats) -> Floats:
         band = self.form.quantiles(query.assumption.inputs, np.array([0.5, (1 - level) / 2, (1 + level) / 2]))
+        if self.is_of_trials:
+            band = trials.as_tried(self.dataset, query.assumption.inputs, band, level)
         band = band * self._factors(query, level)
         band[:, 2] = np.where(floors > np.maximum(band[:, 0], 0), np.maximum(band[:, 2], floors), band[:, 2])
         if self.move:
@@ -223,6 +227,10 @@ class FittedModel:
         elif (doublings := query.beyond_first_node).any():
             band = widened(band, drift_reach(doublings, level))
         return query.widen(band)
+
+    @cached_property
+    def is_of_trials(self) -> bool:
+        return self.method == "auto" and trials.are_trials(self.dataset)
 
     def _floors(self, query: Query) -> Floats:
         return self.timeout_floors(query.assumption.x) * query.assumption.factor

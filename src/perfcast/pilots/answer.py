@@ -4,24 +4,21 @@ import os
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import NormalDist
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from perfcast.advice.best import BestOptions, find_best
 from perfcast.advice.efficiency import USUAL_EFFICIENCY
 from perfcast.advice.estimates import estimate
-from perfcast.advice.eta import TimeLeft
 from perfcast.advice.queue import Queue
 from perfcast.advice.room import Room
 from perfcast.advice.scaling import ScalingOptions, scaling_table
 from perfcast.advice.walltime import time_limit
 from perfcast.machines.limits import LimitPolicy, MemoryLimit, TimeLimit
 from perfcast.machines.machine import Machine
-from perfcast.methods.common.forecaster import Forecaster
-from perfcast.methods.common.scale import TargetScale
+from perfcast.methods.common.constant import fit_constant
+from perfcast.methods.common.forecaster import Narrowed
 from perfcast.model.fitting import fit_memories
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.validation import Validation
@@ -43,7 +40,6 @@ from perfcast.support.text import format_bytes
 from perfcast.sweeps.folder import CANCEL, JOBS, LEASE, LOCK
 from perfcast.sweeps.space import Point, described
 
-RUN_TO_RUN = 0.05  # the deviation of the log time between two runs, on other nodes and days, which no one trial shows
 NOTICEABLE_GROWTH = 0.2  # of the peak memory
 PROBABILITY = 0.95  # that the run ends within its limit, before the margin
 
@@ -59,25 +55,6 @@ class PilotAnswer:
     notes: list[Note]
 
 
-@dataclass(frozen=True)
-class _AsTried(Forecaster):
-    """Each trial stands for itself, with its own interval, so that one or two are enough to choose among."""
-
-    points: Floats
-    elapsed: Floats
-    left: list[TimeLeft]
-    scale: TargetScale
-
-    def __call__(self, x: Floats) -> Floats:
-        return self.quantiles(x, np.array([0.5]))[:, 0]
-
-    def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
-        totals = self.elapsed[:, None] + [[left.quantile(p) for p in (0.5, *probabilities)] for left in self.left]
-        scores = np.array([NormalDist().inv_cdf(p) for p in probabilities])
-        reach = np.sign(scores) * np.hypot(np.log(totals[:, 1:] / totals[:, :1]), RUN_TO_RUN * scores)
-        return np.asarray(totals[:, :1] * np.exp(reach))[row_places(x, self.points)]
-
-
 def answer_pilot(
     sweep: PilotSweep, folder: Path, trials: list[Event], goals: BestOptions, limits: dict[str, Any]
 ) -> PilotAnswer:
@@ -86,7 +63,7 @@ def answer_pilot(
     if not (usable := [trial for trial in trials if trial["status"] == OK]):
         raise PerfcastError(f"No trial can be used. {notes[-1]}")
     _check_layouts(sweep, usable)
-    model = _model(folder, trials, usable, sweep.job.machine)
+    model = _model(folder, trials, sweep.job.machine)
     given = {name: sorted({trial["parameters"][name] for trial in usable}) for name in model.params}
     axis, work = Layout(model.schema).axis(given), Work.of(model.dataset, {})
     if axis and goals.goal is None and goals.deadline is None and goals.efficiency is None:
@@ -149,21 +126,15 @@ def _points(model: FittedModel, trials: list[Event]) -> Floats:
     return model.schema.encode(pd.DataFrame([trial["parameters"] for trial in trials]))
 
 
-def _model(folder: Path, trials: list[Event], usable: list[Event], machine: Machine) -> FittedModel:
+def _model(folder: Path, trials: list[Event], machine: Machine) -> FittedModel:
     runs = read_runs([folder])
     asked = runs.table["folder"].isin([folder_of(trial["run"]) for trial in trials])
     dataset = understand(runs.with_table(runs.table[asked].reset_index(drop=True)), ColumnOptions("time"))
-    times = np.array([trial["metrics"]["time"] for trial in usable])
-    form = _AsTried(
-        dataset.schema.encode(pd.DataFrame([trial["parameters"] for trial in usable])),
-        np.array([trial["trial"]["elapsed"] for trial in usable]),
-        [TimeLeft(**trial["trial"]["left"]) for trial in usable],
-        TargetScale.of(times),
-    )
-    unchecked, sites = Validation.of(dataset.repeats, np.full(len(times), np.nan)), charging(machine)
-    return FittedModel(
-        dataset, FitOptions(), form, unchecked, {}, [], sites=sites, memories=fit_memories(dataset, sites)
-    )
+    # Only the tried points are asked about, and there each trial stands for itself, so no trend is fitted.
+    fit, sites = fit_constant(dataset.successes["time"].to_numpy(float)), charging(machine)
+    form, unchecked = Narrowed([], fit.form), Validation.of(dataset.repeats, fit.held_out)
+    memories = fit_memories(dataset, sites)
+    return FittedModel(dataset, FitOptions(), form, unchecked, {}, [], sites=sites, memories=memories)
 
 
 def _memory(trial: Event, policy: LimitPolicy) -> tuple[MemoryLimit | None, list[Note]]:

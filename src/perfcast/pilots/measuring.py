@@ -5,13 +5,15 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from perfcast.advice.eta import BLOCKS, TimeLeft, steps_to_do, time_left
+from perfcast.model.model import normal_score
+from perfcast.model.trials import TRIAL_LEVEL
 from perfcast.pilots.watcher import FAILURES, LARGEST_LOG, RECORD, REQUEST
 from perfcast.readers.apps import lammps, lammps_input
 from perfcast.readers.apps.timeline import Timeline
@@ -25,13 +27,18 @@ from perfcast.runs.roles import Role
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
-from perfcast.support.text import format_measure, pluralise
+from perfcast.support.text import format_measure, format_percent, pluralise
 from perfcast.sweeps.launchers.base import ERRORS, OUTPUT, RunOutcome
 from perfcast.sweeps.results import status_of
 
 FEWEST_POINTS = BLOCKS  # times at which progress showed: after the warm-up's stretch, two are left to compare
 WANTED_STRETCHES = 2 * BLOCKS  # between such times, when a longer trial is proposed
 LONGEST_SILENCE, SILENT_SHARE = 3, 0.25  # times the longest stretch, and of the trial; beyond both the run has stalled
+RUN_TO_RUN = 0.05  # the deviation of the log time between two runs, on other nodes and days, which no one trial shows
+# pw.x writes all of its steps so far to this file after each, at about this rate. The cost of a step so rises without
+# end, and too slowly to be seen in a trial.
+ALL_STEPS, XML_BYTES_A_SECOND = "data-file-schema.xml", 7e6
+XML_RATE_DOUBT = 2.0  # that rate was measured on one machine, so the interval holds half of it and twice it
 LAST_BYTES = 4000  # of the output, in which a failure is looked for
 
 _FAILURE = re.compile(
@@ -79,7 +86,7 @@ class TrialReading:
         event["metrics"] = {"time": elapsed + left.median, "memory": record["memory"] if has_seen_ranks else None}
         event["metrics"] |= {"trial_time": record["seconds"]}
         event["settings"] = request["settings"] | ({"steps": round(steps)} if steps else {})
-        trial |= {"elapsed": elapsed, "left": asdict(left), "layout": _layout(log)}
+        event["interval"], trial["layout"] = _interval(elapsed, left), _layout(log)
         trial["memory_growth"] = _growth(record) * left.median
         trial["cautions"] = [note for note in notes if isinstance(note, Caution)]
         trial["notes"] = [note for note in notes if not isinstance(note, Caution)]
@@ -166,7 +173,33 @@ class TrialReading:
             raise _Unusable("its steps are unknown", f"{Path(log.file.name).name}: {error}") from error
         if not left.median:
             raise _Unusable("stopped after its run", f"Its steps were done. {_longer(2 * record['seconds'])}")
-        return steps, timeline.elapsed[-1], left, unread + notes + more
+        left, slowing = _with_rewriting(left, record, timeline.steps[-1], steps)
+        return steps, timeline.elapsed[-1], left, unread + notes + more + slowing
+
+
+def _interval(elapsed: float, left: TimeLeft) -> list[float]:
+    """As factors on the time of the whole run."""
+    ends = np.array([elapsed + left.quantile(0.5 + side * TRIAL_LEVEL / 2) for side in (-1, 1)])
+    reach = np.hypot(np.log(ends / (elapsed + left.median)), RUN_TO_RUN * normal_score(TRIAL_LEVEL))
+    return list(map(float, np.exp(reach * [-1, 1])))
+
+
+def _with_rewriting(left: TimeLeft, record: Event, done: float, steps: float) -> tuple[TimeLeft, list[Note]]:
+    """The file's mean size over the steps to come exceeds its present one by that of half of them."""
+    sizes = [size for name, growth in record["files"].items() if name.endswith(ALL_STEPS) for _, size in growth[1:]]
+    if len(sizes) < FEWEST_POINTS or done < FEWEST_POINTS:
+        return left, []
+    # A look may come while it is being written, so each half's largest counts.
+    half = len(sizes) // 2
+    per_step = max(max(sizes[half:]) - max(sizes[:half]), 0) / (done / 2)
+    extra = per_step * (steps - done) ** 2 / 2 / XML_BYTES_A_SECOND
+    share = extra / (left.median + extra)
+    note = (
+        f"pw.x rewrites all its steps in {ALL_STEPS} after each, so later ones are slower. "
+        f"That makes up {format_percent(share)} of the time."
+    )
+    longer = left.allowing_for(extra, extra / XML_RATE_DOUBT, extra * XML_RATE_DOUBT)
+    return longer, [note] if share > RUN_TO_RUN else []
 
 
 def _with_all_steps(log: _Log, logs: list[_Log], record: Event, copy: Path) -> tuple[Timeline, list[Note]]:

@@ -29,7 +29,7 @@ from perfcast.sweeps.launchers.base import JobRequest, Recipe, RunOutcome
 from perfcast.sweeps.space import Point, points_of
 
 TRIAL_SCRIPT, STAND_INS = "trial.sh", "bin"  # in a trial's folder
-MEASURING = 1  # counts up when a release reads the same trial differently
+MEASURING = 2  # counts up when a release reads the same trial differently
 # The sweep gives a trial its own name, limit and output. The rest would hold it back, multiply it or tell of it.
 _DROPPED = {Meaning.JOB_NAME, Meaning.TIME, Meaning.OUTPUT, Meaning.FOLDER, Meaning.TIME_MIN, Meaning.SIGNAL}
 _DROPPED |= {Meaning.ARRAY, Meaning.DEPENDENCY, Meaning.MAIL, Meaning.START}

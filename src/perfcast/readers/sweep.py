@@ -8,9 +8,9 @@ from types import UnionType
 from typing import Any
 
 from perfcast.readers.input_file import InputFile
-from perfcast.readers.records import Collector, Measure, Records
+from perfcast.readers.records import Collector, Measure, Records, is_number
 from perfcast.runs.roles import MEMORY_ROLES, Role
-from perfcast.runs.table import lower_bound_column
+from perfcast.runs.table import interval_columns, lower_bound_column
 from perfcast.support.journal import replay
 from perfcast.support.options import option
 from perfcast.support.text import listing
@@ -35,7 +35,7 @@ _TYPES: dict[str, type | UnionType] = {
     **dict.fromkeys(["run", "repeat", "ranks"], int),
     **dict.fromkeys(["status", "target"], str),
     **dict.fromkeys(["parameters", "derived", "outcome", "metrics", "units", "roles", "settings", "definition"], dict),
-    **dict.fromkeys(["notes", "points"], list),
+    **dict.fromkeys(["notes", "points", "interval"], list),
     "planned": int | None,
     "counts_cores": bool,
 }
@@ -129,6 +129,7 @@ def read(source: InputFile) -> Records:
         bookkeeping = run["derived"] | {"repeat": run["repeat"], "status": run["status"]}
         bookkeeping["folder"] = folder_of(run["run"])
         bookkeeping |= {"ranks": run.get("ranks")} if adds_ranks else {}
+        bookkeeping |= dict(zip(interval_columns(target), filter(is_number, run.get("interval", [])), strict=False))
         runs.records.roles |= {name: Role(role) for name, role in run.get("roles", {}).items() if role in MEMORY_ROLES}
         texts = {name: value for name, value in run["parameters"].items() if isinstance(value, str)}  # "1.10" is no 1.1
         others = {name: value for name, value in run["parameters"].items() if name not in texts}

@@ -58,6 +58,11 @@ def origin_of(sources: Sequence[str]) -> str:
     return f"{first} and {pluralise(len(others), 'more file')}" if others else first
 
 
+def interval_columns(target: str) -> tuple[str, str]:
+    """The columns in which a pilot's trial keeps the ends of its interval, as factors on the time that it predicts."""
+    return f"{target}_low_factor", f"{target}_high_factor"
+
+
 def lower_bound_column(target: str) -> str:
     """The column in which a timed-out run keeps how long it had run."""
     return f"{target}_at_least"
