@@ -88,10 +88,10 @@ def test_a_command_without_a_placeholder_runs_once_and_may_end_by_itself(product
 
 def test_longer_trials_replace_short_ones_and_a_changed_input_is_refused(production, fake_mpirun):
     with pytest.raises(PerfcastError, match=r"No trial can be used.*(no|little) progress.*seconds='\ds'"):
-        production.pilot("mpirun -np 1 ./app 5000 # in.txt\n", seconds=0.1)
+        production.pilot("mpirun -np 1 ./app 5000 # in.txt\n", seconds=0.02)  # too short for four looks
     production.write("in.txt", "a")
     assert production.pilot(seconds=1.2).rows["steps"].tolist() == [5000, 5000]
-    assert perfcast.scaling("pilot")["ranks"].tolist() == [1, 2]
+    assert perfcast.scaling(production.output)["ranks"].tolist() == [1, 2]
     production.write("in.txt", "b")
     with pytest.raises(PerfcastError, match=r"in\.txt changed since the trials"):
         production.pilot()
