@@ -8,7 +8,6 @@ from perfcast.support.errors import PerfcastError as PerfcastError, PerfcastWarn
 from perfcast.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from perfcast.advice.budget import Budget as Budget
     from perfcast.machines.limits import MemoryLimit as MemoryLimit, TimeLimit as TimeLimit
     from perfcast.api.advice import best as best, split as split
     from perfcast.api.check import check as check
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
     from perfcast.api.machine import machine as machine
     from perfcast.api.model import Model as Model, ModelGroup as ModelGroup
     from perfcast.api.pilot import Pilot as Pilot, pilot as pilot
-    from perfcast.api.proposal import budget as budget, scaling as scaling
+    from perfcast.api.proposal import Budget as Budget, budget as budget, scaling as scaling
     from perfcast.api.read import is_profile as is_profile, read as read
     from perfcast.api.report import figures as figures, write_report as write_report
     from perfcast.api.studies import Surrogate as Surrogate, compare as compare, surrogate as surrogate
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `perfcast --help` does not wait for NumPy and pandas.
 _NAMES = {
-    "advice.budget": "Budget",
     "api.advice": "best split",
     "api.check": "check",
     "api.describe": "Description describe show",
@@ -42,7 +40,7 @@ _NAMES = {
     "api.machine": "machine",
     "api.model": "Model ModelGroup",
     "api.pilot": "Pilot pilot",
-    "api.proposal": "budget scaling",
+    "api.proposal": "Budget budget scaling",
     "api.read": "is_profile read",
     "api.report": "figures write_report",
     "api.studies": "Surrogate compare surrogate",

@@ -18,7 +18,6 @@ from perfcast.runs.durations import as_seconds
 from perfcast.runs.expressions import Expression
 from perfcast.runs.grid import grid, is_work
 from perfcast.runs.layout import Layout
-from perfcast.runs.metric import Metric
 from perfcast.runs.roles import Role
 from perfcast.runs.schema import Parameter, label
 from perfcast.runs.selection import Names, as_list, match_name, rows_where
@@ -26,7 +25,7 @@ from perfcast.runs.series import ScalingSeries
 from perfcast.runs.work import Work
 from perfcast.support.arrays import Floats, Mask
 from perfcast.support.errors import PerfcastError, unknown
-from perfcast.support.notes import Caution, Note
+from perfcast.support.notes import Caution, Detail, Note
 from perfcast.support.options import option
 from perfcast.support.text import assignments, format_measure, listing
 
@@ -59,8 +58,8 @@ class BestConfigurations:
 
     points: pd.DataFrame
     results: pd.DataFrame
+    is_scaled: Mask  # the row's speed was measured, on a run of another length
     goal: str
-    metric: Metric  # of the predictions
     cost: Cost
     notes: list[Note]
 
@@ -126,7 +125,8 @@ def find_best(
     pays_for_nodes = not layout.gpus and layout.charged != layout.processes
     if not price.expression and pays_for_nodes and work.is_whole_run and work.seconds_per_unit:
         by_cores = option("cost", " * ".join([*layout.processes, "hours"]))
-        notes.append(f"The cost is in {price.unit}, however the nodes are filled. {by_cores} counts what is used.")
+        said = f"The cost is in {price.unit}, however the nodes are filled. {by_cores} counts what is used."
+        notes.append(Detail(said))
 
     shown = work.shown(points)
     known = _variables(model, work, points, table, others, level)
@@ -137,14 +137,14 @@ def find_best(
         limit = as_seconds(deadline, "The deadline") / work.whole_run_seconds("The deadline")
         if part := part_timed(model):
             notes.append(Caution(f"{part}, which leaves out start-up and I/O. Allow for them in the deadline."))
-        allowed, fastest = (f"{format_measure(time)} {work.metric.unit}" for time in (limit, table["high"].min()))
+        allowed, fastest = (work.metric.format(time) for time in (limit, table["high"].min()))
         tests[f"the deadline of {allowed} (the fastest may take {fastest})"] = table["high"].to_numpy() <= limit
     if efficient and efficiency is not None:
         tests[f"an efficiency of {efficiency:g}"] = efficient.is_kept_up.to_numpy()
     if options.budget is not None:
         price.check_absolute()
         dearest = np.maximum(*(price(points, table[end].to_numpy()) for end in ("low", "high")))
-        tests[f"the budget (the cheapest may cost {format_measure(dearest.min())} {price.unit})"] = (
+        tests[f"the budget (the cheapest may cost {format_measure(dearest.min(), 3)} {price.unit})"] = (
             dearest <= options.budget
         )
     table = table[_meeting(tests, len(table))]
@@ -156,7 +156,7 @@ def find_best(
     slowness = work.durations(predicted, points) if work.metric.measures_speed else predicted
     table = _ranked(table.assign(slowness=pd.Series(slowness, points.index)), goal)
 
-    results = table[[name for name in RESULTS + [model.target] * bool(work.asked) if name in table]]
+    results = table[[name for name in RESULTS + ([work.rate.name] if work.rate else []) if name in table]]
     smallest = _least_work(model, work, points.loc[table.index[0]], points, largest)
     named = {*given, *(name for condition in conditions for name in Expression(condition).names)}
     if unsaid := {
@@ -173,7 +173,8 @@ def find_best(
     notes += over_the_limit(model, work, table["high"].iloc[0])
     results = results.join(room.memory(points.loc[table.index]))
     chosen = shown.loc[table.index].reset_index(drop=True)
-    return BestConfigurations(chosen, results.reset_index(drop=True), goal, work.metric, price, notes)
+    is_scaled = table["is_scaled"].to_numpy()
+    return BestConfigurations(chosen, results.reset_index(drop=True), is_scaled, goal, price, notes)
 
 
 def _with_one_filling(series: ScalingSeries, given: dict[str, list[Any]]) -> tuple[dict[str, list[Any]], list[Note]]:
@@ -216,7 +217,9 @@ def _variables(
 ) -> pd.DataFrame:
     """What a constraint can name."""
     settings = model.schema.with_constants(points)
-    known = table.drop(columns="count").assign(**{model.target: work.as_target(table["predicted"].to_numpy(), points)})
+    known = table.drop(columns=["count", "is_scaled"]).assign(
+        **{model.target: work.as_target(table["predicted"].to_numpy(), points)}
+    )
     known = known.assign(**{str(name): column for name, column in work.shown(settings).items()})
     for name, other in others.items():
         if name in known:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,7 @@ from perfcast.model.whole_run import answer
 from perfcast.runs.durations import limit_seconds
 from perfcast.runs.frames import beside
 from perfcast.runs.table import Runs
+from perfcast.runs.work import Work
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError, located
 from perfcast.support.notes import Caution, Note
@@ -37,28 +37,32 @@ MOST_TOLD_APART = 500  # configurations; more are all taken as alike, which only
 
 
 @dataclass(frozen=True)
-class Budget:
-    """The expected cost of a plan, the interval in which its real cost lands, and the same for each of its `rows`."""
+class PlanCost:
+    """`perfcast.Budget` describes it."""
 
     total: float
     low: float
     high: float
     unit: str
     rows: pd.DataFrame
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `perfcast budget --format json` prints."""
-        return vars(self) | {"rows": self.rows.to_dict("records")}
+    work: Work  # of the last model's rows
 
 
 def plan_budget(
-    models: Mapping[FittedModel, Runs], goals: BestOptions, time_limit: float | str | None = None
-) -> tuple[Budget, list[Note]]:
-    """Each model has its own rows of the plan, which keep their places in it as their index."""
+    models: Mapping[FittedModel, Runs],
+    goals: BestOptions,
+    time_limit: float | str | None = None,
+    *,
+    may_choose: bool = False,
+) -> tuple[PlanCost, list[Note]]:
+    """Each model has its own rows of the plan, which keep their places in it as their index.
+
+    With `may_choose`, a row without a count of processes or a goal gets the usual efficiency as its goal.
+    """
     ends, parts, totals, notes, units = [(1 - goals.level) / 2, (1 + goals.level) / 2], [], [], [], set()
     for model, runs in models.items():
         with located(runs.origin):
-            plan = read_plan(model, runs, goals)
+            plan = read_plan(model, runs, goals, may_choose)
             price = Cost.at(model.sites, plan.work, goals.cost)
             price.check_absolute()
             prediction = answer(model, plan.work, plan.points, goals.level)
@@ -66,6 +70,8 @@ def plan_budget(
         prediction = measured.applied_to(prediction, plan.work)
         means, draws = _costs(model, plan, measured, price, goals.level)
         low, high = np.quantile(draws, ends, axis=1)
+        # A budget below what its own times add up to would look wrong, and to ask for too little costs the most.
+        means = np.maximum(means, plan.counts * price(plan.points, prediction.predicted))
         results = prediction.results.assign(cost=np.clip(means, low, high), cost_low=low, cost_high=high)
         usual = model.sites.only.time_limit if model.sites.only and plan.work.seconds_per_unit else None
         if (longest := usual if time_limit is None else time_limit) is not None:
@@ -80,7 +86,7 @@ def plan_budget(
         raise PerfcastError(f"The rows cost {' and '.join(units)}, which do not add up. Give {option('cost')}.")
     rows, (low, high) = pd.concat(parts).sort_index().reset_index(drop=True), np.quantile(sum(totals), ends).tolist()
     total, (unit,) = float(rows["cost"].sum()), units
-    return Budget(total, min(low, total), max(high, total), unit, rows), list(dict.fromkeys(notes))
+    return PlanCost(total, min(low, total), max(high, total), unit, rows, plan.work), list(dict.fromkeys(notes))
 
 
 def _costs(

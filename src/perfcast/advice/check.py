@@ -26,7 +26,7 @@ from perfcast.runs.table import Runs
 from perfcast.support.arrays import Floats, Indices, Mask, row_places
 from perfcast.support.errors import PerfcastError, located
 from perfcast.support.notes import Caution, Note, about
-from perfcast.support.text import format_percent, listing, pluralise
+from perfcast.support.text import format_factor, format_percent, listing, pluralise
 
 SINGLES_SHARE = 0.8  # of the false alarms. A shared slowdown needs less, since each further run adds to its evidence.
 IMPLAUSIBLE_SPEEDUP = 3.0  # tuning seldom gains this much at once; skipping the work does
@@ -239,8 +239,8 @@ def _scopes(
 
 def _too_fast(runs: pd.DataFrame) -> Note:
     return Caution(
-        f"Implausibly fast: run {listing(runs.index, 5)}, up to {1 / runs['slowdown'].min():.3g}x faster than "
-        "predicted. Did the work get done, and is the unit the same?"
+        f"Implausibly fast: run {listing(runs.index, 5)}, up to {format_factor(1 / runs['slowdown'].min())} "
+        "faster than predicted. Did the work get done, and is the unit the same?"
     )
 
 

@@ -17,11 +17,15 @@ MOST_SUCCESSES = 5000  # that are shown to the trees which tell failures apart
 
 
 def estimate(model: FittedModel, work: Work, points: pd.DataFrame, level: float) -> pd.DataFrame:
-    """`uncertainty` is the relative deviation of the typical value, and not of one run."""
+    """`uncertainty` is the relative deviation of the typical value, and not of one run.
+
+    `is_scaled` marks a configuration that ran, but for another number of steps.
+    """
     repeats, prediction = model.dataset.repeats, answer(model, work, points, level)
     measured = MeasuredMedians.at(model, prediction.query.assumption.x)
     has_run = (measured.place >= 0) & (prediction.beyond == 1)
     is_own = model.move.has_run(model.dataset, prediction.query.x) if model.move else True
+    is_assumed = prediction.query.is_beyond_but_for_steps
     with np.errstate(all="ignore"):
         spread = (
             np.nan_to_num(np.log(prediction.high / prediction.low), nan=1.0, posinf=np.inf) / 2 / normal_score(level)
@@ -34,11 +38,13 @@ def estimate(model: FittedModel, work: Work, points: pd.DataFrame, level: float)
         measured.applied_to(prediction, work).results.set_axis(points.index),
         repeats.values[measured.place],
     )
+    predicted = table["predicted"].mask(has_run, work.factors(points) * medians**work.power)
     return table.assign(
-        predicted=table["predicted"].mask(has_run, work.factors(points) * medians**work.power),
+        predicted=predicted,
         basis=np.where(has_run & is_own, "measured", "predicted"),
         uncertainty=np.where(has_run, of_runs, of_model),
-        **{name: table[name].mask(has_run, medians) for name in prediction.beside},
+        is_scaled=measured.has_speed & ~is_assumed & is_own & ~has_run,
+        **work.rates(points, predicted.to_numpy()),
     )
 
 

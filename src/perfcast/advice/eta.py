@@ -12,7 +12,7 @@ from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
-from perfcast.support.text import format_measure, format_percent
+from perfcast.support.text import format_duration, format_percent
 
 WARM_UP = 0.2  # the share of the steps done that is left out
 RECENT = 0.25  # the share of them that sets the cost of a step
@@ -109,7 +109,7 @@ def time_left(timeline: Timeline, steps: float, calibration: Calibration = _CALI
         below += math.log(median / never) / _t_quantile(0.95)
         above += math.log(always / median) / _t_quantile(0.95)
         notes.append(
-            f"The run paused once, for about {format_measure(stall)} s before step {ends[longest + 1]:,.0f}. "
+            f"The run paused once, for about {format_duration(stall)} before step {ends[longest + 1]:,.0f}. "
             "That may or may not recur, and the interval allows for both."
         )
     if len(costs) < BLOCKS:

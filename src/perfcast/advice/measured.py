@@ -18,6 +18,7 @@ class MeasuredMedians:
     place: Indices  # of each point's configuration; -1 if it never ran
     ratio: Floats  # of its median to the model. With other steps, that of its longest runs
     is_stray: Mask
+    has_speed: Mask  # it ran, if perhaps for other steps
 
     @classmethod
     def at(cls, model: FittedModel, x: Floats) -> "MeasuredMedians":
@@ -36,7 +37,8 @@ class MeasuredMedians:
             ratio[rows] = np.divide(values, modelled, out=np.ones(len(used)), where=(values > 0) & (modelled > 0))[
                 which
             ]
-        return cls(place, ratio, (repeats.counts[like] == 1) & (np.abs(np.log(ratio)) > np.log(STRAY)))
+        is_stray = (repeats.counts[like] == 1) & (np.abs(np.log(ratio)) > np.log(STRAY))
+        return cls(place, ratio, is_stray, (like >= 0) & ~is_stray)
 
     def applied_to(self, prediction: Prediction, work: Work) -> Prediction:
         """The interval holds the model's own and the moved one."""
@@ -46,5 +48,5 @@ class MeasuredMedians:
             predicted=prediction.predicted * centre**work.power,
             low=prediction.low * np.minimum(ratio, 1),
             high=prediction.high * np.maximum(ratio, 1),
-            beside={name: rates * centre for name, rates in prediction.beside.items()},
+            rates={name: own * (centre if work.pace else 1 / centre) for name, own in prediction.rates.items()},
         )

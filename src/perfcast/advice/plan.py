@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from perfcast.advice.best import BestOptions, find_best
-from perfcast.advice.efficiency import check_counts
+from perfcast.advice.efficiency import USUAL_EFFICIENCY, check_counts
 from perfcast.advice.room import Room
 from perfcast.model.model import FittedModel
 from perfcast.runs import vocabulary
@@ -46,7 +46,7 @@ class Plan:
     notes: list[Note]
 
 
-def read_plan(model: FittedModel, runs: Runs, goals: BestOptions) -> Plan:
+def read_plan(model: FittedModel, runs: Runs, goals: BestOptions, may_choose: bool = False) -> Plan:
     """`goals` choose the count of processes for a row that has neither a count nor a goal of its own."""
     schema = model.schema
     if not 0 < len(runs.table) <= MOST_ROWS:
@@ -70,6 +70,10 @@ def read_plan(model: FittedModel, runs: Runs, goals: BestOptions) -> Plan:
         column = table[constant.name].astype(object)
         usual = constant.decode(np.array([constant.low]))[0]
         table = table.assign(**{constant.name: column.where(column.notna(), usual).infer_objects()})
+    has_goal = goals.deadline or goals.efficiency or any(match_name(name, GOALS) for name in table.columns)
+    if may_choose and not has_goal and (axis := Layout(schema).axis({})) and not _has_count(schema, axis, table):
+        goals = replace(goals, efficiency=USUAL_EFFICIENCY)
+        notes.append(f"It takes the most {axis} that are {USUAL_EFFICIENCY:.0%} efficient. Give {axis}=N for others.")
     points, choices = _completed(model, work, runs.with_table(table), goals)
     room = Room.of(model, goals.level)
     points, unfit = room.made_to_fit(points)
@@ -80,6 +84,11 @@ def read_plan(model: FittedModel, runs: Runs, goals: BestOptions) -> Plan:
         )
     is_counted = counted or match_name("count", points.columns)
     return Plan(work, points if is_counted else points.assign(count=1), counts, notes + choices + room.notes + unfit)
+
+
+def _has_count(schema: Schema, axis: str, table: pd.DataFrame) -> bool:
+    given = [name for name in schema.names if name in table]
+    return axis in schema.determined_by(given) or any(schema.role(name) in TOTAL_ROLES for name in given)
 
 
 def _count_column(names: list[str]) -> str | None:

@@ -20,7 +20,7 @@ from perfcast.runs.schema import listed
 from perfcast.runs.series import COUNTS, ScalingSeries
 from perfcast.runs.work import Work
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Note
+from perfcast.support.notes import Detail, Note
 from perfcast.support.text import assignments, listing, pluralise
 
 MOST_ROWS = 20_000
@@ -47,10 +47,16 @@ class ScalingTable:
     results: pd.DataFrame
     series: pd.Series  # each row's, as text
     is_weak: bool
-    metric: Metric  # of the predictions
+    work: Work
+    is_scaled: pd.Series  # the row's speed was measured, on a run of another length
     cost: str  # its unit, or else its formula
     notes: list[Note]
     unfit: list[Note]  # those of the notes that say what the machine has no room for
+
+    @property
+    def metric(self) -> Metric:
+        """Of the predictions."""
+        return self.work.metric
 
 
 def scaling_table(model: FittedModel, values: Mapping[str, Any], options: ScalingOptions) -> ScalingTable:
@@ -92,9 +98,8 @@ def scaling_table(model: FittedModel, values: Mapping[str, Any], options: Scalin
     notes = list(dict.fromkeys(notes + work.assumptions))
     is_weak = scales_weakly(series, work) if options.weak is None else options.weak
     shown = work.shown(points[[name for name in [*model.schema.settings, *work.hidden] if name in points]])
-    columns = RESULTS + ([model.target] if model.target in results and work.asked else [])
-    results = results[columns].join(room.memory(points))
-    return ScalingTable(series.axis, shown, results, names, is_weak, work.metric, price.unit, notes, unfit)
+    table = results[RESULTS + ([work.rate.name] if work.rate else [])].join(room.memory(points))
+    return ScalingTable(series.axis, shown, table, names, is_weak, work, results["is_scaled"], price.unit, notes, unfit)
 
 
 def _counts_of_sources(model: FittedModel, axis: str) -> list[float]:
@@ -108,7 +113,7 @@ def _choice(series: ScalingSeries, keys: pd.DataFrame, given: Mapping[str, Any])
     ranked, notes = series.ranked, list[Note]()
     chosen = [name for name in ranked if name != COUNTS and name not in given and keys[name].nunique() == 1]
     if chosen:
-        notes.append(f"The table is for {assignments(keys[chosen][:1].to_dict('records')[0])}.")
+        notes.append(Detail(f"The table is for {assignments(keys[chosen][:1].to_dict('records')[0])}."))
     names = [name for name in ranked if name != COUNTS and name not in series.schema.steps]
     for name, values in given.items():
         ranked = ranked[ranked[name].isin(listed(values))] if name in names and name not in series.filling else ranked

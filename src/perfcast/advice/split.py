@@ -30,7 +30,7 @@ MOST_NODES = 200_000
 
 def split_nodes(
     models: Mapping[str, FittedModel], nodes: int, values: Mapping[str, Mapping[str, Any]], ranks_per_node: int | None
-) -> tuple[pd.DataFrame, list[Note]]:
+) -> tuple[pd.DataFrame, Work, list[Note]]:
     if len(models) < 2:
         raise PerfcastError("A split needs two or more codes. Give a model for each.")
     if not isinstance(nodes, Integral) or not 1 <= nodes <= MOST_NODES:
@@ -48,7 +48,7 @@ def split_nodes(
     chosen = divide([code.counts for code in codes.values()], times, nodes)
     rows, notes = [], notes + [note for name, code in codes.items() for note in about(name, code.notes)]
     if set(factors.values()) != {1.0}:
-        notes.append(f"All times are in {next(iter(codes.values())).work.metric.unit}.")
+        notes.append(f"In CSV and JSON, all times are in {next(iter(codes.values())).work.metric.unit}.")
     for place, (name, code) in enumerate(codes.items()):
         share = nodes // len(codes) + (place < nodes % len(codes))
         even = max(int(np.searchsorted(code.counts, share, side="right")) - 1, 0)
@@ -57,7 +57,7 @@ def split_nodes(
         band = {column: row[column] * factors[name] for column in ("predicted", "low", "high")}
         beside = {"even_nodes": code.counts[even], "even_predicted": times[place][even]}
         rows.append({"code": name, "nodes": code.counts[chosen[place]], **band, "beyond": row["beyond"], **beside})
-    return pd.DataFrame(rows), notes
+    return pd.DataFrame(rows), next(iter(codes.values())).work, notes
 
 
 def divide(counts: Sequence[Indices], times: Sequence[Floats], nodes: int) -> list[int]:

@@ -23,7 +23,7 @@ from perfcast.runs.work_units import pace_of
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
-from perfcast.support.text import format_measure
+from perfcast.support.text import format_duration
 
 WHOLE_JOBS = {"sacct", "pbs", "swf", "qstat", "bjobs", "flux", "hyperfine", "gnu-time"}
 # These formats time what the user's own script or table says, which perfcast cannot know.
@@ -42,7 +42,7 @@ def time_limit(
     if killed := 0.0 if work.pace else float(model.timeout_floors(band.query.assumption.x)[0]) * seconds:
         high = max(high, AFTER_KILL * killed)
         found.append(
-            f"A like run timed out after {format_measure(killed)} s, so the limit is at least {AFTER_KILL:g} times "
+            f"A similar run timed out after {format_duration(killed)}, so the limit is at least {AFTER_KILL:g} times "
             "that."
         )
     elif has_failed_like(model, table)[0]:

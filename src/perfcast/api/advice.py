@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfcast.advice.best import RESULTS, BestOptions, find_best
 from perfcast.advice.split import split_nodes
-from perfcast.api.frames import whole_run_attrs
+from perfcast.api.legend import add_legend, announce_model
 from perfcast.api.machines import Described
 from perfcast.api.resolve import Modelled, asked_of, picked, resolve_model, settings_among
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
@@ -76,7 +76,7 @@ def best(
     announce(found.notes)
     table, notes = beside(found.points, found.results, RESULTS), [n for n in found.notes if not isinstance(n, Caution)]
     table.attrs = {"goal": found.goal, "cost": found.cost.formula, "notes": notes}
-    table.attrs.update(whole_run_attrs(found.metric, known.schema))
+    add_legend(table, known, found.cost.work, level, cost=found.cost.unit, scaled=table.index[found.is_scaled].tolist())
     return table
 
 
@@ -101,7 +101,10 @@ def split(
     chosen = {name: picked(model, (values or {}).get(name)) for name, model in models.items()}
     known = {name: resolve_model(model) for name, (model, _) in chosen.items()}
     given = {name: _one_or_many(own, known[name]) for name, (_, own) in chosen.items() if own}
-    table, notes = split_nodes(known, nodes, given, ranks_per_node)
+    for name, model in known.items():
+        announce_model(model, name)
+    table, work, notes = split_nodes(known, nodes, given, ranks_per_node)
+    add_legend(table, next(iter(known.values())), work)
     announce(notes)
     return table
 

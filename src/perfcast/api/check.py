@@ -7,7 +7,7 @@ import pandas as pd
 
 from perfcast.advice.check import find_regressions, find_slower_levels
 from perfcast.api.frames import Data, runs_in
-from perfcast.api.model import summary_on_the_way
+from perfcast.api.legend import add_legend, announce_model
 from perfcast.api.resolve import Modelled, fitted, is_fitted, resolve
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FitOptions, FittedModel
@@ -20,8 +20,9 @@ from perfcast.runs.groups import understand_groups
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.roles import Role
 from perfcast.runs.selection import Names, find_column
+from perfcast.runs.work import Work
 from perfcast.support.errors import PerfcastError, located
-from perfcast.support.notes import announce, announce_summary
+from perfcast.support.notes import announce
 from perfcast.support.options import option
 
 
@@ -65,8 +66,10 @@ def check(
         raise PerfcastError(f"Give either the new runs, or {option('along')} with a column of dates or commits.")
     if runs is not None:
         known, table = _baseline(model, replace(columns, where=None), by), runs_in(runs)
+        announce_model(known)
         announce(table.notes)
         found, facts, notes = find_regressions(known, table, false_alarms, where)
+        add_legend(found, known, Work(known.schema))
     else:
         found, facts, notes = find_slower_levels(*_history(model, str(along), columns, by), false_alarms)
     announce(notes)
@@ -83,9 +86,7 @@ def _baseline(given: Modelled, columns: ColumnOptions, by: str | None) -> Fitted
     if dataset and len(dataset.repeats.counts) == 2 and dataset.repeats.counts.min() > 1:
         by = dataset.schema.names[0]
         announce(["There are only two configurations, so each is compared with its own earlier runs."])
-    model = fitted(dataset, FitOptions()) if dataset and not by else resolve(runs, columns, by=by)
-    announce_summary(summary_on_the_way(model))
-    return model
+    return fitted(dataset, FitOptions()) if dataset and not by else resolve(runs, columns, by=by)
 
 
 def _history(given: Modelled, along: str, columns: ColumnOptions, by: str | None) -> tuple[dict[str, Dataset], str]:

@@ -8,6 +8,7 @@ import pandas as pd
 from perfcast.advice.relative import speedups
 from perfcast.api.frames import Data, runs_in
 from perfcast.api.history import History
+from perfcast.api.legend import add_legend, announce_model
 from perfcast.api.machines import Described, Machines, for_machine, machine_among, machines_in
 from perfcast.api.model import Model, ModelGroup, predicted_table, public
 from perfcast.api.resolve import Modelled, Sources, picked, resolve, settings_among
@@ -16,6 +17,7 @@ from perfcast.model.model import DEFAULT_LEVEL, FitOptions
 from perfcast.runs.grid import Values, crossed
 from perfcast.runs.options import ColumnOptions
 from perfcast.runs.selection import Names
+from perfcast.runs.work import Work
 from perfcast.storage import file
 from perfcast.support.files import PathLike
 from perfcast.support.notes import Progress, announce
@@ -113,9 +115,11 @@ def predict(
     known = resolve(chosen)
     values, on = machine_among(known, values, on) if relative_to is None else (values, on)
     known, rows = for_machine(known, on), None if points is None else runs_in(points)
+    announce_model(known)
     given = settings_among(values, known.schema)
     if relative_to is None:
         return predicted_table(known, crossed(given, rows, known.schema), level)
     table, notes = speedups(known, given, rows, settings_among(relative_to, known.schema), level)
     announce(notes)
+    add_legend(table, known, Work.of(known.dataset, given), level)
     return table

@@ -1,14 +1,12 @@
 """The way from a user's DataFrame to `Runs`, and back. Its `attrs` hold what the cells do not say."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import pandas as pd
 
 from perfcast.readers.batch import Readable, read_runs
-from perfcast.runs.metric import Metric
 from perfcast.runs.roles import ColumnKind, Role
-from perfcast.runs.schema import Schema
 from perfcast.runs.table import Runs
 from perfcast.support.errors import member_of
 from perfcast.support.files import PathLike
@@ -48,8 +46,3 @@ def items_of(data: object) -> list[Readable]:
 def runs_in(data: object) -> Runs:
     """Of anything that `perfcast.read` takes."""
     return read_runs(items_of(data))
-
-
-def whole_run_attrs(metric: Metric, schema: Schema) -> dict[Hashable, Any]:
-    """Where a rate or the time of a step has become the time of a whole run, its `unit`."""
-    return {} if metric == schema.metric else {"unit": metric.unit}

@@ -7,8 +7,9 @@ from typing import Any, cast
 import pandas as pd
 
 from perfcast.advice.room import Room
-from perfcast.api.frames import Data, from_frame, runs_in, to_frame, whole_run_attrs
+from perfcast.api.frames import Data, from_frame, runs_in, to_frame
 from perfcast.api.handles import Forwarded, Handle
+from perfcast.api.legend import add_legend
 from perfcast.api.resolve import check_sources_kept, fitted
 from perfcast.model import summary
 from perfcast.model.changes import LevelChange
@@ -26,15 +27,16 @@ from perfcast.runs.table import Runs
 from perfcast.runs.work import Work
 from perfcast.storage.file import save
 from perfcast.support.arrays import Floats
+from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike
 from perfcast.support.notes import about, announce
-from perfcast.support.text import Line, as_html, as_text
+from perfcast.support.text import Line, as_html, as_text, listing
 
 SHOWN_LAWS = 40
 
 
 class Model(Handle[FittedModel]):
-    """What `perfcast.fit` and `perfcast.load` return. Points are a DataFrame or a dict of lists."""
+    """What `perfcast.fit` and `perfcast.load` return. Points are a DataFrame, a dict of lists, or keywords."""
 
     target = Forwarded[str]()
     unit = Forwarded[str | None]()
@@ -52,22 +54,24 @@ class Model(Handle[FittedModel]):
         """The runs that the model was given, failed ones included, with all their results."""
         return to_frame(self._inner.all_runs)
 
-    def predict(self, points: Points) -> Floats:
+    def predict(self, points: Points | None = None, **values: Any) -> Floats:
         """The typical (median) value of the target at each point. Warns of points beyond the data."""
-        if isinstance(points, Mapping):
+        if isinstance(points := _given(points, values), Mapping):
             return self._answer(points, DEFAULT_LEVEL).predicted
         predicted, notes = self._inner.medians(from_frame(points))
         announce(notes)
         return predicted
 
-    def predict_interval(self, points: Points, level: float = DEFAULT_LEVEL) -> tuple[Floats, Floats]:
+    def predict_interval(
+        self, points: Points | None = None, level: float = DEFAULT_LEVEL, **values: Any
+    ) -> tuple[Floats, Floats]:
         """The bounds between which one new run lands with probability `level`."""
-        prediction = self._answer(points, level)
+        prediction = self._answer(_given(points, values), level)
         return prediction.low, prediction.high
 
-    def predict_table(self, points: Points, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+    def predict_table(self, points: Points | None = None, level: float = DEFAULT_LEVEL, **values: Any) -> pd.DataFrame:
         """The parameters, then `predicted`, `low`, `high` and `beyond`: how many times outside the measured range."""
-        return self._answer(points, level).table
+        return self._answer(_given(points, values), level).table
 
     def _answer(self, points: Points, level: float) -> Prediction:
         """A DataFrame may be any table of runs, so its other columns state no work, and none of its rows is refused."""
@@ -98,8 +102,7 @@ class Model(Handle[FittedModel]):
 
         Without `law`, it has none that the predictions do not come from, since that may not hold beyond the runs.
         """
-        found = summary.summarise(self._inner)
-        return (found if law or self.method != "auto" else replace(found, law=[], largest_terms=[])).lines
+        return summary.lines_of(self._inner, law=law)
 
     def to_dict(self) -> dict[str, Any]:
         """The summary that `perfcast fit --format json` prints."""
@@ -142,13 +145,13 @@ class ModelGroup(Handle[FittedGroup], Mapping[str, Model]):
         """Only the groups whose name matches."""
         return ModelGroup(self._inner.select(globs))
 
-    def predict_table(self, points: Points, level: float = DEFAULT_LEVEL) -> pd.DataFrame:
+    def predict_table(self, points: Points | None = None, level: float = DEFAULT_LEVEL, **values: Any) -> pd.DataFrame:
         """For each point, the groups from the largest prediction down.
 
         `share` is a group's part of the whole, and `share_before` that at the nearest measured point; for a point
         within the data, at the fewest processes. `grows` flags a share that rises by a quarter, to 1% or more.
         """
-        ranking = self._inner.forecast(from_frame(points), level)
+        ranking = self._inner.forecast(from_frame(_given(points, values)), level)
         announce(ranking.notes)
         return ranking.table
 
@@ -167,9 +170,7 @@ class ModelGroup(Handle[FittedGroup], Mapping[str, Model]):
 
     def describe(self) -> list[Line]:
         """The summary that `print` shows above the laws, as pairs of a heading and a text."""
-        group = self._inner
-        schema = replace(group.schema, region="") if group.whole else group.schema
-        return [*summary.describe_columns(schema), *summary.describe_groups(group)]
+        return summary.lines_of(self._inner)
 
     def __repr__(self) -> str:
         return as_text(self.describe()) + "\n\n" + self.laws.to_string(index=False, max_rows=SHOWN_LAWS)
@@ -177,6 +178,14 @@ class ModelGroup(Handle[FittedGroup], Mapping[str, Model]):
     def _repr_html_(self) -> str:
         laws = self.laws.to_html(index=False, max_rows=SHOWN_LAWS, float_format="{:.3g}".format)
         return as_html(self.describe(), laws)
+
+
+def _given(points: Points | None, values: dict[str, Any]) -> Points:
+    if points is None or (values and isinstance(points, Mapping) and not values.keys() & points.keys()):
+        return {**(points or {}), **values}
+    if values:
+        raise PerfcastError(f"Give {listing(values)} among the points, or give every value as a keyword.")
+    return points
 
 
 def predicted_table(model: FittedModel | FittedGroup, points: Runs, level: float) -> pd.DataFrame:
@@ -194,7 +203,7 @@ def predicted_table(model: FittedModel | FittedGroup, points: Runs, level: float
         each = pd.concat({name: _memory(own, asked, level, name) for name, own in model.items()})
         rows = zip(table.iloc[:, 0], table.index // len(model), strict=True)
         table = beside(table, each.reindex(list(rows)).set_axis(table.index))
-    table.attrs.update(whole_run_attrs(work.metric, model.schema))
+    add_legend(table, model, work, level)
     return table
 
 
@@ -203,11 +212,6 @@ def _memory(model: FittedModel, points: pd.DataFrame, level: float, group: str |
     notes = [*room.notes, *room.cautions(points)]
     announce(about(group, notes) if group else notes)
     return room.memory(points)
-
-
-def summary_on_the_way(model: FittedModel | FittedGroup) -> list[Line]:
-    """Of a model that was fitted to answer a question."""
-    return Model(model).describe(law=False) if isinstance(model, FittedModel) else ModelGroup(model).describe()
 
 
 def public(model: FittedModel | FittedGroup) -> Model | ModelGroup:

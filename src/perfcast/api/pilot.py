@@ -1,8 +1,9 @@
 """`perfcast.pilot`."""
 
 import os
+import shlex
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from perfcast.advice.best import BestOptions, check_goals
 from perfcast.api.eta import as_steps
+from perfcast.api.legend import add_legend
 from perfcast.machines.limits import LimitPolicy
 from perfcast.machines.machine import Machine
 from perfcast.model.model import DEFAULT_LEVEL
@@ -24,17 +26,24 @@ from perfcast.runs.durations import as_seconds, limit_seconds
 from perfcast.runs.grid import Values, values_for
 from perfcast.runs.schema import listed
 from perfcast.runs.selection import Names, as_list
+from perfcast.runs.work import Work
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike, expand_home
+from perfcast.support.legend import Legend
 from perfcast.support.notes import Progress, announce
 from perfcast.support.options import option
+from perfcast.support.schedulers import Scheduler
+from perfcast.support.sheet import Sheet
+from perfcast.support.text import Line, as_html, as_text, assignments, format_bytes, format_duration, pluralise
 from perfcast.sweeps import control
 from perfcast.sweeps.folder import state_of
 from perfcast.sweeps.launchers.base import Recipe
 from perfcast.sweeps.planning import SweepOptions
 
+_REQUEST = ("predicted", "time_limit", "memory", "restarts")
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Pilot:
     """What the trials say of the whole run. While some are still to end, `rows` and `recommended` are empty."""
 
@@ -49,6 +58,33 @@ class Pilot:
         """What `--format json` prints."""
         script = self.script and str(self.script)
         return {"rows": self.rows.to_dict("records"), "recommended": self.recommended, "script": script}
+
+    def __repr__(self) -> str:
+        return as_text(self._lines) + (f"\n\n{self._sheet}" if self.recommended else "")
+
+    def _repr_html_(self) -> str:
+        return as_html(self._lines, self._sheet.html if self.recommended else "")
+
+    @property
+    def _sheet(self) -> Sheet:
+        legend = Legend(**self.rows.attrs.get("legend", {}))
+        return replace(legend, left_out=["basis", "largest_efficient"]).sheet(self.rows)
+
+    @property
+    def _lines(self) -> list[Line]:
+        if not (request := self.recommended):
+            return [("Waiting", "Not all the trials have ended.")]
+        point = assignments({name: value for name, value in request.items() if name not in _REQUEST}, " ")
+        restarts = f", with {pluralise(request['restarts'], 'restart')}" if request["restarts"] else ""
+        lines = [
+            ("Recommended", f"{point}, whose whole run takes about {format_duration(request['predicted'], 2)}"),
+            ("Time limit", Scheduler.PBS.time_text(request["time_limit"]) + restarts),
+        ]
+        lines += [("Memory", f"{format_bytes(request['memory'])} on each node")] if request["memory"] else []
+        if self.script:
+            place = "" if self.working_folder == Path.cwd() else f", for {self.working_folder}"
+            lines.append(("Script", shlex.quote(str(self.script)) + place))
+        return lines
 
 
 def pilot(
@@ -139,6 +175,7 @@ def pilot(
     found = answer_pilot(sweep, output, list(filter(None, trials)), goals, limits)
     announce(dict.fromkeys(found.notes))
     found.rows.attrs = {"cost": found.cost}
+    add_legend(found.rows, found.model, Work.of(found.model.dataset, {}), level, cost=found.cost)
     limit, memory = found.time_limit, found.memory and found.memory.bytes
     request = {"predicted": limit.predicted, "time_limit": limit.seconds, "memory": memory, "restarts": limit.restarts}
     return Pilot(found.rows, found.point | request, found.script, where)

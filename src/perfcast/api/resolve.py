@@ -11,6 +11,7 @@ import pandas as pd
 from perfcast.advice.efficiency import check_counts
 from perfcast.api.frames import Data, runs_in
 from perfcast.api.handles import Handle, unwrapped
+from perfcast.api.legend import announce_model
 from perfcast.api.machines import Described, for_machine, keeping_labels, machine_among
 from perfcast.history.forecast import FittedHistory
 from perfcast.machines.machine import Machine
@@ -132,6 +133,7 @@ def asked_of(
     chosen, values = picked(given, values)
     values, on = machine_among(model := resolve_model(chosen, unit), values, on)
     model = for_machine(model, on)
+    announce_model(model)
     check_counts(model.schema, names_in(values))
     return model, settings_among(values, model.schema)
 
@@ -146,7 +148,9 @@ def models_of(
     else:
         names = labels(table[name])
         rows = {resolve_model(model.select([own])): table[names == own] for own in names.unique()}
-    return {for_machine(member, on): plan.with_table(own) for member, own in rows.items()}
+    models = {for_machine(member, on): plan.with_table(own) for member, own in rows.items()}
+    announce_model(model if len(models) > 1 else next(iter(models)))
+    return models
 
 
 def resolve_sources(source: Sources, target: str | None, seed: int) -> list[SourceMachine]:

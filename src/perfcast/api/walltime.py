@@ -14,8 +14,8 @@ from perfcast.advice.walltime import memory_limit, time_limit
 from perfcast.api.frames import from_frame, runs_in
 from perfcast.api.handles import unwrapped
 from perfcast.api.history import History, Jobs, fit_history, table_of_jobs
+from perfcast.api.legend import announce_model
 from perfcast.api.machines import Described, for_machine, machine_of
-from perfcast.api.model import summary_on_the_way
 from perfcast.api.own_jobs import own_jobs
 from perfcast.api.resolve import Modelled, asked_of, is_fitted, resolve, resolve_model
 from perfcast.history.forecast import FittedHistory
@@ -35,7 +35,7 @@ from perfcast.storage.file import load
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import PathLike, is_saved_model, is_script
-from perfcast.support.notes import Note, announce, announce_summary
+from perfcast.support.notes import Note, announce
 from perfcast.support.options import option, parse_assignments
 from perfcast.support.schedulers import Scheduler
 from perfcast.support.text import listing
@@ -170,7 +170,6 @@ def _fitted(model: Any, point: Any, unit: str | None) -> tuple[Any, Any, Runs | 
     if runs.format in SCHEDULERS:
         accounting, point = _jobs_to_fit(runs, values_for(dict(point) if isinstance(point, pd.DataFrame) else point))
     model = resolve(accounting or runs, ColumnOptions(unit=unit))
-    announce_summary(summary_on_the_way(model))
     return model, point, accounting
 
 
@@ -179,7 +178,8 @@ def _asked(
 ) -> tuple[FittedModel, Points]:
     """One model, and the point with what the script adds to it."""
     if isinstance(point, pd.DataFrame) and not script:
-        return for_machine(resolve_model(model, unit), on), from_frame(point)
+        announce_model(known := for_machine(resolve_model(model, unit), on))
+        return known, from_frame(point)
     known, values = asked_of(model, dict(point) if isinstance(point, pd.DataFrame) else point, unit, on)
     if script and (taken := job_limit.settings_from(script, known.schema, values)):
         announce([f"Took {' '.join(f'{name}={value}' for name, value in taken.items())} from {script.path}."])

@@ -7,13 +7,17 @@ import logging
 import os
 import sys
 import warnings
-from typing import Annotated
+from collections.abc import Callable
+from itertools import chain
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from perfcast.cli import advice, check, eta, fit, history, machine, pilot, proposal, report, run, show, studies, suggest
+from perfcast.cli.messages import MESSAGES, answering
 from perfcast.cli.options import with_option_groups
-from perfcast.cli.output import discard_output, say, say_lines
+from perfcast.cli.output import discard_output, say
 from perfcast.support import notes
 from perfcast.support.errors import PerfcastError, PerfcastWarning
 from perfcast.support.options import naming_flags
@@ -22,34 +26,38 @@ from perfcast.version import __version__
 BAD_INPUT = 2
 CLOSED_PIPE = 141  # as the shell reports a program that SIGPIPE ended
 
+COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Size a job": [pilot.pilot, fit.predict, advice.walltime, advice.best, advice.split, eta.eta],
+    "Write a proposal": [proposal.scaling, proposal.budget, report.report],
+    "Understand your runs": [show.show, fit.fit, check.check, history.history],
+    "Measure more": [suggest.suggest, run.run, machine.machine],
+    "Repeat the studies of two papers": [studies.compare, studies.surrogate],
+}
+# The others print their messages at once, since they may run for hours or are asked for the details.
+QUESTIONS = {"predict", "walltime", "best", "split", "scaling", "budget", "check", "suggest"}
+
+
+class _ByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for job, commands in COMMANDS.items():
+            with formatter.section(job):
+                formatter.write_dl([(own.__name__.ljust(width), str(own.__doc__).split("\n")[0]) for own in commands])
+
+
 app = typer.Typer(
+    cls=_ByJob,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (
-    show.show,
-    fit.fit,
-    fit.predict,
-    report.report,
-    proposal.scaling,
-    proposal.budget,
-    advice.best,
-    advice.walltime,
-    eta.eta,
-    advice.split,
-    check.check,
-    history.history,
-    suggest.suggest,
-    run.run,
-    studies.compare,
-    studies.surrogate,
-):
-    app.command(no_args_is_help=True)(with_option_groups(command))
-app.command(no_args_is_help=True, cls=pilot.WithCommand)(pilot.pilot)
-app.command()(machine.machine)  # it needs no argument
+for command in chain(*COMMANDS.values()):
+    flat = command if command is pilot.pilot else with_option_groups(command)
+    app.command(
+        no_args_is_help=command is not machine.machine, cls=pilot.WithCommand if command is pilot.pilot else None
+    )(answering(flat) if command.__name__ in QUESTIONS else flat)
 
 
 def _print_version(asked: bool) -> None:
@@ -68,18 +76,6 @@ def _perfcast(
     """
 
 
-class _NotePrinter(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        if lines := getattr(record, "lines", None):
-            say_lines(lines)
-        else:
-            say(f"note: {record.getMessage()}")
-
-
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    say(f"warning: {message}")
-
-
 def main(arguments: list[str] | None = None) -> None:
     # Login nodes are shared, and BLAS would start a thread on each of their cores.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -91,11 +87,11 @@ def main(arguments: list[str] | None = None) -> None:
     sys.stdout, sys.stderr = (stream or io.StringIO() for stream in (sys.stdout, sys.stderr))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # a plain-ASCII terminal must not end the command
-    notes.log.handlers = [_NotePrinter()]
-    notes.log.setLevel(logging.INFO)
+    notes.log.handlers = [MESSAGES]
+    notes.log.setLevel(logging.DEBUG)
     with warnings.catch_warnings(), naming_flags():
         warnings.simplefilter("default", PerfcastWarning)
-        warnings.showwarning = _show_warning
+        warnings.showwarning = MESSAGES.show_warning
         try:
             try:
                 app(arguments, prog_name="perfcast")

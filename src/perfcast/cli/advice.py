@@ -14,14 +14,13 @@ from perfcast.cli.inputs import (
     names_a_model,
     read_runs,
     split_arguments,
-    target_of,
 )
 from perfcast.cli.options import Columns, Fitting, Format, Reading, flag
-from perfcast.cli.output import cell_text, harmless, print_table, say
+from perfcast.cli.output import legend_of, print_table, print_text, say
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import is_script
 from perfcast.support.options import parse_assignments
-from perfcast.support.text import format_measure
+from perfcast.support.sheet import cell_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +49,7 @@ def best(
     level: options.LevelOption = 0.9,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """Which configuration should I run?"""
+    """Choose the configuration to run: the fastest, the cheapest, or within a deadline."""
     data, assignments = split_arguments(arguments)
     model = model_or_file(data, reading, columns, fitting)
     table = perfcast.best(
@@ -70,25 +69,25 @@ def best(
         on=on,
     )
     if format is Format.TABLE:
-        _print_sections(table, target_of(model, table))
+        _print_sections(table)
     else:
         print_table(table, format)
 
 
-def _print_sections(table: "pd.DataFrame", target: str) -> None:
+def _print_sections(table: "pd.DataFrame") -> None:
     tied, front = table[table["tied"]], table[table["front"]].sort_values("cost")
     measured = table[table["basis"] == "measured"][:1]
     sections = {
-        f"Best ({target}; cost is {table.attrs['cost']})": tied[:1],
-        f"Statistically tied with it: {len(tied) - 1:,}": tied[1 : SHOWN + 1],
+        "Best": tied[:1],
+        f"As good, within the noise: {len(tied) - 1:,}": tied[1 : SHOWN + 1],
         "Best measured": measured[measured.index > 0],
-        f"{target} against cost, where nothing is both better and cheaper": front[:: -(-len(front) // SHOWN)]
+        "Trade-offs, where nothing is both better and cheaper": front[:: -(-len(front) // SHOWN)]
         if len(front) > 1
         else front[:0],
     }
     for place, (heading, rows) in enumerate(sections.items()):
         if len(rows):
-            print(("\n" if place else "") + harmless(heading))
+            print_text(("\n" if place else "") + heading)
             print_table(rows.drop(columns=["tied", "front"]), Format.TABLE)
 
 
@@ -113,7 +112,10 @@ def walltime(
     memory: Annotated[bool, typer.Option("--memory", help="Print a node's memory, for sbatch --mem.")] = False,
     on: options.OnOption = None,
 ) -> None:
-    """What time limit should I ask for? Prints it alone, for sbatch -t."""
+    """Print the time limit to ask for, or the memory.
+
+    It is printed alone, as in: sbatch -t $(perfcast walltime job.sh) job.sh
+    """
     paths, assignments = split_arguments(arguments) if not history or any(map(is_path, arguments)) else ([], arguments)
     scripts, data = [path for path in paths if is_script(path)], [path for path in paths if not is_script(path)]
     if len(scripts) > 1:
@@ -136,7 +138,7 @@ def walltime(
     )
     by_user = limit.by_user if isinstance(limit, perfcast.TimeLimit) else {}
     width = max(map(len, by_user), default=0)
-    print("\n".join(f"{cell_text(user):{width}}  {own}" for user, own in by_user.items()) or limit)
+    print_text("\n".join(f"{cell_text(user):{width}}  {own}" for user, own in by_user.items()) or str(limit))
 
 
 def _model_or_runs(
@@ -163,16 +165,16 @@ def split(
     ranks_per_node: Annotated[int | None, flag("N", "For a model that has ranks and not nodes.")] = None,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """How many nodes should each coupled code get?"""
+    """Divide the nodes among coupled codes."""
     codes = _codes(arguments)
     models = {name: model_or_file([path], reading, columns, fitting) for name, (path, _) in codes.items()}
     values = {name: assignments for name, (_, assignments) in codes.items()}
     table = perfcast.split(models, nodes, values, ranks_per_node=ranks_per_node)
     print_table(table, format)
-    slowest, even = table[["predicted", "even_predicted"]].max()
+    slowest, even = map(legend_of(table).amount, table[["predicted", "even_predicted"]].max())
     idle = nodes - table["nodes"].sum()
     rest = f" The other {idle} nodes would not shorten that." if idle else ""
-    say(f"The slowest code takes {format_measure(slowest)}, against {format_measure(even)} with an even split.{rest}")
+    say(f"The slowest code takes {slowest}, against {even} with an even split.{rest}")
 
 
 def _codes(arguments: list[str]) -> dict[str, tuple[str, list[str]]]:

@@ -36,7 +36,10 @@ def check(
     false_alarms: Annotated[float, typer.Option(help="The chance of any alarm when nothing has changed.")] = 0.05,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """Are these new runs slower than they should be? With --along, where did they slow down? Exits with 1 if so."""
+    """Check whether new runs are slower than they should be.
+
+    With --along, find where they slowed down. The exit status is 1 if they did.
+    """
     (_, *data), assignments = split_arguments([model, *(data or [])])
     if along is not None:
         if fitting != Fitting():

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from datetime import timedelta
 from itertools import count
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,8 +10,8 @@ import typer
 import perfcast
 from perfcast.cli import options
 from perfcast.cli.options import Format, flag
-from perfcast.cli.output import cell_text, print_facts, print_lines
-from perfcast.support.text import format_percent
+from perfcast.cli.output import print_facts, print_lines
+from perfcast.support.text import digits_within, format_duration, format_percent
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +27,7 @@ def eta(
     level: options.LevelOption = 0.9,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """When will this running job end?"""
+    """Estimate when a running job will end, from its log."""
     printed = count()
 
     def print_line(estimate: "pd.Series[Any]") -> None:
@@ -58,14 +57,12 @@ def eta(
 
 
 def _lines(estimate: "pd.Series[Any]", level: float) -> list[tuple[str, str]]:
-    interval = (
-        f" ({format_percent(level)} interval: {duration_text(estimate['low'])} to {duration_text(estimate['high'])})"
-    )
+    digits = digits_within(*estimate[["total", "low", "high"]])
+    total, low, high = (format_duration(estimate[name], digits) for name in ("total", "low", "high"))
+    interval = f" ({format_percent(level)} interval: {low} to {high})"
     lines = [
-        ("Step", f"{estimate['step']:,} of {estimate['steps']:,}"),
-        ("Elapsed", duration_text(estimate["elapsed"])),
-        ("Remaining", duration_text(estimate["remaining"])),
-        ("Total", duration_text(estimate["total"]) + (interval if estimate["remaining"] else "")),
+        ("Remaining", format_duration(estimate["remaining"], digits)),
+        ("Total", total + (interval if estimate["remaining"] else "")),
     ]
     if estimate["remaining"] and "ends" in estimate.attrs:
         lines.append(("Ends", f"{estimate.attrs['ends']:%Y-%m-%d %H:%M}"))
@@ -73,11 +70,7 @@ def _lines(estimate: "pd.Series[Any]", level: float) -> list[tuple[str, str]]:
         verdict = "within it" if estimate["within_limit"] else "over it"
         chance = estimate["probability"] if estimate["within_limit"] else 1 - estimate["probability"]
         lines.append(
-            ("Limit", f"{duration_text(estimate['limit'])}: {verdict}, with probability {min(chance, 0.99):.2f}")
+            ("Limit", f"{format_duration(estimate['limit'])}: {verdict}, with probability {min(chance, 0.99):.2f}")
         )
-    return lines
-
-
-def duration_text(seconds: float) -> str:
-    is_clock_time = 60 <= seconds < timedelta.max.total_seconds() / 2
-    return str(timedelta(seconds=round(seconds))) if is_clock_time else f"{cell_text(float(seconds))} s"
+    progress = f"{estimate['step']:,} of {estimate['steps']:,}"
+    return [*lines, ("Step", progress), ("Elapsed", format_duration(estimate["elapsed"]))]

@@ -7,9 +7,9 @@ import typer
 
 import perfcast
 from perfcast.cli import options
-from perfcast.cli.inputs import fit_runs, names_a_model, obtain_model, read_runs, split_arguments, target_of
+from perfcast.cli.inputs import fit_runs, names_a_model, obtain_model, read_runs, split_arguments
 from perfcast.cli.options import Columns, Fitting, Format, Grouping, Reading, flag
-from perfcast.cli.output import harmless, print_facts, print_lines, print_table, say, working
+from perfcast.cli.output import print_facts, print_lines, print_table, print_text, say, working
 from perfcast.support.files import check_output, is_saved_model
 from perfcast.support.text import format_percent
 
@@ -29,7 +29,10 @@ def fit(
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model here.")] = None,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """What is the model, and how far can I trust it? After a model file, DATA is added to its runs."""
+    """Fit a model, and say how far to trust it.
+
+    After a model file, DATA is added to its runs.
+    """
     old, more = (data[0], data[1:]) if is_saved_model(data[0]) else (None, data)
     check_output(output, [*more, *(fitting.source or [])])
     model = fit_runs(old or read_runs(more, reading), columns, fitting, grouping)
@@ -60,7 +63,10 @@ def predict(
     level: options.LevelOption = 0.9,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """How long will it take? With --by, which regions will take the most?"""
+    """Predict how long a run takes.
+
+    With --by, rank the regions or other groups by what they will take.
+    """
     data, assignments = split_arguments(arguments)
     model = obtain_model(data, reading, columns, fitting, grouping)
     # With a saved model, the only file that the reading flags can mean is that of the points.
@@ -70,11 +76,6 @@ def predict(
         print_ranking(model, results)
     else:
         print_table(results, format)
-    if format is Format.TABLE and relative_to:
-        bounds = f"the speed-up of typical runs lies between low and high with probability {level:g}"
-        say(f"{target_of(model, results)}; {bounds}.")
-    elif format is Format.TABLE:
-        say(f"{target_of(model, results)}; {100 * level:g}% of single runs should land between low and high.")
 
 
 def print_laws(group: "perfcast.ModelGroup", format: Format) -> None:
@@ -94,7 +95,7 @@ def print_ranking(group: "perfcast.ModelGroup", table: "pd.DataFrame") -> None:
     for start in range(0, len(table), count):
         rows = table.iloc[start : start + count].reset_index(drop=True)
         point = ", ".join(f"{name}={str(rows[name].iloc[0]).removesuffix('.0')}" for name in settings)
-        print(("\n" if start else "") + harmless(f"At {point}:"))
+        print_text(("\n" if start else "") + f"At {point}:")
         rows = rows[(rows.index < SHOWN) | rows["grows"]]
         shown = rows[[group.by, "predicted", "low", "high", *rows.loc[:, "law":].columns[1:]]].assign(
             share=rows["share"].map(format_percent, na_action="ignore"),

@@ -29,7 +29,7 @@ def history(
     seed: options.SeedOption = 0,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """How well could time limits be set here? Replays a queue's past jobs."""
+    """Replay a queue's past jobs, to see how well limits could be set."""
     check_output(report, data)
     check_output(save, data)
     with working("Replaying"):

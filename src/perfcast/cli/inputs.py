@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import perfcast
 from perfcast.cli.options import Columns, Fitting, Grouping, Reading
-from perfcast.cli.output import progress, say, say_lines, working
+from perfcast.cli.output import progress, say, working
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import is_saved_model
 from perfcast.support.options import parse_assignments
@@ -61,14 +61,11 @@ def fit_runs(runs: "pd.DataFrame | str", columns: Columns, fitting: Fitting, gro
 def obtain_model(
     data: list[str], reading: Reading, columns: Columns, fitting: Fitting, grouping: Grouping | None = None
 ) -> "Fitted":
-    """Load a saved model, or fit one and say what was chosen."""
+    """Load a saved model, or fit one."""
     saved = names_a_model(data)
     if saved and (given := "--exclusive" if reading.exclusive else "--reduce" if reading.reduce != "max" else ""):
         raise PerfcastError(f"{data[0]} is already fitted, so {given} cannot change it. Give the runs.")
-    model = fit_runs(data[0] if saved else read_runs(data, reading), columns, fitting, grouping or Grouping())
-    if columns.target or not saved:
-        say_lines(model.describe(law=False) if isinstance(model, perfcast.Model) else model.describe())
-    return model
+    return fit_runs(data[0] if saved else read_runs(data, reading), columns, fitting, grouping or Grouping())
 
 
 def model_or_file(data: list[str], reading: Reading, columns: Columns, fitting: Fitting) -> "str | Fitted":
@@ -85,11 +82,3 @@ def narrowed(model: Given, assignments: list[str]) -> "Given | perfcast.ModelGro
     if not isinstance(group, perfcast.ModelGroup) or list(texts) != [group.by]:
         raise PerfcastError(f"{assignments[-1]} names no file, and no group of a model that was fitted with --by.")
     return group.select([texts[group.by]] if texts[group.by] in group else texts[group.by].split(","))
-
-
-def target_of(model: "str | Fitted", table: "pd.DataFrame") -> str:
-    """What the table's predictions are."""
-    if "unit" in table.attrs:
-        return f"the whole run's time in {table.attrs['unit']}"
-    description = perfcast.describe(model)
-    return description.target + (f" in {description.unit}" if description.unit else "")

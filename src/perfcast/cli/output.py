@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import shutil
 import sys
 import time
@@ -12,21 +11,16 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from perfcast.cli.options import Format
+from perfcast.support.legend import Legend
 from perfcast.support.notes import Progress
-from perfcast.support.text import as_text, format_bytes
+from perfcast.support.sheet import Sheet, harmless
+from perfcast.support.text import as_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
-SIGNIFICANT_DIGITS = 4
 SECONDS_BETWEEN_LINES = 15  # shows that a batch job is alive, without filling its log
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-
-def harmless(text: str) -> str:
-    """Control characters spelt out, so that data cannot drive the terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
@@ -46,7 +40,16 @@ def say_lines(lines: list[tuple[str, str]]) -> None:
 
 
 def print_lines(lines: list[tuple[str, str]]) -> None:
-    print(harmless(_wrapped(lines)))
+    print_text(_wrapped(lines))
+
+
+def print_text(*lines: str) -> None:
+    """Flushed, so that it stays ahead of the notes where both go to one log."""
+    print(harmless("\n".join(lines)), flush=True)
+
+
+def legend_of(table: "pd.DataFrame") -> Legend:
+    return Legend(**table.attrs["legend"])
 
 
 @contextmanager
@@ -70,7 +73,8 @@ def print_table(table: "pd.DataFrame", format: Format) -> None:
     elif format is Format.CSV:
         spreadsheet_safe(table).to_csv(sys.stdout, index=False, lineterminator="\n")
     else:
-        print(_aligned(table))
+        print(legend_of(table).sheet(table) if "legend" in table.attrs else Sheet.of(table))
+    sys.stdout.flush()
 
 
 def print_json(value: Any) -> None:
@@ -101,34 +105,6 @@ def spreadsheet_safe(table: "pd.DataFrame") -> "pd.DataFrame":
     for name, column in texts.items():
         safe[name] = column
     return safe.rename(columns=defuse)
-
-
-def cell_text(value: Any) -> str:
-    if not isinstance(value, float):
-        return "" if value is None else harmless(str(value)).replace("\n", "\\n")
-    if math.isnan(value):
-        return ""
-    return f"{value:.0f}" if 10**SIGNIFICANT_DIGITS <= abs(value) < 1e12 else f"{value:.{SIGNIFICANT_DIGITS}g}"
-
-
-def cells_of(table: "pd.DataFrame", name: Any) -> list[str]:
-    """A column as people read it. Memory and its upper bound are in bytes."""
-    stem = str(name).removesuffix("_high")
-    is_bytes = stem in ("memory", "gpu_memory") and {stem, f"{stem}_high"} <= set(table.columns)
-    is_bytes = is_bytes and table[name].dtype.kind == "f"
-    return [
-        format_bytes(cell) if is_bytes and math.isfinite(cell) else cell_text(cell) for cell in table[name].tolist()
-    ]
-
-
-def _aligned(table: "pd.DataFrame") -> str:
-    """Never wrapped or cut to the terminal's width, since a cut number misleads."""
-    columns = []
-    for name, column in table.items():
-        cells = [cell_text(name), *cells_of(table, name)]
-        width = max(map(len, cells))
-        columns.append([cell.rjust(width) if column.dtype.kind in "iuf" else cell.ljust(width) for cell in cells])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
 def _wrapped(lines: list[tuple[str, str]]) -> str:

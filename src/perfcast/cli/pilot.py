@@ -1,6 +1,5 @@
 """`perfcast pilot`."""
 
-import shlex
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,18 +10,14 @@ from typer.core import TyperCommand
 
 import perfcast
 from perfcast.cli import options
-from perfcast.cli.eta import duration_text
 from perfcast.cli.inputs import is_path
 from perfcast.cli.options import Format, flag
-from perfcast.cli.output import print_json, print_lines, print_table, progress, say
+from perfcast.cli.output import print_json, print_table, print_text, progress, say
 from perfcast.cli.run import INTERRUPTED, NOTHING_SUCCEEDED, cancel_sweep, users_environment
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Progress
-from perfcast.support.schedulers import Scheduler
-from perfcast.support.text import assignments, format_bytes, pluralise
 
 _COMMAND = "perfcast.command"
-_REQUEST = ("predicted", "time_limit", "memory", "restarts")
 
 
 class WithCommand(TyperCommand):
@@ -70,7 +65,7 @@ def pilot(
     level: options.LevelOption = 0.9,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """I have only a job script: what should it ask for? Runs short trials of it."""
+    """Run short trials of a job script, and write a copy with a safe request."""
     if detach + status + cancel > 1:
         raise PerfcastError("--detach, --status and --cancel exclude each other. Give one.")
     scripts, command = list(filter(is_path, arguments or [])), context.meta.get(_COMMAND)
@@ -128,7 +123,7 @@ def pilot(
     elif format is Format.CSV:
         print_table(found.rows, format)
     else:
-        _print_for_people(found)
+        print_text(str(found), "")
     if not found.recommended:
         say("Not all the trials have ended. The same command goes on, and answers once they have.")
         raise typer.Exit(0 if detach else NOTHING_SUCCEEDED)
@@ -143,26 +138,3 @@ def _agrees(cost: str, yes: bool) -> bool:
         say("")
         raise PerfcastError("Nobody answered, so no trial was started. Add --yes.")
     return reply.strip().lower() in ("y", "yes")
-
-
-def _print_for_people(found: "perfcast.Pilot") -> None:
-    rows, request = (
-        found.rows.drop(columns=["basis", "beyond", "largest_efficient", "memory_high"], errors="ignore"),
-        found.recommended,
-    )
-    times = {name: rows[name].map(duration_text) for name in ("predicted", "low", "high")}
-    sizes = {name: rows[name].map(format_bytes, na_action="ignore") for name in {"memory"} & set(rows)}
-    print_table(rows.assign(**times, **sizes), Format.TABLE)
-    point = assignments({name: value for name, value in request.items() if name not in _REQUEST}, " ")
-    restarts = f", with {pluralise(request['restarts'], 'restart')}" if request["restarts"] else ""
-    lines = [
-        ("Recommended", f"{point}, which takes about {duration_text(request['predicted'])}"),
-        ("Time limit", Scheduler.PBS.time_text(request["time_limit"]) + restarts),
-    ]
-    lines += [("Memory", f"{format_bytes(request['memory'])} on each node")] if request["memory"] else []
-    if found.script:
-        is_here = found.working_folder == Path.cwd()
-        lines.append(("Script", shlex.quote(str(found.script)) + ("" if is_here else f", for {found.working_folder}")))
-    print()
-    print_lines(lines)
-    say(f"The times are those of the whole run, and the cost is in {found.rows.attrs['cost']}.")

@@ -75,7 +75,7 @@ def report(
     plan: Annotated[str | None, flag("FILE", "Add the budget of these planned runs.")] = None,
     on: OnOption = None,
 ) -> None:
-    """Show me: one HTML file that works offline, or figures for a paper."""
+    """Write one HTML page that works offline, or figures for a paper."""
     data, assignments = split_arguments(arguments)
     output = output or (None if drawing.figures else USUAL_OUTPUT)
     check_output(output, [*data, *(fitting.source or []), *([plan] if plan else [])])

@@ -48,7 +48,10 @@ def run(
     ] = None,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """Measure it for me. The same command resumes a sweep that was stopped."""
+    """Run a sweep of measurements, here or through the queue.
+
+    The same command resumes a sweep that was stopped.
+    """
     if detach + status + cancel + dry_run > 1:
         raise PerfcastError("--detach, --status, --cancel and --dry-run exclude each other. Give one.")
     if model and not dry_run:

@@ -34,7 +34,10 @@ def show(
     reading: Reading,
     format: Annotated[Export, typer.Option("--format", help="How to print the result.")] = Export.TABLE,
 ) -> None:
-    """What did you read? With another --format, the whole tidy table."""
+    """Show how your files were understood.
+
+    With another --format, print the whole tidy table.
+    """
     data, assignments = split_arguments(data) if is_saved_model(data[0]) else (data, [])
     model = perfcast.load(data[0]) if names_a_model(data) else None
     if isinstance(model, perfcast.History):

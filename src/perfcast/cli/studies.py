@@ -85,7 +85,7 @@ def compare(
     each_fit: Annotated[bool, typer.Option("--each-fit", help="Print a row per fit in place of the ranking.")] = False,
     merge: Annotated[bool, typer.Option("--merge", help="DATA are folders that -o wrote: combine them.")] = False,
 ) -> None:
-    """Which method suits my data?"""
+    """Compare prediction methods on your data, as Malakar et al. did."""
     drawing.prepare()
     if output:
         prepare_folder(output, JOURNAL_FILE)
@@ -145,7 +145,7 @@ def surrogate(
     report: ReportOption = None,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """Which polynomial degree, from how many samples? (Bogale et al.)"""
+    """Find a polynomial's degree and the samples it needs, as Bogale et al. did."""
     if studying.axes and not (drawing.figures or report):
         raise PerfcastError("--axes chooses what the figures show. Add --figures DIR or --report FILE.")
     check_output(output, data)

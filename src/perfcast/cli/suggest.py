@@ -9,7 +9,8 @@ import perfcast
 from perfcast.cli import options
 from perfcast.cli.inputs import is_path, names_a_model, read_runs
 from perfcast.cli.options import Columns, Format, Reading, flag
-from perfcast.cli.output import cell_text, print_table, say, working
+from perfcast.cli.output import print_table, say, working
+from perfcast.support.text import format_measure
 
 
 def suggest(
@@ -34,7 +35,7 @@ def suggest(
     seed: options.SeedOption = 0,
     format: options.FormatOption = Format.TABLE,
 ) -> None:
-    """What should I measure next?"""
+    """Pick the runs to measure next."""
     data = [argument for argument in arguments or [] if is_path(argument)]
     runs = (data[0] if names_a_model(data) else read_runs(data, reading)) if data else None
     with working("Choosing"):
@@ -57,8 +58,9 @@ def suggest(
         )
     print_table(rows, format)
     if not rows.attrs["first_design"]:
-        total, unit = cell_text(rows.attrs["total_cost"]), rows.attrs["unit"]
-        say(f"Together they should cost roughly {total} ({unit})." if total else "No candidate is within the budget.")
+        total, unit = rows.attrs["total_cost"], rows.attrs["unit"]
+        together = f"Together they should cost roughly {format_measure(total or 0, 2)} ({unit})."
+        say("No candidate is within the budget." if total is None else together)
     elif rows.empty:
         say("Every candidate has been run or left out. Give other ranges.")
     else:

@@ -9,7 +9,7 @@ from perfcast.model.validation import Validation
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Schema, label
 from perfcast.support.arrays import Floats, row_places
-from perfcast.support.text import format_measure, format_percent
+from perfcast.support.text import format_factor, format_percent
 
 ROUGH_BACKTEST = 0.3  # beyond this error, the user should measure before trusting a prediction
 ODD_RATIO, ODD_ERRORS = 1.3, 3  # a run is odd this far from the model, and this many typical errors
@@ -47,10 +47,10 @@ class Backtest:
 
     @property
     def verdict(self) -> str:
-        return f"at {round(self.factor, 1):g}x beyond the data this model was off by {format_percent(self.error)}"
+        return f"the model was off by {format_percent(self.error)} at {format_factor(self.factor)} beyond the rest"
 
     def text(self) -> str:
-        return f"{self.parameter}: {self.verdict} (runs above {label(self.known_up_to)} hidden)"
+        return f"With the runs above {self.parameter}={label(self.known_up_to)} hidden, {self.verdict}"
 
 
 def cliffs_of(form: Forecaster, schema: Schema) -> list[Cliff]:
@@ -123,9 +123,8 @@ class SetAside:
 
     def _sentence(self, schema: Schema, form: Forecaster, run: int) -> str:
         place = schema.describe(self.points[run])
-        contrast = (
-            f"{format_measure(self.measured[run])} where the others suggest {format_measure(self.predicted[run])}"
-        )
+        measured, predicted = map(schema.metric.format, (self.measured[run], self.predicted[run]))
+        contrast = f"{measured} where the others suggest {predicted}"
         if (self.points == self.points[run]).all(axis=1).sum() > 1:
             return f"Several runs nearby, at {place}, stand apart: one gave {contrast}. The interval allows for them."
         return (

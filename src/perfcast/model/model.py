@@ -30,8 +30,8 @@ from perfcast.runs.schema import Points, Schema
 from perfcast.runs.table import Runs
 from perfcast.support.arrays import Floats, Mask, row_places
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Caution, Note
-from perfcast.support.text import format_measure, listing, parameter_column
+from perfcast.support.notes import Caution, Detail, Note
+from perfcast.support.text import listing, parameter_column
 
 DEFAULT_LEVEL = 0.9
 LAW_ERRORS = 4  # times its median error, within which a law lies at nearly every measured point
@@ -69,7 +69,7 @@ class Prediction:
     high: Floats
     notes: list[Note]
     settings: dict[str, Any] | None = None  # where they are not the query's, since an amount of work was asked for
-    beside: dict[str, Floats] = field(default_factory=dict)  # the rate that a whole run's time comes from
+    rates: dict[str, Floats] = field(default_factory=dict)  # the owner's, beside a run's time
 
     @property
     def beyond(self) -> Floats:
@@ -81,7 +81,7 @@ class Prediction:
 
     @property
     def _results(self) -> dict[str, Floats]:
-        return {"predicted": self.predicted, "low": self.low, "high": self.high, "beyond": self.beyond} | self.beside
+        return {"predicted": self.predicted, "low": self.low, "high": self.high, "beyond": self.beyond} | self.rates
 
     @property
     def table(self) -> pd.DataFrame:
@@ -199,7 +199,8 @@ class FittedModel:
         predicted, low, high = self._at_least(query, band, floors).T
         prediction = Prediction(query, predicted, low, high, notes)
         for place in np.flatnonzero(~self.law_holds(prediction))[:1]:
-            notes.append(f"The law in the model's summary does not hold at {self.schema.describe(query.x[place])}.")
+            point = self.schema.describe(query.x[place])
+            notes.append(Detail(f"The law in the model's summary does not hold at {point}."))
         return prediction
 
     def law_holds(self, prediction: Prediction) -> Mask:
@@ -277,7 +278,7 @@ class FittedModel:
         return SetAside.of(self.dataset, self.validation, self.form)
 
     def _cautions(self, query: Query, predicted: Floats, floors: Floats) -> list[Note]:
-        found = []
+        found, amount = [], self.schema.metric.format
         for name, levels in (self.transfer.borrowed_levels if self.transfer else {}).items():
             if asked := sorted(set(levels) & set(query.settings[name])):
                 found.append(f"{name}={listing(asked)} ran only on the source machine; one run here would check it.")
@@ -287,16 +288,16 @@ class FittedModel:
             )
         for place in np.flatnonzero(floors > np.maximum(predicted, 0))[:1]:
             found.append(
-                f"A run like {self.schema.describe(query.x[place])} timed out after {format_measure(floors[place])}, "
-                f"where the others suggest {format_measure(predicted[place])}. "
+                f"A run like {self.schema.describe(query.x[place])} timed out after {amount(floors[place])}, "
+                f"where the others suggest {amount(predicted[place])}. "
                 "Unless that run hung, it takes longer still; measure it again."
             )
         if isinstance(self.form, MemoryForecast):
             held, allowed = self.form.floors(self.form.space.completed(query.assumption.inputs)).T
             for place in np.flatnonzero(allowed >= predicted)[:1]:
-                amount = f"{format_measure(held[place])} {self.unit or ''}".strip()
                 found.append(
-                    f"A job that needs no more than this ran out of memory at {amount}, so it needs at least that."
+                    f"A job that needs no more than this ran out of memory at {amount(held[place])}, "
+                    "so it needs at least that."
                 )
         elif self.method == "auto" and not self.move:
             found += self._set_aside.near(self.schema, self.form, query.x)

@@ -19,10 +19,11 @@ from perfcast.runs.layout import Layout
 from perfcast.runs.relations import Lookup, Relation
 from perfcast.runs.roles import Role
 from perfcast.runs.schema import Parameter, Points, label
-from perfcast.support.arrays import Floats
+from perfcast.support.arrays import Floats, Mask
 from perfcast.support.errors import PerfcastError
+from perfcast.support.legend import setting_text
 from perfcast.support.notes import Caution, Note
-from perfcast.support.text import pluralise
+from perfcast.support.text import format_factor, pluralise
 
 SAME_WITHIN = 1.05  # people round a size, and write 1.4M for 1,403,180
 
@@ -69,6 +70,14 @@ class Query:
     def beyond(self) -> Floats:
         outside = [np.ones(len(self.x)), *self._outside]
         return np.asarray(np.max(outside + [factors for _, factors in self._departures], axis=0))
+
+    @property
+    def is_beyond_but_for_steps(self) -> Mask:
+        steps = self.dataset.schema.having(Role.STEPS)
+        outside = [
+            own for (setting, _), own in zip(self._columns, self._outside, strict=True) if setting.name not in steps
+        ]
+        return np.asarray(np.max([np.ones(len(self.x)), *outside], axis=0) > 1)
 
     @cached_property
     def beyond_first_node(self) -> Floats:
@@ -118,7 +127,7 @@ class Query:
 
     def cautions(self, backtests: list[Backtest], proportional: Collection[str]) -> Iterator[Note]:
         yield from self.dataset.schema.without_effect(self.ignored)
-        tested = {test.parameter: f" In a backtest, {test.verdict}." for test in backtests}
+        tested = {test.parameter: f" With your largest runs hidden, {test.verdict}." for test in backtests}
         beyond = {p.name for (p, _), own in zip(self._columns, self._outside, strict=True) if (own > 1).any()}
         implied = {r.follower for r in self.dataset.schema.relations if r.is_definition and beyond & set(r.leaders)}
         for (parameter, values), factors in zip(self._columns, self._outside, strict=True):
@@ -161,8 +170,8 @@ class Query:
             name, number = relation.category, relation.number
             return (
                 f"{name} only changed together with {number}, and {name}={point[name]} with "
-                f"{number}={label(point[number])} lies {factor:.3g}x from what ran, so its prediction is a guess; "
-                f"vary {name} alone."
+                f"{number}={label(point[number])} is {format_factor(factor)} off what ran, so its prediction is a "
+                f"guess; vary {name} alone."
             )
         if relation.is_definition:
             given = ", ".join(f"{name}={label(point[name])}" for name in relation.names)
@@ -172,7 +181,7 @@ class Query:
             )
         return (
             f"{' and '.join(relation.names)} only changed together in your runs, and a point lies "
-            f"{factor:.3g}x off that line, where the runs say nothing. Give one of them, or vary one alone."
+            f"{format_factor(factor)} off that line, where the runs say nothing. Give one of them, or vary one alone."
         )
 
     @property
@@ -211,12 +220,10 @@ class Query:
 
 
 def _steps_message(parameter: Parameter, value: float) -> str:
-    startup = (
-        "Start-up, which one count cannot show, is scaled too" if parameter.count == 1 else "Start-up is counted once"
-    )
+    startup = "start-up is scaled with them" if parameter.count == 1 else "start-up is counted once"
     return (
-        f"{parameter.name}={label(value)}, where your runs had {parameter.measured}: every step is taken to cost the "
-        f"same. {startup}. A run whose steps change in cost would break that."
+        f"{parameter.name}={setting_text(value)}, where your runs had {parameter.measured}: every step is taken to "
+        f"cost the same, and {startup}."
     )
 
 
@@ -229,7 +236,7 @@ def _beyond_message(parameter: Parameter, value: float, factor: float, others: s
         )
     edge = parameter.high if value > parameter.high else parameter.low
     side = "beyond your largest" if value > parameter.high else "below your smallest"
-    message = f"{point} is {factor:.3g}x {side} run{others}"
+    message = f"{point} is {format_factor(factor)} {side} run{others}"
     if parameter.low <= 0 or factor < 3:
         return f"{message}, so its interval is wider."
     doublings = max(1, int(np.log2(factor) / 2))  # about half way

@@ -1,13 +1,13 @@
 """A dataset or a model in plain words."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from perfcast.machines.sites import name_of
-from perfcast.model.findings import ROUGH_BACKTEST
+from perfcast.model.findings import ROUGH_BACKTEST, Backtest
 from perfcast.model.group import FittedGroup
 from perfcast.model.law import largest_terms, law_facts, law_lines
 from perfcast.model.model import FittedModel
@@ -19,8 +19,10 @@ from perfcast.runs.dataset import Dataset
 from perfcast.runs.metric import MetricKind
 from perfcast.runs.phases import phases_of
 from perfcast.runs.roles import Role
-from perfcast.runs.schema import Schema
-from perfcast.support.text import Line, format_measure, format_percent, listing, pluralise, under
+from perfcast.runs.schema import Schema, label
+from perfcast.support.arrays import row_places
+from perfcast.support.notes import Note
+from perfcast.support.text import Line, format_factor, format_percent, joined, listing, pluralise, under
 
 SHOWN_PHASES = 4
 MOST_FOR_STARTUP = 500  # configurations
@@ -77,6 +79,30 @@ def summarise(model: FittedModel) -> Summary:
         model.transfer.describe() if model.transfer else [],
         [("Caution", caution) for caution in cautions(model)],
     )
+
+
+def lines_of(model: FittedModel | FittedGroup, *, law: bool = True) -> list[Line]:
+    """Without `law`, it has none that the predictions do not come from, since that may not hold beyond the runs."""
+    if isinstance(model, FittedGroup):
+        schema = replace(model.schema, region="") if model.whole else model.schema
+        return [*describe_columns(schema), *describe_groups(model)]
+    found = summarise(model)
+    return (found if law or model.method != "auto" else replace(found, law=[], largest_terms=[])).lines
+
+
+def in_brief(model: FittedModel | FittedGroup) -> list[Note]:
+    """What was modelled, from which runs, and how well."""
+    schema, dataset = model.schema, model.dataset
+    subject = f"{schema.target} was modelled" + (f" against {joined(schema.names)}" if schema.names else "")
+    if isinstance(model, FittedGroup):
+        return [f"For each {model.by} of {len(model):,}, {subject}."]
+    failed, error = len(dataset.runs) - len(dataset.successes), model.validation.medape
+    runs = pluralise(len(dataset.successes), "run") + (f" ({failed:,} more failed)" if failed else "")
+    runs += " made on another machine" if model.move else f" of {schema.region}" if schema.region else ""
+    text = f"From {runs}, {subject}."
+    if model.params and np.isfinite(error) and not model.move:
+        text += f" On runs that it had not seen, the model was typically off by {format_percent(error / 100)}."
+    return [" ".join([text, *([] if model.move else _doubts(model))]), *_changes(model)]
 
 
 def describe_choices(dataset: Dataset, *, with_parameters: bool = True) -> list[Line]:
@@ -180,6 +206,27 @@ def cautions(model: FittedModel) -> list[str]:
         for lookup in model.schema.lookups
         if lookup.name in model.params
     ]
+    return found + _doubts(model) + [_turn(model, test) for test in model.backtests if test.error > ROUGH_BACKTEST]
+
+
+def _turn(model: FittedModel, test: Backtest) -> str:
+    """With the step to the largest runs, in the series in which it was the steepest."""
+    schema, repeats, name = model.schema, model.dataset.repeats, test.parameter
+    column, text = schema.names.index(name), f"The trend along {name} changed at your largest runs"
+    moving = [place for place, own in enumerate(schema.names) if own in schema.determined_by([name])]
+    others, counts = np.delete(repeats.points, moving, axis=1), repeats.points[:, column]
+    before, last = (np.flatnonzero(counts == count) for count in np.unique(counts)[-2:])
+    like = row_places(others[last], others[before]) if others.size else np.zeros(len(last), int)
+    if (steps := repeats.values[np.column_stack([before[like], last])[like >= 0]]).size and steps.min() > 0:
+        start, end = map(schema.metric.format, steps[np.abs(np.diff(np.log(steps))).argmax()])
+        fewer, most = map(label, counts[[before[0], last[0]]])
+        text += f": from {fewer} to {most}, {schema.target} went from {start} to {end}"
+    return f"{text}. Measure before going far beyond."
+
+
+def _doubts(model: FittedModel) -> list[str]:
+    """Those that bear on every answer."""
+    found = []
     points, bounds = timed_out(model.dataset)
     if len(points) and (early := bounds > model.form(points)).any():
         where = model.schema.describe(points[early][0])
@@ -187,13 +234,11 @@ def cautions(model: FittedModel) -> list[str]:
     if not model.params:
         found.append("No parameter varies, so the model knows this one configuration only.")
     elif len(model.validation.measured) < FEW_CONFIGURATIONS:
-        found.append("With so few configurations, the error above is itself a rough estimate.")
+        found.append("With so few configurations, the model's error is itself a rough estimate.")
     if model.validation.medape > POOR_MEDAPE:
         found.append("The error is large. More runs would help, or a setting that matters is missing from the table.")
     elif model.validation.r2 < 0:
         found.append("No parameter shows a clear effect: the mean of the runs would predict as well.")
-    if rough := [test.parameter for test in model.backtests if test.error > ROUGH_BACKTEST]:
-        found.append(f"The trend along {listing(rough)} changed at your largest runs. Measure before going far beyond.")
     return found
 
 
@@ -248,12 +293,12 @@ def _noise(dataset: Dataset) -> str:
     text = f"repeats scatter by {format_percent(repeats.noise)}"
     if outliers := int(repeats.outliers.sum()):
         worst = np.exp(np.abs(repeats.scatter[repeats.outliers]).max())
-        text += f"; {pluralise(outliers, 'outlier')} (up to {worst:.3g}x), which the medians ignore"
+        text += f"; {pluralise(outliers, 'outlier')} (off by up to {format_factor(worst)}), which the medians ignore"
     return text
 
 
 def _median(model: FittedModel) -> str:
-    return f"{format_measure(model.dataset.repeats.values[0])} {model.unit or ''}".strip()
+    return model.schema.metric.format(model.dataset.repeats.values[0])
 
 
 def _error(model: FittedModel) -> str:

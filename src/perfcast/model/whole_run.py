@@ -17,7 +17,7 @@ def answer(model: FittedModel, work: Work, points: pd.DataFrame, level: float) -
     if (prediction.predicted <= 0).any() and model.dataset.successes[model.target].min() > 0:
         raise PerfcastError(f"{model.method} predicts a {model.target} of zero or less for these points. Use auto.")
     if not work.asked:
-        return prediction
+        return replace(prediction, rates=work.rates(points, prediction.predicted))
     band = np.column_stack([prediction.predicted, prediction.low, prediction.high])
     if work.power < 0 and (band <= 0).any():
         raise PerfcastError(f"The model allows for a {model.target} of zero, which gives no time. Measure nearer.")
@@ -29,6 +29,6 @@ def answer(model: FittedModel, work: Work, points: pd.DataFrame, level: float) -
         low=low,
         high=high,
         settings={str(name): column.to_numpy() for name, column in settings.items()},
-        beside={model.target: prediction.predicted} if work.pace else {},
+        rates=work.rates(points, predicted),
         notes=[*prediction.notes, *work.assumptions],
     )

@@ -46,6 +46,7 @@ PROBABILITY = 0.95  # that the run ends within its limit, before the margin
 
 @dataclass(frozen=True)
 class PilotAnswer:
+    model: FittedModel
     rows: pd.DataFrame
     cost: str  # its unit, or else its formula
     point: Point
@@ -78,7 +79,7 @@ def answer_pilot(
     else:
         points = pd.DataFrame([trial["parameters"] | trial["settings"] for trial in usable])
         points = points[[name for name in points if name in model.schema.settings]]
-        results = estimate(model, work, points, goals.level).drop(columns="uncertainty")
+        results = estimate(model, work, points, goals.level).drop(columns=["uncertainty", "is_scaled"])
         results.insert(3, "cost", best.cost(points, results["predicted"].to_numpy()))
         results = results.join(Room.of(model, goals.level).memory(points))
 
@@ -95,7 +96,8 @@ def answer_pilot(
     memory, of_memory = _memory(chosen, policy)
     script = _write_script(sweep, folder, chosen["parameters"], limit, memory)
     notes += [*queue.notes, *fitting, *of_memory, *(notes_on_resubmission(sweep.job) if script else [])]
-    return PilotAnswer(beside(points, results), best.cost.unit, chosen["parameters"], limit, memory, script, notes)
+    rows = beside(points, results)
+    return PilotAnswer(model, rows, best.cost.unit, chosen["parameters"], limit, memory, script, notes)
 
 
 def _failures(trials: list[Event], folder: Path) -> list[Note]:

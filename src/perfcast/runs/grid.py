@@ -49,6 +49,16 @@ def values_for(values: Values | None, schema: Schema | None = None) -> dict[str,
     return found
 
 
+def values_as_cells(values: Values | None) -> dict[str, Any]:
+    """As a table would hold them: a value with a unit, such as 500ns or 12h, stays text."""
+    if values is None or isinstance(values, Mapping):
+        return dict(values or {})
+    texts = parse_assignments(values.split() if isinstance(values, str) else values)
+    return {
+        name: [text] if match_name(name, ["deadline"]) else _plain_values(name, text) for name, text in texts.items()
+    }
+
+
 def is_work(name: str, schema: Schema) -> bool:
     """An amount of work such as `ns`, or what converts one such as `dt`, that is none of the model's settings."""
     per = pace.per if (pace := pace_of(schema.metric)) else None

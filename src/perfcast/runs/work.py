@@ -59,7 +59,6 @@ class Work:
     schema: Schema
     asked: dict[str, WorkUnit] = field(default_factory=dict)  # the question's amounts, by column
     conversions: dict[str, Conversion] = field(default_factory=dict)  # the question's own, such as a time step
-    recorded: list[Equivalence] = field(default_factory=list)  # what the runs show beside their settings
     dataset: Dataset | None = None  # whose runs complete a point
 
     @classmethod
@@ -86,7 +85,7 @@ class Work:
                 for name, unit in own_steps.items()
                 if needs_time or (is_convertible[name] and not match_name(name, schema.names))
             }
-        work = cls(schema, asked, conversions, list(recorded_links(dataset)) if asked else [], dataset)
+        work = cls(schema, asked, conversions, dataset)
         if conversions and not asked:
             raise PerfcastError(
                 f"The runs do not show what {listing(conversions)} does to {schema.target}. "
@@ -267,14 +266,46 @@ class Work:
         times = np.maximum(answers, np.finfo(float).tiny) ** self.metric.sign * (self.seconds_per_unit or 1.0)
         return np.asarray(times if self.asked else times / self._sharers(points))
 
-    def amounts(self, points: pd.DataFrame) -> Floats:
-        """Each point's work, in the model's own unit. A point that states none is as long as the measured runs."""
-        own, total, used = self._own_unit, np.full(len(points), np.nan), set[str]()
-        # The question's own come first, and so overrule the runs'.
-        links = [
+    @cached_property
+    def rate(self) -> Metric | None:
+        """The owner's rate, to stand beside a run's time: one that the runs report, or else of the work asked for."""
+        if self.pace or not self.seconds_per_unit:
+            return self.schema.metric if self.pace and self.asked else None
+        asked = [unit for unit in self.asked.values() if unit.counts != STEP.counts]
+        results = {own.name: own for own in self.schema.results if own.higher_is_better}
+        links = [link for link in self.recorded if link.name in results] if results else []
+        links = [link for link in links if not asked or link.counts == asked[0].counts]
+        if links:
+            return results[min(links, key=lambda link: link.counts == STEP.counts).name]
+        per = {SIMULATED_TIME: "day", "epochs": "h"}.get(asked[0].counts, "s") if asked else ""
+        rate = Metric(f"{asked[0].name}_per_{per}", f"{asked[0].name}/{per}", MetricKind.RATE) if asked else None
+        return None if rate is None or rate.name in [*self.schema.settings, *self.stated] else rate
+
+    def rates(self, points: pd.DataFrame, answers: Floats) -> dict[str, Floats]:
+        """The column of `rate`, if there is one."""
+        if self.pace or self.rate is None:
+            return {self.rate.name: self.as_target(answers, points)} if self.rate else {}
+        pace, steps = pace_of(self.rate), self.schema.with_constants(points).get(self._steps or "")
+        assert pace and pace.per and pace.seconds
+        done = self.amounts(points) if self.asked else 1.0 if steps is None else steps.to_numpy(float)
+        each, _ = route(self._links(points), pace.per, self._own_unit)
+        return {self.rate.name: np.asarray(done / each * pace.seconds / self.durations(answers, points))}
+
+    @cached_property
+    def recorded(self) -> list[Equivalence]:
+        """What the runs show beside their settings."""
+        return list(recorded_links(self.dataset)) if self.dataset else []
+
+    def _links(self, points: pd.DataFrame) -> list[Equivalence]:
+        """The question's own come first, and so overrule the runs'."""
+        stated = [
             stated_link(self.schema, points, name, points[hidden(name)], one) for name, one in self.conversions.items()
         ]
-        known = [*filter(None, links), *setting_links(self.schema, points), *self.recorded]
+        return [*filter(None, stated), *setting_links(self.schema, points), *self.recorded]
+
+    def amounts(self, points: pd.DataFrame) -> Floats:
+        """Each point's work, in the model's own unit. A point that states none is as long as the measured runs."""
+        own, total, used, known = self._own_unit, np.full(len(points), np.nan), set[str](), self._links(points)
         for name, usual in self.asked.items():
             numbers, units = amounts_in(points[hidden(name)], name)
             for unit in dict.fromkeys(units[~np.isnan(numbers)]):

@@ -19,6 +19,10 @@ class Caution(Note):
     """A note that the user should see before trusting a result."""
 
 
+class Detail(Note):
+    """A note that only explains. An answer's few lines leave it out, unless details are asked for."""
+
+
 def about(subject: str, notes: Iterable[Note]) -> list[Note]:
     return [type(note)(f"{subject}: {note}") for note in notes]
 
@@ -36,9 +40,10 @@ def announce(notes: Iterable[Note]) -> None:
         if isinstance(note, Caution):
             warnings.warn(str(note), PerfcastWarning, stacklevel=depth)
         else:
-            log.info("%s", note)
+            log.log(logging.DEBUG if isinstance(note, Detail) else logging.INFO, "%s", note)
 
 
-def announce_summary(lines: list[Line]) -> None:
-    """Of a model that was fitted on the way. The command line lays the lines out for its terminal."""
-    log.info("%s", as_text(lines), extra={"lines": lines})
+def announce_summary(describe: Callable[[], list[Line]]) -> None:
+    """A detail, which takes time to work out. The command line lays the lines out for its terminal."""
+    if log.isEnabledFor(logging.DEBUG):
+        log.debug("%s", as_text(lines := describe()), extra={"lines": lines})

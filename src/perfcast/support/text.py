@@ -29,6 +29,12 @@ def listing(names: Iterable[object], shown: int = LONGEST_LISTING) -> str:
     return ", ".join(words[:shown]) + (f" and {more} more" if more > 0 else "")
 
 
+def joined(names: Iterable[object]) -> str:
+    """Such as `nodes, size and solver`."""
+    *others, last = [str(name) for name in names] or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def pluralise(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 

@@ -27,6 +27,7 @@ from perfcast.runs.table import lower_bound_column
 from perfcast.support.descriptions import description_in, site_descriptions
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import expand_home
+from perfcast.support.notes import Detail
 
 if TYPE_CHECKING:
     from perfcast.readers.apps.description import LogDescription, ProgressKeys, ValueKeys
@@ -69,7 +70,7 @@ class DescribedFormat:
             runs += report.runs(packed_head(fullest + own if is_brief else own, file.name))
             fullest = fullest if is_brief else own
         if description.note:
-            file.notes.append(description.note)
+            file.notes.append(Detail(description.note))
         columns = {name: value for name, value in description.values.items() if value.role}
         return as_table(
             file,

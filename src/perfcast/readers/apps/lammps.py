@@ -65,7 +65,9 @@ def recognises(file: InputFile) -> bool:
 
 def read(file: InputFile) -> Records:
     runs = [run for log in _logs(file) for run in _blocks(file, log)]
-    file.notes.append("time is the loop time of one run or minimize command, without start-up and reading the input.")
+    file.notes.append(
+        Detail("time is the loop time of one run or minimize command, without start-up and reading the input.")
+    )
     stepped = [run for run in runs if run.values.get("steps") != 0 or run.values["time"] is None]
     if runs and not stepped:
         file.notes.append("The run finished, but has only commands of 0 steps, which time nothing.")

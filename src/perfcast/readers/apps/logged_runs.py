@@ -16,7 +16,7 @@ from perfcast.runs.phases import phase_column
 from perfcast.runs.roles import LEFT_OUT_ROLES, PROCESS_ROLES, ColumnKind, Role
 from perfcast.runs.schema import labels
 from perfcast.runs.table import STEPS_DONE, Runs, lower_bound_column
-from perfcast.support.notes import Caution
+from perfcast.support.notes import Caution, Detail
 from perfcast.support.options import option
 from perfcast.support.text import listing, pluralise
 
@@ -180,5 +180,5 @@ def _with_varied_settings(runs: Runs, timed: pd.Series) -> Runs:
             is_amount = len(known) == len(finished) and known[name].dtype.kind in "iuf"
             runs = runs.with_kinds({name: ColumnKind.PARAMETER if is_amount else ColumnKind.CATEGORY})
     if tied := [name for name in minor if runs.kinds[name] is ColumnKind.BOOKKEEPING and finished[name].nunique() > 1]:
-        return runs.noting(f"Left out settings that change only when a parameter does: {listing(tied)}.")
+        return runs.noting(Detail(f"Left out settings that change only when a parameter does: {listing(tied)}."))
     return runs
