@@ -15,7 +15,7 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
 from perfcast.support.schedulers import Scheduler
-from perfcast.support.text import format_bytes, format_percent, pluralise
+from perfcast.support.text import as_html, format_bytes, format_duration, format_percent, pluralise
 
 MARGIN = 0.1  # of a time
 USUAL_MARGIN = f"{MARGIN:.0%}"
@@ -39,6 +39,9 @@ class TimeLimit:
     def __str__(self) -> str:
         return self.scheduler.time_text(self.seconds)
 
+    def _repr_html_(self) -> str:
+        return _as_html(self, "Time limit", format_duration)
+
 
 @dataclass(frozen=True)
 class MemoryLimit:
@@ -52,6 +55,14 @@ class MemoryLimit:
 
     def __str__(self) -> str:
         return self.scheduler.memory_text(self.bytes)
+
+    def _repr_html_(self) -> str:
+        return _as_html(self, "Memory of a node", format_bytes)
+
+
+def _as_html(limit: TimeLimit | MemoryLimit, heading: str, amount: Callable[[float], str]) -> str:
+    parts = {"Predicted": limit.predicted, "Probably at most": limit.quantile, "Margin": limit.margin}
+    return as_html([(heading, str(limit)), *((name, amount(own)) for name, own in parts.items() if own > 0)])
 
 
 @dataclass(frozen=True)

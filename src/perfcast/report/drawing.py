@@ -1,5 +1,6 @@
 """Charts as Matplotlib figures."""
 
+import io
 import math
 import textwrap
 from typing import Any
@@ -33,10 +34,18 @@ TITLE_WIDTH, CAPTION_WIDTH = 70, 90  # characters
 MARKER_INK, MARKER_AREAS = 2000, (8, 50)  # in square points: the area of all markers, and the limits for one
 
 
+class _NotebookFigure(Figure):
+    """Jupyter draws a plain figure only once pyplot has been set up."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png")
+        return image.getvalue()
+
+
 def draw(chart: Chart, context: str = "") -> Figure:
     """`context` says what the other parameters are held at."""
     with rc_context(STYLE):
-        figure = Figure(figsize=(6.4, 4.8 if chart.z else 4.2))
+        figure = _NotebookFigure(figsize=(6.4, 4.8 if chart.z else 4.2))
         figure.suptitle(textwrap.fill(chart.title, TITLE_WIDTH))
         panel = figure.add_subplot(projection="3d" if chart.solid else None)
         panel.set_title(textwrap.fill(context, CAPTION_WIDTH), fontsize="small")
@@ -50,7 +59,7 @@ def draw_panels(panels: Panels) -> Figure:
     handles: dict[str, Any] = {}
     rows = math.ceil(len(panels.charts) / columns)
     with rc_context(STYLE):
-        figure = Figure(figsize=(max(4.5, width * columns), 0.6 + height * rows))
+        figure = _NotebookFigure(figsize=(max(4.5, width * columns), 0.6 + height * rows))
         for number, chart in enumerate(panels.charts, start=1):
             panel = figure.add_subplot(rows, columns, number, projection="3d" if chart.solid else None)
             panel.set_title(chart.title, fontsize="medium")

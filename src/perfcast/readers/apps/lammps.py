@@ -12,6 +12,7 @@ from perfcast.readers.apps.timeline import Arrival, Timeline, with_lines_after
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
 from perfcast.runs.roles import ColumnKind, Role
+from perfcast.support.notes import Detail
 
 MOST_HEADS = 100  # later run commands are taken to state what this one did
 
