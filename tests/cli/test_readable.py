@@ -116,11 +116,8 @@ def test_scaling_draws_bars_in_proportion_and_marks_the_predicted_ones(cli, dyna
     lines = cli("scaling", dynamics, "nodes=128").out.splitlines()
     assert lines[0].startswith("Strong scaling with atoms=1.4M") and "up to nodes=16" in lines[0]
     bars = {int(line.split()[0]): line for line in lines if re.match(r" *\d+ +[█░]", line)}
-    efficiencies = {
-        nodes: len(re.findall("[█░]", line[-31:] if nodes < 4 else line.split(None, 2)[2]))
-        for nodes, line in bars.items()
-    }
-    assert efficiencies[32] / efficiencies[1] == pytest.approx(1640 / 90 / 32, abs=0.03)
+    start = next(line for line in lines if line.startswith("nodes  speed-up")).index("efficiency")
+    assert bars[32][start:].count("█") / bars[1][start:].count("█") == pytest.approx(1640 / 90 / 32, abs=0.03)
     assert [nodes for nodes, line in bars.items() if "░" in line] == [128]
 
 

@@ -18,7 +18,7 @@ from perfcast.support.notes import about, announce, announce_summary
 
 
 def add_legend(
-    table: pd.DataFrame, model: FittedModel | FittedGroup, work: Work, level: float = DEFAULT_LEVEL, **more: Any
+    table: pd.DataFrame, model: FittedModel | FittedGroup | None, work: Work, level: float = DEFAULT_LEVEL, **more: Any
 ) -> None:
     """Also the `unit`, where a rate or the time of a step has become the time of a whole run."""
     schema, metric, rate = work.schema, work.metric, work.rate
@@ -37,7 +37,7 @@ def add_legend(
         steps=schema.having(Role.STEPS),
         problem={own.name: own.decode(np.array([own.low])).tolist()[0] for own in problem},
         machine=name_of(machine, "") or None if machine else None,
-        runs=len(model.dataset.successes),
+        runs=len(model.dataset.successes) if model else 0,
         **more,
     )
     table.attrs["legend"] = asdict(legend)

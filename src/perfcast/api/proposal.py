@@ -11,6 +11,7 @@ from perfcast.advice.best import BestOptions
 from perfcast.advice.budget import plan_budget
 from perfcast.advice.efficiency import USUAL_EFFICIENCY
 from perfcast.advice.growing_phase import growing_phases
+from perfcast.advice.plan import GOALS
 from perfcast.advice.scaling import ScalingOptions, scaling_table
 from perfcast.api.frames import Data, runs_in
 from perfcast.api.legend import add_legend
@@ -20,6 +21,7 @@ from perfcast.model.model import DEFAULT_LEVEL
 from perfcast.runs.frames import beside
 from perfcast.runs.grid import Values, grid, values_as_cells
 from perfcast.runs.schema import as_table
+from perfcast.runs.selection import match_name
 from perfcast.runs.table import Runs
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import IMAGE_FORMATS, PathLike, check_writable, save_figure
@@ -54,7 +56,7 @@ class Budget:
 
     @property
     def _total(self) -> str:
-        return self._legend.cost_with_interval(self.total, self.low, self.high)
+        return self._legend.total_in_words(self.total, self.low, self.high)
 
 
 def scaling(
@@ -144,7 +146,8 @@ def budget(
     goals = BestOptions(cost=cost, deadline=deadline, efficiency=efficiency, level=level, weak=weak)
     models = models_of(model, runs, unit, on)
     found, notes = plan_budget(models, goals, time_limit, may_choose=plan is None)
-    add_legend(found.rows, [*models][-1], found.work, level, cost=found.unit)
+    asks = [name for name in found.rows if match_name(name, GOALS) and name not in found.work.schema.settings]
+    add_legend(found.rows, [*models][-1], found.work, level, cost=found.unit, left_out=asks)
     announce(notes)
     return Budget(found.total, found.low, found.high, found.unit, found.rows)
 

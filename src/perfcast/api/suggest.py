@@ -10,6 +10,7 @@ import pandas as pd
 from perfcast.advice.candidates import candidates_within
 from perfcast.advice.suggest.plan import Suggestion, SuggestOptions, columns_of, plan
 from perfcast.api.frames import Data, from_frame, runs_in, to_frame
+from perfcast.api.legend import add_legend
 from perfcast.api.machines import Machines, keeping_labels, machines_in
 from perfcast.api.resolve import Modelled, Sources, is_fitted, picked, resolve, resolve_model, resolve_sources
 from perfcast.machines.machine import Machine
@@ -123,4 +124,6 @@ def _with_costs(suggestion: Suggestion) -> pd.DataFrame:
         "total_cost": total,
         "first_design": suggestion.chooser is None,
     }
+    if not {"predicted", "cost"} & set(suggestion.rows):
+        add_legend(rows, None, suggestion.cost.work, cost=suggestion.cost.unit)
     return rows

@@ -78,7 +78,7 @@ def print_table(table: "pd.DataFrame", format: Format) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(_jsonable(value), indent=1, default=str))
+    print(json.dumps(_jsonable(value), indent=1, default=str), flush=True)
 
 
 def print_facts(facts: dict[str, Any], format: Format) -> None:

@@ -17,7 +17,7 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.files import check_output
 from perfcast.support.legend import Legend, setting_text
 from perfcast.support.sheet import Sheet
-from perfcast.support.text import digits_within, format_measure, joined, listing, pluralise
+from perfcast.support.text import joined, listing, pluralise
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -193,29 +193,31 @@ def budget(
         weak=weak,
         on=on,
     )
+    if format is DocumentFormat.TABLE:
+        print_text(str(found), "")
+        return
     if format in _WRITERS:
         print_text(_WRITERS[format](*_budget_document(found)))
-    elif format is DocumentFormat.TABLE:
-        print_text(str(found), "")
+    elif format is DocumentFormat.JSON:
+        print_json(found.to_dict())
     else:
-        print_json(found.to_dict()) if format is DocumentFormat.JSON else print_table(found.rows, Format.CSV)
-        say(str(found).partition("\n")[0])
+        print_table(found.rows, Format.CSV)
+    say(f"Total: {legend_of(found.rows).total_in_words(found.total, found.low, found.high)}.")
 
 
 def _budget_document(found: "perfcast.Budget") -> tuple[Sheet, str, list[str] | None]:
     """The table, its caption and its total."""
     legend, rows = legend_of(found.rows), found.rows
     # The one interval is that of the cost.
-    each = replace(legend, quantity=f"{legend.quantity} per run", left_out=["low"])
+    each = replace(legend, quantity=f"{legend.quantity} per run", left_out=[*legend.left_out, "low"])
     sheet = each.sheet(rows, for_document=True)
-    digits = digits_within(found.total, found.low, found.high)
-    total, low, high = (format_measure(own, digits) for own in (found.total, found.low, found.high))
     place = [column.heading for column in sheet.columns].index(legend.interval)
-    footer = ["Total", *[""] * (place - 2), total, f"{low} to {high}", *[""] * (len(sheet.columns) - place - 1)]
+    total = legend.total(found.total, found.low, found.high)
+    footer = ["Total", *[""] * (place - 2), *total, *[""] * (len(sheet.columns) - place - 1)]
     problem = {name: own for name, own in legend.problem.items() if name not in rows}
     caption = (
-        f"Computing time{_subject(replace(legend, problem=problem), {}, True)}: "
-        f"{legend.cost_with_interval(found.total, found.low, found.high)}. "
+        f"Cost of the planned runs{_subject(replace(legend, problem=problem), {}, True)}: "
+        f"{legend.total_in_words(found.total, found.low, found.high)}. "
         f"Times and costs are predicted from {pluralise(legend.runs, 'measured run')}, and rounded."
     )
     return sheet, caption, footer if len(rows) > 1 else None

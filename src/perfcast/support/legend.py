@@ -33,7 +33,7 @@ class Legend:
     rate: str | None = None  # the column of the owner's rate
     units: dict[str, str] = field(default_factory=dict)  # of the settings and the rate
     work: list[str] = field(default_factory=list)  # the columns that state the length of a run
-    left_out: list[str] = field(default_factory=list)  # results that are not shown
+    left_out: list[str] = field(default_factory=list)  # columns that are not shown
     steps: list[str] = field(default_factory=list)  # the settings that count them
     problem: dict[str, Any] = field(default_factory=dict)  # the sizes, counts and steps that every run had
     machine: str | None = None
@@ -45,9 +45,14 @@ class Legend:
         is_bare = not (self.seconds or self.bytes) and self.unit
         return self._cell(value, digits) + (f" {self.unit}" if is_bare else "")
 
-    def cost_with_interval(self, cost: float, low: float, high: float) -> str:
-        middle, lowest, highest = (format_measure(own, digits_within(cost, low, high)) for own in (cost, low, high))
-        return f"{middle} {self.cost} ({self.interval}: {lowest} to {highest})"
+    def total(self, cost: float, low: float, high: float) -> tuple[str, str]:
+        """A budget's cost and its interval, as cells."""
+        digits = digits_within(cost, low, high)
+        return _cost(cost, digits), f"{format_measure(low, digits)} to {format_measure(high, digits)}"
+
+    def total_in_words(self, cost: float, low: float, high: float) -> str:
+        total, interval = self.total(cost, low, high)
+        return f"{total} {self.cost} ({self.interval}: {interval})"
 
     @property
     def implied(self) -> list[str]:
@@ -60,14 +65,14 @@ class Legend:
 
     def sheet(self, table: "pd.DataFrame", *, for_document: bool = False) -> Sheet:
         """The settings come before `predicted` or `measured`, and may have any name."""
-        names = [str(name) for name in table.columns if name not in self.implied]
+        names = [str(name) for name in table.columns if name not in [*self.implied, *self.left_out]]
         first = next((place for place, name in enumerate(names) if name in ("measured", "predicted")), len(names))
         columns = [self._setting(name, table[name], for_document) for name in names[:first]]
-        results = [name for name in names[first:] if name not in ("beyond", *_IN_ANOTHER_COLUMN, *self.left_out)]
+        results = [name for name in names[first:] if name not in ("beyond", *_IN_ANOTHER_COLUMN)]
         if self.rate in results:  # beside the time
             results.insert(1 + ("low" in results), results.pop(results.index(self.rate)))
         for name in results:
-            column = self._result(name, table[names[first:]])
+            column = self._result(name, table.drop(columns=names[:first]))
             is_unit = name == self.rate or (name == "cost" and "-hours" not in self.cost)
             columns += [column._replace(heading=in_words(column.heading)) if for_document and not is_unit else column]
         return Sheet(columns)
@@ -100,7 +105,7 @@ class Legend:
             return TextColumn(self.interval, cells(formatter, "low", "high", form="{} to {}"))
         if name == "cost":
             heading = self.cost if "-hours" in self.cost else f"cost ({self.cost})"
-            return TextColumn(cell_text(heading), cells(format_measure, name))
+            return TextColumn(cell_text(heading), cells(_cost if "cost_low" in table else format_measure, name))
         if name == "cost_low":
             return TextColumn(self.interval, cells(format_measure, "cost_low", "cost_high", form="{} to {}"))
         if name in _MEMORIES and f"{name}_high" in table:
@@ -143,6 +148,11 @@ def in_words(name: str) -> str:
 def _with_unit(heading: str, unit: str | None) -> str:
     is_said = unit and re.sub(r"\W|_|per", "", unit.lower()) == re.sub(r"\W|_|per", "", heading.lower())
     return cell_text(unit) if is_said else f"{heading} ({cell_text(unit)})" if unit else heading
+
+
+def _cost(cost: float, digits: int) -> str:
+    """With fewer digits, a budget's rows would not seem to add up to its total."""
+    return format_measure(cost, max(digits, 3))
 
 
 def _speedup(value: float, _: int) -> str:
