@@ -1,4 +1,8 @@
-"""Turning the parts of a model into JSON and arrays, and back."""
+"""Turning the parts of a model into JSON and arrays, and back.
+
+An object is `{"class": TAG, "fields": {...}}`, with a tag of `versions.py`, and an enum is its member's name.
+`{"array": N}` refers to the archive's `arrays/N.npy`. A short array stands in place: `numbers`, `type` and `shape`.
+"""
 
 from collections.abc import Callable
 from dataclasses import fields
