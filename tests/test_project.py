@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import perfcast
+from perfcast.runs.quantities import parse_duration
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("*/README.md")])
@@ -25,26 +26,27 @@ def run_commands(page, folder):
         ["bash", "-ec", blocks(page, "sh")], cwd=folder, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert (folder / "report.html").stat().st_size > 0
     return done.stdout
 
 
-def numbers_in(text):
-    return [float(cell) for cell in text.split() if re.fullmatch(r"[\d.]+", cell) and cell != "."]
-
-
 def test_the_readme_prints_what_it_shows(tmp_path):
-    shown = numbers_in(blocks("README.md", "text"))
-    printed = numbers_in(run_commands("README.md", tmp_path))[-len(shown) :]
-    assert printed == pytest.approx(shown, rel=0.03)
+    assert run_commands("README.md", tmp_path).strip() == blocks("README.md", "text").strip()
     subprocess.run([sys.executable, "-c", blocks("README.md", "python")], check=True, capture_output=True)
+
+
+def test_the_readme_gives_the_real_budget_of_its_proposal(shared, cli):
+    total = blocks("README.md", "console").splitlines()[-1]
+    assert total in cli("budget", shared / "studies/archer", "ns=500", "--format", "latex").err
 
 
 def test_the_tutorial_gives_a_good_budget_and_a_good_prediction_for_the_new_machine(tmp_path):
     printed = run_commands("docs/tutorial.md", tmp_path)
+    assert (tmp_path / "report.html").stat().st_size > 0
     core_seconds = 20 * 16 * (20 + 4000 / 16 + 24) + 500 * 64 * (20 + 16000 / 64 + 36)
-    assert float(re.search(r"Total: (\S+) core-hours", printed)[1]) == pytest.approx(core_seconds / 3600, rel=0.3)
-    assert numbers_in(printed.splitlines()[-1])[2] == pytest.approx(20 + 8000 / 64 / 2 + 36, rel=0.3)
+    total = re.search(r"Total: (\S+) core-hours", printed)[1].replace(",", "")
+    assert float(total) == pytest.approx(core_seconds / 3600, rel=0.3)
+    time = re.split(r"\s{2,}", printed.splitlines()[-1].strip())[2]
+    assert parse_duration(time) == pytest.approx(20 + 8000 / 64 / 2 + 36, rel=0.3)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -129,7 +129,7 @@ def test_the_rules_of_kripke_are_found(shared):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"deadline": "1m"}, r"the fastest may take 13\d"),
+        ({"deadline": "1m"}, r"the fastest may take 2 min 1\d s"),
         ({"deadline": "1:30"}, "hours or minutes"),
         ({"constraints": "ranks > 1e6"}, "No configuration meets"),
         ({"efficiency": 70}, "between 0 and 1"),

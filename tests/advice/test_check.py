@@ -153,7 +153,7 @@ def test_a_configurations_own_runs_set_its_limit(measure):
 
 
 def test_implausibly_fast_runs_get_a_warning_and_are_no_regression(base, measure):
-    with pytest.warns(PerfcastWarning, match=r"Implausibly fast: run 1, 2.* 1\d\dx faster"):
+    with pytest.warns(PerfcastWarning, match=r"Implausibly fast: run 1, 2.* 1\d0 times faster"):
         assert perfcast.check(base, measure(lambda p: linear(p) / 100, 0.03, 1, size=SIZES)).empty
 
 

@@ -39,7 +39,7 @@ def test_the_table_of_the_largest_problem(model):
     np.testing.assert_allclose(table["efficiency"], table["speedup"] / table["nodes"])
     np.testing.assert_allclose(table["cost"], table["nodes"] * table["predicted"] / 3600)
     assert table["nodes"][table["largest_efficient"]].tolist() == [4]
-    assert table.attrs == {"axis": "nodes", "kind": "strong", "cost": "node-hours"}
+    assert [table.attrs[key] for key in ("axis", "kind", "cost")] == ["nodes", "strong", "node-hours"]
 
 
 def test_weak_scaling_for_each_category():
@@ -52,7 +52,7 @@ def test_weak_scaling_for_each_category():
 
 def test_the_command_draws_and_marks(cli, saved, tmp_path):
     done = cli("scaling", saved, "nodes=64", "--figure", tmp_path / "s.png")
-    assert [line.split()[1] for line in done.out.splitlines() if "largest above 70%" in line] == ["4"]
+    assert "70% or more up to nodes=4." in done.out
     assert (tmp_path / "s.png").read_bytes().startswith(b"\x89PNG")
     assert "Unknown figure format" in cli("scaling", saved, "--figure", tmp_path / "s.doc").err
 
@@ -127,7 +127,7 @@ def test_documents_keep_text_as_text(cli, saved, tmp_path):
     markdown, latex = (cli("budget", saved, plan, "--format", format).out for format in ("markdown", "latex"))
     assert r"| a\|b\_c \\input{x} 5% |" in markdown and r"| \[\*\<i\>\& |" in markdown
     assert r"a\textbar{}b\_c \textbackslash{}input\{x\} 5\% &" in latex and r"{[}{*}\textless{}i" in latex
-    assert "Total (node-hours)" in markdown and "Total (node-hours)" in latex
+    assert "| **Total** |" in markdown and r"\textbf{Total} &" in latex
     assert list(json.loads(cli("budget", saved, plan, "--format", "json").out)) == [
         "total",
         "low",
@@ -286,5 +286,5 @@ def test_a_size_that_never_varied_cannot_be_maximised(benchmark):
 
 
 def test_a_documents_headings_have_their_units(cli, saved):
-    heading = cli("scaling", saved, "--format", "markdown").out.splitlines()[0]
-    assert "| predicted (s) |" in heading and "| cost (node-hours) |" in heading
+    heading = cli("scaling", saved, "--format", "markdown").out.splitlines()[2]
+    assert "| Node-hours |" in heading and "beyond" not in heading.lower()

@@ -132,7 +132,7 @@ def test_a_flat_time_is_not_taken_for_weak_scaling(cases):
 
 def test_the_flags_say_which_scaling_it_is(cli, cases):
     runs = cases / "poor-scaling-taken-for-weak/runs.csv"
-    assert "Weak scaling" in cli("scaling", runs, "--weak").err
+    assert "Weak scaling" in cli("scaling", runs, "--weak").out
     assert "--weak" not in cli("scaling", runs, "--strong").err
 
 

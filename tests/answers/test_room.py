@@ -87,7 +87,7 @@ def test_a_constraint_can_name_the_memory(model):
 def test_people_read_gibibytes_and_programs_bytes(model, cli, tmp_path):
     model.save(path := tmp_path / "m.perfcast")
     assert "104 GiB" in cli("predict", path, "size=16M", "nodes=4").out
-    assert "| 104 GiB |" in cli("scaling", path, "size=16M", "--format", "markdown").out
+    assert "| 104 GiB (up to " in cli("scaling", path, "size=16M", "--format", "markdown").out
     table = pd.read_csv(io.StringIO(cli("predict", path, "size=16M", "nodes=4", "--format", "csv").out))
     assert table["memory"][0] == pytest.approx(104 * GIB, rel=0.02)
 

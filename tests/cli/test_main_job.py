@@ -42,7 +42,7 @@ def test_predict_a_grid(cli, model):
     assert list(table) == ["ranks", "size", "solver", "predicted", "low", "high", "beyond"]
     assert table["beyond"].tolist() == [1, 1, 1, 1, 2, 2]
     assert table["predicted"][0] == pytest.approx(13, rel=0.03)
-    assert result.err.count("warning: ranks=64 is 2x beyond") == 1
+    assert result.err.count("warning: ranks=64 is 2 times beyond") == 1
 
 
 def test_predict_from_data_and_a_file_of_points(cli, data, tmp_path):

@@ -13,14 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import perfcast
-from perfcast.runs.quantities import seconds_per
+from perfcast.runs.quantities import parse_duration
 from perfcast.support.text import digits_within, format_duration, format_factor
 
 pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 
 
 def seconds_in(text):
-    return sum(float(n.replace(",", "")) * seconds_per(unit) for n, unit in re.findall(r"([\d.,]+) (\w+)", text))
+    """What is printed can be typed into an option such as --deadline."""
+    return parse_duration(text.replace(",", ""))
 
 
 @pytest.fixture(scope="module")
@@ -145,8 +146,9 @@ def test_a_budget_needs_no_file_and_is_no_less_than_its_times_add_up_to(cli, dyn
     (row,) = chosen.rows.to_dict("records")
     assert row["nodes"] == 16 and 1 <= chosen.total / (3 * 16 * row["predicted"] / 3600) + 1e-9 < 1.1
     assert perfcast.budget(dynamics, {"nodes": 16, "ns": [500], "count": 3}).total == pytest.approx(chosen.total)
+    assert perfcast.budget(dynamics, {"ns": 500, "count": 3}).total == pytest.approx(chosen.total)
     assert cli("budget", dynamics, "ns=500", "count=3").out.strip() == repr(chosen)
-    assert perfcast.budget(dynamics, values="ns=500 deadline=80d").rows["nodes"].tolist() == [8]
+    assert perfcast.budget(dynamics, values="ns=500 deadline=110d").rows["nodes"].tolist() == [8]
     data = dynamics.with_suffix(".csv")
     assert "name one file or folder" in cli("budget", data, data, "ns=500").err
 

@@ -32,11 +32,11 @@ def minutes(text):
         ("mixed_noise.sacct nodes=2 job_name=wild", 60, 120, "to 00:58:56"),
         ("mixed_noise.sacct nodes=2 job_name=steady", 31, 40, "to 00:30:58"),
         ("two_users.sacct nodes=2 user=bob", 630, 900, "(93, 92, 91)"),
-        ("two_users.sacct nodes=8 user=alice", 2, 7, "Parameters"),
+        ("two_users.sacct nodes=8 user=alice", 2, 7, "against nodes"),
         ("two_users.sacct nodes=8", 1, 900, "several users'"),
         ("two_users.sacct nodes=2 --params nodes", 1, 900, "several users'"),
-        ("two_users.sacct nodes=2 --where user=bob", 630, 900, "1 configuration"),
-        ("one_timeout.sacct nodes=2 --params nodes", 11, 16, "1 that failed"),
+        ("two_users.sacct nodes=2 --where user=bob", 630, 900, "configuration only"),
+        ("one_timeout.sacct nodes=2 --params nodes", 11, 16, "(1 more failed)"),
     ],
 )
 def test_listings(cli, arguments, low, high, said):

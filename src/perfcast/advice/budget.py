@@ -52,17 +52,12 @@ def plan_budget(
     models: Mapping[FittedModel, Runs],
     goals: BestOptions,
     time_limit: float | str | None = None,
-    *,
-    may_choose: bool = False,
 ) -> tuple[PlanCost, list[Note]]:
-    """Each model has its own rows of the plan, which keep their places in it as their index.
-
-    With `may_choose`, a row without a count of processes or a goal gets the usual efficiency as its goal.
-    """
+    """Each model has its own rows of the plan, which keep their places in it as their index."""
     ends, parts, totals, notes, units = [(1 - goals.level) / 2, (1 + goals.level) / 2], [], [], [], set()
     for model, runs in models.items():
         with located(runs.origin):
-            plan = read_plan(model, runs, goals, may_choose)
+            plan = read_plan(model, runs, goals)
             price = Cost.at(model.sites, plan.work, goals.cost)
             price.check_absolute()
             prediction = answer(model, plan.work, plan.points, goals.level)

@@ -46,8 +46,11 @@ class Plan:
     notes: list[Note]
 
 
-def read_plan(model: FittedModel, runs: Runs, goals: BestOptions, may_choose: bool = False) -> Plan:
-    """`goals` choose the count of processes for a row that has neither a count nor a goal of its own."""
+def read_plan(model: FittedModel, runs: Runs, goals: BestOptions) -> Plan:
+    """`goals` choose the count of processes for a row that has neither a count nor a goal of its own.
+
+    A plan with no such column and no goal at all takes the usual efficiency.
+    """
     schema = model.schema
     if not 0 < len(runs.table) <= MOST_ROWS:
         raise PerfcastError(
@@ -71,7 +74,7 @@ def read_plan(model: FittedModel, runs: Runs, goals: BestOptions, may_choose: bo
         usual = constant.decode(np.array([constant.low]))[0]
         table = table.assign(**{constant.name: column.where(column.notna(), usual).infer_objects()})
     has_goal = goals.deadline or goals.efficiency or any(match_name(name, GOALS) for name in table.columns)
-    if may_choose and not has_goal and (axis := Layout(schema).axis({})) and not _has_count(schema, axis, table):
+    if not has_goal and (axis := Layout(schema).axis({})) and not _has_count(schema, axis, table):
         goals = replace(goals, efficiency=USUAL_EFFICIENCY)
         notes.append(f"It takes the most {axis} that are {USUAL_EFFICIENCY:.0%} efficient. Give {axis}=N for others.")
     points, choices = _completed(model, work, runs.with_table(table), goals)

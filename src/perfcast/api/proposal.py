@@ -127,9 +127,9 @@ def budget(
     Args:
         model: A model, a model file, or runs.
         plan: A table of runs, a dict of its columns, or anything that `read` takes. `count` says how many of each,
-            and `steps` or a column such as `ns` how long each is. Other columns are kept.
-        values: In place of a plan, values such as "ns=500 count=3", with a row for each combination. Without a count of
-            processes or a goal, each takes the largest count that is 70% efficient.
+            and `steps` or a column such as `ns` how long each is. Other columns are kept. With no column
+            of processes and no goal, each row takes the largest count that is 70% efficient.
+        values: In place of a plan, values such as "ns=500 count=3", with a row for each combination.
         cost: A run's cost, if not node-hours or core-hours, such as "gpus * hours".
         deadline: For a row without a count of processes, take the cheapest that finishes within this, such as "12h".
         efficiency: For such a row, take the largest count that is this efficient. Columns of these two names overrule.
@@ -145,7 +145,7 @@ def budget(
     announce(runs.notes)
     goals = BestOptions(cost=cost, deadline=deadline, efficiency=efficiency, level=level, weak=weak)
     models = models_of(model, runs, unit, on)
-    found, notes = plan_budget(models, goals, time_limit, may_choose=plan is None)
+    found, notes = plan_budget(models, goals, time_limit)
     asks = [name for name in found.rows if match_name(name, GOALS) and name not in found.work.schema.settings]
     add_legend(found.rows, [*models][-1], found.work, level, cost=found.unit, left_out=asks)
     announce(notes)

@@ -105,17 +105,15 @@ class Legend:
             return TextColumn(self.interval, cells(formatter, "low", "high", form="{} to {}"))
         if name == "cost":
             heading = self.cost if "-hours" in self.cost else f"cost ({self.cost})"
-            return TextColumn(cell_text(heading), cells(_cost if "cost_low" in table else format_measure, name))
+            is_budget = "cost_low" in table
+            return TextColumn(cell_text(heading), cells(_cost, name) if is_budget else self._of_speed(table, name))
         if name == "cost_low":
             return TextColumn(self.interval, cells(format_measure, "cost_low", "cost_high", form="{} to {}"))
         if name in _MEMORIES and f"{name}_high" in table:
             sizes = cells(lambda size, _: format_bytes(size), name, f"{name}_high", form="{} (up to {})")
             return TextColumn(_MEMORIES[name], sizes)
         if name == self.rate:
-            rates = zip(table.index, table[name].tolist(), _digits(table, name), strict=True)
-            measured = set(self.scaled)  # whose interval is that of the longer run
-            texts = [format_measure(rate, 3 if row in measured else digits) for row, rate, digits in rates]
-            return TextColumn(cell_text(self.units.get(name, name)), texts)
+            return TextColumn(cell_text(self.units.get(name, name)), self._of_speed(table, name))
         if name == "speedup":
             return TextColumn("speed-up", cells(format_measure if "reference" in table else _speedup, name))
         if name == "efficiency":
@@ -123,6 +121,14 @@ class Legend:
         if name == "basis":
             return TextColumn.of(name, table[name].mask(table.index.isin(self.scaled), "measured speed"))
         return TextColumn.of(name, table[name])
+
+    def _of_speed(self, table: "pd.DataFrame", name: str) -> list[str]:
+        """A measured speed, and the cost at it, keep three digits: the row's interval is that of the longer run."""
+        rows, measured = zip(table.index, table[name].tolist(), _digits(table, name), strict=True), set(self.scaled)
+        return [
+            "" if math.isnan(value) else format_measure(value, 3 if row in measured else digits)
+            for row, value, digits in rows
+        ]
 
     def _cell(self, value: float, digits: int) -> str:
         if self.seconds:
