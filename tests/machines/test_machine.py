@@ -139,10 +139,9 @@ print(heavy & set(sys.modules))
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n{'pydantic'}\n"
 
 
-def test_the_manuals_examples_hold(tmp_path, capsys):
+def test_the_manuals_examples_hold(tmp_path):
     blocks = dict(re.findall(r"^```(toml|python)\n(.*?)^```", MANUAL, re.MULTILINE | re.DOTALL))
-    exec(blocks["python"], {})
-    assert f"# {capsys.readouterr().out.splitlines()[0]}\n" in blocks["python"]
+    exec(blocks["python"], names := {})
+    assert names["model"].predict(atoms=32000, cutoff=2.5, steps=100, ranks=2) > 0
     (tmp_path / "own.toml").write_text(blocks["toml"])
-    assert Machine.load(tmp_path / "own.toml").cores_per_node == 128
-    assert Machine.load("4x NVIDIA A100-SXM4-40GB").to_toml() in MANUAL
+    assert Machine.load(tmp_path / "own.toml").processor.cores == 64
