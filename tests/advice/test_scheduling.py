@@ -30,7 +30,7 @@ def test_a_limit_is_the_quantile_plus_the_margin_in_whole_minutes(u_shape):
     assert perfcast.walltime(u_shape, POINT, probability=0.999).quantile > limit.quantile > limit.predicted
 
 
-def test_a_limit_exceeds_that_of_a_like_run_that_timed_out(measure):
+def test_a_limit_exceeds_that_of_a_similar_run_that_timed_out(measure):
     killed = pd.DataFrame({"ranks": [16], "time_at_least": [7200.0]})
     model = perfcast.fit(pd.concat([measure(amdahl(3600), ranks=[1, 2, 4, 8]), killed]), unit="s")
     with pytest.warns(PerfcastWarning, match="timed out"):

@@ -17,7 +17,7 @@ from perfcast.history import past
 JOB = {"user": "annika", "account": "chem", "job_name": "md", "nodes": 2, "time_limit": 86400}
 
 
-def test_like_jobs_give_a_tight_limit(queue):
+def test_similar_jobs_give_a_tight_limit(queue):
     history = fit_history(queue(40, 3600))
     assert history.predict(JOB)[0] == pytest.approx(3600, rel=0.05)
     assert 3900 < history.limit(JOB)[0] < 5400

@@ -85,7 +85,7 @@ def test_a_difference_keeps_the_request_and_is_named(ask, flags, fields, said):
         ("-J L48_seed9", {"JobName": [f"L48_seed{seed}" for seed in range(8)]}, ""),
     ],
 )
-def test_like_jobs_shorten_it(ask, flags, fields, values):
+def test_similar_jobs_shorten_it(ask, flags, fields, values):
     assert 11 < ask(flags, (8, 10, fields), values=values)[0] <= 20
 
 

@@ -58,7 +58,7 @@ def limit(tmp_path, monkeypatch, cli):
 
 
 @pytest.mark.parametrize("scheduler", SCRIPTS)
-def test_like_jobs_shorten_the_request(limit, scheduler):
+def test_similar_jobs_shorten_the_request(limit, scheduler):
     assert 6600 <= limit(scheduler) <= 12000
 
 

@@ -65,7 +65,7 @@ def test_a_model_of_a_listing_keeps_its_users_apart_for_a_script(cli, script, st
 
 
 @pytest.mark.parametrize(("days", "raised"), [([20], True), ([5], False), ([5, 6], True)])
-def test_like_jobs_that_are_still_running_are_lower_bounds(cli, queue, script, stand_in, tmp_path, days, raised):
+def test_similar_jobs_that_are_still_running_are_lower_bounds(cli, queue, script, stand_in, tmp_path, days, raised):
     running = [queue(1, 7200, noise=0, day=day, state="RUNNING", end=None, job_id=90 + day) for day in days]
     other = queue(2, 30000, day=20, state="RUNNING", end=None, job_name="post", job_id=[7, 8])
     pd.concat([queue(20, 600, job_id=range(20, 40)), other, *running]).to_csv(tmp_path / "jobs.csv", index=False)

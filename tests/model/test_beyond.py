@@ -81,8 +81,8 @@ def test_the_backtest_sees_a_trend_that_breaks_at_the_largest_runs():
     assert good.error < 0.1
     assert bad.error == pytest.approx(2, rel=0.2)
     assert "at 4x beyond the data this model was off by" in str(steady)
-    assert "changed at your largest runs" in str(broken)
-    assert "changed at your largest runs" not in str(steady)
+    assert "against the earlier trend" in str(broken)
+    assert "against the earlier trend" not in str(steady)
 
 
 def test_cliffs_at_multiples_of_the_core_count_are_named_and_predicted_as_steps():

@@ -49,7 +49,7 @@ def test_says_which_term_leads_and_where_ranks_stop_paying(target, power):
     law, dataset = found(RANKS, **{target: (300 / RANKS["ranks"] + 0.05 * RANKS["ranks"]) ** power})
     # (300/p + 0.05p) / (150/p + 0.1p) = 1.2 at p = 41.4, and the least is at sqrt(6000) = 77.5.
     model = perfcast.fit(dataset.runs, method="law")
-    assert re.search(r"less than 1.2x from about 4[234]; fastest near [78]\d", str(model))
+    assert re.search(r"less than 1.2 times faster from about 4[234]; fastest near [78]\d", str(model))
     assert "1/ranks up to ranks=64, then ranks" in said(law, dataset)
     facts = json.loads(json.dumps(law_facts(law, 1.0, dataset), allow_nan=False))
     assert model.to_dict()["scaling"][0]["fastest_at"] == pytest.approx(77.5, rel=0.05)

@@ -155,7 +155,7 @@ def test_target_among_rivals(columns, target):
     assert understand(GRID.assign(**columns)).schema.target == target
 
 
-def test_a_file_name_that_sways_the_target_is_a_parameter():
+def test_a_file_name_that_explains_the_target_is_a_parameter():
     runs = pd.concat([GRID.assign(input_file="a.in", time=TIMES), GRID.assign(input_file="b.in", time=2 * TIMES)])
     assert understand(runs).schema.names == ["ranks", "size", "input_file"]
 

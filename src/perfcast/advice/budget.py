@@ -87,7 +87,7 @@ def plan_budget(
 def _costs(
     model: FittedModel, plan: Plan, measured: MeasuredMedians, price: Cost, level: float
 ) -> tuple[Floats, Floats]:
-    """Each row's expected cost, and (rows, draws) of it: the model's error, which like runs share, times noise."""
+    """Each row's expected cost, and (rows, draws) of it: the model's error, which similar runs share, times noise."""
     rng, points, counts = np.random.default_rng(model.seed), plan.points, plan.counts
     deviations = model.dataset.repeats.deviations * plan.work.power
     noise = np.exp(deviations[np.isfinite(deviations)]) if np.isfinite(deviations).any() else np.ones(1)

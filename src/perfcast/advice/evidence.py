@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from perfcast.history import past as job
-from perfcast.history.likeness import FEWEST_ALIKE, LATEST, Difference, LikeJobs, TooFewAlike
+from perfcast.history.likeness import FEWEST_ALIKE, LATEST, Difference, SimilarJobs, TooFewAlike
 from perfcast.machines.limits import clock
 from perfcast.runs.quantities import EARLIEST_DATE
 from perfcast.support.arrays import Floats
@@ -51,15 +51,15 @@ def _are_unknown(jobs: Floats, columns: list[int]) -> bool:
     return bool(len(jobs) and np.isnan(jobs[:, columns]).all())
 
 
-def described(like: LikeJobs, asked: Floats, column: int, total: int) -> list[Note]:
+def described(similar: SimilarJobs, asked: Floats, column: int, total: int) -> list[Note]:
     """`column` has the jobs' time or their memory."""
-    latest, (verb, text) = like.rows[-LATEST:], ("took", clock) if column == job.TIME else ("used", format_bytes)
+    latest, (verb, text) = similar.rows[-LATEST:], ("took", clock) if column == job.TIME else ("used", format_bytes)
     ends, amounts = map(moment, latest[[0, -1], job.END]), map(text, np.sort(latest[:, column])[[0, -1]])
     notes = [
         f"Of {pluralise(total, 'past job')}, it rests most on the latest {len(latest)} like this one{ids_of(latest)}, "
         f"which ended {' to '.join(dict.fromkeys(ends))} and {verb} {' to '.join(dict.fromkeys(amounts))}."
     ]
-    if (factor := (like.amounts[-LATEST:] / latest[:, column]).max()) > 1.05:
+    if (factor := (similar.amounts[-LATEST:] / latest[:, column]).max()) > 1.05:
         notes.append(
             f"They differ from it or from each other in size, request or hardware, so it allows for up to {factor:.2g} "
             "times as much, as the worst case would."

@@ -12,7 +12,7 @@ from perfcast.advice.evidence import described, ids_of, moment, why_too_few
 from perfcast.advice.job_values import JOB_VALUES, asked_row, jobs_as_asked
 from perfcast.history import past as job
 from perfcast.history.forecast import FittedHistory
-from perfcast.history.likeness import FEWEST_ALIKE, KINDS, LATEST, MOST_RAISED, LikeJobs, TooFewAlike, like_jobs
+from perfcast.history.likeness import FEWEST_ALIKE, KINDS, LATEST, MOST_RAISED, SimilarJobs, TooFewAlike, similar_jobs
 from perfcast.history.precedents import changes, other_program
 from perfcast.history.rows import ended_rows, stem
 from perfcast.machines.limits import AFTER_KILL, LONGEST_LIMIT, LimitPolicy, TimeLimit, clock, whole_minutes
@@ -42,28 +42,28 @@ CHANGE_OF_PACE = Sensitivity(0.01, 0.1, 3)
 def limit_from_history(
     history: FittedHistory, asked: Floats, probability: float, policy: LimitPolicy, running: Floats | None = None
 ) -> tuple[TimeLimit, list[Note]]:
-    """For one job's row. The limit exceeds its request only where like jobs needed more."""
-    like, floor = (
-        like_jobs(asked, whole_jobs(history, asked, policy.time_min)),
+    """For one job's row. The limit exceeds its request only where similar jobs needed more."""
+    similar, floor = (
+        similar_jobs(asked, whole_jobs(history, asked, policy.time_min)),
         history.bounds(asked, probability).floor,
     )
-    if isinstance(like, LikeJobs):
-        limit, notes = _from_like_jobs(history, asked, like, probability, policy, running)
+    if isinstance(similar, SimilarJobs):
+        limit, notes = _from_similar_jobs(history, asked, similar, probability, policy, running)
     elif np.isnan(asked[job.REQUEST]):
-        raise PerfcastError(f"{why_too_few(like)} There is no request to keep. Run it with a generous time first.")
+        raise PerfcastError(f"{why_too_few(similar)} There is no request to keep. Run it with a generous time first.")
     else:
         limit = policy.kept_time(asked[job.REQUEST])
-        notes = [Caution(why_too_few(like) + (f" Kept the request of {limit}." if floor <= limit.seconds else ""))]
+        notes = [Caution(why_too_few(similar) + (f" Kept the request of {limit}." if floor <= limit.seconds else ""))]
     if floor > limit.seconds:
         killed = floor / history.after_time_out
         limit = replace(limit, seconds=whole_minutes(floor), predicted=float(np.fmax(limit.predicted, killed)))
         notes.append(
             Caution(
-                f"Like jobs timed out after {clock(killed)}, so the limit is {history.after_time_out:g} times that. "
+                f"Similar jobs timed out after {clock(killed)}, so the limit is {history.after_time_out:g} times that. "
                 "Keep your own if the job stops at its limit by design."
             )
         )
-    elif isinstance(like, LikeJobs) and 0 <= limit.seconds - asked[job.REQUEST] < 60:
+    elif isinstance(similar, SimilarJobs) and 0 <= limit.seconds - asked[job.REQUEST] < 60:
         notes.append("The past jobs give no reason to ask for less than the request.")
     return limit, notes
 
@@ -74,17 +74,17 @@ def whole_jobs(history: FittedHistory, asked: Floats, time_min: float = 0.0) -> 
     return own[own[:, job.OUTCOME] < job.FAILED]
 
 
-def _from_like_jobs(
+def _from_similar_jobs(
     history: FittedHistory,
     asked: Floats,
-    like: LikeJobs,
+    similar: SimilarJobs,
     probability: float,
     policy: LimitPolicy,
     running: Floats | None,
 ) -> tuple[TimeLimit, list[Note]]:
-    """All of the past jobs may lengthen what the like ones alone call for."""
-    latest, times = like.rows[-LATEST:], like.amounts[-LATEST:]
-    notes = described(like, asked, job.TIME, len(history.past))
+    """All of the past jobs may lengthen what the similar ones alone call for."""
+    latest, times = similar.rows[-LATEST:], similar.amounts[-LATEST:]
+    notes = described(similar, asked, job.TIME, len(history.past))
     if step := _latest_step(completed := _completed_like(history, asked)):
         factor, first = step.shift.ratios[0], completed[step.since]
         notes.append(
@@ -92,17 +92,17 @@ def _from_like_jobs(
             f"{'slower' if factor > 1 else 'faster'}: they take {factor:.2g} times as long."
         )
         times = np.where(latest[:, job.END] < first[job.END], max(factor, 1) * times, times)
-    if like.are_repeats and np.median(latest[-FEWEST_ALIKE:, job.TIME]) > OVERRUN * asked[job.REQUEST]:
+    if similar.are_repeats and np.median(latest[-FEWEST_ALIKE:, job.TIME]) > OVERRUN * asked[job.REQUEST]:
         asked = np.where(np.arange(job.COLUMNS) == job.REQUEST, np.nan, asked)
-    overall, alone = history.bounds(asked, probability), history.bounds_from(like, asked, probability)
+    overall, alone = history.bounds(asked, probability), history.bounds_from(similar, asked, probability)
     quantile = max(overall.quantile, alone.quantile)
     submissions = len(job.submission_sizes(latest))
     is_burst = len(latest) == LATEST and submissions < FEWEST_SUBMISSIONS
-    if like.are_repeats and not is_burst:  # a burst's short jobs end first, so its longest so far says little
+    if similar.are_repeats and not is_burst:  # a burst's short jobs end first, so its longest so far says little
         quantile = min(quantile, times.max() * (1 + BEYOND_LONGEST / ((1 - probability) * submissions)))
-    quantile = float(max(quantile, like.least, np.median(times[-FEWEST_ALIKE:])))
+    quantile = float(max(quantile, similar.least, np.median(times[-FEWEST_ALIKE:])))
     median = float(min(max(overall.median, times[-FEWEST_ALIKE:].min()), times.max(), quantile))
-    if running is not None and len(overdue := _overdue(asked, running, like.rows, quantile)):
+    if running is not None and len(overdue := _overdue(asked, running, similar.rows, quantile)):
         quantile = AFTER_KILL * float(overdue[:, job.TIME].max())
         notes.append(
             Caution(
@@ -112,8 +112,10 @@ def _from_like_jobs(
         )
     if alone.floor > quantile and alone.floor > overall.floor:
         quantile = alone.floor
-        notes.append(Caution(f"Like jobs timed out. Allowed for {AFTER_KILL:g} times their time, within the request."))
-    is_prediction = like.are_repeats and quantile < LONGEST_LIMIT / 2  # and no worst case, or utter doubt
+        notes.append(
+            Caution(f"Similar jobs timed out. Allowed for {AFTER_KILL:g} times their time, within the request.")
+        )
+    is_prediction = similar.are_repeats and quantile < LONGEST_LIMIT / 2  # and no worst case, or utter doubt
     if quantile >= asked[job.REQUEST] and not is_prediction:
         return policy.kept_time(asked[job.REQUEST]), notes
     limit = policy.time_limit(median, quantile)
@@ -139,9 +141,9 @@ def _latest_step(completed: Floats) -> ChangePoint | None:
 
 
 def _overdue(asked: Floats, running: Floats, related: Floats, allowed: float) -> Floats:
-    """The like jobs that are still running after the allowed time. A single one counts only if it is the latest."""
-    like = (running[:, job.USER] == asked[job.USER]) & ~other_program(asked, running)[1]
-    overdue: Floats = running[like & (changes(asked, running)[1] == 0) & (running[:, job.TIME] > allowed)]
+    """The similar jobs that are still running after the allowed time. A single one counts only if it is the latest."""
+    similar = (running[:, job.USER] == asked[job.USER]) & ~other_program(asked, running)[1]
+    overdue: Floats = running[similar & (changes(asked, running)[1] == 0) & (running[:, job.TIME] > allowed)]
     is_hang = len(overdue) == 1 and overdue[0, job.SUBMIT] < related[:, job.SUBMIT].max()
     return overdue[:0] if is_hang else overdue
 
@@ -164,17 +166,17 @@ def limit_from_repeats(
     repeats = users[chosen & runs["time"].notna()].value_counts()
     limits, notes, fewest = {}, list[Note](), FEWEST_ALIKE if users.nunique() > 1 else FEWEST_REPEATS
     for user in sorted(repeats.index[repeats >= fewest]):
-        like = chosen & (users == user).to_numpy()
-        if len(settings[like].drop_duplicates()) > 1:
+        similar = chosen & (users == user).to_numpy()
+        if len(settings[similar].drop_duplicates()) > 1:
             return None
         program = settings.drop(columns=list(SIZES), errors="ignore")
-        own = runs[(program == program[like].iloc[0]).all(axis=1) & (users == user)]
+        own = runs[(program == program[similar].iloc[0]).all(axis=1) & (users == user)]
         history = FittedHistory.without_jobs().with_jobs(
             ended_rows(job_columns(jobs.with_table(own)), len(own), 0.0)[0]
         )
         known = [name for name in JOB_VALUES if name in runs and name != "time_limit"]
-        asked = asked_row(history, {name: runs[name][like].iloc[-1] for name in known})
-        if isinstance(like_jobs(asked, whole_jobs(history, asked)), TooFewAlike):
+        asked = asked_row(history, {name: runs[name][similar].iloc[-1] for name in known})
+        if isinstance(similar_jobs(asked, whole_jobs(history, asked)), TooFewAlike):
             return None
         limits[user], own_notes = limit_from_history(history, asked, probability, policy)
         notes += about(user, own_notes) if (repeats >= fewest).sum() > 1 else own_notes

@@ -54,7 +54,7 @@ def read_plan(model: FittedModel, runs: Runs, goals: BestOptions) -> Plan:
     schema = model.schema
     if not 0 < len(runs.table) <= MOST_ROWS:
         raise PerfcastError(
-            f"A plan has 1 to {MOST_ROWS:,} rows, not {len(runs.table):,}. Merge like runs with `count`."
+            f"A plan has 1 to {MOST_ROWS:,} rows, not {len(runs.table):,}. Merge similar runs with `count`."
         )
     check_counts(schema, runs.table.columns)
     names = {name: match_name(name, schema.settings) or str(name) for name in runs.table}

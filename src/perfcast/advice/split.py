@@ -115,7 +115,7 @@ class _Code:
         points, unfit = Room.of(model, DEFAULT_LEVEL).kept(points)
         counts, notes = counts[points.index], notes + unfit
         if (failing := has_failed_like(model, points)).all():
-            raise PerfcastError("It failed on these node counts, or on like ones. Allow others.")
+            raise PerfcastError("It failed on these node counts, or on similar ones. Allow others.")
         notes += [
             Caution(f"It has failed runs, so {failing.sum()} node counts, from {count}, are left out.")
             for count in counts[failing][:1]

@@ -10,7 +10,7 @@ import numpy as np
 
 from perfcast.history import past as job
 from perfcast.history.calibration import LevelCalibration
-from perfcast.history.likeness import KINDS, LikeJobs, like_jobs
+from perfcast.history.likeness import KINDS, SimilarJobs, similar_jobs
 from perfcast.history.network import Mixture, mixture
 from perfcast.history.past import Past, places_by
 from perfcast.history.precedents import Precedents, Search, Singles, changes, compare, other_program
@@ -30,7 +30,7 @@ class Bounds(NamedTuple):
 
     median: float  # if the job does not fail early
     quantile: float  # what it stays below with the chosen probability
-    floor: float  # what time-outs of like jobs call for, or 0
+    floor: float  # what time-outs of similar jobs call for, or 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,8 @@ class FittedHistory:
     price: float = 0.22  # the share of its request that a job gives up to avoid the queue's risk
     small_burst: float = 20.0  # jobs; a user who submits more at once risks less
     after_time_out: float = AFTER_KILL
-    latest_like_jobs: int = 10  # time-outs count if one is the last of these, or if there are two among them
-    needs_like_jobs: bool = True  # to shorten a request in `limits`; False in a file of version 2
+    latest_similar_jobs: int = 10  # time-outs count if one is the last of these, or if there are two among them
+    needs_similar_jobs: bool = True  # to shorten a request in `limits`; False in a file of version 2
 
     @classmethod
     def without_jobs(cls, seed: int = 0) -> Self:
@@ -88,11 +88,11 @@ class FittedHistory:
         (median, quantile), floor = (part[0] for part in self._quantiles(asked[None], np.array([[0.5, level]])))
         return Bounds(float(np.fmin(median, asked[job.REQUEST])), float(quantile), float(floor))
 
-    def bounds_from(self, like: LikeJobs, asked: Floats, probability: float) -> Bounds:
+    def bounds_from(self, similar: SimilarJobs, asked: Floats, probability: float) -> Bounds:
         """As if the user had run only these, each as this very job, and without any request."""
-        rows, asked = like.rows.copy(), asked.copy()
+        rows, asked = similar.rows.copy(), asked.copy()
         asked[job.REQUEST] = np.nan
-        rows[:, KINDS], rows[:, job.TIME] = asked[KINDS], like.amounts
+        rows[:, KINDS], rows[:, job.TIME] = asked[KINDS], similar.amounts
         return replace(self, past=Past.empty().with_jobs(rows)).bounds(asked, probability)
 
     def earlier_jobs(self, asked: Floats, most: int) -> Floats:
@@ -105,7 +105,7 @@ class FittedHistory:
         request, risks = jobs[:, [job.REQUEST]], np.array(self.risks)
         tails = self._tails(jobs, probability)[:, None] * risks
         quantiles, floor = self._quantiles(jobs, 1 - tails.clip(max=0.5))
-        if self.needs_like_jobs:
+        if self.needs_similar_jobs:
             quantiles = np.maximum(quantiles, np.array([self._least_time(asked) for asked in jobs])[:, None])
         limits = np.fmin(60 * np.ceil(quantiles * (1 + self.margin) / 60), request)
         costs = np.where(
@@ -115,10 +115,10 @@ class FittedHistory:
         return np.asarray(np.maximum(chosen, 60 * np.ceil(floor / 60)), float)
 
     def _least_time(self, asked: Floats) -> float:
-        """Without like jobs it is the request, if there is one."""
+        """Without similar jobs it is the request, if there is one."""
         own = self.earlier_jobs(asked, self.search.windows[0])
-        like = like_jobs(asked, own[own[:, job.OUTCOME] < job.FAILED])
-        return like.least if isinstance(like, LikeJobs) else float(np.nan_to_num(asked[job.REQUEST]))
+        similar = similar_jobs(asked, own[own[:, job.OUTCOME] < job.FAILED])
+        return similar.least if isinstance(similar, SimilarJobs) else float(np.nan_to_num(asked[job.REQUEST]))
 
     def _tails(self, jobs: Floats, probability: float) -> Floats:
         """The chance that each job may run of being killed.
@@ -168,14 +168,14 @@ class FittedHistory:
 
     def _after_time_outs(self, jobs: Floats, precedents: Precedents) -> Floats:
         asked, seen = jobs[:, None], precedents.rows
-        like = (
+        similar = (
             precedents.found & (precedents.pool == 0) & ~other_program(asked, seen)[0] & (changes(asked, seen)[1] == 0)
         )
-        later = np.where(like, precedents.rank, np.inf).argsort(axis=1).argsort(axis=1)
+        later = np.where(similar, precedents.rank, np.inf).argsort(axis=1).argsort(axis=1)
         # A short trial that timed out says nothing about a job that asks for far more.
         in_reach = ~(self.after_time_out * seen[..., job.TIME] < asked[..., job.REQUEST])
         asks_as_much = ~(asked[..., job.REQUEST] < seen[..., job.REQUEST])
-        killed = like & (later < self.latest_like_jobs) & (seen[..., job.OUTCOME] == job.TIMED_OUT)
+        killed = similar & (later < self.latest_similar_jobs) & (seen[..., job.OUTCOME] == job.TIMED_OUT)
         killed &= in_reach & asks_as_much
         counts = (killed.sum(axis=1) > 1) | (killed & (later == 0)).any(axis=1)
         return np.where(counts, self.after_time_out * np.where(killed, seen[..., job.TIME], 0).max(axis=1), 0)

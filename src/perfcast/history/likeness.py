@@ -36,7 +36,7 @@ _OF_AMOUNT = (Difference.SIZE, Difference.REQUEST, Difference.MEMORY)
 
 
 @dataclass(frozen=True, eq=False)
-class LikeJobs:
+class SimilarJobs:
     rows: Floats  # by end
     amounts: Floats  # what each would have needed as the new job, at worst
     are_repeats: bool  # enough of them have its very name and size
@@ -50,7 +50,9 @@ class TooFewAlike:
     others: Floats  # the jobs that have it, and no earlier difference
 
 
-def like_jobs(asked: Floats, own: Floats, column: int = job.TIME, fewest: int = FEWEST_ALIKE) -> LikeJobs | TooFewAlike:
+def similar_jobs(
+    asked: Floats, own: Floats, column: int = job.TIME, fewest: int = FEWEST_ALIKE
+) -> SimilarJobs | TooFewAlike:
     """`own` are the user's earlier jobs, by end. `column` has what they needed: their time, or their memory."""
     shrinkage = _shrinkage(asked, own)
     raised = np.ones(len(own)) if np.isnan(asked[job.REQUEST]) else asked[job.REQUEST] / own[:, job.REQUEST]
@@ -80,8 +82,8 @@ def like_jobs(asked: Floats, own: Floats, column: int = job.TIME, fewest: int = 
     most = max(amounts[chosen][-LATEST:].max(initial=0) for chosen in (kept, related, is_repeat))
     kept |= related
     if is_repeat.sum() >= fewest:
-        return LikeJobs(own[kept], amounts[kept], True, float(np.median(amounts[kept][-fewest:])))
-    return LikeJobs(own[kept], amounts[kept], False, float(most))
+        return SimilarJobs(own[kept], amounts[kept], True, float(np.median(amounts[kept][-fewest:])))
+    return SimilarJobs(own[kept], amounts[kept], False, float(most))
 
 
 def _same_kind(asked: Floats, own: Floats) -> dict[Difference, Mask]:
@@ -140,9 +142,9 @@ def _has_no_effect(wanted: float, numbers: Floats, amounts: Floats) -> bool:
     return bool(max(low, high) <= AGREEMENT * min(low, high))
 
 
-def _at_worst(asked: Floats, like: Floats, amounts: Floats) -> Floats:
+def _at_worst(asked: Floats, similar: Floats, amounts: Floats) -> Floats:
     """Where the new job leaves something open, such as the type of GPU, it may get the slowest that the jobs had."""
-    kinds = np.nan_to_num(like[:, [column for column in KINDS if np.isnan(asked[column])]], nan=-1)
+    kinds = np.nan_to_num(similar[:, [column for column in KINDS if np.isnan(asked[column])]], nan=-1)
     if (kinds == kinds[0]).all():
         return amounts
     kind = np.unique(kinds, axis=0, return_inverse=True)[1].ravel()

@@ -13,6 +13,7 @@ from perfcast.runs.schema import Schema, label
 from perfcast.runs.series import ScalingSeries
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
+from perfcast.support.text import format_factor
 
 WORTHWHILE_SPEEDUP = 1.2  # of a doubling: with less, the same work costs two thirds more
 FARTHEST = 16  # times the largest run; a model says nothing believable farther out
@@ -31,7 +32,7 @@ class Payoff:
 
     def text(self, schema: Schema) -> str:
         parameter = schema.settings[self.parameter]
-        name, gain = parameter.name, f"{WORTHWHILE_SPEEDUP:g}x"
+        name, gain = parameter.name, format_factor(WORTHWHILE_SPEEDUP)
 
         def near(count: int) -> str:
             rounded = np.clip(
@@ -47,7 +48,7 @@ class Payoff:
             text = f"adding {name} never makes it faster: the work grows with them, or {label(parameter.low)} is enough"
         else:
             start = "already at" if self.stops_at == parameter.low else "from about"
-            text = f"doubling {name} gains less than {gain} {start} {near(self.stops_at)}"
+            text = f"doubling {name} is less than {gain} faster {start} {near(self.stops_at)}"
             if self.fastest_at and self.stops_at <= parameter.high:
                 text += f"; fastest near {near(self.fastest_at)}"
         return text + held_text(self.held)

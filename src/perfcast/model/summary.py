@@ -212,7 +212,7 @@ def cautions(model: FittedModel) -> list[str]:
 def _turn(model: FittedModel, test: Backtest) -> str:
     """With the step to the largest runs, in the series in which it was the steepest."""
     schema, repeats, name = model.schema, model.dataset.repeats, test.parameter
-    column, text = schema.names.index(name), f"The trend along {name} changed at your largest runs"
+    column, text = schema.names.index(name), f"Along {name}, your largest runs leave the trend of the others"
     moving = [place for place, own in enumerate(schema.names) if own in schema.determined_by([name])]
     others, counts = np.delete(repeats.points, moving, axis=1), repeats.points[:, column]
     before, last = (np.flatnonzero(counts == count) for count in np.unique(counts)[-2:])
@@ -220,7 +220,7 @@ def _turn(model: FittedModel, test: Backtest) -> str:
     if (steps := repeats.values[np.column_stack([before[like], last])[like >= 0]]).size and steps.min() > 0:
         start, end = map(schema.metric.format, steps[np.abs(np.diff(np.log(steps))).argmax()])
         fewer, most = map(label, counts[[before[0], last[0]]])
-        text += f": from {fewer} to {most}, {schema.target} went from {start} to {end}"
+        text = f"From {name}={fewer} to {most}, {schema.target} went from {start} to {end}, against the earlier trend"
     return f"{text}. Measure before going far beyond."
 
 

@@ -1,4 +1,4 @@
-"""What timed-out runs say: not a time, but that a like run takes at least so long."""
+"""What timed-out runs say: not a time, but that a similar run takes at least so long."""
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ MOST_WEIGHED = 500  # the longest; each is compared with every point
 def timed_out(dataset: Dataset) -> tuple[Floats, Floats]:
     """The configurations at which a run timed out, and the longest that one had run there. Old hangs do not count."""
     points, bounds = lower_bounds(dataset)
-    # Those of memory hold for other runs than like ones, so its fit keeps them.
+    # Those of memory hold for other runs than similar ones, so its fit keeps them.
     return (points[:0], bounds[:0]) if dataset.schema.metric.kind is MetricKind.MEMORY else (points, bounds)
 
 
@@ -56,7 +56,7 @@ def regions(dataset: Dataset, alike_within: float) -> tuple[Floats, Floats, Floa
 
 
 def floors(dataset: Dataset, x: Floats, alike_within: float) -> Floats:
-    """For each point, the longest that a like run had run when it timed out; zero if none did."""
+    """For each point, the longest that a similar run had run when it timed out; zero if none did."""
     found = np.zeros(len(x))
     for lowest, highest, bound in zip(*regions(dataset, alike_within), strict=True):
         alike = ((lowest <= x) & (x <= highest)).all(axis=1)

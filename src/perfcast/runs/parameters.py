@@ -33,7 +33,7 @@ DATES = ColumnRole(Role.MOMENT, Reason.DATES)
 
 EXPLAINED = 0.8  # a column that the settings explain this well (adjusted R²) follows from them
 STARTED = 0.8  # the share of the configurations that have a counter's first value
-SMALLEST_SWAY = 0.15  # as a log ratio; like nodes differ by less
+SMALLEST_EFFECT = 0.15  # as a log ratio; like nodes differ by less
 SURELY_A_RESULT = -5  # no clue from the settings outweighs this, and beside many those take long
 UNLIKE = 0.25  # the log scatter of runs that are no repeats
 _DATE = (
@@ -92,8 +92,8 @@ def left_out(table: Table, target: Column, stated: Kinds, kept: Collection[str])
     parts = evidence.parts_of(target, [c for c in unsure if not c.is_regular and score(own[c]).chosen < 2])
     for column in _in_turn(unsure, own):
         if role := bookkeeping(column):
-            sways = role in (IDENTIFIER, REVISION) and _sways(column, settings, target)
-            clues = holding({Clue.BOOKKEEPING: True, Clue.SWAYS: sways})
+            matters = role in (IDENTIFIER, REVISION) and _explains_repeat_scatter(column, settings, target)
+            clues = holding({Clue.BOOKKEEPING: True, Clue.EXPLAINS: matters})
         else:
             is_open = column.is_reused or score(own[column]).chosen > SURELY_A_RESULT or len(settings) < 5
             clues = own[column] + holding({Clue.PART: column in parts})
@@ -154,8 +154,10 @@ def _beside(column: Column, own: Clues, settings: list[Column], target: Column) 
         tests[Clue.PLANNED] = planned = is_planned(column, settings)
         tests[Clue.NEEDED] = is_free and not (planned or agree)
         # Whatever its name or place: the width of a halo, or a cutoff that was noted after the times.
-        may_sway = planned or (Clue.ROUND in own and (looks_chosen or Clue.PRODUCED in own) and role is not Role.STEPS)
-        tests[Clue.SWAYS] = may_sway and not names_a_result(column) and _explains(column, settings, target)
+        may_matter = planned or (
+            Clue.ROUND in own and (looks_chosen or Clue.PRODUCED in own) and role is not Role.STEPS
+        )
+        tests[Clue.EXPLAINS] = may_matter and not names_a_result(column) and _explains(column, settings, target)
         tests[Clue.SPLITS] = not planned and (agree or column.has_gaps)
         recurs = column.is_reused or column.mentions(vocabulary.WORKLOADS)  # a small sample seldom repeats a workload
         is_erratic = was_even and not is_even if column.is_number else not recurs
@@ -195,8 +197,8 @@ def _counts_repeats(column: Column, settings: list[Column], target: Column) -> b
     # Nearly every configuration has a first run. In a sample of a grid few have, and their repeats show no effect.
     if not is_named and np.sum(column.numbers == column.levels[0]) < STARTED * evidence.combinations_of(settings):
         return False
-    sway = np.log(1.5) if is_named else SMALLEST_SWAY
-    return not determine(settings, column) and bool(np.ptp(among_repeats(target, settings, column)) < sway)
+    effect = np.log(1.5) if is_named else SMALLEST_EFFECT
+    return not determine(settings, column) and bool(np.ptp(among_repeats(target, settings, column)) < effect)
 
 
 def _is_series(text: Column, settings: list[Column], target: Column) -> bool:
@@ -211,7 +213,7 @@ def _is_series(text: Column, settings: list[Column], target: Column) -> bool:
     return bool(numbers) and added <= 1.3 and is_idle and not (text.is_reused and (sets_knob or scales))
 
 
-def _sways(column: Column, settings: list[Column], target: Column) -> bool:
+def _explains_repeat_scatter(column: Column, settings: list[Column], target: Column) -> bool:
     """Whether the column explains most of the scatter among what would otherwise be repeats."""
     rows, is_input = len(column.codes), column.mentions(vocabulary.INPUT_FILE)
     if not 1 < column.count <= (rows / 2 if is_input else min(rows / 3, FEW_LEVELS)) or not (settings or is_input):
@@ -219,7 +221,9 @@ def _sways(column: Column, settings: list[Column], target: Column) -> bool:
     by_chance = (column.count - 1) / max(rows - evidence.combinations_of(settings), 1)
     needed = min(EXPLAINED, 4 * by_chance) if is_input else EXPLAINED  # inputs are meant to differ
     effects = among_repeats(target, settings, column)
-    return bool(np.ptp(effects) > SMALLEST_SWAY and np.var(effects) > needed * np.var(among_repeats(target, settings)))
+    return bool(
+        np.ptp(effects) > SMALLEST_EFFECT and np.var(effects) > needed * np.var(among_repeats(target, settings))
+    )
 
 
 def _role_of(column: Column, clues: Clues, settings: list[Column], target: Column) -> ColumnRole:

@@ -29,7 +29,7 @@ CLASSES: dict[str, type] = {
     "LevelRecord": changes.LevelRecord, "LevelChange": changes.LevelChange,
 
     "Banded": band.Banded, "Chain": forms.Chain, "Linear": forms.Linear, "WeightedSum": forms.WeightedSum,
-    "Axis": features.Axis, "Cliff": forecaster.Step, "Features": features.Features,
+    "Axis": features.Axis, "Cliff": forecaster.ColumnCliff, "Features": features.Features,
     "TreeFeatures": features.TreeFeatures, "Quantiles": forecaster.Quantiles, "Forest": forest.Forest,
     "TargetScale": scale.TargetScale, "Affine": encoding.Affine, "OneHot": encoding.OneHot,
 
@@ -41,7 +41,7 @@ CLASSES: dict[str, type] = {
     "Forecast3": auto.Forecast, "Narrowed": forecaster.Narrowed, "GaussianProcess": process.GaussianProcess,
     "Kernel": process.Kernel, "RunNoise": repeats.RunNoise, "Departures": repeats.Departures,
     "Trend": trend.ScalingTrend, "TrendSpace": space.TrendSpace, "Curves": trend.Curves, "Reach": trend.Reach,
-    "Backtest": forecaster.HiddenRuns, "Stepped": steps.Stepped,
+    "Backtest": forecaster.HiddenRuns, "Stepped": steps.PerStepModel,
 
     "Memory": memory.MemoryForecast, "MemorySpace": memory.MemorySpace, "MemoryCandidates": memory.Sums,
     "Floors": floors.Floors,

@@ -296,7 +296,11 @@ VERSION_3["Confound"] = {
     "exponents": dict[str, float],
 }
 VERSION_3["Confound"]["offsets"] = dict[str, _FINITE]  # type: ignore[valid-type]
-VERSION_3["History"] |= {"needs_like_jobs": bool}
+VERSION_3["History"] |= {
+    "needs_similar_jobs": bool,
+    "latest_similar_jobs": VERSION_3["History"].pop("latest_like_jobs"),
+}
+VERSION_3["Transferred"]["weight_exponent"] = VERSION_3["Transferred"].pop("scepticism")
 _MACHINES: Any = dict[str, _one("Machine")]  # type: ignore[misc]
 VERSION_3["Model"] |= {
     **_fields("is_strict borrows_memory", bool),
@@ -357,9 +361,11 @@ def _from_2_to_3(record: Record) -> None:
     elif record.tag == "Model":
         fields |= {"is_strict": False, "sites": _no_sites(), "move": None, "memories": [], "borrows_memory": False}
     elif record.tag == "History":
-        fields["needs_like_jobs"] = False
+        fields |= {"needs_similar_jobs": False, "latest_similar_jobs": fields.pop("latest_like_jobs")}
     elif name := {"Past": "recent", "IndexedJobs": "rows"}.get(record.tag):  # a job has eight more columns
         fields[name] = np.column_stack([fields[name], np.full((len(fields[name]), 8), np.nan)])
+    elif record.tag == "Transferred":
+        fields["weight_exponent"] = fields.pop("scepticism")
     elif record.tag == "SourceMachine":
         fields["sites"] = _no_sites()
     elif record.tag == "Schema":

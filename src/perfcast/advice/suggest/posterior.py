@@ -15,7 +15,7 @@ from perfcast.support.arrays import Floats
 
 MOST_POINTS, MOST_TUNING_POINTS = 1000, 300
 MOST_MULTIPLIED, SHORT_LIST = 6, 8
-SMALLEST_SPREAD = 0.2  # a few like runs do not show that all runs are alike
+SMALLEST_SPREAD = 0.2  # a few similar runs do not show that all runs are alike
 
 
 @dataclass(frozen=True)

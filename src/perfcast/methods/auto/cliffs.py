@@ -8,7 +8,7 @@ import numpy as np
 
 from perfcast.methods.auto.process.fitting import ProcessFit, condition_robustly, tune
 from perfcast.methods.common.features import Features, is_power_of_two
-from perfcast.methods.common.forecaster import Step
+from perfcast.methods.common.forecaster import ColumnCliff
 from perfcast.methods.common.sample import Sample
 from perfcast.support.arrays import Floats
 
@@ -28,7 +28,7 @@ ProcessColumns = Mapping[int, float | None]  # each with the value at which it f
 def find_cliffs(fit: ProcessFit, sample: Sample, slow_sign: float, process_columns: ProcessColumns) -> ProcessFit:
     """`fit`, tuned again with a step for each cliff; unchanged if there is none."""
 
-    def refit(cliffs: list[Step]) -> ProcessFit:
+    def refit(cliffs: list[ColumnCliff]) -> ProcessFit:
         features = replace(fit.process.kernel.features, cliffs=cliffs)
         return condition_robustly(*tune(features, sample, slow_sign), sample, slow_sign)
 
@@ -61,7 +61,7 @@ def powers_of_two_differ(fit: ProcessFit, column: int) -> bool:
     return bool((left @ teeth) ** 2 / (teeth @ teeth + 1 / JUMP_VARIANCE) > PROMISING)
 
 
-def measured_cliffs(fit: ProcessFit, process_columns: ProcessColumns) -> list[Step]:
+def measured_cliffs(fit: ProcessFit, process_columns: ProcessColumns) -> list[ColumnCliff]:
     """The fit's cliffs, in the same order, each with its size and its likeliest place between two measured values."""
     cliffs = fit.process.kernel.features.cliffs
     jumps = [
@@ -75,7 +75,7 @@ def measured_cliffs(fit: ProcessFit, process_columns: ProcessColumns) -> list[St
     return sized
 
 
-def _common_period(cliffs: list[Step]) -> float | None:
+def _common_period(cliffs: list[ColumnCliff]) -> float | None:
     """A core count with a multiple in each cliff's gap, as SMT makes them."""
     if len(cliffs) < 2:
         return None
@@ -89,7 +89,7 @@ def _roundness(value: float) -> int:
     return int(value) & -int(value)  # the largest power of two that divides it
 
 
-def _series(fit: ProcessFit, process_columns: ProcessColumns) -> list[Step]:
+def _series(fit: ProcessFit, process_columns: ProcessColumns) -> list[ColumnCliff]:
     """Steps at each multiple of the core count that best explains the runs. One by one, they would hide each other."""
     x, whitener = fit.sample.x, fit.process.whitener
     left, best, best_score = whitener @ (fit.sample.y - fit.process.mean), [], PROMISING / 2
@@ -104,7 +104,7 @@ def _series(fit: ProcessFit, process_columns: ProcessColumns) -> list[Step]:
     return best
 
 
-def _promising(fit: ProcessFit, process_columns: ProcessColumns) -> list[Step]:
+def _promising(fit: ProcessFit, process_columns: ProcessColumns) -> list[ColumnCliff]:
     """Forward selection of steps against the process's covariance, which needs no refit."""
     features, x = fit.process.kernel.features, fit.sample.x
     candidates = [
@@ -133,7 +133,7 @@ def _promising(fit: ProcessFit, process_columns: ProcessColumns) -> list[Step]:
     return chosen
 
 
-def _gaps(features: Features, x: Floats, column: int, of_processes: bool) -> list[Step]:
+def _gaps(features: Features, x: Floats, column: int, of_processes: bool) -> list[ColumnCliff]:
     """A possible cliff between each two measured values that have two more on either side."""
     values = np.unique(x[:, column])
     if features.axes[column].is_category or len(values) < FEWEST_SCALES:
@@ -141,10 +141,10 @@ def _gaps(features: Features, x: Floats, column: int, of_processes: bool) -> lis
     taken = {cliff.below for cliff in features.cliffs if cliff.column == column}
     gaps = [(float(low), float(high)) for low, high in pairwise(values[1:-1]) if low not in taken]
     # Processes fill a socket or a node exactly, and the next one pays.
-    return [Step(column, low, high, low if of_processes else (low + high) / 2) for low, high in gaps]
+    return [ColumnCliff(column, low, high, low if of_processes else (low + high) / 2) for low, high in gaps]
 
 
-def _convincing(fit: ProcessFit, cliffs: list[Step]) -> list[Step]:
+def _convincing(fit: ProcessFit, cliffs: list[ColumnCliff]) -> list[ColumnCliff]:
     """The first must allow for chance, which grows with the number of places that were tried."""
     scores = {cliff: _score(fit, cliff) for cliff in cliffs}
     kept = [cliff for cliff in cliffs if scores[cliff] > CONVINCING and _is_abrupt(fit, cliff)]
@@ -152,14 +152,14 @@ def _convincing(fit: ProcessFit, cliffs: list[Step]) -> list[Step]:
     return kept if any(scores[cliff] > CONVINCING + multiple_tests[cliff] for cliff in kept) else []
 
 
-def _convincing_together(fit: ProcessFit) -> list[Step]:
+def _convincing_together(fit: ProcessFit) -> list[ColumnCliff]:
     """Each of a series needs less evidence, since its place was not free."""
     scores = {cliff: _score(fit, cliff) for cliff in fit.process.kernel.features.cliffs}
     kept = [cliff for cliff, score in scores.items() if score > PROMISING]
     return kept if len(kept) > 1 and sum(sorted(scores[cliff] for cliff in kept)[:-1]) > CONVINCING else []
 
 
-def _across(fit: ProcessFit, cliff: Step) -> tuple[Floats, Floats]:
+def _across(fit: ProcessFit, cliff: ColumnCliff) -> tuple[Floats, Floats]:
     """Measured settings of the other parameters, a hair's breadth on either side of the cliff."""
     below = fit.sample.x[:: max(1, len(fit.sample) // 30)].copy()
     above, hair = below.copy(), 1e-6 * (cliff.above - cliff.below)
@@ -167,7 +167,7 @@ def _across(fit: ProcessFit, cliff: Step) -> tuple[Floats, Floats]:
     return below, above
 
 
-def _score(fit: ProcessFit, cliff: Step) -> float:
+def _score(fit: ProcessFit, cliff: ColumnCliff) -> float:
     """The squared mean jump over its posterior variance; zero for a small jump."""
     process, points = fit.process, np.vstack(_across(fit, cliff))
     contrast = np.repeat([-2, 2], len(points) // 2) / len(points)
@@ -177,7 +177,7 @@ def _score(fit: ProcessFit, cliff: Step) -> float:
     return float(jump**2 / max(variance, 1e-12)) if abs(jump) > SMALLEST_JUMP else 0.0
 
 
-def _is_abrupt(fit: ProcessFit, cliff: Step) -> bool:
+def _is_abrupt(fit: ProcessFit, cliff: ColumnCliff) -> bool:
     """Whether the slope across the gap stands clear of both neighbours', which a knee's or a lone spike's does not."""
     axis, values = fit.process.kernel.features.axes[cliff.column], np.unique(fit.sample.x[:, cliff.column])
     place = int(np.searchsorted(values, cliff.below))

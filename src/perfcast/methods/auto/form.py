@@ -8,7 +8,7 @@ import numpy as np
 from perfcast.methods.auto.process.form import GaussianProcess
 from perfcast.methods.auto.repeats import Departures, RunNoise
 from perfcast.methods.auto.trend.form import ScalingTrend
-from perfcast.methods.common.forecaster import Forecaster, HiddenRuns, Quantiles, Step
+from perfcast.methods.common.forecaster import ColumnCliff, Forecaster, HiddenRuns, Quantiles
 from perfcast.methods.common.forms import Form, in_chunks
 from perfcast.methods.common.scale import TargetScale
 from perfcast.support.arrays import Floats, row_places
@@ -34,7 +34,7 @@ class Surfaced(Forecaster):
         widening = np.sqrt((unseen + of_runs) / (seen + of_runs))
         return np.asarray(super().held_out_offsets(x, probabilities) * widening[:, None])
 
-    def cliffs(self) -> list[Step]:
+    def cliffs(self) -> list[ColumnCliff]:
         return self.process.kernel.features.cliffs
 
 

@@ -16,9 +16,10 @@ from perfcast.support.arrays import Floats
 
 DEVIATIONS_IN_REACH = 2.0  # the 95% quantile of Student's t with 5 degrees of freedom
 OWN_INPUTS = 4  # of a trend, before those of the other parameters
-# The hints: the trends under sharper evidence; the last slopes over 2, 4 and 16 times; the Gaussian process; work that
-# is proportional to the size; a time that already grows with the processes; threads; the last run's own residual.
-LAST_SLOPE = 1
+# The columns of the hints: the trends under sharper evidence; the last slopes over 2, 4 and 16 times; the Gaussian
+# process; work in proportion to the size; growth with the processes; threads; the last residual.
+SHARPER, LAST_SLOPE, _, LONG_SLOPE, SMOOTH, PROPORTIONAL, GROWING, THREADS, RESIDUAL = range(9)
+SLOPES = slice(LAST_SLOPE, SMOOTH + 1)
 IS_PRIOR_HINT = np.array([0, 0, 0, 0, 0, 1, 1, 1, 0])
 
 
@@ -40,8 +41,8 @@ class Outlook(NamedTuple):
     def inputs(self) -> Floats:
         hints = self.hints / self.distance[:, None]
         # How far the slope is from the last one, the mean one and that of perfect scaling; and how the curve bends.
-        slope_gaps = hints[:, 1], self.slope - self.history[:, 8], self.slope + self.history[:, 4]
-        gaps = np.abs([*slope_gaps, hints[:, 1] - hints[:, 3]]).T
+        slope_gaps = hints[:, LAST_SLOPE], self.slope - self.history[:, 8], self.slope + self.history[:, 4]
+        gaps = np.abs([*slope_gaps, hints[:, LAST_SLOPE] - hints[:, LONG_SLOPE]]).T
         return np.column_stack(
             [np.log(self.distance), self.slope, np.log(self.spread + 0.02), hints, self.history, gaps]
         )
@@ -174,7 +175,7 @@ class Extrapolation:
         slopes = sign * (self.trends.each(x) - self.trends.each(edge)) / distance  # (trends, points)
         slope = self.trends.weights @ slopes
         spread = np.sqrt(self.trends.weights @ (slopes - slope) ** 2)
-        hints[:, 0] = self.sharp_weights @ slopes - slope
+        hints[:, SHARPER] = self.sharp_weights @ slopes - slope
         if (rows := x[:, column] > edge[:, column]).any():  # nothing was learnt about going below the runs
             top, last = float(start[rows].max()), np.minimum(np.log([1, 2, 4, 16]), axis.span + start[rows].max())
             left = sign * np.interp(top - last, *self.profile)
@@ -184,12 +185,12 @@ class Extrapolation:
                 earlier[:, column] = axis.unwarp(top - back)
                 past.append(sign * process(earlier) + residual)
             own, proportional = slope[rows], 1.0 if sign > 0 else 0.0
-            hints[rows, 1:5] = np.column_stack([*((past[0] - np.array(past[1:])) / last[1:, None]), smooth[rows]])
-            hints[rows, 1:5] = np.clip(hints[rows, 1:5] - own[:, None], -1, 1)
-            hints[rows, 5] = proportional - own if self.kind == "size" else 0
-            hints[rows, 6] = np.maximum(own, 0) * kinds[0]
-            hints[rows, 7] = kinds[1]
-            hints[rows, 8] = left[0] / np.maximum(distance[rows], 0.5)
+            hints[rows, SLOPES] = np.column_stack([*((past[0] - np.array(past[1:])) / last[1:, None]), smooth[rows]])
+            hints[rows, SLOPES] = np.clip(hints[rows, SLOPES] - own[:, None], -1, 1)
+            hints[rows, PROPORTIONAL] = proportional - own if self.kind == "size" else 0
+            hints[rows, GROWING] = np.maximum(own, 0) * kinds[0]
+            hints[rows, THREADS] = kinds[1]
+            hints[rows, RESIDUAL] = left[0] / np.maximum(distance[rows], 0.5)
         return Outlook(distance, slope, spread, (1 - self.exactness) * hints * distance[:, None], history)
 
 

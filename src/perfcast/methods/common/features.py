@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from perfcast.methods.common.forecaster import Step
+from perfcast.methods.common.forecaster import ColumnCliff
 from perfcast.support.arrays import Floats, Indices
 
 MOST_KNOTS = 40  # of one parameter's own curve
@@ -123,7 +123,7 @@ def is_power_of_two(values: Floats) -> Floats:
 @dataclass(frozen=True)
 class Features:
     axes: list[Axis]
-    cliffs: list[Step] = field(default_factory=list)
+    cliffs: list[ColumnCliff] = field(default_factory=list)
     most_slope_columns: int = 600  # a slope per category and parameter; beyond this they cost more than they give
 
     @classmethod

@@ -24,8 +24,8 @@ class Quantiles:
 
 
 @dataclass(frozen=True)
-class Step:
-    """A step between two neighbouring measured values of one column."""
+class ColumnCliff:
+    """A jump between two neighbouring measured values of one column."""
 
     column: int
     below: float
@@ -63,7 +63,7 @@ class Forecaster(ABC):
         """Without the oddities of single configurations, which another machine is unlikely to share."""
         return self
 
-    def cliffs(self) -> list[Step]:
+    def cliffs(self) -> list[ColumnCliff]:
         return []
 
     def backtests(self) -> dict[int, HiddenRuns]:
@@ -97,7 +97,7 @@ class Narrowed(Forecaster):
     def smoothed(self) -> "Narrowed":
         return replace(self, form=self.form.smoothed())
 
-    def cliffs(self) -> list[Step]:
+    def cliffs(self) -> list[ColumnCliff]:
         return [replace(step, column=self.columns[step.column]) for step in self.form.cliffs()]
 
     def backtests(self) -> dict[int, HiddenRuns]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from perfcast.methods.common.forecaster import Forecaster, HiddenRuns, Quantiles, Step
+from perfcast.methods.common.forecaster import ColumnCliff, Forecaster, HiddenRuns, Quantiles
 from perfcast.support.arrays import Floats
 
 
@@ -25,7 +25,7 @@ def in_proportion(ratio: Floats, score: float, startup_share: float, drift: floa
 
 
 @dataclass(frozen=True)
-class Stepped(Forecaster):
+class PerStepModel(Forecaster):
     column: int
     fewest: float
     most: float  # of the measured steps
@@ -66,10 +66,10 @@ class Stepped(Forecaster):
     def held_out_offsets(self, x: Floats, probabilities: Floats) -> Floats:
         return self.form.held_out_offsets(x, probabilities) * (1 - self._overheads(x) / self(x))[:, None]
 
-    def smoothed(self) -> "Stepped":
+    def smoothed(self) -> "PerStepModel":
         return replace(self, form=self.form.smoothed())
 
-    def cliffs(self) -> list[Step]:
+    def cliffs(self) -> list[ColumnCliff]:
         return self.form.cliffs()
 
     def backtests(self) -> dict[int, HiddenRuns]:

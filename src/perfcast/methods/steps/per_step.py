@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from perfcast.methods.common.calibration import student_quantiles
 from perfcast.methods.common.forecaster import MethodFit, Narrowed
 from perfcast.methods.steps.fitting import Startup, find_startup
-from perfcast.methods.steps.form import Stepped, power_product
+from perfcast.methods.steps.form import PerStepModel, power_product
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, Role
@@ -33,7 +33,7 @@ def fit_per_step(method: Method, x: Floats, y: Floats, schema: Schema) -> Method
         kept = list(range(x.shape[1]))
     narrowed = replace(schema, parameters=[schema.parameters[place] for place in kept])
     cost = method(x[:, kept], (y - overheads) / counts, narrowed)
-    stepped = Stepped(
+    stepped = PerStepModel(
         column,
         float(x[:, column].min()),
         float(x[:, column].max()),

@@ -148,7 +148,7 @@ class Transferred(Forecaster):
     drift: float = 0.18  # log error per e-fold beyond the new runs, where the machines may differ in unseen ways
     steps_drift: float = 0.02  # the same along the steps, which do the same on any machine
     heavy_tail_gain: float = 0.5  # from a variance to the squared scale of a heavy-tailed error
-    scepticism: int = 4  # beyond its runs, the model without a source keeps this power of its weight
+    weight_exponent: int = 4  # beyond its runs, the model without a source keeps this power of its weight
 
     def __call__(self, x: Floats) -> Floats:
         return self.scale.backward(in_chunks(self._moments, x, POINTS_AT_ONCE)[:, 0])
@@ -159,7 +159,7 @@ class Transferred(Forecaster):
         # The interval moves towards that of the model without a source as that model's weight nears 1.
         at_edge = self.features.clip(x)[:, self._varied]
         alone = self.scale.forward(self.alone.quantiles(at_edge, np.append(0.5, probabilities)))
-        inside += (self._is_measured(x) * self.alone_weight**self.scepticism)[:, None] * (
+        inside += (self._is_measured(x) * self.alone_weight**self.weight_exponent)[:, None] * (
             alone[:, 1:] - alone[:, :1] - inside
         )
         reach = np.sqrt(inside**2 + np.outer(added, self.outside.at(probabilities) ** 2))
@@ -199,7 +199,7 @@ class Transferred(Forecaster):
             )
         shapes = np.array([np.subtract(far[1:], near[1:]) for far, near in zip(points, edges, strict=True)])
         changes, growths = np.moveaxis(np.concatenate([there - at_edge, alone[None], shapes]), 1, 0)
-        weights = np.append((1 - self.alone_weight) * trust, self.alone_weight**self.scepticism)
+        weights = np.append((1 - self.alone_weight) * trust, self.alone_weight**self.weight_exponent)
         weights = np.append(weights / weights.sum() * (1 - sum(self.shape_weights)), self.shape_weights)
         change = weights @ changes
         variance = weights @ (np.maximum(growths, 0) + (changes - change) ** 2)

@@ -78,7 +78,7 @@ class Transfer:
             f"It has {source.weight:.0%} of the weight.",
         ]
         if helped and source.ratio is not None:
-            sentences.append(f"This machine's values are about {source.ratio:.3g}x the source's.")
+            sentences.append(f"This machine's values are about {source.ratio:.3g} times the source's.")
         return " ".join(sentences + source.notes)
 
     def _errors(self, error: float) -> str:
