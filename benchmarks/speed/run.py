@@ -2,8 +2,8 @@
 
     python benchmarks/speed/run.py [DATA_FOLDER] [--extrap PYTHON] [--only WORD]
 
-DATA_FOLDER has kripke_stampede2.csv; without it, those rows use synthetic runs. PYTHON is that of an environment with
-Extra-P, which pins an old NumPy. Times are CPU seconds. Exits with 1 if a target is missed.
+DATA_FOLDER has kripke_stampede2.csv and hsmgp.csv; without it, those rows use synthetic runs. PYTHON is that of an
+environment with Extra-P, which pins an old NumPy. Times are CPU seconds. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -65,15 +65,21 @@ def on_logarithms(runs: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return ((x - x.min()) / (x.max() - x.min()).replace(0, 1)).to_numpy(), np.log(runs["time"].to_numpy())
 
 
-def sample(arguments: argparse.Namespace, rows: int) -> pd.DataFrame:
+def sample(arguments: argparse.Namespace, rows: int, name: str = "kripke_stampede2") -> pd.DataFrame:
     if arguments.data is None:
         return workloads.table(rows, 0)
-    return pd.read_csv(arguments.data / "kripke_stampede2.csv").sample(rows, random_state=0)
+    return pd.read_csv(arguments.data / f"{name}.csv").sample(rows, random_state=0)
 
 
 def gaussian_process(arguments: argparse.Namespace) -> Iterator[Row]:
-    """Fitting 600 rows, then predicting with intervals; the peer gets arrays that are already encoded."""
-    runs = sample(arguments, 600)
+    """Kripke has nine settings. HSMGP has three integers and two categories, which leave the peer less to do."""
+    for name in ("kripke_stampede2", "hsmgp") if arguments.data else ("synthetic",):
+        for text, met in beside_the_process(sample(arguments, 600, name)):
+            yield f"{name}: {text}", met
+
+
+def beside_the_process(runs: pd.DataFrame) -> Iterator[Row]:
+    """Fitting, then predicting with intervals; the peer gets arrays that are already encoded."""
     x, y = on_logarithms(runs)
     kernel = 1.0 * Matern(np.ones(x.shape[1]), (1e-2, 1e3), nu=2.5) + 1.0 * DotProduct() + WhiteKernel(1e-2)
     peer, models = GaussianProcessRegressor(kernel, normalize_y=True), []

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
@@ -31,10 +33,20 @@ def test_grown_trees_predict_as_scikit_learns_extra_trees_do():
     assert np.std(grow(x, np.tile(y, (200, 1)), rng)(unseen) - theirs) < 0.06 * y.std()
 
 
-@pytest.mark.parametrize("right", [0, 3])
-def test_links_that_lead_back_or_nowhere_are_refused_at_once(right):
+@pytest.mark.parametrize("trimmed", [0, 2])
+def test_a_weighted_sum_of_forests_trims_each_on_its_own(trimmed):
+    rng = np.random.default_rng(0)
+    x, unseen = rng.random((2, 50, 3))
+    a, b = (grow(x, np.tile(y, (8, 1)), rng) for y in (x[:, 0], 5 + x[:, 1]))
+    both = Forest.weighted_sum([a, b], np.array([0.2, 0.7]))
+    a, b, both = (replace(forest, trimmed=trimmed)(unseen) for forest in (a, b, both))
+    np.testing.assert_allclose(both, 0.2 * a + 0.7 * b)
+
+
+@pytest.mark.parametrize(("right", "from_leaf"), [(0, 0), (3, 0), (2, 2)])
+def test_links_that_lead_back_or_nowhere_or_from_a_leaf_are_refused_at_once(right, from_leaf):
     with pytest.raises(ValueError, match="do not lead down"):
-        Forest(np.array([0]), np.array([0, -1, -1]), np.ones(3), np.array([[1, right], [0, 0], [0, 0]]))
+        Forest(np.array([0]), np.array([0, -1, -1]), np.ones(3), np.array([[1, right], [from_leaf, 0], [0, 0]]))
 
 
 def test_a_split_on_a_missing_column_is_refused():

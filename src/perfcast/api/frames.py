@@ -7,6 +7,7 @@ import pandas as pd
 
 from perfcast.readers.batch import Readable, read_runs
 from perfcast.runs.roles import ColumnKind, Role
+from perfcast.runs.schema import Points
 from perfcast.runs.table import Runs
 from perfcast.support.errors import member_of
 from perfcast.support.files import PathLike
@@ -24,6 +25,11 @@ def from_frame(given: pd.DataFrame | Other) -> Runs | Other:
     kinds = {name: member_of(ColumnKind, "role", kind) for name, kind in attrs.get("roles", {}).items()}
     roles = {name: member_of(Role, "role", role) for name, role in attrs.get("setting_roles", {}).items()}
     return Runs(pd.DataFrame(given, copy=True), kinds=kinds, roles=roles, **stated)
+
+
+def as_points(given: Points) -> Points:
+    """As `from_frame`, but it spares a plain DataFrame the copy."""
+    return from_frame(given) if isinstance(given, pd.DataFrame) and given.attrs else given
 
 
 def to_frame(runs: Runs, **more: Any) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any, cast
 import pandas as pd
 
 from perfcast.advice.room import Room
-from perfcast.api.frames import Data, from_frame, runs_in, to_frame
+from perfcast.api.frames import Data, as_points, from_frame, runs_in, to_frame
 from perfcast.api.handles import Forwarded, Handle
 from perfcast.api.legend import add_legend
 from perfcast.api.resolve import check_sources_kept, fitted
@@ -80,7 +80,7 @@ class Model(Handle[FittedModel]):
         if set(work.asked) - set(model.schema.settings) or (work.asked and not work.pace):
             prediction = answer(model, work, work.completed(points), level)
         else:  # the model's own steps leave a rate as it is
-            prediction = model.forecast(from_frame(points), level)
+            prediction = model.forecast(as_points(points), level)
             if isinstance(points, Mapping) and model.is_strict:
                 prediction.query.check_answerable()
         announce(prediction.notes)

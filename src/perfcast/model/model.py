@@ -86,11 +86,12 @@ class Prediction:
     @property
     def table(self) -> pd.DataFrame:
         """What `beside` gives of the settings and the results. Joining two tables takes longer than one prediction."""
-        settings = {
-            parameter_column(name, self._results): values
-            for name, values in (self.settings or self.query.values).items()
-        }
-        return pd.DataFrame(settings | self._results)
+        results, given = self._results, self.settings or self.query.values
+        columns = {parameter_column(name, results): values for name, values in given.items()} | results
+        # pandas' own copy also gathers the columns by type, which takes longer still.
+        return pd.DataFrame(
+            {name: own.copy() for name, own in columns.items()}, pd.RangeIndex(len(self.low)), copy=False
+        )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -168,12 +169,12 @@ class FittedModel:
         """Where the target changes abruptly. Each has `parameter`, `below`, `above` and a relative `change`."""
         return cliffs_of(self.form, self.schema)
 
-    @property
+    @cached_property
     def backtests(self) -> list[Backtest]:
         """How well hidden runs were predicted. Each has `parameter`, `known_up_to`, `factor` and a relative `error`."""
         return backtests_of(self.form, self.schema)
 
-    @property
+    @cached_property
     def proportional(self) -> list[str]:
         """The steps along which the target is start-up plus a proportional part."""
         varied = [self.params[column] for column in self.form.proportional()]

@@ -214,7 +214,7 @@ class Query:
         values = dict(zip(schema.names, self.x.T, strict=True))
         return [*departures(schema, self.x), *((own, own.beyond(values)) for own in schema.confounds)]
 
-    @property
+    @cached_property
     def _columns(self) -> list[tuple[Parameter, Floats]]:
         return [*zip(self.dataset.schema.parameters, self.x.T, strict=True), *self.fixed]
 

@@ -108,8 +108,7 @@ class Parameter:
 
     def beyond(self, values: Floats) -> Floats:
         """How many times outside the measured range each value is; 1 inside it."""
-        edge = np.minimum(np.maximum(values, self.low), self.high)
-        if self.is_category or (edge == values).all():
+        if self.is_category or ((edge := np.minimum(np.maximum(values, self.low), self.high)) == values).all():
             return np.ones(len(values))
         if self.low > 0:
             with np.errstate(divide="ignore"):
@@ -272,19 +271,21 @@ class Schema:
         units = [stated.get(name) or split_header(str(name))[1] for name in spelt]
         if (names := [match_name(name, known) or str(name) for name in spelt]) != spelt:
             table.columns = pd.Index(names)
-        if table.columns.has_duplicates:
+        if len(set(names)) < len(names):
             raise PerfcastError(f"The points name {table.columns[table.columns.duplicated()][0]!r} twice.")
         for name, given in zip(names, units, strict=True):
             if given and (setting := self.settings.get(name)) and setting.unit and given != setting.unit:
                 if (factor := conversion(given, setting.unit)) is None:
                     raise PerfcastError(f"The model has {name} in {setting.unit}, not {given}. Convert it.")
                 table[name] = setting.encode(table[name]) * factor
-        table = self.with_followers(following(table))
+        missing = [name for name in self.names if name not in names]
+        if missing or self.relations or self.lookups:
+            table = self.with_followers(following(table))
         strangers = [name for name in names if name not in known]
         # A table may carry other columns, but a name that was typed on purpose must not be ignored.
         if strangers and isinstance(points, Mapping):
             raise unknown("parameter", strangers[0], self.names)
-        if missing := [name for name in self.names if name not in table]:
+        if missing := [name for name in missing if name not in table]:
             also = f" It does not know {listing(strangers)}." if strangers else ""
             needed = [p for p in self.parameters if p.name not in self.followers]
             needs = "; ".join(f"{parameter.name} ({parameter.measured})" for parameter in needed)

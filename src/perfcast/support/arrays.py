@@ -9,9 +9,18 @@ Mask = NDArray[np.bool_]
 
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
-    """|a|² - 2ab + |b|², as one product."""
-    left = np.column_stack([-2 * a, np.einsum("ij,ij->i", a, a), np.ones(len(a))])
-    squares = left @ np.column_stack([b, np.ones(len(b)), np.einsum("ij,ij->i", b, b)]).T
+    return lifted_distances(lifted(a), lifted(b))
+
+
+def lifted(rows: Floats) -> Floats:
+    """Each row, then 1 and its squared length."""
+    squares = np.einsum("...j,...j->...", rows, rows)[..., None]
+    return np.concatenate([rows, np.ones(squares.shape), squares], axis=-1)
+
+
+def lifted_distances(a: Floats, b: Floats) -> Floats:
+    """Between lifted rows, the squared distances |a|² - 2ab + |b|², as one product."""
+    squares = np.concatenate([-2 * a[..., :-2], a[..., :-3:-1]], axis=-1) @ b.mT
     return np.asarray(np.abs(squares, out=squares))  # round-off may leave a zero negative
 
 

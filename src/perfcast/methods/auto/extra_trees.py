@@ -4,6 +4,7 @@ They are grown here, all at once and level by level, since importing scikit-lear
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,14 @@ TRIED_SHARE = 0.7  # of the inputs, at each split
 TREND_RIDGE = 0.01
 
 
-def fit_forest(features: Features, sample: Sample, rng: np.random.Generator, *, on_trend: bool) -> tuple[Form, Floats]:
+class Trees(NamedTuple):
+    """On `TreeFeatures`: a trend, and a forest of what that leaves."""
+
+    trend: Linear
+    forest: Forest
+
+
+def fit_forest(features: Features, sample: Sample, rng: np.random.Generator, *, on_trend: bool) -> tuple[Trees, Floats]:
     """Extra trees, and their held-out predictions. The folds' trees are the forest, so validation is free."""
     inputs = TreeFeatures(features)(sample.x)
     plain = stack(features.coordinates(sample.x)).shape[1] if on_trend else 0
@@ -35,7 +43,16 @@ def fit_forest(features: Features, sample: Sample, rng: np.random.Generator, *, 
     for rows, trend, roots in zip(hidden, trends, forest.roots.reshape(-1, per_fold), strict=True):
         held_out[rows] = trend(inputs[rows]) + _trimmed(replace(forest, roots=roots))(inputs[rows])
     trend = Linear(np.mean([t.weights for t in trends], axis=0), float(np.mean([t.intercept for t in trends])))
-    return Chain([TreeFeatures(features), WeightedSum([trend, _trimmed(forest)], np.ones(2))]), held_out
+    return Trees(trend, forest), held_out
+
+
+def blended(features: Features, parts: list[Trees], weights: Floats) -> Form:
+    if not parts:
+        return WeightedSum([], weights)
+    trends, forests = zip(*parts, strict=True)
+    trend = Linear(weights @ [own.weights for own in trends], float(weights @ [own.intercept for own in trends]))
+    forest = _trimmed(Forest.weighted_sum(forests, weights))
+    return Chain([TreeFeatures(features), WeightedSum([trend, forest], np.ones(2))])
 
 
 def grow(inputs: Floats, targets: Floats, rng: np.random.Generator) -> Forest:
@@ -90,4 +107,4 @@ def _fit_trend(inputs: Floats, y: Floats, columns: int) -> Linear:
 
 
 def _trimmed(forest: Forest) -> Forest:
-    return replace(forest, trimmed=len(forest.roots) // TRIMMED_SHARE)
+    return replace(forest, trimmed=forest.roots.shape[-1] // TRIMMED_SHARE)

@@ -6,7 +6,7 @@ import numpy as np
 
 from perfcast.methods.auto.boosting import boost_residuals
 from perfcast.methods.auto.cliffs import ProcessColumns, find_cliffs, measured_cliffs, powers_of_two_differ
-from perfcast.methods.auto.extra_trees import fit_forest
+from perfcast.methods.auto.extra_trees import blended, fit_forest
 from perfcast.methods.auto.process.fitting import (
     ProcessFit,
     condition_robustly,
@@ -15,7 +15,7 @@ from perfcast.methods.auto.process.fitting import (
     with_nested_validation,
 )
 from perfcast.methods.common.features import Features
-from perfcast.methods.common.forms import WeightedSum
+from perfcast.methods.common.forms import Form, WeightedSum
 from perfcast.methods.common.sample import Sample
 from perfcast.support.arrays import Floats, Indices
 
@@ -32,7 +32,7 @@ CHECKED_SHARE, MOST_CHECKED = 0.1, 3000  # of a large table, for stopping the bo
 class Surface:
     process_fit: ProcessFit
     process_weight: float
-    trees: WeightedSum
+    trees: Form
     held_out: Floats  # NaN for the configurations of a large table that served only for training
     held_out_variance: Floats
 
@@ -55,7 +55,7 @@ def fit_surface(
     predictions = np.array([process_fit.held_out, *(held_out for _, held_out in forests)])
     weights = _blend_weights(predictions, sample.y, rng)
     kept = np.flatnonzero(weights[1:])
-    trees = WeightedSum([forests[place][0] for place in kept], weights[1:][kept])
+    trees = blended(features, [forests[place][0] for place in kept], weights[1:][kept])
     return Surface(process_fit, float(weights[0]), trees, weights @ predictions, process_fit.held_out_variance)
 
 

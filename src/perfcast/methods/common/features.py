@@ -231,7 +231,16 @@ class TreeFeatures:
     most_paired: int = 12  # parameters
 
     def __call__(self, x: Floats) -> Floats:
-        logs = [axis.warp(values) for axis, values in zip(self.features.axes, x.T, strict=True) if axis.kind == "log"]
-        pairs = [column for a, b in combinations(logs[: self.most_paired], 2) for column in (a + b, a - b)]
+        logs = np.column_stack([x[:, :0], *(self.features.axes[c].warp(x[:, c]) for c in self._paired)])
         # Rounded, so that round-off does not tell 2 x 8 from 4 x 4.
-        return np.column_stack([stack(self.features.coordinates(x)), *pairs]).round(6)
+        return np.concatenate([stack(self.features.coordinates(x)), logs @ self._signs], axis=1).round(6)
+
+    @cached_property
+    def _paired(self) -> list[int]:
+        return [column for column, axis in enumerate(self.features.axes) if axis.kind == "log"][: self.most_paired]
+
+    @cached_property
+    def _signs(self) -> Floats:
+        """(paired, columns): for each pair of logarithms, what makes their sum and their difference."""
+        single = np.eye(len(self._paired))
+        return np.column_stack([single[:, :0], *(own for a, b in combinations(single, 2) for own in (a + b, a - b))])

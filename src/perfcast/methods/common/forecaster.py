@@ -20,7 +20,7 @@ class Quantiles:
     errors: Floats
 
     def at(self, probabilities: Floats) -> Floats:
-        return np.interp([NormalDist().inv_cdf(p) for p in probabilities], self.normal_scores, self.errors)
+        return np.interp([*map(NormalDist().inv_cdf, probabilities.tolist())], self.normal_scores, self.errors)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,9 @@ class Form(Protocol):
 
 
 def in_chunks(function: Callable[[Floats], Floats], x: Floats, rows: int = CHUNK_ROWS) -> Floats:
-    return np.concatenate([function(x[start : start + rows]) for start in range(0, max(len(x), 1), rows)])
+    if len(x) <= rows:
+        return function(x)
+    return np.concatenate([function(x[start : start + rows]) for start in range(0, len(x), rows)])
 
 
 @dataclass(frozen=True)

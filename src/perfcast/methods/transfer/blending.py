@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import softmax
 
-from perfcast.methods.auto.extra_trees import fit_forest
+from perfcast.methods.auto.extra_trees import blended, fit_forest
 from perfcast.methods.auto.form import Surfaced
 from perfcast.methods.common.calibration import calibrate, student_quantiles
 from perfcast.methods.common.features import Axis, Features, stack
@@ -240,8 +240,8 @@ def _fit_source(
     for prior in PRIORS:
         trusted = prior.offset * runs.guess
         residuals = replace(sample, x=np.c_[sample.x, runs.guess], y=sample.y - trusted)
-        forest, held_out = fit_forest(with_guess, residuals, rng, on_trend=False)
-        forests.append(forest)
+        trees, held_out = fit_forest(with_guess, residuals, rng, on_trend=False)
+        forests.append(blended(with_guess, [trees], np.ones(1)))
         by_trees.append(held_out + trusted)
     guide = SourceModel(differences, list(runs), [fit.adapter for fit in fits], forests)
     return guide, np.array([[fit.held_out for fit in fits], by_trees]), np.array([f.held_out_variance for f in fits])

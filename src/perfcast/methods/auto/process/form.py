@@ -7,16 +7,22 @@ import numpy as np
 
 from perfcast.methods.common.features import Features, stack
 from perfcast.methods.common.forms import in_chunks
-from perfcast.support.arrays import Floats, squared_distances
+from perfcast.support.arrays import Floats, lifted, lifted_distances, squared_distances
 
-BAND_ROWS = 64  # of a matrix at once, so that it stays in the cache
-Embedded = tuple[Floats, Floats]  # the weighted basis (points, columns), and (Matérn kernels, points, coordinates)
+BAND_ROWS = 32  # of the kernels at once, so that they stay in the cache
+WHITENED_AT_ONCE = 120  # fewer rows skip more of the whitener's zeros, but make its products less efficient
+# The weighted basis (points, columns), and (Matérn kernels, points, lifted coordinates).
+Embedded = tuple[Floats, Floats]
 
 
 def matern(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """The Matérn-3/2 kernel (1 + r) exp(-r) between rows, and exp(-r), which its gradient needs."""
-    kernel = squared_distances(a, b)
-    np.sqrt(kernel, out=kernel)
+    return _matern_of(squared_distances(a, b))
+
+
+def _matern_of(squares: Floats) -> tuple[Floats, Floats]:
+    """Overwrites the squared distances."""
+    kernel = np.sqrt(squares, out=squares)
     decay = np.negative(kernel)
     np.exp(decay, out=decay)
     kernel += 1
@@ -36,20 +42,18 @@ class Kernel:
     def embed(self, x: Floats) -> Embedded:
         coordinates = self.features.coordinates(x)
         basis = stack(self.features.basis(x, coordinates))
-        return basis * np.sqrt(self.variances), stack(coordinates) * self.stretches[:, None]
+        return basis * np.sqrt(self.variances), lifted(stack(coordinates) * self.stretches[:, None])
 
     def between(self, a: Embedded, b: Embedded) -> Floats:
         covariance = a[0] @ b[0].T
         for start in range(0, len(covariance), BAND_ROWS):
-            rows = slice(start, start + BAND_ROWS)
-            for amplitude, here, there in zip(self.amplitudes, a[1], b[1], strict=True):
-                kernel = matern(here[rows], there)[0]
-                kernel *= amplitude
-                covariance[rows] += kernel
+            band = covariance[start : start + BAND_ROWS]
+            kernels = _matern_of(lifted_distances(a[1][:, start : start + BAND_ROWS], b[1]))[0]
+            band += (self.amplitudes @ kernels.reshape(len(kernels), -1)).reshape(band.shape)
         return covariance
 
     def diagonal(self, embedded: Embedded) -> Floats:
-        return np.asarray(np.einsum("ij,ij->i", embedded[0], embedded[0]) + self.amplitudes.sum())
+        return np.asarray(np.vecdot(embedded[0], embedded[0]) + self.amplitudes.sum())
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         return self.between(self.embed(a), self.embed(b))
@@ -80,10 +84,10 @@ class GaussianProcess:
         embedded = self.kernel.embed(x)
         covariance, unexplained = self._covariance(embedded), self.kernel.diagonal(embedded)
         # The whitener is lower triangular, so taking its rows in bands skips nearly half of the work.
-        for start in range(0, len(self.points), BAND_ROWS):
-            end = start + BAND_ROWS
+        for start in range(0, len(self.points), WHITENED_AT_ONCE):
+            end = start + WHITENED_AT_ONCE
             whitened = covariance[:, :end] @ self.whitener[start:end, :end].T
-            unexplained -= np.einsum("ij,ij->i", whitened, whitened)
+            unexplained -= np.vecdot(whitened, whitened)
         return np.column_stack([covariance @ self.weights + self.mean, np.maximum(unexplained, 0)])
 
     def _covariance(self, embedded: Embedded) -> Floats:
