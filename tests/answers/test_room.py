@@ -257,9 +257,9 @@ def test_no_memory_is_asked_for_from_a_figure_that_would_kill(runs, point, messa
 
 def test_the_report_shows_the_memory(model):
     page = model_page(resolve_model(model), {"size": [16e6]}, [])
-    table = next(section for section in page.sections if section.title == "Scaling table").cases[0]
+    table = page.series[0].table
     assert table.rows["nodes"].min() == 4 and "The fewest nodes that fit are 4" in table.caption
-    assert table.rows["memory (GiB a node) "].iloc[0] == pytest.approx(104, rel=0.03)
+    assert table.rows["memory a node"].iloc[0] / GIB == pytest.approx(104, rel=0.03)
 
 
 def test_the_queue_and_the_charge_are_the_machines(tmp_path, monkeypatch):

@@ -132,7 +132,6 @@ def test_the_commands_agree_with_the_truth_and_with_each_other(seed, tmp_path):
         check_that_a_larger_problem_gets_room(study, tmp_path / "runs.csv")
 
     if seed % 4 == 0:  # a page takes seconds
-        sections = {section.title: section for section in model_page(resolve_model(model), {}, []).sections}
-        shown = sections["Scaling table"].cases[0].rows.set_index(axis).loc[study.counts]
+        shown = model_page(resolve_model(model), {}, []).series[0].table.rows.set_index(axis).loc[study.counts]
         np.testing.assert_allclose(shown["efficiency (%)"], 100 * plain["efficiency"][study.counts])
         np.testing.assert_allclose(shown.filter(like="cost").iloc[:, 0], plain["cost"][study.counts])

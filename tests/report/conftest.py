@@ -43,7 +43,7 @@ def visit(request):
     def open_report(path, **options):
         pages.append(page := request.getfixturevalue("chromium").new_page(**options))
         own = (path.as_uri(), "data:", "blob:")
-        page.set_default_timeout(120_000)  # 3-D in software is slow on a busy machine
+        page.set_default_timeout(20_000)  # 3-D in software is slow on a busy machine
         page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))

@@ -68,13 +68,14 @@ def test_everything_follows_the_selection(tmp_path, visit):
     assert reader.texts("#predict option") == reader.texts("#section-1 option") == list(slopes)
     for name, fastest in (("app2", 32), ("app3", 64)):
         reader.choose("scaling", "benchmark", name)
-        limit, best, next_runs, table = reader.texts(".case")
-        assert all(f"benchmark={name}" in text for text in (limit, best, next_runs, table))
+        limit, best, next_runs = reader.texts("dd .case")
+        series = reader.on("#series select", "menu => menu.selectedOptions[0].text")
+        assert all(f"benchmark={name}" in text for text in (limit, best, next_runs, series))
         assert f"ranks={fastest}:" in best
         marked = 10 ** reader.plot("scaling", "plot => plot.data.find(own => own.marker?.symbol === 'diamond').x[0]")
         assert marked == pytest.approx(float(re.search(r"from about (\d+)", limit)[1]), rel=0.05)
         expected = perfcast.scaling(model, {"benchmark": name})["efficiency"]
-        shown = reader.texts("#section-2 .case td:nth-child(6)")[: len(expected)]
+        shown = reader.texts("#series .case td:nth-child(6)")[: len(expected)]
         assert list(map(float, shown)) == pytest.approx(list(100 * expected), rel=0.01)
     (budget,) = reader.texts('dt[data-kind="Budget"] + dd')
     assert budget.startswith(f"{perfcast.budget(model, plan).total:.4g} core-hours for the whole plan")
@@ -114,11 +115,11 @@ def test_regions_on_a_phone_and_names_as_text(tmp_path, visit):
     assert f"{size}=10" in page.locator('[data-name="scaling"] .legend').first.inner_text()
     assert shlex.split(reader.ask({size: 30})[0]["command"])[-1] == f"{size}=30"
 
-    table = page.locator("table").first
+    table = page.locator("#section-1 table")
     assert table.locator("td").first.inner_text() == table.locator("tr.flagged td").first.inner_text() == halo
     table.get_by_role("button", name="share").click()
     assert table.locator("td").first.inner_text() == "main"
-    reader.on(".table", "holder => holder.scrollLeft = 400")
+    reader.on("#section-1 .table", "holder => holder.scrollLeft = 400")
     assert table.locator("td").first.bounding_box()["x"] > 0
     table.get_by_role("button", name="solve").click()
     assert page.locator('[data-name="group-scaling"] h3').inner_text() == "solve"

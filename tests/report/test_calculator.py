@@ -8,8 +8,11 @@ import pandas as pd
 import pytest
 
 import perfcast
-from perfcast.report.calculator.knots import Domain
-from perfcast.report.calculator.tabulation import random_points, tabulate
+from perfcast.report.calculator.knots import log_steps
+from perfcast.report.calculator.offer import Space
+from perfcast.report.calculator.spaces import LOGARITHM
+from perfcast.runs.roles import Role
+from perfcast.runs.schema import Parameter
 
 pytestmark = pytest.mark.filterwarnings("ignore::perfcast.PerfcastWarning")
 in_both = pytest.mark.parametrize("visit", ["chromium", "firefox"], indirect=True)
@@ -29,12 +32,18 @@ def opened(model, tmp_path, visit):
     return visit(tmp_path / "report.html")
 
 
+def share_of_accepted_error(found, truth):
+    """Of 2%, or of a tenth of the interval's reach on that side."""
+    reaches = np.abs(np.log(truth[:, [2, 1, 2]] / truth[:, :1]))
+    return np.abs(np.log(found / truth)) / np.maximum(np.log(1.02), reaches / 10)
+
+
 def agreeing(reader, model, points, **more):
     """The page's answers, once they have been compared."""
     answers = pd.DataFrame(reader.ask(*(more | point for point in points.to_dict("records"))))
     expected = model.predict_table(points)
     assert list(answers["verdict"][answers["predicted"].isna()]) == []
-    assert answers[ENDS].to_numpy() == pytest.approx(expected[ENDS].to_numpy(), rel=0.02)
+    assert share_of_accepted_error(answers[ENDS].to_numpy(), expected[ENDS].to_numpy()).max() <= 1
     assert list(answers["beyond"]) == pytest.approx(list(expected["beyond"]), rel=0.02)
     return answers
 
@@ -58,19 +67,22 @@ def test_a_table_with_categories(scaling_model, scaling_report, visit):
     assert reader.plot("calculator", strokes) == ["solid", "dash"]
 
 
-def test_the_example_as_a_surface(tmp_path, visit):
-    model = perfcast.fit("example:lammps")
+def test_the_example_answers_production_runs(tmp_path, visit):
+    model, rng = perfcast.fit("example:lammps"), np.random.default_rng(0)
     reader = opened(model, tmp_path, visit)
-    points = points_of(atoms=[8788, 20000, 64000, 10**6], cutoff=[2.5, 2.8], steps=[100, 10**6], ranks=[2])
-    points.loc[len(points)] = 20000, 2.5, 100, 7
+    assert reader.texts("#predict .range")[-1] == "this page: 1 to 130k"
+    spans = {"atoms": (1e3, 1e9), "steps": (10, 1e8), "ranks": (1, 1e5)}
+    points = pd.DataFrame({name: np.exp(rng.uniform(*np.log(span), 40)).astype(int) for name, span in spans.items()})
+    points["cutoff"] = rng.uniform(2, 4, len(points)).round(2)
     # A repeated configuration has an interval of its own, and so have the points straight beyond it.
     points = pd.concat(
         [points, points_of(atoms=[864, 40000], cutoff=[2, 3.2], steps=[10, 400], ranks=[1])], ignore_index=True
     )
     answers = agreeing(reader, model, points)
-    assert list(answers["cost"]) == pytest.approx(list(points["ranks"] * answers["predicted"] / 3600))
-    for row in (0, 5):
-        assert answers["limit"][row] == pytest.approx(perfcast.walltime(model, points[row : row + 1]).seconds, rel=0.02)
+    assert list(answers["cost"]) == pytest.approx(list(points["ranks"] * answers["predicted"] / 3600), rel=0.002)
+    for row in answers.query("high < 1e7").index[:8]:
+        limit = perfcast.walltime(model, points[row : row + 1])
+        assert answers["limit"][row] == pytest.approx(limit.seconds * answers["high"][row] / limit.quantile, 0.02, 60)
     reader.ask({"atoms": 20000, "cutoff": 2.5, "steps": 70})
     assert reader.plot("heatmap", "plot => plot.data.at(-1).meta") == "chosen"
 
@@ -139,7 +151,7 @@ def test_too_many_parameters(tmp_path, visit):
 
 
 def test_a_rough_model_offers_fewer_parameters_and_answers_for_them(tmp_path, visit, monkeypatch):
-    monkeypatch.setattr("perfcast.report.calculator.form.MOST_NODES", 1500)
+    monkeypatch.setattr("perfcast.report.calculator.form.MOST_VALUES", 1500)
     rng = np.random.default_rng(0)
     runs = pd.DataFrame(rng.integers(1, 25, (150, 3)), columns=["a", "b", "c"])
     reader = opened(model := perfcast.fit(noisy(runs, "a ** 2 * b * c ** 0.5"), method="knn"), tmp_path, visit)
@@ -149,28 +161,29 @@ def test_a_rough_model_offers_fewer_parameters_and_answers_for_them(tmp_path, vi
     agreeing(reader, model, points.assign(**{name: int(reader.ask({})[0]["fields"][name]) for name in held}))
 
 
-def test_a_table_refuses_what_it_cannot_resolve():
-    def predict(points):
-        x, y = np.log(points).T
-        rough = 0.3 * np.sin(1e4 * x * y) * (x > 3)
-        return np.outer(np.exp(x - y / 2 + rough + (points[:, 1] > 2.345)), [1, 0.8, 1.3])
+def offer_of(log_time, most=3000):
+    """Of a function of x and y, each measured from 1 to 8, with an interval that reaches 10%."""
 
-    domains = [Domain(name, 2.0, [1.0, 2.0, 8.0], [0.5, 1, 8, 16, 400], is_log=True) for name in "xy"]
-    table = tabulate(predict, domains, np.array([[1.0, 1]]), 1.0, 3000, 0)
-    points = random_points(domains, 5000, np.random.default_rng(1))
-    found = table(points)
-    answered = np.isfinite(found).all(axis=1)
-    assert found[answered] == pytest.approx(predict(points[answered]), rel=0.02)
-    assert answered[points[:, 0] <= 8].mean() > 0.9
+    def function(points):
+        return np.outer(np.exp(log_time(*points.T)), [1, 0.9, 1.1])
+
+    measured = np.array([1.0, 1.5, 2, 4, 8])
+    axes = [log_steps(Parameter.of(pd.Series(measured, name=name)), Role.SIZE, measured) for name in "xy"]
+    suspects = {"x": np.empty(0), "y": np.array([2.345])}
+    space = Space(function, LOGARITHM, axes, suspects, ["x", "y"], np.ones(2), np.c_[measured, measured])
+    return space.offer(["x", "y"], most), function
 
 
-def test_a_table_that_runs_out_of_nodes_keeps_room_to_spare():
-    def predict(points):
-        x, y = np.log(points).T
-        return np.outer(np.exp(x - y / 2 + 0.3 * np.sin(2 * x) * np.sin(2 * y)), [1, 0.8, 1.3])
+def test_a_cliff_gets_a_knot_on_each_side_and_a_power_law_next_to_none():
+    offer, function = offer_of(lambda x, y: np.log(x / y**0.5) + (y > 2.345))
+    points = np.r_[[[3, 2.345], [3, 2.3451]], 10 ** np.random.default_rng(1).uniform(-1, 5, (5000, 2))]
+    assert offer.grid.errors(function, points).max() < 1
+    assert offer.grid.values[..., 0].size < 50
 
-    domains = [Domain(name, 2.0, [1.0, 2.0, 8.0], [0.5, 1, 8, 16, 400], is_log=True) for name in "xy"]
-    points = 400 ** np.random.default_rng(1).random((20_000, 2))
-    errors = np.abs(tabulate(predict, domains, np.array([[1.0, 1]]), 1.0, 600, 0)(points) / predict(points) - 1)
-    assert np.isfinite(errors[points.max(axis=1) <= 8]).all()
-    assert np.nanmax(errors) < 0.01
+
+def test_the_random_check_withdraws_what_the_grid_cannot_follow():
+    offer, function = offer_of(lambda x, y: np.log(x) + 0.3 * np.sin(1e4 * y))
+    x, y = offer.grid.axes
+    assert (x.is_stepped, y.is_stepped, list(y.knots)) == (False, True, list(y.measured))
+    rng = np.random.default_rng(1)
+    assert offer.grid.errors(function, np.c_[x.drawn(999, rng), y.drawn(999, rng)]).max() < 1

@@ -28,7 +28,7 @@ def parts_of(path):
 def test_the_page_opens_with_the_answer(scaling_model, scaling_report):
     text, charts = parts_of(scaling_report)
     assert f"to within {scaling_model.validation.medape:.1f}%" in text
-    assert 'name="ranks" value="128"' in text
+    assert 'name="ranks" value="32"' in text
     assert re.search(r"ranks=32, solver=cg: [\d.]+, measured, for size=4000", text)
     assert "Measure next" in text
     assert "default-src 'none'" in text
@@ -43,7 +43,7 @@ def test_efficiency_of_a_known_law_and_the_data_as_read(tmp_path):
     text, charts = report_of(perfcast.fit(runs, method="law"), tmp_path)
     line = charts["efficiency"]["marks"][0]
     assert line["y"][line["x"].index(16)] == pytest.approx(100 * 16 / (16 + 15), rel=0.02)
-    assert re.search(r"Failed runs.*>32<.*Outliers.*>77.7<", text, re.DOTALL)
+    assert re.search(r"Failed runs.*>32<.*Runs that disagree.*3 runs gave 8.49 to 77.7<", text, re.DOTALL)
     assert "surface" not in charts
 
 

@@ -59,14 +59,17 @@ class ScalingTable:
         return self.work.metric
 
 
-def scaling_table(model: FittedModel, values: Mapping[str, Any], options: ScalingOptions) -> ScalingTable:
+def scaling_table(
+    model: FittedModel, values: Mapping[str, Any], options: ScalingOptions, chosen: pd.DataFrame | None = None
+) -> ScalingTable:
+    """`chosen` has the keys of the series to show, in place of those that the values pick."""
     check_efficiency(options.efficiency)
     work = Work.of(model.dataset, values)
     settings, stated = work.apart(values)
     given = given_values(model.dataset, settings)
     series = series_for(model, given, options.weak, "Scaling")
     further, given = series.counts_among(given)
-    keys = series.chosen(given).merge(grid(stated), how="cross")
+    keys = (series.chosen(given) if chosen is None else chosen).merge(grid(stated), how="cross")
     counts = [sorted({*own, *further, *_counts_of_sources(model, series.axis)}) for own in series.counts_of(keys)]
     if (rows := sum(map(len, counts))) > MOST_ROWS:
         raise PerfcastError(f"The table would have {rows:,} rows; the limit is {MOST_ROWS:,}. Give fewer values.")
@@ -78,7 +81,7 @@ def scaling_table(model: FittedModel, values: Mapping[str, Any], options: Scalin
     points, notes = Layout(model.schema).possible(points, series.runs)
     room = Room.of(model, options.level)
     if not further and (larger := room.further_counts(points)):
-        return scaling_table(model, {**values, **larger}, options)
+        return scaling_table(model, {**values, **larger}, options, chosen)
     points, unfit = room.kept(points)
     points, left_out = without_failures(model, points)
     points, names = points.reset_index(drop=True), names[points.index].reset_index(drop=True)

@@ -3,9 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
-
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING, Any
 
 from perfcast.api.frames import Data, runs_in
 from perfcast.api.handles import Handle, unwrapped
@@ -17,7 +15,6 @@ from perfcast.model.model import FittedModel
 from perfcast.report.advice import budget_section
 from perfcast.report.chart import format_settings
 from perfcast.report.comparison import comparison_page, comparison_panels
-from perfcast.report.drawing import draw, draw_panels
 from perfcast.report.model_pages import first_views, group_page, model_page, with_budget
 from perfcast.report.page import render
 from perfcast.report.surrogate import surrogate_page, surrogate_panels
@@ -31,6 +28,9 @@ from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike, atomic_write, check_output
 from perfcast.support.notes import announce
 from perfcast.support.options import option
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Subject = Modelled | Comparison | Handle[SurrogateResult]
 
@@ -87,8 +87,10 @@ def write_report(
 
 def figures(
     subject: Subject, values: Values | None = None, *, axes: Names | None = None, on: Described | None = None
-) -> dict[str, Figure]:
+) -> dict[str, "Figure"]:
     """Matplotlib figures by name, for a notebook or a paper. The arguments are those of `write_report`."""
+    from perfcast.report.drawing import draw, draw_panels
+
     result, values = _resolved(subject, values, axes, on)
     if isinstance(result, FittedModel | FittedGroup):
         views = first_views(result, settings_among(values, result.schema))

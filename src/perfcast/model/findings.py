@@ -108,20 +108,24 @@ class SetAside:
         odd = np.argsort(-distance, kind="stable")[: min(MOST_ODD_RUNS, (distance > np.log(ODD_RATIO)).sum())]
         return cls(points[odd], measured[odd], predicted[odd])
 
-    def near(self, schema: Schema, form: Forecaster, x: Floats) -> list[str]:
-        """A sentence on the oddest run near any of the points, or near the edge that they lie beyond."""
-        close = np.ones((len(self.points), len(x)), dtype=bool)
-        for parameter, values, own in zip(schema.parameters, x.T, self.points.T[..., None], strict=True):
-            if not close.any():
-                break
-            if parameter.is_category:
-                close &= values == own
-            else:
-                reach, values = np.where(own > 0, NEAR, 1.0), np.clip(values, parameter.low, parameter.high)
-                close &= (own / reach <= values) & (values <= own * reach)
-        return [self._sentence(schema, form, run) for run in np.flatnonzero(close.any(axis=1))[:1]]
+    def regions(self, schema: Schema) -> tuple[Floats, Floats]:
+        """For each run, the lowest and the highest values near it. At an edge of the data, all beyond are near."""
+        lowest, highest = self.points.copy(), self.points.copy()
+        for column, (parameter, own) in enumerate(zip(schema.parameters, self.points.T, strict=True)):
+            if not parameter.is_category:
+                reach = np.where(own > 0, NEAR, 1.0)
+                lowest[:, column] = np.where(own / reach <= parameter.low, -np.inf, own / reach)
+                highest[:, column] = np.where(own * reach >= parameter.high, np.inf, own * reach)
+        return lowest, highest
 
-    def _sentence(self, schema: Schema, form: Forecaster, run: int) -> str:
+    def near(self, schema: Schema, form: Forecaster, x: Floats) -> list[str]:
+        """A sentence on the oddest run near any of the points."""
+        for run, (lowest, highest) in enumerate(zip(*self.regions(schema), strict=True) if len(self.points) else ()):
+            if ((lowest <= x) & (x <= highest)).all(axis=1).any():
+                return [self.sentence(schema, form, run)]
+        return []
+
+    def sentence(self, schema: Schema, form: Forecaster, run: int) -> str:
         place = schema.describe(self.points[run])
         measured, predicted = map(schema.metric.format, (self.measured[run], self.predicted[run]))
         contrast = f"{measured} where the others suggest {predicted}"

@@ -275,7 +275,10 @@ class FittedModel:
         return factors
 
     @cached_property
-    def _set_aside(self) -> SetAside:
+    def set_aside(self) -> SetAside | None:
+        """Only the default model of a time weighs its runs against each other."""
+        if self.method != "auto" or self.move or isinstance(self.form, MemoryForecast):
+            return None
         return SetAside.of(self.dataset, self.validation, self.form)
 
     def _cautions(self, query: Query, predicted: Floats, floors: Floats) -> list[Note]:
@@ -300,6 +303,6 @@ class FittedModel:
                     f"A job that needs no more than this ran out of memory at {amount(held[place])}, "
                     "so it needs at least that."
                 )
-        elif self.method == "auto" and not self.move:
-            found += self._set_aside.near(self.schema, self.form, query.x)
+        elif self.set_aside:
+            found += self.set_aside.near(self.schema, self.form, query.x)
         return [*query.cautions(self.backtests, self.proportional), *map(Caution, found)]

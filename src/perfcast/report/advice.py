@@ -6,21 +6,17 @@ from math import prod
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from perfcast.advice.best import BestOptions, find_best
 from perfcast.advice.budget import plan_budget
 from perfcast.advice.candidates import candidates_for
-from perfcast.advice.efficiency import USUAL_EFFICIENCY
 from perfcast.advice.estimates import has_failed_like
-from perfcast.advice.scaling import ScalingOptions, ScalingTable, scaling_table
 from perfcast.advice.suggest.plan import SuggestOptions, plan
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
-from perfcast.report.chart import format_amount, format_settings, with_unit
-from perfcast.report.focus import USUAL_REACH, Focus, is_large, rows_matching
-from perfcast.report.page import Answer, Case, PageTable, Section
-from perfcast.runs.schema import label
-from perfcast.runs.series import COUNTS
+from perfcast.report.chart import BYTES, Measure
+from perfcast.report.focus import Focus, is_large, rows_matching
+from perfcast.report.page import Answer, Case, PageTable, Section, Series
+from perfcast.report.series import MEMORY_HEADINGS, scaling_series
 from perfcast.runs.table import Runs
 from perfcast.runs.vocabulary import WORKLOADS, words
 from perfcast.runs.work import Work
@@ -32,13 +28,6 @@ from perfcast.support.text import format_bytes, format_measure, listing, plurali
 SUGGESTED = 3
 MOST_CASES, MOST_CASES_IF_LARGE = 60, 8
 MOST_SEARCHES, MOST_SEARCHED = 18, 10_000  # for the best or the next runs; and their configurations in all
-GIB = 2**30
-MEMORY_HEADINGS = {
-    "memory": "memory (GiB a node)",
-    "memory_high": "at most (GiB a node)",
-    "gpu_memory": "memory (GiB a GPU)",
-    "gpu_memory_high": "at most (GiB a GPU)",
-}
 
 Found = TypeVar("Found")
 
@@ -50,7 +39,7 @@ class Advice:
     limits: dict[str, list[Case]] = field(default_factory=dict)  # by count of processes
     best: list[Case] = field(default_factory=list)
     next_runs: list[Case] = field(default_factory=list)
-    tables: list[PageTable] = field(default_factory=list)
+    series: list[Series] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
     def add(self, model: FittedModel, focus: Focus, member: dict[str, str], share: float = 1.0) -> None:
@@ -69,16 +58,12 @@ class Advice:
             self.next_runs += own(
                 self._unless_refused("runs to measure next", lambda: _next_runs(model, focus, searches))
             )
-        self.tables += self._unless_refused("scaling table", lambda: _scaling_tables(model, focus, member, most))
+        self.series += self._unless_refused("scaling table", lambda: scaling_series(model, focus, member, most))
 
     @property
     def answers(self) -> list[Answer]:
         limits = [Answer("" if place else "Scaling", cases) for place, cases in enumerate(self.limits.values())]
         return [a for a in [*limits, Answer("Best", self.best), Answer("Measure next", self.next_runs)] if a.cases]
-
-    @property
-    def section(self) -> Section:
-        return Section("Scaling table", "What a proposal asks for, as perfcast scaling gives it.", cases=self.tables)
 
     def _unless_refused(self, what: str, work: Callable[[], Iterator[Found]]) -> list[Found]:
         """A refusal is for whoever makes the report, who can act on it."""
@@ -95,19 +80,18 @@ def budget_section(models: Mapping[FittedModel, Runs]) -> tuple[Section, list[No
     notes = [*runs.notes, *notes]
     total, low, high = map(format_measure, (budget.total, budget.low, budget.high))
     text = f"{total} {budget.unit} for the whole plan; between {low} and {high} with probability {DEFAULT_LEVEL:.0%}."
-    headings = {
-        "predicted": with_unit("predicted", "s" if Work(model.schema).pace else model.unit),
-        "beyond": "beyond (×)",
-        "cost": f"cost ({budget.unit})",
-    }
+    amount = Measure("s", 1.0) if Work(model.schema).pace else Measure.of(model.schema.metric)
     sizes = {
-        name: heading
-        for name, heading in MEMORY_HEADINGS.items()
-        if f"{name.removesuffix('_high')}_high" in budget.rows
+        name: text for name, text in MEMORY_HEADINGS.items() if f"{name.removesuffix('_high')}_high" in budget.rows
     }
-    rows = budget.rows.assign(**{name: budget.rows[name] / GIB for name in sizes})
-    rows = rows.rename(columns=headings | sizes | {"cost_low": "lowest cost", "cost_high": "highest cost"})
-    table = PageTable("", rows, "Predicted, low and high are for one run, and the cost is for all those of the row.")
+    headings = {"beyond": "beyond (×)", "cost": f"cost ({budget.unit})", "cost_low": "lowest cost"}
+    table = PageTable(
+        "",
+        budget.rows.rename(columns=headings | sizes | {"cost_high": "highest cost"}),
+        "Predicted, low and high are for one run, and the cost is for all those of the row.",
+        measures=dict.fromkeys(["predicted", "low", "high"], amount) | dict.fromkeys(sizes.values(), BYTES),
+        digits=[3] * len(budget.rows),
+    )
     lines = [("Total", text), *under("Notes", notes)]
     return Section("Budget", "What the plan is expected to cost.", lines=lines, tables=[table]), notes
 
@@ -164,17 +148,20 @@ def _best_run(model: FittedModel, point: Floats, fixed: list[int]) -> Floats:
 
 
 def _best(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
-    """Among the measured ranges."""
+    """Among the measured ranges, for each workload at the size that the page starts with."""
     schema, fixed = model.schema, _problem(model, focus)
     chosen = focus.held(fixed)
     minor = _minor(focus, chosen)
-    for point in focus.cases(fixed, _affordable(focus, chosen, most)) if chosen else []:
+    workloads = [column for column in fixed if _is_workload(focus, column)]
+    for case in focus.cases(workloads, _affordable(focus, chosen, most)) if chosen else []:
+        point = focus.start.copy()
+        point[workloads] = case[workloads]
         values = _values_at(focus, point, fixed) | _values_at(focus, _best_run(model, point, fixed), minor)
         found = find_best(model, values, BestOptions(), {})
         winner, top, tied = schema.encode(found.points)[0], found.results.iloc[0], int(found.results["tied"].sum()) - 1
-        text = f"{focus.describe(winner, chosen)}: {format_amount(top['predicted'], schema)}, {top['basis']}"
+        text = f"{focus.describe(winner, chosen)}: {Measure.of(found.metric)(top['predicted'])}, {top['basis']}"
         text += f", for {focus.describe(point, fixed)}." if fixed else "."
-        text += f" Statistically tied with {pluralise(tied, 'other')}." if tied > 0 else ""
+        text += f" Its lead over {pluralise(tied, 'other')} is within the noise." if tied > 0 else ""
         text += f" It needs about {format_bytes(top['memory'])} on a node." if top.get("memory", 0) > 0 else ""
         if minor:
             text += f" The search kept {listing(schema.names[column] for column in minor)} as in the best run."
@@ -215,59 +202,3 @@ def _next_runs(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
         else:
             texts += map(focus.describe, schema.encode(rows))
         yield Case(focus.settings(point, levels), texts)
-
-
-def _scaling_tables(model: FittedModel, focus: Focus, member: dict[str, str], most: int) -> Iterator[PageTable]:
-    """The best-measured series first. A value that the user gave holds in all."""
-    schema = model.schema
-    if focus.series is None or not schema.metric.measures_speed:
-        return
-    series, parameter = focus.series, schema.settings[focus.series.axis]
-    axis = schema.names.index(series.axis)
-    further = parameter.decode(np.array([2 * parameter.high, USUAL_REACH * parameter.high, focus.target[axis]]))
-    given = {
-        name: own for name, own in _values_at(focus, focus.target, list(focus.given)).items() if name in series.held
-    }
-    keys = pd.concat([series.chosen(given), series.ranked.drop(columns=COUNTS)]).drop_duplicates()
-    for key in keys[:most].to_dict("records"):
-        values = {str(name): [value] for name, value in key.items()} | {series.axis: list(further)}
-        try:
-            table = scaling_table(model, values | focus.given_work, ScalingOptions())
-        except PerfcastError:
-            if key == keys[:1].to_dict("records")[0]:
-                raise
-            continue
-        caption = (
-            f"{'Weak' if table.is_weak else 'Strong'} scaling. A measured row has the median of its runs, and low and "
-            f"high bound the {DEFAULT_LEVEL:.0%} interval."
-        )
-        if len(model.dataset.failures):
-            caption += " Counts that failed, or that resemble failures, are left out."
-        caption += "".join(f" {note}" for note in table.unfit)
-        at = member | {str(name): label(value) for name, value in key.items()}
-        rows = _readable(table).drop(columns=list(key), errors="ignore")
-        yield PageTable(
-            f"For {format_settings(at)}" if at else "",
-            rows,
-            caption,
-            at={n: v for n, v in at.items() if n not in series.ratio_names.values()},
-        )
-
-
-def _readable(table: ScalingTable) -> pd.DataFrame:
-    points, results, cost = table.points, table.results, table.cost
-    columns = {
-        with_unit(table.metric.name, table.metric.unit) + " ": results[
-            "predicted"
-        ],  # the spaces avoid a clash with a parameter
-        "low ": results["low"],
-        "high ": results["high"],
-        "speed-up (×)": results["speedup"],
-        "efficiency (%)": 100 * results["efficiency"],
-        f"cost ({cost.replace(' x ', ' × ')})": results["cost"],
-        **{f"{heading} ": results[name] / GIB for name, heading in MEMORY_HEADINGS.items() if name in results},
-        "basis ": results["basis"],
-        "beyond (×)": results["beyond"],
-        " ": results["largest_efficient"].map({True: f"largest above {USUAL_EFFICIENCY:.0%}", False: ""}),
-    }
-    return points.assign(**columns)

@@ -9,9 +9,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from perfcast.runs.metric import Metric, MetricKind
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.support.arrays import Floats
-from perfcast.support.text import format_measure, format_percent, listing
+from perfcast.support.text import format_bytes, format_duration, format_measure, format_percent, listing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#F0E442"]
@@ -61,16 +62,36 @@ def format_error(error: float) -> str:
     return format_percent(error) if error < HUGE_ERROR else f"a factor of {1 + error:,.0f}"
 
 
-def format_amount(value: float, schema: Schema) -> str:
-    return f"{format_measure(value)} {schema.unit or ''}".strip()
-
-
 def format_settings(settings: dict[str, str]) -> str:
     return listing(f"{name}={value}" for name, value in settings.items())
 
 
 def with_unit(name: str, unit: str | None) -> str:
     return f"{name} ({unit})" if unit else name
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Writes a result as people read it."""
+
+    unit: str
+    seconds: float | None = None  # in that unit, if it is a time
+    bytes: int | None = None
+
+    @classmethod
+    def of(cls, metric: Metric) -> "Measure":
+        seconds = metric.seconds_per_unit if metric.is_time else None
+        return cls(metric.unit or "", seconds, metric.bytes_per_unit if metric.kind is MetricKind.MEMORY else None)
+
+    def __call__(self, value: float, digits: int = 3) -> str:
+        if self.seconds:
+            return format_duration(value * self.seconds, digits)
+        return (
+            format_bytes(value * self.bytes) if self.bytes else f"{format_measure(value, digits)} {self.unit}".strip()
+        )
+
+
+BYTES = Measure("B", bytes=1)
 
 
 @dataclass(frozen=True)
@@ -83,7 +104,8 @@ class ChartAxis:
     whole: bool = False  # ticks at whole numbers
     limits: tuple[float, float] | None = None  # by default, those of the values
     parameter: str | None = None  # that it shows, if any
-    is_target: bool = False
+    measure: Measure | None = None  # of the target, if it shows that
+    name: str = ""  # the label without that unit
 
     @classmethod
     def of(cls, parameter: Parameter, log: bool = False) -> "ChartAxis":
@@ -98,7 +120,8 @@ class ChartAxis:
 
     @classmethod
     def of_target(cls, schema: Schema, prefix: str = "") -> "ChartAxis":
-        return cls(prefix + with_unit(schema.target, schema.unit), log=True, is_target=True)
+        name = prefix + schema.target
+        return cls(with_unit(name, schema.unit), log=True, measure=Measure.of(schema.metric), name=name)
 
 
 @dataclass(frozen=True)
@@ -128,12 +151,10 @@ class AxisScale:
         low, high = low if axis.from_zero and low >= 0 else low - room, high + room
         low, high = axis.limits or ((10**low, 10**high) if log else (low, high))
         ticks = _ticks(axis, low, high, log)
-        return cls(axis.label, log, (low, high), ticks, [_tick_text(tick) for tick in ticks])
+        return cls(axis.label, log, (low, high), ticks, [tick_text(tick) for tick in ticks])
 
 
 def _ticks(axis: ChartAxis, low: float, high: float, log: bool) -> list[float]:
-    from matplotlib.ticker import MaxNLocator
-
     def within(ticks: Any) -> list[float]:
         return [float(f"{tick:.12g}") for tick in ticks if low * (1 - 1e-9) <= tick <= high * (1 + 1e-9)]
 
@@ -145,10 +166,13 @@ def _ticks(axis: ChartAxis, low: float, high: float, log: bool) -> list[float]:
                 break
         if len(ticks) >= 3:
             return ticks[:: math.ceil(len(ticks) / MOST_TICKS)]
-    return within(MaxNLocator(6, steps=[1, 2, 5, 10], integer=axis.whole).tick_values(low, high))
+    power = 10.0 ** math.floor(math.log10((high - low) / MOST_TICKS))
+    step = next(factor * power for factor in (1, 2, 5, 10, 20) if (high - low) / (factor * power) < MOST_TICKS)
+    step = max(step, 1) if axis.whole and high - low > 2 else step
+    return within(step * np.arange(math.ceil(low / step), math.floor(high / step) + 1) + 0.0)
 
 
-def _tick_text(tick: float) -> str:
+def tick_text(tick: float) -> str:
     for size, suffix in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
         if max(size, 1e4) <= abs(tick) < 1e15 and (tick * 10 / size).is_integer():
             return f"{tick / size:g}{suffix}"

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from matplotlib.cbook import boxplot_stats
 
 from perfcast.report.chart import COLOURS, AxisScale, Chart, ChartAxis, Mark, Panels, View
 from perfcast.report.page import Page, PageTable, Section, Tile
@@ -152,6 +151,8 @@ def _learning_curve(fits: pd.DataFrame, metric: str, index: int, series: list[st
 
 
 def _scores_by_method(fits: pd.DataFrame, metric: str, index: int, series: list[str], *, as_bars: bool) -> list[Mark]:
+    from matplotlib.cbook import boxplot_stats
+
     by_method, colour = fits.groupby(fits["method"].cat.codes)[metric], COLOURS[index % len(COLOURS)]
     boxes = pd.DataFrame(boxplot_stats([scores.to_numpy() for _, scores in by_method], WHISKERS))
     slot = GROUP_WIDTH / len(series)

@@ -10,6 +10,8 @@ from perfcast.model.query import Query
 from perfcast.report.chart import COLOURS, GREY, RED, Chart, ChartAxis, Mark, MarkKind, View, in_natural_order
 from perfcast.report.focus import Focus, is_large, rows_matching, thin_out
 from perfcast.report.page import Section
+from perfcast.runs.layout import FEWEST_COUNTS
+from perfcast.runs.schema import label
 from perfcast.support.arrays import Floats, Indices, Mask
 from perfcast.support.text import listing, pluralise
 
@@ -40,7 +42,7 @@ def curves_section(model: FittedModel, focus: Focus) -> Section:
     if not axes:
         return Section("Choices", "The model, and where a new run should land.", _choice_views(model, focus))
     views = [view for axis in axes for view in curve_views(model, focus, axis, most // len(axes))]
-    return Section("Scaling", HOW_TO_READ.format(focus.basis), views)
+    return Section("The model", HOW_TO_READ.format(focus.basis), views)
 
 
 def curve_views(model: FittedModel, focus: Focus, axis: int, most: int, *, with_speed: bool = True) -> list[View]:
@@ -65,6 +67,8 @@ def band_at(model: FittedModel, points: Floats) -> Floats:
 
 
 def failed_points(model: FittedModel, point: Floats, held: list[int]) -> Floats:
+    if len(model.dataset.runs) == len(model.dataset.repeats.owner):
+        return np.empty((0, len(point)))
     failed = np.unique(model.schema.encode(model.dataset.failures), axis=0)
     return failed[rows_matching(failed, point, held)]
 
@@ -138,8 +142,8 @@ def _marks(curve: Curve, focus: Focus, axis: int, *, banded: bool = True) -> lis
     x, parameter, (y, low, high) = curve.points[:, axis], focus.schema.parameters[axis], curve.band.T
     colour, suffix = curve.colour, f", {curve.name}" if curve.name else ""
 
-    def line(kind: MarkKind, rows: Mask, label: str, what: str, values: Floats) -> Mark:
-        return Mark(kind, x[rows], values[rows], label, colour, low[rows], high[rows], name=what + suffix)
+    def line(kind: MarkKind, rows: Mask, legend: str, what: str, values: Floats) -> Mark:
+        return Mark(kind, x[rows], values[rows], legend, colour, low[rows], high[rows], name=what + suffix)
 
     valid_y, inside = np.where(curve.valid, y, np.nan), (x >= parameter.low) & (x <= parameter.high)
     everywhere, sides = np.ones(len(x), dtype=bool), (x <= parameter.low, x >= parameter.high)
@@ -153,9 +157,9 @@ def _marks(curve: Curve, focus: Focus, axis: int, *, banded: bool = True) -> lis
     if banded:
         marks.append(Mark("band", x, y, "", colour, low, high))
     lows, highs = (np.interp(curve.run_x, x, end) for end in (low, high))
-    label = "" if curve.name else focus.basis
+    legend = "" if curve.name else focus.basis
     marks.append(
-        Mark("points", curve.run_x, curve.run_y, label, colour, lows, highs, name=f"{focus.basis} run{suffix}")
+        Mark("points", curve.run_x, curve.run_y, legend, colour, lows, highs, name=f"{focus.basis} run{suffix}")
     )
     if curve.limit is not None and curve.limit <= x[-1]:
         height, name = [np.interp(curve.limit, x, y)], f"scaling limit{suffix}"
@@ -183,7 +187,7 @@ def _source_marks(model: FittedModel, curve: Curve, held: list[int], axis: int) 
 
 def _speed_charts(model: FittedModel, focus: Focus, axis: int, curves: list[Curve], scaling: Chart) -> list[Chart]:
     parameter, weak = model.schema.parameters[axis], focus.is_weak
-    power, fewest, x = -model.schema.metric.sign, parameter.low, curves[0].points[:, axis]
+    power, x = -model.schema.metric.sign, curves[0].points[:, axis]
     if any(min(curve.band[:, 0].min(), curve.run_y.min(initial=1)) <= 0 for curve in curves):
         return []
 
@@ -191,14 +195,15 @@ def _speed_charts(model: FittedModel, focus: Focus, axis: int, curves: list[Curv
         """Speed-up is t(p₀) / t(p), times p / p₀ in weak scaling. Efficiency is the speed-up over p / p₀."""
         exponent, factor, found = weak - share_of_ideal, 100 if share_of_ideal else 1, []
         for curve in curves:
-            base, band = np.interp(fewest, x, curve.band[:, 0]), np.where(curve.band > 0, curve.band, np.nan)
+            (fewest, base), band = _base_of(curve, x, parameter.low), np.where(curve.band > 0, curve.band, np.nan)
             band = factor * (band[:, [0, power, -power]] / base) ** power * (x[:, None] / fewest) ** exponent
             runs = factor * (curve.run_y / base) ** power * (curve.run_x / fewest) ** exponent
             found += _marks(replace(curve, band=band, run_y=runs), focus, axis, banded=False)
-        ideal = np.full(2, 100.0) if share_of_ideal else x[[0, -1]] / fewest
-        return [*found, Mark("guide", x[[0, -1]], ideal, "ideal", GREY)]
+        ideals = [np.full(2, 100.0)] if share_of_ideal else [x[[0, -1]] / fewest for fewest in firsts]
+        return [*found, *(Mark("guide", x[[0, -1]], ideal, "ideal", GREY) for ideal in ideals)]
 
-    against = f"Against the model at {parameter.name}={fewest:g}."
+    firsts = sorted({_base_of(curve, x, parameter.low)[0] for curve in curves})
+    against = f"Against each curve's first count: {parameter.name}={listing(map(label, firsts))}."
     kind = "Taken as weak scaling: the ideal time is constant." if weak else "Ideal: twice as many are twice as fast."
     speedup, efficiency = ChartAxis("speed-up (×)", log=True), ChartAxis("efficiency (%)", from_zero=True)
     title = "Scaled speed-up" if weak else "Speed-up"
@@ -206,6 +211,13 @@ def _speed_charts(model: FittedModel, focus: Focus, axis: int, curves: list[Curv
         replace(scaling, name="speedup", title=title, y=speedup, marks=marks(False), caption=against),
         replace(scaling, name="efficiency", title="Parallel efficiency", y=efficiency, marks=marks(True), caption=kind),
     ]
+
+
+def _base_of(curve: Curve, x: Floats, lowest: float) -> tuple[float, float]:
+    """The count that a speed-up is against, and the result there. As in a scaling table, runs come before the model."""
+    fewest = curve.run_x.min() if len(np.unique(curve.run_x)) >= FEWEST_COUNTS else lowest
+    runs = curve.run_y[curve.run_x == fewest]
+    return float(fewest), float(np.median(runs) if len(runs) else np.interp(fewest, x, curve.band[:, 0]))
 
 
 def _choice_views(model: FittedModel, focus: Focus) -> list[View]:

@@ -1,6 +1,7 @@
 """The sections that say why to trust a model: held-out errors, the sources of a transfer, and the data as read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from perfcast.model.model import FittedModel
 from perfcast.model.summary import describe_choices, describe_columns
 from perfcast.report.chart import COLOURS, GREY, HUGE_ERROR, Chart, ChartAxis, Mark, View, format_error, with_unit
 from perfcast.report.curves import shares_axis
+from perfcast.report.disagreements import disagreements
 from perfcast.report.focus import thin_out
 from perfcast.report.page import PageTable, Section
 from perfcast.runs.dataset import Dataset
@@ -20,9 +22,10 @@ LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
 MOST_POINTS, MOST_ROWS = 1500, 100
 
 
-def bars(name: str, title: str, axis: str, values: dict[str, float], caption: str = "") -> Chart:
+def bars(name: str, title: str, axis: str | ChartAxis, values: dict[str, float], caption: str = "") -> Chart:
     marks = [Mark("bars", list(values.values()), np.arange(len(values)))]
-    return Chart(name, title, ChartAxis(axis, from_zero=True), ChartAxis("", levels=list(values)), marks, caption)
+    x = replace(ChartAxis(axis) if isinstance(axis, str) else axis, log=False, from_zero=True)
+    return Chart(name, title, x, ChartAxis("", levels=list(values)), marks, caption)
 
 
 def accuracy_section(model: FittedModel) -> Section:
@@ -37,7 +40,7 @@ def accuracy_section(model: FittedModel) -> Section:
         caption = "Each configuration was predicted with all its runs hidden."
         if len(shown) < len(validation.measured):
             caption += f" {len(shown):,} of {len(validation.measured):,} are shown."
-        charts.append(Chart("held-out", "Held-out prediction against measurement", *axes, marks, caption))
+        charts.append(Chart("held-out", "Predicted against measured", *axes, marks, caption))
         charts.append(_coverage(model))
     if model.backtests:
         errors = {"within the data": validation.medape}
@@ -45,7 +48,7 @@ def accuracy_section(model: FittedModel) -> Section:
         errors |= {name: 100 * error for name, error in tests.items() if error < HUGE_ERROR}
         caption = "The largest runs were hidden, and predicted from the smaller ones."
         caption += "".join(f" Off the chart: {n}, by {format_error(e)}." for n, e in tests.items() if e >= HUGE_ERROR)
-        charts.append(bars("backtest", "Backtest", "error (%)", errors, caption))
+        charts.append(bars("backtest", "The error beyond the data", "error (%)", errors, caption))
     if len(schema.parameters) > 1:
         shares = {name: 100 * share for name, share in sorted(model.importance.items(), key=lambda item: -item[1])}
         caption = "How much the prediction moves when one parameter alone changes."
@@ -64,10 +67,10 @@ def _coverage(model: FittedModel) -> Chart:
     marks.append(Mark("points", 100 * LEVELS, 100 * shares))
     axes = ChartAxis("level of the interval (%)", from_zero=True), ChartAxis("runs inside (%)", from_zero=True)
     caption = (
-        f"Of {pluralise(runs, 'held-out run')}. The intervals were calibrated on these same errors, "
+        f"Of {pluralise(runs, 'run')}, each hidden in turn. The intervals were calibrated on these same errors, "
         "so this is no independent test, and it says nothing beyond the data."
     )
-    return Chart("coverage", "Coverage of the intervals", *axes, marks, caption)
+    return Chart("coverage", "How often runs fall inside the interval", *axes, marks, caption)
 
 
 def transfer_section(model: FittedModel) -> Section:
@@ -90,11 +93,13 @@ def transfer_section(model: FittedModel) -> Section:
     errors |= {f"source {number}": source.error for number, source in enumerate(transfer.sources, start=1)}
     errors |= {"all sources": transfer.error} if len(transfer.sources) > 1 else {}
     errors = {name: 100 * float(np.expm1(error)) for name, error in errors.items()}
-    charts.append(bars("transfer", "What the source adds", "mean held-out error (%)", errors))
+    charts.append(bars("transfer", "What the source adds", "mean error on unseen runs (%)", errors))
     return Section("Both machines", "The model started from runs on another machine.", [View(charts)])
 
 
-def data_section(dataset: Dataset, more: Sequence[Line] = (), *, pooled: bool = False) -> Section:
+def data_section(
+    dataset: Dataset, more: Sequence[Line] = (), model: FittedModel | None = None, *, pooled: bool = False
+) -> Section:
     """`pooled` runs are of several groups, so equal settings in them are not repeats."""
     schema, runs = dataset.schema, dataset.runs
     describe = partial(describe_columns, schema) if pooled else partial(describe_choices, dataset)
@@ -103,13 +108,9 @@ def data_section(dataset: Dataset, more: Sequence[Line] = (), *, pooled: bool = 
     tables = [PageTable("Parameters", pd.DataFrame(rows, columns=["parameter", "kind", "values", "measured"]))]
     if len(failed := runs[runs[schema.target].isna()]):
         tables.append(_first_rows("Failed runs", failed.dropna(axis=1, how="all"), "The fit leaves them out."))
-    if not pooled and (odd := dataset.repeats.outliers).any():
-        medians = dataset.repeats.values[dataset.repeats.owner[odd]]
-        table = dataset.successes[odd][[*schema.names, schema.target]].assign(**{"median of its repeats": medians})
-        table = table.rename(columns={schema.target: with_unit(schema.target, schema.unit)})
-        tables.append(
-            _first_rows("Outliers", table, "Far from their repeats. The fit uses medians, which ignore them.")
-        )
+    if model and len(odd := disagreements(model)):
+        table = model.schema.decode(model.dataset.repeats.points[odd.index]).assign(**{"runs ": odd.to_numpy()})
+        tables.append(_first_rows("Runs that disagree", table, "The fit takes the median of a configuration's runs."))
     return Section("Data", "What was read, and what was made of it.", lines=lines, tables=tables)
 
 

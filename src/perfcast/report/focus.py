@@ -119,21 +119,42 @@ class Focus:
         return False
 
     @cached_property
-    def target(self) -> Floats:
-        """The largest measured problem, with the user's values; without any, at the reach of the first axis."""
+    def best_series(self) -> pd.DataFrame:
+        """The keys of those that `scaling` shows for the user's values; the best measured first."""
+        if self.series is None:
+            return pd.DataFrame()
+        given = [(self.schema.parameters[column], np.array([value])) for column, value in self.given.items()]
+        keys = self.series.chosen(
+            {p.name: p.decode(value).tolist() for p, value in given if p.name in self.series.held}
+        )
+        return keys.iloc[np.argsort([-len(counts) for counts in self.series.counts_of(keys)], kind="stable")]
+
+    @cached_property
+    def start(self) -> Floats:
+        """The largest run of the best-measured series, or else the largest measured problem, with the user's values."""
         points = self.dataset.repeats.points
-        leading = dict.fromkeys([*self.given, *self.axes[:1], *self.sizes])
-        keys = [-np.abs(points[:, c] - self.given[c]) if c in self.given else points[:, c] for c in leading]
-        point = points[np.lexsort(keys[::-1])[-1]].copy() if keys else points[0].copy()
-        largest = point.copy()
-        largest[self.sizes] = points[:, self.sizes].max(axis=0)
-        point = largest if self.valid(largest[None])[0] else point
-        for column in [] if self.given else self.axes[:1]:
-            point[column] = self.reach(column)
-        point[list(self.given)] = list(self.given.values())
-        point = self.completed(point[None])[0]
-        point[list(self.given)] = list(self.given.values())
-        return np.asarray(point)
+        if self.series:
+            key = self.best_series[:1]
+            largest = key.assign(**{self.series.axis: self.series.counts_of(key)[0][-1]})
+            point = self.schema.encode(self.series.at(largest))[0]
+        else:
+            leading = dict.fromkeys([*self.given, *self.axes[:1], *self.sizes])
+            keys = [-np.abs(points[:, c] - self.given[c]) if c in self.given else points[:, c] for c in leading]
+            point = points[np.lexsort(keys[::-1])[-1]] if keys else points[0]
+        return self._with(point, self.given)
+
+    @cached_property
+    def target(self) -> Floats:
+        """What the curves and the next runs aim at: the user's point, or else the reach of the first axis."""
+        return self.start if self.given else self._with(self.start, {c: self.reach(c) for c in self.axes[:1]})
+
+    def _with(self, point: Floats, values: dict[int, float]) -> Floats:
+        if values:
+            point = point.copy()
+            point[list(values)] = list(values.values())
+            point = self.completed(point[None])[0]
+            point[list(values)] = list(values.values())
+        return point
 
     def reach(self, column: int) -> float:
         high = self.schema.parameters[column].high
@@ -225,6 +246,7 @@ class Focus:
     def payoff(self, point: Floats, column: int) -> Payoff | None:
         """Along a count of processes, where more should be faster and the model is good enough to say."""
         is_count = column in self.schema.process_columns and column in self.growing and not self.is_weak
+        is_count &= self.schema.parameters[column].count >= FEWEST_FOR_A_CURVE
         if not (is_count and self.model.formula and self.model.validation.medape <= POOR_MEDAPE):
             return None
         if (key := (column, *point[self.held([column])])) not in self._payoffs:

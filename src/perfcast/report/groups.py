@@ -8,22 +8,21 @@ import pandas as pd
 
 from perfcast.model.group import GROWTH, SMALLEST_SHARE, FittedGroup
 from perfcast.model.model import DEFAULT_LEVEL
-from perfcast.report.chart import View, with_unit
+from perfcast.report.chart import ChartAxis, Measure, View
 from perfcast.report.curves import HOW_TO_READ, MOST_VIEWS, curve_views
 from perfcast.report.evidence import bars
 from perfcast.report.focus import Focus, thin_out
 from perfcast.report.page import Answer, Case, PageTable, Section
 from perfcast.support.arrays import Floats
-from perfcast.support.text import format_percent, pluralise
+from perfcast.support.text import digits_within, format_percent, listing, pluralise
 
 MOST_DRAWN, MOST_BARS, MOST_NAMED = 100, 12, 3  # groups
 MOST_RANKINGS, MOST_ROWS = 16, 2000  # points at which the groups are ranked; and the rows of all those tables
-NOTABLE_GAIN = 0.005  # of the whole
 
 
 @dataclass(frozen=True)
 class Rankings:
-    """At the report's aim, and at other values of its first axis."""
+    """At the report's aim, at its start, and at other values of its first axis."""
 
     group: FittedGroup
     focus: Focus
@@ -35,9 +34,8 @@ class Rankings:
         for axis in focus.axes[:1]:
             measured = np.unique(focus.dataset.repeats.points[:, axis])
             further = measured[-1] * 2.0 ** np.arange(1, 7) if axis in focus.growing else np.empty(0)
-            values = thin_out(
-                np.setdiff1d(np.r_[thin_out(measured, MOST_RANKINGS // 2), further], points[0, axis]), most
-            )
+            values = np.r_[thin_out(measured, MOST_RANKINGS // 2), further]
+            values = np.setdiff1d(np.r_[thin_out(values, most), focus.start[axis]], points[0, axis])
             points = np.tile(focus.target, (1 + len(values), 1))
             points[1:, axis] = values
         return focus.completed(points)
@@ -50,7 +48,6 @@ class Rankings:
         if not self.group.whole:
             rows = rows.assign(share=np.nan, share_before=np.nan, grows=False)
         rows = rows.assign(gain=rows["share"] - rows["share_before"])
-        rows["grows"] |= rows["gain"] >= NOTABLE_GAIN
         return [rows.iloc[start : start + size].reset_index(drop=True) for start in range(0, len(rows), size)]
 
     @cached_property
@@ -80,7 +77,8 @@ class Rankings:
                 f"{row['short']}, from {format_percent(row['share_before'])} to {format_percent(row['share'])}"
                 for row in _by_gain(table[table["grows"]]).head(MOST_NAMED).to_dict("records")
             )
-            text = f"these gain the most share: {shifts}" if shifts else "no region gains much share"
+            more = f"; and {count - MOST_NAMED} more" if (count := int(table["grows"].sum())) > MOST_NAMED else ""
+            text = f"these grow: {shifts}{more}" if shifts else "no region's share grows much"
             cases.append(Case(self._at(point), [f"At {self.focus.describe(point)}, {text}."]))
         return [Answer("Growing", cases)] if self.tables[0]["share"].notna().any() else []
 
@@ -102,8 +100,11 @@ class Rankings:
 
     def _bars(self, point: Floats, table: pd.DataFrame) -> View:
         top, schema = table.dropna(subset="predicted").head(MOST_BARS), self.group.schema
-        largest, axis = dict(zip(top["short"], top["predicted"], strict=True)), f"predicted {schema.target}"
-        chart = bars("ranking", f"The largest at {self.focus.describe(point)}", with_unit(axis, schema.unit), largest)
+        largest, axis = (
+            dict(zip(top["short"], top["predicted"], strict=True)),
+            ChartAxis.of_target(schema, "predicted "),
+        )
+        chart = bars("ranking", f"The largest at {self.focus.describe(point)}", axis, largest, _ties(top))
         return View([chart], self.focus.settings(point, self.focus.axes[:1]))
 
     def _table(self, point: Floats, table: pd.DataFrame) -> PageTable:
@@ -114,7 +115,7 @@ class Rankings:
             "share (%)": 100 * table["share"],
             "before (%)": 100 * table["share_before"],
             "growth (×)": table["share"] / table["share_before"],
-            with_unit("predicted", group.schema.unit): table["predicted"],
+            "predicted": table["predicted"],
             "low": table["low"],
             "high": table["high"],
             "error (%)": table["name"].map({name: model.validation.medape for name, model in group.items()}),
@@ -126,10 +127,7 @@ class Rankings:
                 " Before is the share at the nearest measured point or, within the data, at the fewest processes."
             )
         if table["grows"].any():
-            caption += (
-                f" ▲ marks a share that gains {100 * NOTABLE_GAIN:g} points, "
-                f"or grows {GROWTH:g}× to {SMALLEST_SHARE:.0%} or more."
-            )
+            caption += f" ▲ marks a share that grows {GROWTH:g}× or more, to at least {SMALLEST_SHARE:.0%}."
         return PageTable(
             f"At {self.focus.describe(point)}",
             pd.DataFrame(columns).dropna(axis=1, how="all"),
@@ -138,6 +136,8 @@ class Rankings:
             list(table["grows"]),
             self._at(point),
             [(group.by, row["short"]) if row["name"] in self.drawn else None for row in table.to_dict("records")],
+            dict.fromkeys(["predicted", "low", "high"], Measure.of(group.schema.metric)),
+            [digits_within(*band) for band in table[["predicted", "low", "high"]].to_numpy()],
         )
 
     def _curves(self, name: str) -> list[View]:
@@ -149,6 +149,15 @@ class Rankings:
             chart = replace(view.charts[0], name="group-scaling", title=short, caption=caption)
             views.append(View([chart], {self.group.by: short} | view.held, view.note))
         return views
+
+
+def _ties(ranked: pd.DataFrame) -> str:
+    """Neighbours are tied if they differ by less than the reach of their two intervals, added as independent errors."""
+    predicted, low, high = ranked[["predicted", "low", "high"]].to_numpy().T
+    is_apart = -np.diff(predicted) > np.hypot((predicted - low)[:-1], (high - predicted)[1:])
+    runs = ranked["short"].groupby(np.r_[0, np.cumsum(is_apart)][: len(ranked)])
+    tied = [listing(names) for _, names in runs if len(names) > 1]
+    return f"The order is within the noise among {'; and among '.join(tied)}." if tied else ""
 
 
 def _by_gain(table: pd.DataFrame) -> pd.DataFrame:

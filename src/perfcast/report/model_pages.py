@@ -38,12 +38,16 @@ def title_of(dataset: Dataset) -> str:
 def model_page(model: FittedModel, values: Mapping[str, Any], arguments: list[str] | None) -> Page:
     focus, advice = Focus.of(model, values), Advice()
     advice.add(model, focus, {})
-    curves, *others = _model_sections(model, focus)
     moved = [("Moved", "These runs are another machine's, as they are expected here.")] if model.move else []
-    sections = [curves, advice.section, *others, data_section(model.dataset, moved)]
+    sections = [*_model_sections(model, focus), data_section(model.dataset, moved, model)]
     calculator = calculator_of(focus, model, Members(), arguments)
-    title, subtitle = title_of(model.dataset), _subtitle(model)
-    return Page(title, subtitle, *opening(model), sections, calculator, advice.answers, advice.notes, findings(model))
+    page = Page(title_of(model.dataset), _subtitle(model), *opening(model), sections, calculator)
+    return replace(_advised(page, advice, values), findings=findings(model))
+
+
+def _advised(page: Page, advice: Advice, values: Mapping[str, Any]) -> Page:
+    following = page.following + advice.answers
+    return replace(page, following=following, notes=advice.notes, series=advice.series, is_aimed=bool(values))
 
 
 def group_page(group: FittedGroup, values: Mapping[str, Any], arguments: list[str] | None) -> Page:
@@ -54,31 +58,23 @@ def group_page(group: FittedGroup, values: Mapping[str, Any], arguments: list[st
         advice.add(whole, focus := Focus.of(whole, values), {group.by: WHOLE})
         curves, *others = _model_sections(whole, focus)
         dataset = replace(group.dataset, schema=replace(group.schema, region=""))
-        sections = [replace(curves, title="Whole program"), advice.section, *others]
-        sections = [*rankings.sections, *sections, data_section(dataset, describe_groups(group))]
-        subtitle, answers = f"{_subtitle(whole)} · {pluralise(len(group), 'region')}", rankings.growing + advice.answers
-        return Page(
-            title_of(whole.dataset),
-            subtitle,
-            *opening(whole),
-            sections,
-            calculator,
-            answers,
-            advice.notes,
-            findings(whole),
-        )
+        sections = [*rankings.sections, replace(curves, title="Whole program"), *others]
+        sections.append(data_section(dataset, describe_groups(group), whole))
+        subtitle = f"{_subtitle(whole)} · {pluralise(len(group), 'region')}"
+        page = Page(title_of(whole.dataset), subtitle, *opening(whole), sections, calculator, rankings.growing)
+        return replace(_advised(page, advice, values), findings=findings(whole))
     for name in (advised := rankings.drawn[:MOST_ADVISED]):
         advice.add(group[name], rankings.foci[name], {group.by: short[name]}, 1 / len(advised) / 2)
     lead, tiles = f"There is a model of {group.schema.target} for each {group.by}.", []
     if len(errors := group.laws["medape"].dropna() / 100):
         least, median, most = map(format_percent, errors.quantile([0, 0.5, 1]))
-        lead += f" Their typical held-out errors run from {least} to {most}."
+        lead += f" On runs that they had not seen, they are typically off by {least} to {most}."
         tiles.append(Tile("Typical error", median, f"the median of {pluralise(len(errors), 'model')}"))
-    sections = [*rankings.sections, advice.section, data_section(group.dataset, describe_groups(group), pooled=True)]
+    sections = [*rankings.sections, data_section(group.dataset, describe_groups(group), pooled=True)]
     title, subtitle = title_of(group.dataset), pluralise(len(group), "model")
     failed = failures(group.dataset, [group.by, *group.schema.names])
     own = Answer("Accuracy", [Case({}, accuracy(group[name])).of({group.by: short[name]}) for name in rankings.drawn])
-    return Page(title, subtitle, lead, tiles, failed, sections, calculator, [own, *advice.answers], advice.notes)
+    return _advised(Page(title, subtitle, lead, tiles, failed, sections, calculator, [own]), advice, values)
 
 
 def with_budget(page: Page, section: Section, notes: list[Note]) -> Page:

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
@@ -13,7 +13,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
 from perfcast.report.calculator.form import Calculator
-from perfcast.report.chart import Chart, Mark, View, format_settings, in_natural_order
+from perfcast.report.chart import Chart, Mark, Measure, View, format_settings, in_natural_order, with_unit
 from perfcast.runs.schema import label
 from perfcast.runs.selection import is_numeric
 from perfcast.support.notes import Note
@@ -22,8 +22,14 @@ from perfcast.version import __version__
 
 DIGITS = 5  # finer than a screen, and than most timers' noise
 # Each may use those before it.
-SCRIPTS = ["text", "ticks", "traces", "charts", "figures", "table", "relations", "answer", "selection", "point"]
-SCRIPTS += ["calculator", "sections", "tables", "page"]
+SCRIPTS = ["text", "ticks", "traces", "charts", "figures", "table", "relations", "answer", "recall", "selection"]
+SCRIPTS += ["point", "calculator", "sections", "tables", "page"]
+# The terminal's sentences and the papers' studies use these, so a page that shows one explains it.
+TERMS = {
+    "MedAPE": "MedAPE is the median error, in percent of the measured value.",
+    "held-out": "Held-out runs were hidden from the fit, and then predicted.",
+    "backtest": "A backtest hides the largest runs, and predicts them from the others.",
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,22 @@ class PageTable:
     flagged: list[bool] = field(default_factory=list)
     at: dict[str, str] = field(default_factory=dict)  # as one of several cases: the settings that it is for
     choices: list[tuple[str, str] | None] = field(default_factory=list)  # by row: the setting that a click chooses
+    measures: dict[str, Measure] = field(default_factory=dict)  # by column, of times and sizes
+    digits: list[int] = field(default_factory=list)  # by row
+    faint: list[bool] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Series:
+    """Runs along a count of processes."""
+
+    name: str
+    at: dict[str, str]  # the settings that it is for
+    point: dict[str, str]  # its largest run, where choosing it puts the calculator
+    sentence: str
+    notes: list[str]
+    table: PageTable
+    chart: Chart
 
 
 @dataclass(frozen=True)
@@ -87,6 +109,8 @@ class Page:
     following: list[Answer] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)  # for whoever makes the report
     findings: list[Line] = field(default_factory=list)  # they come after the answers
+    series: list[Series] = field(default_factory=list)
+    is_aimed: bool = False  # at a point that the user gave, which then comes before the series
 
 
 def render(page: Page) -> str:
@@ -96,13 +120,17 @@ def render(page: Page) -> str:
     scripts = [plotly, *(_asset(f"{name}.js") for name in SCRIPTS)]
     layout: dict[str, Any] = {"trim_blocks": True, "lstrip_blocks": True}
     environment = Environment(loader=FunctionLoader(_asset), autoescape=True, undefined=StrictUndefined, **layout)
-    environment.globals["cells"] = _cells
+    environment.globals.update(cells=_cells, with_unit=with_unit)
+    calculator = _as_json(page.calculator and page.calculator.data)
     return environment.get_template("page.html").render(
         page=page,
         sections=sections,
         views=_as_json(views),
         orders=_as_json([_orders(section) for section in sections]),
-        calculator=_as_json(page.calculator and page.calculator.data),
+        series_charts=_as_json([_chart(series.chart) for series in page.series]),
+        calculator=calculator,
+        fingerprint=hashlib.sha256(f"{page.title}{page.lead}{calculator}".encode(errors="replace")).hexdigest()[:16],
+        terms=_terms(page),
         style=_asset("page.css"),
         scripts=scripts,
         allowed_scripts=" ".join(map(_fingerprint, scripts)),
@@ -110,9 +138,15 @@ def render(page: Page) -> str:
     )
 
 
+def _terms(page: Page) -> list[str]:
+    texts = [page.lead, *(tile.detail for tile in page.tiles), *(text for _, text in page.answers + page.findings)]
+    texts += [str(name) for section in page.sections for table in section.tables for name in table.rows]
+    return [meaning for term, meaning in TERMS.items() if term.lower() in " ".join(texts).lower()]
+
+
 def _as_json(data: object) -> str:
     """Escaping "<" keeps a name from closing the script element."""
-    return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    return json.dumps(data, separators=(",", ":"), allow_nan=False, default=vars).replace("<", "\\u003c")
 
 
 def _orders(section: Section) -> list[tuple[str, list[str]]]:
@@ -144,7 +178,7 @@ def _chart(chart: Chart) -> dict[str, Any]:
     plain = {
         name: getattr(chart, name) for name in ("name", "title", "caption", "solid", "measured_span", "shows_point")
     }
-    scales = {name: asdict(getattr(chart, name)) | asdict(scale) for name, scale in chart.scales().items()}
+    scales = {name: vars(getattr(chart, name)) | vars(scale) for name, scale in chart.scales().items()}
     return plain | scales | {"marks": [_mark(mark) for mark in chart.marks if np.size(mark.x)]}
 
 
@@ -163,24 +197,27 @@ def _mark(mark: Mark) -> dict[str, Any]:
 
 def _rounded(values: ArrayLike) -> list[Any]:
     array = np.asarray(values, dtype=float)
-    if array.ndim > 1:
-        return [_rounded(row) for row in array]
-    return [
-        int(value) if value.is_integer() else float(f"{value:.{DIGITS}g}") if np.isfinite(value) else None
-        for value in array.tolist()
-    ]
+    is_finite = np.isfinite(array)
+    array = np.where(is_finite, array, 0)
+    powers = 10.0 ** (DIGITS - 1 - np.floor(np.log10(np.abs(array) + 1e-290))).clip(0)
+    rounded = (array * powers).round() / powers
+    return list((rounded if is_finite.all() else np.where(is_finite, rounded, np.array(None))).tolist())
 
 
 def _cells(table: PageTable) -> list[list[tuple[str, float | None]]]:
     """By row and column: the text, and for a number the value to sort by."""
 
-    def cell(value: Any, numeric: bool) -> tuple[str, float | None]:
+    def cell(value: Any, digits: int, numeric: bool, measure: Measure | None) -> tuple[str, float | None]:
         if pd.isna(value):
             return "", None
+        if measure:
+            return measure(value, digits), float(value)
         if not numeric:
             return label(value), None
-        return f"{value:,.0f}" if float(value).is_integer() else format_measure(value), float(value)
+        return f"{value:,.0f}" if float(value).is_integer() else format_measure(value, digits), float(value)
 
-    columns = [column.infer_objects() for _, column in table.rows.items()]
-    cells = [[cell(value, is_numeric(column) and column.dtype.kind != "b") for value in column] for column in columns]
+    cells, digits = [], table.digits or [4] * len(table.rows)
+    for name, column in table.rows.infer_objects().items():
+        kind = is_numeric(column) and column.dtype.kind != "b", table.measures.get(str(name))
+        cells.append([cell(value, own, *kind) for value, own in zip(column.tolist(), digits, strict=True)])
     return [list(row) for row in zip(*cells, strict=True)]

@@ -11,7 +11,6 @@ from perfcast.report.page import Section
 from perfcast.runs.calltree import short_names
 from perfcast.runs.phases import phases_of, total_of
 from perfcast.runs.schema import label
-from perfcast.support.options import option
 
 MOST_DRAWN = 6
 
@@ -35,5 +34,4 @@ def phases_section(model: FittedModel, focus: Focus) -> Section:
     axes = ChartAxis.of(schema.settings[series.axis]), ChartAxis("share of the time (%)", from_zero=True)
     caption = f"Measured, for {held}." if held else "Measured."
     chart = Chart("phases", "The largest phases", *axes, marks, caption=caption)
-    growing = f"The {text} " if (text := growing_phase(shares)) else ""
-    return Section(title, f"{growing}{option('by', 'region')} gives each phase a model.", [View([chart])])
+    return Section(title, f"The {text}" if (text := growing_phase(shares)) else "", [View([chart])])

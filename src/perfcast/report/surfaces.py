@@ -8,13 +8,13 @@ import numpy as np
 from perfcast.model.model import FittedModel
 from perfcast.report.chart import RED, Chart, ChartAxis, Mark, View
 from perfcast.report.curves import band_at, failed_points, with_omissions
-from perfcast.report.focus import Focus, is_large, rows_matching, thin_out
+from perfcast.report.focus import Focus, rows_matching, thin_out
 from perfcast.report.page import Section
 from perfcast.support.arrays import Floats
 
 STEPS, MOST_TICKS = 18, 64
 MOST_PAIRS, MOST_POINTS = 6, 1000
-MOST_VIEWS, MOST_NUMBERS, MOST_NUMBERS_IF_LARGE = 90, 24_000, 10_000  # these keep the page's data under a megabyte
+MOST_VIEWS, MOST_NUMBERS = 48, 8000  # these keep the page small and quick to write
 ENOUGH_VALUES = 10  # measured along an axis
 EVEN_MEDIAN = 0.4  # of the range; the median of values in even steps lies near 0.5
 
@@ -27,8 +27,7 @@ def surface_section(model: FittedModel, focus: Focus) -> Section:
     views = []
     for pair in map(list, pairs):
         x, y = (thin_out(focus.ticks(c, STEPS, beyond=False, evenly=_is_even(model, c)), MOST_TICKS) for c in pair)
-        numbers = MOST_NUMBERS_IF_LARGE if is_large(model) else MOST_NUMBERS
-        most = max(1, min(MOST_VIEWS, numbers // (len(x) * len(y))) // len(pairs))
+        most = max(1, min(MOST_VIEWS, MOST_NUMBERS // (len(x) * len(y))) // len(pairs))
         own = [_view(model, focus, pair, x, y, point) for point in focus.slices(pair, most)]
         shown = sum(np.size(view.charts[0].marks[1].x) for view in own)
         own = with_omissions(own, shown, len(model.dataset.repeats.values), "configuration")

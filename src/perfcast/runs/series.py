@@ -205,7 +205,9 @@ class ScalingSeries:
 
     def _counts_per(self, values: Any) -> float:
         """At how many counts a run's value is typically found."""
-        return float(self.runs[self.axis].groupby(np.asarray(values)).transform("nunique").mean())
+        group, counts = pd.factorize(np.asarray(values))[0], pd.factorize(self.runs[self.axis].to_numpy())[0]
+        pairs = np.unique(group * len(counts) + counts)
+        return float(np.bincount(pairs // len(counts))[group].mean())
 
     def _is_total(self, name: str) -> bool:
         """A count of which each node or GPU gets a fixed number. Further ranks are a part of the first."""
@@ -273,6 +275,6 @@ def _first_match(points: pd.DataFrame, rows: pd.DataFrame, names: list[str]) -> 
     """For each point, the first of the rows that has its values in these columns; -1 if none has."""
     if not names:
         return np.zeros(len(points), dtype=np.intp)
-    firsts = rows[names].reset_index(drop=True).drop_duplicates()
-    found = pd.MultiIndex.from_frame(firsts).get_indexer(pd.MultiIndex.from_frame(points[names]))
-    return np.where(found >= 0, firsts.index.to_numpy()[found], -1)
+    firsts = {key: row for row, key in reversed(list(enumerate(zip(*(rows[n].tolist() for n in names), strict=True))))}
+    keys = zip(*(points[name].tolist() for name in names), strict=True)
+    return np.array([firsts.get(key, -1) for key in keys], dtype=np.intp)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from perfcast.advice.cost import Cost
 from perfcast.advice.suggest.posterior import (
@@ -66,6 +66,8 @@ class Chooser:
 
     def fastest(self, count: int, budget: float | None) -> list[int]:
         """By expected improvement, s·(z·Φ(z) + φ(z)) with z = (best - mean) / s. A failed run counts as the worst."""
+        from scipy import stats
+
         sign, sample = self._space.schema.metric.sign, self._sample
         worst = np.full(len(self._failed), sign * np.max(sign * sample.y))
         y = np.r_[sample.y, worst]

@@ -7,7 +7,6 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
-from scipy.stats import qmc
 from threadpoolctl import threadpool_limits
 
 from perfcast.advice.cost import Cost
@@ -180,6 +179,8 @@ def _pool(space: SearchSpace, size: int, goal: str, rng: np.random.Generator) ->
 
 def _spread_out(space: SearchSpace, pool: Indices, count: int, rng: np.random.Generator) -> Indices:
     """Of several Latin hypercubes moved to the nearest candidates, the one farthest from itself and earlier runs."""
+    from scipy.stats import qmc
+
     ranks = _ranks(np.vstack([space.candidates[pool], space.tried]))
     offered, tried = ranks[: len(pool)], np.unique(ranks[len(pool) :], axis=0)
     sampler = qmc.LatinHypercube(ranks.shape[1], seed=rng)

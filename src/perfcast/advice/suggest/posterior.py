@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor
 
 from perfcast.methods.auto.process.evidence import Evidence
 from perfcast.methods.auto.process.fitting import condition
@@ -77,6 +76,8 @@ def chance_of_success(features: Features, succeeded: Floats, failed: Floats, poi
     """Runs fail past a limit on a product, such as memory or threads per block, which trees find."""
     if not len(failed):
         return np.ones(len(points))
+    from sklearn.ensemble import ExtraTreesRegressor
+
     inputs = TreeFeatures(Features([replace(axis, marks_powers=False) for axis in features.axes]))
     labels = np.repeat([1.0, 0.0], [len(succeeded), len(failed)])
     forest = ExtraTreesRegressor(40, max_features=0.5, random_state=seed).fit(

@@ -45,7 +45,8 @@ class PerStepModel(Forecaster):
 
     def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
         steps, measured = x[:, self.column], self._clipped(x)
-        costs = self.form.quantiles(measured, np.append(0.5, probabilities))
+        distinct, place = np.unique(measured, axis=0, return_inverse=True)  # all longer runs have the same step
+        costs = self.form.quantiles(distinct, np.append(0.5, probabilities))[place.ravel()]
         # What was taken for start-up in the runs weighs less in a longer run, and more in a shorter one.
         shift = (1 - steps / measured[:, self.column]) * (self.most + self.extra_steps) / (steps + self.extra_steps)
         shift *= np.minimum(measured[:, self.column] / self.most, 1) ** 0.5

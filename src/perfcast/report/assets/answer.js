@@ -17,29 +17,19 @@ function mistakeIn(table, point) {
   if (broken) return `This layout cannot run, since ${broken.text}.`;
 }
 
-// The settings that a slice of the table holds at another value than the point has, with that value.
-function heldElsewhere(table, slice, point) {
-  const held = [...table.constants, ...slice.held].map(([name, code]) => [name, valueOf(settingOf(table, name), code)]);
-  return held.filter(([name, value]) => point.get(name) !== value);
-}
+// The grid of the parameters that combine, or else of the one that has changed alone.
+const gridFor = (table, point) => table.grids.find((own) => !heldElsewhere(table, own.held, point).length) ?? table.grids[0];
 
-// Why the slice does not reach the point.
-function obstacleTo(table, slice, point) {
+function obstacleTo(table, point) {
   const names = contradicted(table, point);
   if (names) return `${names.join(", ")} only changed together in the runs, and these values do not fit. Clear one, and it will follow.`;
-  const held = heldElsewhere(table, slice, point);
-  if (held.length) return `With these values, this file holds predictions for ${formatSettings(held)} only.`;
-  for (const { name, ends, is_count } of slice.axes.filter((axis) => axis.ends)) {
-    const value = point.get(name), [first, last] = ends.map((end) => formatNumber(end));
-    if (value < ends[0] || value > ends[1]) return `This file holds predictions for ${name} from ${first} to ${last}.`;
-    if (is_count && !Number.isInteger(value)) return `This file holds predictions for whole numbers of ${name}.`;
-  }
+  return outsideOf(table, gridFor(table, point), point);
 }
 
-// The longest that a like run had run when it timed out, as in model/timeouts.py.
-function timeoutFloor(table, codes) {
-  const isLike = ([lowest, highest]) => lowest.every((low, column) => (low ?? -Infinity) <= codes[column] && codes[column] <= (highest[column] ?? Infinity));
-  return Math.max(0, ...table.timeouts.filter(isLike).map(([, , bound]) => bound));
+// The cautions whose box of values holds the point.
+function cautionsAt(table, point) {
+  const codes = codesOf(table, point);
+  return table.cautions.filter(({ lowest, highest }) => lowest.every((low, column) => (low ?? -Infinity) <= codes[column] && codes[column] <= (highest[column] ?? Infinity)));
 }
 
 // Either `predicted`, `low` and `high`, or a `refusal`.
@@ -47,14 +37,12 @@ function predict(table, point) {
   if (!table) return { refusal: "To keep it small, this file holds no predictions of this model." };
   const mistake = mistakeIn(table, point);
   if (mistake) return { refusal: mistake, isMistake: true };
-  const slice = table.slices.find((own) => !heldElsewhere(table, own, point).length) ?? table.slices[0];
-  const stored = storedBand(table, point), obstacle = !stored && obstacleTo(table, slice, point);
-  const band = stored ?? (obstacle ? null : interpolate(table, slice, point));
-  if (!band?.every(Number.isFinite)) return { refusal: obstacle || "The model changes too quickly here for this file to be within 2% of it." };
-  const [predicted, low, high] = band, floor = timeoutFloor(table, codesOf(table, point));
-  const hasRun = stored && table.exact.some((row) => row.at(-1) !== null && codesOf(table, point).every((code, column) => code === row[column]));
-  if (floor && table.is_strict && !hasRun) return { predicted: Math.max(predicted, floor), low: Math.max(low, floor), high: Math.max(high, CALCULATOR.after_time_out * floor), floor };
-  return { predicted, low, high: floor > Math.max(predicted, 0) ? Math.max(high, floor) : high, floor };
+  const stored = storedAt(table, point), obstacle = !stored && obstacleTo(table, point);
+  const band = stored?.band ?? (obstacle ? null : interpolate(table, gridFor(table, point), point));
+  if (!band) return { refusal: obstacle || "The model has no usable prediction near these values." };
+  const cautions = cautionsAt(table, point), floors = stored ? [] : cautions.filter((own) => own.least);
+  const [predicted, low, high] = band.map((end, place) => Math.max(end, ...floors.map((own) => own.least[place])));
+  return { predicted, low, high, cautions, runs: stored?.runs };
 }
 
 // How many times outside the measured range, and along which setting.
@@ -66,17 +54,27 @@ function farthest(table, point) {
   return factors.reduce((most, own) => (own.factor > most.factor ? own : most), { factor: 1 });
 }
 
-function costOf({ price }, point, predicted) {
-  if (!price || predicted <= 0) return null;
-  return price.charged.reduce((cost, name) => cost * point.get(name), price.factor * predicted ** price.power);
+function costOf(table, point, predicted) {
+  const [price] = interpolate(table, table.price?.grid, point) ?? [];
+  return price && predicted > 0 ? price * predicted ** table.price.power : null;
 }
 
-// In seconds, as `perfcast walltime` gives it; null where it would refuse.
-function timeLimitOf({ high, floor }) {
-  if (!CALCULATOR.limit) return null;
-  const { seconds, margin, longest } = CALCULATOR.limit;
-  const allowed = Math.max(high, CALCULATOR.after_time_out * floor) * seconds, limit = allowed + allowed * margin;
-  return limit > 0 && limit < longest ? 60 * Math.ceil(limit / 60) : null;
+// The first of the limits that `perfcast walltime` gives which allows for the answer, or else a `warning` alone.
+function limitOf(table, { predicted, high, cautions }) {
+  const { limits } = CALCULATOR;
+  if (!table.is_job) return {};
+  if (predicted >= (limits.longest ?? Infinity)) return { warning: limits.refusal };
+  const allowed = Math.max(high, ...cautions.map((own) => own.allowed ?? 0));
+  const [, seconds, text, isCut] = limits.steps.find(([most]) => allowed <= most) ?? [];
+  return { seconds, text, warning: isCut && limits.warning };
+}
+
+// For each kind of memory that the runs give: the `typical` bytes, their `high`, and the machine's `capacity`.
+function memoriesOf(table, point) {
+  return table.memories.map((memory) => {
+    const [typical, , high] = interpolate(table, memory.grid, point) ?? [], [capacity] = interpolate(table, memory.capacity, point) ?? [];
+    return { ...memory, typical, high, capacity };
+  });
 }
 
 function distanceBetween(first, second) {
@@ -85,11 +83,11 @@ function distanceBetween(first, second) {
 
 // The failed configuration that is nearer to the point than any that finished, if there is one.
 function nearestFailure(table, point) {
-  const codes = codesOf(table, point), settings = table.settings.slice(0, table.failures[0]?.length ?? 0);
+  const codes = codesOf(table, point), settings = table.settings.slice(0, table.failures[0]?.at.length ?? 0);
   const gap = (row, column) => (settings[column].levels.length ? Number(row[column] !== codes[column]) * 100 : distanceBetween(row[column], codes[column]));
   const distance = (row) => settings.reduce((sum, _, column) => sum + gap(row, column), 0);
-  const finished = Math.min(...table.exact.filter((row) => row.at(-1) !== null).map(distance));
-  const [failed] = table.failures.filter((row) => distance(row) < finished).sort((a, b) => distance(a) - distance(b));
+  const finished = Math.min(...table.exact.filter((row) => row.runs).map((row) => distance(row.at)));
+  const [failed] = table.failures.map((row) => row.at).filter((row) => distance(row) < finished).sort((a, b) => distance(a) - distance(b));
   return failed && settings.map((setting, column) => [setting.name, valueOf(setting, failed[column])]);
 }
 

@@ -17,7 +17,9 @@ function curveThrough(table, point, name, scale) {
   const even = wholeNumbers(1, CURVE_STEPS - 1).map((step) => unplace(scale, first + ((last - first) * step) / CURVE_STEPS));
   const values = [...even.map((x) => (setting.is_integer ? Math.round(x) : x)), own, setting.low, setting.high, setting.reach];
   const measured = runsAlong(table, point, name, table.exact).slice(0, 3 * CURVE_STEPS).map(([x]) => x);
-  return [...new Set([...values, ...measured])].sort((a, b) => a - b).map((x) => {
+  const { knots, stepped } = table.grids.flatMap((grid) => grid.axes).find((axis) => axis.name === name) ?? {};
+  const isBetween = (x) => stepped && stepped[0] < x && x < stepped[1];
+  return [...new Set([...values.filter((x) => !isBetween(x)), ...(knots ?? []).filter(isBetween), ...measured])].sort((a, b) => a - b).map((x) => {
     const { predicted = null, low = null, high = null } = predict(table, x === own ? point : completed(table, new Map(point).set(name, x), []));
     return { x, y: predicted, low, high };
   });
@@ -26,8 +28,8 @@ function curveThrough(table, point, name, scale) {
 // Those of the table's rows that differ from the point in this setting alone, as pairs of its value and the row.
 function runsAlong(table, point, name, rows) {
   const codes = codesOf(table, point), moving = [name, ...followersOf(table)], column = table.settings.indexOf(settingOf(table, name));
-  const isOnCurve = (row) => table.settings.every((setting, at) => moving.includes(setting.name) || (row[at] ?? setting.low) === codes[at]);
-  return rows.filter(isOnCurve).map((row) => [row[column] ?? table.settings[column].low, row]);
+  const isOnCurve = ({ at }) => table.settings.every((setting, own) => moving.includes(setting.name) || (at[own] ?? setting.low) === codes[own]);
+  return rows.filter(isOnCurve).map((row) => [row.at[column] ?? table.settings[column].low, row]);
 }
 
 const columnsOf = (rows) => Object.fromEntries(["x", "y", "low", "high"].map((name) => [name, rows.map((row) => row[name])]));
@@ -43,8 +45,8 @@ function chartThrough(table, point, name) {
   const setting = settingOf(table, name), own = point.get(name), answer = predict(table, point);
   const failed = runsAlong(table, point, name, table.failures).map(([x]) => x);
   const x = scaleAround(setting.axis, [setting.low, setting.reach, own, ...failed]), curve = curveThrough(table, point, name, x);
-  const runs = runsAlong(table, point, name, table.exact).filter(([, row]) => row.at(-1) !== null)
-    .map(([at, row]) => ({ x: at, y: row.at(-1), low: row.at(-3), high: row.at(-2) }));
+  const runs = runsAlong(table, point, name, table.exact).filter(([, row]) => row.runs)
+    .map(([at, { runs: [, median], band }]) => ({ x: at, y: median, low: band[1], high: band[2] }));
   const held = table.settings.filter((other) => other !== setting && !followersOf(table).includes(other.name));
   const isBeyond = farthest({ settings: held }, point).factor > 1;  // and so is the whole curve
   const outside = isBeyond ? [curve] : [curve.filter((row) => row.x <= setting.low), curve.filter((row) => row.x >= setting.high)];
@@ -70,7 +72,7 @@ function withPoint(chart, held) {
   if (!chart.shows_point || !table) return chart;
   const point = new Map([...selection.point].filter(([name]) => name !== CALCULATOR.by)), answer = predict(table, point);
   if (answer.refusal) return chart;
-  const position = (scale) => (scale.is_target ? answer.predicted : scale.levels?.indexOf(point.get(scale.parameter)) ?? point.get(scale.parameter));
+  const position = (scale) => (scale.measure ? answer.predicted : scale.levels?.indexOf(point.get(scale.parameter)) ?? point.get(scale.parameter));
   const [x, y] = [position(chart.x), position(chart.y)], plus = (...marks) => [...chart.marks, ...marks];
   if (chart.z) {
     const isInside = widened(chart.x, [x]) === chart.x && widened(chart.y, [y]) === chart.y;
@@ -88,4 +90,4 @@ function withPoint(chart, held) {
   return { ...chart, ...scales, marks };
 }
 
-const isMeasuredBut = (table, point, name) => runsAlong(table, point, name, table.exact).some(([, row]) => row.at(-1) !== null);
+const isMeasuredBut = (table, point, name) => runsAlong(table, point, name, table.exact).some(([, row]) => row.runs);

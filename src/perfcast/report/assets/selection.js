@@ -35,16 +35,23 @@ function remarkOn(settings) {
 
 // An element that shows the nearest of its templates, and says so if that is not for the point itself.
 // One model of a group says nothing of another, but the whole program does of its regions.
-function setUpCases(holder) {
+// With a `select`, the reader can also choose a case, which then sets the point.
+function setUpCases(holder, onShown) {
   const cases = [...holder.querySelectorAll("template")].map((template) => ({ template, at: JSON.parse(template.dataset.at) }));
-  let current = cases[0];
+  const [shown, menu] = [".case", "select"].map((selector) => holder.querySelector(selector));
+  let current = cases[0], wanted = cases[menu && recalled("series")];
   selection.followers.push(() => {
-    const chosen = nearest([current, ...cases], ({ at }) => at);
-    if (chosen !== current) holder.querySelector(".case").replaceChildren(chosen.template.content.cloneNode(true));
-    const { by, whole } = CALCULATOR, member = selection.point.get(by);
-    const isOfAnother = chosen.at.some(([name, text]) => name === by && text !== member && text !== whole);
-    holder.querySelector(".case").hidden = isOfAnother;
-    holder.querySelector(".nearest").textContent = isOfAnother ? `This file has none for ${by}=${member}.` : remarkOn(chosen.at);
+    const chosen = nearest([wanted ?? current, ...cases], ({ at }) => at), { by, whole } = CALCULATOR, member = selection.point.get(by);
+    if (chosen !== current) shown.replaceChildren(chosen.template.content.cloneNode(true));
+    shown.hidden = chosen.at.some(([name, text]) => name === by && text !== member && text !== whole);
+    holder.querySelector(".nearest").textContent = shown.hidden ? `This file has none for ${by}=${member}.` : remarkOn(chosen.at);
+    if (menu) menu.selectedIndex = cases.indexOf(chosen);
     current = chosen;
+    onShown(shown, cases.indexOf(chosen));
+  });
+  menu?.addEventListener("change", () => {
+    wanted = cases[menu.selectedIndex];
+    remember("series", menu.selectedIndex);
+    selection.choose(JSON.parse(menu.value));
   });
 }

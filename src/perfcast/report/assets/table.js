@@ -1,4 +1,4 @@
-// Reading a table of calculator/tabulation.py. A point is a Map from each setting's name to a number or a label.
+// Reading the grids of calculator/grid.py. A point is a Map from each setting's name to a number or a label.
 "use strict";
 
 const codeOf = (setting, value) => (setting.levels.length ? setting.levels.indexOf(value) : value);
@@ -6,40 +6,42 @@ const valueOf = (setting, code) => (setting.levels.length ? setting.levels[code]
 const settingOf = (table, name) => table.settings.find((setting) => setting.name === name);
 const codesOf = (table, point) => table.settings.map((setting) => codeOf(setting, point.get(setting.name)));
 
-function knotWeights(axis, code) {
-  const position = axis.is_log ? Math.log : Number;
-  return axis.knots.map(([lower, peak, upper, isParabola]) => {
-    const end = code < peak ? lower : upper, ramp = (from) => (position(code) - position(from)) / (position(peak) - position(from));
-    if (end === null || code === peak) return 1;
-    if (code < peak ? code <= end : code >= end) return 0;
-    return Math.max(isParabola ? ramp(lower) * ramp(upper) : ramp(end), Number.MIN_VALUE ** 0.1);
-  });
+// Those of the pairs of a name and a code that the point departs from, with their values.
+function heldElsewhere(table, held, point) {
+  return held.map(([name, code]) => [name, valueOf(settingOf(table, name), code)]).filter(([name, value]) => point.get(name) !== value);
 }
 
-// Calls `visit` with the row and the weight of each node that has any.
-function visitNodes(nodes, weights, visit) {
-  for (let row = 0; row * weights.length < nodes.length; row++) {
-    let weight = 1;
-    for (let axis = 0; weight && axis < weights.length; axis++) weight *= weights[axis][nodes[row * weights.length + axis]];
-    if (weight) visit(row, weight);
+// Why the grid does not reach the point.
+function outsideOf(table, grid, point) {
+  const held = heldElsewhere(table, grid.held, point), holds = "this file holds predictions for";
+  if (held.length) return `With these values, ${holds} ${formatSettings(held)} only.`;
+  for (const { name, knots, is_count, stepped } of grid.axes) {
+    const code = codeOf(settingOf(table, name), point.get(name)), upper = knots.findIndex((knot) => knot >= code);
+    if (upper < 0 || code < knots[0]) return `With these values, ${holds} ${name} from ${formatNumber(knots[0])} to ${formatNumber(knots.at(-1))}.`;
+    if (is_count && !Number.isInteger(code)) return `Of ${name}, ${holds} whole numbers.`;
+    if (stepped && stepped[0] < code && code < stepped[1] && code !== knots[upper]) return `Near that, ${holds} ${name}=${knots[upper - 1]} and ${knots[upper]} only.`;
   }
 }
 
-// Predicted, low and high; null in a gap.
-function interpolate(table, slice, point) {
-  const weights = slice.axes.map((axis) => knotWeights(axis, codeOf(settingOf(table, axis.name), point.get(axis.name))));
-  const { step, narrowest, zero, unit } = slice.scale, sums = [0, 0, 0];
-  let inGap = false;
-  visitNodes(slice.gaps, weights, () => (inGap = true));
-  if (inGap) return null;
-  visitNodes(slice.nodes, weights, (row, weight) => sums.forEach((_, end) => (sums[end] += weight * step * slice.surpluses[3 * row + end])));
-  const [below, above] = sums.slice(1).map((square) => Math.max(Math.sqrt(Math.max(square, 0)) - narrowest, 0));
-  return [sums[0], sums[0] - below, sums[0] + above].map((end) => (Math.abs(end) > zero ? unit * Math.sinh(end) : 0));
+// The value, its low and its high; null where the grid has none.
+function interpolate(table, grid, point) {
+  if (!grid || outsideOf(table, grid, point)) return null;
+  let corners = [[0, 1]];  // pairs of a row and its weight
+  for (const { name, knots, lone, is_log } of grid.axes) {
+    const code = codeOf(settingOf(table, name), point.get(name)), speaks = (knot) => knot === code || !lone.includes(knot);
+    const lower = knots.findLastIndex((knot) => knot <= code && speaks(knot)), upper = knots.findIndex((knot) => knot >= code && speaks(knot));
+    const position = is_log ? Math.log : Number, distance = (value) => position(value) - position(knots[lower]);
+    const share = lower === upper ? 0 : distance(code) / distance(knots[upper]);
+    const sides = [[lower, 1 - share], [upper, share]].filter(([, weight]) => weight);
+    corners = corners.flatMap(([row, weight]) => sides.map(([knot, own]) => [row * knots.length + knot, weight * own]));
+  }
+  const mean = (values, power) => corners.reduce((sum, [row, weight]) => sum + weight * ((values[row] ?? NaN) * grid.step) ** power, 0) ** (1 / power);
+  const centre = mean(grid.centres, 1), ends = [centre, centre - mean(grid.below, 2), centre + mean(grid.above, 2)];
+  return ends.every(Number.isFinite) ? ends.map((end) => (grid.knee ? grid.knee * Math.sinh(end) : Math.exp(end))) : null;
 }
 
-// Predicted, low and high at a point that is stored as it is; null at any other.
-function storedBand(table, point) {
+// What is stored of the point itself: its `band`, and the `runs` that were made there, if any.
+function storedAt(table, point) {
   const codes = codesOf(table, point);
-  const band = table.exact.find((row) => codes.every((code, column) => code === row[column]))?.slice(codes.length, -1);
-  return band && !band.includes(null) ? band : null;
+  return table.exact.find((row) => codes.every((code, column) => code === row.at[column]));
 }

@@ -51,5 +51,6 @@ function scaleAround(axis, values) {
 // The same scale, if it holds the values already.
 function widened(scale, values) {
   const shown = values.filter((value) => !scale.log || value > 0), [low, high] = scale.limits;
-  return scale.levels || shown.every((value) => low <= value && value <= high) ? scale : scaleAround(scale, [low, high, ...shown]);
+  const holds = (value) => low - 1e-9 * Math.abs(low) <= value && value <= high + 1e-9 * Math.abs(high);
+  return scale.levels || shown.every(holds) ? scale : scaleAround(scale, [low, high, ...shown]);
 }

@@ -6,16 +6,17 @@ const DASHES = { line: "solid", dashed: "dash", guide: "dot" };
 
 function spoken(scale, value) {
   if (value === null) return "none";
-  return scale.levels ? scale.levels[Math.round(value)] : formatNumber(value, 4);
+  return scale.levels ? scale.levels[Math.round(value)] : scale.measure ? formatAmount(scale.measure, value) : formatNumber(value, 4);
 }
 
 // `ends` are a low and a high. A mark with a name is a model's, so they are its interval.
 function tooltip(chart, mark, values, ends = []) {
   const lines = values.map((value, axis) => {
     const scale = chart["xyz"[axis]];
-    return value === null ? "" : (scale.label && `${scale.label}: `) + spoken(scale, value);
+    return value === null ? "" : (scale.label && `${scale.measure ? scale.name : scale.label}: `) + spoken(scale, value);
   });
-  const [low, high] = ends.map((end) => spoken({}, end ?? null)), heading = mark.name ? "the model's 90% interval:" : "from";
+  const measured = [chart.z, chart.y, chart.x].find((scale) => scale?.measure) ?? {};
+  const [low, high] = ends.map((end) => spoken(measured, end ?? null)), heading = mark.name ? "the model's 90% interval:" : "from";
   if (ends.some(Number.isFinite)) lines.push(`${heading} ${low} to ${high}`);
   return [mark.name || mark.label, ...lines].filter(Boolean).map(literal).join("<br>");
 }
@@ -48,7 +49,7 @@ function planeTraces(chart, mark) {
       return [{ x: [...x, ...[...x].reverse()], y: outline, fill: "toself", fillcolor: `${color}24`, mode: "none", hoverinfo: "skip" }];
     }
     case "bars": {
-      const text = mark.x.map((value) => (value === null || value < chart.x.limits[0] ? "" : spoken(chart.x, +value.toPrecision(value < 100 ? 2 : 3))));
+      const text = mark.x.map((value) => (value === null || value < chart.x.limits[0] ? "" : spoken(chart.x, chart.x.measure ? value : +value.toPrecision(value < 100 ? 2 : 3))));
       const [left] = place(chart.x, chart.x.limits), start = chart.x.log ? left : 0;
       const extent = { base: start, x: x.map((end) => Math.max(end, left) - start), width: mark.width };
       return [{ ...base, ...extent, type: "bar", orientation: "h", marker: { color }, text, textposition: "outside", cliponaxis: false }];

@@ -1,118 +1,115 @@
-"""A locally refined sparse grid: a function as a sum of products of hats and parabolas.
+"""A function and its interval on a grid, and how far reading between the knots is from the function itself.
 
-A node is one knot of each parameter. Its surplus is what the coarser nodes leave unexplained there, so where
-parameters act independently, few nodes combine them. assets/table.js works out the same sum.
+The grid has every combination of the axes' knots. It holds the value's logarithm, and the squares of the interval's
+reach on either side, since independent uncertainties add up in those. assets/table.js reads it in the same way.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from perfcast.report.calculator.knots import NONE, Domain, Knots
+from perfcast.methods.common.scale import TargetScale
 from perfcast.support.arrays import Floats, Indices, Mask
 
-NODES_AT_ONCE = 256
+TOLERANCE, SHARE_OF_REACH = 0.02, 0.1  # an answer may be off by the larger of these
+LONGEST_REACH = 30.0  # as a logarithm, of an interval that ends at zero
+NEGLIGIBLE_LOW = -np.log(TOLERANCE)  # a low that far down is as good as zero beside the prediction
+DECIMALS = 4
+
+Function = Callable[[Floats], Floats]  # from (points, axes) to (points, 3): the value, its low and its high; or NaN
 
 
-class SparseGrid:
-    """`nodes` is (nodes, parameters), and holds every node's parents too."""
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    knots: Floats  # rising; of a category, its codes
+    measured: Floats
+    is_log: bool = False
+    is_count: bool = False  # so that a fraction means nothing
+    is_stepped: bool = False  # within the measured range, nothing can be read between the knots
+    lone: tuple[float, ...] = ()  # knots that say nothing of their neighbours, as a fast power of two does not
 
-    def __init__(self, domains: list[Domain]) -> None:
-        self.axes = [Knots(domain) for domain in domains]
-        self.nodes: Indices = np.empty((0, len(domains)), dtype=np.intp)
-        self._multipliers = np.random.default_rng(0).integers(2**63, size=len(domains))  # they hash a node
-        self._index = pd.Index(self._keys(self.nodes))
+    def place(self, values: Floats) -> Floats:
+        return np.log(values) if self.is_log else values
 
-    def add(self, nodes: Indices) -> None:
-        self.nodes = np.vstack([self.nodes, nodes])
-        self._index = pd.Index(self._keys(self.nodes))
+    def cells(self, values: Floats) -> tuple[Indices, Indices, Floats]:
+        """The knots below and above each value, and its share of the way between them. At a knot, both are that."""
+        usable, own = np.flatnonzero(~np.isin(self.knots, self.lone)), np.searchsorted(self.knots, values)
+        position = np.interp(self.place(values), self.place(self.knots[usable]), np.arange(len(usable)))
+        is_knot = np.isin(values, self.knots)
+        lower, upper = (np.where(is_knot, own, usable[end(position).astype(np.intp)]) for end in (np.floor, np.ceil))
+        return lower, upper, np.where(is_knot, 0, position % 1)
 
-    def find(self, nodes: Indices) -> Indices:
-        """Each one's row, or -1."""
-        return np.asarray(self._index.get_indexer(pd.Index(self._keys(nodes))))
+    def is_inside(self, values: Floats) -> Mask:
+        return np.asarray((self.measured[0] <= values) & (values <= self.measured[-1]))
 
-    def of_knots(self, nodes: Indices, field: str) -> Floats:
-        """(nodes, parameters): a field of each node's knots."""
-        return np.column_stack([nodes[:, :0], *(a.column(field)[k] for a, k in zip(self.axes, nodes.T, strict=True))])
-
-    def is_inside(self, points: Floats) -> Mask:
-        """Within the measured ranges."""
-        low, high = ([axis.domain.measured[end] for axis in self.axes] for end in (0, -1))
-        return np.asarray(((low <= points) & (points <= high)).all(axis=1))
-
-    def relatives(self, nodes: Indices, axis: int, field: str) -> Indices:
-        """The nodes with one knot replaced by its `parent`, `elder`, `left`, `right` or `far`, which may be NONE."""
-        moved = nodes.copy()
-        moved[:, axis] = self.axes[axis].column(field)[nodes[:, axis]]
-        return moved
-
-    def children(self, nodes: Indices, axis: int) -> tuple[Indices, Indices]:
-        """The next finer nodes along one parameter, and for each the row of its parent."""
-        knots, place = np.unique(nodes[:, axis], return_inverse=True)
-        lists = [self.axes[axis].children(knot) for knot in knots.tolist()]
-        counts, firsts = (np.array(own, dtype=np.intp)[place] for own in ([*map(len, lists)], _firsts(lists)))
-        rows = np.repeat(np.arange(len(nodes)), counts)
-        finer = nodes[rows]
-        finer[:, axis] = firsts[rows] + np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
-        return finer, rows
-
-    def first_of_each(self, nodes: Indices) -> Mask:
-        return ~pd.Index(self._keys(nodes)).duplicated()
-
-    def with_missing_parents(self, nodes: Indices) -> Indices:
-        found, new = nodes[:0], nodes
-        while len(new):
-            both = np.vstack([found, new[self.find(new) < 0]])
-            both = both[self.first_of_each(both)]
-            found, new = both, np.vstack([nodes[:0], *self._parents(both[len(found) :])])
-        return found
-
-    def outermost(self, nodes: Indices) -> Indices:
-        """Without those that lie within another of them."""
-        keys, kept = self._keys(nodes), np.ones(len(nodes), dtype=bool)
-        for axis in range(len(self.axes)):
-            kept &= ~np.isin(self._keys(self.relatives(nodes, axis, "parent")), keys)
-        return nodes[kept]
-
-    def surpluses(self, values: Floats) -> Floats:
-        """From the function's (nodes, outputs) values, one parameter at a time."""
-        for axis, knots in enumerate(self.axes):
-            padded = np.vstack([values, 0 * values[:1]])
-            for side in ("left", "right", "far"):
-                share = knots.column(f"{side}_share")[self.nodes[:, [axis]]]
-                values = values - share * padded[self.find(self.relatives(self.nodes, axis, side))]
-        return values
-
-    def weights(self, nodes: Indices, points: Floats) -> Iterator[tuple[slice, NDArray[np.float32]]]:
-        """In blocks of (nodes, points)."""
-        used = [np.unique(knots, return_inverse=True) for knots in nodes.T]
-        own = [axis.weights(knots, values) for axis, (knots, _), values in zip(self.axes, used, points.T, strict=True)]
-        for start in range(0, len(nodes), NODES_AT_ONCE):
-            rows = slice(start, start + NODES_AT_ONCE)
-            block = np.ones((len(nodes[rows]), len(points)), dtype=np.float32)
-            for weights, (_, places) in zip(own, used, strict=True):
-                block *= weights[places[rows]]
-            yield rows, block
-
-    def covers(self, nodes: Indices, points: Floats) -> NDArray[np.uint8]:
-        """(nodes, points) as packed bits: whether the node has any weight there."""
-        bits = np.tile(np.packbits(np.ones(len(points), dtype=bool)), (len(nodes), 1))
-        for axis, own, values in zip(self.axes, nodes.T, points.T, strict=True):
-            knots, places = np.unique(own, return_inverse=True)
-            lower, upper = (axis.column(end)[knots, None] for end in ("lower", "upper"))
-            bits &= np.packbits((lower < values) & (values < upper), axis=1)[places]
-        return bits
-
-    def _parents(self, nodes: Indices) -> Iterator[Indices]:
-        for axis in range(len(self.axes)):
-            parents = self.relatives(nodes, axis, "parent")
-            yield parents[parents[:, axis] != NONE]
-
-    def _keys(self, nodes: Indices) -> Indices:
-        return nodes @ self._multipliers
+    def drawn(self, count: int, rng: np.random.Generator) -> Floats:
+        """Measured values, values between them, and values beyond them on either side."""
+        first, low, high, last = self.place(np.array([self.knots[0], *self.measured[[0, -1]], self.knots[-1]]))
+        share, kind = rng.random(count), rng.choice(4, count, p=[0.25, 0.3, 0.35, 0.1])
+        places = [low, low + share * (high - low), high + share * (last - high), low - share * (low - first)]
+        values = np.exp(np.choose(kind, places)) if self.is_log else np.choose(kind, places)
+        values = (values.round() if self.is_count else values).clip(self.knots[0], self.knots[-1])
+        values = np.where(kind == 0, rng.choice(self.measured, count), values)
+        return np.where(self.is_stepped & self.is_inside(values), self.knots[self.cells(values)[0]], values)
 
 
-def _firsts(lists: list[list[int]]) -> list[int]:
-    return [own[0] if own else 0 for own in lists]
+@dataclass(frozen=True)
+class Grid:
+    axes: list[Axis]
+    scale: TargetScale
+    values: Floats  # (knots of each axis..., 3), packed
+
+    @classmethod
+    def of(cls, function: Function, axes: list[Axis], scale: TargetScale, coarser: "Grid | None" = None) -> "Grid":
+        """A `coarser` grid of the same function saves working out its values again."""
+        shape = [len(axis.knots) for axis in axes]
+        values, is_new = np.empty((*shape, 3)), np.ones(shape, dtype=bool)
+        if coarser:
+            known = np.ix_(*(np.searchsorted(a.knots, b.knots) for a, b in zip(axes, coarser.axes, strict=True)))
+            values[known], is_new[known] = coarser.values, False
+        knots = [axis.knots[own] for axis, own in zip(axes, np.argwhere(is_new).T, strict=True)]
+        values[is_new] = packed(function(np.column_stack([np.empty((is_new.sum(), 0)), *knots])), scale)
+        return cls(axes, scale, values)
+
+    def __call__(self, points: Floats) -> Floats:
+        """(points, 3), packed."""
+        cells, total = [axis.cells(values) for axis, values in zip(self.axes, points.T, strict=True)], np.zeros(1)
+        sides = [[(low, 1 - share), (high, share)][: 1 + int(share.any())] for low, high, share in cells]
+        for corner in product(*sides):
+            weights = np.prod([np.ones(len(points)), *(weight for _, weight in corner)], axis=0)
+            total = total + weights[:, None] * self.values[tuple(knots for knots, _ in corner)]
+        return np.asarray(total)
+
+    def errors(self, function: Function, points: Floats) -> Floats:
+        return errors(self(points), packed(function(points), self.scale))
+
+    def blame(self, function: Function, points: Floats) -> Indices:
+        """For each point, the axis along which reading between the knots is furthest off."""
+        truth, found = packed(function(points), self.scale), []
+        for column, axis in enumerate(self.axes):
+            *ends, shares = axis.cells(points[:, column])
+            moved = np.tile(points, (2, 1))
+            moved[:, column] = axis.knots[np.concatenate(ends)]
+            lower, upper = np.split(packed(function(moved), self.scale), 2)
+            found.append(errors(lower + shares[:, None] * (upper - lower), truth))
+        return np.asarray(np.argmax(found, axis=0))
+
+
+def packed(band: Floats, scale: TargetScale) -> Floats:
+    scaled = scale.forward(band)
+    reaches = np.abs(scaled[:, 1:] - scaled[:, :1]).clip(max=LONGEST_REACH)
+    values = np.column_stack([scaled[:, 0].round(DECIMALS), reaches.round(DECIMALS) ** 2])
+    return np.where(np.isfinite(band).all(axis=1, keepdims=True), values, np.nan)
+
+
+def errors(found: Floats, truth: Floats) -> Floats:
+    """Of packed values: the worst of the three ends, where 1 is the most that is accepted. 0 without an answer."""
+    off, reaches = found[..., :1] - truth[..., :1], np.sqrt(truth[..., 1:])
+    below, above = (np.sqrt(found[..., [side]]) for side in (1, 2))
+    low = off - below.clip(max=NEGLIGIBLE_LOW) + reaches[..., :1].clip(max=NEGLIGIBLE_LOW)
+    ends = np.concatenate([off, low, off + above - reaches[..., 1:]], axis=-1)
+    allowed = np.maximum(np.log1p(TOLERANCE), SHARE_OF_REACH * reaches[..., [1, 0, 1]])
+    return np.where(np.isnan(found[..., 0]), 0, np.nan_to_num(np.abs(ends / allowed).max(axis=-1), nan=np.inf))

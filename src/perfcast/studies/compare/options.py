@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from perfcast.methods.table import METHODS, PAPER_METHODS
 from perfcast.runs.selection import Names
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.options import check_seed, option
@@ -33,6 +32,8 @@ class CompareOptions:
     hardware: str | None = None
 
     def __post_init__(self) -> None:
+        from perfcast.methods.table import METHODS
+
         if self.study not in STUDIES:
             raise unknown("study", self.study, STUDIES)
         if self.features not in (None, *FEATURES):
@@ -61,6 +62,8 @@ class CompareOptions:
 
     @property
     def method_names(self) -> list[str]:
+        from perfcast.methods.table import PAPER_METHODS
+
         if self.methods is None:
             return ["dnn"] if self.study == "transfer" else [*PAPER_METHODS, "auto", "sbm", "hyppo"]
         names = self.methods.split(",") if isinstance(self.methods, str) else self.methods

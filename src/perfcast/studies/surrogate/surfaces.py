@@ -8,7 +8,6 @@ import pandas as pd
 from perfcast.methods.common.encoding import OneHot
 from perfcast.methods.polynomial.form import Terms
 from perfcast.methods.polynomial.normal_equations import solve_with_numpy
-from perfcast.methods.polynomial.regressor import fit_polynomial
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.schema import Parameter, Schema, label
 from perfcast.runs.selection import Names, match_name
@@ -62,6 +61,8 @@ def make_surfaces(dataset: Dataset, terms: Terms, degree: int, samples: int, see
     mesh = np.tile(points[in_slice[0]], (int(np.prod([len(along) for along in ticks])), 1))
     mesh[:, places] = np.column_stack([along.ravel() for along in np.meshgrid(*ticks, indexing="ij")])
     labels = [pd.Index(axis.decode(along), name=axis.name) for axis, along in zip(axes, ticks, strict=True)]
+
+    from perfcast.methods.polynomial.regressor import fit_polynomial
 
     expand = OneHot.of(points, schema.category_columns)
     shuffled = np.random.default_rng(seed).permutation(len(values))

@@ -1,0 +1,170 @@
+"""How the code scales: for each series of runs, a sentence, the table of `perfcast scaling`, and its chart."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from perfcast.advice.efficiency import USUAL_EFFICIENCY
+from perfcast.advice.room import MEMORY
+from perfcast.advice.scaling import ScalingOptions, ScalingTable, scaling_table
+from perfcast.model.model import DEFAULT_LEVEL, FittedModel
+from perfcast.model.whole_run import answer
+from perfcast.report.chart import BYTES, COLOURS, GREY, Chart, ChartAxis, Mark, Measure, format_settings
+from perfcast.report.disagreements import disagreements, extremes
+from perfcast.report.focus import USUAL_REACH, Focus
+from perfcast.report.page import PageTable, Series
+from perfcast.runs.schema import label
+from perfcast.runs.series import COUNTS, ScalingSeries
+from perfcast.runs.work import Work
+from perfcast.support.arrays import Floats, Indices, row_places
+from perfcast.support.text import digits_within, listing
+
+MOST_NAMED = 3  # counts at which runs disagree, or the efficiency dips
+MEMORY_HEADINGS = dict(zip(MEMORY, ["memory a node", "at most", "memory a GPU", "at most "], strict=True))
+
+
+def scaling_series(model: FittedModel, focus: Focus, member: dict[str, str], most: int) -> Iterator[Series]:
+    """The best measured first. A value that the user gave holds in that one."""
+    schema, series = model.schema, focus.series
+    if series is None or not schema.metric.measures_speed:
+        return
+    parameter, axis = schema.settings[series.axis], schema.names.index(series.axis)
+    further = parameter.decode(np.array([2 * parameter.high, USUAL_REACH * parameter.high, focus.target[axis]]))
+    keys = pd.concat([focus.best_series, series.ranked.drop(columns=COUNTS)]).drop_duplicates()[:most]
+    values = {series.axis: list(further)} | focus.given_work
+    table = scaling_table(model, values, ScalingOptions(), keys.reset_index(drop=True))
+    work = Work.of(model.dataset, values)
+    points = work.completed(table.points)
+    rows, failures = _rows(model, work, table, points), model.dataset.failures
+    shown, along = _readable(rows, _moving(series, table), table), ChartAxis.of(parameter, log=True)
+    settings, keys_of_rows, failed = (_labelled(own) for own in (points, series.keys(points), series.keys(failures)))
+    for name in table.series.unique():
+        places = np.flatnonzero(table.series == name)
+        own, key = rows.iloc[places], keys_of_rows[places[0]]
+        known = own[is_measured] if (is_measured := own["basis"] == "measured").any() else own
+        counts = sorted({count for count, at in zip(failures[series.axis], failed, strict=True) if at == key})
+        notes = _disagreeing(own, series.axis)
+        notes += [f"Runs failed at {series.axis}={listing(map(label, counts))}."] if counts else []
+        yield Series(
+            format_settings(member | key),
+            member | {name: value for name, value in key.items() if name not in series.ratio_names.values()},
+            member | {name: settings[known.index[-1]][name] for name in schema.names},
+            _sentence(known, table),
+            notes,
+            _part(shown, places),
+            _chart(own, along, table),
+        )
+
+
+def _labelled(table: pd.DataFrame) -> list[dict[str, str]]:
+    rows = table.to_dict("records") or [{}] * len(table)
+    return [{str(name): label(value) for name, value in row.items()} for row in rows]
+
+
+def _part(table: PageTable, places: Indices) -> PageTable:
+    flagged, faint = ([marks[row] for row in places] for marks in (table.flagged, table.faint))
+    digits = [table.digits[row] for row in places]
+    return replace(table, rows=table.rows.iloc[places], flagged=flagged, digits=digits, faint=faint)
+
+
+def _moving(series: ScalingSeries, table: ScalingTable) -> list[str]:
+    """The count, and the settings that are not the same for a whole series."""
+    varies = table.points.groupby(table.series).nunique().max() > 1
+    return [series.axis, *(str(name) for name in varies.index[varies] if name != series.axis)]
+
+
+def _rows(model: FittedModel, work: Work, table: ScalingTable, points: pd.DataFrame) -> pd.DataFrame:
+    """A measured row spans its runs. A predicted one has the interval of `predict`, as the calculator has."""
+    repeats, results = model.dataset.repeats, table.results
+    place = np.where(results["basis"] == "measured", row_places(model.schema.encode(points), repeats.points), -1)
+    with np.errstate(all="ignore"):
+        ratios = (extremes(model.dataset) / repeats.values)[:, place] ** work.power
+    runs = np.where(repeats.counts[place] > 1, np.sort(results["predicted"].to_numpy() * ratios, axis=0), np.nan)
+    prediction = answer(model, work, points, DEFAULT_LEVEL)
+    low, high = np.where(place >= 0, runs, [prediction.low, prediction.high])
+    return results.assign(
+        count=points[table.axis],
+        low=low,
+        high=high,
+        runs=np.where(place >= 0, repeats.counts[place], 0),
+        disagreement=disagreements(model).reindex(place).to_numpy(),
+    )
+
+
+def _sentence(rows: pd.DataFrame, table: ScalingTable) -> str:
+    """Such as `Measured from 4 to 768 nodes, at over 90% efficiency.`"""
+    counts, efficiency = [f"{count:,.0f}" for count in rows["count"]], rows["efficiency"].to_numpy()
+    basis, kind = str(rows["basis"].iloc[0]).capitalize(), " in weak scaling" if table.is_weak else ""
+    if len(rows) == 1:
+        return f"{basis} at {counts[0]} {table.axis} only, so no run shows how it scales."
+    span = f"{basis} from {counts[0]} to {counts[-1]} {table.axis}{kind}"
+    is_efficient = efficiency >= USUAL_EFFICIENCY
+    dips, kept = np.flatnonzero(~is_efficient), int(np.logical_and.accumulate(is_efficient).sum())
+    if is_efficient[-1] and len(dips) <= min(MOST_NAMED, is_efficient.sum() - 1):
+        but = " and ".join(f"{counts[row]} ({efficiency[row]:.0%})" for row in dips)
+        return f"{span}, at {_floor(efficiency[is_efficient])} efficiency{but and f', except at {but}'}."
+    worst = int(efficiency.argmin())
+    start = f"is {_floor(efficiency[:kept])} up to {counts[kept - 1]} {table.axis}, and " if kept > 1 else ""
+    end = f" It is {efficiency[-1]:.0%} at {counts[-1]}." if worst < len(rows) - 1 else ""
+    return f"{span}. The efficiency {start}falls to {efficiency[worst]:.0%} at {counts[worst]}.{end}"
+
+
+def _floor(efficiencies: Floats) -> str:
+    return f"over {min(5 * math.floor(20 * efficiencies.min()), 95)}%"
+
+
+def _disagreeing(rows: pd.DataFrame, axis: str) -> list[str]:
+    pairs = zip(rows["count"], rows["disagreement"], strict=True)
+    odd = [f"at {count:,} {axis}, {text}" for count, text in pairs if pd.notna(text)]
+    texts = odd[:MOST_NAMED] + ([f"and at {len(odd) - MOST_NAMED} more"] if len(odd) > MOST_NAMED else [])
+    return [f"Runs disagree (▲): {'; '.join(texts)}."] if texts else []
+
+
+def _readable(rows: pd.DataFrame, moving: list[str], table: ScalingTable) -> PageTable:
+    amount, is_predicted = Measure.of(table.metric), rows["basis"] != "measured"
+    ends = {f"{table.metric.name} ": "predicted", "low ": "low", "high ": "high"}  # the spaces avoid a parameter's name
+    memories = {heading: rows[name] for name, heading in MEMORY_HEADINGS.items() if name in rows}
+    columns: Mapping[str, Any] = {
+        **{heading: rows[name] for heading, name in ends.items()},
+        "speed-up (×)": rows["speedup"],
+        "efficiency (%)": 100 * rows["efficiency"],
+        f"cost ({table.cost.replace(' x ', ' × ')})": rows["cost"],
+        **memories,
+        "basis ": [
+            basis if runs < 2 else f"median of {runs}" for basis, runs in zip(rows["basis"], rows["runs"], strict=True)
+        ],
+    }
+    ideal = "the time stays the same" if table.is_weak else f"twice the {table.axis} are twice as fast"
+    caption = (
+        f"At 100% efficiency, {ideal}. Low and high span the runs of a measured row, and {DEFAULT_LEVEL:.0%} of new "
+        "runs in a predicted one."
+    )
+    bands = rows[["predicted", "low", "high"]].to_numpy()
+    return PageTable(
+        "",
+        table.points[moving].assign(**columns),
+        " ".join([caption, *table.unfit]),
+        flagged=rows["disagreement"].notna().tolist(),
+        measures=dict.fromkeys(ends, amount) | dict.fromkeys(memories, BYTES),
+        digits=[digits_within(*band) if is_own else 3 for band, is_own in zip(bands, is_predicted, strict=True)],
+        faint=is_predicted.tolist(),
+    )
+
+
+def _chart(rows: pd.DataFrame, along: ChartAxis, table: ScalingTable) -> Chart:
+    x, y = rows["count"].to_numpy(float), 100 * rows["efficiency"].to_numpy()
+    is_measured, is_odd = (rows["basis"] == "measured").to_numpy(), rows["disagreement"].notna().to_numpy()
+    marks = [
+        Mark("guide", x[[0, -1]], [100, 100], "ideal", GREY),
+        Mark("dashed", x, y),
+        Mark("line", x[is_measured], y[is_measured]),
+        Mark("points", x[is_measured & ~is_odd], y[is_measured & ~is_odd], "measured"),
+        Mark("points", x[is_odd], y[is_odd], "runs disagree", COLOURS[3]),
+        Mark("rings", x[~is_measured], y[~is_measured], "predicted"),
+    ]
+    title = f"Parallel efficiency, {'weak' if table.is_weak else 'strong'} scaling"
+    return Chart("series", title, along, ChartAxis("efficiency (%)", from_zero=True), marks)
