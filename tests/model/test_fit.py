@@ -15,7 +15,7 @@ def test_interpolates(scaling_model):
 
 
 def test_beyond_the_data_it_warns_and_widens(scaling_model):
-    with pytest.warns(PerfcastWarning, match="ranks=256 is 8x beyond your largest run"):
+    with pytest.warns(PerfcastWarning, match="ranks=256 is 8 times beyond your largest run"):
         table = scaling_model.predict_table({"ranks": [32, 256], "size": 4000, "solver": "cg"})
     assert table["beyond"].tolist() == [1, 8]
     assert table["low"][1] < 0.5 + 400 / 256 < table["high"][1]

@@ -55,7 +55,7 @@ def test_the_runs_overrule_proportion(law):
 def test_steps_that_never_varied(formula):
     runs = timed({"nodes": [1, 2, 4, 8, 16, 32], "steps": [1000]}, "100 + 900 / nodes", noise=0.001)
     model, point = perfcast.fit(runs, formula=formula), {"nodes": 8, "steps": 100_000}
-    with pytest.warns(perfcast.PerfcastWarning, match="steps change in cost"):
+    with pytest.warns(perfcast.PerfcastWarning, match="every step is taken to cost the same"):
         check(model, point, 21_250, 0.01)
     assert 21_250 < perfcast.walltime(model, point).seconds < 28_000
 
@@ -158,7 +158,7 @@ def test_noise_differs_among_configurations():
 def test_a_run_that_was_set_aside_is_named():
     times = [16.141, 8.4793, 4.7904, 3.5622, 2.8265, 2.5069, 2.2418, 3.9026, 1.8323]
     model = perfcast.fit(pd.DataFrame({"workers": [1, 2, 4, 6, 8, 10, 12, 16, 20], "time": times}))
-    with pytest.warns(perfcast.PerfcastWarning, match=r"at workers=16, gave 3\.903"):
+    with pytest.warns(perfcast.PerfcastWarning, match=r"at workers=16, gave 3\.9 "):
         model.predict({"workers": 24})
     assert unwrapped(model).forecast({"workers": 3}).notes == []
 

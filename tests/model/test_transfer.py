@@ -70,7 +70,7 @@ def test_what_only_the_source_varied_is_predicted_and_declared(model):
 
 
 def test_beyond_counts_from_the_new_runs(model):
-    with pytest.warns(PerfcastWarning, match="size=4000 is 2x beyond"):
+    with pytest.warns(PerfcastWarning, match="size=4000 is 2 times beyond"):
         table = model.predict_table(grid([6, 48], [2000, 4000]))
     assert table["beyond"].tolist() == [1, 2, 4, 4]
 

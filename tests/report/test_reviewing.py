@@ -101,7 +101,7 @@ def test_the_sorting_and_the_point_survive_a_change_and_a_reload(report, visit):
 def test_a_phone_shows_that_a_table_scrolls(report, visit):
     phone, desk = visit(report, **PHONE), visit(report)
     assert [own.page.locator("#series").get_by_text("scrolls sideways").is_visible() for own in (phone, desk)] == [1, 0]
-    assert phone.on("#series .frame", "frame => getComputedStyle(frame, '::after').content") == '"›"'
+    assert phone.on("#series .frame", "frame => getComputedStyle(frame, '::after').content") == '"\u203a"'
     phone.on("#series .table", "holder => holder.scrollLeft = 9999")
     phone.wait("!document.querySelector('#series .goes-on')")
     assert phone.on("html", "root => root.scrollWidth") == 380
@@ -174,6 +174,8 @@ def test_cost_limit_and_memory_are_those_of_the_machine(scheduler, tmp_path, vis
 
 def test_the_script_writes_amounts_as_python_does(report, visit):
     values = [0.0, 59.96, 3599, 3600, 86390, *10 ** np.random.default_rng(0).uniform(-8, 10, 2000)]
-    write = "values => values.map(own => [...[2, 3, 4].map(digits => formatDuration(own, digits)), formatBytes(1 + own)])"
+    write = (
+        "values => values.map(own => [...[2, 3, 4].map(digits => formatDuration(own, digits)), formatBytes(1 + own)])"
+    )
     expected = [[*(format_duration(own, digits) for digits in (2, 3, 4)), format_bytes(1 + own)] for own in values]
     assert visit(report).page.evaluate(write, values) == expected

@@ -137,7 +137,7 @@ def find_best(
         limit = as_seconds(deadline, "The deadline") / work.whole_run_seconds("The deadline")
         if part := part_timed(model):
             notes.append(Caution(f"{part}, which leaves out start-up and I/O. Allow for them in the deadline."))
-        allowed, fastest = (work.metric.format(time) for time in (limit, table["high"].min()))
+        allowed, fastest = (work.metric.display(time) for time in (limit, table["high"].min()))
         tests[f"the deadline of {allowed} (the fastest may take {fastest})"] = table["high"].to_numpy() <= limit
     if efficient and efficiency is not None:
         tests[f"an efficiency of {efficiency:g}"] = efficient.is_kept_up.to_numpy()

@@ -127,7 +127,7 @@ class SetAside:
 
     def sentence(self, schema: Schema, form: Forecaster, run: int) -> str:
         place = schema.describe(self.points[run])
-        measured, predicted = map(schema.metric.format, (self.measured[run], self.predicted[run]))
+        measured, predicted = map(schema.metric.display, (self.measured[run], self.predicted[run]))
         contrast = f"{measured} where the others suggest {predicted}"
         if (self.points == self.points[run]).all(axis=1).sum() > 1:
             return f"Several runs nearby, at {place}, stand apart: one gave {contrast}. The interval allows for them."

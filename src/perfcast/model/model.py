@@ -282,7 +282,7 @@ class FittedModel:
         return SetAside.of(self.dataset, self.validation, self.form)
 
     def _cautions(self, query: Query, predicted: Floats, floors: Floats) -> list[Note]:
-        found, amount = [], self.schema.metric.format
+        found, amount = [], self.schema.metric.display
         for name, levels in (self.transfer.borrowed_levels if self.transfer else {}).items():
             if asked := sorted(set(levels) & set(query.settings[name])):
                 found.append(f"{name}={listing(asked)} ran only on the source machine; one run here would check it.")

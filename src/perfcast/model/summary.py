@@ -218,7 +218,7 @@ def _turn(model: FittedModel, test: Backtest) -> str:
     before, last = (np.flatnonzero(counts == count) for count in np.unique(counts)[-2:])
     like = row_places(others[last], others[before]) if others.size else np.zeros(len(last), int)
     if (steps := repeats.values[np.column_stack([before[like], last])[like >= 0]]).size and steps.min() > 0:
-        start, end = map(schema.metric.format, steps[np.abs(np.diff(np.log(steps))).argmax()])
+        start, end = map(schema.metric.display, steps[np.abs(np.diff(np.log(steps))).argmax()])
         fewer, most = map(label, counts[[before[0], last[0]]])
         text = f"From {name}={fewer} to {most}, {schema.target} went from {start} to {end}, against the earlier trend"
     return f"{text}. Measure before going far beyond."
@@ -298,7 +298,7 @@ def _noise(dataset: Dataset) -> str:
 
 
 def _median(model: FittedModel) -> str:
-    return model.schema.metric.format(model.dataset.repeats.values[0])
+    return model.schema.metric.display(model.dataset.repeats.values[0])
 
 
 def _error(model: FittedModel) -> str:

@@ -13,7 +13,6 @@ from perfcast.advice.candidates import candidates_for
 from perfcast.advice.estimates import has_failed_like
 from perfcast.advice.suggest.plan import SuggestOptions, plan
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
-from perfcast.report.chart import BYTES, Measure
 from perfcast.report.focus import Focus, is_large, rows_matching
 from perfcast.report.page import Answer, Case, PageTable, Section, Series
 from perfcast.report.series import MEMORY_HEADINGS, scaling_series
@@ -21,6 +20,7 @@ from perfcast.runs.table import Runs
 from perfcast.runs.vocabulary import WORKLOADS, words
 from perfcast.runs.work import Work
 from perfcast.support.arrays import Floats
+from perfcast.support.display_unit import BYTES, DisplayUnit
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.text import format_bytes, format_measure, listing, pluralise, under
@@ -80,7 +80,7 @@ def budget_section(models: Mapping[FittedModel, Runs]) -> tuple[Section, list[No
     notes = [*runs.notes, *notes]
     total, low, high = map(format_measure, (budget.total, budget.low, budget.high))
     text = f"{total} {budget.unit} for the whole plan; between {low} and {high} with probability {DEFAULT_LEVEL:.0%}."
-    amount = Measure("s", 1.0) if Work(model.schema).pace else Measure.of(model.schema.metric)
+    amount = DisplayUnit("s", 1.0) if Work(model.schema).pace else model.schema.metric.display
     sizes = {
         name: text for name, text in MEMORY_HEADINGS.items() if f"{name.removesuffix('_high')}_high" in budget.rows
     }
@@ -159,7 +159,8 @@ def _best(model: FittedModel, focus: Focus, most: int) -> Iterator[Case]:
         values = _values_at(focus, point, fixed) | _values_at(focus, _best_run(model, point, fixed), minor)
         found = find_best(model, values, BestOptions(), {})
         winner, top, tied = schema.encode(found.points)[0], found.results.iloc[0], int(found.results["tied"].sum()) - 1
-        text = f"{focus.describe(winner, chosen)}: {Measure.of(found.metric)(top['predicted'])}, {top['basis']}"
+        predicted = Work.of(model.dataset, values).metric.display(top["predicted"])
+        text = f"{focus.describe(winner, chosen)}: {predicted}, {top['basis']}"
         text += f", for {focus.describe(point, fixed)}." if fixed else "."
         text += f" Its lead over {pluralise(tied, 'other')} is within the noise." if tied > 0 else ""
         text += f" It needs about {format_bytes(top['memory'])} on a node." if top.get("memory", 0) > 0 else ""

@@ -9,10 +9,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from perfcast.runs.metric import Metric, MetricKind
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.support.arrays import Floats
-from perfcast.support.text import format_bytes, format_duration, format_measure, format_percent, listing
+from perfcast.support.display_unit import DisplayUnit
+from perfcast.support.text import format_percent, listing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#F0E442"]
@@ -71,30 +71,6 @@ def with_unit(name: str, unit: str | None) -> str:
 
 
 @dataclass(frozen=True)
-class Measure:
-    """Writes a result as people read it."""
-
-    unit: str
-    seconds: float | None = None  # in that unit, if it is a time
-    bytes: int | None = None
-
-    @classmethod
-    def of(cls, metric: Metric) -> "Measure":
-        seconds = metric.seconds_per_unit if metric.is_time else None
-        return cls(metric.unit or "", seconds, metric.bytes_per_unit if metric.kind is MetricKind.MEMORY else None)
-
-    def __call__(self, value: float, digits: int = 3) -> str:
-        if self.seconds:
-            return format_duration(value * self.seconds, digits)
-        return (
-            format_bytes(value * self.bytes) if self.bytes else f"{format_measure(value, digits)} {self.unit}".strip()
-        )
-
-
-BYTES = Measure("B", bytes=1)
-
-
-@dataclass(frozen=True)
 class ChartAxis:
     label: str
     log: bool = False  # wherever the values allow it
@@ -104,7 +80,7 @@ class ChartAxis:
     whole: bool = False  # ticks at whole numbers
     limits: tuple[float, float] | None = None  # by default, those of the values
     parameter: str | None = None  # that it shows, if any
-    measure: Measure | None = None  # of the target, if it shows that
+    measure: DisplayUnit | None = None  # of the target, if it shows that
     name: str = ""  # the label without that unit
 
     @classmethod
@@ -121,7 +97,7 @@ class ChartAxis:
     @classmethod
     def of_target(cls, schema: Schema, prefix: str = "") -> "ChartAxis":
         name = prefix + schema.target
-        return cls(with_unit(name, schema.unit), log=True, measure=Measure.of(schema.metric), name=name)
+        return cls(with_unit(name, schema.unit), log=True, measure=schema.metric.display, name=name)
 
 
 @dataclass(frozen=True)

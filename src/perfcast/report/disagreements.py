@@ -5,7 +5,6 @@ import pandas as pd
 
 from perfcast.model.findings import ODD_RATIO
 from perfcast.model.model import FittedModel
-from perfcast.report.chart import Measure
 from perfcast.runs.dataset import Dataset
 from perfcast.support.arrays import Floats, row_places
 
@@ -20,7 +19,7 @@ def disagreements(model: FittedModel) -> pd.Series:
     """A clause under the place of each such configuration, the worst first."""
     if model.move:
         return pd.Series([], dtype=str)
-    repeats, amount, found = model.dataset.repeats, Measure.of(model.schema.metric), {}
+    repeats, amount, found = model.dataset.repeats, model.schema.metric.display, {}
     if odd := model.set_aside:
         for place, measured, others in zip(
             row_places(odd.points, repeats.points), odd.measured, odd.predicted, strict=True

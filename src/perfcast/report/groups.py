@@ -8,7 +8,7 @@ import pandas as pd
 
 from perfcast.model.group import GROWTH, SMALLEST_SHARE, FittedGroup
 from perfcast.model.model import DEFAULT_LEVEL
-from perfcast.report.chart import ChartAxis, Measure, View
+from perfcast.report.chart import ChartAxis, View
 from perfcast.report.curves import HOW_TO_READ, MOST_VIEWS, curve_views
 from perfcast.report.evidence import bars
 from perfcast.report.focus import Focus, thin_out
@@ -136,7 +136,7 @@ class Rankings:
             list(table["grows"]),
             self._at(point),
             [(group.by, row["short"]) if row["name"] in self.drawn else None for row in table.to_dict("records")],
-            dict.fromkeys(["predicted", "low", "high"], Measure.of(group.schema.metric)),
+            dict.fromkeys(["predicted", "low", "high"], group.schema.metric.display),
             [digits_within(*band) for band in table[["predicted", "low", "high"]].to_numpy()],
         )
 

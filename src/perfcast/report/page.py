@@ -13,9 +13,10 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
 from perfcast.report.calculator.form import Calculator
-from perfcast.report.chart import Chart, Mark, Measure, View, format_settings, in_natural_order, with_unit
+from perfcast.report.chart import Chart, Mark, View, format_settings, in_natural_order, with_unit
 from perfcast.runs.schema import label
 from perfcast.runs.selection import is_numeric
+from perfcast.support.display_unit import DisplayUnit
 from perfcast.support.notes import Note
 from perfcast.support.text import Line, format_measure
 from perfcast.version import __version__
@@ -50,7 +51,7 @@ class PageTable:
     flagged: list[bool] = field(default_factory=list)
     at: dict[str, str] = field(default_factory=dict)  # as one of several cases: the settings that it is for
     choices: list[tuple[str, str] | None] = field(default_factory=list)  # by row: the setting that a click chooses
-    measures: dict[str, Measure] = field(default_factory=dict)  # by column, of times and sizes
+    measures: dict[str, DisplayUnit] = field(default_factory=dict)  # by column, of times and sizes
     digits: list[int] = field(default_factory=list)  # by row
     faint: list[bool] = field(default_factory=list)
 
@@ -207,7 +208,7 @@ def _rounded(values: ArrayLike) -> list[Any]:
 def _cells(table: PageTable) -> list[list[tuple[str, float | None]]]:
     """By row and column: the text, and for a number the value to sort by."""
 
-    def cell(value: Any, digits: int, numeric: bool, measure: Measure | None) -> tuple[str, float | None]:
+    def cell(value: Any, digits: int, numeric: bool, measure: DisplayUnit | None) -> tuple[str, float | None]:
         if pd.isna(value):
             return "", None
         if measure:

@@ -13,7 +13,7 @@ from perfcast.advice.room import MEMORY
 from perfcast.advice.scaling import ScalingOptions, ScalingTable, scaling_table
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.model.whole_run import answer
-from perfcast.report.chart import BYTES, COLOURS, GREY, Chart, ChartAxis, Mark, Measure, format_settings
+from perfcast.report.chart import COLOURS, GREY, Chart, ChartAxis, Mark, format_settings
 from perfcast.report.disagreements import disagreements, extremes
 from perfcast.report.focus import USUAL_REACH, Focus
 from perfcast.report.page import PageTable, Series
@@ -21,6 +21,7 @@ from perfcast.runs.schema import label
 from perfcast.runs.series import COUNTS, ScalingSeries
 from perfcast.runs.work import Work
 from perfcast.support.arrays import Floats, Indices, row_places
+from perfcast.support.display_unit import BYTES
 from perfcast.support.text import digits_within, listing
 
 MOST_NAMED = 3  # counts at which runs disagree, or the efficiency dips
@@ -125,7 +126,7 @@ def _disagreeing(rows: pd.DataFrame, axis: str) -> list[str]:
 
 
 def _readable(rows: pd.DataFrame, moving: list[str], table: ScalingTable) -> PageTable:
-    amount, is_predicted = Measure.of(table.metric), rows["basis"] != "measured"
+    amount, is_predicted = table.metric.display, rows["basis"] != "measured"
     ends = {f"{table.metric.name} ": "predicted", "low ": "low", "high ": "high"}  # the spaces avoid a parameter's name
     memories = {heading: rows[name] for name, heading in MEMORY_HEADINGS.items() if name in rows}
     columns: Mapping[str, Any] = {

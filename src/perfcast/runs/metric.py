@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 from perfcast.runs import vocabulary
 from perfcast.runs.quantities import bytes_per, conversion, seconds_per
 from perfcast.runs.roles import MemoryScope
-from perfcast.support.text import format_bytes, format_duration, format_measure
+from perfcast.support.display_unit import DisplayUnit
 
 _WORK = vocabulary.word_set("per step iter iteration epoch")
 _SCOPES = {  # the first that a name mentions applies
@@ -94,13 +94,10 @@ class Metric:
         of_a_process = MemoryScope.RANK if not per and vocabulary.RESIDENT.intersection(head) else None
         return next((scope for scope, words in _SCOPES.items() if words.intersection(said)), of_a_process)
 
-    def format(self, value: float, digits: int = 3) -> str:
-        """A value for a sentence, in the unit that suits its size."""
-        if self.kind is MetricKind.TIME and self.seconds_per_unit:
-            return format_duration(value * self.seconds_per_unit, digits)
-        if self.kind is MetricKind.MEMORY and self.bytes_per_unit:
-            return format_bytes(value * self.bytes_per_unit)
-        return f"{format_measure(value, digits)} {self.unit or ''}".strip()
+    @property
+    def display(self) -> DisplayUnit:
+        seconds = self.seconds_per_unit if self.is_time else None
+        return DisplayUnit(self.unit or "", seconds, self.bytes_per_unit if self.kind is MetricKind.MEMORY else None)
 
     def factor_from(self, unit: str | None) -> float | None:
         """What converts values in that unit to its own, if anything does. A missing unit is taken to be the same."""

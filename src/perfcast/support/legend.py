@@ -6,8 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from perfcast.support.display_unit import DisplayUnit
 from perfcast.support.sheet import Sheet, TextColumn, cell_text
-from perfcast.support.text import digits_within, format_bytes, format_duration, format_measure, format_percent
+from perfcast.support.text import digits_within, format_bytes, format_measure, format_percent
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,10 +41,9 @@ class Legend:
     runs: int = 0
     scaled: list[int] = field(default_factory=list)  # rows whose speed was measured, on a run of another length
 
-    def amount(self, value: float, digits: int = 3) -> str:
-        """With its unit."""
-        is_bare = not (self.seconds or self.bytes) and self.unit
-        return self._cell(value, digits) + (f" {self.unit}" if is_bare else "")
+    @property
+    def amount(self) -> DisplayUnit:
+        return DisplayUnit(self.unit or "", self.seconds, self.bytes)
 
     def total(self, cost: float, low: float, high: float) -> tuple[str, str]:
         """A budget's cost and its interval, as cells."""
@@ -97,11 +97,11 @@ class Legend:
         bare_unit = None if self.seconds or self.bytes else self.unit
         if name == "predicted":
             heading = "predicted" if "measured" in table else cell_text(self.quantity)
-            return TextColumn(_with_unit(heading, bare_unit), cells(self._cell, name))
+            return TextColumn(_with_unit(heading, bare_unit), cells(self.amount.cell, name))
         if name in _QUANTITIES:
-            return TextColumn(_with_unit(_QUANTITIES[name], bare_unit), cells(self._cell, name))
+            return TextColumn(_with_unit(_QUANTITIES[name], bare_unit), cells(self.amount.cell, name))
         if name == "low":
-            formatter = format_measure if "reference" in table else self._cell
+            formatter = format_measure if "reference" in table else self.amount.cell
             return TextColumn(self.interval, cells(formatter, "low", "high", form="{} to {}"))
         if name == "cost":
             heading = self.cost if "-hours" in self.cost else f"cost ({self.cost})"
@@ -129,11 +129,6 @@ class Legend:
             "" if math.isnan(value) else format_measure(value, 3 if row in measured else digits)
             for row, value, digits in rows
         ]
-
-    def _cell(self, value: float, digits: int) -> str:
-        if self.seconds:
-            return format_duration(value * self.seconds, digits)
-        return format_bytes(value * self.bytes) if self.bytes else format_measure(value, digits)
 
 
 def setting_text(value: Any, *, for_document: bool = False) -> str:

@@ -53,7 +53,7 @@ function formatBytes(size) {
   return `${formatNumber(size / 1024 ** power, 2)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
-// A value of an axis or of the target, whose `measure` is that of chart.py.
+// A value of an axis or of the target, whose `measure` is a DisplayUnit.
 function formatAmount({ unit, seconds, bytes }, value, digits = 3) {
   return seconds ? formatDuration(value * seconds, digits) : bytes ? formatBytes(value * bytes) : `${formatMeasure(value, digits)} ${unit}`.trim();
 }

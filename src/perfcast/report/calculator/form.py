@@ -17,7 +17,7 @@ from perfcast.report.calculator import requests
 from perfcast.report.calculator.grid import DECIMALS, SHARE_OF_REACH, TOLERANCE, Axis
 from perfcast.report.calculator.offer import CHECKS, Offer
 from perfcast.report.calculator.spaces import Figures, free_names, predictions
-from perfcast.report.chart import ChartAxis, Measure, in_natural_order, tick_text
+from perfcast.report.chart import ChartAxis, in_natural_order, tick_text
 from perfcast.report.disagreements import extremes
 from perfcast.report.focus import USUAL_REACH, Focus, is_large
 from perfcast.runs.layout import Layout
@@ -100,7 +100,7 @@ def calculator_of(
         "level": DEFAULT_LEVEL,
         "arguments": arguments or ["MODEL"],
     }
-    band, amount = first.band(first.query(pd.DataFrame([_own_point(first, start)])))[0], Measure.of(schema.metric)
+    band, amount = first.band(first.query(pd.DataFrame([_own_point(first, start)])))[0], schema.metric.display
     outputs = {name: amount(end, digits_within(*band)) for name, end in zip(ENDS, band, strict=True)}
     more = {"cost": ("Cost", "")} if schema.metric.measures_speed else {}
     more |= {"limit": ("Time limit", f"for {TIME_OPTIONS[requests.policy_of(first).scheduler]}")} if jobs else {}

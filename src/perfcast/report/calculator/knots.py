@@ -35,7 +35,9 @@ def log_steps(parameter: Parameter, role: Role, measured: Floats, *, reaches_far
         less = low - (high - low) * (below - 1) * (low < 0)
         steps = np.r_[less, np.linspace(low, high, STEPS_INSIDE + 1), high + (high - low) * (above - 1)]
     gaps = thin_out(measured, MOST_GAPS + 1)
-    steps = np.r_[steps, (np.geomspace if low > 0 else np.linspace)(gaps[:-1], gaps[1:], STEPS_IN_A_GAP + 1)[1:-1].ravel()]
+    steps = np.r_[
+        steps, (np.geomspace if low > 0 else np.linspace)(gaps[:-1], gaps[1:], STEPS_IN_A_GAP + 1)[1:-1].ravel()
+    ]
     steps = np.array([float(f"{step:.6g}") for step in steps])  # so that equal steps are one knot
     is_count = parameter.kind == "integer" and role in (*PROCESS_ROLES, Role.STEPS)
     if is_count:

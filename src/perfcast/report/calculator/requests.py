@@ -16,7 +16,6 @@ from perfcast.model import timeouts
 from perfcast.model.footprint import Footprint
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.report.calculator.spaces import Figures
-from perfcast.report.chart import Measure
 from perfcast.runs.placement import Placement
 from perfcast.runs.work import Work
 from perfcast.support.arrays import Floats
@@ -97,7 +96,7 @@ def cautions_of(model: FittedModel) -> Iterator[tuple[Floats, Floats, dict[str, 
 
     A time-out gives the `least` that the three ends can be where no run finished, and what a limit is to allow for.
     """
-    amount = Measure.of(model.schema.metric)
+    amount = model.schema.metric.display
     for lowest, highest, floor in zip(*timeouts.regions(model.dataset, model.alike_within), strict=True):
         least = [floor, floor, AFTER_KILL * floor] if model.is_strict else [0, 0, floor]
         text = f"A similar run timed out after {amount(floor)}."
