@@ -157,6 +157,24 @@ def cold_fit(arguments: argparse.Namespace) -> Iterator[Row]:
         yield text, ours <= 3 * theirs
 
 
+def reports(arguments: argparse.Namespace) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        perfcast.fit("example:lammps").save(model := Path(folder, "m.perfcast"))
+        page = Path(folder, "report.html")
+        ours, theirs = in_turns(
+            lambda: command_seconds(sys.executable, "-m", "perfcast", "report", model, "-o", page),
+            lambda: command_seconds(sys.executable, "-c", "import pandas"),
+            5,
+        )
+        text = f"example:lammps, cold: {ours:.2f} s; importing pandas {theirs:.2f} s: {ours / theirs:.1f} (6)"
+        yield text, ours <= 6 * theirs
+        if arguments.data:
+            models = []
+            theirs = seconds(lambda: models.append(perfcast.fit(arguments.data / "kripke_stampede2.csv")))
+            ours = seconds(lambda: perfcast.write_report(models[0], page))
+            yield f"all of Kripke: {ours:.1f} s; its fit {theirs:.1f} s: {ours / theirs:.2f} (1)", ours <= theirs
+
+
 def large_fits(arguments: argparse.Namespace) -> Iterator[Row]:
     last = {"seconds": np.inf, "error": np.inf}
     for rows in (600, 6000, 60_000, 600_000):
@@ -188,7 +206,7 @@ if __name__ == "__main__":
     perfcast.fit(workloads.table(12, 0))  # so that no row pays for the imports
     missed = False
     # A child's peak memory starts at its parent's, so the rows that measure memory come before the peer's 3 GB.
-    for measure in (large_fits, many_predictions, gaussian_process, fit_30, laws, cold_start, cold_fit):
+    for measure in (large_fits, many_predictions, gaussian_process, fit_30, laws, cold_start, cold_fit, reports):
         for text, met in measure(arguments) if arguments.only in measure.__name__ else ():
             print(f"{measure.__name__:17} {'' if met is None else 'met' if met else 'MISSED':7} {text}", flush=True)
             missed |= met is not None and not met

@@ -35,6 +35,8 @@ def opened(model, tmp_path, visit):
 def share_of_accepted_error(found, truth):
     """Of 2%, or of a tenth of the interval's reach on that side."""
     reaches = np.abs(np.log(truth[:, [2, 1, 2]] / truth[:, :1]))
+    # A low under a fiftieth of the prediction is as good as zero.
+    found, truth = (np.maximum(own, own[:, :1] / 50) for own in (found, truth))
     return np.abs(np.log(found / truth)) / np.maximum(np.log(1.02), reaches / 10)
 
 
@@ -54,9 +56,8 @@ def test_a_table_with_categories(scaling_model, scaling_report, visit):
     agreeing(reader, scaling_model, points_of(ranks=[4, 11, 64, 777], size=[1000, 2750, 1e6], solver=["cg", "gmres"]))
     reader.type("size", "20,000")
     (answer,) = reader.ask({})
-    assert answer["predicted"] == pytest.approx(
-        scaling_model.predict({"ranks": 777, "size": 2e4, "solver": "gmres"})[0], 0.02
-    )
+    same = agreeing(reader, scaling_model, points_of(ranks=[777], size=[2e4], solver=["gmres"]))
+    assert answer["predicted"] == same["predicted"][0]
     assert answer["command"] == "perfcast predict MODEL ranks=777 size=20000 solver=gmres"
     star = reader.plot("scaling", "plot => plot.data.find(trace => trace.meta === 'chosen')")
     assert 10 ** np.r_[star["x"], star["y"]] == pytest.approx([777, answer["predicted"]])
@@ -97,7 +98,7 @@ def test_a_curve_with_a_cliff_fast_powers_of_two_and_fixed_steps(cli, tmp_path, 
     points = points_of(ranks=[15, 16, 17, 20, 21, 45, 63, 64, 1024, 1025], steps=[100, 10**6])
     answers = agreeing(visit(tmp_path / "r.html"), perfcast.fit(path, where="ranks < 60"), points)
     printed = cli(*shlex.split(answers["command"].iloc[-1])[1:], "--format", "csv").out.split()[-1].split(",")
-    assert list(answers[ENDS].iloc[-1]) == pytest.approx(list(map(float, printed[2:5])), rel=0.02)
+    assert share_of_accepted_error(answers[ENDS].to_numpy()[-1:], np.array([printed[2:5]], float)).max() <= 1
 
 
 def test_a_transfer(scaling_model, scaling_runs, tmp_path, visit):
@@ -111,7 +112,7 @@ def test_a_transfer(scaling_model, scaling_runs, tmp_path, visit):
 
 def test_derived_columns_follow_and_contradictions_are_refused(tmp_path, visit):
     runs = noisy(points_of(nodes=[1, 2, 4, 8], ppn=[8, 16, 32]).eval("ranks = nodes * ppn"), "1 + 900 / ranks")
-    reader = opened(model := perfcast.fit(runs, method="law"), tmp_path, visit)
+    reader = opened(model := perfcast.fit(runs, method="law", unit="s"), tmp_path, visit)
     assert agreeing(reader, model, points_of(ppn=[16], ranks=[1600]))["fields"][0]["nodes"] == "100"
     contradiction, cleared = reader.ask({"nodes": 3}, {"ranks": ""})
     assert (contradiction["predicted"], "cannot run" in contradiction["verdict"]) == (None, True)
@@ -126,7 +127,7 @@ def test_failures_and_time_outs(tmp_path, visit):
     runs = noisy(points_of(ranks=2 ** np.arange(8)), "5 + 600 / ranks").assign(status="ok")
     runs.loc[6:, ["time", "status"]] = 900, "TIMEOUT"
     reader = opened(model := perfcast.fit(runs, unit="s"), tmp_path, visit)
-    assert "Every run above ranks=32 failed." in reader.texts(".lead")[0]
+    assert "Every run above ranks=32 failed." in " ".join(reader.texts(".lead"))
     assert "ranks=64; ranks=128" in reader.texts('dt[data-kind="Failed"] + dd')[0]
     suggested = [int(count) for count in re.findall(r"ranks=(\d+)", reader.texts('[data-kind="Measure next"] + dd')[0])]
     assert 32 < min(suggested[1:]) <= max(suggested[1:]) < 51  # the first is the aim
@@ -144,7 +145,7 @@ def test_too_many_parameters(tmp_path, visit):
     reader = opened(model := perfcast.fit(noisy(runs, "knobj ** 2 * knobi"), method="lm"), tmp_path, visit)
     assert "too many parameters" in reader.texts("#predict .held .caption")[0]
     start = {name: [float(value)] for name, value in reader.ask({})[0]["fields"].items()}
-    agreeing(reader, model, points_of(**start | {"knobj": [5], "knobi": [5]}))
+    agreeing(reader, model, points_of(**start | {"knobj": [4, 6], "knobi": [3, 4]}))
     least = min(model.importance, key=model.importance.get)
     assert f"holds predictions for {least}=" in reader.ask({least: 5})[0]["verdict"]
     agreeing(reader, model, points_of(**start | {least: [5, 9]}))

@@ -52,7 +52,12 @@ def test_it_opens_on_the_best_measured_series_and_offers_the_others(report, visi
         "Measured from 4 to 32 nodes. The efficiency is over 70% up to 16 nodes, and falls to 55% at 32."
     ]
     assert reader.ask({})[0]["fields"] == {"solver": "amg", "nodes": "32"}
-    assert reader.plot("series", "plot => plot.data.find(own => own.mode === 'markers').x.length") == 4
+    assert (
+        reader.plot(
+            "series", "plot => plot.data.find(own => own.mode === 'lines' && own.line.dash === 'solid').x.length"
+        )
+        == 4
+    )
     assert not re.search("backtest|held-out|medape", reader.page.locator("main").inner_text(), re.IGNORECASE)
 
 
@@ -115,9 +120,10 @@ def test_printing_loses_no_chart_or_label(scaling_report, visit):
             const [own, around] = [node, frame].map(each => each.getBoundingClientRect());
             return own.left < around.left - 1 || own.right > around.right + 1 || own.bottom > around.bottom + 1;
         };
+        const hasInk = canvas => canvas.toDataURL().length > 30000;  // an empty one compresses to a few kilobytes
         window.printed = [...document.querySelectorAll("figure")].map(figure => ({
             name: figure.dataset.name,
-            isDrawn: Boolean(figure.querySelector(".xtick, img[src^='data:image/png']")),
+            isDrawn: Boolean(figure.querySelector(".xtick")) || [...figure.querySelectorAll(".still")].some(hasInk),
             lost: [...figure.querySelectorAll("text")].filter(text => outside(text, figure)).length,
             isOnPaper: !outside(figure, document.querySelector("main")),
         }));

@@ -54,7 +54,7 @@ def law_facts(law: Law | UserFormula, error_medape: float, dataset: Dataset) -> 
 def _verdict(medape: float) -> str:
     if not np.isfinite(medape):
         return "unknown: no configuration could be held out, so do not rely on this formula"
-    text = f"MedAPE {medape:.1f}% for the formula alone, on held-out configurations"
+    text = f"the formula alone is typically off by {medape:.1f}%, on runs that it has not seen"
     if medape > POOR_MEDAPE:
         return f"{text}: too poor to rely on"
     return f"{text}: it shows the trend, not the values" if medape > ROUGH_MEDAPE else text

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -155,6 +156,7 @@ def _ties(ranked: pd.DataFrame) -> str:
     """Neighbours are tied if they differ by less than the reach of their two intervals, added as independent errors."""
     predicted, low, high = ranked[["predicted", "low", "high"]].to_numpy().T
     is_apart = -np.diff(predicted) > np.hypot((predicted - low)[:-1], (high - predicted)[1:])
+    is_apart |= np.array([b.startswith(f"{a}/") for a, b in pairwise(ranked["name"])], bool)  # a region holds its parts
     runs = ranked["short"].groupby(np.r_[0, np.cumsum(is_apart)][: len(ranked)])
     tied = [listing(names) for _, names in runs if len(names) > 1]
     return f"The order is within the noise among {'; and among '.join(tied)}." if tied else ""

@@ -25,7 +25,7 @@ DIGITS = 5  # finer than a screen, and than most timers' noise
 # Each may use those before it.
 SCRIPTS = ["text", "ticks", "traces", "charts", "figures", "table", "relations", "answer", "recall", "selection"]
 SCRIPTS += ["point", "calculator", "sections", "tables", "page"]
-# The terminal's sentences and the papers' studies use these, so a page that shows one explains it.
+# The papers' studies use these, so a page that shows one explains it.
 TERMS = {
     "MedAPE": "MedAPE is the median error, in percent of the measured value.",
     "held-out": "Held-out runs were hidden from the fit, and then predicted.",

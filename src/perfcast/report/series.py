@@ -14,7 +14,7 @@ from perfcast.advice.scaling import ScalingOptions, ScalingTable, scaling_table
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.model.whole_run import answer
 from perfcast.report.chart import COLOURS, GREY, Chart, ChartAxis, Mark, format_settings
-from perfcast.report.disagreements import disagreements, extremes
+from perfcast.report.disagreements import disagreements
 from perfcast.report.focus import USUAL_REACH, Focus
 from perfcast.report.page import PageTable, Series
 from perfcast.runs.schema import label
@@ -22,6 +22,7 @@ from perfcast.runs.series import COUNTS, ScalingSeries
 from perfcast.runs.work import Work
 from perfcast.support.arrays import Floats, Indices, row_places
 from perfcast.support.display_unit import BYTES
+from perfcast.support.errors import PerfcastError
 from perfcast.support.text import digits_within, listing
 
 MOST_NAMED = 3  # counts at which runs disagree, or the efficiency dips
@@ -37,7 +38,10 @@ def scaling_series(model: FittedModel, focus: Focus, member: dict[str, str], mos
     further = parameter.decode(np.array([2 * parameter.high, USUAL_REACH * parameter.high, focus.target[axis]]))
     keys = pd.concat([focus.best_series, series.ranked.drop(columns=COUNTS)]).drop_duplicates()[:most]
     values = {series.axis: list(further)} | focus.given_work
-    table = scaling_table(model, values, ScalingOptions(), keys.reset_index(drop=True))
+    try:
+        table = scaling_table(model, values, ScalingOptions(), keys.reset_index(drop=True))
+    except PerfcastError:  # some series cannot be continued, but its runs can still be shown
+        table = scaling_table(model, focus.given_work, ScalingOptions(), keys.reset_index(drop=True))
     work = Work.of(model.dataset, values)
     points = work.completed(table.points)
     rows, failures = _rows(model, work, table, points), model.dataset.failures
@@ -79,14 +83,11 @@ def _moving(series: ScalingSeries, table: ScalingTable) -> list[str]:
 
 
 def _rows(model: FittedModel, work: Work, table: ScalingTable, points: pd.DataFrame) -> pd.DataFrame:
-    """A measured row spans its runs. A predicted one has the interval of `predict`, as the calculator has."""
+    """A predicted row has the interval of `predict`, as the calculator has. A measured one has none."""
     repeats, results = model.dataset.repeats, table.results
     place = np.where(results["basis"] == "measured", row_places(model.schema.encode(points), repeats.points), -1)
-    with np.errstate(all="ignore"):
-        ratios = (extremes(model.dataset) / repeats.values)[:, place] ** work.power
-    runs = np.where(repeats.counts[place] > 1, np.sort(results["predicted"].to_numpy() * ratios, axis=0), np.nan)
     prediction = answer(model, work, points, DEFAULT_LEVEL)
-    low, high = np.where(place >= 0, runs, [prediction.low, prediction.high])
+    low, high = np.where(place >= 0, np.nan, [prediction.low, prediction.high])
     return results.assign(
         count=points[table.axis],
         low=low,
@@ -140,10 +141,7 @@ def _readable(rows: pd.DataFrame, moving: list[str], table: ScalingTable) -> Pag
         ],
     }
     ideal = "the time stays the same" if table.is_weak else f"twice the {table.axis} are twice as fast"
-    caption = (
-        f"At 100% efficiency, {ideal}. Low and high span the runs of a measured row, and {DEFAULT_LEVEL:.0%} of new "
-        "runs in a predicted one."
-    )
+    caption = f"At 100% efficiency, {ideal}. {DEFAULT_LEVEL:.0%} of new runs should lie between low and high."
     bands = rows[["predicted", "low", "high"]].to_numpy()
     return PageTable(
         "",

@@ -99,7 +99,8 @@ def find_relations(numbers: pd.DataFrame, roles: Mapping[str, Role]) -> list[Rel
 
 
 def _whole_nodes(columns: dict[str, Floats], roles: Mapping[str, Role]) -> Iterator[Relation]:
-    """nodes = ceil(ranks / 4), where some runs left a node part empty."""
+    """nodes = ceil(ranks / 4), where some runs left a node part empty, and did not fill it with threads."""
+    threads = [values for name, values in columns.items() if roles[name] is Role.THREADS]
     for leader, follower in permutations([name for name in columns if roles[name] in PROCESS_ROLES], 2):
         x, y = columns[leader], columns[follower]
         per_node = (x / y).max()
@@ -109,6 +110,7 @@ def _whole_nodes(columns: dict[str, Floats], roles: Mapping[str, Role]) -> Itera
             and len(set(x)) > 3
             and (x / y).min() < per_node
             and np.array_equal(np.ceil(x / per_node), y)
+            and all(np.ptp(own * x / y) > 0 for own in threads)
         ):
             yield Relation(follower, [leader], [1.0], -np.log(per_node), PRINTED_DIGITS, True, True, rounds_up=True)
 

@@ -19,6 +19,20 @@ function drawNow(plot) {
   return drawChart(plot, chart);
 }
 
+// Printing waits for nothing, and leaves out what WebGL has not yet put on screen. So a surface is painted at once, for
+// which Plotly has no public way, and copied to a plain canvas.
+function drawForPaper() {
+  [...waiting.keys()].forEach(drawNow);
+  for (const plot of document.querySelectorAll(".plot")) {
+    const surface = plot._fullLayout?.scene?._scene?.glplot;
+    if (!surface) continue;
+    surface.redraw();
+    const still = Object.assign(element("canvas", "still"), { width: surface.canvas.width, height: surface.canvas.height });
+    still.getContext("2d").drawImage(surface.canvas, 0, 0);
+    plot.append(still);
+  }
+}
+
 // The body's class says that nothing is left to draw for now.
 async function drawWaiting() {
   const next = () => [...waiting.keys()].find((plot) => inSight.has(plot)) ?? [...waiting.keys()].find((plot) => !isHeavy(waiting.get(plot)));

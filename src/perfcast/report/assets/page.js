@@ -31,7 +31,8 @@ addEventListener("resize", () => pageWidth() !== drawnWidth && showAll());
 for (const event of ["beforeprint", "afterprint"]) {
   addEventListener(event, () => {
     document.body.classList.toggle("printing", event === "beforeprint");
+    for (const still of document.querySelectorAll(".still")) still.remove();
     showAll();
-    if (event === "beforeprint") [...waiting.keys()].forEach(drawNow);
+    if (event === "beforeprint") drawForPaper();
   });
 }

@@ -86,6 +86,7 @@ def calculator_of(
     first_name, (first, _) = next(iter(models.items()))
     jobs = [name for name, (model, _) in models.items() if requests.has_limit(model) and whole in (None, model)]
     highs = [row["band"][2] for name in jobs for row in tables[name]["exact"]]
+    highs += [own["allowed"] for name in jobs for own in tables[name]["cautions"] if "allowed" in own]
     if members.by:
         choices = [*([whole_name] if whole else []), *in_natural_order(members.names)]
         fields.insert(0, Field(members.by, first_name, "", choices))
