@@ -116,10 +116,13 @@ class ScalingSeries:
         whole = [name for name in measured.columns if name != self.axis and name not in self.schema.having(Role.STEPS)]
         for names in (whole, [name for name in whole if name not in self.schema.amounts], self.filling, []):
             first, asked = _first_match(measured, measured, names), _first_match(keys, measured, names)
-            counts = measured[self.axis].groupby(first).unique().to_dict()
+            wanted = np.isin(first, asked)  # a large table has thousands of series, and each group takes time
+            counts = measured[self.axis][wanted].groupby(first[wanted]).unique().to_dict()
             for place, row in enumerate(asked):
                 if place not in found and len(counts.get(row, ())) >= enough:
                     found[place] = np.sort(counts[row]).astype(float)
+            if len(found) == len(keys):
+                break
         return [found[place] for place in range(len(keys))]
 
     def chosen(self, given: Mapping[str, Any]) -> pd.DataFrame:
