@@ -75,6 +75,7 @@ class Evidence:
         """The kernel and the noise variance, in the target's units."""
         noise, variances, amplitudes, stretches = self._unpack(theta)
         unit = self._spread**2
+        stretches = np.ascontiguousarray(stretches)  # as it is loaded from a file, so that round-off is the same
         return Kernel(self._features, variances * unit, amplitudes * unit, stretches), (noise + JITTER) * unit
 
     def theta(self, kernel: Kernel, noise: float) -> Floats:
