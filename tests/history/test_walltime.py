@@ -28,7 +28,7 @@ def minutes(text):
     [
         ("drift.sacct nodes=2", 93, 150, "since 2026-06-30, are slower"),
         ("one_config.sacct", 64, 85, "Of 40 past jobs"),
-        ("one_timeout.sacct nodes=2", 11, 16, "took 00:09:33 to 00:10:33"),
+        ("one_timeout.sacct nodes=2", 11, 16, "took 9 min 33 s to 10 min 35 s"),
         ("mixed_noise.sacct nodes=2 job_name=wild", 60, 120, "to 00:58:56"),
         ("mixed_noise.sacct nodes=2 job_name=steady", 31, 40, "to 00:30:58"),
         ("two_users.sacct nodes=2 user=bob", 630, 900, "(93, 92, 91)"),
@@ -71,7 +71,7 @@ def test_similar_jobs_that_are_still_running_are_lower_bounds(cli, queue, script
     pd.concat([queue(20, 600, job_id=range(20, 40)), other, *running]).to_csv(tmp_path / "jobs.csv", index=False)
     done = cli("walltime", script(), "--history", tmp_path / "jobs.csv")
     assert minutes(done.out) in (range(240, 266) if raised else range(11, 16))
-    assert ("Still running, after up to 02:00:00" in done.err) == raised
+    assert ("Still running, after up to 2 h" in done.err) == raised
 
 
 def test_a_burst_of_repeats_counts_as_one_submission(queue, script, stand_in):

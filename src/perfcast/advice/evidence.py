@@ -10,7 +10,7 @@ from perfcast.machines.limits import clock
 from perfcast.runs.quantities import EARLIEST_DATE
 from perfcast.support.arrays import Floats
 from perfcast.support.notes import Note
-from perfcast.support.text import format_bytes, listing, pluralise
+from perfcast.support.text import format_bytes, format_duration, listing, pluralise
 
 _OVERRIDE = "if that makes no difference, add {}=any"
 # How the other jobs differ; and the columns that show it, with sacct's fields for them.
@@ -53,7 +53,10 @@ def _are_unknown(jobs: Floats, columns: list[int]) -> bool:
 
 def described(similar: SimilarJobs, asked: Floats, column: int, total: int) -> list[Note]:
     """`column` has the jobs' time or their memory."""
-    latest, (verb, text) = similar.rows[-LATEST:], ("took", clock) if column == job.TIME else ("used", format_bytes)
+    latest, (verb, text) = (
+        similar.rows[-LATEST:],
+        ("took", format_duration) if column == job.TIME else ("used", format_bytes),
+    )
     ends, amounts = map(moment, latest[[0, -1], job.END]), map(text, np.sort(latest[:, column])[[0, -1]])
     notes = [
         f"Of {pluralise(total, 'past job')}, it rests most on the latest {len(latest)} like this one{ids_of(latest)}, "

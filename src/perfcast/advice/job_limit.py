@@ -29,7 +29,7 @@ from perfcast.runs.table import Runs
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note, about
-from perfcast.support.text import pluralise
+from perfcast.support.text import format_duration, pluralise
 
 FEWEST_REPEATS = 6  # one user's listing with fewer is a scaling study, of which a model makes better use
 MOST_RELATED = 200
@@ -59,8 +59,8 @@ def limit_from_history(
         limit = replace(limit, seconds=whole_minutes(floor), predicted=float(np.fmax(limit.predicted, killed)))
         notes.append(
             Caution(
-                f"Similar jobs timed out after {clock(killed)}, so the limit is {history.after_time_out:g} times that. "
-                "Keep your own if the job stops at its limit by design."
+                f"Similar jobs timed out after {format_duration(killed)}, so the limit is {history.after_time_out:g} "
+                "times that. Keep your own if the job stops at its limit by design."
             )
         )
     elif isinstance(similar, SimilarJobs) and 0 <= limit.seconds - asked[job.REQUEST] < 60:
@@ -85,7 +85,7 @@ def _from_similar_jobs(
     """All of the past jobs may lengthen what the similar ones alone call for."""
     latest, times = similar.rows[-LATEST:], similar.amounts[-LATEST:]
     notes = described(similar, asked, job.TIME, len(history.past))
-    if step := _latest_step(completed := _completed_like(history, asked)):
+    if step := _latest_step(completed := _completed_alike(history, asked)):
         factor, first = step.shift.ratios[0], completed[step.since]
         notes.append(
             f"The latest {len(completed) - step.since} jobs, since {moment(first[job.SUBMIT])}, are "
@@ -106,8 +106,9 @@ def _from_similar_jobs(
         quantile = AFTER_KILL * float(overdue[:, job.TIME].max())
         notes.append(
             Caution(
-                f"Still running, after up to {clock(overdue[:, job.TIME].max())}: {pluralise(len(overdue), 'job')} "
-                f"like this one{ids_of(overdue)}. Allowed for {AFTER_KILL:g} times that, within the request."
+                f"Still running, after up to {format_duration(quantile / AFTER_KILL)}: "
+                f"{pluralise(len(overdue), 'job')} like this one{ids_of(overdue)}. "
+                f"Allowed for {AFTER_KILL:g} times that, within the request."
             )
         )
     if alone.floor > quantile and alone.floor > overall.floor:
@@ -122,7 +123,7 @@ def _from_similar_jobs(
     return replace(limit, seconds=whole_minutes(np.fmin(limit.seconds, asked[job.REQUEST]))), notes
 
 
-def _completed_like(history: FittedHistory, asked: Floats) -> Floats:
+def _completed_alike(history: FittedHistory, asked: Floats) -> Floats:
     """The user's latest with this name, but for its numbers, on such hardware."""
     own = whole_jobs(history, asked)
     completed: Floats = own[~other_program(asked, own)[1] & (own[:, job.OUTCOME] == job.COMPLETED)]

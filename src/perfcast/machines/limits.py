@@ -173,15 +173,15 @@ class LimitPolicy:
 
     def _restarts_text(self, fitted: TimeLimit) -> str:
         return (
-            f"The job needs {clock(fitted.predicted)} or more, and {self._maximum[0]} is {fitted}, so it takes "
-            f"{pluralise(fitted.restarts, 'restart')} from checkpoints to finish."
+            f"The job needs {format_duration(fitted.predicted)} or more, and {self._maximum[0]} is {fitted}, "
+            f"so it takes {pluralise(fitted.restarts, 'restart')} from checkpoints to finish."
         )
 
 
 def explained(limit: TimeLimit | MemoryLimit, probability: float) -> list[Note]:
     if math.isnan(limit.quantile) or (isinstance(limit, TimeLimit) and limit.by_user):
         return []
-    text = clock if isinstance(limit, TimeLimit) else format_bytes
+    text = format_duration if isinstance(limit, TimeLimit) else format_bytes
     return [
         f"Predicted {text(limit.predicted)}, and within {text(limit.quantile)} with probability {probability:g}. "
         f"Added a margin of {text(limit.margin)}."
