@@ -81,7 +81,7 @@ def test_the_backtest_sees_a_trend_that_breaks_at_the_largest_runs():
     assert good.error < 0.1
     assert bad.error == pytest.approx(2, rel=0.2)
     assert "at 4 times beyond the rest" in str(steady)
-    assert "against the earlier trend" in str(broken)
+    assert "From ranks=32 to 64, time went from" in str(broken) and "against the earlier trend" in str(broken)
     assert "against the earlier trend" not in str(steady)
 
 

@@ -195,7 +195,7 @@ def _chosen(model: FittedModel, work: Work, row: Runs, goals: BestOptions) -> tu
     if goals.deadline is None and goals.efficiency is None:
         flags = f"{option('deadline')} or {option('efficiency')}"
         raise PerfcastError(
-            f"It has no {axis}. Fill it in, or give a deadline or an efficiency: as a column, or with {flags}."
+            f"It has no {axis}. Fill it in, or add a column deadline or efficiency. A budget also takes {flags}."
         )
     measured = np.unique(series.runs[axis])
     values |= {} if counts else {axis: np.r_[measured, np.round(measured[-1] * FURTHER_COUNTS)].tolist()}

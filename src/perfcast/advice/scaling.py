@@ -20,7 +20,7 @@ from perfcast.runs.schema import listed
 from perfcast.runs.series import COUNTS, ScalingSeries
 from perfcast.runs.work import Work
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Detail, Note
+from perfcast.support.notes import Detail, Note, cautions_among
 from perfcast.support.text import assignments, listing, pluralise
 
 MOST_ROWS = 20_000
@@ -52,6 +52,7 @@ class ScalingTable:
     cost: str  # its unit, or else its formula
     notes: list[Note]
     unfit: list[Note]  # those of the notes that say what the machine has no room for
+    doubts: list[Note]  # and those that doubt the kind of scaling
 
     @property
     def metric(self) -> Metric:
@@ -102,7 +103,8 @@ def scaling_table(
     is_weak = scales_weakly(series, work) if options.weak is None else options.weak
     shown = work.shown(points[[name for name in [*model.schema.settings, *work.hidden] if name in points]])
     table = results[RESULTS + ([work.rate.name] if work.rate else [])].join(room.memory(points))
-    return ScalingTable(series.axis, shown, table, names, is_weak, work, results["is_scaled"], price.unit, notes, unfit)
+    is_scaled, doubts = results["is_scaled"], cautions_among(efficiency.notes)
+    return ScalingTable(series.axis, shown, table, names, is_weak, work, is_scaled, price.unit, notes, unfit, doubts)
 
 
 def _counts_of_sources(model: FittedModel, axis: str) -> list[float]:

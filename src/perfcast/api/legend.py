@@ -1,5 +1,6 @@
 """What goes with a table of answers: the legend of its numbers, and a word on the model that gave them."""
 
+import re
 from dataclasses import asdict
 from typing import Any
 
@@ -12,6 +13,7 @@ from perfcast.model.group import FittedGroup
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.runs.metric import MetricKind
 from perfcast.runs.roles import Role
+from perfcast.runs.vocabulary import unit_in
 from perfcast.runs.work import Work
 from perfcast.support.legend import Legend
 from perfcast.support.notes import about, announce, announce_summary
@@ -26,7 +28,7 @@ def add_legend(
     problem = [own for own in schema.constants if schema.role(own.name) is not Role.SETTING]
     machine = model.sites.only if isinstance(model, FittedModel) else None
     legend = Legend(
-        quantity=metric.name,
+        quantity=_without_unit(metric.name) if metric.kind in (MetricKind.TIME, MetricKind.MEMORY) else metric.name,
         unit=metric.unit,
         seconds=metric.seconds_per_unit if metric.kind is MetricKind.TIME else None,
         bytes=metric.bytes_per_unit if metric.kind is MetricKind.MEMORY else None,
@@ -43,6 +45,12 @@ def add_legend(
     table.attrs["legend"] = asdict(legend)
     if metric != schema.metric:
         table.attrs["unit"] = metric.unit
+
+
+def _without_unit(name: str) -> str:
+    """Each cell has its own unit, so `time_s` would stand above `4 h`."""
+    stem = re.sub(r"[\W_]+[^\W_]+\W*$", "", name)
+    return stem if stem and unit_in(name) and not unit_in(stem) else name
 
 
 def announce_model(model: FittedModel | FittedGroup, name: str | None = None) -> None:

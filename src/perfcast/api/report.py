@@ -45,6 +45,7 @@ def write_report(
     plan: Data | None = None,
     model_arguments: Sequence[str] | None = None,
     on: Described | None = None,
+    weak: bool | None = None,
 ) -> None:
     """Write one HTML file that works offline.
 
@@ -59,6 +60,7 @@ def write_report(
         model_arguments: What names the model in the `perfcast predict` command that the page shows, such as
             ["app.perfcast"]. By default `subject`, if that is a path.
         on: Answer for this machine: a `Machine`, its file, or a name such as "H100 SXM".
+        weak: Whether the problem grew with the processes, as for `scaling`. By default the runs' sizes decide.
     """
     given = subject if isinstance(subject, list | tuple) else [subject]
     paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]
@@ -73,12 +75,12 @@ def write_report(
         point, arguments = settings_among(values, result.schema), list(model_arguments or paths)
         if on is not None:  # a command can name only a file or a processor
             arguments = [] if isinstance(on, Machine) else arguments and [*arguments, "--on", os.fspath(on)]
-        budget = None if planned is None else budget_section(models_of(result, planned))
+        budget = None if planned is None else budget_section(models_of(result, planned), weak)
         if isinstance(result, FittedGroup):
             by = [] if model_arguments or is_fitted(subject) else ["--by", result.by]
-            page = group_page(result, point, arguments and arguments + by)
+            page = group_page(result, point, arguments and arguments + by, weak)
         else:
-            page = model_page(result, point, arguments)
+            page = model_page(result, point, arguments, weak)
         page = with_budget(page, *budget) if budget else page
     announce(page.notes)
     with atomic_write(path) as file:
@@ -86,14 +88,19 @@ def write_report(
 
 
 def figures(
-    subject: Subject, values: Values | None = None, *, axes: Names | None = None, on: Described | None = None
+    subject: Subject,
+    values: Values | None = None,
+    *,
+    axes: Names | None = None,
+    on: Described | None = None,
+    weak: bool | None = None,
 ) -> dict[str, "Figure"]:
     """Matplotlib figures by name, for a notebook or a paper. The arguments are those of `write_report`."""
     from perfcast.report.drawing import draw, draw_panels
 
     result, values = _resolved(subject, values, axes, on)
     if isinstance(result, FittedModel | FittedGroup):
-        views = first_views(result, settings_among(values, result.schema))
+        views = first_views(result, settings_among(values, result.schema), weak)
         return {chart.name: draw(chart, format_settings(view.held)) for view in views for chart in view.charts}
     by_name = comparison_panels(result) if isinstance(result, Comparison) else surrogate_panels(result, axes)
     return {name: draw_panels(panels) for name, panels in by_name.items()}

@@ -34,7 +34,7 @@ COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Repeat the studies of two papers": [studies.compare, studies.surrogate],
 }
 # The others print their messages at once, since they may run for hours or are asked for the details.
-QUESTIONS = {"predict", "walltime", "best", "split", "scaling", "budget", "check", "suggest", "eta"}
+QUESTIONS = {"predict", "walltime", "best", "split", "scaling", "budget", "report", "check", "suggest", "eta"}
 
 
 class _ByJob(TyperGroup):

@@ -6,6 +6,7 @@ import unicodedata
 from perfcast.support.sheet import Sheet, cell_text
 
 ROWS_ON_A_PAGE = 36  # LaTeX never breaks a table, and would let a longer one run off the page
+WIDEST_IN_FOOTNOTE_SIZE = 100  # characters, which fill a page between margins of an inch
 
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]<>|&~$]")
 _LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {"[": "{[}", "]": "{]}", "*": "{*}", '"': "''", "`": r"\`{}"}
@@ -38,12 +39,13 @@ def latex(sheet: Sheet, caption: str, footer: list[str] | None = None) -> str:
     head, *rows = (" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in sheet.rows)
     total = [" & ".join(cell and rf"\textbf{{{cell.translate(escapes)}}}" for cell in footer or []) + r" \\", r"\hline"]
     alignment = "".join("r" if column.is_number else "l" for column in sheet.columns)
-    lines = []
+    width = sum(max(map(len, cells)) + 2 for cells in zip(*sheet.rows, strict=True))
+    size, lines = "footnotesize" if width <= WIDEST_IN_FOOTNOTE_SIZE else "scriptsize", []
     for start in range(0, len(rows), ROWS_ON_A_PAGE):
         lines += [
             r"\begin{table}[htbp]",
             rf"\caption{{{'Continued.' if start else cell_text(caption).translate(escapes)}}}",
-            r"\medskip\footnotesize\setlength{\tabcolsep}{4pt}",
+            rf"\medskip\{size}\setlength{{\tabcolsep}}{{4pt}}",
             r"\makebox[\linewidth]{%",  # a table that is wider than the text is still centred
             rf"\begin{{tabular}}{{{alignment}}}",
             *(r"\hline", head, r"\hline", *rows[start : start + ROWS_ON_A_PAGE], r"\hline"),

@@ -9,8 +9,8 @@ import typer
 
 import perfcast
 from perfcast.cli.inputs import fit_runs, names_a_model, obtain_model, read_runs, split_arguments
-from perfcast.cli.options import Columns, Fitting, Grouping, OnOption, Reading, flag
-from perfcast.cli.output import say, say_lines, working
+from perfcast.cli.options import Columns, Fitting, Grouping, OnOption, Reading, WeakOption, flag
+from perfcast.cli.output import say, working
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.files import IMAGE_FORMATS, check_output, check_writable, save_figure
 from perfcast.support.options import option
@@ -33,15 +33,21 @@ class Drawing:
             prepare_folder(self.figures, f"figure.{self.figure_format}")
 
     def save(
-        self, subject: Any, page: Path | None, values: list[str] | None = None, on: str | None = None, **of_page: Any
+        self,
+        subject: Any,
+        page: Path | None,
+        values: list[str] | None = None,
+        on: str | None = None,
+        weak: bool | None = None,
+        **of_page: Any,
     ) -> None:
         """The page and the figures, whichever were asked for."""
         if page:
             with working("Drawing"):
-                perfcast.write_report(subject, page, values, on=on, **of_page)
+                perfcast.write_report(subject, page, values, on=on, weak=weak, **of_page)
             say(f"Saved {page}")
         if self.figures:
-            for name, figure in perfcast.figures(subject, values, on=on).items():
+            for name, figure in perfcast.figures(subject, values, on=on, weak=weak).items():
                 save_figure(figure, path := self.figures / f"{name}.{self.figure_format}")
                 say(f"Saved {path}")
 
@@ -73,6 +79,7 @@ def report(
     ] = None,
     title: Annotated[str | None, flag("TEXT", "The page's heading.")] = None,
     plan: Annotated[str | None, flag("FILE", "Add the budget of these planned runs.")] = None,
+    weak: WeakOption = None,
     on: OnOption = None,
 ) -> None:
     """Write one HTML page that works offline, or figures for a paper."""
@@ -89,9 +96,8 @@ def report(
         if perfcast.is_profile(runs) and not (grouping.by or columns.region or fitting.source):
             grouping = replace(grouping, by="region")
         model = fit_runs(runs, columns, fitting, grouping)
-        say_lines(model.describe())
     named = [*data, *_flags(reading, columns, fitting, replace(grouping, jobs=None))]
-    drawing.save(model, output, assignments, on, title=title, plan=plan, model_arguments=named)
+    drawing.save(model, output, assignments, on, weak, title=title, plan=plan, model_arguments=named)
 
 
 def _flags(*groups: Any) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from perfcast.machines.sites import name_of
 from perfcast.model.findings import ROUGH_BACKTEST, Backtest
@@ -20,9 +21,8 @@ from perfcast.runs.metric import MetricKind
 from perfcast.runs.phases import phases_of
 from perfcast.runs.roles import Role
 from perfcast.runs.schema import Schema, label
-from perfcast.support.arrays import row_places
 from perfcast.support.notes import Note
-from perfcast.support.text import Line, format_factor, format_percent, joined, listing, pluralise, under
+from perfcast.support.text import Line, assignments, format_factor, format_percent, joined, listing, pluralise, under
 
 SHOWN_PHASES = 4
 MOST_FOR_STARTUP = 500  # configurations
@@ -98,8 +98,8 @@ def in_brief(model: FittedModel | FittedGroup) -> list[Note]:
         return [f"For each {model.by} of {len(model):,}, {subject}."]
     failed, error = len(dataset.runs) - len(dataset.successes), model.validation.medape
     runs = pluralise(len(dataset.successes), "run") + (f" ({failed:,} more failed)" if failed else "")
-    runs += " made on another machine" if model.move else f" of {schema.region}" if schema.region else ""
-    text = f"From {runs}, {subject}."
+    text = f"From {runs}{' made on another machine' * bool(model.move)}, {subject}."
+    text += f" It is that of {schema.region}." if schema.region else ""
     if model.params and np.isfinite(error) and not model.move:
         text += f" On runs that it had not seen, the model was typically off by {format_percent(error / 100)}."
     return [" ".join([text, *([] if model.move else _doubts(model))]), *_changes(model)]
@@ -210,17 +210,22 @@ def cautions(model: FittedModel) -> list[str]:
 
 
 def _turn(model: FittedModel, test: Backtest) -> str:
-    """With the step to the largest runs, in the series in which it was the steepest."""
+    """With the step among the largest runs that departs most from the earlier steps of its series."""
     schema, repeats, name = model.schema, model.dataset.repeats, test.parameter
-    column, text = schema.names.index(name), f"Along {name}, your largest runs leave the trend of the others"
-    moving = [place for place, own in enumerate(schema.names) if own in schema.determined_by([name])]
-    others, counts = np.delete(repeats.points, moving, axis=1), repeats.points[:, column]
-    before, last = (np.flatnonzero(counts == count) for count in np.unique(counts)[-2:])
-    like = row_places(others[last], others[before]) if others.size else np.zeros(len(last), int)
-    if (steps := repeats.values[np.column_stack([before[like], last])[like >= 0]]).size and steps.min() > 0:
-        start, end = map(schema.metric.display, steps[np.abs(np.diff(np.log(steps))).argmax()])
-        fewer, most = map(label, counts[[before[0], last[0]]])
-        text = f"From {name}={fewer} to {most}, {schema.target} went from {start} to {end}, against the earlier trend"
+    text, runs = f"Along {name}, your largest runs leave the trend of the others", schema.decode(repeats.points)
+    held = [own for own in schema.names if own not in schema.determined_by([name])]
+    runs = runs[repeats.values > 0].sort_values(name)
+    series, values = [runs[own] for own in held] or [runs[name] * 0], pd.Series(repeats.values)[runs.index]
+    along, rise = (own.astype(float).apply(np.log).groupby(series).diff() for own in (runs[name], values))
+    is_late = runs[name] > test.known_up_to
+    trend = (rise / along).mask(is_late).groupby(series).transform("median")
+    if (departures := (rise - trend * along)[is_late].abs().dropna()).size:
+        last = departures.index.to_numpy()[departures.argmax()]
+        fewer, start = (own.groupby(series).shift()[last] for own in (runs[name], values))
+        start, end = map(schema.metric.display, (start, values[last]))
+        where = f" at {assignments(runs[held].loc[[last]].to_dict('records')[0])}" if held else ""
+        step = f"From {name}={label(fewer)} to {label(runs[name][last])}{where}"
+        text = f"{step}, {schema.target} went from {start} to {end}, against the earlier trend"
     return f"{text}. Measure before going far beyond."
 
 

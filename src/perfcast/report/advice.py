@@ -12,7 +12,7 @@ from perfcast.advice.budget import plan_budget
 from perfcast.advice.candidates import candidates_for
 from perfcast.advice.estimates import has_failed_like
 from perfcast.advice.suggest.plan import SuggestOptions, plan
-from perfcast.model.model import DEFAULT_LEVEL, FittedModel
+from perfcast.model.model import FittedModel
 from perfcast.report.focus import Focus, is_large, rows_matching
 from perfcast.report.page import Answer, Case, PageTable, Section, Series
 from perfcast.report.series import MEMORY_HEADINGS, scaling_series
@@ -22,8 +22,9 @@ from perfcast.runs.work import Work
 from perfcast.support.arrays import Floats
 from perfcast.support.display_unit import BYTES, DisplayUnit
 from perfcast.support.errors import PerfcastError
-from perfcast.support.notes import Caution, Note
-from perfcast.support.text import format_bytes, format_measure, listing, pluralise, under
+from perfcast.support.legend import Legend
+from perfcast.support.notes import Caution, Note, cautions_among
+from perfcast.support.text import format_bytes, listing, pluralise, under
 
 SUGGESTED = 3
 MOST_CASES, MOST_CASES_IF_LARGE = 60, 8
@@ -58,7 +59,9 @@ class Advice:
             self.next_runs += own(
                 self._unless_refused("runs to measure next", lambda: _next_runs(model, focus, searches))
             )
-        self.series += self._unless_refused("scaling table", lambda: scaling_series(model, focus, member, most))
+        series = self._unless_refused("scaling table", lambda: scaling_series(model, focus, member, most))
+        self.series += series
+        self.notes += [note for own in series[:1] for note in cautions_among(own.notes) if note not in self.notes]
 
     @property
     def answers(self) -> list[Answer]:
@@ -75,19 +78,18 @@ class Advice:
         return found
 
 
-def budget_section(models: Mapping[FittedModel, Runs]) -> tuple[Section, list[Note]]:
-    (budget, notes), (model, runs) = plan_budget(models, BestOptions()), next(iter(models.items()))
+def budget_section(models: Mapping[FittedModel, Runs], weak: bool | None) -> tuple[Section, list[Note]]:
+    (budget, notes), (model, runs) = plan_budget(models, BestOptions(weak=weak)), next(iter(models.items()))
     notes = [*runs.notes, *notes]
-    total, low, high = map(format_measure, (budget.total, budget.low, budget.high))
-    text = f"{total} {budget.unit} for the whole plan; between {low} and {high} with probability {DEFAULT_LEVEL:.0%}."
+    text = f"{Legend(cost=budget.unit).total_in_words(budget.total, budget.low, budget.high)} for the whole plan."
     amount = DisplayUnit("s", 1.0) if Work(model.schema).pace else model.schema.metric.display
     sizes = {
         name: text for name, text in MEMORY_HEADINGS.items() if f"{name.removesuffix('_high')}_high" in budget.rows
     }
-    headings = {"beyond": "beyond (×)", "cost": f"cost ({budget.unit})", "cost_low": "lowest cost"}
+    headings = {"cost": f"cost ({budget.unit})", "cost_low": "lowest cost"}
     table = PageTable(
         "",
-        budget.rows.rename(columns=headings | sizes | {"cost_high": "highest cost"}),
+        budget.rows.drop(columns="beyond").rename(columns=headings | sizes | {"cost_high": "highest cost"}),
         "Predicted, low and high are for one run, and the cost is for all those of the row.",
         measures=dict.fromkeys(["predicted", "low", "high"], amount) | dict.fromkeys(sizes.values(), BYTES),
         digits=[3] * len(budget.rows),

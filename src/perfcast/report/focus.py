@@ -49,19 +49,19 @@ class Focus:
     given_steps: dict[str, float]  # the user's values of steps that never varied
     given_work: dict[str, Any]  # those, or an amount in another unit
     series: ScalingSeries | None  # along what is charged
+    weak: bool | None  # what the user said of the scaling
     _payoffs: dict[tuple[float, ...], Payoff | None] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, model: FittedModel, values: Mapping[str, Any], dataset: Dataset | None = None) -> "Focus":
+    def of(
+        cls, model: FittedModel, values: Mapping[str, Any], dataset: Dataset | None = None, *, weak: bool | None = None
+    ) -> "Focus":
         """For a group, `dataset` has all its runs, and `model` is one of its models."""
         dataset = dataset or model.dataset
         schema, rules = dataset.schema, implied_rules(dataset)
         axis = Layout(schema).axis({})
-        series = ScalingSeries.along(dataset, axis) if axis else None
-        moving = set(series.moving if series else ())
-        # Nodes that are rounded up follow from the ranks, but lead where the ranks move with them.
-        leads = any(own.follower == axis and moving & set(own.leaders) for own in schema.relations)
-        following = set(schema.dependents) - {axis if leads else None} | moving
+        series = ScalingSeries.along(dataset, axis, weak=bool(weak)) if axis else None
+        following = _following(schema, series)
         work = Work.of(dataset, values)
         stated, values = (
             {name: values[name] for name in work.stated},
@@ -96,9 +96,8 @@ class Focus:
             )
 
         free = [column for column, name in enumerate(schema.names) if name not in following]
-        focus = cls(
-            model, dataset, given, sorted(free, key=axis_rank), growing, sizes, rules, steps, stated or steps, series
-        )
+        free.sort(key=axis_rank)
+        focus = cls(model, dataset, given, free, growing, sizes, rules, steps, stated or steps, series, weak)
         Query.of(dataset, schema.decode(focus.target[None]).assign(**steps))  # refuses impossible values
         return focus
 
@@ -114,8 +113,9 @@ class Focus:
     def is_weak(self) -> bool:
         """Whether the work grows with the processes, so that the ideal time is constant."""
         work = Work(self.schema)
-        with suppress(PerfcastError):  # the scaling table gives the reason
-            return bool(self.series and work.grows_with_size and scales_weakly(self.series, work))
+        if self.series and work.grows_with_size:
+            with suppress(PerfcastError):  # the scaling table gives the reason
+                return scales_weakly(self.series, work) if self.weak is None else self.weak
         return False
 
     @cached_property
@@ -270,7 +270,11 @@ class Focus:
         return {self.schema.names[c]: label(self.schema.parameters[c].decode(point[[c]])[0]) for c in columns}
 
     def describe(self, point: Floats, columns: list[int] | None = None) -> str:
-        return format_settings(self.settings(point, sorted(self.free) if columns is None else columns))
+        """With the series' count go the counts that move with it, without which nobody could start the run."""
+        columns, names = sorted(self.free) if columns is None else columns, self.schema.names
+        if self.series and any(names[column] in self.schema.determined_by([self.series.axis]) for column in columns):
+            columns = sorted({*columns, *map(names.index, self.series.moving)})
+        return format_settings(self.settings(point, columns))
 
 
 def thin_out(values: Any, most: int) -> Any:
@@ -280,6 +284,15 @@ def thin_out(values: Any, most: int) -> Any:
 
 def rows_matching(points: Floats, point: Floats, columns: list[int]) -> Mask:
     return np.asarray((points[:, columns] == point[columns]).all(axis=1))
+
+
+def _following(schema: Schema, series: ScalingSeries | None) -> set[str]:
+    """A count that follows from others, as nodes that are rounded up do, leads where those move with it."""
+    if series is None:
+        return set(schema.dependents)
+    if series.axis in schema.determined_by(series.held + series.moving) and series.moving:
+        return set(schema.names) - {series.axis, *series.held}
+    return {*schema.dependents, *series.moving}
 
 
 def _one_value(schema: Schema, name: str, value: Any) -> float:

@@ -66,7 +66,9 @@ class Rankings:
             model = self.group[name]
             shared = [c for c in focus.axes if names[c] in model.params and names[c] not in model.schema.dependents]
             found[name] = Focus.of(
-                model, {names[c]: focus.target[c] for c in shared if c == shared[0] or c in focus.given}
+                model,
+                {names[c]: focus.target[c] for c in shared if c == shared[0] or c in focus.given},
+                weak=focus.weak,
             )
         return found
 

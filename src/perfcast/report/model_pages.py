@@ -35,8 +35,10 @@ def title_of(dataset: Dataset) -> str:
     return shared or f"A model of {dataset.schema.target}"
 
 
-def model_page(model: FittedModel, values: Mapping[str, Any], arguments: list[str] | None) -> Page:
-    focus, advice = Focus.of(model, values), Advice()
+def model_page(
+    model: FittedModel, values: Mapping[str, Any], arguments: list[str] | None, weak: bool | None = None
+) -> Page:
+    focus, advice = Focus.of(model, values, weak=weak), Advice()
     advice.add(model, focus, {})
     moved = [("Moved", "These runs are another machine's, as they are expected here.")] if model.move else []
     sections = [*_model_sections(model, focus), data_section(model.dataset, moved, model)]
@@ -50,12 +52,14 @@ def _advised(page: Page, advice: Advice, values: Mapping[str, Any]) -> Page:
     return replace(page, following=following, notes=advice.notes, series=advice.series, is_aimed=bool(values))
 
 
-def group_page(group: FittedGroup, values: Mapping[str, Any], arguments: list[str] | None) -> Page:
-    rankings, advice, short = _rankings(group, values), Advice(), group.short_names
+def group_page(
+    group: FittedGroup, values: Mapping[str, Any], arguments: list[str] | None, weak: bool | None = None
+) -> Page:
+    rankings, advice, short = _rankings(group, values, weak), Advice(), group.short_names
     members = Members(group.by, list(short.values()), {short[name]: group[name] for name in rankings.drawn})
     calculator = calculator_of(rankings.focus, group.whole, members, arguments, WHOLE)
     if whole := group.whole:
-        advice.add(whole, focus := Focus.of(whole, values), {group.by: WHOLE})
+        advice.add(whole, focus := Focus.of(whole, values, weak=weak), {group.by: WHOLE})
         curves, *others = _model_sections(whole, focus)
         dataset = replace(group.dataset, schema=replace(group.schema, region=""))
         sections = [*rankings.sections, replace(curves, title="Whole program"), *others]
@@ -83,11 +87,11 @@ def with_budget(page: Page, section: Section, notes: list[Note]) -> Page:
     return replace(page, answers=answers, sections=[*sections, section, data], notes=page.notes + notes)
 
 
-def first_views(fitted: FittedModel | FittedGroup, values: Mapping[str, Any]) -> list[View]:
+def first_views(fitted: FittedModel | FittedGroup, values: Mapping[str, Any], weak: bool | None) -> list[View]:
     """What each section of the page shows before any control is changed."""
-    sections = _rankings(fitted, values).sections if isinstance(fitted, FittedGroup) else []
+    sections = _rankings(fitted, values, weak).sections if isinstance(fitted, FittedGroup) else []
     if model := fitted.whole if isinstance(fitted, FittedGroup) else fitted:
-        sections += _model_sections(model, Focus.of(model, values))
+        sections += _model_sections(model, Focus.of(model, values, weak=weak))
     return [section.views[0] for section in sections if section.views]
 
 
@@ -106,5 +110,5 @@ def _model_sections(model: FittedModel, focus: Focus) -> list[Section]:
     ]
 
 
-def _rankings(group: FittedGroup, values: Mapping[str, Any]) -> Rankings:
-    return Rankings(group, Focus.of(group.whole or next(iter(group.values())), values, group.dataset))
+def _rankings(group: FittedGroup, values: Mapping[str, Any], weak: bool | None) -> Rankings:
+    return Rankings(group, Focus.of(group.whole or next(iter(group.values())), values, group.dataset, weak=weak))

@@ -208,17 +208,20 @@ def _rounded(values: ArrayLike) -> list[Any]:
 def _cells(table: PageTable) -> list[list[tuple[str, float | None]]]:
     """By row and column: the text, and for a number the value to sort by."""
 
-    def cell(value: Any, digits: int, numeric: bool, measure: DisplayUnit | None) -> tuple[str, float | None]:
+    def cell(
+        value: Any, digits: int, numeric: bool, are_whole: bool, measure: DisplayUnit | None
+    ) -> tuple[str, float | None]:
         if pd.isna(value):
             return "", None
         if measure:
             return measure(value, digits), float(value)
         if not numeric:
             return label(value), None
-        return f"{value:,.0f}" if float(value).is_integer() else format_measure(value, digits), float(value)
+        return f"{value:,.0f}" if are_whole else format_measure(value, digits), float(value)
 
     cells, digits = [], table.digits or [4] * len(table.rows)
     for name, column in table.rows.infer_objects().items():
-        kind = is_numeric(column) and column.dtype.kind != "b", table.measures.get(str(name))
+        numeric = is_numeric(column) and column.dtype.kind != "b"
+        kind = numeric, numeric and not (column.dropna() % 1).any(), table.measures.get(str(name))
         cells.append([cell(value, own, *kind) for value, own in zip(column.tolist(), digits, strict=True)])
     return [list(row) for row in zip(*cells, strict=True)]

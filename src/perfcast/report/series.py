@@ -23,7 +23,8 @@ from perfcast.runs.work import Work
 from perfcast.support.arrays import Floats, Indices, row_places
 from perfcast.support.display_unit import BYTES
 from perfcast.support.errors import PerfcastError
-from perfcast.support.text import digits_within, listing
+from perfcast.support.legend import setting_text
+from perfcast.support.text import digits_within, joined, listing
 
 MOST_NAMED = 3  # counts at which runs disagree, or the efficiency dips
 MEMORY_HEADINGS = dict(zip(MEMORY, ["memory a node", "at most", "memory a GPU", "at most "], strict=True))
@@ -36,12 +37,15 @@ def scaling_series(model: FittedModel, focus: Focus, member: dict[str, str], mos
         return
     parameter, axis = schema.settings[series.axis], schema.names.index(series.axis)
     further = parameter.decode(np.array([2 * parameter.high, USUAL_REACH * parameter.high, focus.target[axis]]))
-    keys = pd.concat([focus.best_series, series.ranked.drop(columns=COUNTS)]).drop_duplicates()[:most]
+    # With the counts, since pandas finds no duplicates among rows without columns.
+    keys = pd.concat([focus.best_series, series.ranked]).assign(**{COUNTS: 0}).drop_duplicates()[:most]
+    keys, options = keys.drop(columns=COUNTS).reset_index(drop=True), ScalingOptions(weak=focus.weak)
+    keys = keys.assign(**{name: value for name, value in focus.given_work.items() if name in schema.steps})
     values = {series.axis: list(further)} | focus.given_work
     try:
-        table = scaling_table(model, values, ScalingOptions(), keys.reset_index(drop=True))
+        table = scaling_table(model, values, options, keys)
     except PerfcastError:  # some series cannot be continued, but its runs can still be shown
-        table = scaling_table(model, focus.given_work, ScalingOptions(), keys.reset_index(drop=True))
+        table = scaling_table(model, focus.given_work, options, keys)
     work = Work.of(model.dataset, values)
     points = work.completed(table.points)
     rows, failures = _rows(model, work, table, points), model.dataset.failures
@@ -50,9 +54,9 @@ def scaling_series(model: FittedModel, focus: Focus, member: dict[str, str], mos
     for name in table.series.unique():
         places = np.flatnonzero(table.series == name)
         own, key = rows.iloc[places], keys_of_rows[places[0]]
-        known = own[is_measured] if (is_measured := own["basis"] == "measured").any() else own
+        known = own[is_measured] if (is_measured := own["has_run"]).any() else own
         counts = sorted({count for count, at in zip(failures[series.axis], failed, strict=True) if at == key})
-        notes = _disagreeing(own, series.axis)
+        notes = _disagreeing(own, series.axis) + table.doubts
         notes += [f"Runs failed at {series.axis}={listing(map(label, counts))}."] if counts else []
         yield Series(
             format_settings(member | key),
@@ -83,12 +87,20 @@ def _moving(series: ScalingSeries, table: ScalingTable) -> list[str]:
 
 
 def _rows(model: FittedModel, work: Work, table: ScalingTable, points: pd.DataFrame) -> pd.DataFrame:
-    """A predicted row has the interval of `predict`, as the calculator has. A measured one has none."""
+    """A predicted row has the interval of `predict`, as the calculator has. A measured one has none.
+
+    Nor has a row whose speed was measured on a run of another length: it is that run's time, scaled.
+    """
     repeats, results = model.dataset.repeats, table.results
-    place = np.where(results["basis"] == "measured", row_places(model.schema.encode(points), repeats.points), -1)
+    has_run = (results["basis"] == "measured") | table.is_scaled
+    columns = [column for column, name in enumerate(model.params) if name not in model.schema.steps]
+    place = row_places(x := model.schema.encode(points), repeats.points)
+    place = np.where(has_run, np.where(place >= 0, place, row_places(x[:, columns], repeats.points[:, columns])), -1)
     prediction = answer(model, work, points, DEFAULT_LEVEL)
-    low, high = np.where(place >= 0, np.nan, [prediction.low, prediction.high])
+    low, high = np.where(has_run, np.nan, [prediction.low, prediction.high])
     return results.assign(
+        has_run=has_run,
+        basis=results["basis"].mask(table.is_scaled, "measured speed"),
         count=points[table.axis],
         low=low,
         high=high,
@@ -100,7 +112,7 @@ def _rows(model: FittedModel, work: Work, table: ScalingTable, points: pd.DataFr
 def _sentence(rows: pd.DataFrame, table: ScalingTable) -> str:
     """Such as `Measured from 4 to 768 nodes, at over 90% efficiency.`"""
     counts, efficiency = [f"{count:,.0f}" for count in rows["count"]], rows["efficiency"].to_numpy()
-    basis, kind = str(rows["basis"].iloc[0]).capitalize(), " in weak scaling" if table.is_weak else ""
+    basis, kind = "Measured" if rows["has_run"].iloc[0] else "Predicted", " in weak scaling" if table.is_weak else ""
     if len(rows) == 1:
         return f"{basis} at {counts[0]} {table.axis} only, so no run shows how it scales."
     span = f"{basis} from {counts[0]} to {counts[-1]} {table.axis}{kind}"
@@ -127,17 +139,19 @@ def _disagreeing(rows: pd.DataFrame, axis: str) -> list[str]:
 
 
 def _readable(rows: pd.DataFrame, moving: list[str], table: ScalingTable) -> PageTable:
-    amount, is_predicted = table.metric.display, rows["basis"] != "measured"
+    amount, is_predicted = table.metric.display, ~rows["has_run"]
     ends = {f"{table.metric.name} ": "predicted", "low ": "low", "high ": "high"}  # the spaces avoid a parameter's name
     memories = {heading: rows[name] for name, heading in MEMORY_HEADINGS.items() if name in rows}
     columns: Mapping[str, Any] = {
         **{heading: rows[name] for heading, name in ends.items()},
+        **({rate.unit or rate.name: rows[rate.name]} if (rate := table.work.rate) else {}),
         "speed-up (×)": rows["speedup"],
         "efficiency (%)": 100 * rows["efficiency"],
         f"cost ({table.cost.replace(' x ', ' × ')})": rows["cost"],
         **memories,
         "basis ": [
-            basis if runs < 2 else f"median of {runs}" for basis, runs in zip(rows["basis"], rows["runs"], strict=True)
+            basis if runs < 2 else f"{basis}, median of {runs}".removeprefix("measured, ")
+            for basis, runs in zip(rows["basis"], rows["runs"], strict=True)
         ],
     }
     ideal = "the time stays the same" if table.is_weak else f"twice the {table.axis} are twice as fast"
@@ -146,7 +160,7 @@ def _readable(rows: pd.DataFrame, moving: list[str], table: ScalingTable) -> Pag
     return PageTable(
         "",
         table.points[moving].assign(**columns),
-        " ".join([caption, *table.unfit]),
+        " ".join([*_length(table), caption, *table.unfit]),
         flagged=rows["disagreement"].notna().tolist(),
         measures=dict.fromkeys(ends, amount) | dict.fromkeys(memories, BYTES),
         digits=[digits_within(*band) if is_own else 3 for band, is_own in zip(bands, is_predicted, strict=True)],
@@ -154,9 +168,15 @@ def _readable(rows: pd.DataFrame, moving: list[str], table: ScalingTable) -> Pag
     )
 
 
+def _length(table: ScalingTable) -> list[str]:
+    """Such as `The times are for 500 ns.`"""
+    amounts = [f"{setting_text(table.points[name].tolist()[0], for_document=True)} {name}" for name in table.work.asked]
+    return [f"The times are for {joined(amounts)}."] if amounts else []
+
+
 def _chart(rows: pd.DataFrame, along: ChartAxis, table: ScalingTable) -> Chart:
     x, y = rows["count"].to_numpy(float), 100 * rows["efficiency"].to_numpy()
-    is_measured, is_odd = (rows["basis"] == "measured").to_numpy(), rows["disagreement"].notna().to_numpy()
+    is_measured, is_odd = rows["has_run"].to_numpy(), rows["disagreement"].notna().to_numpy()
     marks = [
         Mark("guide", x[[0, -1]], [100, 100], "ideal", GREY),
         Mark("dashed", x, y),

@@ -83,6 +83,10 @@ class ScalingSeries:
         names = [name for name in self.held + self.proportional if self.schema.role(name) in PROCESS_ROLES]
         return [self.ratio_names.get(name, name) for name in names]
 
+    def fullest(self, nodes: str) -> float:
+        """The most of the count that ran on one node."""
+        return float((self.runs[self.axis] / self.runs[nodes]).max())
+
     def keys(self, points: pd.DataFrame) -> pd.DataFrame:
         return points[self.held].assign(**{own: self._ratios(name, points) for name, own in self.ratio_names.items()})
 
@@ -198,7 +202,7 @@ class ScalingSeries:
             return np.arange(len(points), dtype=float)
         values, counts = points[name].to_numpy(float), points[self.axis].to_numpy(float)
         if self.schema.role(name) is Role.NODES:  # a node that is not full belongs to the series that fills nodes
-            fullest = (self.runs[self.axis] / self.runs[name]).max()
+            fullest = self.fullest(name)
             return np.asarray(np.where(values == np.ceil(counts / fullest), fullest, counts / values))
         ratios: Floats = values / counts
         if self.schema.role(name) not in SIZE_ROLES:

@@ -7,7 +7,8 @@ function setUpCalculator(panel) {
   const before = recalled("calculator") ?? { values: [], typed: [], along: CALCULATOR.along[0] };
   const typed = new Set(before.typed), part = (selector) => panel.querySelector(selector);
   const amount = (value, digits) => formatAmount(CALCULATOR.target.measure, value, digits);
-  let { along } = before;
+  const pointInFields = () => new Map([...fields].map(([name, field]) => [name, field.tagName === "SELECT" ? field.value : parseNumber(field.value)]));
+  let { along } = before, like = new Map(before.like ?? pointInFields());  // the chosen series' point
 
   function output(name, value, write, detail) {
     const node = part(`output[name="${name}"]`), isKnown = Number.isFinite(value);
@@ -21,11 +22,10 @@ function setUpCalculator(panel) {
   const tableOf = (point) => TABLES.get(point.get(CALCULATOR.by) ?? "");
 
   function readPoint(edited) {
-    const point = new Map([...fields].map(([name, field]) => [name, field.tagName === "SELECT" ? field.value : parseNumber(field.value)]));
-    const table = tableOf(point);
+    const point = pointInFields(), table = tableOf(point);
     if (!table || (!edited && storedAt(table, point))) return point;
     // An empty field follows the others where it can.
-    return completed(table, point, [...typed].filter((name) => fields.get(name).value.trim()));
+    return completed(table, point, [...typed].filter((name) => fields.get(name).value.trim()), like);
   }
 
   // Returns the warnings. A run that was made has shown that it fits.
@@ -80,14 +80,14 @@ function setUpCalculator(panel) {
       field.placeholder = unread.includes(name) ? "" : point.get(name);
       field.ariaInvalid = unread.includes(name);
     }
-    remember("calculator", { values: [...fields].map(([name, field]) => [name, field.value]), typed: [...typed], along });
+    remember("calculator", { values: [...fields].map(([name, field]) => [name, field.value]), typed: [...typed], along, like: [...like] });
     const answer = unread.length ? { refusal: `Give ${unread[0]} a number, such as 512, 1e6 or 4M.`, isMistake: true } : predict(table, point);
     clear(table);
     part(".verdict").textContent = answer.refusal ? refusalText(answer) : showAnswer(table, point, answer);
     part("code").textContent = answer.isMistake ? "" : commandFor(point);
     if (answer.isMistake) return;
     const axes = table?.grids.filter((grid) => !heldElsewhere(table, grid.held, point).length).flatMap((grid) => grid.axes);
-    const axis = [along, ...CALCULATOR.along].find((name) => axes?.some((own) => own.name === name));
+    const axis = [along, ...CALCULATOR.along].find((name) => axes?.some((own) => own.name === name) || table?.filling.some((own) => own.axis === name));
     const chart = axis && chartThrough(table, point, axis);
     showCharts(part(".through"), chart ? [chart] : []);
     select(point);
@@ -105,7 +105,8 @@ function setUpCalculator(panel) {
       typed.add(name);
     }
     const table = TABLES.get(fields.get(CALCULATOR.by)?.value ?? "");
-    for (const name of table ? followersOf(table) : []) typed.delete(name);
+    for (const name of table ? [...followersOf(table), ...filledOf(table)] : []) typed.delete(name);
+    if (table && settings.some(([name]) => filledOf(table).includes(name))) like = pointInFields();
     update();
   };
   for (const [name, value] of before.values) fields.get(name).value = value;

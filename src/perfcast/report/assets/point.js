@@ -10,6 +10,17 @@ function chosenMark(answer, point, columns) {
   return markOf("chosen", CHOSEN, "your point", name, { low: [answer.low], high: [answer.high], ...columns });
 }
 
+// The settings that change along a curve, and the point on it at one value.
+function movingWith(table, name) {
+  const filled = table.filling.filter(({ axis }) => axis === name).map((own) => own.name);
+  return [name, ...filled, ...followersOf(table), ...(followersOf(table).includes(name) ? table.relations.flatMap(({ leaders }) => leaders) : [])];
+}
+
+function movedTo(table, point, name, x) {
+  const moving = movingWith(table, name), held = [...point.keys()].filter((own) => !moving.includes(own));
+  return completed(table, new Map(point).set(name, x), [name, ...held], point);
+}
+
 // Rows of x, predicted, low and high along one setting, with nulls where the table has no answer.
 function curveThrough(table, point, name, scale) {
   const setting = settingOf(table, name), own = point.get(name);
@@ -20,16 +31,18 @@ function curveThrough(table, point, name, scale) {
   const { knots, stepped } = table.grids.flatMap((grid) => grid.axes).find((axis) => axis.name === name) ?? {};
   const isBetween = (x) => stepped && stepped[0] < x && x < stepped[1];
   return [...new Set([...values.filter((x) => !isBetween(x)), ...(knots ?? []).filter(isBetween), ...measured])].sort((a, b) => a - b).map((x) => {
-    const { predicted = null, low = null, high = null } = predict(table, x === own ? point : completed(table, new Map(point).set(name, x), []));
+    const { predicted = null, low = null, high = null } = predict(table, x === own ? point : movedTo(table, point, name, x));
     return { x, y: predicted, low, high };
   });
 }
 
 // Those of the table's rows that differ from the point in this setting alone, as pairs of its value and the row.
 function runsAlong(table, point, name, rows) {
-  const codes = codesOf(table, point), moving = [name, ...followersOf(table)], column = table.settings.indexOf(settingOf(table, name));
-  const isOnCurve = ({ at }) => table.settings.every((setting, own) => moving.includes(setting.name) || (at[own] ?? setting.low) === codes[own]);
-  return rows.filter(isOnCurve).map((row) => [row.at[column] ?? table.settings[column].low, row]);
+  const codes = codesOf(table, point), moving = movingWith(table, name), column = table.settings.indexOf(settingOf(table, name));
+  const agrees = (at, like, isCompared) => table.settings.every((setting, own) => !isCompared(setting.name) || (at[own] ?? setting.low) === like[own]);
+  const isOnCurve = ([x, { at }]) => agrees(at, codes, (own) => !moving.includes(own))
+    && (!table.filling.length || agrees(at, codesOf(table, movedTo(table, point, name, x)), (own) => filledOf(table).includes(own)));
+  return rows.map((row) => [row.at[column] ?? table.settings[column].low, row]).filter(isOnCurve);
 }
 
 const columnsOf = (rows) => Object.fromEntries(["x", "y", "low", "high"].map((name) => [name, rows.map((row) => row[name])]));
@@ -47,7 +60,7 @@ function chartThrough(table, point, name) {
   const x = scaleAround(setting.axis, [setting.low, setting.reach, own, ...failed]), curve = curveThrough(table, point, name, x);
   const runs = runsAlong(table, point, name, table.exact).filter(([, row]) => row.runs)
     .map(([at, { runs: [, median], band }]) => ({ x: at, y: median, low: band[1], high: band[2] }));
-  const held = table.settings.filter((other) => other !== setting && !followersOf(table).includes(other.name));
+  const held = table.settings.filter((other) => !movingWith(table, name).includes(other.name));
   const isBeyond = farthest({ settings: held }, point).factor > 1;  // and so is the whole curve
   const outside = isBeyond ? [curve] : [curve.filter((row) => row.x <= setting.low), curve.filter((row) => row.x >= setting.high)];
   const marks = [

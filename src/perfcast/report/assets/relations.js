@@ -13,18 +13,26 @@ function solve(table, relation, name, point) {
   return setting.is_integer ? Math.max(Math.round(value), Math.min(setting.low, 1)) : Number(value.toPrecision(6));
 }
 
-// The point with whatever was not typed following what was. A follower gives way first, and then its leaders in turn.
-function completed(table, point, typed) {
-  const values = new Map(point), settled = new Set(typed);
+// Relations that keep nodes as full as they are at the point `like`. Unlike the others, typed values may break them.
+function fillingOf(table, like) {
+  return table.filling.map(({ name, axis, ratio }) => (
+    { follower: name, leaders: [axis], exponents: [1], intercept: Math.log(ratio ?? like.get(name) / like.get(axis)), rounds_up: true }
+  ));
+}
+
+// The point with whatever was not typed following what was. Where that leaves a choice, a first leader gives way.
+function completed(table, point, typed, like = point) {
+  const values = new Map(point), settled = new Set(typed), relations = [...table.relations, ...fillingOf(table, like)];
   for (const { name, number, values: numbers } of table.lookups) {
     if (!settled.has(number)) values.set(number, new Map(numbers).get(values.get(name)));
   }
-  for (const relation of table.relations.filter(({ follower }) => settled.has(follower))) {
-    const leader = relation.leaders.find((name) => !settled.has(name));
-    if (leader && !holds(table, relation, values)) values.set(leader, solve(table, relation, leader, values));
-  }
-  for (const relation of [...table.relations, ...table.relations].filter(({ follower }) => !settled.has(follower))) {
-    values.set(relation.follower, solve(table, relation, relation.follower, values));  // twice, for followers of followers
+  const open = ({ leaders, follower }) => [...leaders, follower].filter((name) => !settled.has(name));
+  const firmness = (name) => (Number.isNaN(values.get(name)) ? -9 : 0) - 2 * relations.some((own) => own.follower === name) - relations.some((own) => own.leaders[0] === name);
+  for (let unknown; (unknown = relations.flatMap(open)).length; ) {
+    const relation = relations.find((own) => open(own).length === 1);
+    const [name] = relation ? open(relation) : unknown.sort((a, b) => firmness(b) - firmness(a));
+    if (relation && (name === relation.follower || !holds(table, relation, values))) values.set(name, solve(table, relation, name, values));
+    settled.add(name);
   }
   return values;
 }
@@ -44,3 +52,4 @@ function contradicted(table, point) {
 }
 
 const followersOf = (table) => [...table.relations.map(({ follower }) => follower), ...table.lookups.map(({ number }) => number)];
+const filledOf = (table) => table.filling.map(({ name }) => name);

@@ -21,7 +21,7 @@ from perfcast.report.chart import ChartAxis, in_natural_order, tick_text
 from perfcast.report.disagreements import extremes
 from perfcast.report.focus import USUAL_REACH, Focus, is_large
 from perfcast.runs.layout import Layout
-from perfcast.runs.roles import Role
+from perfcast.runs.roles import PROCESS_ROLES, Role
 from perfcast.runs.schema import Parameter, Schema, label
 from perfcast.support.arrays import Floats
 from perfcast.support.schedulers import Scheduler
@@ -77,12 +77,15 @@ def calculator_of(
     settings = [setting for name, setting in schema.settings.items() if name in [*schema.names, *schema.steps]]
     start = schema.with_constants(schema.decode(focus.start[None]))[[setting.name for setting in settings]]
     start = start.assign(**focus.given_steps)
-    fields = [_field(setting, label(start[setting.name].iloc[0]), schema) for setting in settings]
+    fields = [_field(setting, label(start[setting.name].iloc[0]), focus) for setting in settings]
     share = max(VALUES_OF_A_GROUP // max(len(members.tabulated), 1), FEWEST_VALUES)
     models = {name: (model, share) for name, model in members.tabulated.items()}
     models = ({whole_name: (whole, MOST_VALUES)} if whole else {}) | models
     bound = {name for rule in focus.rules for name in rule.names}
-    tables = {name: _table(model, start, bound, most) for name, (model, most) in models.items()}
+    tables = {
+        name: _table(model, start, bound, most) | {"filling": _filling(focus, model)}
+        for name, (model, most) in models.items()
+    }
     first_name, (first, _) = next(iter(models.items()))
     jobs = [name for name, (model, _) in models.items() if requests.has_limit(model) and whole in (None, model)]
     highs = [row["band"][2] for name in jobs for row in tables[name]["exact"]]
@@ -112,10 +115,16 @@ def calculator_of(
     return Calculator(offered, held, _offer(together, alone), outputs, more, notes, data)
 
 
-def _field(setting: Parameter, value: str, schema: Schema) -> Field:
+def _field(setting: Parameter, value: str, focus: Focus) -> Field:
+    schema = focus.schema
     if setting.is_category:
         return Field(setting.name, value, "", in_natural_order(setting.levels))
-    follows = ", follows the others" if setting.name in schema.dependents and setting.name not in schema.steps else ""
+    is_led = setting.name not in [*schema.steps, *(schema.names[column] for column in focus.free)]
+    follows = (
+        ", follows the others"
+        if is_led and (setting.name in schema.dependents or schema.role(setting.name) in PROCESS_ROLES)
+        else ""
+    )
     return Field(setting.name, value, f"measured: {setting.measured}{follows}", [])
 
 
@@ -194,6 +203,18 @@ def _table(model: FittedModel, start: pd.DataFrame, bound: set[str], most: int) 
         "nodes": nodes and _with_grids(nodes),
         "memories": list(map(_with_grids, requests.memories_of(model, figures))),
     }
+
+
+def _filling(focus: Focus, model: FittedModel) -> list[dict[str, Any]]:
+    """The counts that keep their ratio to the series' count, unless the reader types them."""
+    if not (series := focus.series) or series.axis not in model.params:
+        return []
+    roles = {name: model.schema.role(name) for name in series.proportional if name in model.params}
+    return [
+        {"name": name, "axis": series.axis, "ratio": 1 / series.fullest(name) if role is Role.NODES else None}
+        for name, role in roles.items()
+        if role in PROCESS_ROLES
+    ]
 
 
 def _setting(setting: Parameter, schema: Schema) -> dict[str, Any]:

@@ -28,12 +28,13 @@ Columns = dict[str, Floats]  # the encoded values of settings
 def free_names(model: FittedModel, bound: set[str]) -> list[str]:
     """The settings that a prediction depends on, and that follow no others; the most important first.
 
-    Counts and sizes lead, unless a rule of the runs has `bound` them to a few combinations.
+    Counts and sizes lead, unless a rule of the runs has `bound` them to a few combinations. Steps that never varied
+    come before them, since they need few knots and every production run has other steps.
     """
     schema = model.schema
     names = [name for name in schema.settings if name in schema.steps or name in {*schema.names} - {*schema.dependents}]
     amounts = set(schema.having(*PROCESS_ROLES, *SIZE_ROLES, Role.STEPS)) - bound
-    return sorted(names, key=lambda name: (name not in amounts, -model.importance.get(name, 0)))
+    return sorted(names, key=lambda name: (name not in amounts, -model.importance.get(name, 1)))
 
 
 def predictions(model: FittedModel, names: list[str], start: Mapping[str, float]) -> Space:
@@ -67,9 +68,10 @@ class Figures:
         schema = self.model.schema
 
         def band(values: Columns) -> Floats:
-            return np.repeat(figure(_table(schema, values))[:, None], 3, axis=1)
+            return np.repeat(figure(schema.with_constants(_table(schema, values)))[:, None], 3, axis=1)
 
-        space = _space(self.model, band, LOGARITHM, list(schema.settings), self.start, reaches_far=True)
+        names = [name for name in schema.settings if name in [*schema.names, *schema.steps]]
+        space = _space(self.model, band, LOGARITHM, names, self.start, reaches_far=True)
         counts = schema.having(*PROCESS_ROLES) if at_any_count else []
         return self._offer(replace(space, suspects={**space.suspects, **dict.fromkeys(counts, EVERY_COUNT)}))
 
