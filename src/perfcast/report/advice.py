@@ -14,7 +14,7 @@ from perfcast.advice.estimates import has_failed_like
 from perfcast.advice.suggest.plan import SuggestOptions, plan
 from perfcast.model.model import FittedModel
 from perfcast.report.focus import Focus, is_large, rows_matching
-from perfcast.report.page import Answer, Case, PageTable, Section, Series
+from perfcast.report.page import Answer, Case, PageSeries, PageTable, Section
 from perfcast.report.series import MEMORY_HEADINGS, scaling_series
 from perfcast.runs.table import Runs
 from perfcast.runs.vocabulary import WORKLOADS, words
@@ -40,7 +40,7 @@ class Advice:
     limits: dict[str, list[Case]] = field(default_factory=dict)  # by count of processes
     best: list[Case] = field(default_factory=list)
     next_runs: list[Case] = field(default_factory=list)
-    series: list[Series] = field(default_factory=list)
+    series: list[PageSeries] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
     def add(self, model: FittedModel, focus: Focus, member: dict[str, str], share: float = 1.0) -> None:

@@ -57,7 +57,7 @@ class PageTable:
 
 
 @dataclass(frozen=True)
-class Series:
+class PageSeries:
     """Runs along a count of processes."""
 
     name: str
@@ -110,7 +110,7 @@ class Page:
     following: list[Answer] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)  # for whoever makes the report
     findings: list[Line] = field(default_factory=list)  # they come after the answers
-    series: list[Series] = field(default_factory=list)
+    series: list[PageSeries] = field(default_factory=list)
     is_aimed: bool = False  # at a point that the user gave, which then comes before the series
 
 

@@ -16,7 +16,7 @@ from perfcast.model.whole_run import answer
 from perfcast.report.chart import COLOURS, GREY, Chart, ChartAxis, Mark, format_settings
 from perfcast.report.disagreements import disagreements
 from perfcast.report.focus import USUAL_REACH, Focus
-from perfcast.report.page import PageTable, Series
+from perfcast.report.page import PageSeries, PageTable
 from perfcast.runs.schema import label
 from perfcast.runs.series import COUNTS, ScalingSeries
 from perfcast.runs.work import Work
@@ -30,7 +30,7 @@ MOST_NAMED = 3  # counts at which runs disagree, or the efficiency dips
 MEMORY_HEADINGS = dict(zip(MEMORY, ["memory a node", "at most", "memory a GPU", "at most "], strict=True))
 
 
-def scaling_series(model: FittedModel, focus: Focus, member: dict[str, str], most: int) -> Iterator[Series]:
+def scaling_series(model: FittedModel, focus: Focus, member: dict[str, str], most: int) -> Iterator[PageSeries]:
     """The best measured first. A value that the user gave holds in that one."""
     schema, series = model.schema, focus.series
     if series is None or not schema.metric.measures_speed:
@@ -58,7 +58,7 @@ def scaling_series(model: FittedModel, focus: Focus, member: dict[str, str], mos
         counts = sorted({count for count, at in zip(failures[series.axis], failed, strict=True) if at == key})
         notes = _disagreeing(own, series.axis) + table.doubts
         notes += [f"Runs failed at {series.axis}={listing(map(label, counts))}."] if counts else []
-        yield Series(
+        yield PageSeries(
             format_settings(member | key),
             member | {name: value for name, value in key.items() if name not in series.ratio_names.values()},
             member | {name: settings[known.index[-1]][name] for name in schema.names},

@@ -14,7 +14,7 @@ from perfcast.advice.walltime import part_timed
 from perfcast.model.model import DEFAULT_LEVEL, FittedModel
 from perfcast.model.query import Query
 from perfcast.report.calculator import requests
-from perfcast.report.calculator.grid import DECIMALS, SHARE_OF_REACH, TOLERANCE, Axis
+from perfcast.report.calculator.grid import DECIMALS, SHARE_OF_REACH, TOLERANCE, GridAxis
 from perfcast.report.calculator.offer import CHECKS, Offer
 from perfcast.report.calculator.spaces import Figures, free_names, predictions
 from perfcast.report.chart import ChartAxis, in_natural_order, tick_text
@@ -228,7 +228,7 @@ def _setting(setting: Parameter, schema: Schema) -> dict[str, Any]:
     }
 
 
-def _range(axis: Axis) -> str:
+def _range(axis: GridAxis) -> str:
     """Rounded inwards, so that every value in it is answered."""
     ends = [
         end if end in axis.measured else float(Context(2, rounding).create_decimal(f"{end:.12g}"))

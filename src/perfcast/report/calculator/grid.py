@@ -22,7 +22,7 @@ Function = Callable[[Floats], Floats]  # from (points, axes) to (points, 3): the
 
 
 @dataclass(frozen=True)
-class Axis:
+class GridAxis:
     name: str
     knots: Floats  # rising; of a category, its codes
     measured: Floats
@@ -57,13 +57,15 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Grid:
-    axes: list[Axis]
+class LookupGrid:
+    axes: list[GridAxis]
     scale: TargetScale
     values: Floats  # (knots of each axis..., 3), packed
 
     @classmethod
-    def of(cls, function: Function, axes: list[Axis], scale: TargetScale, coarser: "Grid | None" = None) -> "Grid":
+    def of(
+        cls, function: Function, axes: list[GridAxis], scale: TargetScale, coarser: "LookupGrid | None" = None
+    ) -> "LookupGrid":
         """A `coarser` grid of the same function saves working out its values again."""
         shape = [len(axis.knots) for axis in axes]
         values, is_new = np.empty((*shape, 3)), np.ones(shape, dtype=bool)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from perfcast.methods.common.scale import TargetScale
-from perfcast.report.calculator.grid import Axis, Function, errors, packed
+from perfcast.report.calculator.grid import Function, GridAxis, errors, packed
 from perfcast.report.focus import thin_out
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, Role
 from perfcast.runs.schema import Parameter
@@ -21,11 +21,11 @@ LINES_FOR_CLIFFS, TESTS = 3, 18
 SHARES_OF_AN_AXIS = (0.45, 0.25, 0.12)  # of the accepted error, since those of several axes may add up
 
 
-def log_steps(parameter: Parameter, role: Role, measured: Floats, *, reaches_far: bool = False) -> Axis:
+def log_steps(parameter: Parameter, role: Role, measured: Floats, *, reaches_far: bool = False) -> GridAxis:
     """Every knot that the parameter may get, but for those at cliffs."""
     name, low, high = parameter.name, parameter.low, parameter.high
     if parameter.is_category:
-        return Axis(name, measured, measured, is_stepped=True)
+        return GridAxis(name, measured, measured, is_stepped=True)
     is_amount = reaches_far or role in (*PROCESS_ROLES, *SIZE_ROLES)
     reach = REACH_OF_STEPS if role is Role.STEPS else REACH_OF_AMOUNTS if is_amount else REACH_OF_SETTINGS
     below, above = (2 ** FURTHER[most >= FURTHER] for most in reach)
@@ -43,7 +43,7 @@ def log_steps(parameter: Parameter, role: Role, measured: Floats, *, reaches_far
     if is_count:
         steps = np.ceil(np.r_[steps, np.arange(low, high)[: 4 * STEPS_INSIDE * (high - low <= 4 * STEPS_INSIDE)]])
     measured = thin_out(measured, MOST_MEASURED)
-    return Axis(name, np.union1d(steps, measured), measured, low > 0, is_count)
+    return GridAxis(name, np.union1d(steps, measured), measured, low > 0, is_count)
 
 
 class Lines:
@@ -59,7 +59,7 @@ class Lines:
         points[:, self.column] = np.repeat(values, len(lines))
         return packed(self.function(points), self.scale).reshape(len(values), len(lines), 3)
 
-    def with_cliffs(self, axis: Axis, suspects: Floats) -> Axis:
+    def with_cliffs(self, axis: GridAxis, suspects: Floats) -> GridAxis:
         """With a knot at each suspect where the function jumps, and one just beside it."""
         values = np.union1d(suspects, axis.measured)
         values = values[(axis.knots[0] <= values) & (values <= axis.knots[-1])]
@@ -71,7 +71,7 @@ class Lines:
         knots = np.union1d(axis.knots, knots.clip(axis.knots[0], axis.knots[-1]))
         return replace(axis, knots=knots, lone=tuple(values[jumps[0] & jumps[2]]))
 
-    def sampled(self, axis: Axis, rng: np.random.Generator) -> "Samples":
+    def sampled(self, axis: GridAxis, rng: np.random.Generator) -> "Samples":
         tests = axis.drawn(TESTS, rng)
         values = np.setdiff1d(np.r_[axis.knots, tests[axis.is_inside(tests)]], axis.lone)
         return Samples(axis, values, self.at(values))
@@ -81,11 +81,11 @@ class Lines:
 class Samples:
     """The lines at every knot of an axis, and at some random values between them."""
 
-    axis: Axis
+    axis: GridAxis
     values: Floats
     found: Floats
 
-    def thinned(self, share: float) -> Axis:
+    def thinned(self, share: float) -> GridAxis:
         """Only the knots at which the lines bend. An axis that is rougher than its steps keeps its measured values."""
         axis, values, found = self.axis, self.values, self.found
         is_knot = np.isin(values, axis.knots)
@@ -103,7 +103,7 @@ class Samples:
         return stepped(axis) if off.max() > 1 else axis
 
 
-def stepped(axis: Axis) -> Axis:
+def stepped(axis: GridAxis) -> GridAxis:
     """With only the measured values within their range."""
     knots = np.union1d(axis.knots[~axis.is_inside(axis.knots)], thin_out(axis.measured, MOST_STEPPED))
     return replace(axis, knots=knots, is_stepped=True, lone=())

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from perfcast.methods.common.scale import TargetScale
-from perfcast.report.calculator.grid import Axis, Function, Grid
+from perfcast.report.calculator.grid import Function, GridAxis, LookupGrid
 from perfcast.report.calculator.knots import SHARES_OF_AN_AXIS, Lines, Samples, stepped
 from perfcast.report.focus import thin_out
 from perfcast.support.arrays import Floats
@@ -22,7 +22,7 @@ FEW_VALUES = 12  # a setting with no more gets the values between them only if t
 
 @dataclass(frozen=True)
 class Offer:
-    grid: Grid
+    grid: LookupGrid
     held: dict[str, float]  # the other parameters
 
 
@@ -32,7 +32,7 @@ class Space:
 
     function: Function
     scale: TargetScale
-    axes: list[Axis]  # with every knot that they may get
+    axes: list[GridAxis]  # with every knot that they may get
     suspects: Mapping[str, Floats]  # where the function may jump
     amounts: Collection[str]  # counts and sizes, which matter beyond the runs
     start: Floats
@@ -51,14 +51,14 @@ class Space:
                 axes[checked[1]] = simpler
         return Offer(checked[0], {axis.name: self.start[c] for c, axis in enumerate(self.axes) if c not in axes})
 
-    def _checked(self, chosen: dict[int, Axis], rng: np.random.Generator) -> tuple[Grid, int | None]:
+    def _checked(self, chosen: dict[int, GridAxis], rng: np.random.Generator) -> tuple[LookupGrid, int | None]:
         """A check that comes close gets a knot. If they keep failing, also the column that is most to blame."""
         columns, axes = list(chosen), list(chosen.values())
 
         def function(points: Floats) -> Floats:
             return self.function(self._through(columns, points))
 
-        grid = Grid.of(function, axes, self.scale)
+        grid = LookupGrid.of(function, axes, self.scale)
         for trial in range(TRIALS):
             checks = self._drawn(dict(zip(columns, axes, strict=True)), CHECKS, rng)[:, columns]
             off = grid.errors(function, checks)
@@ -69,7 +69,7 @@ class Space:
             if (off > 1).mean() > HOPELESS or trial == TRIALS - 1:
                 break
             axes = [replace(a, knots=np.union1d(a.knots, worst[blamed == c, c])) for c, a in enumerate(axes)]
-            grid = Grid.of(function, axes, self.scale, grid)
+            grid = LookupGrid.of(function, axes, self.scale, grid)
         return grid, columns[np.bincount(blamed).argmax()]
 
     def changing(self) -> list[str] | None:
@@ -82,10 +82,10 @@ class Space:
             found += [] if np.allclose(values, values[0], equal_nan=True) else [axis.name]
         return found
 
-    def _fitting(self, columns: list[int], lines: Floats, most: int, rng: np.random.Generator) -> dict[int, Axis]:
-        axes: dict[int, Axis] = {}
+    def _fitting(self, columns: list[int], lines: Floats, most: int, rng: np.random.Generator) -> dict[int, GridAxis]:
+        axes: dict[int, GridAxis] = {}
 
-        def place(column: int, *choices: Callable[[int], Axis]) -> None:
+        def place(column: int, *choices: Callable[[int], GridAxis]) -> None:
             room = most // prod(len(own.knots) for other, own in axes.items() if other != column)
             if room > 1 and (fitting := next((own for c in choices if len((own := c(column)).knots) <= room), None)):
                 axes[column] = fitting
@@ -96,10 +96,10 @@ class Space:
             return along.sampled(along.with_cliffs(axis, self.suspects[axis.name]), rng)
 
         @cache
-        def whole(column: int) -> Axis:
+        def whole(column: int) -> GridAxis:
             return self.axes[column] if self.axes[column].is_stepped else samples(column).thinned(SHARES_OF_AN_AXIS[0])
 
-        def measured(column: int) -> Axis:
+        def measured(column: int) -> GridAxis:
             return stepped(replace(self.axes[column], knots=self.axes[column].measured))
 
         later = [c for c in columns if self.axes[c].name not in self.amounts and len(measured(c).knots) <= FEW_VALUES]
@@ -117,7 +117,7 @@ class Space:
             axes = finer
         return axes
 
-    def _drawn(self, axes: dict[int, Axis], count: int, rng: np.random.Generator) -> Floats:
+    def _drawn(self, axes: dict[int, GridAxis], count: int, rng: np.random.Generator) -> Floats:
         drawn = np.column_stack([np.empty((count, 0)), *(axis.drawn(count, rng) for axis in axes.values())])
         return self._through(list(axes), drawn)
 
@@ -128,7 +128,7 @@ class Space:
         return points
 
 
-def _simpler(axis: Axis) -> Axis | None:
+def _simpler(axis: GridAxis) -> GridAxis | None:
     """First without the values between the measured ones, then without those beyond them, and then not at all."""
     if not axis.is_stepped:
         return stepped(axis)
