@@ -58,7 +58,8 @@ class Footprint:
         if self.is_borrowed and self.sites.figures(self._key, point).isna().all() and self.capacity(point)[0] > 0:
             had = format_bytes(self.capacity(point)[0])
             said = [*said, f"That machine states no {self._key}, so a node is taken to have {had}, as in the runs."]
-        return [*said, f"The ranks are taken to share one node. {_placement_remedy()}"] if self._lacks_nodes else said
+        shared = f"The ranks are taken to share one node, so no memory is shown above {SURELY_ONE_NODE} cores."
+        return [*said, f"{shared} {_placement_remedy()}"] if self._lacks_nodes else said
 
     def shown(self, points: pd.DataFrame, level: float) -> Floats:
         """(points, 2): the typical bytes and their upper bound; NaN where they are unknown."""
