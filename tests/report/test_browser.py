@@ -78,7 +78,7 @@ def test_everything_follows_the_selection(tmp_path, visit):
         shown = reader.texts("#series .case td:nth-child(6)")[: len(expected)]
         assert list(map(float, shown)) == pytest.approx(list(100 * expected), rel=0.01)
     (budget,) = reader.texts('dt[data-kind="Budget"] + dd')
-    assert budget.startswith(f"{perfcast.budget(model, plan).total:.4g} core-hours for the whole plan")
+    assert "core-hours" in budget and budget.removesuffix(" for the whole plan.") in str(perfcast.budget(model, plan))
 
 
 def test_one_model_of_a_group_never_speaks_for_another(tmp_path, visit, monkeypatch):
