@@ -56,7 +56,8 @@ class Summary:
         return [line for part in vars(self).values() for line in part]
 
 
-def summarise(model: FittedModel) -> Summary:
+def summarise(model: FittedModel, *, with_scaling: bool = True) -> Summary:
+    """Where more processes stop paying takes seconds to find for a large table."""
     schema, dataset, formula = model.schema, model.dataset, model.formula
     if model.move:  # the fit's errors and findings are those of the other machine's runs
         borrowed = under("Borrowed", (f"{own.name}: {own.measured}" for own in schema.parameters))
@@ -73,7 +74,7 @@ def summarise(model: FittedModel) -> Summary:
         law_lines(formula, model.formula_medape, schema) if formula else [],
         under("Largest term", largest_terms(reliable, dataset) if reliable else []),
         under("Steps", _steps(model)),
-        under("Scaling", (payoff.text(schema) for payoff in _payoffs(model))),
+        under("Scaling", (payoff.text(schema) for payoff in (_payoffs(model) if with_scaling else []))),
         under("Cliffs", (cliff.text(schema) for cliff in model.cliffs)),
         under("Backtest", (test.text() for test in model.backtests)),
         model.transfer.describe() if model.transfer else [],

@@ -34,7 +34,7 @@ def accuracy(model: FittedModel) -> list[str]:
 
 def findings(model: FittedModel) -> list[Line]:
     """What holds for any point."""
-    summary = summarise(model)
+    summary = summarise(model, with_scaling=False)
     return [
         *([] if model.move else summary.machines),
         *summary.changes,
