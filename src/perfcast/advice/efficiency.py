@@ -116,7 +116,8 @@ def efficiency_of(
     before = work.durations(estimate(model, work, base, 0.5)["predicted"].to_numpy(), base)[group]
     growing = layout.growing_with(axis)
     growth = layout.product(growing, points) / layout.product(growing, base)[group]
-    speedup = before / work.durations(answers, points)
+    # Two predictions of one point can differ in their last bits, and a first row must reach an efficiency of 1.
+    speedup = np.round(before / work.durations(answers, points), 12)
     values = speedup / (1 if is_weak and work.grows_with_size else growth)
     if weak and work.grows_with_size and speedup.max() > CLEARLY_FASTER:
         raise PerfcastError(
