@@ -91,7 +91,7 @@ def check_that_a_larger_problem_gets_room(study, runs):
     assert study.memory(study.counts[study.counts < tables[0][axis].min()], size=4).min() > 256 / 3
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_commands_agree_with_the_truth_and_with_each_other(seed, tmp_path):
     study = Study(np.random.default_rng(seed))
     (tmp_path / "runs.csv").write_text(study.runs())

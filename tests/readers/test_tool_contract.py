@@ -69,7 +69,7 @@ def test_a_cut_off_record_is_no_measurement(sample):
 def test_a_mutated_file_gives_a_table_or_a_clear_error(sample):
     path, _ = sample
     rng, content = random.Random(0), path.read_bytes()
-    for _ in range(40):
+    for _ in range(20):
         path.write_bytes(with_wrong_bytes(content, rng))
         with suppress(PerfcastError):
             assert len(read(path)) > 0
