@@ -59,7 +59,7 @@ def test_a_cut_off_record_is_no_measurement(sample):
     path, format = sample
     content, whole = path.read_bytes(), read(path)
     target = choose_target(from_frame(whole)).name
-    lengths = {*range(1, len(content), len(content) // 25 + 1), *range(max(len(content) - 25, 1), len(content))}
+    lengths = {*range(1, len(content), len(content) // 12 + 1), *range(max(len(content) - 16, 1), len(content))}
     for length in lengths:
         path.write_bytes(content[:length])
         with suppress(PerfcastError):

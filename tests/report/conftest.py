@@ -12,7 +12,8 @@ QUIET = ["--disable-quic", "--no-first-run", "--disable-background-networking", 
 @pytest.fixture(scope="session")
 def chromium(missing):
     sync_api = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium")):
+    # The headless shell opens a page with a third less work.
+    if not (program := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         missing("needs chromium on PATH")
     with sync_api.sync_playwright() as playwright:
         flags = [*QUIET, "--disable-sync", "--enable-unsafe-swiftshader"]  # the last draws 3-D without a GPU
