@@ -57,6 +57,15 @@ def visit(request):
     assert complaints == []
 
 
+@pytest.fixture
+def page_of(visit, tmp_path):
+    def page(model, values=None, **options):
+        perfcast.write_report(model, path := tmp_path / "report.html", values, **options)
+        return visit(path)
+
+    return page
+
+
 @pytest.fixture(scope="session")
 def scaling_report(scaling_model, tmp_path_factory):
     path = tmp_path_factory.mktemp("report") / "report.html"

@@ -27,11 +27,6 @@ def noisy(runs, law):
     return runs.assign(time=runs.eval(law) * np.random.default_rng(0).lognormal(0, 0.02, len(runs)))
 
 
-def opened(model, tmp_path, visit):
-    perfcast.write_report(model, tmp_path / "report.html")
-    return visit(tmp_path / "report.html")
-
-
 def share_of_accepted_error(found, truth):
     """Of 2%, or of a tenth of the interval's reach on that side."""
     reaches = np.abs(np.log(truth[:, [2, 1, 2]] / truth[:, :1]))
@@ -68,9 +63,9 @@ def test_a_table_with_categories(scaling_model, scaling_report, visit):
     assert reader.plot("calculator", strokes) == ["solid", "dash"]
 
 
-def test_the_example_answers_production_runs(tmp_path, visit):
+def test_the_example_answers_production_runs(page_of):
     model, rng = perfcast.fit("example:lammps"), np.random.default_rng(0)
-    reader = opened(model, tmp_path, visit)
+    reader = page_of(model)
     assert reader.texts("#predict .range")[-1] == "this page: 1 to 130k"
     spans = {"atoms": (1e3, 1e9), "steps": (10, 1e8), "ranks": (1, 1e5)}
     points = pd.DataFrame({name: np.exp(rng.uniform(*np.log(span), 40)).astype(int) for name, span in spans.items()})
@@ -101,18 +96,18 @@ def test_a_curve_with_a_cliff_fast_powers_of_two_and_fixed_steps(cli, tmp_path, 
     assert share_of_accepted_error(answers[ENDS].to_numpy()[-1:], np.array([printed[2:5]], float)).max() <= 1
 
 
-def test_a_transfer(scaling_model, scaling_runs, tmp_path, visit):
+def test_a_transfer(scaling_model, scaling_runs, page_of):
     model = perfcast.fit(scaling_runs.sample(10, random_state=0).eval("time = time / 2"), source=scaling_model)
-    reader = opened(model, tmp_path, visit)
+    reader = page_of(model)
     agreeing(reader, model, points_of(ranks=[4, 11, 200], size=[2000, 2750, 30000], solver=["gmres"]))
     assert "another machine" in reader.texts('[data-name="scaling"] .legend')[0]
     here = reader.plot("source-1", "plot => plot.data[1]")
     assert 10 ** np.subtract(here["y"], here["x"]) == pytest.approx(0.5, rel=0.1)
 
 
-def test_derived_columns_follow_and_contradictions_are_refused(tmp_path, visit):
+def test_derived_columns_follow_and_contradictions_are_refused(page_of):
     runs = noisy(points_of(nodes=[1, 2, 4, 8], ppn=[8, 16, 32]).eval("ranks = nodes * ppn"), "1 + 900 / ranks")
-    reader = opened(model := perfcast.fit(runs, method="law", unit="s"), tmp_path, visit)
+    reader = page_of(model := perfcast.fit(runs, method="law", unit="s"))
     assert agreeing(reader, model, points_of(ppn=[16], ranks=[1600]))["fields"][0]["nodes"] == "100"
     contradiction, cleared = reader.ask({"nodes": 3}, {"ranks": ""})
     assert (contradiction["predicted"], "cannot run" in contradiction["verdict"]) == (None, True)
@@ -123,10 +118,10 @@ def test_derived_columns_follow_and_contradictions_are_refused(tmp_path, visit):
         assert (answer["predicted"], answer["limit"], words in answer["verdict"]) == (None, None, True)
 
 
-def test_failures_and_time_outs(tmp_path, visit):
+def test_failures_and_time_outs(page_of):
     runs = noisy(points_of(ranks=2 ** np.arange(8)), "5 + 600 / ranks").assign(status="ok")
     runs.loc[6:, ["time", "status"]] = 900, "TIMEOUT"
-    reader = opened(model := perfcast.fit(runs, unit="s"), tmp_path, visit)
+    reader = page_of(model := perfcast.fit(runs, unit="s"))
     assert "Every run above ranks=32 failed." in " ".join(reader.texts(".lead"))
     assert "ranks=64; ranks=128" in reader.texts('dt[data-kind="Failed"] + dd')[0]
     suggested = [int(count) for count in re.findall(r"ranks=(\d+)", reader.texts('[data-kind="Measure next"] + dd')[0])]
@@ -139,10 +134,10 @@ def test_failures_and_time_outs(tmp_path, visit):
         assert 10 ** np.array(crosses) == pytest.approx([64, 128])
 
 
-def test_too_many_parameters(tmp_path, visit):
+def test_too_many_parameters(page_of):
     rng = np.random.default_rng(0)
     runs = pd.DataFrame(rng.choice([1, 2, 3, 4, 6], (60, 10)), columns=[f"knob{name}" for name in "abcdefghij"])
-    reader = opened(model := perfcast.fit(noisy(runs, "knobj ** 2 * knobi"), method="lm"), tmp_path, visit)
+    reader = page_of(model := perfcast.fit(noisy(runs, "knobj ** 2 * knobi"), method="lm"))
     assert "too many parameters" in reader.texts("#predict .held .caption")[0]
     start = {name: [float(value)] for name, value in reader.ask({})[0]["fields"].items()}
     agreeing(reader, model, points_of(**start | {"knobj": [4, 6], "knobi": [3, 4]}))
@@ -151,11 +146,11 @@ def test_too_many_parameters(tmp_path, visit):
     agreeing(reader, model, points_of(**start | {least: [5, 9]}))
 
 
-def test_a_rough_model_offers_fewer_parameters_and_answers_for_them(tmp_path, visit, monkeypatch):
+def test_a_rough_model_offers_fewer_parameters_and_answers_for_them(monkeypatch, page_of):
     monkeypatch.setattr("perfcast.report.calculator.form.MOST_VALUES", 1500)
     rng = np.random.default_rng(0)
     runs = pd.DataFrame(rng.integers(1, 25, (150, 3)), columns=["a", "b", "c"])
-    reader = opened(model := perfcast.fit(noisy(runs, "a ** 2 * b * c ** 0.5"), method="knn"), tmp_path, visit)
+    reader = page_of(model := perfcast.fit(noisy(runs, "a ** 2 * b * c ** 0.5"), method="knn"))
     held = reader.on(".held", "row => [...row.querySelectorAll('input')].map(field => field.name)")
     assert "c" in held and "a" not in held
     points = pd.DataFrame(rng.integers(1, 25, (20, 3)), columns=["a", "b", "c"])

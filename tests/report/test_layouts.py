@@ -12,15 +12,6 @@ ROWS = "table => [...table.tBodies[0].rows].map(row => [...row.cells].map(cell =
 NODES = [1, 2, 4, 8, 16]
 
 
-@pytest.fixture
-def page_of(visit, tmp_path):
-    def page(model, values=None, **options):
-        perfcast.write_report(model, path := tmp_path / "report.html", values, **options)
-        return visit(path)
-
-    return page
-
-
 def assert_answers(reader, model, typed, expected):
     (shown,) = reader.ask(typed)
     assert {name: int(shown["fields"][name]) for name in expected} == expected

@@ -53,10 +53,8 @@ def _are_unknown(jobs: Floats, columns: list[int]) -> bool:
 
 def described(similar: SimilarJobs, asked: Floats, column: int, total: int) -> list[Note]:
     """`column` has the jobs' time or their memory."""
-    latest, (verb, text) = (
-        similar.rows[-LATEST:],
-        ("took", format_duration) if column == job.TIME else ("used", format_bytes),
-    )
+    latest = similar.rows[-LATEST:]
+    verb, text = ("took", format_duration) if column == job.TIME else ("used", format_bytes)
     ends, amounts = map(moment, latest[[0, -1], job.END]), map(text, np.sort(latest[:, column])[[0, -1]])
     notes = [
         f"Of {pluralise(total, 'past job')}, it rests most on the latest {len(latest)} like this one{ids_of(latest)}, "

@@ -103,10 +103,11 @@ def _from_similar_jobs(
     quantile = float(max(quantile, similar.least, np.median(times[-FEWEST_ALIKE:])))
     median = float(min(max(overall.median, times[-FEWEST_ALIKE:].min()), times.max(), quantile))
     if running is not None and len(overdue := _overdue(asked, running, similar.rows, quantile)):
-        quantile = AFTER_KILL * float(overdue[:, job.TIME].max())
+        longest = float(overdue[:, job.TIME].max())
+        quantile = AFTER_KILL * longest
         notes.append(
             Caution(
-                f"Still running, after up to {format_duration(quantile / AFTER_KILL)}: "
+                f"Still running, after up to {format_duration(longest)}: "
                 f"{pluralise(len(overdue), 'job')} like this one{ids_of(overdue)}. "
                 f"Allowed for {AFTER_KILL:g} times that, within the request."
             )

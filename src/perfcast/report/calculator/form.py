@@ -16,7 +16,7 @@ from perfcast.model.query import Query
 from perfcast.report.calculator import requests
 from perfcast.report.calculator.grid import DECIMALS, SHARE_OF_REACH, TOLERANCE, GridAxis
 from perfcast.report.calculator.offer import CHECKS, Offer
-from perfcast.report.calculator.spaces import Figures, free_names, predictions
+from perfcast.report.calculator.spaces import Figures, field_names, free_names, predictions
 from perfcast.report.chart import ChartAxis, in_natural_order, tick_text
 from perfcast.report.disagreements import extremes
 from perfcast.report.focus import USUAL_REACH, Focus, is_large
@@ -74,7 +74,7 @@ def calculator_of(
 ) -> Calculator:
     """`arguments` name the model after `perfcast predict`."""
     schema = focus.schema
-    settings = [setting for name, setting in schema.settings.items() if name in [*schema.names, *schema.steps]]
+    settings = [schema.settings[name] for name in field_names(schema)]
     start = schema.with_constants(schema.decode(focus.start[None]))[[setting.name for setting in settings]]
     start = start.assign(**focus.given_steps)
     fields = [_field(setting, label(start[setting.name].iloc[0]), focus) for setting in settings]

@@ -25,6 +25,11 @@ LOGARITHM = TargetScale(0.0, signed=False)
 Columns = dict[str, Floats]  # the encoded values of settings
 
 
+def field_names(schema: Schema) -> list[str]:
+    """The parameters, and steps that never varied."""
+    return [name for name in schema.settings if name in [*schema.names, *schema.steps]]
+
+
 def free_names(model: FittedModel, bound: set[str]) -> list[str]:
     """The settings that a prediction depends on, and that follow no others; the most important first.
 
@@ -32,7 +37,7 @@ def free_names(model: FittedModel, bound: set[str]) -> list[str]:
     come before them, since they need few knots and every production run has other steps.
     """
     schema = model.schema
-    names = [name for name in schema.settings if name in schema.steps or name in {*schema.names} - {*schema.dependents}]
+    names = [name for name in field_names(schema) if name in schema.steps or name not in schema.dependents]
     amounts = set(schema.having(*PROCESS_ROLES, *SIZE_ROLES, Role.STEPS)) - bound
     return sorted(names, key=lambda name: (name not in amounts, -model.importance.get(name, 1)))
 
@@ -70,8 +75,7 @@ class Figures:
         def band(values: Columns) -> Floats:
             return np.repeat(figure(schema.with_constants(_table(schema, values)))[:, None], 3, axis=1)
 
-        names = [name for name in schema.settings if name in [*schema.names, *schema.steps]]
-        space = _space(self.model, band, LOGARITHM, names, self.start, reaches_far=True)
+        space = _space(self.model, band, LOGARITHM, field_names(schema), self.start, reaches_far=True)
         counts = schema.having(*PROCESS_ROLES) if at_any_count else []
         return self._offer(replace(space, suspects={**space.suspects, **dict.fromkeys(counts, EVERY_COUNT)}))
 
