@@ -123,3 +123,19 @@ def test_the_stall_of_a_log_is_named(cases, cli):
     done = cli("eta", cases / "eta-one-stall/log.csv", "--steps", 10_000, "--format", "csv")
     found = dict(zip(*(line.split(",") for line in done.out.splitlines()), strict=True))
     assert float(found["low"]) <= 13_000 and "paused once" in done.err
+
+
+@pytest.mark.parametrize(
+    ("axis", "by", "times"),
+    [
+        ("nodes", "region", [4, 1.7, 1.7, 0.9, 0.5, 2.3, 18, 0.02]),
+        ("ranks", "kernel", [90, 40, 300, 9, 70, 3, 200, 2]),
+        ("size", "solver", [1, 30, 2, 50, 3, 400, 9, 20]),
+    ],
+)
+def test_a_poor_law_does_not_stand_beside_a_prediction_that_it_contradicts(axis, by, times):
+    counts = 2 ** np.arange(8)
+    runs = pd.DataFrame({axis: [*counts, *counts], by: ["wild"] * 8 + ["calm"] * 8, "time_s": [*times, *800 / counts]})
+    group = perfcast.fit(pd.concat([runs, runs.assign(time_s=1.01 * runs["time_s"])]), by=by)
+    laws = perfcast.predict(group, {axis: 64}).set_index(by)["law"]
+    assert laws.to_dict() == {"wild": "", "calm": f"804/{axis}"}

@@ -205,13 +205,14 @@ class FittedModel:
         return prediction
 
     def law_holds(self, prediction: Prediction) -> Mask:
-        """Whether it lies in the interval, or as near as its own stated error says. A poor law is never offered."""
+        """Whether it lies in the interval or, within the data, as near as the stated error of a reliable law says."""
         query = prediction.query
-        if self.method != "auto" or not self.formula or not self.formula_medape <= POOR_MEDAPE:
+        if self.method != "auto" or not self.formula:
             return np.ones(len(query.x), dtype=bool)
         by_law = self.formula(query.assumption.x) * self._factors(query)[:, 0]
         is_near = np.abs(by_law - prediction.predicted) <= LAW_ERRORS * self.formula_medape / 100 * np.abs(by_law)
-        return np.asarray(((prediction.low <= by_law) & (by_law <= prediction.high)) | (is_near & (query.beyond == 1)))
+        is_near &= (query.beyond == 1) & (self.formula_medape <= POOR_MEDAPE)
+        return np.asarray(((prediction.low <= by_law) & (by_law <= prediction.high)) | is_near)
 
     def band(self, query: Query, level: float = DEFAULT_LEVEL) -> Floats:
         """(points, 3): the median, the low and the high of `forecast`."""
