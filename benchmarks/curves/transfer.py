@@ -38,7 +38,10 @@ def score_pair(old: pd.DataFrame, new: pd.DataFrame, count: int) -> dict[str, fl
     known = new[axis] <= np.unique(new[axis])[count - 1]
     hidden = new[~known].groupby(axis)[measure]
     x, median = hidden.median().index.to_numpy(float), hidden.median().to_numpy()
-    band = unwrapped(perfcast.fit(new[known], source=old)).form.quantiles(x[:, None], BAND)
+    unit = "1/s" if measure == "rate" else "s"  # without it, a time that grows steeply is read as a rate
+    band = unwrapped(perfcast.fit(new[known], unit=unit, source=perfcast.fit(old, unit=unit))).form.quantiles(
+        x[:, None], BAND
+    )
     curve, here = (np.log(runs.groupby(axis)[measure].median()) for runs in (old, new[known]))
 
     def there(x: np.ndarray) -> np.ndarray:
