@@ -246,3 +246,16 @@ def test_one_run_of_each_kernel_keeps_the_kernel_a_parameter():
     with pytest.warns(PerfcastWarning, match="kernel=f ran only on the source"):
         predicted = perfcast.fit(new, source=old).predict({"kernel": ["d", "f"], "ranks": 2})
     assert predicted == pytest.approx([27 * 16, 14 * 16], rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("knob", "values"),
+    [("pre", [1, 2, 6]), ("neurons_per_rank", [7000, 8000, 9000]), ("smoother", ["jacobi", "gauss", "sor"])],
+)
+def test_a_setting_that_follows_another_by_chance_in_a_few_new_runs_keeps_its_effect(knob, values):
+    old = pd.MultiIndex.from_product([[32, 64, 128, 256, 512], values], names=["ranks", knob]).to_frame(index=False)
+    old["time"] = (20 + 6400 / old["ranks"]) * old[knob].map(dict(zip(values, [1, 1.5, 2.5], strict=True)))
+    once = old.iloc[[1, 5, 11, 12]]
+    new = pd.concat([once.assign(time=0.5 * once["time"]), once.assign(time=0.505 * once["time"])])
+    model = perfcast.fit(new, source=old)
+    assert model.predict(old[["ranks", knob]]) == pytest.approx(0.5 * old["time"].to_numpy(), rel=0.1)

@@ -28,6 +28,7 @@ from perfcast.runs.groups import Groups, split_groups, understand_groups
 from perfcast.runs.memory import is_peak_of_memory
 from perfcast.runs.metric import Metric
 from perfcast.runs.options import INFERRED, ColumnOptions
+from perfcast.runs.roles import ColumnKind
 from perfcast.runs.schema import Schema, label, labels, listed
 from perfcast.runs.selection import match_name
 from perfcast.runs.table import Runs
@@ -69,7 +70,14 @@ def resolve(
         if by:
             return fitted(understand_groups(runs, by, columns), options, jobs, progress)
         dataset = understand(runs, columns)
-        return fitted(dataset, replace(options, sources=resolve_sources(source, dataset.schema.target, options.seed)))
+        sources = resolve_sources(source, dataset.schema.target, options.seed)
+        # In a few runs a setting can follow another by chance. The sources show that it was chosen.
+        chosen = {
+            name: ColumnKind.PARAMETER for name in runs.table.columns if any(s.counterpart(name) for s in sources)
+        }
+        if chosen.keys() & dataset.schema.ignored:
+            dataset = understand(replace(runs, kinds={**chosen, **runs.kinds}), columns)
+        return fitted(dataset, replace(options, sources=sources))
     model: Stored = load(given) if is_saved_model(given) else unwrapped(given)
     if isinstance(model, FittedHistory):
         remedy = f"Give it to walltime as {option('history')}"
