@@ -10,8 +10,8 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from perfcast.advice.eta import Calibration, time_left
-from perfcast.readers.apps.timeline import Timeline
+from perfcast.runs.time_left import Calibration, time_left
+from perfcast.runs.timeline import Timeline
 
 SHARES = (0.05, 0.1, 0.25, 0.5, 0.9)
 CANDIDATES = [Calibration(*pair) for pair in product((0, 0.5, 1, 1.5, 2), (0.01, 0.015, 0.02, 0.03, 0.04, 0.06))]

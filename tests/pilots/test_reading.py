@@ -58,6 +58,7 @@ def trial(tmp_path):
 def test_start_up_counts_once_and_balancing_is_left_out(trial):
     balancing = [(10 + 2 * step, f"{100 * step} 1.5\n") for step in range(5)]
     assert trial([(1, LAMMPS), (9, SETUP), *balancing, *thermo(500, 4400, 20)]) == pytest.approx(20 + 995)
+    assert trial.event["startup_share"] == pytest.approx(15 / 1015, rel=1e-3)
 
 
 def test_a_buffered_log_is_timed_by_the_last_line_of_each_piece(trial):

@@ -12,15 +12,15 @@ from typing import Any
 
 import pandas as pd
 
-from perfcast.advice.eta import TimeLeft, steps_to_do, time_left
 from perfcast.api.frames import from_frame
 from perfcast.model.model import DEFAULT_LEVEL, check_level
-from perfcast.readers.apps.timeline import Timeline
 from perfcast.readers.input_file import InputFile, load
 from perfcast.readers.options import ReadOptions
 from perfcast.readers.progress import check_options, read_timeline, timeline_in
 from perfcast.runs.durations import as_seconds
 from perfcast.runs.quantities import parse_number
+from perfcast.runs.time_left import TimeLeft, steps_to_do, time_left
+from perfcast.runs.timeline import Timeline
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import PathLike, expand_home
 from perfcast.support.notes import Caution, Note, announce

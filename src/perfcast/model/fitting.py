@@ -17,7 +17,7 @@ from perfcast.methods.law.form import Law
 from perfcast.methods.law.search import find_law
 from perfcast.methods.memory.form import MemoryForecast
 from perfcast.methods.memory.law import law_of_memory
-from perfcast.methods.steps.per_step import Method, fit_per_step
+from perfcast.methods.steps.per_step import Method, fit_per_step, fit_step_cost
 from perfcast.methods.transfer.fitting import fit_transfer
 from perfcast.methods.transfer.sources import SourceMachine, united
 from perfcast.model import metrics
@@ -51,13 +51,16 @@ def fit_dataset(dataset: Dataset, options: FitOptions, fewest: int = FEWEST_CONF
     fit_method = _method(options, schema)
     if dataset.is_one_configuration and not rivals and (fewest == 1 or len(runs) > 1):
         fit = fit_constant(runs[schema.target].to_numpy(float))
-        return FittedModel(dataset, options, fit.form, Validation.of(dataset.repeats, fit.held_out), {}, fit.notes)
+        unchecked, cost = Validation.of(dataset.repeats, fit.held_out), fit_step_cost(fit_auto, dataset, fit.form)
+        return FittedModel(dataset, options, fit.form, unchecked, {}, fit.notes, step_cost=cost)
     dataset.check_fittable(FEWEST_CONFIGURATIONS if rivals else fewest)
     x, y = schema.encode(runs), runs[schema.target].to_numpy(float)
     order = np.lexsort((y, *x.T[::-1]))  # the order of the rows must not change a random method's result
     fit = fit_method(x[order], y[order], schema)
     model = _assemble(dataset, options, replace(fit, held_out=fit.held_out[np.argsort(order)]))
-    return _with_law(model) if model.method == "auto" else model
+    if model.method == "auto":
+        return replace(_with_law(model), step_cost=fit_step_cost(fit_auto, dataset, fit.form))
+    return model
 
 
 def _fit_memory(dataset: Dataset, options: FitOptions) -> FittedModel:

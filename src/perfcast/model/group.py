@@ -127,7 +127,8 @@ class FittedGroup(Mapping[str, FittedModel]):
             grows=(now >= GROWTH * before) & (now >= SMALLEST_SHARE),
             law=np.where(holds[:, :size].T, [_right_side(model) for model in self.values()], "").ravel(),
         )
-        notes = list(query.cautions([], next(iter(self.values())).proportional))
+        first = next(iter(self.values()))
+        notes = list(query.cautions([], first.proportional, knows_startup=bool(first.step_cost)))
         if self.skipped:
             names = listing(self.skipped)
             notes.append(Caution(f"Not ranked, for lack of a model: {names}. Measure more configurations of these."))

@@ -125,7 +125,9 @@ class Query:
             if is_ignored and factors.max() > SAME_WITHIN:
                 raise PerfcastError(self._contradiction(relation, int(factors.argmax()), factors.max()))
 
-    def cautions(self, backtests: list[Backtest], proportional: Collection[str]) -> Iterator[Note]:
+    def cautions(
+        self, backtests: list[Backtest], proportional: Collection[str], *, knows_startup: bool = False
+    ) -> Iterator[Note]:
         yield from self.dataset.schema.without_effect(self.ignored)
         tested = {test.parameter: f" With your largest runs hidden, {test.verdict}." for test in backtests}
         beyond = {p.name for (p, _), own in zip(self._columns, self._outside, strict=True) if (own > 1).any()}
@@ -137,7 +139,7 @@ class Query:
                 value = values[factors.argmax()]
                 backtest = tested.get(parameter.name, "") if value > parameter.high else ""
                 if parameter.name in proportional:
-                    yield Caution(_steps_message(parameter, value))
+                    yield Caution(_steps_message(parameter, value, knows_startup or parameter.count > 1))
                 elif parameter.name in self._idle_steps:
                     given = f"{parameter.name}={label(value)}, where your runs had {parameter.measured}"
                     yield Caution(f"{given}: memory is taken not to grow with them. A leak would break that.")
@@ -219,8 +221,8 @@ class Query:
         return [*zip(self.dataset.schema.parameters, self.x.T, strict=True), *self.fixed]
 
 
-def _steps_message(parameter: Parameter, value: float) -> str:
-    startup = "start-up is scaled with them" if parameter.count == 1 else "start-up is counted once"
+def _steps_message(parameter: Parameter, value: float, knows_startup: bool) -> str:
+    startup = "start-up is counted once" if knows_startup else "start-up is scaled with them"
     return (
         f"{parameter.name}={setting_text(value)}, where your runs had {parameter.measured}: every step is taken to "
         f"cost the same, and {startup}."

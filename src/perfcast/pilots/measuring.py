@@ -11,12 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from perfcast.advice.eta import BLOCKS, TimeLeft, steps_to_do, time_left
 from perfcast.model.model import normal_score
 from perfcast.model.trials import TRIAL_LEVEL
 from perfcast.pilots.watcher import FAILURES, LARGEST_LOG, RECORD, REQUEST
 from perfcast.readers.apps import lammps, lammps_input
-from perfcast.readers.apps.timeline import Timeline
 from perfcast.readers.formats import TABLES, format_named, format_of, reader_of
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.options import ReadOptions
@@ -24,6 +22,8 @@ from perfcast.readers.progress import watched_timeline
 from perfcast.readers.records import Records
 from perfcast.readers.sweep import OK, Event
 from perfcast.runs.roles import Role
+from perfcast.runs.time_left import BLOCKS, FEWEST_POINTS, TimeLeft, startup_share, steps_to_do, time_left
+from perfcast.runs.timeline import Timeline
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
@@ -31,7 +31,6 @@ from perfcast.support.text import format_measure, format_percent, pluralise
 from perfcast.sweeps.launchers.base import ERRORS, OUTPUT, RunOutcome
 from perfcast.sweeps.results import status_of
 
-FEWEST_POINTS = BLOCKS  # times at which progress showed: after the warm-up's stretch, two are left to compare
 WANTED_STRETCHES = 2 * BLOCKS  # between such times, when a longer trial is proposed
 LONGEST_SILENCE, SILENT_SHARE = 3, 0.25  # times the longest stretch, and of the trial; beyond both the run has stalled
 RUN_TO_RUN = 0.05  # the deviation of the log time between two runs, on other nodes and days, which no one trial shows
@@ -87,6 +86,8 @@ class TrialReading:
         event["metrics"] |= {"trial_time": record["seconds"]}
         event["settings"] = request["settings"] | ({"steps": round(steps)} if steps else {})
         event["interval"], trial["layout"] = _interval(elapsed, left), _layout(log)
+        if log and (share := startup_share(log.timeline, max(log.timeline.steps, default=0), elapsed)) is not None:
+            event["startup_share"] = share * elapsed / (elapsed + left.median)
         trial["memory_growth"] = _growth(record) * left.median
         trial["cautions"] = [note for note in notes if isinstance(note, Caution)]
         trial["notes"] = [note for note in notes if not isinstance(note, Caution)]

@@ -13,13 +13,14 @@ from perfcast.readers import logs
 from perfcast.readers.apps import lammps
 from perfcast.readers.apps.engine import DescribedFormat
 from perfcast.readers.apps.searching import whole_matches
-from perfcast.readers.apps.timeline import CLOCKS, Arrival, Timeline, as_they_arrived, number_in, timeline_of
+from perfcast.readers.apps.timeline import CLOCKS, Arrival, as_they_arrived, number_in, timeline_of
 from perfcast.readers.formats import TABLES, format_named, format_of, reader_of
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.options import ReadOptions
 from perfcast.runs import vocabulary
 from perfcast.runs.quantities import EARLIEST_DATE, seconds_per
 from perfcast.runs.table import Runs
+from perfcast.runs.timeline import Timeline
 from perfcast.support.errors import PerfcastError
 from perfcast.support.options import option
 from perfcast.support.text import listing

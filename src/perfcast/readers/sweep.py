@@ -10,7 +10,7 @@ from typing import Any
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Collector, Measure, Records, is_number
 from perfcast.runs.roles import MEMORY_ROLES, Role
-from perfcast.runs.table import interval_columns, lower_bound_column
+from perfcast.runs.table import interval_columns, lower_bound_column, startup_column
 from perfcast.support.journal import replay
 from perfcast.support.options import option
 from perfcast.support.text import listing
@@ -130,6 +130,7 @@ def read(source: InputFile) -> Records:
         bookkeeping["folder"] = folder_of(run["run"])
         bookkeeping |= {"ranks": run.get("ranks")} if adds_ranks else {}
         bookkeeping |= dict(zip(interval_columns(target), filter(is_number, run.get("interval", [])), strict=False))
+        bookkeeping |= {startup_column(target): share} if is_number(share := run.get("startup_share")) else {}
         runs.records.roles |= {name: Role(role) for name, role in run.get("roles", {}).items() if role in MEMORY_ROLES}
         texts = {name: value for name, value in run["parameters"].items() if isinstance(value, str)}  # "1.10" is no 1.1
         others = {name: value for name, value in run["parameters"].items() if name not in texts}

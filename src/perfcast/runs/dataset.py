@@ -32,7 +32,7 @@ from perfcast.runs.roles import (
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Points, Schema, labels
 from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric, match_name
 from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
-from perfcast.runs.table import Runs, interval_columns, lower_bound_column, origin_of
+from perfcast.runs.table import Runs, lower_bound_column, origin_of, qualifying_columns
 from perfcast.runs.target import TargetChoice, choose_target, doubts
 from perfcast.runs.vocabulary import unit_in
 from perfcast.runs.wide import laid_out
@@ -68,7 +68,7 @@ class Dataset:
             name: ColumnKind.CATEGORY if own.is_category else ColumnKind.PARAMETER for name, own in settings.items()
         }
         kinds |= dict.fromkeys(schema.measured_columns, ColumnKind.METRIC)
-        kinds |= dict.fromkeys([*schema.resources, *interval_columns(schema.target)], ColumnKind.BOOKKEEPING)
+        kinds |= dict.fromkeys([*schema.resources, *qualifying_columns(schema.target)], ColumnKind.BOOKKEEPING)
         kinds |= {REGION: ColumnKind.REGION} if schema.region else {}
         roles = {name: own.role for name, own in schema.roles.items() if name in settings and own.is_stated}
         roles |= {name: own.role for name, own in schema.roles.items() if own.role in MEMORY_ROLES}
@@ -143,7 +143,7 @@ def understand(runs: Runs, options: ColumnOptions = INFERRED, by: str | None = N
     if is_accounting and "user" in schema.ignored and by != "user" and table["user"].nunique() > 1:
         pick = option("where", "user=NAME")
         notes.append(Caution(f"The jobs are several users', whose work may differ. {pick} picks one's."))
-    kept = [*schema.settings, *schema.measured_columns, *interval_columns(schema.target)]
+    kept = [*schema.settings, *schema.measured_columns, *qualifying_columns(schema.target)]
     kept += [name for name in schema.ignored if name in (by, *schema.unique_labels, *schema.companions)]
     table = table.assign(**results_in(table, {result.name: result for result in schema.results}))
     table = table[[name for name in kept if name in table]].reset_index(drop=True)

@@ -15,7 +15,7 @@ from perfcast.runs.relations import TIGHT_SLACK
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, TOTAL_ROLES, ColumnKind, ColumnRole, Reason, Role
 from perfcast.runs.selection import is_numeric
 from perfcast.runs.setting_roles import role_by_name, role_in_company
-from perfcast.runs.table import lower_bound_column
+from perfcast.runs.table import lower_bound_column, qualifying_columns
 from perfcast.runs.wide_headers import kind_of_variant
 from perfcast.runs.work_units import is_time_step
 from perfcast.support.notes import Caution, Note
@@ -246,7 +246,7 @@ def _ruled_out(column: Column, target: Column, stated: ColumnKind | None) -> Col
     if (is_own := column.name == lower_bound_column(target.name)) or not column.filled:  # only failed runs have bounds
         reason = Reason.LOWER_BOUNDS if column.name.endswith(lower_bound_column("")) else Reason.EMPTY
         return ColumnRole(Role.RESULT if is_own else Role.LABEL, reason)
-    if stated is ColumnKind.BOOKKEEPING:
+    if stated is ColumnKind.BOOKKEEPING or column.name in qualifying_columns(target.name):
         if column.is_number and is_time_step(column.name):
             return ColumnRole(Role.TIME_STEP, Reason.BY_FORMAT)
         return ColumnRole((bookkeeping(column) or IDENTIFIER).role, Reason.METADATA)

@@ -11,7 +11,7 @@ from perfcast.runs.metric import Metric, MetricKind
 from perfcast.runs.roles import ColumnKind, ColumnRole, Reason, Role
 from perfcast.runs.schema import Schema
 from perfcast.runs.selection import Names
-from perfcast.runs.table import STEPS_DONE, Runs, lower_bound_column
+from perfcast.runs.table import STEPS_DONE, Runs, lower_bound_column, startup_column
 
 MOST_COVERED, LEAST_COVERED = 1.05, 0.7  # of the total: timers overlap a little, and seldom cover all of it
 _NO_PHASE = vocabulary.DISPERSION | vocabulary.REFERENCE | vocabulary.word_set("cpu user sys queue per")
@@ -80,7 +80,7 @@ def as_regions(runs: Runs, schema: Schema) -> Runs:
     table, target = runs.table, schema.target
     phases = {name: region for name, region in phases_of(schema).items() if name in table}
     of_the_whole = [*schema.measured_columns, *phases, *runs.having(ColumnKind.METRIC), STEPS_DONE]
-    settings = table.drop(columns=[*of_the_whole, lower_bound_column(target)], errors="ignore")
+    settings = table.drop(columns=[*of_the_whole, lower_bound_column(target), startup_column(target)], errors="ignore")
     places = np.repeat(np.arange(len(table)), len(phases))
     times = table[list(phases)].apply(pd.to_numeric, errors="coerce").to_numpy(float).ravel()
     rows = settings.iloc[places].assign(**{REGION: np.tile(list(phases.values()), len(table)), target: times})

@@ -63,6 +63,16 @@ def interval_columns(target: str) -> tuple[str, str]:
     return f"{target}_low_factor", f"{target}_high_factor"
 
 
+def startup_column(target: str) -> str:
+    """The column in which a run whose log timed its steps keeps the share of start-up and warm-up."""
+    return f"{target}_startup_share"
+
+
+def qualifying_columns(target: str) -> list[str]:
+    """Those that say how to take the target, and are no measurements of their own."""
+    return [*interval_columns(target), startup_column(target)]
+
+
 def lower_bound_column(target: str) -> str:
     """The column in which a timed-out run keeps how long it had run."""
     return f"{target}_at_least"

@@ -7,6 +7,9 @@ import numpy as np
 from perfcast.methods.common.forecaster import ColumnCliff, Forecaster, HiddenRuns, Quantiles
 from perfcast.support.arrays import Floats
 
+DRIFT = 0.035  # of a step's cost, over a run that is e times as long
+TIMING_ERROR = 0.05  # of a step's lasting cost, as a short log shows it
+
 
 def power_product(x: Floats, exponents: Floats) -> Floats:
     return np.asarray(np.prod(x**exponents, axis=1))
@@ -24,6 +27,15 @@ def in_proportion(ratio: Floats, score: float, startup_share: float, drift: floa
     )
 
 
+def with_timed_steps(times: Floats, costs: Floats, steps: Floats, measured: Floats, score: float) -> Floats:
+    """(points, 3): a time and its interval for other steps, from those of the `measured` steps and of one more."""
+    drift = DRIFT * np.sqrt(np.log(np.maximum(steps / measured, 1)))
+    spread = np.hypot(np.log(costs / costs[:, :1]), score * np.hypot(drift, TIMING_ERROR)) * [0, -1, 1]
+    more = costs[:, :1] * np.exp(np.where(steps > measured, spread, -spread)) * (steps - measured)
+    # A shorter run may end within the warm-up, and is no faster for each step than the measured one.
+    return np.asarray(np.maximum(times + more, np.where(steps < measured, times * steps / measured, 0)))
+
+
 @dataclass(frozen=True)
 class PerStepModel(Forecaster):
     column: int
@@ -35,7 +47,7 @@ class PerStepModel(Forecaster):
     startup_error: float  # the deviation of the start-up's share in the longest runs
     form: Forecaster  # of the cost of a step
     shape: Quantiles  # of the errors that are added here
-    drift: float = 0.035  # of a step's cost, over a run that is e times as long
+    drift: float = DRIFT
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scale", self.form.scale)

@@ -4,17 +4,20 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from perfcast.methods.common.calibration import student_quantiles
-from perfcast.methods.common.forecaster import MethodFit, Narrowed
+from perfcast.methods.common.constant import fit_constant
+from perfcast.methods.common.forecaster import Forecaster, MethodFit, Narrowed
 from perfcast.methods.steps.fitting import Startup, find_startup
 from perfcast.methods.steps.form import PerStepModel, power_product
-from perfcast.runs.dataset import FEWEST_CONFIGURATIONS
+from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, Role
 from perfcast.runs.schema import Schema
-from perfcast.support.arrays import Floats
+from perfcast.runs.table import startup_column
+from perfcast.support.arrays import Floats, row_places
 
 Method = Callable[[Floats, Floats, Schema], MethodFit]
 
@@ -45,6 +48,28 @@ def fit_per_step(method: Method, x: Floats, y: Floats, schema: Schema) -> Method
         student_quantiles(1),
     )
     return MethodFit(stepped, overheads + counts * cost.held_out, cost.notes)
+
+
+def fit_step_cost(method: Method, dataset: Dataset, form: Forecaster) -> Forecaster | None:
+    """Of the lasting cost of a step, where a log of each configuration has told it from the start-up.
+
+    None also where `form`, the model of the runs, has found their time to follow another law.
+    """
+    schema, runs = dataset.schema, dataset.schema.with_constants(dataset.successes)
+    is_proportional = len(schema.steps) == 1 and len(form.proportional()) == len(schema.step_columns)
+    if not is_proportional or (name := startup_column(schema.target)) not in runs:
+        return None
+    shares, steps = pd.to_numeric(runs[name], errors="coerce"), runs[schema.steps[0]]
+    costs = (runs[schema.target] * (1 - shares) / steps).to_numpy(float)
+    kept = [place for place, own in enumerate(schema.names) if own not in schema.steps]
+    x, is_timed = schema.encode(runs)[:, kept], np.isfinite(costs) & (costs > 0)
+    if not is_timed.any() or (row_places(x, x[is_timed]) < 0).any():
+        return None
+    if not kept:
+        return Narrowed(kept, fit_constant(costs[is_timed]).form)
+    relations = [own for own in schema.relations if schema.steps[0] not in own.names]
+    narrowed = replace(schema, parameters=[schema.parameters[place] for place in kept], relations=relations)
+    return Narrowed(kept, method(x[is_timed], costs[is_timed], narrowed).form)
 
 
 def _startup(x: Floats, y: Floats, schema: Schema, column: int) -> Startup | None:

@@ -12,7 +12,7 @@ from perfcast.readers.options import compile_pattern
 from perfcast.runs.expressions import Expression
 from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import RESULT_ROLES, Role
-from perfcast.runs.table import STEPS_DONE, lower_bound_column
+from perfcast.runs.table import STEPS_DONE, lower_bound_column, startup_column
 from perfcast.runs.work_units import is_time_step
 from perfcast.support.errors import unknown
 from perfcast.support.keys import KeyTable
@@ -127,7 +127,11 @@ class LogDescription(KeyTable):
             raise ValueError("contains: give words that every such log holds, such as the program's name")
         if self.target not in self.values or self.values[self.target].role not in RESULT_ROLES:
             raise ValueError(f'add [values.{self.target}] with role = "result", or name another target')
-        if taken := [name for name in (STEPS_DONE, lower_bound_column(self.target)) if name in self.values]:
+        if taken := [
+            name
+            for name in (STEPS_DONE, lower_bound_column(self.target), startup_column(self.target))
+            if name in self.values
+        ]:
             raise ValueError(f"values.{taken[0]}: perfcast fills in that column, so choose another name")
         if self.phases and not seconds_per(self.values[self.target].unit or ""):
             raise ValueError(f"phases are parts of a time, so give values.{self.target} a unit such as s")

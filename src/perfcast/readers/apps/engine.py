@@ -10,11 +10,19 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from perfcast.readers.apps.logged_runs import GPU_ROLES, UNCOUNTED, UNFINISHED, LoggedRun, as_table
+from perfcast.readers.apps.logged_runs import (
+    GPU_ROLES,
+    UNCOUNTED,
+    UNFINISHED,
+    LoggedRun,
+    as_table,
+    of_finished_run,
+    of_run_cut_short,
+)
 from perfcast.readers.apps.reports import RunValues, of_each_run, readings, reports, with_plain_spaces
 from perfcast.readers.apps.searching import matches, occurs, whole_matches
 from perfcast.readers.apps.statements import LONGEST_HEAD, packed_head
-from perfcast.readers.apps.timeline import Arrival, Timeline, as_they_arrived, has_clock, number_in, timeline_of
+from perfcast.readers.apps.timeline import Arrival, as_they_arrived, has_clock, number_in, timeline_of
 from perfcast.readers.apps.timers import timers_in
 from perfcast.readers.apps.unlike_runs import SHARED_LINES
 from perfcast.readers.input_file import InputFile
@@ -24,6 +32,7 @@ from perfcast.runs.quantities import seconds_per
 from perfcast.runs.roles import LEFT_OUT_ROLES, RESULT_ROLES, ColumnKind, Role
 from perfcast.runs.selection import as_list
 from perfcast.runs.table import lower_bound_column
+from perfcast.runs.timeline import Timeline
 from perfcast.support.descriptions import description_in, site_descriptions
 from perfcast.support.errors import PerfcastError
 from perfcast.support.files import expand_home
@@ -137,6 +146,9 @@ class _Report:
                     if description.phases and len(rows) == 1
                     else None
                 )
+                if len(rows) == 1 and "steps" in row and seconds_per(description.values[description.target].unit or ""):
+                    with suppress(PerfcastError):  # the time is good without it
+                        row |= of_finished_run(self._timeline(row), row, description.target)
                 yield LoggedRun(row, f"{place} of {marks}" if description.identity else None, aside, head, timers)
                 continue
             self.file.notes.append(self._why_unfinished)
@@ -180,7 +192,7 @@ class _Report:
         if self.description.progress:
             kept["steps"] = timeline.asked if timeline.counts == "steps" and not timeline.is_ceiling else None
         if seconds_per(keys[target].unit or ""):
-            kept |= {lower_bound_column(target): values.get(target) or None} | timeline.cut_short(target)
+            kept |= {lower_bound_column(target): values.get(target) or None} | of_run_cut_short(timeline, target)
         return kept | {target: None}
 
     @cached_property

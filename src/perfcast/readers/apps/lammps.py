@@ -5,13 +5,21 @@ import re
 from collections.abc import Iterator
 from itertools import repeat
 
-from perfcast.readers.apps.logged_runs import UNCOUNTED, UNFINISHED, LoggedRun, as_table
+from perfcast.readers.apps.logged_runs import (
+    UNCOUNTED,
+    UNFINISHED,
+    LoggedRun,
+    as_table,
+    of_finished_run,
+    of_run_cut_short,
+)
 from perfcast.readers.apps.reports import NUMBER, RunValues, fields, of_each_run, readings, reports
 from perfcast.readers.apps.statements import packed_head
-from perfcast.readers.apps.timeline import Arrival, Timeline, with_lines_after
+from perfcast.readers.apps.timeline import Arrival, with_lines_after
 from perfcast.readers.input_file import InputFile
 from perfcast.readers.records import Records
 from perfcast.runs.roles import ColumnKind, Role
+from perfcast.runs.timeline import Timeline
 from perfcast.support.notes import Detail
 
 MOST_HEADS = 100  # later run commands are taken to state what this one did
@@ -55,6 +63,7 @@ _TIMING = re.compile(
 _CLOCKS = {"real": (1, 1), "metal": (1e3, 1e-3), "electron": (1, 1e-3), "nano": (1e6, 4.5e-4), "micro": (1e9, 2)}
 _CLOCKS |= dict.fromkeys(("si", "cgs"), (1e15, 1e-8))
 _THERMO_HEADER = re.compile(r"^ *(?:[\w/\[\]]+ +)*Step(?: +[\w/\[\]]+)* *$", re.MULTILINE)
+_CLOCKED = re.compile(r"Step\b.*CPU|CPU.*\bStep")
 _YAML_ROW = re.compile(r"^(?:keywords:|  -) \[(.*)\]$", re.MULTILINE)
 _THERMO_MULTI = re.compile(rf"^-+ Step +(\d+) -+ CPU = +({NUMBER}) \(sec\)", re.MULTILINE)
 _CPU_USE = r"CPU use with (?P<ranks>\d+) MPI tasks x (?:(?P<threads>[1-9]\d*)|no) OpenMP"
@@ -160,6 +169,7 @@ def _blocks(file: InputFile, log: str) -> Iterator[LoggedRun]:
         sections = {f"{name.lower()}_time": float(average) for name, average in _SECTION.findall(after)}
         command = "minimize" if "Minimization stats" in after else "run"
         values = state | _gpus(state) | {"steps": steps, "time": time, "command": command} | sections
+        values |= of_finished_run(_timeline(before), values, "time") if _CLOCKED.search(before) else {}
         identity = str([time, timers, *sections.values()]) if is_distinctive else None
         yield LoggedRun(values | fields(before, [_MEMORY]), identity, head=next(heads))
     if _is_unfinished(between[-1]) or (not loops and _BANNER.search(log)):
@@ -167,7 +177,7 @@ def _blocks(file: InputFile, log: str) -> Iterator[LoggedRun]:
         command = "minimize" if found.is_ceiling else "run"
         values = state | _gpus(state) | {"steps": None if found.is_ceiling else found.asked, "command": command}
         file.notes.append(UNFINISHED)
-        yield LoggedRun(values | {"time": None} | found.cut_short("time"), found.identity, head=next(heads))
+        yield LoggedRun(values | {"time": None} | of_run_cut_short(found, "time"), found.identity, head=next(heads))
 
 
 def _heads(file: InputFile, between: list[str]) -> Iterator[bytes]:

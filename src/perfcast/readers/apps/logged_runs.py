@@ -15,7 +15,9 @@ from perfcast.readers.records import Records
 from perfcast.runs.phases import phase_column
 from perfcast.runs.roles import LEFT_OUT_ROLES, PROCESS_ROLES, ColumnKind, Role
 from perfcast.runs.schema import labels
-from perfcast.runs.table import STEPS_DONE, Runs, lower_bound_column
+from perfcast.runs.table import STEPS_DONE, Runs, lower_bound_column, startup_column
+from perfcast.runs.time_left import startup_share
+from perfcast.runs.timeline import Timeline
 from perfcast.support.notes import Caution, Detail
 from perfcast.support.options import option
 from perfcast.support.text import listing, pluralise
@@ -37,6 +39,18 @@ class LoggedRun(NamedTuple):
     timers: Mapping[str, float] | None = None  # seconds, by region
 
 
+def of_finished_run(timeline: Timeline, values: RunValues, target: str) -> RunValues:
+    return {startup_column(target): startup_share(timeline, values.get("steps") or 0, values[target])}
+
+
+def of_run_cut_short(timeline: Timeline, target: str) -> RunValues:
+    if not timeline.has_begun or not (seconds := timeline.elapsed[-1]):
+        return {}
+    done = {STEPS_DONE: timeline.steps[-1]} if timeline.measures_steps else {}
+    share = startup_share(timeline, timeline.steps[-1], seconds)
+    return {lower_bound_column(target): seconds, startup_column(target): share} | done
+
+
 def as_table(
     file: InputFile,
     runs: list[LoggedRun],
@@ -45,9 +59,9 @@ def as_table(
     units: Mapping[str, str],
     roles: Mapping[str, Role],
 ) -> Records:
-    """`kinds` names every column but those of a run that was cut short. A minor setting is bookkeeping."""
+    """`kinds` names every column but those that a timeline gives. A minor setting is bookkeeping."""
     bound = lower_bound_column(target)
-    all_kinds = {**kinds, bound: ColumnKind.METRIC, STEPS_DONE: ColumnKind.BOOKKEEPING}
+    all_kinds = {**kinds, bound: ColumnKind.METRIC} | dict.fromkeys(_of_timeline(target), ColumnKind.BOOKKEEPING)
     place = {ColumnKind.PARAMETER: 0, ColumnKind.CATEGORY: 0, ColumnKind.METRIC: 1, ColumnKind.BOOKKEEPING: 2}
     order = sorted(all_kinds, key=lambda name: (place[all_kinds[name]], name != target))
     rows = [
@@ -66,6 +80,10 @@ def as_table(
     )
 
 
+def _of_timeline(target: str) -> tuple[str, str]:
+    return STEPS_DONE, startup_column(target)
+
+
 def _finish(runs: Runs, target: str) -> Runs:
     runs = _without_copies(_without_those_aside(runs), target)
     table = runs.table.reset_index(drop=True)
@@ -75,7 +93,7 @@ def _finish(runs: Runs, target: str) -> Runs:
     runs = _with_gaps_settled(runs.narrowed_to(table), timed)
     numbers = runs.table[runs.having(ColumnKind.PARAMETER)].select_dtypes("float")
     whole = {name: "int64" for name, own in numbers.items() if (own % 1 == 0).all() and own.abs().max() < 2**53}
-    runs = _with_varied_settings(runs.with_table(runs.table.astype(whole)), timed)
+    runs = _with_varied_settings(runs.with_table(runs.table.astype(whole)), timed, target)
     runs = with_unlike_runs_apart(runs, target, hidden[_HEAD], hidden[_FILE])
     return _with_timers(runs, target, hidden[_TIMERS].dropna())
 
@@ -106,7 +124,7 @@ def _without_copies(logged: Runs, target: str) -> Runs:
     """Of a log and the same run's screen output, the one that says more is kept."""
     runs, kinds, bound = logged.table, logged.kinds, lower_bound_column(target)
     # The screen shows the steps asked for where the log has those done.
-    passed_over = ("steps", STEPS_DONE, _HEAD, _FILE, _TIMERS)
+    passed_over = ("steps", *_of_timeline(target), _HEAD, _FILE, _TIMERS)
     settings = [name for name in runs.columns if kinds.get(name) is not ColumnKind.METRIC and name not in passed_over]
     rank = runs.assign(**{" known": runs.notna().sum(axis=1)}).sort_values([bound, " known"], ascending=False)
     known = {
@@ -166,11 +184,13 @@ def _left_out(runs: Runs, name: str, lacking: int) -> Runs:
     return runs.with_kinds({name: ColumnKind.BOOKKEEPING}).noting(caution)
 
 
-def _with_varied_settings(runs: Runs, timed: pd.Series) -> Runs:
+def _with_varied_settings(runs: Runs, timed: pd.Series, target: str) -> Runs:
     """A minor setting becomes a parameter where it tells apart runs that would otherwise pass for repeats."""
     finished = runs.table[timed]
     minor = [
-        n for n in runs.having(ColumnKind.BOOKKEEPING) if n != STEPS_DONE and runs.roles.get(n) not in LEFT_OUT_ROLES
+        n
+        for n in runs.having(ColumnKind.BOOKKEEPING)
+        if n not in _of_timeline(target) and runs.roles.get(n) not in LEFT_OUT_ROLES
     ]
     for name in minor:
         settings = list(finished.columns.drop(runs.having(ColumnKind.METRIC, ColumnKind.BOOKKEEPING)))

@@ -1,4 +1,7 @@
-"""When a running job will end, from the steps that it has timed. benchmarks/eta.py calibrates the constants."""
+"""What a run's further steps take, from those that it has timed. `eta`, `pilot` and `fit` all go by this.
+
+benchmarks/eta.py calibrates the constants.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from perfcast.readers.apps.timeline import Timeline
+from perfcast.runs.timeline import Timeline
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
@@ -22,6 +25,8 @@ NEIGHBOURS = 2  # on each side; a longer rise is a change of cost
 MOST_POINTS = 400  # pauses that come more often are part of every stretch's cost
 FEWEST_TICKS = 10  # of the clock between two points, or its rounding would pass for pauses
 BLOCKS = 4  # the stretches whose costs are compared
+FEWEST_POINTS = BLOCKS  # times at which progress showed: after the warm-up's stretch, two are left to compare
+FAR_LONGER = 1000  # times the steps done, where only the lasting cost of a step counts
 MOST_SLOWING = 0.1  # the unsteadiness beyond which no further slowing is expected
 STEADY_DRIFT = 0.98  # the correlation of the stretches' costs with their order, from which they are on a trend
 SPEEDING_UP = 0.5  # runs speed up about half as much as they slow down
@@ -115,6 +120,18 @@ def time_left(timeline: Timeline, steps: float, calibration: Calibration = _CALI
     if len(costs) < BLOCKS:
         notes.append(Caution("The log has timed few steps so far, so warm-up and drift cannot be told apart."))
     return TimeLeft(median, below, above), notes
+
+
+def startup_share(timeline: Timeline, steps: float, seconds: float) -> float | None:
+    """What a run of these steps and seconds spent beyond the pace of a far longer one. Below 0, its steps slow down."""
+    if not (timeline.measures_steps and len(timeline.steps) >= FEWEST_POINTS and steps and seconds):
+        return None
+    further = FAR_LONGER * timeline.steps[-1]
+    try:
+        left, _ = time_left(timeline, timeline.steps[-1] + further)
+    except PerfcastError:  # its clock stood still
+        return None
+    return round(1 - left.median / further * steps / seconds, 6)
 
 
 def steps_to_do(timeline: Timeline, steps: float | None) -> tuple[float, list[Note]]:
