@@ -85,7 +85,8 @@ def test_a_configuration_without_timed_steps_leaves_the_time_in_proportion(tmp_p
 
 
 @pytest.mark.parametrize(
-    ("name", "cost"), [("wrf/conus2.5km.rsl.error.0000", 0.263), ("cp2k/h2o-256-md.out", 36.4), ("namd/apoa1.log", 0.206)]
+    ("name", "cost"),
+    [("wrf/conus2.5km.rsl.error.0000", 0.263), ("cp2k/h2o-256-md.out", 36.4), ("namd/apoa1.log", 0.206)],
 )
 def test_real_logs_give_the_cost_of_their_late_steps(shared, name, cost):
     model = perfcast.fit(shared / "logs" / name, machines="2x EPYC 7742")

@@ -42,6 +42,7 @@ def test_their_answers(cases):
     assert perfcast.show(cases / "minutes-and-seconds/runs.tsv")["time"].tolist()[-2:] == [111, 440]
     trace = cases / "nextflow-trace/trace.txt"
     assert (perfcast.describe(trace).target, perfcast.show(trace)["realtime"][0]) == ("realtime", 722)
+    assert "wchar" not in perfcast.describe(trace).params
 
 
 @pytest.mark.parametrize(

@@ -259,3 +259,5 @@ def test_a_setting_that_follows_another_by_chance_in_a_few_new_runs_keeps_its_ef
     new = pd.concat([once.assign(time=0.5 * once["time"]), once.assign(time=0.505 * once["time"])])
     model = perfcast.fit(new, source=old)
     assert model.predict(old[["ranks", knob]]) == pytest.approx(0.5 * old["time"].to_numpy(), rel=0.1)
+    offered = perfcast.suggest(new, old[["ranks", knob]], source=old, costs=True)
+    assert list(offered["predicted"]) == pytest.approx(list(0.5 * old["time"][offered.index]), rel=0.15)

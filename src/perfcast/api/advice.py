@@ -114,5 +114,5 @@ def _one_or_many(values: Values, model: FittedModel) -> Mapping[str, Any]:
         return values
     texts = values.split() if isinstance(values, str) else values
     lists = values_for([text for text in texts if text.startswith(NODE_VALUES)])
-    lists |= settings_among([text for text in texts if not text.startswith(NODE_VALUES)], model.schema)
+    lists |= settings_among([text for text in texts if not text.startswith(NODE_VALUES)], model.dataset)
     return {name: own[0] if len(own) == 1 else own for name, own in lists.items()}

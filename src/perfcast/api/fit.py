@@ -116,10 +116,10 @@ def predict(
     values, on = machine_among(known, values, on) if relative_to is None else (values, on)
     known, rows = for_machine(known, on), None if points is None else runs_in(points)
     announce_model(known)
-    given = settings_among(values, known.schema)
+    given = settings_among(values, known.dataset)
     if relative_to is None:
         return predicted_table(known, crossed(given, rows, known.schema), level)
-    table, notes = speedups(known, given, rows, settings_among(relative_to, known.schema), level)
+    table, notes = speedups(known, given, rows, settings_among(relative_to, known.dataset), level)
     announce(notes)
     add_legend(table, known, Work.of(known.dataset, given), level)
     return table

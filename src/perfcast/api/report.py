@@ -72,7 +72,7 @@ def write_report(
             raise PerfcastError(f"{option('plan')} needs a model to predict with, and a study has none. Leave it out.")
         page = comparison_page(result) if isinstance(result, Comparison) else surrogate_page(result, axes)
     else:
-        point, arguments = settings_among(values, result.schema), list(model_arguments or paths)
+        point, arguments = settings_among(values, result.dataset), list(model_arguments or paths)
         if on is not None:  # a command can name only a file or a processor
             arguments = [] if isinstance(on, Machine) else arguments and [*arguments, "--on", os.fspath(on)]
         budget = None if planned is None else budget_section(models_of(result, planned), weak)
@@ -100,7 +100,7 @@ def figures(
 
     result, values = _resolved(subject, values, axes, on)
     if isinstance(result, FittedModel | FittedGroup):
-        views = first_views(result, settings_among(values, result.schema), weak)
+        views = first_views(result, settings_among(values, result.dataset), weak)
         return {chart.name: draw(chart, format_settings(view.held)) for view in views for chart in view.charts}
     by_name = comparison_panels(result) if isinstance(result, Comparison) else surrogate_panels(result, axes)
     return {name: draw_panels(panels) for name, panels in by_name.items()}

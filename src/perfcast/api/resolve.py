@@ -16,7 +16,7 @@ from perfcast.api.machines import Described, for_machine, keeping_labels, machin
 from perfcast.history.forecast import FittedHistory
 from perfcast.machines.machine import Machine
 from perfcast.machines.sites import Sites
-from perfcast.methods.transfer.sources import SourceMachine
+from perfcast.methods.transfer.sources import SourceMachine, with_settings_of
 from perfcast.model.group import FittedGroup
 from perfcast.model.model import FitOptions, FittedModel
 from perfcast.model.summary import describe_choices
@@ -28,8 +28,7 @@ from perfcast.runs.groups import Groups, split_groups, understand_groups
 from perfcast.runs.memory import is_peak_of_memory
 from perfcast.runs.metric import Metric
 from perfcast.runs.options import INFERRED, ColumnOptions
-from perfcast.runs.roles import ColumnKind
-from perfcast.runs.schema import Schema, label, labels, listed
+from perfcast.runs.schema import label, labels, listed
 from perfcast.runs.selection import match_name
 from perfcast.runs.table import Runs
 from perfcast.storage.file import Stored, load
@@ -71,13 +70,7 @@ def resolve(
             return fitted(understand_groups(runs, by, columns), options, jobs, progress)
         dataset = understand(runs, columns)
         sources = resolve_sources(source, dataset.schema.target, options.seed)
-        # In a few runs a setting can follow another by chance. The sources show that it was chosen.
-        chosen = {
-            name: ColumnKind.PARAMETER for name in runs.table.columns if any(s.counterpart(name) for s in sources)
-        }
-        if chosen.keys() & dataset.schema.ignored:
-            dataset = understand(replace(runs, kinds={**chosen, **runs.kinds}), columns)
-        return fitted(dataset, replace(options, sources=sources))
+        return fitted(with_settings_of(sources, dataset, runs, columns), replace(options, sources=sources))
     model: Stored = load(given) if is_saved_model(given) else unwrapped(given)
     if isinstance(model, FittedHistory):
         remedy = f"Give it to walltime as {option('history')}"
@@ -143,7 +136,7 @@ def asked_of(
     model = for_machine(model, on)
     announce_model(model)
     check_counts(model.schema, names_in(values))
-    return model, settings_among(values, model.schema)
+    return model, settings_among(values, model.dataset)
 
 
 def models_of(
@@ -267,11 +260,12 @@ def _with_unit(model: Fitted, unit: str) -> Fitted:
     return replace(model, models=members, whole=model.whole and _with_unit(model.whole, unit))
 
 
-def settings_among(values: Values | None, schema: Schema) -> dict[str, Any]:
+def settings_among(values: Values | None, dataset: Dataset) -> dict[str, Any]:
     """The values that have an effect. A size's label stands for its size."""
-    parsed = values_for(values, schema)
+    parsed = values_for(values, schema := dataset.schema)
     stated = {name: own for name, own in parsed.items() if is_work(name, schema)}
     given = {match_name(name, schema.ignored) or name: own for name, own in parsed.items() if name not in stated}
+    dataset.check_left_out(given)
     announce(schema.without_effect(given))
     for lookup in schema.lookups:
         if lookup.name in schema.ignored and lookup.name in given and not match_name(lookup.number, given):

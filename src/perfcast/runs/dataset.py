@@ -1,8 +1,9 @@
 """From a table to a schema and the runs that fit it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ from perfcast.runs.roles import (
     Reason,
     Role,
 )
-from perfcast.runs.schema import LARGEST_VALUE, Parameter, Points, Schema, labels
+from perfcast.runs.schema import LARGEST_VALUE, Parameter, Points, Schema, label, labels, listed
 from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric, match_name
 from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
 from perfcast.runs.table import Runs, lower_bound_column, origin_of, qualifying_columns
@@ -109,6 +110,21 @@ class Dataset:
     def completed(self, points: Points) -> pd.DataFrame:
         """As `Schema.table`. What the given parameters determine in the runs is as it was there."""
         return self.schema.table(points, lambda table: as_in_runs(self.schema, self.repeats.points, table))
+
+    def check_left_out(self, given: Mapping[str, Any]) -> None:
+        """Whoever gives a value for a supposed result may have chosen it. No answer may ignore that."""
+        schema, runs = self.schema, self.successes
+        values = {name: set(map(label, listed(own))) for name, own in given.items()}
+        doubtful = set(schema.kept_with(Role.RESULT) + schema.unique_labels) - {own.name for own in schema.lookups}
+        for name in values.keys() & schema.names if doubtful & values.keys() else []:
+            runs = runs[labels(runs[name]).isin(values[name])]
+        for name in [name for name in values if name in doubtful]:
+            follows = runs.empty and schema.roles[name].reason is Reason.FOLLOWS
+            if not (follows or (name in runs and values[name] <= set(labels(runs[name])))):
+                raise PerfcastError(
+                    f"The fit left {name} out ({schema.ignored[name]}), so its effect is unknown. Leave it out too, "
+                    f"or if you chose it, fit the runs with {option('roles', f'{name}=setting')}."
+                )
 
     def check_fittable(self, fewest: int = FEWEST_CONFIGURATIONS) -> None:
         if not self.schema.parameters:

@@ -35,6 +35,8 @@ EXPLAINED = 0.8  # a column that the settings explain this well (adjusted R²) f
 STARTED = 0.8  # the share of the configurations that have a counter's first value
 SMALLEST_EFFECT = 0.15  # as a log ratio; like nodes differ by less
 SURELY_A_RESULT = -5  # no clue from the settings outweighs this, and beside many those take long
+FEWEST_REPEATS = 4  # runs with the settings of another; fewer may agree by chance
+CHANCE = 0.05  # that a column would go with a setting if its values were drawn at random
 UNLIKE = 0.25  # the log scatter of runs that are no repeats
 _DATE = (
     r"\d{4}(?:[-/]\d\d?[-/]\d\d?|\.\d\d\.\d\d)(?:[ T].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}(?: .*)?"
@@ -161,13 +163,15 @@ def _beside(column: Column, own: Clues, settings: list[Column], target: Column) 
         tests[Clue.SPLITS] = not planned and (agree or column.has_gaps)
         recurs = column.is_reused or column.mentions(vocabulary.WORKLOADS)  # a small sample seldom repeats a workload
         is_erratic = was_even and not is_even if column.is_number else not recurs
+        is_erratic = is_erratic and spare >= FEWEST_REPEATS
         return holding(tests | {Clue.WANDERS: agree and is_erratic and not (looks_chosen and Clue.CHOICE in own)})
-    causes = [setting for setting in settings if setting.is_reused and determine([setting], column)]
+    causes = [s for s in settings if s.is_reused and determine([s], column)]
+    causes = [s for s in causes if float(column.count) ** (s.count - s.filled) < CHANCE]
     numbers = [setting for setting in settings if setting.is_number]
     by_formula = evidence.is_power_law(column, numbers, TIGHT_SLACK if is_named else EXACT)
     # Where sampled settings make every run unique, they determine any column, and that says nothing.
     explains = _explains(column, settings, target) and correlation < 0.5  # and is no variant of the target
-    is_sampled = not evidence.is_sweep(settings, 0.8 if looks_chosen else 0.2)
+    is_sampled = not evidence.is_sweep(settings, 0.8 if looks_chosen or Clue.TEXT in own else 0.2)
     is_sampled |= explains and (Clue.TEXT in own or (Clue.FRACTIONS in own and is_free))
     tests[Clue.FOLLOWS] = follows = not is_sampled or is_explained or by_formula or bool(causes) or Clue.UNIQUE in own
     tests[Clue.NEEDED] = is_free and not follows

@@ -43,7 +43,7 @@ RESPONSE = OBSERVED | word_set("y value result response objective measure measur
 COST = word_set("cycles cycle cycl cy ticks clocks cost")
 PRODUCED = word_set(
     "output out compressed comp encoded packed binary final result written found visited returned errors failures "
-    "retries aborts comparisons swaps allocs allocations halo ghost"
+    "retries aborts comparisons swaps allocs allocations halo ghost wchar"
 )
 RESIDENT = word_set("rss maxrss hwm vmhwm")  # the system counts these for one process
 MEMORY = RESIDENT | word_set("memory mem ram vram maxmem maxmemory")

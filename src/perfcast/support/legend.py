@@ -148,7 +148,9 @@ def in_words(name: str) -> str:
 
 def _with_unit(heading: str, unit: str | None) -> str:
     is_said = unit and re.sub(r"\W|_|per", "", unit.lower()) == re.sub(r"\W|_|per", "", heading.lower())
-    return cell_text(unit) if is_said else f"{heading} ({cell_text(unit)})" if unit else heading
+    if not unit or heading.startswith(f"{unit}/"):  # ms/it
+        return heading
+    return cell_text(unit) if is_said else f"{heading} ({cell_text(unit)})"
 
 
 def _cost(cost: float, digits: int) -> str:

@@ -15,7 +15,7 @@ from perfcast.advice.suggest.choosing import Chooser
 from perfcast.advice.suggest.space import SearchSpace
 from perfcast.machines.machine import Machine
 from perfcast.machines.sites import Sites
-from perfcast.methods.transfer.sources import SourceMachine
+from perfcast.methods.transfer.sources import SourceMachine, with_settings_of
 from perfcast.model.complete import best_memories, fit_model
 from perfcast.model.fitting import as_source
 from perfcast.model.footprint import Footprint
@@ -111,7 +111,7 @@ def plan(
 def _understood(runs: Runs, columns: ColumnOptions, space: SearchSpace) -> Dataset | None:
     """As `fit` would, but without the parameters that the candidates lack. None without a successful run."""
     try:
-        dataset = understand(runs, columns)
+        dataset = with_settings_of(space.sources, understand(runs, columns), runs, columns)
         if lacking := set(dataset.schema.names) - set(space.settings):
             return understand(runs, replace(columns, params=[n for n in dataset.schema.settings if n not in lacking]))
         return dataset

@@ -10,10 +10,13 @@ from perfcast.machines.sites import Sites
 from perfcast.methods.common.forecaster import Forecaster
 from perfcast.methods.common.scale import TargetScale
 from perfcast.methods.transfer.bridge import Bridge, Link
-from perfcast.runs.dataset import Dataset
+from perfcast.runs.dataset import Dataset, understand
+from perfcast.runs.options import ColumnOptions
 from perfcast.runs.quantities import conversion, parse_number
+from perfcast.runs.roles import ColumnKind
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.runs.selection import match_name
+from perfcast.runs.table import Runs
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError
 from perfcast.support.notes import Caution, Note
@@ -112,6 +115,16 @@ class SourceMachine:
         return Link(column, codes=np.array([pair for pair in pairs if None not in pair], dtype=float).reshape(-1, 2))
 
 
+def with_settings_of(sources: Sequence[SourceMachine], dataset: Dataset, runs: Runs, columns: ColumnOptions) -> Dataset:
+    """`dataset` is how the new runs read alone. A few may not show that a column was chosen, but the sources do."""
+    chosen = {
+        name: ColumnKind.PARAMETER for name in runs.table.columns if any(own.counterpart(name) for own in sources)
+    }
+    if chosen.keys().isdisjoint(dataset.schema.ignored):
+        return dataset
+    return understand(replace(runs, kinds={**chosen, **runs.kinds}), columns)
+
+
 def united(dataset: Dataset, sources: Sequence[SourceMachine]) -> Dataset:
     """The new runs, with the parameters and categories that the sources add.
 
@@ -119,9 +132,6 @@ def united(dataset: Dataset, sources: Sequence[SourceMachine]) -> Dataset:
     """
     schema = dataset.schema
     settings = [*schema.parameters, *schema.constants]
-    # With one run of each kernel, only the source shows that the column is a setting.
-    labels = [name for name in schema.unique_labels if any(source.counterpart(name) for source in sources)]
-    settings += [Parameter.of(dataset.successes[name]) for name in labels]
     for source in sources:
         settings = [_widened(setting, source.counterpart(setting.name)) for setting in settings]
     return replace(
