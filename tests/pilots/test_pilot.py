@@ -59,6 +59,7 @@ def test_a_command_gives_the_table_of_scaling_and_the_choice_of_best(production,
     assert longer == pytest.approx(2 * row["predicted"], rel=0.1)
 
     assert perfcast.walltime("pilot", {"ranks": 2}).seconds == recommended["time_limit"]
+    assert perfcast.walltime("pilot", {"ranks": 2}, memory=True).bytes <= recommended["memory"]
     predicted = perfcast.predict("pilot", {"ranks": [2, 4]})
     assert predicted.loc[0, ["low", "high"]].tolist() == pytest.approx([row["low"], row["high"]])
     assert predicted.loc[1, "high"] / predicted.loc[1, "predicted"] > row["high"] / row["predicted"]

@@ -93,7 +93,7 @@ def answer_pilot(
     queue = Queue(sweep.job.batch, sweep.job.machine)
     policy = replace(queue.policy(), **limits)
     limit, fitting = policy.in_queue(time_limit(model, best.points[:1], PROBABILITY, policy)[0])
-    memory, of_memory = _memory(chosen, policy)
+    memory, of_memory = _memory(model, best.points[:1], chosen, policy)
     script = _write_script(sweep, folder, chosen["parameters"], limit, memory)
     notes += [*queue.notes, *fitting, *of_memory, *(notes_on_resubmission(sweep.job) if script else [])]
     rows = beside(points, results)
@@ -139,11 +139,14 @@ def _model(folder: Path, trials: list[Event], machine: Machine) -> FittedModel:
     return FittedModel(dataset, FitOptions(), form, unchecked, {}, [], sites=sites, memories=memories)
 
 
-def _memory(trial: Event, policy: LimitPolicy) -> tuple[MemoryLimit | None, list[Note]]:
+def _memory(
+    model: FittedModel, point: pd.DataFrame, trial: Event, policy: LimitPolicy
+) -> tuple[MemoryLimit | None, list[Note]]:
     if not (peak := trial["metrics"]["memory"]):
         return None, ["The ranks did not run beside the job's script, so their memory is unknown. Its request is kept."]
     growth = trial["trial"]["memory_growth"]
-    limit, notes = replace(policy, margin=None).memory_limit(peak, peak + growth)
+    [high] = Room.of(model, 2 * PROBABILITY - 1).memory(point).get("memory_high", [peak])
+    limit, notes = replace(policy, margin=None).memory_limit(peak, max(peak, high) + growth)
     if growth > NOTICEABLE_GROWTH * peak:
         notes.append(
             Caution(f"The memory was still rising. The request allows for {format_bytes(growth)} more by the end.")

@@ -144,7 +144,7 @@ class PilotSweep(SweepFile):
 
     def time_note(self) -> str:
         return (
-            "time is that of the whole run, as a trial of trial_time predicts it. memory is the trial's first node's."
+            "time is that of the whole run, as a short trial predicts it. memory is the peak on the trial's first node."
         )
 
     def definition(self) -> dict[str, Any]:

@@ -57,16 +57,16 @@ class Clue(Enum):
     # Beside the settings
     PLANNED      = "tried across the other settings",                   0,      3
     NEEDED       = "it tells unlike runs apart",                        0,      3.5
-    SPLITS       = "it splits similar runs",                               0,     -2
+    SPLITS       = "it splits similar runs",                            0,     -2
     EXPLAINS     = "it explains the scatter among repeats",             0,      12
     FOLLOWS      = "a function of the settings",                        0,     -3.5
     TIED         = "it goes with a setting",                            0,      2.25
-    WANDERS      = "it differs at random between similar runs",            0,     -9
+    WANDERS      = "it differs at random between similar runs",         0,     -9
     NARROW       = "it drifts within a narrow range",                   0,     -6
     HARNESS      = "the fewer, the longer a run is",                    0,     -9
     LAID_OUT     = "each number of processes has one",                  0,     -6
     NO_EFFECT    = "it has no effect",                                  0,     -5
-    COUNTS_UP    = "it counts similar runs",                               0,     -6.75
+    COUNTS_UP    = "it counts similar runs",                            0,     -6.75
     IDEAL_LINE   = "an ideal line",                                    -4,     -2
     # Beside the other results
     TOTAL        = "the sum of other columns",                          2.5,    0,      0,    -6
@@ -91,7 +91,7 @@ class Clue(Enum):
     OUTRANKED    = "beside the main result",                            0,      0,      0,    -12
     STAGES       = "named as stages or operations",                     0,      0,      0,    -2.5
     MAYBE_PARTS  = "they may be phases",                                0,      0,      0,    -1.5
-    RATES        = "rates, which do not add up",                        0,      0,      0,     1.5
+    RATES        = "rates, which do not add up",                        0,      0,      0,     1.9
     APART        = "made or named as separate runs",                    0,      0,      0,     1.25
     TOGETHER     = "they move together",                                0,      0,      0,     0.75
     ALIKE        = "of like size",                                      0,      0,      0,     0.75
