@@ -77,6 +77,22 @@ def test_it_agrees_with_the_commands_and_with_itself(model, report, visit):
         assert len(said) == is_warned and reader.ask({"nodes": nodes})[0]["verdict"] == "".join(said)
 
 
+def test_an_amount_of_work_opens_on_its_table_and_is_drawn_in_days(tmp_path, visit):
+    runs = pd.DataFrame({"nodes": [1, 2, 4, 8], "steps": 1000, "dt_fs": 2, "time": [80, 41, 22, 12]})
+    model = perfcast.fit(runs, unit="s")
+    perfcast.write_report(model, tmp_path / "report.html", "ns=100")
+    reader = visit(tmp_path / "report.html")
+    assert (reader.texts("h2")[0], reader.texts("#series .nearest")) == ("How it scales", [])
+    axis = reader.plot("calculator", "plot => plot.layout.yaxis")
+    assert axis["title"]["text"] == "time (days)"
+    assert 10 ** np.array(axis["tickvals"]) == pytest.approx([86400 * float(text) for text in axis["ticktext"]])
+    reader.ask({"steps": 1000})
+    assert reader.texts("#series .nearest") == ["For steps=50000000."]
+    [drawn] = perfcast.figures(perfcast.fit(runs.assign(time=600 * runs["time"]), unit="s"))["scaling"].axes
+    assert drawn.get_ylabel() == "time (hours)"
+    assert drawn.get_yticks() == pytest.approx([3600 * float(own.get_text()) for own in drawn.get_yticklabels()])
+
+
 def test_tables_are_copied_and_saved(model, report, visit):
     reader = visit(report, permissions=["clipboard-read"])
     reader.page.locator("#series").get_by_role("button", name="Copy").click()

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from perfcast.runs.schema import Parameter, Schema
 from perfcast.support.arrays import Floats
 from perfcast.support.display_unit import DisplayUnit
-from perfcast.support.text import format_percent, listing
+from perfcast.support.text import format_percent, listing, with_unit
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#F0E442"]
@@ -21,6 +21,7 @@ MOST_TICKS = 7  # more would touch on a phone
 MARGIN = 0.05  # of an axis's span
 BAND_REACH = 2.0  # bands widen a log axis by at most this factor, so that the curves stay readable
 HUGE_ERROR = 3.0  # a relative error from which a factor reads better than a percentage
+LONG_UNITS, LONG = [("days", 86400), ("hours", 3600)], 4  # an axis of time that reaches so many of them counts in them
 LOG_SPAN = 4.0  # a parameter that spans less reads better on a linear axis
 
 # Words that name sizes, from the smallest up
@@ -66,10 +67,6 @@ def format_settings(settings: dict[str, str]) -> str:
     return listing(f"{name}={value}" for name, value in settings.items())
 
 
-def with_unit(name: str, unit: str | None) -> str:
-    return f"{name} ({unit})" if unit else name
-
-
 @dataclass(frozen=True)
 class ChartAxis:
     label: str
@@ -110,6 +107,7 @@ class AxisScale:
     ticks: list[float]
     texts: list[str]
     levels: list[str] | None = None
+    per: float = 1.0  # the values' units in that of the label and the texts
 
     @classmethod
     def of(cls, axis: ChartAxis, values: Floats, bands: ArrayLike = (), margin: float = MARGIN) -> "AxisScale":
@@ -126,8 +124,11 @@ class AxisScale:
         room = margin * (high - low) if high - low > 1e-9 * abs(high) else 0.1 * (abs(high) or 1.0)
         low, high = low if axis.from_zero and low >= 0 else low - room, high + room
         low, high = axis.limits or ((10**low, 10**high) if log else (low, high))
-        ticks = _ticks(axis, low, high, log)
-        return cls(axis.label, log, (low, high), ticks, [tick_text(tick) for tick in ticks])
+        seconds = (axis.measure and axis.measure.seconds) or 0.0
+        longer = [(unit, size / seconds) for unit, size in LONG_UNITS if seconds and high * seconds >= LONG * size]
+        label, per = (with_unit(axis.name, longer[0][0]), longer[0][1]) if longer else (axis.label, 1.0)
+        ticks = _ticks(axis, low / per, high / per, log)
+        return cls(label, log, (low, high), [per * tick for tick in ticks], list(map(tick_text, ticks)), per=per)
 
 
 def _ticks(axis: ChartAxis, low: float, high: float, log: bool) -> list[float]:

@@ -9,14 +9,14 @@ import pandas as pd
 
 from perfcast.model.model import FittedModel
 from perfcast.model.summary import describe_choices, describe_columns
-from perfcast.report.chart import COLOURS, GREY, HUGE_ERROR, Chart, ChartAxis, Mark, View, format_error, with_unit
+from perfcast.report.chart import COLOURS, GREY, HUGE_ERROR, Chart, ChartAxis, Mark, View, format_error
 from perfcast.report.curves import shares_axis
 from perfcast.report.disagreements import disagreements
 from perfcast.report.focus import thin_out
 from perfcast.report.page import PageTable, Section
 from perfcast.runs.dataset import Dataset
 from perfcast.support.arrays import Floats, row_places
-from perfcast.support.text import Line, pluralise, under
+from perfcast.support.text import Line, pluralise, under, with_unit
 
 LEVELS = np.array([0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99])
 MOST_POINTS, MOST_ROWS = 1500, 100

@@ -12,7 +12,7 @@ from perfcast.model.summary import describe_groups
 from perfcast.report.advice import Advice
 from perfcast.report.answers import accuracy, failures, findings, opening
 from perfcast.report.calculator.form import Members, calculator_of
-from perfcast.report.chart import View, with_unit
+from perfcast.report.chart import View
 from perfcast.report.curves import curves_section
 from perfcast.report.evidence import accuracy_section, data_section, transfer_section
 from perfcast.report.focus import Focus
@@ -22,7 +22,7 @@ from perfcast.report.phases import phases_section
 from perfcast.report.surfaces import surface_section
 from perfcast.runs.dataset import Dataset
 from perfcast.support.notes import Note
-from perfcast.support.text import format_percent, listing, pluralise
+from perfcast.support.text import format_percent, listing, pluralise, with_unit
 
 WHOLE = "(whole program)"
 MOST_ADVISED = 24  # models of a group
@@ -44,12 +44,12 @@ def model_page(
     sections = [*_model_sections(model, focus), data_section(model.dataset, moved, model)]
     calculator = calculator_of(focus, model, Members(), arguments)
     page = Page(title_of(model.dataset), _subtitle(model), *opening(model), sections, calculator)
-    return replace(_advised(page, advice, values), findings=findings(model))
+    return replace(_advised(page, advice, focus), findings=findings(model))
 
 
-def _advised(page: Page, advice: Advice, values: Mapping[str, Any]) -> Page:
+def _advised(page: Page, advice: Advice, focus: Focus) -> Page:
     following = page.following + advice.answers
-    return replace(page, following=following, notes=advice.notes, series=advice.series, is_aimed=bool(values))
+    return replace(page, following=following, notes=advice.notes, series=advice.series, is_aimed=bool(focus.given))
 
 
 def group_page(
@@ -66,7 +66,7 @@ def group_page(
         sections.append(data_section(dataset, describe_groups(group), whole))
         subtitle = f"{_subtitle(whole)} · {pluralise(len(group), 'region')}"
         page = Page(title_of(whole.dataset), subtitle, *opening(whole), sections, calculator, rankings.growing)
-        return replace(_advised(page, advice, values), findings=findings(whole))
+        return replace(_advised(page, advice, focus), findings=findings(whole))
     for name in (advised := rankings.drawn[:MOST_ADVISED]):
         advice.add(group[name], rankings.foci[name], {group.by: short[name]}, 1 / len(advised) / 2)
     lead, tiles = f"There is a model of {group.schema.target} for each {group.by}.", []
@@ -78,7 +78,7 @@ def group_page(
     title, subtitle = title_of(group.dataset), pluralise(len(group), "model")
     failed = failures(group.dataset, [group.by, *group.schema.names])
     own = Answer("Accuracy", [Case({}, accuracy(group[name])).of({group.by: short[name]}) for name in rankings.drawn])
-    return _advised(Page(title, subtitle, lead, tiles, failed, sections, calculator, [own]), advice, values)
+    return _advised(Page(title, subtitle, lead, tiles, failed, sections, calculator, [own]), advice, rankings.focus)
 
 
 def with_budget(page: Page, section: Section, notes: list[Note]) -> Page:

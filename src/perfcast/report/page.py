@@ -13,12 +13,12 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
 from perfcast.report.calculator.form import Calculator
-from perfcast.report.chart import Chart, Mark, View, format_settings, in_natural_order, with_unit
+from perfcast.report.chart import Chart, Mark, View, format_settings, in_natural_order
 from perfcast.runs.schema import label
 from perfcast.runs.selection import is_numeric
 from perfcast.support.display_unit import DisplayUnit
 from perfcast.support.notes import Note
-from perfcast.support.text import Line, format_measure
+from perfcast.support.text import Line, format_measure, with_unit
 from perfcast.version import __version__
 
 DIGITS = 5  # finer than a screen, and than most timers' noise

@@ -14,7 +14,6 @@ from perfcast.report.chart import (
     Panels,
     View,
     format_settings,
-    with_unit,
 )
 from perfcast.report.evidence import data_section
 from perfcast.report.focus import thin_out
@@ -25,7 +24,7 @@ from perfcast.runs.schema import Schema
 from perfcast.runs.selection import Names
 from perfcast.studies.surrogate.result import SurrogateResult
 from perfcast.studies.surrogate.surfaces import Surfaces
-from perfcast.support.text import format_measure, listing, pluralise
+from perfcast.support.text import format_measure, listing, pluralise, with_unit
 
 METHODS = {"sbm": ("polynomial", COLOURS[0]), "knn": ("kNN", COLOURS[1])}  # label and colour
 CHOICES = {"degree": "chosen degree:", "k": "chosen k:", "samples": "samples:"}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from perfcast.support.display_unit import DisplayUnit
 from perfcast.support.sheet import Sheet, TextColumn, cell_text
-from perfcast.support.text import digits_within, format_bytes, format_measure, format_percent
+from perfcast.support.text import digits_within, format_bytes, format_measure, format_percent, with_unit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,7 +84,7 @@ class Legend:
             is_unit = name in self.work and len(name) == 2
             heading = f"Length ({heading})" if is_unit else "Runs" if name == "count" else in_words(heading)
         cells = [setting_text(cell, for_document=for_document) for cell in values.tolist()]
-        return column._replace(heading=_with_unit(heading, unit), cells=cells)
+        return column._replace(heading=cell_text(with_unit(heading, unit)), cells=cells)
 
     def _result(self, name: str, table: "pd.DataFrame") -> TextColumn:
         def cells(formatter: Formatter, *names: str, form: str = "{}") -> list[str]:
@@ -97,9 +97,9 @@ class Legend:
         bare_unit = None if self.seconds or self.bytes else self.unit
         if name == "predicted":
             heading = "predicted" if "measured" in table else cell_text(self.quantity)
-            return TextColumn(_with_unit(heading, bare_unit), cells(self.amount.cell, name))
+            return TextColumn(cell_text(with_unit(heading, bare_unit)), cells(self.amount.cell, name))
         if name in _QUANTITIES:
-            return TextColumn(_with_unit(_QUANTITIES[name], bare_unit), cells(self.amount.cell, name))
+            return TextColumn(cell_text(with_unit(_QUANTITIES[name], bare_unit)), cells(self.amount.cell, name))
         if name == "low":
             formatter = format_measure if "reference" in table else self.amount.cell
             return TextColumn(self.interval, cells(formatter, "low", "high", form="{} to {}"))
@@ -144,13 +144,6 @@ def in_words(name: str) -> str:
     """A heading for a document: `gpus_per_node` is "GPUs per node". A symbol such as `n` or `dt` stays as it is."""
     words = _INITIALS.sub(lambda match: match[0].upper(), name.replace("_", " "))
     return words[:1].upper() + words[1:] if re.match(r"[a-z]{3,}\b", words) else words
-
-
-def _with_unit(heading: str, unit: str | None) -> str:
-    is_said = unit and re.sub(r"\W|_|per", "", unit.lower()) == re.sub(r"\W|_|per", "", heading.lower())
-    if not unit or heading.startswith(f"{unit}/"):  # ms/it
-        return heading
-    return cell_text(unit) if is_said else f"{heading} ({cell_text(unit)})"
 
 
 def _cost(cost: float, digits: int) -> str:

@@ -1,6 +1,7 @@
 """Numbers and lists as words."""
 
 import math
+import re
 import textwrap
 from collections.abc import Container, Iterable, Mapping
 from html import escape
@@ -42,6 +43,14 @@ def pluralise(number: int, noun: str) -> str:
 def parameter_column(name: str, taken: Container[str]) -> str:
     """A parameter whose name is taken becomes NAME_parameter."""
     return parameter_column(f"{name}_parameter", taken) if name in taken else name
+
+
+def with_unit(name: str, unit: str | None) -> str:
+    """Unless the name says it, as `ns_per_day` and `ms/it` do."""
+    if not unit or name.startswith(f"{unit}/"):
+        return name
+    spelt, said = (re.sub(r"\W|_|per", "", text.lower()) for text in (unit, name))
+    return unit if spelt and spelt == said else f"{name} ({unit})"
 
 
 def format_measure(value: float, digits: int = 4) -> str:

@@ -26,10 +26,11 @@ function distanceTo(settings) {
 // Of equally near ones, the first.
 const nearest = (items, settingsOf) => items.reduce((best, item) => (distanceTo(settingsOf(item)) < distanceTo(settingsOf(best)) ? item : best));
 
-// What to say beside something that was stored for these settings, and for the steps that every run had.
-function remarkOn(settings) {
-  const steps = (CALCULATOR?.fixed_steps ?? []).filter(([name, value]) => selection.point.get(name) !== value);
-  const remarks = [distanceTo(settings) > 0 && "The nearest to your point in this file.", steps.length && `For ${formatSettings(steps)}, as in the runs.`];
+// What to say beside something that was stored for these settings, and for steps that never varied.
+function remarkOn(settings, stored = CALCULATOR?.fixed_steps) {
+  const steps = (stored ?? []).filter(([name, value]) => selection.point.get(name) !== value);
+  const origin = steps.every(([name, value]) => new Map(CALCULATOR.fixed_steps).get(name) === value) ? ", as in the runs" : "";
+  const remarks = [distanceTo(settings) > 0 && "The nearest to your point in this file.", steps.length && `For ${formatSettings(steps)}${origin}.`];
   return remarks.filter(Boolean).join(" ");
 }
 
@@ -44,7 +45,7 @@ function setUpCases(holder, onShown) {
     const chosen = nearest([wanted ?? current, ...cases], ({ at }) => at), { by, whole } = CALCULATOR, member = selection.point.get(by);
     if (chosen !== current) shown.replaceChildren(chosen.template.content.cloneNode(true));
     shown.hidden = chosen.at.some(([name, text]) => name === by && text !== member && text !== whole);
-    holder.querySelector(".nearest").textContent = shown.hidden ? `This file has none for ${by}=${member}.` : remarkOn(chosen.at);
+    holder.querySelector(".nearest").textContent = shown.hidden ? `This file has none for ${by}=${member}.` : remarkOn(chosen.at, holder.id === "series" ? CALCULATOR.series_steps : undefined);
     if (menu) menu.selectedIndex = cases.indexOf(chosen);
     current = chosen;
     onShown(shown, cases.indexOf(chosen));

@@ -1,7 +1,7 @@
 // Scales whose limits Python could not know: after a zoom, or around the reader's point.
 "use strict";
 
-const MOST_TICKS = 7, MARGIN = 0.05;
+const MOST_TICKS = 7, MARGIN = 0.05, LONG_UNITS = [["days", 86400], ["hours", 3600]], LONG = 4;
 
 // Values are placed on Plotly's linear axes, which leaves the ticks to us.
 function place(scale, value) {
@@ -37,15 +37,17 @@ function tickText(tick) {
 
 function rescaled(scale, limits) {
   if (scale.levels) return scale;
-  const sparse = scale.log ? logTicks(...limits, scale.doubling) : [];
-  const ticks = (sparse.length >= 3 ? sparse : evenTicks(...limits, scale.whole)).map((tick) => Number(tick.toPrecision(12)));
-  return { ...scale, limits, ticks, texts: ticks.map(tickText) };
+  const per = scale.per ?? 1, ends = limits.map((end) => end / per), sparse = scale.log ? logTicks(...ends, scale.doubling) : [];
+  const ticks = (sparse.length >= 3 ? sparse : evenTicks(...ends, scale.whole)).map((tick) => Number(tick.toPrecision(12)));
+  return { ...scale, limits, ticks: ticks.map((tick) => per * tick), texts: ticks.map(tickText) };
 }
 
 function scaleAround(axis, values) {
   const log = axis.log && values.every((value) => value > 0), places = log ? values.map(Math.log10) : values;
   const low = Math.min(...places), high = Math.max(...places), room = MARGIN * (high - low) || 0.1 * (Math.abs(high) || 1);
-  return rescaled({ ...axis, log }, [low - room, high + room].map((end) => unplace({ log }, end)));
+  const seconds = axis.measure?.seconds, [unit, size] = LONG_UNITS.find(([, own]) => Math.max(...values) * seconds >= LONG * own) ?? [];
+  const longer = unit ? { label: `${axis.name} (${unit})`, per: size / seconds } : {};
+  return rescaled({ ...axis, log, ...longer }, [low - room, high + room].map((end) => unplace({ log }, end)));
 }
 
 // The same scale, if it holds the values already.

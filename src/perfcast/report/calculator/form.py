@@ -93,12 +93,14 @@ def calculator_of(
     if members.by:
         choices = [*([whole_name] if whole else []), *in_natural_order(members.names)]
         fields.insert(0, Field(members.by, first_name, "", choices))
+    fixed_steps = {setting.name: setting.low for setting in settings if setting.name not in schema.names}
     data = {
         "by": members.by,
         "whole": whole_name if whole else None,
         "tables": [(name, table | {"is_job": name in jobs}) for name, table in tables.items()],
         "limits": requests.limits_of(first, highs) if jobs else None,
-        "fixed_steps": [(setting.name, setting.low) for setting in settings if setting.name not in schema.names],
+        "fixed_steps": list(fixed_steps.items()),
+        "series_steps": list((fixed_steps | focus.given_steps).items()),
         "along": [schema.names[column] for column in focus.axes],
         "target": asdict(ChartAxis.of_target(schema)),
         "level": DEFAULT_LEVEL,
