@@ -27,7 +27,12 @@ def test_two_runs_that_agree_do_not_show_that_a_setting_has_no_effect(column):
 
 @pytest.mark.parametrize(
     ("name", "values", "other"),
-    [("pre", [6, 6, 0, 2, 1], 0), ("sweeps", [3, 3, 1, 4, 2], 1), ("residual", [0.131, 0.117, 0.173, 0.191, 0.223], 1)],
+    [
+        ("pre", [6, 6, 0, 2, 1], 0),
+        ("iterations", [45, 45, 47, 53, 61], 500),
+        ("sweeps", [3, 3, 1, 4, 2], 1),
+        ("residual", [0.131, 0.117, 0.173, 0.191, 0.223], 1),
+    ],
 )
 @pytest.mark.parametrize("command", [perfcast.predict, perfcast.best, perfcast.walltime])
 def test_another_value_of_a_supposed_result_is_refused(command, name, values, other):

@@ -1,6 +1,7 @@
 """A short run whose log times its steps predicts a long one as `eta` does, without its start-up. Synthetic logs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import perfcast
@@ -77,11 +78,38 @@ def test_the_start_up_is_kept_by_an_export_and_by_an_update(tmp_path):
         assert model.predict(ranks=32, steps=LONG)[0] == expected
 
 
-def test_a_configuration_without_timed_steps_leaves_the_time_in_proportion(tmp_path):
-    log = folder_of(tmp_path, namd) / "8.log"
-    log.write_text(log.read_text().replace("TIMING", "ENERGY"))
-    short, long = perfcast.predict(tmp_path, "ranks=16 steps=500,5000")["predicted"]
-    assert long == pytest.approx(10 * short)
+def test_a_log_without_timed_steps_goes_by_the_others_unless_most_are_so(tmp_path):
+    folder_of(tmp_path, namd)
+    for untimed, is_proportional in (([8], False), ([4, 32], True)):
+        for log in [tmp_path / f"{ranks}.log" for ranks in untimed]:
+            log.write_text(log.read_text().replace("TIMING", "ENERGY"))
+        short, long = perfcast.predict(tmp_path, "ranks=16 steps=500,5000")["predicted"]
+        assert long == pytest.approx(10 * short if is_proportional else short + 4500 * step_cost(16), rel=0.03)
+
+
+def test_runs_that_were_killed_at_one_limit_show_the_start_up_within_their_range(tmp_path):
+    folder_of(tmp_path, namd, [500, 1000, 2000, 3500], is_cut=True)
+    predicted = perfcast.predict(tmp_path, "ranks=32 steps=600")["predicted"][0]
+    assert predicted == pytest.approx(26 + 700 * step_cost(32), rel=0.06)
+
+
+def test_groups_and_phases_keep_their_start_up(tmp_path):
+    runs = perfcast.read(folder_of(tmp_path, namd))
+    both = pd.concat([runs.assign(build="a"), runs.assign(build="b", time=2 * runs["time"])])
+    by_build = perfcast.predict(perfcast.fit(both, by="build"), f"ranks=32 steps={LONG}")
+    assert sorted(by_build["predicted"]) == pytest.approx([LONG * step_cost(32), 2 * LONG * step_cost(32)], rel=0.03)
+    [startup] = perfcast.predict(perfcast.fit(tmp_path, by="region"), f"ranks=32 steps={LONG}")["predicted"]
+    assert startup == pytest.approx(26, rel=0.03)
+
+
+@pytest.mark.parametrize("measured", [[16], [8, 16]])
+def test_a_source_lends_its_shape_without_start_up(tmp_path, measured):
+    runs = perfcast.read(folder_of(tmp_path, namd))
+    new = runs[runs["ranks"].isin(measured)]
+    stepping = (1 - new["time_startup_share"]) * new["time"]  # the new machine halves that, and starts as slowly
+    new = new.assign(time=new["time"] - stepping / 2, time_startup_share=1 - stepping / (2 * new["time"] - stepping))
+    predicted = perfcast.fit(new, source=tmp_path).predict(ranks=32, steps=LONG)[0]
+    assert predicted == pytest.approx(LONG * step_cost(32) / 2, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -90,4 +118,4 @@ def test_a_configuration_without_timed_steps_leaves_the_time_in_proportion(tmp_p
 )
 def test_real_logs_give_the_cost_of_their_late_steps(shared, name, cost):
     model = perfcast.fit(shared / "logs" / name, machines="2x EPYC 7742")
-    assert model.predict(steps=LONG)[0] == pytest.approx(LONG * cost, rel=0.12)
+    assert model.predict(steps=LONG)[0] == pytest.approx(LONG * cost, rel=0.05)

@@ -265,7 +265,7 @@ def settings_among(values: Values | None, dataset: Dataset) -> dict[str, Any]:
     parsed = values_for(values, schema := dataset.schema)
     stated = {name: own for name, own in parsed.items() if is_work(name, schema)}
     given = {match_name(name, schema.ignored) or name: own for name, own in parsed.items() if name not in stated}
-    dataset.check_left_out(given)
+    dataset.check_left_out({match_name(name, schema.ignored) or name: own for name, own in parsed.items()})
     announce(schema.without_effect(given))
     for lookup in schema.lookups:
         if lookup.name in schema.ignored and lookup.name in given and not match_name(lookup.number, given):

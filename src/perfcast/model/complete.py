@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from perfcast.machines.machine import Machine
 from perfcast.machines.sites import ALL_RUNS, Site, Sites, is_same_machine, undescribed
@@ -10,6 +11,7 @@ from perfcast.model.changes import at_present
 from perfcast.model.elsewhere import anchored, bound_of, estimated_runs, moved_source, only_machine
 from perfcast.model.fitting import as_source, fit_dataset, fit_law_quickly, fit_memories
 from perfcast.model.model import FitOptions, FittedModel
+from perfcast.model.steady import with_steady, without_startup
 from perfcast.model.trials import are_trials
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS, Dataset
 from perfcast.runs.memory import is_peak_of_memory
@@ -23,6 +25,7 @@ def fit_model(dataset: Dataset, options: FitOptions, shares: int = 1, *, quick: 
     present, past, notes = at_present(sites.applied_to(dataset), shares)
     model = fit_law_quickly(present, options.seed) if quick else _fit(present, options, sites)
     if not quick:
+        model = with_steady(model, present, partial(_fit_steady, options=options, sites=sites))
         sites = replace(sites, bound=bound_of(sites, present))
         memories, is_borrowed = best_memories(present, sites, options.sources)
         model = replace(model, memories=memories, borrows_memory=is_borrowed)
@@ -57,6 +60,7 @@ def on_machine(model: FittedModel, machine: Machine, label: str | None = None, *
         return _with_limits(fit_model(own.dataset, replace(options, machines={ALL_RUNS: own.machine})), machine)
     runs, there, move = estimated_runs(known, only_machine(machine, sites))
     found = fit_law_quickly(runs, model.seed) if quick else fit_dataset(runs, options, fewest=1)
+    found = found if quick else with_steady(found, runs, partial(fit_dataset, options=options, fewest=1))
     memories = model.memories if sites.only else next(filter(None, map(_memories_at, known)), [])
     return replace(found, sites=there, move=move, memories=memories, borrows_memory=True, notes=[])
 
@@ -71,6 +75,19 @@ def _fit(dataset: Dataset, options: FitOptions, sites: Sites) -> FittedModel:
     return replace(fit_dataset(dataset, replace(options, sources=sources)), options=options)
 
 
+def _fit_steady(dataset: Dataset, options: FitOptions, sites: Sites) -> FittedModel:
+    """A source whose logs time their steps lends its shape without start-up too."""
+    if not options.sources:
+        return fit_dataset(dataset, options, fewest=1)
+    sources = []
+    for source in options.sources:
+        if steady := without_startup(source.dataset):
+            model = replace(fit_dataset(steady, FitOptions(), fewest=1), sites=source.sites)
+            source = as_source(model, source.name, None, options.seed)
+        sources.append(source)
+    return _fit(dataset, replace(options, sources=sources), sites)
+
+
 def _sites_of(model: FittedModel) -> Iterator[Site]:
     yield from model.sites.each(model.measured or model.dataset)
     for source in model.options.sources:
@@ -78,7 +95,8 @@ def _sites_of(model: FittedModel) -> Iterator[Site]:
 
 
 def _alone(site: Site, sites: Sites) -> FittedModel:
-    return replace(fit_dataset(site.dataset, FitOptions(), fewest=1), sites=only_machine(site.machine, sites))
+    fit = partial(fit_dataset, options=FitOptions(), fewest=1)
+    return replace(with_steady(fit(site.dataset), site.dataset, fit), sites=only_machine(site.machine, sites))
 
 
 def _memories_at(site: Site) -> list[FittedModel]:

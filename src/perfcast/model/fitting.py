@@ -17,7 +17,7 @@ from perfcast.methods.law.form import Law
 from perfcast.methods.law.search import find_law
 from perfcast.methods.memory.form import MemoryForecast
 from perfcast.methods.memory.law import law_of_memory
-from perfcast.methods.steps.per_step import Method, fit_per_step, fit_step_cost
+from perfcast.methods.steps.per_step import Method, fit_per_step
 from perfcast.methods.transfer.fitting import fit_transfer
 from perfcast.methods.transfer.sources import SourceMachine, united
 from perfcast.model import metrics
@@ -48,19 +48,15 @@ def fit_dataset(dataset: Dataset, options: FitOptions, fewest: int = FEWEST_CONF
     if options.sources:
         return _fit_from_sources(united(dataset, options.sources), options)
     schema, runs = dataset.schema, dataset.successes
-    fit_method = _method(options, schema)
     if dataset.is_one_configuration and not rivals and (fewest == 1 or len(runs) > 1):
         fit = fit_constant(runs[schema.target].to_numpy(float))
-        unchecked, cost = Validation.of(dataset.repeats, fit.held_out), fit_step_cost(fit_auto, dataset, fit.form)
-        return FittedModel(dataset, options, fit.form, unchecked, {}, fit.notes, step_cost=cost)
+        return FittedModel(dataset, options, fit.form, Validation.of(dataset.repeats, fit.held_out), {}, fit.notes)
     dataset.check_fittable(FEWEST_CONFIGURATIONS if rivals else fewest)
     x, y = schema.encode(runs), runs[schema.target].to_numpy(float)
     order = np.lexsort((y, *x.T[::-1]))  # the order of the rows must not change a random method's result
-    fit = fit_method(x[order], y[order], schema)
+    fit = _method(options, schema, dataset.startup_shares[order])(x[order], y[order], schema)
     model = _assemble(dataset, options, replace(fit, held_out=fit.held_out[np.argsort(order)]))
-    if model.method == "auto":
-        return replace(_with_law(model), step_cost=fit_step_cost(fit_auto, dataset, fit.form))
-    return model
+    return _with_law(model) if model.method == "auto" else model
 
 
 def _fit_memory(dataset: Dataset, options: FitOptions) -> FittedModel:
@@ -119,10 +115,10 @@ def as_source(known: FittedModel | Runs, name: str, target: str | None, seed: in
     return SourceMachine(name, model.dataset, model.form.smoothed(), skill, notes, known.sites)
 
 
-def _method(options: FitOptions, schema: Schema) -> Method:
+def _method(options: FitOptions, schema: Schema, shares: Floats) -> Method:
     """A formula has the steps among its variables. Every other method is fitted to the cost of a step."""
     if options.method == "auto" and options.formula is None:
-        return partial(fit_per_step, fit_auto)
+        return partial(fit_per_step, fit_auto, shares=shares)
     # Importing scikit-learn takes longer than the default method's whole fit of a small table.
     from perfcast.methods.formula.regressor import FormulaRegressor
     from perfcast.methods.table import Settings, make_estimator
@@ -136,7 +132,7 @@ def _method(options: FitOptions, schema: Schema) -> Method:
         return estimator.fit_validated(x, y, own, options.seed)
 
     is_formula = make_estimator(options.method, Settings()).is_formula
-    return fit if is_formula else partial(fit_per_step, fit)
+    return fit if is_formula else partial(fit_per_step, fit, shares=shares)
 
 
 def _fit_from_sources(dataset: Dataset, options: FitOptions) -> FittedModel:

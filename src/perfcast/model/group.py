@@ -128,7 +128,7 @@ class FittedGroup(Mapping[str, FittedModel]):
             law=np.where(holds[:, :size].T, [_right_side(model) for model in self.values()], "").ravel(),
         )
         first = next(iter(self.values()))
-        notes = list(query.cautions([], first.proportional, knows_startup=bool(first.step_cost)))
+        notes = list(query.cautions([], first.proportional, knows_startup=bool(first.steady)))
         if self.skipped:
             names = listing(self.skipped)
             notes.append(Caution(f"Not ranked, for lack of a model: {names}. Measure more configurations of these."))

@@ -16,7 +16,7 @@ from perfcast.methods.formula.form import UserFormula
 from perfcast.methods.law.form import Law
 from perfcast.methods.law.text import law_text
 from perfcast.methods.memory.form import MemoryForecast
-from perfcast.methods.steps.form import in_proportion, with_timed_steps
+from perfcast.methods.steps.form import TIMING_ERROR, in_proportion, with_timed_steps
 from perfcast.methods.transfer.record import Transfer
 from perfcast.methods.transfer.sources import SourceMachine
 from perfcast.model import timeouts, trials
@@ -114,7 +114,7 @@ class FittedModel:
     move: Move | None = None  # where `dataset` holds another machine's runs, moved to this one
     memories: list["FittedModel"] = field(default_factory=list)  # of the hosts' memory and the GPUs', if measured
     borrows_memory: bool = False  # whether those were measured on another machine
-    step_cost: Forecaster | None = None  # without start-up, where the logs have timed their steps
+    steady: Forecaster | None = None  # of the time without start-up, where the logs have timed their steps
 
     @property
     def schema(self) -> Schema:
@@ -241,8 +241,9 @@ class FittedModel:
 
     def _factors(self, query: Query, level: float = DEFAULT_LEVEL) -> Floats:
         assumed = query.assumption.factors(self.schema.metric.sign, normal_score(level))
-        of_steps = self._for_timed_steps if self.step_cost else self._for_fixed_steps
-        return np.asarray(of_steps(query, level) * assumed)
+        if self.steady:
+            return np.asarray(self._for_timed_steps(query, level, self.steady) * assumed)
+        return np.asarray(self._for_fixed_steps(query, level) * assumed)
 
     def _at_least(self, query: Query, band: Floats, floors: Floats) -> Floats:
         """Where runs only timed out, no prediction is shorter than they had run."""
@@ -277,23 +278,20 @@ class FittedModel:
             factors *= in_proportion(ratio, score, self.startup_share, self.steps_drift)
         return factors
 
-    def _for_timed_steps(self, query: Query, level: float) -> Floats:
+    def _for_timed_steps(self, query: Query, level: float, steady: Forecaster) -> Floats:
         """The same for steps outside the runs' range, each of which adds or saves the lasting cost of a step."""
         [name], x = self.schema.steps, query.assumption.inputs
         setting, column = self.schema.settings[name], self.schema.step_columns
         steps = x[:, column[0]] if column else query.fixed_steps.get(name, np.full(len(x), setting.low))
         measured, factors = np.clip(steps, setting.low, setting.high), np.ones((len(x), 3))
-        if self.step_cost and (rows := steps != measured).any():
+        if (rows := steps != measured).any():
             x, steps, measured = x[rows], steps[rows, None], measured[rows, None]
             nearest, ends = x.copy(), np.array([0.5, (1 - level) / 2, (1 + level) / 2])
             nearest[:, list(column)] = measured
-            times = with_timed_steps(
-                self.form.quantiles(nearest, ends),
-                self.step_cost.quantiles(x, ends),
-                steps,
-                measured,
-                normal_score(level),
-            )
+            # Steps that were slowing down may go on to do so.
+            error = np.hypot(TIMING_ERROR, min(np.nanmedian([0, *self.given.startup_shares]), 0))
+            whole, stepping = (form.quantiles(nearest, ends) for form in (self.form, steady))
+            times = with_timed_steps(whole, stepping, steps / measured, error, normal_score(level))
             factors[rows] = times / self.form.quantiles(x, ends)
         return factors
 
@@ -329,6 +327,6 @@ class FittedModel:
         elif self.set_aside:
             found += self.set_aside.near(self.schema, self.form, query.x)
         return [
-            *query.cautions(self.backtests, self.proportional, knows_startup=bool(self.step_cost)),
+            *query.cautions(self.backtests, self.proportional, knows_startup=bool(self.steady)),
             *map(Caution, found),
         ]

@@ -176,7 +176,7 @@ def _changes(model: FittedModel) -> Iterator[str]:
 def _steps(model: FittedModel) -> Iterator[str]:
     schema, proviso = model.schema, "A run whose steps change in cost would break that."
     for name in schema.steps:
-        if model.step_cost:
+        if model.steady:
             yield f"The logs time their {name}, so other {name} cost what those after the warm-up did. {proviso}"
         elif name not in model.params:
             yield f"{name} never varied, so {model.target} is taken as proportional to it. {proviso}"

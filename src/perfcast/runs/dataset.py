@@ -33,10 +33,11 @@ from perfcast.runs.roles import (
 from perfcast.runs.schema import LARGEST_VALUE, Parameter, Points, Schema, label, labels, listed
 from perfcast.runs.selection import as_list, find_column, find_columns, is_numeric, match_name
 from perfcast.runs.setting_roles import obstacle_to, roles_of, stated_roles
-from perfcast.runs.table import Runs, lower_bound_column, origin_of, qualifying_columns
+from perfcast.runs.table import Runs, lower_bound_column, origin_of, qualifying_columns, startup_column
 from perfcast.runs.target import TargetChoice, choose_target, doubts
 from perfcast.runs.vocabulary import unit_in
 from perfcast.runs.wide import laid_out
+from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError, located
 from perfcast.support.notes import Caution, Note
 from perfcast.support.options import option
@@ -95,6 +96,13 @@ class Dataset:
         return Repeats.of(self.schema.encode(self.successes), self.successes[self.schema.target].to_numpy(float))
 
     @property
+    def startup_shares(self) -> Floats:
+        """Of each successful run; NaN unless its log timed its steps."""
+        name = startup_column(self.schema.target)
+        shares = pd.to_numeric(self.successes.reindex(columns=[name])[name], errors="coerce").to_numpy(float)
+        return np.where(shares < 1, shares, np.nan)
+
+    @property
     def moment_columns(self) -> list[str]:
         return [name for name in self.schema.moments if name in self.runs]
 
@@ -116,7 +124,9 @@ class Dataset:
         schema, runs = self.schema, self.successes
         values = {name: set(map(label, listed(own))) for name, own in given.items()}
         doubtful = set(schema.kept_with(Role.RESULT) + schema.unique_labels) - {own.name for own in schema.lookups}
-        for name in values.keys() & schema.names if doubtful & values.keys() else []:
+        if doubtful.isdisjoint(values):
+            return
+        for name in values.keys() & schema.names:
             runs = runs[labels(runs[name]).isin(values[name])]
         for name in [name for name in values if name in doubtful]:
             follows = runs.empty and schema.roles[name].reason is Reason.FOLLOWS
@@ -159,8 +169,7 @@ def understand(runs: Runs, options: ColumnOptions = INFERRED, by: str | None = N
     if is_accounting and "user" in schema.ignored and by != "user" and table["user"].nunique() > 1:
         pick = option("where", "user=NAME")
         notes.append(Caution(f"The jobs are several users', whose work may differ. {pick} picks one's."))
-    kept = [*schema.settings, *schema.measured_columns, *qualifying_columns(schema.target)]
-    kept += [name for name in schema.ignored if name in (by, *schema.unique_labels, *schema.companions)]
+    kept = dict.fromkeys([*schema.kept_columns, *(n for n in schema.ignored if n in (by, *schema.unique_labels))])
     table = table.assign(**results_in(table, {result.name: result for result in schema.results}))
     table = table[[name for name in kept if name in table]].reset_index(drop=True)
     return Dataset(schema, table, [*runs.notes, *notes], list(runs.sources), runs.format)

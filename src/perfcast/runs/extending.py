@@ -21,7 +21,7 @@ from perfcast.runs.repeats import LONE_GAP, OUTLIER_DEVIATIONS, SHORTEST_GAP, UN
 from perfcast.runs.roles import MEMORY_ROLES, ColumnRole, Reason, Role
 from perfcast.runs.schema import Parameter, Schema, labels
 from perfcast.runs.selection import Names, find_column, match_name
-from perfcast.runs.table import Runs, lower_bound_column, qualifying_columns
+from perfcast.runs.table import Runs, lower_bound_column
 from perfcast.runs.vocabulary import PROCESSOR_MODELS
 from perfcast.support.errors import PerfcastError, located
 from perfcast.support.notes import Caution, Note
@@ -181,9 +181,8 @@ def _with_settings(schema: Schema, runs: Runs, by: str | None) -> pd.DataFrame:
     table = schema.with_constants(defined.table(runs.with_table(table)))
     for name, setting in schema.settings.items():
         table[name] = labels(table[name]) if setting.is_category else table[name]
-    kept = [*schema.settings, *schema.measured_columns, *schema.companions, *qualifying_columns(schema.target)]
     groups = {by: labels(runs.table[find_column(by, runs.table)]).to_numpy()} if by else {}
-    return table[[name for name in kept if name in table]].assign(**groups)
+    return table[[name for name in schema.kept_columns if name in table]].assign(**groups)
 
 
 def _results_among(schema: Schema, runs: Runs) -> dict[str, Metric]:

@@ -77,7 +77,7 @@ def split_groups(overall: Dataset, by: str, regions: pd.DataFrame | None = None)
     schema = overall.schema
     if are_regions and (phases_of(schema) or names.nunique() * len(schema.results) > MOST_RESULTS):
         schema = replace(schema, results=[])
-    kept = [*schema.names, *schema.measured_columns, *schema.companions]
+    kept = [name for name in schema.kept_columns if name in schema.names or name not in schema.settings]
     table = pd.DataFrame({name: rows[name].to_numpy() for name in kept if name in rows})
     # Most regions were measured at the same configurations, which then need to be described only once.
     configuration = table.groupby(schema.names or np.zeros(len(table)), dropna=False).ngroup().to_numpy()

@@ -12,8 +12,10 @@ from perfcast.runs.roles import ColumnKind, ColumnRole, Reason, Role
 from perfcast.runs.schema import Schema
 from perfcast.runs.selection import Names
 from perfcast.runs.table import STEPS_DONE, Runs, lower_bound_column, startup_column
+from perfcast.support.arrays import Floats
 
 MOST_COVERED, LEAST_COVERED = 1.05, 0.7  # of the total: timers overlap a little, and seldom cover all of it
+ALL_STARTUP = 1 - 1e-9  # as a share; the steps keep a cost, since models take its logarithm
 _NO_PHASE = vocabulary.DISPERSION | vocabulary.REFERENCE | vocabulary.word_set("cpu user sys queue per")
 
 
@@ -84,8 +86,20 @@ def as_regions(runs: Runs, schema: Schema) -> Runs:
     places = np.repeat(np.arange(len(table)), len(phases))
     times = table[list(phases)].apply(pd.to_numeric, errors="coerce").to_numpy(float).ravel()
     rows = settings.iloc[places].assign(**{REGION: np.tile(list(phases.values()), len(table)), target: times})
+    if (share := startup_column(target)) in table:
+        rows[share] = _startup_shares(table, phases, target).ravel()
     profile = runs.narrowed_to(rows.assign(run=places + 1).reset_index(drop=True))
     return profile.with_kinds({REGION: ColumnKind.REGION, "run": ColumnKind.BOOKKEEPING})
+
+
+def _startup_shares(table: pd.DataFrame, phases: dict[str, str], target: str) -> Floats:
+    """(runs, phases). A phase that is the start-up does not grow with the steps, and the others grow alike."""
+    columns = table[[target, startup_column(target), *phases]].apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    total, share, times = columns[:, :1], columns[:, 1:2], columns[:, 2:]
+    is_startup = np.array([region.lower() in vocabulary.STARTUP for region in phases.values()])
+    with np.errstate(all="ignore"):
+        of_rest = 1 - (1 - share) * total / (total - np.nansum(times[:, is_startup], axis=1, keepdims=True))
+    return np.asarray(np.where(is_startup & np.isfinite(share), ALL_STARTUP, of_rest))
 
 
 def regions_like(schema: Schema, runs: Runs, where: Names | None) -> Runs:

@@ -24,7 +24,7 @@ from perfcast.runs.roles import (
     Role,
 )
 from perfcast.runs.selection import is_numeric, match_name
-from perfcast.runs.table import Runs, lower_bound_column
+from perfcast.runs.table import Runs, lower_bound_column, qualifying_columns
 from perfcast.support.arrays import Floats
 from perfcast.support.errors import PerfcastError, unknown
 from perfcast.support.notes import Caution, Note
@@ -163,6 +163,11 @@ class Schema:
         return [name for own in (self.metric, *self.results) for name in (own.name, lower_bound_column(own.name))]
 
     @property
+    def kept_columns(self) -> list[str]:
+        """All that the runs keep."""
+        return [*self.settings, *self.measured_columns, *qualifying_columns(self.target), *self.companions]
+
+    @property
     def names(self) -> list[str]:
         return [parameter.name for parameter in self.parameters]
 
@@ -297,7 +302,8 @@ class Schema:
         """Cautions for names that the user gave on purpose, but that the fit left out."""
         return [
             Caution(
-                f"{name} is not used: the fit left it out ({self.ignored[name]}). {option('params')} would include it."
+                f"{name} is not used: the fit left it out ({self.ignored[name]}). "
+                f"{option('roles', f'{name}=setting')} would include it."
             )
             for name in given
             if name in self.ignored and name not in [lookup.name for lookup in self.lookups]

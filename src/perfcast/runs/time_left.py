@@ -91,7 +91,8 @@ def time_left(timeline: Timeline, steps: float, calibration: Calibration = _CALI
     middles, block_costs = _blocks(ends, ordinary)
     unsteadiness = float(np.std(block_costs) / np.mean(block_costs)) if block_costs.any() else 1.0
     horizon = math.sqrt(math.log10(1 + left / done))  # 1 when a tenth is done
-    median = cost * left * math.exp(calibration.slowing * min(unsteadiness, MOST_SLOWING) * min(horizon, 1))
+    slowing = min(unsteadiness, MOST_SLOWING) if block_costs[-1] > block_costs[0] else 0  # not while it warms up
+    median = cost * left * math.exp(calibration.slowing * slowing * min(horizon, 1))
     scale = math.hypot(
         (calibration.scale + unsteadiness) * max(horizon, SHORTEST_HORIZON),
         UNTESTED / len(costs),

@@ -72,8 +72,9 @@ COUNTER = word_set(
     "run runs rep reps repeat repeats repetition repetitions replica replicate trial trials attempt iter iteration "
     "sample pass try epoch round rounds loops"
 )
-PHASES = word_set(
-    "setup initialization initialisation startup assembly assemble solve solver compute computation comp calc comm "
+STARTUP = word_set("setup initialization initialisation startup")
+PHASES = STARTUP | word_set(
+    "assembly assemble solve solver compute computation comp calc comm "
     "comms communication io input output halo exchange wait sync barrier idle other misc rest pre post preprocess "
     "postprocess preprocessing finalize cleanup compile build parse alloc transfer htod dtoh kernel "
     "factor factorization pair neigh force forces checkpoint queue"

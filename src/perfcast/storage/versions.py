@@ -307,7 +307,7 @@ VERSION_3["Model"] |= {
     "sites": _one("Sites"),
     "move": _one("Move") | None,
     "memories": _many("Model"),
-    "step_cost": _FORECASTER | None,
+    "steady": _FORECASTER | None,
 }
 VERSION_3["FitOptions"] |= {"machines": _MACHINES, "default_machine": _one("Machine") | None}
 VERSION_3["SourceMachine"] |= {"sites": _one("Sites")}
@@ -361,7 +361,7 @@ def _from_2_to_3(record: Record) -> None:
         fields["runs"] = fields["runs"].table
     elif record.tag == "Model":
         fields |= {"is_strict": False, "sites": _no_sites(), "move": None, "memories": [], "borrows_memory": False}
-        fields["step_cost"] = None
+        fields["steady"] = None
     elif record.tag == "History":
         fields |= {"needs_similar_jobs": False, "latest_similar_jobs": fields.pop("latest_like_jobs")}
     elif name := {"Past": "recent", "IndexedJobs": "rows"}.get(record.tag):  # a job has eight more columns

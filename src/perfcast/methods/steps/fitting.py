@@ -1,6 +1,6 @@
 """How much of the measured times is start-up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from perfcast.methods.auto.process.fitting import condition, tune
 from perfcast.methods.common.features import Features
 from perfcast.methods.common.sample import Sample
-from perfcast.methods.steps.form import power_product
+from perfcast.methods.steps.form import TIMING_ERROR, power_product
 from perfcast.runs.repeats import Repeats
 from perfcast.support.arrays import Floats, Indices
 
@@ -18,6 +18,8 @@ EXTRAS = 100  # the counts of extra steps that are tried
 LARGE_SHARE = 0.9  # from which a second search starts
 TYPICAL_SHARE = 0.1  # the mean of their exponential prior
 GROWTH_PENALTY = 3.0  # log odds against a start-up that grows with a size or with the processes
+GROWTHS = (0.25, 0.5, 0.75, 1.0)  # the powers of a size or a count that a timed start-up may grow with
+MOST_STARTUP = 0.98  # of a run, so that its steps keep a cost
 EXPONENTS = np.arange(-0.5, 3.01, 0.05)  # of the steps, for the runs to overrule proportion with
 CONVINCING, SMALLEST_BEND = 12.0, 0.15  # a log likelihood ratio; and a log ratio, over the measured steps
 MOSTLY_STARTUP, GROWING = 0.8, 4.0  # of each of the longest runs; the standard errors that growth then needs
@@ -114,6 +116,23 @@ def find_startup(
     share = softmax((affine + grid.log_prior)[pairs]) @ (grid.extra / (grid.extra + steps.max()))[pairs]
     stepping = float(np.median(1 - overhead * power_product(x, grid.exponents)[longest] / times[longest]))
     return Startup(float(overhead), grid.exponents, float(steps.max() * share / (1 - share)), error / stepping)
+
+
+def timed_startup(x: Floats, times: Floats, shares: Floats, column: int, drivers: Floats) -> Startup:
+    """By least squares, from the shares of start-up that the runs' logs show."""
+    from scipy.optimize import nnls
+
+    is_timed, fits = np.isfinite(shares), []
+    shares = shares[is_timed].clip(0, 1)
+    for exponents in [np.zeros(x.shape[1]), *(power * driver for driver in drivers for power in GROWTHS)]:
+        of_time = power_product(x, exponents) / times
+        design = np.column_stack([of_time[is_timed], (1 - shares) / x[is_timed, column]])
+        (overhead, extra), misfit = nnls(design / design.max(axis=0), shares)
+        overhead = min(overhead / design[:, 0].max(), MOST_STARTUP / of_time.max())
+        error = misfit / np.sqrt(len(shares)) / (1 - np.median(shares))
+        fits.append(Startup(float(overhead), exponents, float(extra / design[:, 1].max()), float(error)))
+    best = min(fits, key=lambda fit: fit.error * (1 + fit.exponents.any()))  # growth has to halve the error
+    return replace(best, error=float(np.hypot(best.error, TIMING_ERROR)))
 
 
 def _grows(whitener: Floats, steps: Floats, log_times: Floats) -> bool:

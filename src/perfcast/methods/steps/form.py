@@ -27,13 +27,13 @@ def in_proportion(ratio: Floats, score: float, startup_share: float, drift: floa
     )
 
 
-def with_timed_steps(times: Floats, costs: Floats, steps: Floats, measured: Floats, score: float) -> Floats:
-    """(points, 3): a time and its interval for other steps, from those of the `measured` steps and of one more."""
-    drift = DRIFT * np.sqrt(np.log(np.maximum(steps / measured, 1)))
-    spread = np.hypot(np.log(costs / costs[:, :1]), score * np.hypot(drift, TIMING_ERROR)) * [0, -1, 1]
-    more = costs[:, :1] * np.exp(np.where(steps > measured, spread, -spread)) * (steps - measured)
+def with_timed_steps(times: Floats, steady: Floats, ratio: Floats, error: float, score: float) -> Floats:
+    """(points, 3): a time and its interval for so many times the steps, from those with and without start-up."""
+    drift = DRIFT * np.sqrt(np.log(np.maximum(ratio, 1)))
+    spread = np.hypot(np.log(steady / steady[:, :1]), score * np.hypot(drift, error)) * [0, -1, 1]
+    more = steady[:, :1] * np.exp(np.sign(ratio - 1) * spread) * (ratio - 1)
     # A shorter run may end within the warm-up, and is no faster for each step than the measured one.
-    return np.asarray(np.maximum(times + more, np.where(steps < measured, times * steps / measured, 0)))
+    return np.asarray(np.maximum(times + more, times * np.where(ratio < 1, ratio, 0)))
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ def _fit_alone(dataset: Dataset) -> tuple[Forecaster, Floats]:
     y = dataset.successes[schema.target].to_numpy(float)
     order = np.lexsort((y, repeats.owner))
     owner = repeats.owner[order]
-    fit = fit_per_step(fit_auto, repeats.points[owner][:, varied], y[order], narrowed)
+    fit = fit_per_step(fit_auto, repeats.points[owner][:, varied], y[order], narrowed, dataset.startup_shares[order])
     held_out = np.empty(len(repeats.values))
     held_out[owner] = fit.held_out
     return fit.form, held_out
