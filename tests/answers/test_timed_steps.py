@@ -102,6 +102,14 @@ def test_groups_and_phases_keep_their_start_up(tmp_path):
     assert startup == pytest.approx(26, rel=0.03)
 
 
+def test_a_phase_that_took_no_time_in_some_runs_still_has_an_answer(tmp_path):
+    runs = perfcast.read(folder_of(tmp_path, lammps)).assign(output_time=[0, 0, 0.1, 0.2])
+    runs["pair_time"] = runs["time"] - runs["output_time"]
+    parts = perfcast.predict(perfcast.fit(runs, by="region"), f"ranks=4,32 steps={LONG}")
+    assert np.isfinite(parts[["predicted", "low", "high"]]).all(axis=None)
+    assert parts["predicted"].max() == pytest.approx(LONG * step_cost(4), rel=0.03)
+
+
 @pytest.mark.parametrize("measured", [[16], [8, 16]])
 def test_a_source_lends_its_shape_without_start_up(tmp_path, measured):
     runs = perfcast.read(folder_of(tmp_path, namd))

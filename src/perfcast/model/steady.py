@@ -13,7 +13,11 @@ from perfcast.runs.table import startup_column
 def without_startup(dataset: Dataset) -> Dataset | None:
     """The timed runs, as if every step had its lasting cost. None unless they can stand for all the runs."""
     schema, shares = dataset.schema, dataset.startup_shares
-    if (is_timed := np.isfinite(shares)).mean() < 0.5 or len(schema.steps) != 1:
+    if (
+        (is_timed := np.isfinite(shares)).mean() < 0.5
+        or len(schema.steps) != 1
+        or dataset.successes[schema.target].min() <= 0
+    ):
         return None
     runs = dataset.successes[is_timed]
     for parameter in schema.parameters:

@@ -127,10 +127,11 @@ def timed_startup(x: Floats, times: Floats, shares: Floats, column: int, drivers
     for exponents in [np.zeros(x.shape[1]), *(power * driver for driver in drivers for power in GROWTHS)]:
         of_time = power_product(x, exponents) / times
         design = np.column_stack([of_time[is_timed], (1 - shares) / x[is_timed, column]])
-        (overhead, extra), misfit = nnls(design / design.max(axis=0), shares)
-        overhead = min(overhead / design[:, 0].max(), MOST_STARTUP / of_time.max())
+        sizes = np.where(design.any(axis=0), design.max(axis=0), 1)
+        weights, misfit = nnls(design / sizes, shares)
+        overhead, extra = weights / sizes
         error = misfit / np.sqrt(len(shares)) / (1 - np.median(shares))
-        fits.append(Startup(float(overhead), exponents, float(extra / design[:, 1].max()), float(error)))
+        fits.append(Startup(float(min(overhead, MOST_STARTUP / of_time.max())), exponents, float(extra), float(error)))
     best = min(fits, key=lambda fit: fit.error * (1 + fit.exponents.any()))  # growth has to halve the error
     return replace(best, error=float(np.hypot(best.error, TIMING_ERROR)))
 
