@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from perfcast.methods.steps.form import ENOUGH_TIMED
 from perfcast.model.model import FittedModel
 from perfcast.runs.dataset import Dataset
 from perfcast.runs.table import startup_column
@@ -14,7 +15,7 @@ def without_startup(dataset: Dataset) -> Dataset | None:
     """The timed runs, as if every step had its lasting cost. None unless they can stand for all the runs."""
     schema, shares = dataset.schema, dataset.startup_shares
     if (
-        (is_timed := np.isfinite(shares)).mean() < 0.5
+        (is_timed := np.isfinite(shares)).mean() < ENOUGH_TIMED
         or len(schema.steps) != 1
         or dataset.successes[schema.target].min() <= 0
     ):

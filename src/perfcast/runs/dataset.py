@@ -95,7 +95,7 @@ class Dataset:
     def repeats(self) -> Repeats:
         return Repeats.of(self.schema.encode(self.successes), self.successes[self.schema.target].to_numpy(float))
 
-    @property
+    @cached_property
     def startup_shares(self) -> Floats:
         """Of each successful run; NaN unless its log timed its steps."""
         name = startup_column(self.schema.target)

@@ -138,8 +138,8 @@ def _stack_family(runs: Runs, family: Family, keys: list[Column], options: Colum
     if options.target and not (stem or match_name(options.target, table.columns)):
         target = options.target
     # The other columns are copied into each of a run's rows, so none of them may pass for the target.
-    is_plain = vocabulary.is_measurement(target, family.unit) and target not in table.columns.drop(family.columns)
     others = table.drop(columns=family.columns)
+    is_plain = vocabulary.is_measurement(target, family.unit) and target not in others
     target = _unused(f"{parameter}_{target}" if target in others else target, others)
     groups = {target: dict(enumerate(family.columns))}
     headers = [Header.of(name) for name in table.columns if is_numeric(table[name])]

@@ -8,6 +8,7 @@ from perfcast.methods.common.forecaster import ColumnCliff, Forecaster, HiddenRu
 from perfcast.support.arrays import Floats
 
 DRIFT = 0.035  # of a step's cost, over a run that is e times as long
+ENOUGH_TIMED = 0.5  # the share of the runs whose logs must time their steps, to stand for them all
 TIMING_ERROR = 0.05  # of a step's lasting cost, as a short log shows it
 
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from perfcast.methods.common.calibration import student_quantiles
 from perfcast.methods.common.forecaster import MethodFit, Narrowed
 from perfcast.methods.steps.fitting import Startup, find_startup, timed_startup
-from perfcast.methods.steps.form import PerStepModel, power_product
+from perfcast.methods.steps.form import ENOUGH_TIMED, PerStepModel, power_product
 from perfcast.runs.dataset import FEWEST_CONFIGURATIONS
 from perfcast.runs.repeats import Repeats
 from perfcast.runs.roles import PROCESS_ROLES, SIZE_ROLES, Role
@@ -59,6 +59,6 @@ def _startup(x: Floats, y: Floats, schema: Schema, column: int, shares: Floats) 
     if not any(schema.names[column] in relation.names for relation in schema.relations):
         with threadpool_limits(1):
             found = find_startup(Repeats.of(x, y), column, schema.category_columns, drivers, np.random.default_rng(0))
-    if found and np.isfinite(shares).mean() >= 0.5:
+    if found and np.isfinite(shares).mean() >= ENOUGH_TIMED:
         return timed_startup(x, y, shares, column, drivers)
     return found

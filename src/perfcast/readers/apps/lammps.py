@@ -63,7 +63,7 @@ _TIMING = re.compile(
 _CLOCKS = {"real": (1, 1), "metal": (1e3, 1e-3), "electron": (1, 1e-3), "nano": (1e6, 4.5e-4), "micro": (1e9, 2)}
 _CLOCKS |= dict.fromkeys(("si", "cgs"), (1e15, 1e-8))
 _THERMO_HEADER = re.compile(r"^ *(?:[\w/\[\]]+ +)*Step(?: +[\w/\[\]]+)* *$", re.MULTILINE)
-_CLOCKED = re.compile(r"Step\b.*CPU|CPU.*\bStep")
+_CLOCKED = re.compile(r"^(?=.*CPU).*Step", re.MULTILINE)
 _YAML_ROW = re.compile(r"^(?:keywords:|  -) \[(.*)\]$", re.MULTILINE)
 _THERMO_MULTI = re.compile(rf"^-+ Step +(\d+) -+ CPU = +({NUMBER}) \(sec\)", re.MULTILINE)
 _CPU_USE = r"CPU use with (?P<ranks>\d+) MPI tasks x (?:(?P<threads>[1-9]\d*)|no) OpenMP"
